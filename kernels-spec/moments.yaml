@@ -1,0 +1,46 @@
+# Sums in float64, and the statistics made of them.
+format: 1
+reductions:
+  - <<: &float64_sum
+      values: [real]
+      result: float64
+      order: lanes
+      identity: 0
+      combine: a + b
+    name: mean
+    description: The mean of each list.
+    empty_is_null: true
+    finish: "count == 0 ? nan : a / float64(count)"
+
+  - <<: *float64_sum
+    name: sum_of_squares
+    description: The sum of the squares of each list's values.
+    load: float64(x) * float64(x)
+
+  - <<: *float64_sum
+    name: sum_of_powers
+    description: The sum of each list's values raised to an integer power.
+    load: powi(float64(x), power)
+
+  - &centered
+    <<: *float64_sum
+    name: centered_sum_of_squares
+    description: The sum of the squared distances of each list's values from its centre.
+    define:
+      distance: float64(x) - centre
+      freedom: float64(count) - ddof
+      defined: count > 0 && freedom > 0
+    load: distance * distance
+
+  - &var
+    <<: *centered
+    name: var
+    description: The variance of each list, over its count less ddof.
+    empty_is_null: true
+    centre_from: mean
+    finish: "defined ? a / freedom : nan"
+
+  - <<: *var
+    name: std
+    description: The standard deviation of each list, over its count less ddof.
+    finish: "defined ? sqrt(a / freedom) : nan"

@@ -1,0 +1,30 @@
+// Exact numbers: reading them from text, and putting them into a dtype.
+#pragma once
+
+#include <jagreduce/jagreduce.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace jagreduce::detail {
+
+// Takes a sign, 0x, 0o and 0b, underscores between digits, exponents, and inf, infinity, nan, .inf
+// and .nan in any letter case. Whole numbers that fit 64 bits stay exact.
+std::optional<jagreduce_scalar> parse_scalar(std::string_view text);
+
+// Writes one element of `dtype`. Floats round to nearest; an integer type must hold the number
+// exactly, or the result is false.
+bool store_scalar(const jagreduce_scalar& scalar, int dtype, void* out);
+
+// As store_scalar, for a number that was read from text. It also fails where reading has already
+// rounded what should be an integer, and where a finite number would become infinite.
+bool store_parsed(const jagreduce_scalar& scalar, int dtype, void* out);
+
+bool is_nan(const jagreduce_scalar& scalar);
+std::string to_string(const jagreduce_scalar& scalar);
+
+// The shortest text that reads back as `number`.
+std::string shortest(double number);
+
+}  // namespace jagreduce::detail
