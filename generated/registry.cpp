@@ -7,76 +7,76 @@
 
 namespace jagreduce::detail::scalar::built_in {
 
-extern const CpuKernel kCpu_sum[];
-extern const CudaKernel kCuda_sum[];
+extern const CpuKernel kCpu_sum[30];
+extern const CudaKernel kCuda_sum[30];
 constexpr const char* kAbout_sum =
     "The sum of each list.";
-extern const CpuKernel kCpu_prod[];
-extern const CudaKernel kCuda_prod[];
+extern const CpuKernel kCpu_prod[30];
+extern const CudaKernel kCuda_prod[30];
 constexpr const char* kAbout_prod =
     "The product of each list.";
-extern const CpuKernel kCpu_min[];
-extern const CudaKernel kCuda_min[];
+extern const CpuKernel kCpu_min[17];
+extern const CudaKernel kCuda_min[17];
 constexpr const char* kAbout_min =
     "The smallest value of each list.";
-extern const CpuKernel kCpu_max[];
-extern const CudaKernel kCuda_max[];
+extern const CpuKernel kCpu_max[17];
+extern const CudaKernel kCuda_max[17];
 constexpr const char* kAbout_max =
     "The largest value of each list.";
-extern const CpuKernel kCpu_minmax[];
-extern const CudaKernel kCuda_minmax[];
+extern const CpuKernel kCpu_minmax[17];
+extern const CudaKernel kCuda_minmax[17];
 constexpr const char* kAbout_minmax =
     "The smallest value of each list, and the largest as the second result.";
-extern const CpuKernel kCpu_any[];
-extern const CudaKernel kCuda_any[];
+extern const CpuKernel kCpu_any[13];
+extern const CudaKernel kCuda_any[13];
 constexpr const char* kAbout_any =
     "Whether any value of each list is nonzero.";
-extern const CpuKernel kCpu_all[];
-extern const CudaKernel kCuda_all[];
+extern const CpuKernel kCpu_all[13];
+extern const CudaKernel kCuda_all[13];
 constexpr const char* kAbout_all =
     "Whether every value of each list is nonzero.";
-extern const CpuKernel kCpu_count[];
-extern const CudaKernel kCuda_count[];
+extern const CpuKernel kCpu_count[13];
+extern const CudaKernel kCuda_count[13];
 constexpr const char* kAbout_count =
     "How many values each list has.";
-extern const CpuKernel kCpu_count_nonzero[];
-extern const CudaKernel kCuda_count_nonzero[];
+extern const CpuKernel kCpu_count_nonzero[13];
+extern const CudaKernel kCuda_count_nonzero[13];
 constexpr const char* kAbout_count_nonzero =
     "How many nonzero values each list has.";
-extern const CpuKernel kCpu_mean[];
-extern const CudaKernel kCuda_mean[];
+extern const CpuKernel kCpu_mean[11];
+extern const CudaKernel kCuda_mean[11];
 constexpr const char* kAbout_mean =
     "The mean of each list.";
-extern const CpuKernel kCpu_sum_of_squares[];
-extern const CudaKernel kCuda_sum_of_squares[];
+extern const CpuKernel kCpu_sum_of_squares[11];
+extern const CudaKernel kCuda_sum_of_squares[11];
 constexpr const char* kAbout_sum_of_squares =
     "The sum of the squares of each list's values.";
-extern const CpuKernel kCpu_sum_of_powers[];
-extern const CudaKernel kCuda_sum_of_powers[];
+extern const CpuKernel kCpu_sum_of_powers[11];
+extern const CudaKernel kCuda_sum_of_powers[11];
 constexpr const char* kAbout_sum_of_powers =
     "The sum of each list's values raised to an integer power.";
-extern const CpuKernel kCpu_centered_sum_of_squares[];
-extern const CudaKernel kCuda_centered_sum_of_squares[];
+extern const CpuKernel kCpu_centered_sum_of_squares[11];
+extern const CudaKernel kCuda_centered_sum_of_squares[11];
 constexpr const char* kAbout_centered_sum_of_squares =
     "The sum of the squared distances of each list's values from its centre.";
-extern const CpuKernel kCpu_var[];
-extern const CudaKernel kCuda_var[];
+extern const CpuKernel kCpu_var[11];
+extern const CudaKernel kCuda_var[11];
 constexpr const char* kAbout_var =
     "The variance of each list, over its count less ddof.";
-extern const CpuKernel kCpu_std[];
-extern const CudaKernel kCuda_std[];
+extern const CpuKernel kCpu_std[11];
+extern const CudaKernel kCuda_std[11];
 constexpr const char* kAbout_std =
     "The standard deviation of each list, over its count less ddof.";
-extern const CpuKernel kCpu_argmin[];
-extern const CudaKernel kCuda_argmin[];
+extern const CpuKernel kCpu_argmin[17];
+extern const CudaKernel kCuda_argmin[17];
 constexpr const char* kAbout_argmin =
     "The position of each list's first smallest value, and that value as the second result.";
-extern const CpuKernel kCpu_argmax[];
-extern const CudaKernel kCuda_argmax[];
+extern const CpuKernel kCpu_argmax[17];
+extern const CudaKernel kCuda_argmax[17];
 constexpr const char* kAbout_argmax =
     "The position of each list's first largest value, and that value as the second result.";
-extern const CpuKernel kCpu_unlisted[];
-extern const CudaKernel kCuda_unlisted[];
+extern const CpuKernel kCpu_unlisted[29];
+extern const CudaKernel kCuda_unlisted[29];
 constexpr const char* kAbout_awkward_argmin =
     "argmin, except that a NaN in first place wins.";
 constexpr const char* kAbout_awkward_argmax =

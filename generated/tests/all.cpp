@@ -6,20 +6,31 @@
 
 namespace jagreduce::detail::scalar::built_in {
 
-JAGREDUCE_KERNEL_TESTS(all_bool, "all-bool", nullptr, kSameBits, Like_all_bool<bool, bool>)
-JAGREDUCE_KERNEL_TESTS(all_int8, "all-int8", nullptr, kSameBits, Like_all_bool<int8_t, bool>)
-JAGREDUCE_KERNEL_TESTS(all_int16, "all-int16", nullptr, kSameBits, Like_all_bool<int16_t, bool>)
-JAGREDUCE_KERNEL_TESTS(all_int32, "all-int32", nullptr, kSameBits, Like_all_bool<int32_t, bool>)
-JAGREDUCE_KERNEL_TESTS(all_int64, "all-int64", nullptr, kSameBits, Like_all_bool<int64_t, bool>)
-JAGREDUCE_KERNEL_TESTS(all_uint8, "all-uint8", nullptr, kSameBits, Like_all_bool<uint8_t, bool>)
-JAGREDUCE_KERNEL_TESTS(all_uint16, "all-uint16", nullptr, kSameBits, Like_all_bool<uint16_t, bool>)
-JAGREDUCE_KERNEL_TESTS(all_uint32, "all-uint32", nullptr, kSameBits, Like_all_bool<uint32_t, bool>)
-JAGREDUCE_KERNEL_TESTS(all_uint64, "all-uint64", nullptr, kSameBits, Like_all_bool<uint64_t, bool>)
-JAGREDUCE_KERNEL_TESTS(all_float32, "all-float32", nullptr, kSameBits, Like_all_bool<float, bool>)
-JAGREDUCE_KERNEL_TESTS(all_float64, "all-float64", nullptr, kSameBits, Like_all_bool<double, bool>)
-JAGREDUCE_KERNEL_TESTS(all_complex64, "all-complex64", nullptr, kSameBits,
-    Like_all_bool<Complex<float>, bool>)
-JAGREDUCE_KERNEL_TESTS(all_complex128, "all-complex128", nullptr, kSameBits,
-    Like_all_bool<Complex<double>, bool>)
+JAGREDUCE_KERNEL_TESTS(all_bool, testing::built_in("all", JAGREDUCE_BOOL, JAGREDUCE_BOOL,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_all_bool<bool, bool>)
+JAGREDUCE_KERNEL_TESTS(all_int8, testing::built_in("all", JAGREDUCE_INT8, JAGREDUCE_BOOL,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_all_bool<int8_t, bool>)
+JAGREDUCE_KERNEL_TESTS(all_int16, testing::built_in("all", JAGREDUCE_INT16, JAGREDUCE_BOOL,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_all_bool<int16_t, bool>)
+JAGREDUCE_KERNEL_TESTS(all_int32, testing::built_in("all", JAGREDUCE_INT32, JAGREDUCE_BOOL,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_all_bool<int32_t, bool>)
+JAGREDUCE_KERNEL_TESTS(all_int64, testing::built_in("all", JAGREDUCE_INT64, JAGREDUCE_BOOL,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_all_bool<int64_t, bool>)
+JAGREDUCE_KERNEL_TESTS(all_uint8, testing::built_in("all", JAGREDUCE_UINT8, JAGREDUCE_BOOL,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_all_bool<uint8_t, bool>)
+JAGREDUCE_KERNEL_TESTS(all_uint16, testing::built_in("all", JAGREDUCE_UINT16, JAGREDUCE_BOOL,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_all_bool<uint16_t, bool>)
+JAGREDUCE_KERNEL_TESTS(all_uint32, testing::built_in("all", JAGREDUCE_UINT32, JAGREDUCE_BOOL,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_all_bool<uint32_t, bool>)
+JAGREDUCE_KERNEL_TESTS(all_uint64, testing::built_in("all", JAGREDUCE_UINT64, JAGREDUCE_BOOL,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_all_bool<uint64_t, bool>)
+JAGREDUCE_KERNEL_TESTS(all_float32, testing::built_in("all", JAGREDUCE_FLOAT32, JAGREDUCE_BOOL,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_all_bool<float, bool>)
+JAGREDUCE_KERNEL_TESTS(all_float64, testing::built_in("all", JAGREDUCE_FLOAT64, JAGREDUCE_BOOL,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_all_bool<double, bool>)
+JAGREDUCE_KERNEL_TESTS(all_complex64, testing::built_in("all", JAGREDUCE_COMPLEX64, JAGREDUCE_BOOL,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_all_bool<Complex<float>, bool>)
+JAGREDUCE_KERNEL_TESTS(all_complex128, testing::built_in("all", JAGREDUCE_COMPLEX128,
+    JAGREDUCE_BOOL, JAGREDUCE_NAN_SKIP), kSameBits, Like_all_bool<Complex<double>, bool>)
 
 }  // namespace jagreduce::detail::scalar::built_in

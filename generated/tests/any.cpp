@@ -6,20 +6,31 @@
 
 namespace jagreduce::detail::scalar::built_in {
 
-JAGREDUCE_KERNEL_TESTS(any_bool, "any-bool", nullptr, kSameBits, Like_any_bool<bool, bool>)
-JAGREDUCE_KERNEL_TESTS(any_int8, "any-int8", nullptr, kSameBits, Like_any_bool<int8_t, bool>)
-JAGREDUCE_KERNEL_TESTS(any_int16, "any-int16", nullptr, kSameBits, Like_any_bool<int16_t, bool>)
-JAGREDUCE_KERNEL_TESTS(any_int32, "any-int32", nullptr, kSameBits, Like_any_bool<int32_t, bool>)
-JAGREDUCE_KERNEL_TESTS(any_int64, "any-int64", nullptr, kSameBits, Like_any_bool<int64_t, bool>)
-JAGREDUCE_KERNEL_TESTS(any_uint8, "any-uint8", nullptr, kSameBits, Like_any_bool<uint8_t, bool>)
-JAGREDUCE_KERNEL_TESTS(any_uint16, "any-uint16", nullptr, kSameBits, Like_any_bool<uint16_t, bool>)
-JAGREDUCE_KERNEL_TESTS(any_uint32, "any-uint32", nullptr, kSameBits, Like_any_bool<uint32_t, bool>)
-JAGREDUCE_KERNEL_TESTS(any_uint64, "any-uint64", nullptr, kSameBits, Like_any_bool<uint64_t, bool>)
-JAGREDUCE_KERNEL_TESTS(any_float32, "any-float32", nullptr, kSameBits, Like_any_bool<float, bool>)
-JAGREDUCE_KERNEL_TESTS(any_float64, "any-float64", nullptr, kSameBits, Like_any_bool<double, bool>)
-JAGREDUCE_KERNEL_TESTS(any_complex64, "any-complex64", nullptr, kSameBits,
-    Like_any_bool<Complex<float>, bool>)
-JAGREDUCE_KERNEL_TESTS(any_complex128, "any-complex128", nullptr, kSameBits,
-    Like_any_bool<Complex<double>, bool>)
+JAGREDUCE_KERNEL_TESTS(any_bool, testing::built_in("any", JAGREDUCE_BOOL, JAGREDUCE_BOOL,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_any_bool<bool, bool>)
+JAGREDUCE_KERNEL_TESTS(any_int8, testing::built_in("any", JAGREDUCE_INT8, JAGREDUCE_BOOL,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_any_bool<int8_t, bool>)
+JAGREDUCE_KERNEL_TESTS(any_int16, testing::built_in("any", JAGREDUCE_INT16, JAGREDUCE_BOOL,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_any_bool<int16_t, bool>)
+JAGREDUCE_KERNEL_TESTS(any_int32, testing::built_in("any", JAGREDUCE_INT32, JAGREDUCE_BOOL,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_any_bool<int32_t, bool>)
+JAGREDUCE_KERNEL_TESTS(any_int64, testing::built_in("any", JAGREDUCE_INT64, JAGREDUCE_BOOL,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_any_bool<int64_t, bool>)
+JAGREDUCE_KERNEL_TESTS(any_uint8, testing::built_in("any", JAGREDUCE_UINT8, JAGREDUCE_BOOL,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_any_bool<uint8_t, bool>)
+JAGREDUCE_KERNEL_TESTS(any_uint16, testing::built_in("any", JAGREDUCE_UINT16, JAGREDUCE_BOOL,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_any_bool<uint16_t, bool>)
+JAGREDUCE_KERNEL_TESTS(any_uint32, testing::built_in("any", JAGREDUCE_UINT32, JAGREDUCE_BOOL,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_any_bool<uint32_t, bool>)
+JAGREDUCE_KERNEL_TESTS(any_uint64, testing::built_in("any", JAGREDUCE_UINT64, JAGREDUCE_BOOL,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_any_bool<uint64_t, bool>)
+JAGREDUCE_KERNEL_TESTS(any_float32, testing::built_in("any", JAGREDUCE_FLOAT32, JAGREDUCE_BOOL,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_any_bool<float, bool>)
+JAGREDUCE_KERNEL_TESTS(any_float64, testing::built_in("any", JAGREDUCE_FLOAT64, JAGREDUCE_BOOL,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_any_bool<double, bool>)
+JAGREDUCE_KERNEL_TESTS(any_complex64, testing::built_in("any", JAGREDUCE_COMPLEX64, JAGREDUCE_BOOL,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_any_bool<Complex<float>, bool>)
+JAGREDUCE_KERNEL_TESTS(any_complex128, testing::built_in("any", JAGREDUCE_COMPLEX128,
+    JAGREDUCE_BOOL, JAGREDUCE_NAN_SKIP), kSameBits, Like_any_bool<Complex<double>, bool>)
 
 }  // namespace jagreduce::detail::scalar::built_in

@@ -6,39 +6,43 @@
 
 namespace jagreduce::detail::scalar::built_in {
 
-JAGREDUCE_KERNEL_TESTS(argmax_bool, "argmax-bool", nullptr, kSameBits,
-    Like_argmax_bool<bool, int64_t>)
-JAGREDUCE_KERNEL_TESTS(argmax_int8, "argmax-int8", nullptr, kSameBits,
-    Like_argmax_bool<int8_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(argmax_int16, "argmax-int16", nullptr, kSameBits,
-    Like_argmax_bool<int16_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(argmax_int32, "argmax-int32", nullptr, kSameBits,
-    Like_argmax_bool<int32_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(argmax_int64, "argmax-int64", nullptr, kSameBits,
-    Like_argmax_bool<int64_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(argmax_uint8, "argmax-uint8", nullptr, kSameBits,
-    Like_argmax_bool<uint8_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(argmax_uint16, "argmax-uint16", nullptr, kSameBits,
-    Like_argmax_bool<uint16_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(argmax_uint32, "argmax-uint32", nullptr, kSameBits,
-    Like_argmax_bool<uint32_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(argmax_uint64, "argmax-uint64", nullptr, kSameBits,
-    Like_argmax_bool<uint64_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(argmax_float32, "argmax-float32", nullptr, kSameBits,
-    Like_argmax_float32<float, int64_t>)
-JAGREDUCE_KERNEL_TESTS(argmax_float32_propagate, "argmax-float32-propagate", nullptr, kSameBits,
+JAGREDUCE_KERNEL_TESTS(argmax_bool, testing::built_in("argmax", JAGREDUCE_BOOL, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_argmax_bool<bool, int64_t>)
+JAGREDUCE_KERNEL_TESTS(argmax_int8, testing::built_in("argmax", JAGREDUCE_INT8, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_argmax_bool<int8_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(argmax_int16, testing::built_in("argmax", JAGREDUCE_INT16, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_argmax_bool<int16_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(argmax_int32, testing::built_in("argmax", JAGREDUCE_INT32, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_argmax_bool<int32_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(argmax_int64, testing::built_in("argmax", JAGREDUCE_INT64, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_argmax_bool<int64_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(argmax_uint8, testing::built_in("argmax", JAGREDUCE_UINT8, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_argmax_bool<uint8_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(argmax_uint16, testing::built_in("argmax", JAGREDUCE_UINT16, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_argmax_bool<uint16_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(argmax_uint32, testing::built_in("argmax", JAGREDUCE_UINT32, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_argmax_bool<uint32_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(argmax_uint64, testing::built_in("argmax", JAGREDUCE_UINT64, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_argmax_bool<uint64_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(argmax_float32, testing::built_in("argmax", JAGREDUCE_FLOAT32,
+    JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_argmax_float32<float, int64_t>)
+JAGREDUCE_KERNEL_TESTS(argmax_float32_propagate, testing::built_in("argmax", JAGREDUCE_FLOAT32,
+    JAGREDUCE_INT64, JAGREDUCE_NAN_PROPAGATE), kSameBits,
     Like_argmax_float32_propagate<float, int64_t>)
-JAGREDUCE_KERNEL_TESTS(argmax_float64, "argmax-float64", nullptr, kSameBits,
-    Like_argmax_float32<double, int64_t>)
-JAGREDUCE_KERNEL_TESTS(argmax_float64_propagate, "argmax-float64-propagate", nullptr, kSameBits,
+JAGREDUCE_KERNEL_TESTS(argmax_float64, testing::built_in("argmax", JAGREDUCE_FLOAT64,
+    JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_argmax_float32<double, int64_t>)
+JAGREDUCE_KERNEL_TESTS(argmax_float64_propagate, testing::built_in("argmax", JAGREDUCE_FLOAT64,
+    JAGREDUCE_INT64, JAGREDUCE_NAN_PROPAGATE), kSameBits,
     Like_argmax_float32_propagate<double, int64_t>)
-JAGREDUCE_KERNEL_TESTS(argmax_complex64, "argmax-complex64", nullptr, kSameBits,
-    Like_argmax_float32<Complex<float>, int64_t>)
-JAGREDUCE_KERNEL_TESTS(argmax_complex64_propagate, "argmax-complex64-propagate", nullptr, kSameBits,
-    Like_argmax_float32_propagate<Complex<float>, int64_t>)
-JAGREDUCE_KERNEL_TESTS(argmax_complex128, "argmax-complex128", nullptr, kSameBits,
-    Like_argmax_float32<Complex<double>, int64_t>)
-JAGREDUCE_KERNEL_TESTS(argmax_complex128_propagate, "argmax-complex128-propagate", nullptr,
+JAGREDUCE_KERNEL_TESTS(argmax_complex64, testing::built_in("argmax", JAGREDUCE_COMPLEX64,
+    JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_argmax_float32<Complex<float>, int64_t>)
+JAGREDUCE_KERNEL_TESTS(argmax_complex64_propagate,
+    testing::built_in("argmax", JAGREDUCE_COMPLEX64, JAGREDUCE_INT64, JAGREDUCE_NAN_PROPAGATE),
+    kSameBits, Like_argmax_float32_propagate<Complex<float>, int64_t>)
+JAGREDUCE_KERNEL_TESTS(argmax_complex128, testing::built_in("argmax", JAGREDUCE_COMPLEX128,
+    JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_argmax_float32<Complex<double>, int64_t>)
+JAGREDUCE_KERNEL_TESTS(argmax_complex128_propagate,
+    testing::built_in("argmax", JAGREDUCE_COMPLEX128, JAGREDUCE_INT64, JAGREDUCE_NAN_PROPAGATE),
     kSameBits, Like_argmax_float32_propagate<Complex<double>, int64_t>)
 
 }  // namespace jagreduce::detail::scalar::built_in

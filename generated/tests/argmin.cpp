@@ -6,39 +6,43 @@
 
 namespace jagreduce::detail::scalar::built_in {
 
-JAGREDUCE_KERNEL_TESTS(argmin_bool, "argmin-bool", nullptr, kSameBits,
-    Like_argmin_bool<bool, int64_t>)
-JAGREDUCE_KERNEL_TESTS(argmin_int8, "argmin-int8", nullptr, kSameBits,
-    Like_argmin_bool<int8_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(argmin_int16, "argmin-int16", nullptr, kSameBits,
-    Like_argmin_bool<int16_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(argmin_int32, "argmin-int32", nullptr, kSameBits,
-    Like_argmin_bool<int32_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(argmin_int64, "argmin-int64", nullptr, kSameBits,
-    Like_argmin_bool<int64_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(argmin_uint8, "argmin-uint8", nullptr, kSameBits,
-    Like_argmin_bool<uint8_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(argmin_uint16, "argmin-uint16", nullptr, kSameBits,
-    Like_argmin_bool<uint16_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(argmin_uint32, "argmin-uint32", nullptr, kSameBits,
-    Like_argmin_bool<uint32_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(argmin_uint64, "argmin-uint64", nullptr, kSameBits,
-    Like_argmin_bool<uint64_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(argmin_float32, "argmin-float32", nullptr, kSameBits,
-    Like_argmin_float32<float, int64_t>)
-JAGREDUCE_KERNEL_TESTS(argmin_float32_propagate, "argmin-float32-propagate", nullptr, kSameBits,
+JAGREDUCE_KERNEL_TESTS(argmin_bool, testing::built_in("argmin", JAGREDUCE_BOOL, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_argmin_bool<bool, int64_t>)
+JAGREDUCE_KERNEL_TESTS(argmin_int8, testing::built_in("argmin", JAGREDUCE_INT8, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_argmin_bool<int8_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(argmin_int16, testing::built_in("argmin", JAGREDUCE_INT16, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_argmin_bool<int16_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(argmin_int32, testing::built_in("argmin", JAGREDUCE_INT32, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_argmin_bool<int32_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(argmin_int64, testing::built_in("argmin", JAGREDUCE_INT64, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_argmin_bool<int64_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(argmin_uint8, testing::built_in("argmin", JAGREDUCE_UINT8, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_argmin_bool<uint8_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(argmin_uint16, testing::built_in("argmin", JAGREDUCE_UINT16, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_argmin_bool<uint16_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(argmin_uint32, testing::built_in("argmin", JAGREDUCE_UINT32, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_argmin_bool<uint32_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(argmin_uint64, testing::built_in("argmin", JAGREDUCE_UINT64, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_argmin_bool<uint64_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(argmin_float32, testing::built_in("argmin", JAGREDUCE_FLOAT32,
+    JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_argmin_float32<float, int64_t>)
+JAGREDUCE_KERNEL_TESTS(argmin_float32_propagate, testing::built_in("argmin", JAGREDUCE_FLOAT32,
+    JAGREDUCE_INT64, JAGREDUCE_NAN_PROPAGATE), kSameBits,
     Like_argmin_float32_propagate<float, int64_t>)
-JAGREDUCE_KERNEL_TESTS(argmin_float64, "argmin-float64", nullptr, kSameBits,
-    Like_argmin_float32<double, int64_t>)
-JAGREDUCE_KERNEL_TESTS(argmin_float64_propagate, "argmin-float64-propagate", nullptr, kSameBits,
+JAGREDUCE_KERNEL_TESTS(argmin_float64, testing::built_in("argmin", JAGREDUCE_FLOAT64,
+    JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_argmin_float32<double, int64_t>)
+JAGREDUCE_KERNEL_TESTS(argmin_float64_propagate, testing::built_in("argmin", JAGREDUCE_FLOAT64,
+    JAGREDUCE_INT64, JAGREDUCE_NAN_PROPAGATE), kSameBits,
     Like_argmin_float32_propagate<double, int64_t>)
-JAGREDUCE_KERNEL_TESTS(argmin_complex64, "argmin-complex64", nullptr, kSameBits,
-    Like_argmin_float32<Complex<float>, int64_t>)
-JAGREDUCE_KERNEL_TESTS(argmin_complex64_propagate, "argmin-complex64-propagate", nullptr, kSameBits,
-    Like_argmin_float32_propagate<Complex<float>, int64_t>)
-JAGREDUCE_KERNEL_TESTS(argmin_complex128, "argmin-complex128", nullptr, kSameBits,
-    Like_argmin_float32<Complex<double>, int64_t>)
-JAGREDUCE_KERNEL_TESTS(argmin_complex128_propagate, "argmin-complex128-propagate", nullptr,
+JAGREDUCE_KERNEL_TESTS(argmin_complex64, testing::built_in("argmin", JAGREDUCE_COMPLEX64,
+    JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_argmin_float32<Complex<float>, int64_t>)
+JAGREDUCE_KERNEL_TESTS(argmin_complex64_propagate,
+    testing::built_in("argmin", JAGREDUCE_COMPLEX64, JAGREDUCE_INT64, JAGREDUCE_NAN_PROPAGATE),
+    kSameBits, Like_argmin_float32_propagate<Complex<float>, int64_t>)
+JAGREDUCE_KERNEL_TESTS(argmin_complex128, testing::built_in("argmin", JAGREDUCE_COMPLEX128,
+    JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_argmin_float32<Complex<double>, int64_t>)
+JAGREDUCE_KERNEL_TESTS(argmin_complex128_propagate,
+    testing::built_in("argmin", JAGREDUCE_COMPLEX128, JAGREDUCE_INT64, JAGREDUCE_NAN_PROPAGATE),
     kSameBits, Like_argmin_float32_propagate<Complex<double>, int64_t>)
 
 }  // namespace jagreduce::detail::scalar::built_in

@@ -6,30 +6,31 @@
 
 namespace jagreduce::detail::scalar::built_in {
 
-JAGREDUCE_KERNEL_TESTS(count_bool, "count-bool", nullptr, kSameBits, Like_count_bool<bool, int64_t>)
-JAGREDUCE_KERNEL_TESTS(count_int8, "count-int8", nullptr, kSameBits,
-    Like_count_bool<int8_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(count_int16, "count-int16", nullptr, kSameBits,
-    Like_count_bool<int16_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(count_int32, "count-int32", nullptr, kSameBits,
-    Like_count_bool<int32_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(count_int64, "count-int64", nullptr, kSameBits,
-    Like_count_bool<int64_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(count_uint8, "count-uint8", nullptr, kSameBits,
-    Like_count_bool<uint8_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(count_uint16, "count-uint16", nullptr, kSameBits,
-    Like_count_bool<uint16_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(count_uint32, "count-uint32", nullptr, kSameBits,
-    Like_count_bool<uint32_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(count_uint64, "count-uint64", nullptr, kSameBits,
-    Like_count_bool<uint64_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(count_float32, "count-float32", nullptr, kSameBits,
-    Like_count_bool<float, int64_t>)
-JAGREDUCE_KERNEL_TESTS(count_float64, "count-float64", nullptr, kSameBits,
-    Like_count_bool<double, int64_t>)
-JAGREDUCE_KERNEL_TESTS(count_complex64, "count-complex64", nullptr, kSameBits,
-    Like_count_bool<Complex<float>, int64_t>)
-JAGREDUCE_KERNEL_TESTS(count_complex128, "count-complex128", nullptr, kSameBits,
-    Like_count_bool<Complex<double>, int64_t>)
+JAGREDUCE_KERNEL_TESTS(count_bool, testing::built_in("count", JAGREDUCE_BOOL, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_count_bool<bool, int64_t>)
+JAGREDUCE_KERNEL_TESTS(count_int8, testing::built_in("count", JAGREDUCE_INT8, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_count_bool<int8_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(count_int16, testing::built_in("count", JAGREDUCE_INT16, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_count_bool<int16_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(count_int32, testing::built_in("count", JAGREDUCE_INT32, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_count_bool<int32_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(count_int64, testing::built_in("count", JAGREDUCE_INT64, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_count_bool<int64_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(count_uint8, testing::built_in("count", JAGREDUCE_UINT8, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_count_bool<uint8_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(count_uint16, testing::built_in("count", JAGREDUCE_UINT16, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_count_bool<uint16_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(count_uint32, testing::built_in("count", JAGREDUCE_UINT32, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_count_bool<uint32_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(count_uint64, testing::built_in("count", JAGREDUCE_UINT64, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_count_bool<uint64_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(count_float32, testing::built_in("count", JAGREDUCE_FLOAT32, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_count_bool<float, int64_t>)
+JAGREDUCE_KERNEL_TESTS(count_float64, testing::built_in("count", JAGREDUCE_FLOAT64, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_count_bool<double, int64_t>)
+JAGREDUCE_KERNEL_TESTS(count_complex64, testing::built_in("count", JAGREDUCE_COMPLEX64,
+    JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_count_bool<Complex<float>, int64_t>)
+JAGREDUCE_KERNEL_TESTS(count_complex128, testing::built_in("count", JAGREDUCE_COMPLEX128,
+    JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_count_bool<Complex<double>, int64_t>)
 
 }  // namespace jagreduce::detail::scalar::built_in

@@ -6,31 +6,33 @@
 
 namespace jagreduce::detail::scalar::built_in {
 
-JAGREDUCE_KERNEL_TESTS(count_nonzero_bool, "count_nonzero-bool", nullptr, kSameBits,
-    Like_count_nonzero_bool<bool, int64_t>)
-JAGREDUCE_KERNEL_TESTS(count_nonzero_int8, "count_nonzero-int8", nullptr, kSameBits,
-    Like_count_nonzero_bool<int8_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(count_nonzero_int16, "count_nonzero-int16", nullptr, kSameBits,
-    Like_count_nonzero_bool<int16_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(count_nonzero_int32, "count_nonzero-int32", nullptr, kSameBits,
-    Like_count_nonzero_bool<int32_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(count_nonzero_int64, "count_nonzero-int64", nullptr, kSameBits,
-    Like_count_nonzero_bool<int64_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(count_nonzero_uint8, "count_nonzero-uint8", nullptr, kSameBits,
-    Like_count_nonzero_bool<uint8_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(count_nonzero_uint16, "count_nonzero-uint16", nullptr, kSameBits,
-    Like_count_nonzero_bool<uint16_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(count_nonzero_uint32, "count_nonzero-uint32", nullptr, kSameBits,
-    Like_count_nonzero_bool<uint32_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(count_nonzero_uint64, "count_nonzero-uint64", nullptr, kSameBits,
-    Like_count_nonzero_bool<uint64_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(count_nonzero_float32, "count_nonzero-float32", nullptr, kSameBits,
-    Like_count_nonzero_bool<float, int64_t>)
-JAGREDUCE_KERNEL_TESTS(count_nonzero_float64, "count_nonzero-float64", nullptr, kSameBits,
-    Like_count_nonzero_bool<double, int64_t>)
-JAGREDUCE_KERNEL_TESTS(count_nonzero_complex64, "count_nonzero-complex64", nullptr, kSameBits,
+JAGREDUCE_KERNEL_TESTS(count_nonzero_bool, testing::built_in("count_nonzero", JAGREDUCE_BOOL,
+    JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_count_nonzero_bool<bool, int64_t>)
+JAGREDUCE_KERNEL_TESTS(count_nonzero_int8, testing::built_in("count_nonzero", JAGREDUCE_INT8,
+    JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_count_nonzero_bool<int8_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(count_nonzero_int16, testing::built_in("count_nonzero", JAGREDUCE_INT16,
+    JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_count_nonzero_bool<int16_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(count_nonzero_int32, testing::built_in("count_nonzero", JAGREDUCE_INT32,
+    JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_count_nonzero_bool<int32_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(count_nonzero_int64, testing::built_in("count_nonzero", JAGREDUCE_INT64,
+    JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_count_nonzero_bool<int64_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(count_nonzero_uint8, testing::built_in("count_nonzero", JAGREDUCE_UINT8,
+    JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_count_nonzero_bool<uint8_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(count_nonzero_uint16, testing::built_in("count_nonzero", JAGREDUCE_UINT16,
+    JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_count_nonzero_bool<uint16_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(count_nonzero_uint32, testing::built_in("count_nonzero", JAGREDUCE_UINT32,
+    JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_count_nonzero_bool<uint32_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(count_nonzero_uint64, testing::built_in("count_nonzero", JAGREDUCE_UINT64,
+    JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_count_nonzero_bool<uint64_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(count_nonzero_float32, testing::built_in("count_nonzero", JAGREDUCE_FLOAT32,
+    JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_count_nonzero_bool<float, int64_t>)
+JAGREDUCE_KERNEL_TESTS(count_nonzero_float64, testing::built_in("count_nonzero", JAGREDUCE_FLOAT64,
+    JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_count_nonzero_bool<double, int64_t>)
+JAGREDUCE_KERNEL_TESTS(count_nonzero_complex64, testing::built_in("count_nonzero",
+    JAGREDUCE_COMPLEX64, JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits,
     Like_count_nonzero_bool<Complex<float>, int64_t>)
-JAGREDUCE_KERNEL_TESTS(count_nonzero_complex128, "count_nonzero-complex128", nullptr, kSameBits,
+JAGREDUCE_KERNEL_TESTS(count_nonzero_complex128, testing::built_in("count_nonzero",
+    JAGREDUCE_COMPLEX128, JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits,
     Like_count_nonzero_bool<Complex<double>, int64_t>)
 
 }  // namespace jagreduce::detail::scalar::built_in

@@ -6,32 +6,45 @@
 
 namespace jagreduce::detail::scalar::built_in {
 
-JAGREDUCE_KERNEL_TESTS(max_bool, "max-bool", nullptr, kSameBits, Like_max_bool<bool, bool>)
-JAGREDUCE_KERNEL_TESTS(max_int8, "max-int8", nullptr, kSameBits, Like_max_bool<int8_t, int8_t>)
-JAGREDUCE_KERNEL_TESTS(max_int16, "max-int16", nullptr, kSameBits, Like_max_bool<int16_t, int16_t>)
-JAGREDUCE_KERNEL_TESTS(max_int32, "max-int32", nullptr, kSameBits, Like_max_bool<int32_t, int32_t>)
-JAGREDUCE_KERNEL_TESTS(max_int64, "max-int64", nullptr, kSameBits, Like_max_bool<int64_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(max_uint8, "max-uint8", nullptr, kSameBits, Like_max_bool<uint8_t, uint8_t>)
-JAGREDUCE_KERNEL_TESTS(max_uint16, "max-uint16", nullptr, kSameBits,
-    Like_max_bool<uint16_t, uint16_t>)
-JAGREDUCE_KERNEL_TESTS(max_uint32, "max-uint32", nullptr, kSameBits,
-    Like_max_bool<uint32_t, uint32_t>)
-JAGREDUCE_KERNEL_TESTS(max_uint64, "max-uint64", nullptr, kSameBits,
-    Like_max_bool<uint64_t, uint64_t>)
-JAGREDUCE_KERNEL_TESTS(max_float32, "max-float32", nullptr, kSameBits, Like_max_bool<float, float>)
-JAGREDUCE_KERNEL_TESTS(max_float32_propagate, "max-float32-propagate", nullptr, kSameBits,
+JAGREDUCE_KERNEL_TESTS(max_bool, testing::built_in("max", JAGREDUCE_BOOL, JAGREDUCE_BOOL,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_max_bool<bool, bool>)
+JAGREDUCE_KERNEL_TESTS(max_int8, testing::built_in("max", JAGREDUCE_INT8, JAGREDUCE_INT8,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_max_bool<int8_t, int8_t>)
+JAGREDUCE_KERNEL_TESTS(max_int16, testing::built_in("max", JAGREDUCE_INT16, JAGREDUCE_INT16,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_max_bool<int16_t, int16_t>)
+JAGREDUCE_KERNEL_TESTS(max_int32, testing::built_in("max", JAGREDUCE_INT32, JAGREDUCE_INT32,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_max_bool<int32_t, int32_t>)
+JAGREDUCE_KERNEL_TESTS(max_int64, testing::built_in("max", JAGREDUCE_INT64, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_max_bool<int64_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(max_uint8, testing::built_in("max", JAGREDUCE_UINT8, JAGREDUCE_UINT8,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_max_bool<uint8_t, uint8_t>)
+JAGREDUCE_KERNEL_TESTS(max_uint16, testing::built_in("max", JAGREDUCE_UINT16, JAGREDUCE_UINT16,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_max_bool<uint16_t, uint16_t>)
+JAGREDUCE_KERNEL_TESTS(max_uint32, testing::built_in("max", JAGREDUCE_UINT32, JAGREDUCE_UINT32,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_max_bool<uint32_t, uint32_t>)
+JAGREDUCE_KERNEL_TESTS(max_uint64, testing::built_in("max", JAGREDUCE_UINT64, JAGREDUCE_UINT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_max_bool<uint64_t, uint64_t>)
+JAGREDUCE_KERNEL_TESTS(max_float32, testing::built_in("max", JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_max_bool<float, float>)
+JAGREDUCE_KERNEL_TESTS(max_float32_propagate, testing::built_in("max", JAGREDUCE_FLOAT32,
+    JAGREDUCE_FLOAT32, JAGREDUCE_NAN_PROPAGATE), kSameBits,
     Like_max_float32_propagate<float, float>)
-JAGREDUCE_KERNEL_TESTS(max_float64, "max-float64", nullptr, kSameBits,
-    Like_max_bool<double, double>)
-JAGREDUCE_KERNEL_TESTS(max_float64_propagate, "max-float64-propagate", nullptr, kSameBits,
+JAGREDUCE_KERNEL_TESTS(max_float64, testing::built_in("max", JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_max_bool<double, double>)
+JAGREDUCE_KERNEL_TESTS(max_float64_propagate, testing::built_in("max", JAGREDUCE_FLOAT64,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_PROPAGATE), kSameBits,
     Like_max_float32_propagate<double, double>)
-JAGREDUCE_KERNEL_TESTS(max_complex64, "max-complex64", nullptr, kSameBits,
+JAGREDUCE_KERNEL_TESTS(max_complex64, testing::built_in("max", JAGREDUCE_COMPLEX64,
+    JAGREDUCE_COMPLEX64, JAGREDUCE_NAN_SKIP), kSameBits,
     Like_max_bool<Complex<float>, Complex<float>>)
-JAGREDUCE_KERNEL_TESTS(max_complex64_propagate, "max-complex64-propagate", nullptr, kSameBits,
+JAGREDUCE_KERNEL_TESTS(max_complex64_propagate, testing::built_in("max", JAGREDUCE_COMPLEX64,
+    JAGREDUCE_COMPLEX64, JAGREDUCE_NAN_PROPAGATE), kSameBits,
     Like_max_float32_propagate<Complex<float>, Complex<float>>)
-JAGREDUCE_KERNEL_TESTS(max_complex128, "max-complex128", nullptr, kSameBits,
+JAGREDUCE_KERNEL_TESTS(max_complex128, testing::built_in("max", JAGREDUCE_COMPLEX128,
+    JAGREDUCE_COMPLEX128, JAGREDUCE_NAN_SKIP), kSameBits,
     Like_max_bool<Complex<double>, Complex<double>>)
-JAGREDUCE_KERNEL_TESTS(max_complex128_propagate, "max-complex128-propagate", nullptr, kSameBits,
+JAGREDUCE_KERNEL_TESTS(max_complex128_propagate, testing::built_in("max", JAGREDUCE_COMPLEX128,
+    JAGREDUCE_COMPLEX128, JAGREDUCE_NAN_PROPAGATE), kSameBits,
     Like_max_float32_propagate<Complex<double>, Complex<double>>)
 
 }  // namespace jagreduce::detail::scalar::built_in

@@ -6,25 +6,27 @@
 
 namespace jagreduce::detail::scalar::built_in {
 
-JAGREDUCE_KERNEL_TESTS(mean_bool, "mean-bool", nullptr, kSameBits, Like_mean_bool<bool, double>)
-JAGREDUCE_KERNEL_TESTS(mean_int8, "mean-int8", nullptr, kSameBits, Like_mean_bool<int8_t, double>)
-JAGREDUCE_KERNEL_TESTS(mean_int16, "mean-int16", nullptr, kSameBits,
-    Like_mean_bool<int16_t, double>)
-JAGREDUCE_KERNEL_TESTS(mean_int32, "mean-int32", nullptr, kSameBits,
-    Like_mean_bool<int32_t, double>)
-JAGREDUCE_KERNEL_TESTS(mean_int64, "mean-int64", nullptr, kSameBits,
-    Like_mean_bool<int64_t, double>)
-JAGREDUCE_KERNEL_TESTS(mean_uint8, "mean-uint8", nullptr, kSameBits,
-    Like_mean_bool<uint8_t, double>)
-JAGREDUCE_KERNEL_TESTS(mean_uint16, "mean-uint16", nullptr, kSameBits,
-    Like_mean_bool<uint16_t, double>)
-JAGREDUCE_KERNEL_TESTS(mean_uint32, "mean-uint32", nullptr, kSameBits,
-    Like_mean_bool<uint32_t, double>)
-JAGREDUCE_KERNEL_TESTS(mean_uint64, "mean-uint64", nullptr, kSameBits,
-    Like_mean_bool<uint64_t, double>)
-JAGREDUCE_KERNEL_TESTS(mean_float32, "mean-float32", nullptr, kSameBits,
-    Like_mean_bool<float, double>)
-JAGREDUCE_KERNEL_TESTS(mean_float64, "mean-float64", nullptr, kSameBits,
-    Like_mean_bool<double, double>)
+JAGREDUCE_KERNEL_TESTS(mean_bool, testing::built_in("mean", JAGREDUCE_BOOL, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_mean_bool<bool, double>)
+JAGREDUCE_KERNEL_TESTS(mean_int8, testing::built_in("mean", JAGREDUCE_INT8, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_mean_bool<int8_t, double>)
+JAGREDUCE_KERNEL_TESTS(mean_int16, testing::built_in("mean", JAGREDUCE_INT16, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_mean_bool<int16_t, double>)
+JAGREDUCE_KERNEL_TESTS(mean_int32, testing::built_in("mean", JAGREDUCE_INT32, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_mean_bool<int32_t, double>)
+JAGREDUCE_KERNEL_TESTS(mean_int64, testing::built_in("mean", JAGREDUCE_INT64, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_mean_bool<int64_t, double>)
+JAGREDUCE_KERNEL_TESTS(mean_uint8, testing::built_in("mean", JAGREDUCE_UINT8, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_mean_bool<uint8_t, double>)
+JAGREDUCE_KERNEL_TESTS(mean_uint16, testing::built_in("mean", JAGREDUCE_UINT16, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_mean_bool<uint16_t, double>)
+JAGREDUCE_KERNEL_TESTS(mean_uint32, testing::built_in("mean", JAGREDUCE_UINT32, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_mean_bool<uint32_t, double>)
+JAGREDUCE_KERNEL_TESTS(mean_uint64, testing::built_in("mean", JAGREDUCE_UINT64, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_mean_bool<uint64_t, double>)
+JAGREDUCE_KERNEL_TESTS(mean_float32, testing::built_in("mean", JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_mean_bool<float, double>)
+JAGREDUCE_KERNEL_TESTS(mean_float64, testing::built_in("mean", JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_mean_bool<double, double>)
 
 }  // namespace jagreduce::detail::scalar::built_in

@@ -6,32 +6,45 @@
 
 namespace jagreduce::detail::scalar::built_in {
 
-JAGREDUCE_KERNEL_TESTS(min_bool, "min-bool", nullptr, kSameBits, Like_min_bool<bool, bool>)
-JAGREDUCE_KERNEL_TESTS(min_int8, "min-int8", nullptr, kSameBits, Like_min_bool<int8_t, int8_t>)
-JAGREDUCE_KERNEL_TESTS(min_int16, "min-int16", nullptr, kSameBits, Like_min_bool<int16_t, int16_t>)
-JAGREDUCE_KERNEL_TESTS(min_int32, "min-int32", nullptr, kSameBits, Like_min_bool<int32_t, int32_t>)
-JAGREDUCE_KERNEL_TESTS(min_int64, "min-int64", nullptr, kSameBits, Like_min_bool<int64_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(min_uint8, "min-uint8", nullptr, kSameBits, Like_min_bool<uint8_t, uint8_t>)
-JAGREDUCE_KERNEL_TESTS(min_uint16, "min-uint16", nullptr, kSameBits,
-    Like_min_bool<uint16_t, uint16_t>)
-JAGREDUCE_KERNEL_TESTS(min_uint32, "min-uint32", nullptr, kSameBits,
-    Like_min_bool<uint32_t, uint32_t>)
-JAGREDUCE_KERNEL_TESTS(min_uint64, "min-uint64", nullptr, kSameBits,
-    Like_min_bool<uint64_t, uint64_t>)
-JAGREDUCE_KERNEL_TESTS(min_float32, "min-float32", nullptr, kSameBits, Like_min_bool<float, float>)
-JAGREDUCE_KERNEL_TESTS(min_float32_propagate, "min-float32-propagate", nullptr, kSameBits,
+JAGREDUCE_KERNEL_TESTS(min_bool, testing::built_in("min", JAGREDUCE_BOOL, JAGREDUCE_BOOL,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_min_bool<bool, bool>)
+JAGREDUCE_KERNEL_TESTS(min_int8, testing::built_in("min", JAGREDUCE_INT8, JAGREDUCE_INT8,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_min_bool<int8_t, int8_t>)
+JAGREDUCE_KERNEL_TESTS(min_int16, testing::built_in("min", JAGREDUCE_INT16, JAGREDUCE_INT16,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_min_bool<int16_t, int16_t>)
+JAGREDUCE_KERNEL_TESTS(min_int32, testing::built_in("min", JAGREDUCE_INT32, JAGREDUCE_INT32,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_min_bool<int32_t, int32_t>)
+JAGREDUCE_KERNEL_TESTS(min_int64, testing::built_in("min", JAGREDUCE_INT64, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_min_bool<int64_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(min_uint8, testing::built_in("min", JAGREDUCE_UINT8, JAGREDUCE_UINT8,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_min_bool<uint8_t, uint8_t>)
+JAGREDUCE_KERNEL_TESTS(min_uint16, testing::built_in("min", JAGREDUCE_UINT16, JAGREDUCE_UINT16,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_min_bool<uint16_t, uint16_t>)
+JAGREDUCE_KERNEL_TESTS(min_uint32, testing::built_in("min", JAGREDUCE_UINT32, JAGREDUCE_UINT32,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_min_bool<uint32_t, uint32_t>)
+JAGREDUCE_KERNEL_TESTS(min_uint64, testing::built_in("min", JAGREDUCE_UINT64, JAGREDUCE_UINT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_min_bool<uint64_t, uint64_t>)
+JAGREDUCE_KERNEL_TESTS(min_float32, testing::built_in("min", JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_min_bool<float, float>)
+JAGREDUCE_KERNEL_TESTS(min_float32_propagate, testing::built_in("min", JAGREDUCE_FLOAT32,
+    JAGREDUCE_FLOAT32, JAGREDUCE_NAN_PROPAGATE), kSameBits,
     Like_min_float32_propagate<float, float>)
-JAGREDUCE_KERNEL_TESTS(min_float64, "min-float64", nullptr, kSameBits,
-    Like_min_bool<double, double>)
-JAGREDUCE_KERNEL_TESTS(min_float64_propagate, "min-float64-propagate", nullptr, kSameBits,
+JAGREDUCE_KERNEL_TESTS(min_float64, testing::built_in("min", JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_min_bool<double, double>)
+JAGREDUCE_KERNEL_TESTS(min_float64_propagate, testing::built_in("min", JAGREDUCE_FLOAT64,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_PROPAGATE), kSameBits,
     Like_min_float32_propagate<double, double>)
-JAGREDUCE_KERNEL_TESTS(min_complex64, "min-complex64", nullptr, kSameBits,
+JAGREDUCE_KERNEL_TESTS(min_complex64, testing::built_in("min", JAGREDUCE_COMPLEX64,
+    JAGREDUCE_COMPLEX64, JAGREDUCE_NAN_SKIP), kSameBits,
     Like_min_bool<Complex<float>, Complex<float>>)
-JAGREDUCE_KERNEL_TESTS(min_complex64_propagate, "min-complex64-propagate", nullptr, kSameBits,
+JAGREDUCE_KERNEL_TESTS(min_complex64_propagate, testing::built_in("min", JAGREDUCE_COMPLEX64,
+    JAGREDUCE_COMPLEX64, JAGREDUCE_NAN_PROPAGATE), kSameBits,
     Like_min_float32_propagate<Complex<float>, Complex<float>>)
-JAGREDUCE_KERNEL_TESTS(min_complex128, "min-complex128", nullptr, kSameBits,
+JAGREDUCE_KERNEL_TESTS(min_complex128, testing::built_in("min", JAGREDUCE_COMPLEX128,
+    JAGREDUCE_COMPLEX128, JAGREDUCE_NAN_SKIP), kSameBits,
     Like_min_bool<Complex<double>, Complex<double>>)
-JAGREDUCE_KERNEL_TESTS(min_complex128_propagate, "min-complex128-propagate", nullptr, kSameBits,
+JAGREDUCE_KERNEL_TESTS(min_complex128_propagate, testing::built_in("min", JAGREDUCE_COMPLEX128,
+    JAGREDUCE_COMPLEX128, JAGREDUCE_NAN_PROPAGATE), kSameBits,
     Like_min_float32_propagate<Complex<double>, Complex<double>>)
 
 }  // namespace jagreduce::detail::scalar::built_in

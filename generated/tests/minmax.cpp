@@ -6,38 +6,46 @@
 
 namespace jagreduce::detail::scalar::built_in {
 
-JAGREDUCE_KERNEL_TESTS(minmax_bool, "minmax-bool", nullptr, kSameBits, Like_minmax_bool<bool, bool>)
-JAGREDUCE_KERNEL_TESTS(minmax_int8, "minmax-int8", nullptr, kSameBits,
-    Like_minmax_bool<int8_t, int8_t>)
-JAGREDUCE_KERNEL_TESTS(minmax_int16, "minmax-int16", nullptr, kSameBits,
-    Like_minmax_bool<int16_t, int16_t>)
-JAGREDUCE_KERNEL_TESTS(minmax_int32, "minmax-int32", nullptr, kSameBits,
-    Like_minmax_bool<int32_t, int32_t>)
-JAGREDUCE_KERNEL_TESTS(minmax_int64, "minmax-int64", nullptr, kSameBits,
-    Like_minmax_bool<int64_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(minmax_uint8, "minmax-uint8", nullptr, kSameBits,
-    Like_minmax_bool<uint8_t, uint8_t>)
-JAGREDUCE_KERNEL_TESTS(minmax_uint16, "minmax-uint16", nullptr, kSameBits,
-    Like_minmax_bool<uint16_t, uint16_t>)
-JAGREDUCE_KERNEL_TESTS(minmax_uint32, "minmax-uint32", nullptr, kSameBits,
-    Like_minmax_bool<uint32_t, uint32_t>)
-JAGREDUCE_KERNEL_TESTS(minmax_uint64, "minmax-uint64", nullptr, kSameBits,
-    Like_minmax_bool<uint64_t, uint64_t>)
-JAGREDUCE_KERNEL_TESTS(minmax_float32, "minmax-float32", nullptr, kSameBits,
-    Like_minmax_bool<float, float>)
-JAGREDUCE_KERNEL_TESTS(minmax_float32_propagate, "minmax-float32-propagate", nullptr, kSameBits,
+JAGREDUCE_KERNEL_TESTS(minmax_bool, testing::built_in("minmax", JAGREDUCE_BOOL, JAGREDUCE_BOOL,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_minmax_bool<bool, bool>)
+JAGREDUCE_KERNEL_TESTS(minmax_int8, testing::built_in("minmax", JAGREDUCE_INT8, JAGREDUCE_INT8,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_minmax_bool<int8_t, int8_t>)
+JAGREDUCE_KERNEL_TESTS(minmax_int16, testing::built_in("minmax", JAGREDUCE_INT16, JAGREDUCE_INT16,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_minmax_bool<int16_t, int16_t>)
+JAGREDUCE_KERNEL_TESTS(minmax_int32, testing::built_in("minmax", JAGREDUCE_INT32, JAGREDUCE_INT32,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_minmax_bool<int32_t, int32_t>)
+JAGREDUCE_KERNEL_TESTS(minmax_int64, testing::built_in("minmax", JAGREDUCE_INT64, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_minmax_bool<int64_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(minmax_uint8, testing::built_in("minmax", JAGREDUCE_UINT8, JAGREDUCE_UINT8,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_minmax_bool<uint8_t, uint8_t>)
+JAGREDUCE_KERNEL_TESTS(minmax_uint16, testing::built_in("minmax", JAGREDUCE_UINT16,
+    JAGREDUCE_UINT16, JAGREDUCE_NAN_SKIP), kSameBits, Like_minmax_bool<uint16_t, uint16_t>)
+JAGREDUCE_KERNEL_TESTS(minmax_uint32, testing::built_in("minmax", JAGREDUCE_UINT32,
+    JAGREDUCE_UINT32, JAGREDUCE_NAN_SKIP), kSameBits, Like_minmax_bool<uint32_t, uint32_t>)
+JAGREDUCE_KERNEL_TESTS(minmax_uint64, testing::built_in("minmax", JAGREDUCE_UINT64,
+    JAGREDUCE_UINT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_minmax_bool<uint64_t, uint64_t>)
+JAGREDUCE_KERNEL_TESTS(minmax_float32, testing::built_in("minmax", JAGREDUCE_FLOAT32,
+    JAGREDUCE_FLOAT32, JAGREDUCE_NAN_SKIP), kSameBits, Like_minmax_bool<float, float>)
+JAGREDUCE_KERNEL_TESTS(minmax_float32_propagate, testing::built_in("minmax", JAGREDUCE_FLOAT32,
+    JAGREDUCE_FLOAT32, JAGREDUCE_NAN_PROPAGATE), kSameBits,
     Like_minmax_float32_propagate<float, float>)
-JAGREDUCE_KERNEL_TESTS(minmax_float64, "minmax-float64", nullptr, kSameBits,
-    Like_minmax_bool<double, double>)
-JAGREDUCE_KERNEL_TESTS(minmax_float64_propagate, "minmax-float64-propagate", nullptr, kSameBits,
+JAGREDUCE_KERNEL_TESTS(minmax_float64, testing::built_in("minmax", JAGREDUCE_FLOAT64,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_minmax_bool<double, double>)
+JAGREDUCE_KERNEL_TESTS(minmax_float64_propagate, testing::built_in("minmax", JAGREDUCE_FLOAT64,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_PROPAGATE), kSameBits,
     Like_minmax_float32_propagate<double, double>)
-JAGREDUCE_KERNEL_TESTS(minmax_complex64, "minmax-complex64", nullptr, kSameBits,
+JAGREDUCE_KERNEL_TESTS(minmax_complex64, testing::built_in("minmax", JAGREDUCE_COMPLEX64,
+    JAGREDUCE_COMPLEX64, JAGREDUCE_NAN_SKIP), kSameBits,
     Like_minmax_bool<Complex<float>, Complex<float>>)
-JAGREDUCE_KERNEL_TESTS(minmax_complex64_propagate, "minmax-complex64-propagate", nullptr, kSameBits,
-    Like_minmax_float32_propagate<Complex<float>, Complex<float>>)
-JAGREDUCE_KERNEL_TESTS(minmax_complex128, "minmax-complex128", nullptr, kSameBits,
+JAGREDUCE_KERNEL_TESTS(minmax_complex64_propagate,
+    testing::built_in("minmax", JAGREDUCE_COMPLEX64, JAGREDUCE_COMPLEX64, JAGREDUCE_NAN_PROPAGATE),
+    kSameBits, Like_minmax_float32_propagate<Complex<float>, Complex<float>>)
+JAGREDUCE_KERNEL_TESTS(minmax_complex128, testing::built_in("minmax", JAGREDUCE_COMPLEX128,
+    JAGREDUCE_COMPLEX128, JAGREDUCE_NAN_SKIP), kSameBits,
     Like_minmax_bool<Complex<double>, Complex<double>>)
-JAGREDUCE_KERNEL_TESTS(minmax_complex128_propagate, "minmax-complex128-propagate", nullptr,
-    kSameBits, Like_minmax_float32_propagate<Complex<double>, Complex<double>>)
+JAGREDUCE_KERNEL_TESTS(minmax_complex128_propagate,
+    testing::built_in("minmax", JAGREDUCE_COMPLEX128, JAGREDUCE_COMPLEX128,
+    JAGREDUCE_NAN_PROPAGATE), kSameBits, Like_minmax_float32_propagate<Complex<double>,
+    Complex<double>>)
 
 }  // namespace jagreduce::detail::scalar::built_in

@@ -6,63 +6,67 @@
 
 namespace jagreduce::detail::scalar::built_in {
 
-JAGREDUCE_KERNEL_TESTS(prod_bool, "prod-bool", nullptr, kSameBits, Like_prod_bool<bool, int64_t>)
-JAGREDUCE_KERNEL_TESTS(prod_bool_float64, "prod-bool-float64", nullptr, kSameBits,
-    Like_prod_bool_float64<bool, double>)
-JAGREDUCE_KERNEL_TESTS(prod_bool_int32, "prod-bool-int32", nullptr, kSameBits,
-    Like_prod_bool<bool, int32_t>)
-JAGREDUCE_KERNEL_TESTS(prod_int8, "prod-int8", nullptr, kSameBits, Like_prod_bool<int8_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(prod_int8_float64, "prod-int8-float64", nullptr, kSameBits,
-    Like_prod_bool_float64<int8_t, double>)
-JAGREDUCE_KERNEL_TESTS(prod_int8_int32, "prod-int8-int32", nullptr, kSameBits,
-    Like_prod_bool<int8_t, int32_t>)
-JAGREDUCE_KERNEL_TESTS(prod_int16, "prod-int16", nullptr, kSameBits,
-    Like_prod_bool<int16_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(prod_int16_float64, "prod-int16-float64", nullptr, kSameBits,
-    Like_prod_bool_float64<int16_t, double>)
-JAGREDUCE_KERNEL_TESTS(prod_int16_int32, "prod-int16-int32", nullptr, kSameBits,
-    Like_prod_bool<int16_t, int32_t>)
-JAGREDUCE_KERNEL_TESTS(prod_int32, "prod-int32", nullptr, kSameBits,
-    Like_prod_bool<int32_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(prod_int32_float64, "prod-int32-float64", nullptr, kSameBits,
-    Like_prod_bool_float64<int32_t, double>)
-JAGREDUCE_KERNEL_TESTS(prod_int32_int32, "prod-int32-int32", nullptr, kSameBits,
-    Like_prod_bool<int32_t, int32_t>)
-JAGREDUCE_KERNEL_TESTS(prod_int64, "prod-int64", nullptr, kSameBits,
-    Like_prod_bool<int64_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(prod_int64_float64, "prod-int64-float64", nullptr, kSameBits,
-    Like_prod_bool_float64<int64_t, double>)
-JAGREDUCE_KERNEL_TESTS(prod_uint8, "prod-uint8", nullptr, kSameBits,
-    Like_prod_bool<uint8_t, uint64_t>)
-JAGREDUCE_KERNEL_TESTS(prod_uint8_float64, "prod-uint8-float64", nullptr, kSameBits,
-    Like_prod_bool_float64<uint8_t, double>)
-JAGREDUCE_KERNEL_TESTS(prod_uint8_uint32, "prod-uint8-uint32", nullptr, kSameBits,
-    Like_prod_bool<uint8_t, uint32_t>)
-JAGREDUCE_KERNEL_TESTS(prod_uint16, "prod-uint16", nullptr, kSameBits,
-    Like_prod_bool<uint16_t, uint64_t>)
-JAGREDUCE_KERNEL_TESTS(prod_uint16_float64, "prod-uint16-float64", nullptr, kSameBits,
-    Like_prod_bool_float64<uint16_t, double>)
-JAGREDUCE_KERNEL_TESTS(prod_uint16_uint32, "prod-uint16-uint32", nullptr, kSameBits,
-    Like_prod_bool<uint16_t, uint32_t>)
-JAGREDUCE_KERNEL_TESTS(prod_uint32, "prod-uint32", nullptr, kSameBits,
-    Like_prod_bool<uint32_t, uint64_t>)
-JAGREDUCE_KERNEL_TESTS(prod_uint32_float64, "prod-uint32-float64", nullptr, kSameBits,
-    Like_prod_bool_float64<uint32_t, double>)
-JAGREDUCE_KERNEL_TESTS(prod_uint32_uint32, "prod-uint32-uint32", nullptr, kSameBits,
-    Like_prod_bool<uint32_t, uint32_t>)
-JAGREDUCE_KERNEL_TESTS(prod_uint64, "prod-uint64", nullptr, kSameBits,
-    Like_prod_bool<uint64_t, uint64_t>)
-JAGREDUCE_KERNEL_TESTS(prod_uint64_float64, "prod-uint64-float64", nullptr, kSameBits,
-    Like_prod_bool_float64<uint64_t, double>)
-JAGREDUCE_KERNEL_TESTS(prod_float32, "prod-float32", nullptr, kSameBits,
-    Like_prod_bool_float64<float, float>)
-JAGREDUCE_KERNEL_TESTS(prod_float32_float64, "prod-float32-float64", nullptr, kSameBits,
-    Like_prod_bool_float64<float, double>)
-JAGREDUCE_KERNEL_TESTS(prod_float64, "prod-float64", nullptr, kSameBits,
-    Like_prod_bool_float64<double, double>)
-JAGREDUCE_KERNEL_TESTS(prod_complex64, "prod-complex64", nullptr, kSameBits,
+JAGREDUCE_KERNEL_TESTS(prod_bool, testing::built_in("prod", JAGREDUCE_BOOL, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_prod_bool<bool, int64_t>)
+JAGREDUCE_KERNEL_TESTS(prod_bool_float64, testing::built_in("prod", JAGREDUCE_BOOL,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_prod_bool_float64<bool, double>)
+JAGREDUCE_KERNEL_TESTS(prod_bool_int32, testing::built_in("prod", JAGREDUCE_BOOL, JAGREDUCE_INT32,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_prod_bool<bool, int32_t>)
+JAGREDUCE_KERNEL_TESTS(prod_int8, testing::built_in("prod", JAGREDUCE_INT8, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_prod_bool<int8_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(prod_int8_float64, testing::built_in("prod", JAGREDUCE_INT8,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_prod_bool_float64<int8_t, double>)
+JAGREDUCE_KERNEL_TESTS(prod_int8_int32, testing::built_in("prod", JAGREDUCE_INT8, JAGREDUCE_INT32,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_prod_bool<int8_t, int32_t>)
+JAGREDUCE_KERNEL_TESTS(prod_int16, testing::built_in("prod", JAGREDUCE_INT16, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_prod_bool<int16_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(prod_int16_float64, testing::built_in("prod", JAGREDUCE_INT16,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_prod_bool_float64<int16_t, double>)
+JAGREDUCE_KERNEL_TESTS(prod_int16_int32, testing::built_in("prod", JAGREDUCE_INT16, JAGREDUCE_INT32,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_prod_bool<int16_t, int32_t>)
+JAGREDUCE_KERNEL_TESTS(prod_int32, testing::built_in("prod", JAGREDUCE_INT32, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_prod_bool<int32_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(prod_int32_float64, testing::built_in("prod", JAGREDUCE_INT32,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_prod_bool_float64<int32_t, double>)
+JAGREDUCE_KERNEL_TESTS(prod_int32_int32, testing::built_in("prod", JAGREDUCE_INT32, JAGREDUCE_INT32,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_prod_bool<int32_t, int32_t>)
+JAGREDUCE_KERNEL_TESTS(prod_int64, testing::built_in("prod", JAGREDUCE_INT64, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_prod_bool<int64_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(prod_int64_float64, testing::built_in("prod", JAGREDUCE_INT64,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_prod_bool_float64<int64_t, double>)
+JAGREDUCE_KERNEL_TESTS(prod_uint8, testing::built_in("prod", JAGREDUCE_UINT8, JAGREDUCE_UINT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_prod_bool<uint8_t, uint64_t>)
+JAGREDUCE_KERNEL_TESTS(prod_uint8_float64, testing::built_in("prod", JAGREDUCE_UINT8,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_prod_bool_float64<uint8_t, double>)
+JAGREDUCE_KERNEL_TESTS(prod_uint8_uint32, testing::built_in("prod", JAGREDUCE_UINT8,
+    JAGREDUCE_UINT32, JAGREDUCE_NAN_SKIP), kSameBits, Like_prod_bool<uint8_t, uint32_t>)
+JAGREDUCE_KERNEL_TESTS(prod_uint16, testing::built_in("prod", JAGREDUCE_UINT16, JAGREDUCE_UINT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_prod_bool<uint16_t, uint64_t>)
+JAGREDUCE_KERNEL_TESTS(prod_uint16_float64, testing::built_in("prod", JAGREDUCE_UINT16,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_prod_bool_float64<uint16_t, double>)
+JAGREDUCE_KERNEL_TESTS(prod_uint16_uint32, testing::built_in("prod", JAGREDUCE_UINT16,
+    JAGREDUCE_UINT32, JAGREDUCE_NAN_SKIP), kSameBits, Like_prod_bool<uint16_t, uint32_t>)
+JAGREDUCE_KERNEL_TESTS(prod_uint32, testing::built_in("prod", JAGREDUCE_UINT32, JAGREDUCE_UINT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_prod_bool<uint32_t, uint64_t>)
+JAGREDUCE_KERNEL_TESTS(prod_uint32_float64, testing::built_in("prod", JAGREDUCE_UINT32,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_prod_bool_float64<uint32_t, double>)
+JAGREDUCE_KERNEL_TESTS(prod_uint32_uint32, testing::built_in("prod", JAGREDUCE_UINT32,
+    JAGREDUCE_UINT32, JAGREDUCE_NAN_SKIP), kSameBits, Like_prod_bool<uint32_t, uint32_t>)
+JAGREDUCE_KERNEL_TESTS(prod_uint64, testing::built_in("prod", JAGREDUCE_UINT64, JAGREDUCE_UINT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_prod_bool<uint64_t, uint64_t>)
+JAGREDUCE_KERNEL_TESTS(prod_uint64_float64, testing::built_in("prod", JAGREDUCE_UINT64,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_prod_bool_float64<uint64_t, double>)
+JAGREDUCE_KERNEL_TESTS(prod_float32, testing::built_in("prod", JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_prod_bool_float64<float, float>)
+JAGREDUCE_KERNEL_TESTS(prod_float32_float64, testing::built_in("prod", JAGREDUCE_FLOAT32,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_prod_bool_float64<float, double>)
+JAGREDUCE_KERNEL_TESTS(prod_float64, testing::built_in("prod", JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_prod_bool_float64<double, double>)
+JAGREDUCE_KERNEL_TESTS(prod_complex64, testing::built_in("prod", JAGREDUCE_COMPLEX64,
+    JAGREDUCE_COMPLEX64, JAGREDUCE_NAN_SKIP), kSameBits,
     Like_prod_bool_float64<Complex<float>, Complex<float>>)
-JAGREDUCE_KERNEL_TESTS(prod_complex128, "prod-complex128", nullptr, kSameBits,
+JAGREDUCE_KERNEL_TESTS(prod_complex128, testing::built_in("prod", JAGREDUCE_COMPLEX128,
+    JAGREDUCE_COMPLEX128, JAGREDUCE_NAN_SKIP), kSameBits,
     Like_prod_bool_float64<Complex<double>, Complex<double>>)
 
 }  // namespace jagreduce::detail::scalar::built_in

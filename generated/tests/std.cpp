@@ -6,20 +6,27 @@
 
 namespace jagreduce::detail::scalar::built_in {
 
-JAGREDUCE_KERNEL_TESTS(std_bool, "std-bool", nullptr, kSameBits, Like_std_bool<bool, double>)
-JAGREDUCE_KERNEL_TESTS(std_int8, "std-int8", nullptr, kSameBits, Like_std_bool<int8_t, double>)
-JAGREDUCE_KERNEL_TESTS(std_int16, "std-int16", nullptr, kSameBits, Like_std_bool<int16_t, double>)
-JAGREDUCE_KERNEL_TESTS(std_int32, "std-int32", nullptr, kSameBits, Like_std_bool<int32_t, double>)
-JAGREDUCE_KERNEL_TESTS(std_int64, "std-int64", nullptr, kSameBits, Like_std_bool<int64_t, double>)
-JAGREDUCE_KERNEL_TESTS(std_uint8, "std-uint8", nullptr, kSameBits, Like_std_bool<uint8_t, double>)
-JAGREDUCE_KERNEL_TESTS(std_uint16, "std-uint16", nullptr, kSameBits,
-    Like_std_bool<uint16_t, double>)
-JAGREDUCE_KERNEL_TESTS(std_uint32, "std-uint32", nullptr, kSameBits,
-    Like_std_bool<uint32_t, double>)
-JAGREDUCE_KERNEL_TESTS(std_uint64, "std-uint64", nullptr, kSameBits,
-    Like_std_bool<uint64_t, double>)
-JAGREDUCE_KERNEL_TESTS(std_float32, "std-float32", nullptr, kSameBits, Like_std_bool<float, double>)
-JAGREDUCE_KERNEL_TESTS(std_float64, "std-float64", nullptr, kSameBits,
-    Like_std_bool<double, double>)
+JAGREDUCE_KERNEL_TESTS(std_bool, testing::built_in("std", JAGREDUCE_BOOL, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_std_bool<bool, double>)
+JAGREDUCE_KERNEL_TESTS(std_int8, testing::built_in("std", JAGREDUCE_INT8, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_std_bool<int8_t, double>)
+JAGREDUCE_KERNEL_TESTS(std_int16, testing::built_in("std", JAGREDUCE_INT16, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_std_bool<int16_t, double>)
+JAGREDUCE_KERNEL_TESTS(std_int32, testing::built_in("std", JAGREDUCE_INT32, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_std_bool<int32_t, double>)
+JAGREDUCE_KERNEL_TESTS(std_int64, testing::built_in("std", JAGREDUCE_INT64, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_std_bool<int64_t, double>)
+JAGREDUCE_KERNEL_TESTS(std_uint8, testing::built_in("std", JAGREDUCE_UINT8, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_std_bool<uint8_t, double>)
+JAGREDUCE_KERNEL_TESTS(std_uint16, testing::built_in("std", JAGREDUCE_UINT16, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_std_bool<uint16_t, double>)
+JAGREDUCE_KERNEL_TESTS(std_uint32, testing::built_in("std", JAGREDUCE_UINT32, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_std_bool<uint32_t, double>)
+JAGREDUCE_KERNEL_TESTS(std_uint64, testing::built_in("std", JAGREDUCE_UINT64, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_std_bool<uint64_t, double>)
+JAGREDUCE_KERNEL_TESTS(std_float32, testing::built_in("std", JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_std_bool<float, double>)
+JAGREDUCE_KERNEL_TESTS(std_float64, testing::built_in("std", JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_std_bool<double, double>)
 
 }  // namespace jagreduce::detail::scalar::built_in

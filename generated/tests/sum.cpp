@@ -6,59 +6,67 @@
 
 namespace jagreduce::detail::scalar::built_in {
 
-JAGREDUCE_KERNEL_TESTS(sum_bool, "sum-bool", nullptr, kSameBits, Like_sum_bool<bool, int64_t>)
-JAGREDUCE_KERNEL_TESTS(sum_bool_float64, "sum-bool-float64", nullptr, kSameBits,
-    Like_sum_bool_float64<bool, double>)
-JAGREDUCE_KERNEL_TESTS(sum_bool_int32, "sum-bool-int32", nullptr, kSameBits,
-    Like_sum_bool<bool, int32_t>)
-JAGREDUCE_KERNEL_TESTS(sum_int8, "sum-int8", nullptr, kSameBits, Like_sum_bool<int8_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(sum_int8_float64, "sum-int8-float64", nullptr, kSameBits,
-    Like_sum_bool_float64<int8_t, double>)
-JAGREDUCE_KERNEL_TESTS(sum_int8_int32, "sum-int8-int32", nullptr, kSameBits,
-    Like_sum_bool<int8_t, int32_t>)
-JAGREDUCE_KERNEL_TESTS(sum_int16, "sum-int16", nullptr, kSameBits, Like_sum_bool<int16_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(sum_int16_float64, "sum-int16-float64", nullptr, kSameBits,
-    Like_sum_bool_float64<int16_t, double>)
-JAGREDUCE_KERNEL_TESTS(sum_int16_int32, "sum-int16-int32", nullptr, kSameBits,
-    Like_sum_bool<int16_t, int32_t>)
-JAGREDUCE_KERNEL_TESTS(sum_int32, "sum-int32", nullptr, kSameBits, Like_sum_bool<int32_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(sum_int32_float64, "sum-int32-float64", nullptr, kSameBits,
-    Like_sum_bool_float64<int32_t, double>)
-JAGREDUCE_KERNEL_TESTS(sum_int32_int32, "sum-int32-int32", nullptr, kSameBits,
-    Like_sum_bool<int32_t, int32_t>)
-JAGREDUCE_KERNEL_TESTS(sum_int64, "sum-int64", nullptr, kSameBits, Like_sum_bool<int64_t, int64_t>)
-JAGREDUCE_KERNEL_TESTS(sum_int64_float64, "sum-int64-float64", nullptr, kSameBits,
-    Like_sum_bool_float64<int64_t, double>)
-JAGREDUCE_KERNEL_TESTS(sum_uint8, "sum-uint8", nullptr, kSameBits, Like_sum_bool<uint8_t, uint64_t>)
-JAGREDUCE_KERNEL_TESTS(sum_uint8_float64, "sum-uint8-float64", nullptr, kSameBits,
-    Like_sum_bool_float64<uint8_t, double>)
-JAGREDUCE_KERNEL_TESTS(sum_uint8_uint32, "sum-uint8-uint32", nullptr, kSameBits,
-    Like_sum_bool<uint8_t, uint32_t>)
-JAGREDUCE_KERNEL_TESTS(sum_uint16, "sum-uint16", nullptr, kSameBits,
-    Like_sum_bool<uint16_t, uint64_t>)
-JAGREDUCE_KERNEL_TESTS(sum_uint16_float64, "sum-uint16-float64", nullptr, kSameBits,
-    Like_sum_bool_float64<uint16_t, double>)
-JAGREDUCE_KERNEL_TESTS(sum_uint16_uint32, "sum-uint16-uint32", nullptr, kSameBits,
-    Like_sum_bool<uint16_t, uint32_t>)
-JAGREDUCE_KERNEL_TESTS(sum_uint32, "sum-uint32", nullptr, kSameBits,
-    Like_sum_bool<uint32_t, uint64_t>)
-JAGREDUCE_KERNEL_TESTS(sum_uint32_float64, "sum-uint32-float64", nullptr, kSameBits,
-    Like_sum_bool_float64<uint32_t, double>)
-JAGREDUCE_KERNEL_TESTS(sum_uint32_uint32, "sum-uint32-uint32", nullptr, kSameBits,
-    Like_sum_bool<uint32_t, uint32_t>)
-JAGREDUCE_KERNEL_TESTS(sum_uint64, "sum-uint64", nullptr, kSameBits,
-    Like_sum_bool<uint64_t, uint64_t>)
-JAGREDUCE_KERNEL_TESTS(sum_uint64_float64, "sum-uint64-float64", nullptr, kSameBits,
-    Like_sum_bool_float64<uint64_t, double>)
-JAGREDUCE_KERNEL_TESTS(sum_float32, "sum-float32", nullptr, kSameBits,
-    Like_sum_bool_float64<float, float>)
-JAGREDUCE_KERNEL_TESTS(sum_float32_float64, "sum-float32-float64", nullptr, kSameBits,
-    Like_sum_bool_float64<float, double>)
-JAGREDUCE_KERNEL_TESTS(sum_float64, "sum-float64", nullptr, kSameBits,
-    Like_sum_bool_float64<double, double>)
-JAGREDUCE_KERNEL_TESTS(sum_complex64, "sum-complex64", nullptr, kSameBits,
+JAGREDUCE_KERNEL_TESTS(sum_bool, testing::built_in("sum", JAGREDUCE_BOOL, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_bool<bool, int64_t>)
+JAGREDUCE_KERNEL_TESTS(sum_bool_float64, testing::built_in("sum", JAGREDUCE_BOOL, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_bool_float64<bool, double>)
+JAGREDUCE_KERNEL_TESTS(sum_bool_int32, testing::built_in("sum", JAGREDUCE_BOOL, JAGREDUCE_INT32,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_bool<bool, int32_t>)
+JAGREDUCE_KERNEL_TESTS(sum_int8, testing::built_in("sum", JAGREDUCE_INT8, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_bool<int8_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(sum_int8_float64, testing::built_in("sum", JAGREDUCE_INT8, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_bool_float64<int8_t, double>)
+JAGREDUCE_KERNEL_TESTS(sum_int8_int32, testing::built_in("sum", JAGREDUCE_INT8, JAGREDUCE_INT32,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_bool<int8_t, int32_t>)
+JAGREDUCE_KERNEL_TESTS(sum_int16, testing::built_in("sum", JAGREDUCE_INT16, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_bool<int16_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(sum_int16_float64, testing::built_in("sum", JAGREDUCE_INT16,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_bool_float64<int16_t, double>)
+JAGREDUCE_KERNEL_TESTS(sum_int16_int32, testing::built_in("sum", JAGREDUCE_INT16, JAGREDUCE_INT32,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_bool<int16_t, int32_t>)
+JAGREDUCE_KERNEL_TESTS(sum_int32, testing::built_in("sum", JAGREDUCE_INT32, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_bool<int32_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(sum_int32_float64, testing::built_in("sum", JAGREDUCE_INT32,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_bool_float64<int32_t, double>)
+JAGREDUCE_KERNEL_TESTS(sum_int32_int32, testing::built_in("sum", JAGREDUCE_INT32, JAGREDUCE_INT32,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_bool<int32_t, int32_t>)
+JAGREDUCE_KERNEL_TESTS(sum_int64, testing::built_in("sum", JAGREDUCE_INT64, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_bool<int64_t, int64_t>)
+JAGREDUCE_KERNEL_TESTS(sum_int64_float64, testing::built_in("sum", JAGREDUCE_INT64,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_bool_float64<int64_t, double>)
+JAGREDUCE_KERNEL_TESTS(sum_uint8, testing::built_in("sum", JAGREDUCE_UINT8, JAGREDUCE_UINT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_bool<uint8_t, uint64_t>)
+JAGREDUCE_KERNEL_TESTS(sum_uint8_float64, testing::built_in("sum", JAGREDUCE_UINT8,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_bool_float64<uint8_t, double>)
+JAGREDUCE_KERNEL_TESTS(sum_uint8_uint32, testing::built_in("sum", JAGREDUCE_UINT8, JAGREDUCE_UINT32,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_bool<uint8_t, uint32_t>)
+JAGREDUCE_KERNEL_TESTS(sum_uint16, testing::built_in("sum", JAGREDUCE_UINT16, JAGREDUCE_UINT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_bool<uint16_t, uint64_t>)
+JAGREDUCE_KERNEL_TESTS(sum_uint16_float64, testing::built_in("sum", JAGREDUCE_UINT16,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_bool_float64<uint16_t, double>)
+JAGREDUCE_KERNEL_TESTS(sum_uint16_uint32, testing::built_in("sum", JAGREDUCE_UINT16,
+    JAGREDUCE_UINT32, JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_bool<uint16_t, uint32_t>)
+JAGREDUCE_KERNEL_TESTS(sum_uint32, testing::built_in("sum", JAGREDUCE_UINT32, JAGREDUCE_UINT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_bool<uint32_t, uint64_t>)
+JAGREDUCE_KERNEL_TESTS(sum_uint32_float64, testing::built_in("sum", JAGREDUCE_UINT32,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_bool_float64<uint32_t, double>)
+JAGREDUCE_KERNEL_TESTS(sum_uint32_uint32, testing::built_in("sum", JAGREDUCE_UINT32,
+    JAGREDUCE_UINT32, JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_bool<uint32_t, uint32_t>)
+JAGREDUCE_KERNEL_TESTS(sum_uint64, testing::built_in("sum", JAGREDUCE_UINT64, JAGREDUCE_UINT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_bool<uint64_t, uint64_t>)
+JAGREDUCE_KERNEL_TESTS(sum_uint64_float64, testing::built_in("sum", JAGREDUCE_UINT64,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_bool_float64<uint64_t, double>)
+JAGREDUCE_KERNEL_TESTS(sum_float32, testing::built_in("sum", JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_bool_float64<float, float>)
+JAGREDUCE_KERNEL_TESTS(sum_float32_float64, testing::built_in("sum", JAGREDUCE_FLOAT32,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_bool_float64<float, double>)
+JAGREDUCE_KERNEL_TESTS(sum_float64, testing::built_in("sum", JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_bool_float64<double, double>)
+JAGREDUCE_KERNEL_TESTS(sum_complex64, testing::built_in("sum", JAGREDUCE_COMPLEX64,
+    JAGREDUCE_COMPLEX64, JAGREDUCE_NAN_SKIP), kSameBits,
     Like_sum_bool_float64<Complex<float>, Complex<float>>)
-JAGREDUCE_KERNEL_TESTS(sum_complex128, "sum-complex128", nullptr, kSameBits,
+JAGREDUCE_KERNEL_TESTS(sum_complex128, testing::built_in("sum", JAGREDUCE_COMPLEX128,
+    JAGREDUCE_COMPLEX128, JAGREDUCE_NAN_SKIP), kSameBits,
     Like_sum_bool_float64<Complex<double>, Complex<double>>)
 
 }  // namespace jagreduce::detail::scalar::built_in

@@ -6,27 +6,27 @@
 
 namespace jagreduce::detail::scalar::built_in {
 
-JAGREDUCE_KERNEL_TESTS(sum_of_powers_bool, "sum_of_powers-bool", nullptr, kSameBits,
-    Like_sum_of_powers_bool<bool, double>)
-JAGREDUCE_KERNEL_TESTS(sum_of_powers_int8, "sum_of_powers-int8", nullptr, kSameBits,
-    Like_sum_of_powers_bool<int8_t, double>)
-JAGREDUCE_KERNEL_TESTS(sum_of_powers_int16, "sum_of_powers-int16", nullptr, kSameBits,
-    Like_sum_of_powers_bool<int16_t, double>)
-JAGREDUCE_KERNEL_TESTS(sum_of_powers_int32, "sum_of_powers-int32", nullptr, kSameBits,
-    Like_sum_of_powers_bool<int32_t, double>)
-JAGREDUCE_KERNEL_TESTS(sum_of_powers_int64, "sum_of_powers-int64", nullptr, kSameBits,
-    Like_sum_of_powers_bool<int64_t, double>)
-JAGREDUCE_KERNEL_TESTS(sum_of_powers_uint8, "sum_of_powers-uint8", nullptr, kSameBits,
-    Like_sum_of_powers_bool<uint8_t, double>)
-JAGREDUCE_KERNEL_TESTS(sum_of_powers_uint16, "sum_of_powers-uint16", nullptr, kSameBits,
-    Like_sum_of_powers_bool<uint16_t, double>)
-JAGREDUCE_KERNEL_TESTS(sum_of_powers_uint32, "sum_of_powers-uint32", nullptr, kSameBits,
-    Like_sum_of_powers_bool<uint32_t, double>)
-JAGREDUCE_KERNEL_TESTS(sum_of_powers_uint64, "sum_of_powers-uint64", nullptr, kSameBits,
-    Like_sum_of_powers_bool<uint64_t, double>)
-JAGREDUCE_KERNEL_TESTS(sum_of_powers_float32, "sum_of_powers-float32", nullptr, kSameBits,
-    Like_sum_of_powers_bool<float, double>)
-JAGREDUCE_KERNEL_TESTS(sum_of_powers_float64, "sum_of_powers-float64", nullptr, kSameBits,
-    Like_sum_of_powers_bool<double, double>)
+JAGREDUCE_KERNEL_TESTS(sum_of_powers_bool, testing::built_in("sum_of_powers", JAGREDUCE_BOOL,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_of_powers_bool<bool, double>)
+JAGREDUCE_KERNEL_TESTS(sum_of_powers_int8, testing::built_in("sum_of_powers", JAGREDUCE_INT8,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_of_powers_bool<int8_t, double>)
+JAGREDUCE_KERNEL_TESTS(sum_of_powers_int16, testing::built_in("sum_of_powers", JAGREDUCE_INT16,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_of_powers_bool<int16_t, double>)
+JAGREDUCE_KERNEL_TESTS(sum_of_powers_int32, testing::built_in("sum_of_powers", JAGREDUCE_INT32,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_of_powers_bool<int32_t, double>)
+JAGREDUCE_KERNEL_TESTS(sum_of_powers_int64, testing::built_in("sum_of_powers", JAGREDUCE_INT64,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_of_powers_bool<int64_t, double>)
+JAGREDUCE_KERNEL_TESTS(sum_of_powers_uint8, testing::built_in("sum_of_powers", JAGREDUCE_UINT8,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_of_powers_bool<uint8_t, double>)
+JAGREDUCE_KERNEL_TESTS(sum_of_powers_uint16, testing::built_in("sum_of_powers", JAGREDUCE_UINT16,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_of_powers_bool<uint16_t, double>)
+JAGREDUCE_KERNEL_TESTS(sum_of_powers_uint32, testing::built_in("sum_of_powers", JAGREDUCE_UINT32,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_of_powers_bool<uint32_t, double>)
+JAGREDUCE_KERNEL_TESTS(sum_of_powers_uint64, testing::built_in("sum_of_powers", JAGREDUCE_UINT64,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_of_powers_bool<uint64_t, double>)
+JAGREDUCE_KERNEL_TESTS(sum_of_powers_float32, testing::built_in("sum_of_powers", JAGREDUCE_FLOAT32,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_of_powers_bool<float, double>)
+JAGREDUCE_KERNEL_TESTS(sum_of_powers_float64, testing::built_in("sum_of_powers", JAGREDUCE_FLOAT64,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_of_powers_bool<double, double>)
 
 }  // namespace jagreduce::detail::scalar::built_in

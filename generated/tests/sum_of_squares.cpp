@@ -6,27 +6,29 @@
 
 namespace jagreduce::detail::scalar::built_in {
 
-JAGREDUCE_KERNEL_TESTS(sum_of_squares_bool, "sum_of_squares-bool", nullptr, kSameBits,
-    Like_sum_of_squares_bool<bool, double>)
-JAGREDUCE_KERNEL_TESTS(sum_of_squares_int8, "sum_of_squares-int8", nullptr, kSameBits,
-    Like_sum_of_squares_bool<int8_t, double>)
-JAGREDUCE_KERNEL_TESTS(sum_of_squares_int16, "sum_of_squares-int16", nullptr, kSameBits,
-    Like_sum_of_squares_bool<int16_t, double>)
-JAGREDUCE_KERNEL_TESTS(sum_of_squares_int32, "sum_of_squares-int32", nullptr, kSameBits,
-    Like_sum_of_squares_bool<int32_t, double>)
-JAGREDUCE_KERNEL_TESTS(sum_of_squares_int64, "sum_of_squares-int64", nullptr, kSameBits,
-    Like_sum_of_squares_bool<int64_t, double>)
-JAGREDUCE_KERNEL_TESTS(sum_of_squares_uint8, "sum_of_squares-uint8", nullptr, kSameBits,
-    Like_sum_of_squares_bool<uint8_t, double>)
-JAGREDUCE_KERNEL_TESTS(sum_of_squares_uint16, "sum_of_squares-uint16", nullptr, kSameBits,
-    Like_sum_of_squares_bool<uint16_t, double>)
-JAGREDUCE_KERNEL_TESTS(sum_of_squares_uint32, "sum_of_squares-uint32", nullptr, kSameBits,
-    Like_sum_of_squares_bool<uint32_t, double>)
-JAGREDUCE_KERNEL_TESTS(sum_of_squares_uint64, "sum_of_squares-uint64", nullptr, kSameBits,
-    Like_sum_of_squares_bool<uint64_t, double>)
-JAGREDUCE_KERNEL_TESTS(sum_of_squares_float32, "sum_of_squares-float32", nullptr, kSameBits,
+JAGREDUCE_KERNEL_TESTS(sum_of_squares_bool, testing::built_in("sum_of_squares", JAGREDUCE_BOOL,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_of_squares_bool<bool, double>)
+JAGREDUCE_KERNEL_TESTS(sum_of_squares_int8, testing::built_in("sum_of_squares", JAGREDUCE_INT8,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_of_squares_bool<int8_t, double>)
+JAGREDUCE_KERNEL_TESTS(sum_of_squares_int16, testing::built_in("sum_of_squares", JAGREDUCE_INT16,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_of_squares_bool<int16_t, double>)
+JAGREDUCE_KERNEL_TESTS(sum_of_squares_int32, testing::built_in("sum_of_squares", JAGREDUCE_INT32,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_of_squares_bool<int32_t, double>)
+JAGREDUCE_KERNEL_TESTS(sum_of_squares_int64, testing::built_in("sum_of_squares", JAGREDUCE_INT64,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_of_squares_bool<int64_t, double>)
+JAGREDUCE_KERNEL_TESTS(sum_of_squares_uint8, testing::built_in("sum_of_squares", JAGREDUCE_UINT8,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_of_squares_bool<uint8_t, double>)
+JAGREDUCE_KERNEL_TESTS(sum_of_squares_uint16, testing::built_in("sum_of_squares", JAGREDUCE_UINT16,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_of_squares_bool<uint16_t, double>)
+JAGREDUCE_KERNEL_TESTS(sum_of_squares_uint32, testing::built_in("sum_of_squares", JAGREDUCE_UINT32,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_of_squares_bool<uint32_t, double>)
+JAGREDUCE_KERNEL_TESTS(sum_of_squares_uint64, testing::built_in("sum_of_squares", JAGREDUCE_UINT64,
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_sum_of_squares_bool<uint64_t, double>)
+JAGREDUCE_KERNEL_TESTS(sum_of_squares_float32, testing::built_in("sum_of_squares",
+    JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits,
     Like_sum_of_squares_bool<float, double>)
-JAGREDUCE_KERNEL_TESTS(sum_of_squares_float64, "sum_of_squares-float64", nullptr, kSameBits,
+JAGREDUCE_KERNEL_TESTS(sum_of_squares_float64, testing::built_in("sum_of_squares",
+    JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits,
     Like_sum_of_squares_bool<double, double>)
 
 }  // namespace jagreduce::detail::scalar::built_in

@@ -6,78 +6,102 @@
 
 namespace jagreduce::detail::scalar::built_in {
 
-JAGREDUCE_KERNEL_TESTS(awkward_argmin_float32, "awkward_argmin-float32", nullptr, kSameBits,
+JAGREDUCE_KERNEL_TESTS(awkward_argmin_float32, testing::built_in("awkward_argmin",
+    JAGREDUCE_FLOAT32, JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits,
     Like_awkward_argmin_float32<float, int64_t>)
-JAGREDUCE_KERNEL_TESTS(awkward_argmin_float64, "awkward_argmin-float64", nullptr, kSameBits,
+JAGREDUCE_KERNEL_TESTS(awkward_argmin_float64, testing::built_in("awkward_argmin",
+    JAGREDUCE_FLOAT64, JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits,
     Like_awkward_argmin_float32<double, int64_t>)
-JAGREDUCE_KERNEL_TESTS(awkward_argmax_float32, "awkward_argmax-float32", nullptr, kSameBits,
+JAGREDUCE_KERNEL_TESTS(awkward_argmax_float32, testing::built_in("awkward_argmax",
+    JAGREDUCE_FLOAT32, JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits,
     Like_awkward_argmax_float32<float, int64_t>)
-JAGREDUCE_KERNEL_TESTS(awkward_argmax_float64, "awkward_argmax-float64", nullptr, kSameBits,
+JAGREDUCE_KERNEL_TESTS(awkward_argmax_float64, testing::built_in("awkward_argmax",
+    JAGREDUCE_FLOAT64, JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits,
     Like_awkward_argmax_float32<double, int64_t>)
-JAGREDUCE_KERNEL_TESTS(awkward_complex_argmin_complex64, "awkward_complex_argmin-complex64",
-    nullptr, kSameBits, Like_awkward_complex_argmin_complex64<Complex<float>, int64_t>)
-JAGREDUCE_KERNEL_TESTS(awkward_complex_argmin_complex128, "awkward_complex_argmin-complex128",
-    nullptr, kSameBits, Like_awkward_complex_argmin_complex64<Complex<double>, int64_t>)
-JAGREDUCE_KERNEL_TESTS(awkward_complex_argmax_complex64, "awkward_complex_argmax-complex64",
-    nullptr, kSameBits, Like_awkward_complex_argmax_complex64<Complex<float>, int64_t>)
-JAGREDUCE_KERNEL_TESTS(awkward_complex_argmax_complex128, "awkward_complex_argmax-complex128",
-    nullptr, kSameBits, Like_awkward_complex_argmax_complex64<Complex<double>, int64_t>)
+JAGREDUCE_KERNEL_TESTS(awkward_complex_argmin_complex64,
+    testing::built_in("awkward_complex_argmin", JAGREDUCE_COMPLEX64, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_awkward_complex_argmin_complex64<Complex<float>, int64_t>)
+JAGREDUCE_KERNEL_TESTS(awkward_complex_argmin_complex128,
+    testing::built_in("awkward_complex_argmin", JAGREDUCE_COMPLEX128, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_awkward_complex_argmin_complex64<Complex<double>, int64_t>)
+JAGREDUCE_KERNEL_TESTS(awkward_complex_argmax_complex64,
+    testing::built_in("awkward_complex_argmax", JAGREDUCE_COMPLEX64, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_awkward_complex_argmax_complex64<Complex<float>, int64_t>)
+JAGREDUCE_KERNEL_TESTS(awkward_complex_argmax_complex128,
+    testing::built_in("awkward_complex_argmax", JAGREDUCE_COMPLEX128, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_awkward_complex_argmax_complex64<Complex<double>, int64_t>)
 JAGREDUCE_KERNEL_TESTS(awkward_offsets_complex_min_complex64,
-    "awkward_offsets_complex_min-complex64", nullptr, kSameBits,
-    Like_awkward_offsets_complex_min_complex64<Complex<float>, Complex<float>>)
+    testing::built_in("awkward_offsets_complex_min", JAGREDUCE_COMPLEX64, JAGREDUCE_COMPLEX64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_awkward_offsets_complex_min_complex64<Complex<float>,
+    Complex<float>>)
 JAGREDUCE_KERNEL_TESTS(awkward_offsets_complex_min_complex128,
-    "awkward_offsets_complex_min-complex128", nullptr, kSameBits,
-    Like_awkward_offsets_complex_min_complex64<Complex<double>, Complex<double>>)
+    testing::built_in("awkward_offsets_complex_min", JAGREDUCE_COMPLEX128, JAGREDUCE_COMPLEX128,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_awkward_offsets_complex_min_complex64<Complex<double>,
+    Complex<double>>)
 JAGREDUCE_KERNEL_TESTS(awkward_offsets_complex_max_complex64,
-    "awkward_offsets_complex_max-complex64", nullptr, kSameBits,
-    Like_awkward_offsets_complex_max_complex64<Complex<float>, Complex<float>>)
+    testing::built_in("awkward_offsets_complex_max", JAGREDUCE_COMPLEX64, JAGREDUCE_COMPLEX64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_awkward_offsets_complex_max_complex64<Complex<float>,
+    Complex<float>>)
 JAGREDUCE_KERNEL_TESTS(awkward_offsets_complex_max_complex128,
-    "awkward_offsets_complex_max-complex128", nullptr, kSameBits,
-    Like_awkward_offsets_complex_max_complex64<Complex<double>, Complex<double>>)
+    testing::built_in("awkward_offsets_complex_max", JAGREDUCE_COMPLEX128, JAGREDUCE_COMPLEX128,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_awkward_offsets_complex_max_complex64<Complex<double>,
+    Complex<double>>)
 JAGREDUCE_KERNEL_TESTS(awkward_parents_complex_min_complex64,
-    "awkward_parents_complex_min-complex64", nullptr, kSameBits,
-    Like_awkward_parents_complex_min_complex64<Complex<float>, Complex<float>>)
+    testing::built_in("awkward_parents_complex_min", JAGREDUCE_COMPLEX64, JAGREDUCE_COMPLEX64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_awkward_parents_complex_min_complex64<Complex<float>,
+    Complex<float>>)
 JAGREDUCE_KERNEL_TESTS(awkward_parents_complex_min_complex128,
-    "awkward_parents_complex_min-complex128", nullptr, kSameBits,
-    Like_awkward_parents_complex_min_complex64<Complex<double>, Complex<double>>)
+    testing::built_in("awkward_parents_complex_min", JAGREDUCE_COMPLEX128, JAGREDUCE_COMPLEX128,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_awkward_parents_complex_min_complex64<Complex<double>,
+    Complex<double>>)
 JAGREDUCE_KERNEL_TESTS(awkward_parents_complex_max_complex64,
-    "awkward_parents_complex_max-complex64", nullptr, kSameBits,
-    Like_awkward_parents_complex_max_complex64<Complex<float>, Complex<float>>)
+    testing::built_in("awkward_parents_complex_max", JAGREDUCE_COMPLEX64, JAGREDUCE_COMPLEX64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_awkward_parents_complex_max_complex64<Complex<float>,
+    Complex<float>>)
 JAGREDUCE_KERNEL_TESTS(awkward_parents_complex_max_complex128,
-    "awkward_parents_complex_max-complex128", nullptr, kSameBits,
-    Like_awkward_parents_complex_max_complex64<Complex<double>, Complex<double>>)
+    testing::built_in("awkward_parents_complex_max", JAGREDUCE_COMPLEX128, JAGREDUCE_COMPLEX128,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_awkward_parents_complex_max_complex64<Complex<double>,
+    Complex<double>>)
 JAGREDUCE_KERNEL_TESTS(awkward_parents_complex_prod_complex64,
-    "awkward_parents_complex_prod-complex64", nullptr, kSameBits,
-    Like_awkward_parents_complex_prod_complex64<Complex<float>, Complex<float>>)
+    testing::built_in("awkward_parents_complex_prod", JAGREDUCE_COMPLEX64, JAGREDUCE_COMPLEX64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_awkward_parents_complex_prod_complex64<Complex<float>,
+    Complex<float>>)
 JAGREDUCE_KERNEL_TESTS(awkward_parents_complex_prod_complex128,
-    "awkward_parents_complex_prod-complex128", nullptr, kSameBits,
-    Like_awkward_parents_complex_prod_complex64<Complex<double>, Complex<double>>)
-JAGREDUCE_KERNEL_TESTS(awkward_sum_of_negative_powers_bool, "awkward_sum_of_negative_powers-bool",
-    nullptr, kCloseOnGpu, Like_awkward_sum_of_negative_powers_bool<bool, double>)
-JAGREDUCE_KERNEL_TESTS(awkward_sum_of_negative_powers_int8, "awkward_sum_of_negative_powers-int8",
-    nullptr, kCloseOnGpu, Like_awkward_sum_of_negative_powers_bool<int8_t, double>)
-JAGREDUCE_KERNEL_TESTS(awkward_sum_of_negative_powers_int16, "awkward_sum_of_negative_powers-int16",
-    nullptr, kCloseOnGpu, Like_awkward_sum_of_negative_powers_bool<int16_t, double>)
-JAGREDUCE_KERNEL_TESTS(awkward_sum_of_negative_powers_int32, "awkward_sum_of_negative_powers-int32",
-    nullptr, kCloseOnGpu, Like_awkward_sum_of_negative_powers_bool<int32_t, double>)
-JAGREDUCE_KERNEL_TESTS(awkward_sum_of_negative_powers_int64, "awkward_sum_of_negative_powers-int64",
-    nullptr, kCloseOnGpu, Like_awkward_sum_of_negative_powers_bool<int64_t, double>)
-JAGREDUCE_KERNEL_TESTS(awkward_sum_of_negative_powers_uint8, "awkward_sum_of_negative_powers-uint8",
-    nullptr, kCloseOnGpu, Like_awkward_sum_of_negative_powers_bool<uint8_t, double>)
+    testing::built_in("awkward_parents_complex_prod", JAGREDUCE_COMPLEX128, JAGREDUCE_COMPLEX128,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_awkward_parents_complex_prod_complex64<Complex<double>,
+    Complex<double>>)
+JAGREDUCE_KERNEL_TESTS(awkward_sum_of_negative_powers_bool,
+    testing::built_in("awkward_sum_of_negative_powers", JAGREDUCE_BOOL, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kCloseOnGpu, Like_awkward_sum_of_negative_powers_bool<bool, double>)
+JAGREDUCE_KERNEL_TESTS(awkward_sum_of_negative_powers_int8,
+    testing::built_in("awkward_sum_of_negative_powers", JAGREDUCE_INT8, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kCloseOnGpu, Like_awkward_sum_of_negative_powers_bool<int8_t, double>)
+JAGREDUCE_KERNEL_TESTS(awkward_sum_of_negative_powers_int16,
+    testing::built_in("awkward_sum_of_negative_powers", JAGREDUCE_INT16, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kCloseOnGpu, Like_awkward_sum_of_negative_powers_bool<int16_t, double>)
+JAGREDUCE_KERNEL_TESTS(awkward_sum_of_negative_powers_int32,
+    testing::built_in("awkward_sum_of_negative_powers", JAGREDUCE_INT32, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kCloseOnGpu, Like_awkward_sum_of_negative_powers_bool<int32_t, double>)
+JAGREDUCE_KERNEL_TESTS(awkward_sum_of_negative_powers_int64,
+    testing::built_in("awkward_sum_of_negative_powers", JAGREDUCE_INT64, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kCloseOnGpu, Like_awkward_sum_of_negative_powers_bool<int64_t, double>)
+JAGREDUCE_KERNEL_TESTS(awkward_sum_of_negative_powers_uint8,
+    testing::built_in("awkward_sum_of_negative_powers", JAGREDUCE_UINT8, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kCloseOnGpu, Like_awkward_sum_of_negative_powers_bool<uint8_t, double>)
 JAGREDUCE_KERNEL_TESTS(awkward_sum_of_negative_powers_uint16,
-    "awkward_sum_of_negative_powers-uint16", nullptr, kCloseOnGpu,
-    Like_awkward_sum_of_negative_powers_bool<uint16_t, double>)
+    testing::built_in("awkward_sum_of_negative_powers", JAGREDUCE_UINT16, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kCloseOnGpu, Like_awkward_sum_of_negative_powers_bool<uint16_t, double>)
 JAGREDUCE_KERNEL_TESTS(awkward_sum_of_negative_powers_uint32,
-    "awkward_sum_of_negative_powers-uint32", nullptr, kCloseOnGpu,
-    Like_awkward_sum_of_negative_powers_bool<uint32_t, double>)
+    testing::built_in("awkward_sum_of_negative_powers", JAGREDUCE_UINT32, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kCloseOnGpu, Like_awkward_sum_of_negative_powers_bool<uint32_t, double>)
 JAGREDUCE_KERNEL_TESTS(awkward_sum_of_negative_powers_uint64,
-    "awkward_sum_of_negative_powers-uint64", nullptr, kCloseOnGpu,
-    Like_awkward_sum_of_negative_powers_bool<uint64_t, double>)
+    testing::built_in("awkward_sum_of_negative_powers", JAGREDUCE_UINT64, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kCloseOnGpu, Like_awkward_sum_of_negative_powers_bool<uint64_t, double>)
 JAGREDUCE_KERNEL_TESTS(awkward_sum_of_negative_powers_float32,
-    "awkward_sum_of_negative_powers-float32", nullptr, kCloseOnGpu,
-    Like_awkward_sum_of_negative_powers_bool<float, double>)
+    testing::built_in("awkward_sum_of_negative_powers", JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kCloseOnGpu, Like_awkward_sum_of_negative_powers_bool<float, double>)
 JAGREDUCE_KERNEL_TESTS(awkward_sum_of_negative_powers_float64,
-    "awkward_sum_of_negative_powers-float64", nullptr, kCloseOnGpu,
-    Like_awkward_sum_of_negative_powers_bool<double, double>)
+    testing::built_in("awkward_sum_of_negative_powers", JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kCloseOnGpu, Like_awkward_sum_of_negative_powers_bool<double, double>)
 
 }  // namespace jagreduce::detail::scalar::built_in

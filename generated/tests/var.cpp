@@ -6,20 +6,27 @@
 
 namespace jagreduce::detail::scalar::built_in {
 
-JAGREDUCE_KERNEL_TESTS(var_bool, "var-bool", nullptr, kSameBits, Like_var_bool<bool, double>)
-JAGREDUCE_KERNEL_TESTS(var_int8, "var-int8", nullptr, kSameBits, Like_var_bool<int8_t, double>)
-JAGREDUCE_KERNEL_TESTS(var_int16, "var-int16", nullptr, kSameBits, Like_var_bool<int16_t, double>)
-JAGREDUCE_KERNEL_TESTS(var_int32, "var-int32", nullptr, kSameBits, Like_var_bool<int32_t, double>)
-JAGREDUCE_KERNEL_TESTS(var_int64, "var-int64", nullptr, kSameBits, Like_var_bool<int64_t, double>)
-JAGREDUCE_KERNEL_TESTS(var_uint8, "var-uint8", nullptr, kSameBits, Like_var_bool<uint8_t, double>)
-JAGREDUCE_KERNEL_TESTS(var_uint16, "var-uint16", nullptr, kSameBits,
-    Like_var_bool<uint16_t, double>)
-JAGREDUCE_KERNEL_TESTS(var_uint32, "var-uint32", nullptr, kSameBits,
-    Like_var_bool<uint32_t, double>)
-JAGREDUCE_KERNEL_TESTS(var_uint64, "var-uint64", nullptr, kSameBits,
-    Like_var_bool<uint64_t, double>)
-JAGREDUCE_KERNEL_TESTS(var_float32, "var-float32", nullptr, kSameBits, Like_var_bool<float, double>)
-JAGREDUCE_KERNEL_TESTS(var_float64, "var-float64", nullptr, kSameBits,
-    Like_var_bool<double, double>)
+JAGREDUCE_KERNEL_TESTS(var_bool, testing::built_in("var", JAGREDUCE_BOOL, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_var_bool<bool, double>)
+JAGREDUCE_KERNEL_TESTS(var_int8, testing::built_in("var", JAGREDUCE_INT8, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_var_bool<int8_t, double>)
+JAGREDUCE_KERNEL_TESTS(var_int16, testing::built_in("var", JAGREDUCE_INT16, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_var_bool<int16_t, double>)
+JAGREDUCE_KERNEL_TESTS(var_int32, testing::built_in("var", JAGREDUCE_INT32, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_var_bool<int32_t, double>)
+JAGREDUCE_KERNEL_TESTS(var_int64, testing::built_in("var", JAGREDUCE_INT64, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_var_bool<int64_t, double>)
+JAGREDUCE_KERNEL_TESTS(var_uint8, testing::built_in("var", JAGREDUCE_UINT8, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_var_bool<uint8_t, double>)
+JAGREDUCE_KERNEL_TESTS(var_uint16, testing::built_in("var", JAGREDUCE_UINT16, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_var_bool<uint16_t, double>)
+JAGREDUCE_KERNEL_TESTS(var_uint32, testing::built_in("var", JAGREDUCE_UINT32, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_var_bool<uint32_t, double>)
+JAGREDUCE_KERNEL_TESTS(var_uint64, testing::built_in("var", JAGREDUCE_UINT64, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_var_bool<uint64_t, double>)
+JAGREDUCE_KERNEL_TESTS(var_float32, testing::built_in("var", JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_var_bool<float, double>)
+JAGREDUCE_KERNEL_TESTS(var_float64, testing::built_in("var", JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, Like_var_bool<double, double>)
 
 }  // namespace jagreduce::detail::scalar::built_in

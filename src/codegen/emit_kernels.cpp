@@ -96,6 +96,10 @@ std::string flag_names(uint32_t flags) {
   return set.empty() ? "0" : join(set, " | ");
 }
 
+std::string nan_constant(const Kernel& kernel) {
+  return kernel.nan == JAGREDUCE_NAN_SKIP ? "JAGREDUCE_NAN_SKIP" : "JAGREDUCE_NAN_PROPAGATE";
+}
+
 std::vector<const Kernel*> all_kernels(const Project& project) {
   std::vector<const Kernel*> kernels;
   for (const Unit& unit : project.units) {
@@ -148,10 +152,19 @@ void emit_unit(const Project& project, const Unit& unit, Files& files) {
     cpu_rows += line(4, vectors ? "JAGREDUCE_VECTOR_KERNEL(" + kernel.type + "),"
                                 : "cpu::make_kernel<" + kernel.type + ">(),");
     cuda_rows += line(4, "cuda::make_kernel<" + kernel.type + ">(),");
-    test_rows +=
-        line(0, "JAGREDUCE_KERNEL_TESTS(" + identifier(kernel.name) + ", \"" + kernel.name +
-                    "\", " + (project.built_in ? "nullptr" : words["entry"]) + ", " +
-                    (kernel.same_bits ? "kSameBits" : "kCloseOnGpu") + ", " + kernel.type + ")");
+    const std::string lookup =
+        project.built_in
+            ? "testing::built_in(" +
+                  join({'"' + kernel.reduction->name + '"', dtype_constant(kernel.values_dtype),
+                        dtype_constant(kernel.result_dtype), nan_constant(kernel)},
+                       ", ") +
+                  ")"
+            : "::" + words["entry"] + "(" + std::to_string(&kernel - unit.kernels.data()) + ")";
+    test_rows += line(0, "JAGREDUCE_KERNEL_TESTS(" +
+                             join({identifier(kernel.name), lookup,
+                                   kernel.same_bits ? "kSameBits" : "kCloseOnGpu", kernel.type},
+                                  ", ") +
+                             ")");
   }
   const auto table = [&](const char* type, const std::string& prefix, const std::string& rows) {
     return fill(
@@ -174,8 +187,8 @@ std::string registry(const Project& project) {
   auto words = words_of(project);
   for (const Unit& unit : project.units) {
     words["tables"] +=
-        fill("extern const CpuKernel kCpu_@u@[];\nextern const CudaKernel kCuda_@u@[];\n",
-             {{"u", unit.name}});
+        fill("extern const CpuKernel kCpu_@u@[@n@];\nextern const CudaKernel kCuda_@u@[@n@];\n",
+             {{"u", unit.name}, {"n", std::to_string(unit.kernels.size())}});
     for (const Kernel& kernel : unit.kernels) {
       const Reduction& reduction = *kernel.reduction;
       const std::string row = unit.name + "[" + std::to_string(&kernel - unit.kernels.data()) + "]";
@@ -197,8 +210,7 @@ std::string registry(const Project& project) {
                  join({dtype_constant(kernel.values_dtype), dtype_constant(kernel.result_dtype),
                        dtype_constant(kernel.second_dtype)},
                       ", ")},
-                {"nan", kernel.nan == JAGREDUCE_NAN_SKIP ? "JAGREDUCE_NAN_SKIP"
-                                                         : "JAGREDUCE_NAN_PROPAGATE"},
+                {"nan", nan_constant(kernel)},
                 {"order", order_name(kernel.order)},
                 {"flags", flag_names(kernel.flags)},
                 {"default", kernel.is_default_result ? "true" : "false"},

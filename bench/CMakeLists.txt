@@ -1,0 +1,12 @@
+find_package(benchmark REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+add_executable(jagreduce-bench-cpu cpu.cpp)
+target_link_libraries(jagreduce-bench-cpu PRIVATE jagreduce benchmark::benchmark OpenMP::OpenMP_CXX)
+
+if(JAGREDUCE_HAS_CUDA)
+  add_executable(jagreduce-bench-gpu gpu.cu)
+  target_link_libraries(jagreduce-bench-gpu PRIVATE jagreduce benchmark::benchmark CUDA::cudart_static)
+  target_compile_options(jagreduce-bench-gpu PRIVATE --extended-lambda --expt-relaxed-constexpr)
+  set_target_properties(jagreduce-bench-gpu PROPERTIES CUDA_STANDARD 20)
+endif()

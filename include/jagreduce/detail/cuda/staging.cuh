@@ -1,0 +1,159 @@
+// Brings a tile's values and its lists' bounds into shared memory. Nothing here knows the operator.
+#pragma once
+
+#include <cuda_pipeline_primitives.h>
+
+#include <jagreduce/detail/cuda/launch.hpp>
+#include <jagreduce/detail/cuda/order.cuh>
+
+namespace jagreduce::detail::cuda {
+
+using tuning::kBlockThreads, tuning::kLoadsInFlight;
+
+// Carved up by each tile: bounds first, then values, then the mask.
+extern __shared__ uint4 tile_memory[];
+
+__device__ __forceinline__ char* tile_bytes() { return reinterpret_cast<char*>(tile_memory); }
+
+inline constexpr int kCopyBytes = 16;
+
+// The room that `stage` needs for this many bytes at any alignment.
+JAGREDUCE_INLINE constexpr int staged_size(int bytes) {
+  return (bytes + 2 * kCopyBytes - 1) / kCopyBytes * kCopyBytes;
+}
+
+// Starts copying bytes [first, first + count) of `buffer` to offset `room`, and returns the offset
+// at which they will lie. Copies are 16 bytes wide, except where that would leave the buffer.
+__device__ __forceinline__ int stage(const void* buffer, int64_t buffer_size, int64_t first,
+                                     int count, int room) {
+  const char* source = static_cast<const char*>(buffer) + first;
+  const int skew = static_cast<int>(reinterpret_cast<uintptr_t>(source) % kCopyBytes);
+  const int mine = static_cast<int>(threadIdx.x);
+  if (first >= skew && first + count + kCopyBytes <= buffer_size) {
+#pragma unroll 2
+    for (int at = mine * kCopyBytes; at < skew + count; at += kBlockThreads * kCopyBytes) {
+      __pipeline_memcpy_async(tile_bytes() + room + at, source - skew + at, kCopyBytes);
+    }
+  } else {
+    const int head = lesser((kCopyBytes - skew) % kCopyBytes, count);
+    const int tail = head + (count - head) / kCopyBytes * kCopyBytes;
+    char* target = tile_bytes() + room + skew;
+#pragma unroll 1
+    for (int at = head + mine * kCopyBytes; at < tail; at += kBlockThreads * kCopyBytes) {
+      __pipeline_memcpy_async(target + at, source + at, kCopyBytes);
+    }
+    if (mine < head) target[mine] = source[mine];
+    if (tail + mine < count) target[tail + mine] = source[tail + mine];
+  }
+  return room + skew;
+}
+
+// Writes bounds[0 .. lists], counted from `base`, and returns whether one lies outside the tile.
+// The cuts gave the first and the last; whoever reads the others checks that they ascend.
+template <class Offset>
+__device__ __noinline__ bool stage_offsets(const Offset* offsets, int64_t base, int lists,
+                                           int values) {
+  auto* bounds = reinterpret_cast<uint16_t*>(tile_memory);
+  if (threadIdx.x == 0) {
+    bounds[0] = 0;
+    bounds[lists] = static_cast<uint16_t>(values);
+  }
+  bool bad = false;
+#pragma unroll 1
+  for (int first = 1 + threadIdx.x; first < lists; first += kLoadsInFlight * kBlockThreads) {
+    Offset loaded[kLoadsInFlight];
+#pragma unroll
+    for (int k = 0; k < kLoadsInFlight; ++k) {
+      if (k * kBlockThreads < lists - first) loaded[k] = __ldg(offsets + first + k * kBlockThreads);
+    }
+#pragma unroll
+    for (int k = 0; k < kLoadsInFlight; ++k) {
+      if (k * kBlockThreads >= lists - first) break;
+      const auto bound = static_cast<uint64_t>(wrapping_sub(loaded[k], base));
+      bad |= bound > static_cast<uint32_t>(values);
+      bounds[first + k * kBlockThreads] = static_cast<uint16_t>(bound);
+    }
+  }
+  return bad;
+}
+
+// Writes a (start, stop) pair for each list that has values into pairs that are zero, and returns
+// whether a parent falls or names a list outside the tile. A warp takes a run of rows, so that the
+// parent before each one is a shuffle away.
+template <class Parent>
+__device__ __noinline__ bool stage_parents(const Parent* parents, int64_t first_list, int lists,
+                                           int values) {
+  auto* pairs = reinterpret_cast<uint32_t*>(tile_memory);
+  const int lane = static_cast<int>(threadIdx.x % kWarp);
+  bool bad = false;
+  const auto list_of = [&](Parent parent) {
+    const auto list = static_cast<uint64_t>(wrapping_sub(parent, first_list));
+    bad |= list >= static_cast<uint32_t>(lists);
+    return static_cast<int>(list);
+  };
+  constexpr int kRun = kLoadsInFlight * kWarp;
+#pragma unroll 1
+  for (int run = static_cast<int>(threadIdx.x / kWarp) * kRun; run < values;
+       run += kLoadsInFlight * kBlockThreads) {
+    // Past the end, the last parent is read again, which changes nothing.
+    Parent loaded[kLoadsInFlight];
+#pragma unroll
+    for (int k = 0; k < kLoadsInFlight; ++k) {
+      loaded[k] = __ldg(parents + lesser(run + k * kWarp + lane, values - 1));
+    }
+    int above = list_of(__ldg(parents + greater(run - 1, 0)));
+#pragma unroll
+    for (int k = 0; k < kLoadsInFlight; ++k) {
+      const int list = list_of(loaded[k]);
+      const int before = __shfl_sync(kWholeWarp, lane == kWarp - 1 ? above : list, lane - 1);
+      above = list;
+      if (list == before) continue;
+      bad |= static_cast<uint32_t>(before) > static_cast<uint32_t>(list);
+      // Atomic only because bad parents can name a list twice.
+      const uint32_t at = run + k * kWarp + lane;
+      if (!bad) {
+        atomicOr(pairs + before, at << 16);
+        atomicOr(pairs + list, at);
+      }
+    }
+    if (lane == kWarp - 1 && run + kRun >= values && !bad) {
+      atomicOr(pairs + above, static_cast<uint32_t>(values) << 16);
+    }
+  }
+  return bad;
+}
+
+// Returns, to every thread alike, whether the index is bad. Ends with a barrier, after which all
+// that was staged is in place.
+__device__ __forceinline__ bool stage_bounds(const Launch& launch, const Cut& from, int64_t origin,
+                                             int lists, int values) {
+  const void* data = launch.index.data;
+  const int dtype = launch.index.dtype;
+  bool bad = false;
+  if (launch.index.by_parents()) {
+    // Parents that may be unordered are tried as ascending; give up as soon as any tile knows.
+    const int known_bad = *static_cast<volatile int*>(&launch.header->bad);
+    for (int at = threadIdx.x; at * 4 < lists; at += kBlockThreads) tile_memory[at] = {};
+    if (__syncthreads_or(known_bad) != 0) {
+      bad = true;
+    } else if (dtype == JAGREDUCE_INT64) {
+      bad = stage_parents(static_cast<const int64_t*>(data) + from.value, from.list, lists, values);
+    } else {
+      bad = stage_parents(static_cast<const int32_t*>(data) + from.value, from.list, lists, values);
+    }
+  } else if (dtype == JAGREDUCE_INT64) {
+    bad = stage_offsets(static_cast<const int64_t*>(data) + from.list, from.value + origin, lists,
+                        values);
+  } else if (dtype == JAGREDUCE_INT32) {
+    bad = stage_offsets(static_cast<const int32_t*>(data) + from.list, from.value + origin, lists,
+                        values);
+  } else {
+    bad = stage_offsets(static_cast<const uint32_t*>(data) + from.list, from.value + origin, lists,
+                        values);
+  }
+  __pipeline_commit();
+  __pipeline_wait_prior(0);
+  return __syncthreads_or(bad) != 0;
+}
+
+}  // namespace jagreduce::detail::cuda

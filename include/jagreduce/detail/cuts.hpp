@@ -1,0 +1,98 @@
+// Cuts offsets or ascending parents into shares of equal work, for CPU threads and CUDA tiles.
+//
+// A place's key is the bytes of the values before it plus kListWeight for each list before it. A
+// cut is the first list boundary or chunk boundary at or past a key, so no fold straddles a cut.
+// The index is not trusted: a bad one gives cuts that fail `in_sequence` or the checks of whoever
+// walks between them, and never a read outside the index.
+#pragma once
+
+#include <jagreduce/detail/index.hpp>
+
+namespace jagreduce::detail {
+
+// The shared memory that one list's bounds take in a tile.
+inline constexpr int kListWeight = 4;
+
+struct Cut {
+  int64_t list;
+  int64_t list_start;
+  int64_t value;  // past list_start where the cut falls inside a long list; -1 for a bad index
+
+  JAGREDUCE_INLINE bool inside_list() const { return value > list_start; }
+};
+
+JAGREDUCE_INLINE bool in_sequence(const Cut& from, const Cut& to) {
+  return from.value >= 0 && from.value <= to.value && from.list <= to.list;
+}
+
+// No place has a larger key.
+JAGREDUCE_INLINE int64_t last_key(int64_t values, int64_t lists, int value_size) {
+  return values * value_size + lists * kListWeight;
+}
+
+// Offsets that are all equal may have any value; less their origin they are zeros.
+JAGREDUCE_INLINE int64_t origin_of(const Index& offsets) {
+  return offsets.at(0) == offsets.at(offsets.lists) ? offsets.at(0) : 0;
+}
+
+JAGREDUCE_INLINE Cut cut_offsets(const Index& index, int64_t key, int value_size) {
+  const int64_t origin = origin_of(index);
+  const auto start_of = [&](int64_t list) { return wrapping_sub(index.at(list), origin); };
+  const int64_t first = start_of(0);
+  const Cut bad{0, -1, -1};
+  if (!index.within_values(first)) return bad;
+  if (key == 0) return {0, first, first};
+
+  const auto key_of = [&](int64_t list) {
+    const int64_t start = lesser(greater(start_of(list), first), index.values);
+    return (start - first) * value_size + list * kListWeight;
+  };
+  const int64_t list =
+      first_true(1, index.lists + 1, [&](int64_t other) { return key_of(other) > key; }) - 1;
+  const int64_t start = start_of(list);
+  if (!index.within_values(start)) return bad;
+  if (list == index.lists) return {list, start, start};
+  const int64_t stop = start_of(list + 1);
+  if (stop < start || stop > index.values) return bad;
+
+  const int64_t into = ceil_div(key - key_of(list), int64_t{value_size} * kChunk) * kChunk;
+  if (into == 0 || start + into < stop) return {list, start, start + into};
+  return {list + 1, stop, stop};
+}
+
+JAGREDUCE_INLINE Cut cut_parents(const Index& index, int64_t key, int value_size) {
+  const int64_t values = index.values;
+  if (key == 0) return {0, 0, 0};
+  if (key >= last_key(values, index.lists, value_size) || index.lists == 0) {
+    return {index.lists, values, values};
+  }
+  const auto parent = [&](int64_t i) {
+    return lesser(greater(index.at(i), int64_t{0}), index.lists - 1);
+  };
+  const int64_t next = first_true(
+      0, values, [&](int64_t i) { return i * value_size + parent(i) * kListWeight > key; });
+
+  // Between two values of different lists, the key may fall on any empty list between them.
+  const int64_t list = next == 0 ? -1 : parent(next - 1);
+  const int64_t in_gap = lesser(ceil_div(key - next * value_size, kListWeight),
+                                next < values ? parent(next) : index.lists);
+  if (in_gap > list) return {in_gap, next, next};
+
+  // Most lists are short, so look near before searching far.
+  int64_t reach = 8;
+  while (reach < next && parent(next - 1 - reach) == list) reach *= 8;
+  const int64_t start = first_true(greater(next - reach, int64_t{0}), next - 1,
+                                   [&](int64_t i) { return parent(i) >= list; });
+  const int64_t boundary = start + ceil_div(next - start, kChunk) * kChunk;
+  if (boundary < values && parent(boundary) == list) return {list, start, boundary};
+  const int64_t stop =
+      first_true(next, lesser(boundary, values), [&](int64_t i) { return parent(i) > list; });
+  return {list + 1, stop, stop};
+}
+
+JAGREDUCE_INLINE Cut cut_at(const Index& index, int64_t key, int value_size) {
+  return index.by_parents() ? cut_parents(index, key, value_size)
+                            : cut_offsets(index, key, value_size);
+}
+
+}  // namespace jagreduce::detail

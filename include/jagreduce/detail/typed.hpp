@@ -1,0 +1,93 @@
+// From a generated, typed entry point to the C interface.
+#pragma once
+
+#include <jagreduce/types.hpp>
+
+#include <algorithm>
+#include <array>
+#include <initializer_list>
+#include <string_view>
+
+namespace jagreduce::detail {
+
+using KernelAt = const jagreduce_kernel* (*)(int64_t);
+
+struct Signature {
+  int32_t values;
+  int32_t result;
+};
+
+template <Buffer Values, Buffer Out>
+constexpr bool accepts(std::initializer_list<Signature> signatures) {
+  return std::ranges::any_of(signatures, [](const Signature& signature) {
+    return signature.values == kDtypeOf<Values> && signature.result == kDtypeOf<Out>;
+  });
+}
+
+// The kernels of one reduction for one pair of types.
+template <class Values, class Out>
+class Typed {
+ public:
+  Typed(KernelAt kernel_at, std::string_view reduction) {
+    for (int64_t k = 0; const jagreduce_kernel* kernel = kernel_at(k); ++k) {
+      const jagreduce_kernel_info& info = *jagreduce_describe(kernel);
+      if (info.values_dtype != kDtypeOf<Values> || info.result_dtype != kDtypeOf<Out> ||
+          reduction != info.reduction) {
+        continue;
+      }
+      // The kernel that skips NaN comes first, and serves both rules unless another follows.
+      if (info.nan == JAGREDUCE_NAN_SKIP) skipping_ = kernel;
+      propagating_ = kernel;
+    }
+  }
+
+  void run(Input values, const Index& index, Output out, Output second,
+           const Options& options) const {
+    jagreduce_call call{};
+    call.struct_size = sizeof(call);
+    call.device = static_cast<int32_t>(options.device);
+    call.index_kind = index.kind;
+    call.values = values.buffer;
+    call.index = index.first.buffer;
+    call.stops = index.stops.buffer;
+    call.length = index.length;
+    call.out = out.buffer;
+    call.second = second.buffer;
+    call.empty = options.empty.buffer;
+    call.where = options.where.bytes.buffer;
+    call.where_bit_offset = options.where.bit_offset;
+    call.where_is_bitmap = options.where.is_bitmap ? 1 : 0;
+    call.positions = static_cast<int32_t>(options.positions);
+    call.initial = options.initial.value;
+    call.centres = options.centres.buffer;
+    call.power = options.power;
+    call.ddof = options.ddof;
+    call.threads = options.threads;
+    call.stream = options.stream;
+    call.scratch = options.scratch.data();
+    call.scratch_bytes = std::ssize(options.scratch);
+    call.status = options.status;
+    jagreduce_error error;
+    const jagreduce_kernel* kernel = options.nan == Nan::skip ? skipping_ : propagating_;
+    if (const int32_t code = jagreduce_run(kernel, &call, &error)) throw Error(code, error);
+  }
+
+ private:
+  const jagreduce_kernel* skipping_ = nullptr;
+  const jagreduce_kernel* propagating_ = nullptr;
+};
+
+inline int64_t most_scratch(KernelAt kernel_at, int64_t values, int64_t lists) {
+  int64_t most = 0;
+  for (int64_t k = 0; const jagreduce_kernel* kernel = kernel_at(k); ++k) {
+    int64_t bytes = 0;
+    jagreduce_error error;
+    if (const int32_t code = jagreduce_scratch_bytes(kernel, values, lists, &bytes, &error)) {
+      throw Error(code, error);
+    }
+    most = std::max(most, bytes);
+  }
+  return most;
+}
+
+}  // namespace jagreduce::detail

@@ -1,0 +1,165 @@
+// The arguments of the C++ interface. All of them are views: none owns or copies a buffer.
+#pragma once
+
+#include <jagreduce/jagreduce.h>
+
+#include <bit>
+#include <complex>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <ranges>
+#include <span>
+#include <stdexcept>
+#include <type_traits>
+
+namespace jagreduce {
+
+namespace detail {
+
+template <class T>
+constexpr int32_t element_dtype() {
+  if constexpr (std::is_same_v<T, bool>) {
+    return JAGREDUCE_BOOL;
+  } else if constexpr (std::is_integral_v<T> && sizeof(T) <= 8) {
+    return (std::is_signed_v<T> ? JAGREDUCE_INT8 : JAGREDUCE_UINT8) + std::countr_zero(sizeof(T));
+  } else if constexpr (std::is_same_v<T, float> || std::is_same_v<T, double>) {
+    return sizeof(T) == 4 ? JAGREDUCE_FLOAT32 : JAGREDUCE_FLOAT64;
+  } else if constexpr (std::is_same_v<T, std::complex<float>>) {
+    return JAGREDUCE_COMPLEX64;
+  } else {
+    return std::is_same_v<T, std::complex<double>> ? JAGREDUCE_COMPLEX128 : JAGREDUCE_NONE;
+  }
+}
+
+template <class Range>
+inline constexpr int32_t kDtypeOf = element_dtype<std::ranges::range_value_t<Range>>();
+
+template <class Range>
+concept Buffer = std::ranges::contiguous_range<Range> && std::ranges::sized_range<Range> &&
+    (kDtypeOf<Range> != JAGREDUCE_NONE);
+
+}  // namespace detail
+
+/// Every failure of a call.
+class Error : public std::runtime_error {
+ public:
+  Error(int32_t code, const jagreduce_error& error)
+      : std::runtime_error(error.message),
+        code_(code),
+        position_(error.position),
+        value_(error.value) {}
+
+  /// A JAGREDUCE_* code.
+  [[nodiscard]] int32_t code() const { return code_; }
+  /// For a bad index, its lowest bad entry and the value there; else -1 and 0.
+  [[nodiscard]] int64_t position() const { return position_; }
+  [[nodiscard]] int64_t value() const { return value_; }
+
+ private:
+  int32_t code_;
+  int64_t position_;
+  int64_t value_;
+};
+
+/// A span, vector, array or other contiguous range of numbers, in host or device memory.
+struct Input {
+  Input() = default;
+  template <detail::Buffer Range>
+  Input(const Range& range)
+      : buffer{std::ranges::data(range), std::ranges::ssize(range), detail::kDtypeOf<Range>} {}
+
+  jagreduce_input buffer{};
+};
+
+struct Output {
+  Output() = default;
+  template <detail::Buffer Range>
+  requires std::ranges::borrowed_range<Range> Output(Range&& range)
+      : buffer{std::ranges::data(range), std::ranges::ssize(range), detail::kDtypeOf<Range>} {}
+
+  jagreduce_output buffer{};
+};
+
+/// Which values belong to which list. Make one with the functions below.
+struct Index {
+  int32_t kind;
+  Input first;
+  Input stops;
+  int64_t length;
+};
+
+inline Index offsets(Input offsets) { return {JAGREDUCE_OFFSETS, offsets, {}, 0}; }
+inline Index parents(Input parents, int64_t length) {
+  return {JAGREDUCE_PARENTS, parents, {}, length};
+}
+inline Index ascending_parents(Input parents, int64_t length) {
+  return {JAGREDUCE_ASCENDING_PARENTS, parents, {}, length};
+}
+inline Index starts_stops(Input starts, Input stops) {
+  return {JAGREDUCE_STARTS_STOPS, starts, stops, 0};
+}
+
+/// Which values are present: a range of one byte per value, or the result of `bitmap`.
+struct Where {
+  Where() = default;
+  template <detail::Buffer Range>
+  Where(const Range& range) : bytes(range) {}
+
+  Input bytes;
+  int64_t bit_offset = 0;
+  bool is_bitmap = false;
+};
+
+/// An Arrow validity bitmap, in which the first value has bit `bit_offset`.
+inline Where bitmap(std::span<const uint8_t> bytes, int64_t bit_offset = 0) {
+  Where where(bytes);
+  where.bit_offset = bit_offset;
+  where.is_bitmap = true;
+  return where;
+}
+
+/// Any number, kept exactly until the kernel's type is known.
+struct Scalar {
+  Scalar() = default;
+  template <std::signed_integral T>
+  Scalar(T x) : value{x, 0, 0, 0, JAGREDUCE_INT64} {}
+  template <std::unsigned_integral T>
+  Scalar(T x) : value{0, x, 0, 0, JAGREDUCE_UINT64} {}
+  Scalar(double x) : value{0, 0, x, 0, JAGREDUCE_FLOAT64} {}
+  template <class T>
+  Scalar(std::complex<T> x) : value{0, 0, x.real(), x.imag(), JAGREDUCE_COMPLEX128} {}
+
+  jagreduce_scalar value{};
+};
+
+enum class Nan { skip = JAGREDUCE_NAN_SKIP, propagate = JAGREDUCE_NAN_PROPAGATE };
+enum class Positions { local = JAGREDUCE_LOCAL, global = JAGREDUCE_GLOBAL };
+enum class Device { cpu = JAGREDUCE_CPU, cuda = JAGREDUCE_CUDA };
+using Status = jagreduce_status;
+
+/// For designated initializers, which must follow this order. New members only come last.
+struct Options {
+  Scalar initial{};
+  Nan nan = Nan::skip;
+  Positions positions = Positions::local;
+  Where where{};
+  Input centres{};
+  int64_t power = 0;
+  double ddof = 0;
+  Output second{};  ///< the values at the positions of argmin and argmax
+  Output empty{};   ///< one byte per list: 1 where nothing is present
+  int threads = 0;
+  Device device = Device::cpu;
+  void* stream = nullptr;
+  std::span<std::byte> scratch{};
+  Status* status = nullptr;  ///< in device memory; with it, a CUDA call does not wait
+};
+
+/// Waits for `stream`, and throws the index error that `status` holds, if any, after clearing it.
+inline void check(Status* status, void* stream = nullptr) {
+  jagreduce_error error;
+  if (const int32_t code = jagreduce_read_status(status, stream, &error)) throw Error(code, error);
+}
+
+}  // namespace jagreduce

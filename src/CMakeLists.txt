@@ -1,0 +1,61 @@
+set(generated ${PROJECT_SOURCE_DIR}/generated)
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/c_api/exports.map)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(Threads REQUIRED)
+
+add_library(jagreduce-common STATIC common/scalar.cpp common/suggest.cpp)
+target_include_directories(jagreduce-common PUBLIC . ${PROJECT_SOURCE_DIR}/include)
+
+list(TRANSFORM JAGREDUCE_UNITS REPLACE ".+" "${generated}/cpu/\\0.cpp" OUTPUT_VARIABLE cpu_kernels)
+add_library(jagreduce SHARED
+  c_api/doctor.cpp c_api/registry.cpp c_api/run.cpp
+  core/failure.cpp core/job.cpp
+  cpu/backend.cpp cpu/grouping.cpp cpu/host_memory.cpp cpu/threads.cpp cpu/walk.cpp
+  ${generated}/registry.cpp ${cpu_kernels})
+add_library(jagreduce::jagreduce ALIAS jagreduce)
+target_include_directories(jagreduce
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<BUILD_INTERFACE:${generated}/include>
+         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+  PRIVATE ${generated})
+target_include_directories(jagreduce SYSTEM PRIVATE ${JAGREDUCE_HIGHWAY_INCLUDE_DIR})
+target_link_libraries(jagreduce PRIVATE jagreduce-common OpenMP::OpenMP_CXX Threads::Threads
+                                        ${CMAKE_DL_LIBS})
+target_link_options(jagreduce PRIVATE "LINKER:--version-script=${exports}")
+set_target_properties(jagreduce PROPERTIES SOVERSION 1 LINKER_LANGUAGE CXX)
+_jagreduce_exact_arithmetic(jagreduce)
+set_source_files_properties(c_api/doctor.cpp c_api/registry.cpp PROPERTIES
+                            COMPILE_DEFINITIONS JAGREDUCE_VERSION="${PROJECT_VERSION}")
+
+if(JAGREDUCE_HAS_CUDA)
+  list(TRANSFORM JAGREDUCE_UNITS REPLACE ".+" "${generated}/cuda/\\0.cu" OUTPUT_VARIABLE cuda_kernels)
+  target_sources(jagreduce PRIVATE cuda/backend.cpp cuda/examine.cpp cuda/passes.cu
+                                   cuda/regroup.cu ${cuda_kernels})
+  # Apart from the library, so that the command line and the tests can word errors the same way.
+  add_library(jagreduce-cuda-errors STATIC cuda/errors.cpp)
+  target_link_libraries(jagreduce-cuda-errors PUBLIC jagreduce-common CUDA::cudart_static)
+  string(REPLACE ";" "," architectures "${CMAKE_CUDA_ARCHITECTURES}")
+  target_compile_definitions(jagreduce-cuda-errors
+                             PRIVATE JAGREDUCE_CUDA_ARCHITECTURES="${architectures}")
+  target_link_libraries(jagreduce PRIVATE jagreduce-cuda-errors)
+  set_source_files_properties(${generated}/registry.cpp PROPERTIES
+                              COMPILE_DEFINITIONS JAGREDUCE_WITH_CUDA)
+else()
+  target_sources(jagreduce PRIVATE cuda/absent.cpp)
+endif()
+
+if(NOT SKBUILD)
+  foreach(form parents offsets)
+    add_library(jagreduce-awkward-${form} SHARED ${generated}/awkward/${form}.cpp)
+    add_library(jagreduce::awkward-${form} ALIAS jagreduce-awkward-${form})
+    target_include_directories(jagreduce-awkward-${form} PRIVATE .)
+    target_link_libraries(jagreduce-awkward-${form} PRIVATE jagreduce)
+    target_link_options(jagreduce-awkward-${form} PRIVATE "LINKER:--version-script=${exports}")
+    set_target_properties(jagreduce-awkward-${form} PROPERTIES EXPORT_NAME awkward-${form}
+                                                               INSTALL_RPATH "$ORIGIN")
+  endforeach()
+endif()
+
+if(JAGREDUCE_TOOLS)
+  add_subdirectory(codegen)
+  add_subdirectory(cli)
+endif()

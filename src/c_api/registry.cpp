@@ -1,0 +1,87 @@
+// The C functions that find and describe kernels.
+#include <jagreduce/detail/dtype.hpp>
+#include <jagreduce/detail/kernel.hpp>
+
+#include "c_api/boundary.hpp"
+#include "common/suggest.hpp"
+
+// The generated table, with the unlisted kernels last.
+const jagreduce_kernel* jagreduce_built_in_kernel(int64_t position);
+
+namespace jagreduce::detail {
+namespace {
+
+// Where NaN has no bearing, one kernel serves both rules.
+const jagreduce_kernel* find(std::string_view reduction, int values, int result, int nan) {
+  const jagreduce_kernel* found = nullptr;
+  for (int64_t k = 0; const jagreduce_kernel* kernel = jagreduce_built_in_kernel(k); ++k) {
+    const jagreduce_kernel_info& info = kernel->info;
+    if (info.values_dtype == values &&
+        (result == JAGREDUCE_NONE ? kernel->is_default_result : result == info.result_dtype) &&
+        reduction == info.reduction && (found == nullptr || info.nan == nan)) {
+      found = kernel;
+    }
+  }
+  return found;
+}
+
+std::string why_not_found(const std::string& reduction, int values, int result) {
+  std::vector<std::string> reductions;
+  std::string results;
+  for (int64_t k = 0; const jagreduce_kernel* kernel = jagreduce_kernel_at(k); ++k) {
+    const jagreduce_kernel_info& info = kernel->info;
+    if (reductions.empty() || reductions.back() != info.reduction) {
+      reductions.emplace_back(info.reduction);
+    }
+    if (reduction == info.reduction && info.values_dtype == values &&
+        info.nan == JAGREDUCE_NAN_SKIP) {
+      results += (results.empty() ? "" : " or ") + std::string(facts(info.result_dtype).name);
+    }
+  }
+  if (std::find(reductions.begin(), reductions.end(), reduction) == reductions.end()) {
+    return "unknown reduction " + in_quotes(reduction) + suggestion(reduction, reductions);
+  }
+  if (results.empty()) return reduction + " does not take " + facts(values).name + " values";
+  return reduction + " of " + facts(values).name + " gives " + results + ", not " +
+         facts(result).name;
+}
+
+}  // namespace
+}  // namespace jagreduce::detail
+
+namespace detail = jagreduce::detail;
+
+const char* jagreduce_version(void) { return JAGREDUCE_VERSION; }
+
+int32_t jagreduce_abi_version(void) { return JAGREDUCE_ABI_VERSION; }
+
+const char* jagreduce_dtype_name(int32_t dtype) {
+  return detail::is_dtype(dtype) ? detail::facts(dtype).name : nullptr;
+}
+
+const jagreduce_kernel* jagreduce_kernel_at(int64_t position) {
+  const jagreduce_kernel* kernel = jagreduce_built_in_kernel(position);
+  return kernel != nullptr && kernel->listed ? kernel : nullptr;
+}
+
+const jagreduce_kernel_info* jagreduce_describe(const jagreduce_kernel* kernel) {
+  return kernel != nullptr ? &kernel->info : nullptr;
+}
+
+int32_t jagreduce_find_kernel(const char* reduction, int32_t values_dtype, int32_t result_dtype,
+                              int32_t nan, const jagreduce_kernel** kernel,
+                              jagreduce_error* error) {
+  return detail::guarded(error, [&] {
+    detail::require(kernel, "kernel");
+    *kernel = nullptr;
+    detail::require(reduction, "reduction");
+    if (nan != JAGREDUCE_NAN_SKIP && nan != JAGREDUCE_NAN_PROPAGATE) {
+      detail::bad_argument("nan must be skip or propagate");
+    }
+    *kernel = detail::find(reduction, values_dtype, result_dtype, nan);
+    if (*kernel == nullptr) {
+      throw detail::Failure(JAGREDUCE_NO_SUCH_KERNEL,
+                            detail::why_not_found(reduction, values_dtype, result_dtype));
+    }
+  });
+}

@@ -1,0 +1,89 @@
+// Tokens of JSON as people and Python write it. A strict JSON library would refuse NaN, Infinity
+// and JSON Lines, and would round integers that are written with an exponent.
+#pragma once
+
+#include <algorithm>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include "common/suggest.hpp"
+
+namespace jagreduce::cli {
+
+class Scanner {
+ public:
+  Scanner(std::string_view text, std::string file) : text_(text), file_(std::move(file)) {
+    if (text_.starts_with("\xEF\xBB\xBF")) text_.remove_prefix(3);
+    if (text_.starts_with("\xFF\xFE") || text_.starts_with("\xFE\xFF")) {
+      fail("the text is UTF-16; save it as UTF-8");
+    }
+  }
+
+  // The next character that is no space, or '\0' at the end.
+  char peek() {
+    token_ = at_ = std::min(text_.find_first_not_of(" \t\r\n", at_), text_.size());
+    return at_ < text_.size() ? text_[at_] : '\0';
+  }
+
+  bool at_end() { return peek() == '\0' && at_ == text_.size(); }
+
+  bool take(char symbol) {
+    if (peek() != symbol) return false;
+    ++at_;
+    return true;
+  }
+
+  void expect(char symbol) {
+    if (!take(symbol)) unexpected(std::string("'") + symbol + "'");
+  }
+
+  // A bare word or number, or the inside of a string.
+  std::string_view word() {
+    const bool is_quoted = take('"');
+    const size_t end = text_.find_first_of(is_quoted ? "\"\n" : ",:[]{}\" \t\r\n", at_);
+    const std::string_view word = text_.substr(at_, end - at_);
+    if (!is_quoted && word.empty()) unexpected("a value");
+    at_ += word.size();
+    if (is_quoted && (at_ == text_.size() || text_[at_++] != '"')) fail("this string has no end");
+    return word;
+  }
+
+  bool take_null() {
+    if (peek() != 'n' || text_.substr(at_, 4) != "null") return false;
+    at_ += 4;
+    return true;
+  }
+
+  // Calls `item` for each element up to the closing symbol.
+  template <class Item>
+  void each(char open, char close, Item item) {
+    expect(open);
+    if (take(close)) return;
+    do {
+      item();
+    } while (take(','));
+    if (!take(close)) unexpected(std::string("',' or '") + close + "'");
+  }
+
+  [[noreturn]] void unexpected(const std::string& wanted) {
+    fail(
+        "expected " + wanted +
+        (at_end() ? ", but the text ends" : " before " + detail::in_quotes(text_.substr(at_, 12))));
+  }
+
+  // Points at the token that was looked at last.
+  [[noreturn]] void fail(const std::string& problem) const {
+    const std::string_view before = text_.substr(0, token_);
+    throw std::runtime_error(file_ + ":" + std::to_string(std::ranges::count(before, '\n') + 1) +
+                             ":" + std::to_string(token_ - before.rfind('\n')) + ": " + problem);
+  }
+
+ private:
+  std::string_view text_;
+  std::string file_;
+  size_t at_ = 0;
+  size_t token_ = 0;
+};
+
+}  // namespace jagreduce::cli

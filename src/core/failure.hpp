@@ -1,0 +1,28 @@
+// How errors travel inside the library. The C interface turns them into codes.
+#pragma once
+
+#include <jagreduce/detail/index.hpp>
+
+#include <stdexcept>
+#include <string>
+
+namespace jagreduce::detail {
+
+struct Failure : std::runtime_error {
+  Failure(int error_code, const std::string& message)
+      : std::runtime_error(message), code(error_code) {}
+  explicit Failure(const IndexError& error);
+
+  int code;
+  int64_t position = -1;
+  int64_t value = 0;
+};
+
+[[noreturn]] inline void bad_argument(const std::string& message) {
+  throw Failure(JAGREDUCE_INVALID_ARGUMENT, message);
+}
+
+// What the caller knows the first index buffer as.
+const char* index_name(int kind);
+
+}  // namespace jagreduce::detail

@@ -1,0 +1,56 @@
+#include "cpu/threads.hpp"
+
+#include <omp.h>
+#include <pthread.h>
+
+#include <jagreduce/detail/tuning.hpp>
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+
+namespace jagreduce::detail::cpu {
+namespace {
+
+// GNU OpenMP's pool does not survive a fork, and a child that uses it hangs. Any library in the
+// parent may have started that pool, so every child is treated alike.
+std::atomic<bool> forked{false};
+
+__attribute__((constructor)) void watch_for_forks() {
+  pthread_atfork(nullptr, nullptr, [] { forked.store(true, std::memory_order_relaxed); });
+}
+
+}  // namespace
+
+bool in_forked_child() { return forked.load(std::memory_order_relaxed); }
+
+int default_threads() { return in_forked_child() ? 1 : omp_get_max_threads(); }
+
+int threads_for(int64_t work, int requested) {
+  const int64_t repaid = work / tuning::kWorkPerThread;
+  if (repaid < 2 || requested == 1 || in_forked_child()) return 1;
+  // OpenMP ends the process if it cannot start a thread, so absurd counts are cut down.
+  static const int kMost = std::max(64, 2 * omp_get_num_procs());
+  return static_cast<int>(
+      std::min<int64_t>({repaid, requested == 0 ? default_threads() : requested, kMost}));
+}
+
+void run_in_parallel(int threads, int64_t count, const std::function<void(int64_t)>& body) {
+  std::exception_ptr failure;
+  std::atomic_flag failed;
+#pragma omp parallel num_threads(threads)
+  {
+    [[maybe_unused]] const StandardFloats floats;
+#pragma omp for schedule(dynamic, 1) nowait
+    for (int64_t k = 0; k < count; ++k) {
+      try {
+        body(k);
+      } catch (...) {
+        if (!failed.test_and_set()) failure = std::current_exception();
+      }
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace jagreduce::detail::cpu

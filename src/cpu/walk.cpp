@@ -1,0 +1,259 @@
+#include "cpu/walk.hpp"
+
+#include <jagreduce/detail/tuning.hpp>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "cpu/targets.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/walk.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace jagreduce::detail::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using cpu::Share;
+using tuning::kBatchLists, tuning::kLongestInBatch;
+
+void run_batch(const Share& share, const Batch& batch) {
+  share.job.for_each_pass([&](const jagreduce_kernel& kernel, const Args& args) {
+    cpu::loops_of(kernel, args, share.target).lists(args, batch);
+  });
+}
+
+HWY_INLINE void prefetch_ahead(const void* entries, size_t bytes) {
+  const uintptr_t ahead = reinterpret_cast<uintptr_t>(entries) + tuning::kPrefetchBytes;
+  for (size_t at = 0; at < bytes; at += 64) {
+    __builtin_prefetch(reinterpret_cast<const void*>(ahead + at));  // NOLINT(*-no-int-to-ptr)
+  }
+}
+
+// The loops over a batch have no exit and no branch, so that they compile to vector code.
+template <class Offset>
+bool walk_offsets(const Share& share) {
+  const Index& index = share.job.index;
+  const auto* offsets = static_cast<const Offset*>(index.data);
+  int32_t bounds[kBatchLists + 1];
+  for (int64_t list = share.first_list; list < share.last_list;) {
+    const Offset* entries = offsets + list;
+    const int64_t base = entries[0];
+    const auto from_base = [&](int k) {
+      return static_cast<uint64_t>(wrapping_sub(entries[k], base));
+    };
+    int count = static_cast<int>(lesser<int64_t>(kBatchLists, share.last_list - list));
+    while (count > 1 && from_base(count) > INT32_MAX) count /= 2;
+    if (!index.is_list(base, entries[count])) return false;
+    if (from_base(count) > INT32_MAX) {
+      share.long_lists.push_back({list++, base, entries[1]});
+      continue;
+    }
+
+    prefetch_ahead(entries, count * sizeof(Offset));
+    uint64_t all_bounds = 0;
+    uint64_t all_lengths = 0;
+    bounds[count] = static_cast<int32_t>(from_base(count));
+    for (int k = 0; k < count; ++k) {
+      all_bounds |= from_base(k);
+      all_lengths |= from_base(k + 1) - from_base(k);
+      bounds[k] = static_cast<int32_t>(from_base(k));
+    }
+    if ((all_bounds | all_lengths) > INT32_MAX) return false;
+    for (int k = 0; all_lengths > kLongestInBatch && k < count; ++k) {
+      if (bounds[k + 1] - bounds[k] <= kLongestInBatch) continue;
+      share.long_lists.push_back({list + k, entries[k], entries[k + 1]});
+    }
+    run_batch(share, {list, bounds[count] == 0 ? 0 : base, bounds, bounds + 1, count, true});
+    list += count;
+  }
+  return true;
+}
+
+template <class Offset>
+bool walk_starts_stops(const Share& share) {
+  const Index& index = share.job.index;
+  const auto* all_starts = static_cast<const Offset*>(index.data);
+  const auto* all_stops = static_cast<const Offset*>(index.stops);
+  constexpr int64_t kReach = INT32_MAX - kLongestInBatch - 1;
+  int32_t starts[kBatchLists];
+  int32_t stops[kBatchLists];
+  for (int64_t list = share.first_list; list < share.last_list;) {
+    // A batch ends early at a list that 32 bits cannot reach from its base.
+    const int64_t near = std::clamp<int64_t>(all_starts[list], 0, index.values);
+    const int64_t base = index.values <= kReach ? 0 : greater<int64_t>(near - kReach / 2, 0);
+    int count = 0;
+    for (; count < kBatchLists && list + count < share.last_list; ++count) {
+      const int64_t start = all_starts[list + count];
+      const int64_t stop = all_stops[list + count];
+      if (!index.is_list(start, stop)) return false;
+      const int64_t from_base = start == stop ? 0 : start - base;
+      if (from_base < 0 || from_base > kReach) break;
+      if (stop - start > kLongestInBatch) share.long_lists.push_back({list + count, start, stop});
+      starts[count] = static_cast<int32_t>(from_base);
+      stops[count] =
+          static_cast<int32_t>(from_base + lesser<int64_t>(stop - start, kLongestInBatch + 1));
+    }
+    run_batch(share, {list, base, starts, stops, count, false});
+    list += count;
+  }
+  return true;
+}
+
+constexpr int kBlock = 64;
+
+// Bit k says whether parents[k] differs from the one before it.
+template <class Parent>
+HWY_INLINE uint64_t changes(const Parent* parents, int count) {
+  uint64_t same = 0;
+  if (count == kBlock) {
+    const hn::CappedTag<Parent, 8> d;
+    prefetch_ahead(parents, kBlock * sizeof(Parent));
+#pragma GCC unroll 16
+    for (size_t k = 0; k < kBlock; k += hn::MaxLanes(d)) {
+      uint8_t bits[8] = {};
+      hn::StoreMaskBits(d, hn::Eq(hn::LoadU(d, parents + k), hn::LoadU(d, parents + k - 1)), bits);
+      same |= uint64_t{bits[0]} << k;
+    }
+    return ~same;
+  }
+  for (int k = 0; k < count; ++k) same |= uint64_t{parents[k] == parents[k - 1]} << k;
+  return ~same & ((uint64_t{1} << count) - 1);
+}
+
+// Turns the places where ascending parents change into batches of offsets.
+template <class Parent>
+bool walk_parents(const Share& share) {
+  // Each change writes this many bounds at once, for the empty lists that may come before it.
+  constexpr int kFill = 16;
+  const auto* parents = static_cast<const Parent*>(share.job.index.data);
+  const int64_t last_list = share.last_list;
+  const int64_t last_value = share.last_value;
+  int32_t bounds[kBatchLists + 1 + kFill];
+  int64_t first = share.first_list;  // of the batch
+  int64_t base = share.first_value;
+  int64_t open = -1;  // the last list of the batch whose start is known
+
+  // Says that the lists after the open one, up to `list`, start at value `at`.
+  const auto start_at = [&](int64_t list, int64_t at) HWY_ATTR __attribute__((always_inline)) {
+    for (;;) {
+      const int64_t last = lesser<int64_t>(list - first, kBatchLists);
+      const auto bound = static_cast<int32_t>(at - base);
+      int64_t filled = open + 1;
+      do {
+        std::fill_n(bounds + filled, kFill, bound);
+        filled += kFill;
+      } while (filled <= last);
+      open = last;
+      if (HWY_LIKELY(last < kBatchLists)) return;
+      run_batch(share, {first, base, bounds, bounds + 1, kBatchLists, true});
+      first += kBatchLists;
+      base = at;
+      open = -1;
+    }
+  };
+  const auto flush = [&]() HWY_ATTR __attribute__((always_inline)) {
+    if (open > 0) run_batch(share, {first, base, bounds, bounds + 1, static_cast<int>(open), true});
+  };
+
+  for (int64_t at = share.first_value; at < last_value;) {
+    // The first value, and the one after a long list, begins a list whatever came before.
+    const int count = open < 0 ? 1 : static_cast<int>(lesser<int64_t>(kBlock, last_value - at));
+    const uint64_t changed = open < 0 ? 1 : changes(parents + at, count);
+    for (uint64_t left = changed; left != 0; left &= left - 1) {
+      const int64_t here = at + std::countr_zero(left);
+      const int64_t list = parents[here];
+      if (list <= first + open || list >= last_list) return false;
+      start_at(list, here);
+    }
+    at += count;
+
+    // Stop following a list before it could outgrow a batch within the next block.
+    const int64_t start = base + bounds[open];
+    if (at - start <= kLongestInBatch - kBlock) continue;
+    const int64_t list = first + open;
+    at = first_true(at, last_value, [&](int64_t i) { return parents[i] != list; });
+    flush();
+    share.long_lists.push_back({list, start, at});
+    first = list + 1;
+    base = at;
+    open = -1;
+  }
+  start_at(last_list, last_value);
+  flush();
+  return true;
+}
+
+bool walk(const Share& share) {
+  const Index& index = share.job.index;
+  const auto by_width = [&](auto wide, auto narrow, auto narrow_unsigned) {
+    if (index.dtype == JAGREDUCE_INT64) return wide(share);
+    return index.dtype == JAGREDUCE_INT32 ? narrow(share) : narrow_unsigned(share);
+  };
+  if (index.by_parents()) {
+    return index.dtype == JAGREDUCE_INT64 ? walk_parents<int64_t>(share)
+                                          : walk_parents<int32_t>(share);
+  }
+  if (index.kind == JAGREDUCE_OFFSETS) {
+    return by_width(walk_offsets<int64_t>, walk_offsets<int32_t>, walk_offsets<uint32_t>);
+  }
+  return by_width(walk_starts_stops<int64_t>, walk_starts_stops<int32_t>,
+                  walk_starts_stops<uint32_t>);
+}
+
+template <class Parent>
+bool all_equal(const Parent* parents, int64_t count, Parent list) {
+  Parent differences = 0;
+  int64_t at = 0;
+  for (; at + kBlock <= count; at += kBlock) {
+    prefetch_ahead(parents + at, kBlock * sizeof(Parent));
+    for (int k = 0; k < kBlock; ++k) differences |= parents[at + k] ^ list;
+  }
+  for (; at < count; ++at) differences |= parents[at] ^ list;
+  return differences == 0;
+}
+
+bool all_name(const Index& index, int64_t first, int64_t last, int64_t list) {
+  if (index.dtype == JAGREDUCE_INT64) {
+    return all_equal(static_cast<const int64_t*>(index.data) + first, last - first, list);
+  }
+  return all_equal(static_cast<const int32_t*>(index.data) + first, last - first,
+                   static_cast<int32_t>(list));
+}
+
+[[maybe_unused]] constexpr cpu::Walker kWalker{walk, all_name};
+
+}  // namespace
+}  // namespace jagreduce::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace jagreduce::detail::cpu {
+
+const std::vector<Target>& supported_targets() {
+  static const std::vector<Target> kTargets = [] {
+    std::vector<Target> targets;
+#if HWY_TARGETS & HWY_AVX2
+    // Highway compiles these targets for the extensions that came with them too.
+    const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") &&
+                      __builtin_cpu_supports("fma");
+#if HWY_TARGETS & HWY_AVX3
+    if (avx2 && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
+        __builtin_cpu_supports("avx512bw")) {
+      targets.push_back({"avx512", &CpuKernel::avx512, N_AVX3::kWalker});
+    }
+#endif
+    if (avx2) targets.push_back({"avx2", &CpuKernel::avx2, N_AVX2::kWalker});
+#endif
+    targets.push_back({"portable", &CpuKernel::portable, HWY_NAMESPACE::kWalker});
+    return targets;
+  }();
+  return kTargets;
+}
+
+}  // namespace jagreduce::detail::cpu
+#endif

@@ -1,0 +1,35 @@
+// The CUDA backend of a build without CUDA: every request is refused, with the remedy.
+#include "core/failure.hpp"
+#include "cuda/backend.hpp"
+
+namespace jagreduce::detail::cuda {
+namespace {
+
+[[noreturn]] void refuse() {
+  throw Failure(
+      JAGREDUCE_CUDA_UNAVAILABLE,
+      "this jagreduce was built without CUDA; put the CUDA toolkit's nvcc on PATH and "
+      "build it again (the cuda preset, or pip install --no-cache-dir --force-reinstall)");
+}
+
+}  // namespace
+
+std::vector<const char*> variants() { return {}; }
+
+void run(const Job& /*job*/, const jagreduce_call& /*call*/, const Regions& /*regions*/) {
+  refuse();
+}
+
+int64_t scratch_bytes(const jagreduce_kernel& /*kernel*/, int64_t /*values*/, int64_t /*lists*/) {
+  refuse();
+}
+
+void read_status(jagreduce_status* /*status*/, void* /*stream*/) { refuse(); }
+
+void examine(std::string& report, const jagreduce_kernel& /*kernel*/,
+             const jagreduce_call& /*call*/) {
+  report += "CUDA build: none\n";
+  refuse();
+}
+
+}  // namespace jagreduce::detail::cuda

@@ -1,0 +1,246 @@
+// Chooses a strategy for a CUDA call, lays out its scratch, and starts its kernels.
+#include "cuda/backend.hpp"
+
+#include <cstring>
+
+#include "cuda/passes.hpp"
+
+namespace jagreduce::detail::cuda {
+namespace {
+
+constexpr int64_t kAlignment = 256;
+
+// Where the parts of scratch begin. A header and two statuses come first.
+struct Layout {
+  int tile_keys;
+  int64_t tiles;
+  int64_t cuts;
+  int64_t long_lists;
+  int64_t partials;
+  int64_t bytes;
+
+  Layout(const jagreduce_kernel& kernel, int64_t values, int64_t lists, bool masked) {
+    if (kernel.cuda == nullptr) {
+      throw Failure(
+          JAGREDUCE_CUDA_UNAVAILABLE,
+          std::string(kernel.info.name) +
+              " was compiled without CUDA; put nvcc on PATH and configure its project again");
+    }
+    const int value_size = facts(kernel.info.values_dtype).size;
+    const auto aligned = [](int64_t size) { return ceil_div(size, kAlignment) * kAlignment; };
+    int partial_size = kernel.cuda->partial_size;
+    if (kernel.centre_from != nullptr) {
+      partial_size = greater(partial_size, kernel.centre_from->cuda->partial_size);
+    }
+    tile_keys = tuning::tile_keys(value_size, masked);
+    tiles = last_key(values, lists, value_size) / tile_keys + 1;
+    cuts = kAlignment;
+    long_lists = cuts + aligned((tiles + 1) * int64_t{sizeof(Cut)});
+    partials = long_lists + aligned(long_list_slots(values) * int64_t{sizeof(Span)});
+    bytes = partials + (first_partial(values) + 2) * partial_size;
+  }
+};
+
+struct ScratchStart {
+  ScratchHeader header;
+  IndexError own_status;  // stands in where the caller gives none
+  IndexError trial;       // of parents that were not declared ascending
+};
+static_assert(sizeof(ScratchStart) <= kAlignment);
+
+enum class Strategy { kAutomatic, kTiles, kDirect };
+
+Strategy strategy_named(const char* variant) {
+  if (variant == nullptr) return Strategy::kAutomatic;
+  if (std::strcmp(variant, "tiles") == 0) return Strategy::kTiles;
+  if (std::strcmp(variant, "direct") == 0) return Strategy::kDirect;
+  bad_argument(std::string("variant '") + variant + "' does not exist on CUDA");
+}
+
+IndexError wait_for(const IndexError* status, cudaStream_t stream) {
+  IndexError error{};
+  check(cudaMemcpyAsync(&error, status, sizeof(error), cudaMemcpyDefault, stream));
+  check(cudaStreamSynchronize(stream));
+  return error;
+}
+
+class Run {
+ public:
+  Run(const Job& job, const jagreduce_call& call)
+      : job_(job), call_(call), strategy_(strategy_named(call.variant)), arena_(stream()) {}
+
+  void operator()() {
+    const Layout layout = layout_of(job_);
+    if (call_.scratch != nullptr) {
+      const auto skipped =
+          static_cast<int64_t>(-reinterpret_cast<uintptr_t>(call_.scratch) % kAlignment);
+      if (call_.scratch_bytes < layout.bytes + skipped) {
+        bad_argument("scratch has " + std::to_string(call_.scratch_bytes) +
+                     " bytes, but this call needs " + std::to_string(layout.bytes + kAlignment));
+      }
+      scratch_ = static_cast<char*>(call_.scratch) + skipped;
+    }
+    status_ = call_.status != nullptr ? reinterpret_cast<IndexError*>(call_.status)
+                                      : cleared(&start()->own_status);
+    if (job_.index.kind == JAGREDUCE_STARTS_STOPS) {
+      reduce_regrouped(gather_starts_stops);
+    } else if (job_.index.kind != JAGREDUCE_PARENTS) {
+      reduce_in_order(job_, status_);
+    } else if (reduce_if_ascending()) {
+      return;
+    } else if (!reduce_atomically()) {
+      reduce_regrouped(sort_by_parents);
+    }
+    if (call_.status != nullptr || call_.discard_status != 0) return;
+    if (const IndexError error = wait_for(status_, stream()); error.fault != Fault::kNone) {
+      throw Failure(error);
+    }
+  }
+
+ private:
+  [[nodiscard]] cudaStream_t stream() const { return static_cast<cudaStream_t>(call_.stream); }
+
+  static Layout layout_of(const Job& job) {
+    return {*job.kernel, job.index.values, job.index.lists, job.args.where.data != nullptr};
+  }
+
+  // Scratch is taken on first use, so that a single launch with the caller's status needs none.
+  ScratchStart* start() {
+    if (scratch_ == nullptr) scratch_ = arena_.take<char>(layout_of(job_).bytes);
+    return reinterpret_cast<ScratchStart*>(scratch_);
+  }
+
+  IndexError* cleared(IndexError* status) {
+    check(cudaMemsetAsync(status, 0, sizeof(*status), stream()));
+    return status;
+  }
+
+  void launch(const jagreduce_kernel& kernel, Stage stage, const Launch& parameters) {
+    check(static_cast<cudaError_t>(kernel.cuda->launch(stage, parameters, stream())));
+  }
+
+  [[nodiscard]] bool goes_directly(const jagreduce_kernel& kernel, const Index& index) const {
+    if (kernel.info.order == JAGREDUCE_ORDER_SEQUENTIAL) return true;
+    if (strategy_ == Strategy::kTiles || index.values > tuning::kDirectMostValues) return false;
+    return strategy_ == Strategy::kDirect ||
+           (index.lists <= tuning::kDirectMostLists &&
+            index.values <= index.lists * tuning::kDirectMeanLength + kChunk);
+  }
+
+  // Offsets or ascending parents. Nothing here synchronises.
+  void reduce_in_order(const Job& job, IndexError* status) {
+    Launch parameters{job.args, job.index, status, nullptr, nullptr, 0, nullptr, nullptr};
+    job.for_each_pass([&](const jagreduce_kernel& kernel, const Args& args) {
+      parameters.args = args;
+      if (goes_directly(kernel, job.index)) {
+        launch(kernel, Stage::kDirect, parameters);
+        return;
+      }
+      if (parameters.header == nullptr) {
+        // Overlapping lists can make a regrouped job larger than the scratch was sized for.
+        const Layout layout = layout_of(job);
+        char* scratch = layout.bytes <= layout_of(job_).bytes ? reinterpret_cast<char*>(start())
+                                                              : arena_.take<char>(layout.bytes);
+        parameters.header = reinterpret_cast<ScratchHeader*>(scratch);
+        parameters.cuts = reinterpret_cast<Cut*>(scratch + layout.cuts);
+        parameters.tiles = layout.tiles;
+        parameters.long_lists = reinterpret_cast<Span*>(scratch + layout.long_lists);
+        parameters.partials = scratch + layout.partials;
+        start_cutting(parameters, layout.tile_keys, job.value_size(), stream());
+      }
+      launch(kernel, Stage::kTiles, parameters);
+      launch(kernel, Stage::kFinish, parameters);
+    });
+  }
+
+  bool reduce_if_ascending() {
+    Job trial = job_;
+    trial.index.kind = JAGREDUCE_ASCENDING_PARENTS;
+    reduce_in_order(trial, cleared(&start()->trial));
+    return wait_for(&start()->trial, stream()).fault == Fault::kNone;
+  }
+
+  Launch checking_launch() {
+    start_clearing(&start()->header, stream());
+    return {job_.args, job_.index, status_, &start()->header, nullptr, 0, nullptr, nullptr};
+  }
+
+  bool reduce_atomically() {
+    const jagreduce_kernel& kernel = *job_.kernel;
+    const CudaKernel& cuda = *kernel.cuda;
+    const bool gives_positions = (kernel.info.flags & JAGREDUCE_GIVES_POSITIONS) != 0;
+    if (cuda.cell_size == 0 || job_.args.empty != nullptr ||
+        (gives_positions && !job_.args.global_positions) ||
+        (cuda.cell_has_positions && job_.index.values > INT32_MAX)) {
+      return false;
+    }
+    Launch parameters = checking_launch();
+    // Where a cell is the size of a result, the output holds the cells and is finished in place.
+    const bool in_place = cuda.cell_size == facts(kernel.info.result_dtype).size &&
+                          reinterpret_cast<uintptr_t>(job_.args.out) % cuda.cell_size == 0;
+    parameters.partials =
+        in_place ? job_.args.out : arena_.take<char>(job_.index.lists * cuda.cell_size);
+    launch(kernel, Stage::kClearCells, parameters);
+    launch(kernel, Stage::kScatter, parameters);
+    if (!in_place || !cuda.cell_is_result) launch(kernel, Stage::kFinishCells, parameters);
+    start_reporting(parameters, stream());
+    return true;
+  }
+
+  void reduce_regrouped(Regrouped (*regroup)(const Job&, ScratchHeader*, Arena&)) {
+    const Launch checking = checking_launch();
+    const Regrouped regrouped = regroup(job_, checking.header, arena_);
+    start_reporting(checking, stream());
+    reduce_in_order(regrouped.job, status_);
+    start_restoring_positions(regrouped, stream());
+  }
+
+  const Job& job_;
+  const jagreduce_call& call_;
+  Strategy strategy_;
+  Arena arena_;
+  char* scratch_ = nullptr;
+  IndexError* status_ = nullptr;
+};
+
+Region status_region(const jagreduce_status* status) {
+  if (reinterpret_cast<uintptr_t>(status) % alignof(jagreduce_status) != 0) {
+    bad_argument("status is not aligned to 8 bytes");
+  }
+  return {"status", status, status != nullptr ? int64_t{sizeof(*status)} : 0};
+}
+
+}  // namespace
+
+std::vector<const char*> variants() {
+  int devices = 0;
+  if (cudaGetDeviceCount(&devices) != cudaSuccess || devices == 0) return {};
+  return {"tiles", "direct"};
+}
+
+void run(const Job& job, const jagreduce_call& call, const Regions& regions) {
+  DeviceFinder finder;
+  for (const Region& region : regions) finder.add(region);
+  finder.add({"scratch", call.scratch, call.scratch != nullptr ? call.scratch_bytes : 0});
+  finder.add(status_region(call.status));
+  const OnDevice on_device(finder.device());
+  Run(job, call)();
+}
+
+int64_t scratch_bytes(const jagreduce_kernel& kernel, int64_t values, int64_t lists) {
+  return Layout(kernel, values, lists, true).bytes + kAlignment;
+}
+
+void read_status(jagreduce_status* status, void* stream) {
+  DeviceFinder finder;
+  finder.add(status_region(status));
+  const OnDevice on_device(finder.device());
+  auto* queue = static_cast<cudaStream_t>(stream);
+  const IndexError error = wait_for(reinterpret_cast<IndexError*>(status), queue);
+  if (error.fault == Fault::kNone) return;
+  check(cudaMemsetAsync(status, 0, sizeof(*status), queue));
+  check(cudaStreamSynchronize(queue));
+  throw Failure(error);
+}
+
+}  // namespace jagreduce::detail::cuda

@@ -1,0 +1,49 @@
+#include <jagreduce/detail/cuda/engine.cuh>
+
+#include "cuda/passes.hpp"
+
+namespace jagreduce::detail::cuda {
+namespace {
+
+// Small blocks spread the searches, each a chain of dependent loads, over all multiprocessors.
+constexpr int kCutThreads = 64;
+
+__device__ void reset(ScratchHeader* header, int64_t origin) {
+  *header = {origin, UINT64_MAX, 0, 0};
+}
+
+__global__ void cut_tiles(const Launch launch, int tile_keys, int value_size) {
+  const Index& index = launch.index;
+  const int64_t slots = long_list_slots(index.values);
+  for (int64_t slot = grid_thread(); slot < slots; slot += grid_threads()) {
+    launch.long_lists[slot] = {};
+  }
+  if (grid_thread() == 0) reset(launch.header, index.by_parents() ? 0 : origin_of(index));
+  if (grid_thread() <= launch.tiles) {
+    launch.cuts[grid_thread()] = cut_at(index, grid_thread() * tile_keys, value_size);
+  }
+}
+
+__global__ void clear_header(ScratchHeader* header) { reset(header, 0); }
+
+__global__ void report_if_bad(const Launch launch) {
+  if (launch.header->bad != 0) report_from_grid(launch.index, launch.header, launch.status);
+}
+
+}  // namespace
+
+void start_cutting(const Launch& launch, int tile_keys, int value_size, cudaStream_t stream) {
+  check(start(cut_tiles, blocks_for(launch.tiles + 1, kCutThreads), kCutThreads, 0, stream, launch,
+              tile_keys, value_size));
+}
+
+void start_clearing(ScratchHeader* header, cudaStream_t stream) {
+  check(start(clear_header, 1, 1, 0, stream, header));
+}
+
+void start_reporting(const Launch& launch, cudaStream_t stream) {
+  check(start(report_if_bad, blocks_for(launch.index.entries() / kChunk, kFinishThreads),
+              kFinishThreads, 0, stream, launch));
+}
+
+}  // namespace jagreduce::detail::cuda

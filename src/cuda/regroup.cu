@@ -1,0 +1,203 @@
+// Brings unordered parents, and starts and stops, into a form that the tiles can take.
+#include <thrust/iterator/counting_iterator.h>
+#include <thrust/iterator/transform_iterator.h>
+
+#include <bit>
+#include <cub/device/device_radix_sort.cuh>
+#include <cub/device/device_scan.cuh>
+#include <jagreduce/detail/cuda/engine.cuh>
+
+#include "cuda/passes.hpp"
+
+namespace jagreduce::detail::cuda {
+namespace {
+
+template <class... Parameters>
+void for_each(void (*kernel)(Parameters...), int64_t count, cudaStream_t stream,
+              std::type_identity_t<Parameters>... parameters) {
+  check(start(kernel, blocks_for(count, kBlockThreads), kBlockThreads, 0, stream, parameters...));
+}
+
+// Calls a CUB algorithm once for the size of its storage, and once to run.
+template <class Algorithm>
+void run_cub(Arena& arena, Algorithm algorithm) {
+  size_t bytes = 0;
+  check(algorithm(nullptr, bytes));
+  check(algorithm(arena.take<char>(static_cast<int64_t>(bytes)), bytes));
+}
+
+// Where regrouped values go. Null where the job does not need that part.
+struct Copy {
+  Args from;
+  char* values;
+  uint8_t* where;
+  int64_t* sources;
+  int value_size;
+  int part_size;  // the alignment of a value
+
+  template <class Part>
+  __device__ void move(int64_t to, int64_t source) const {
+    const int parts = value_size / static_cast<int>(sizeof(Part));
+    for (int k = 0; k < parts; ++k) {
+      reinterpret_cast<Part*>(values)[to * parts + k] =
+          static_cast<const Part*>(from.values)[source * parts + k];
+    }
+  }
+
+  __device__ void operator()(int64_t to, int64_t source) const {
+    if (where != nullptr) where[to] = from.where.present(source) ? 1 : 0;
+    if (sources != nullptr) sources[to] = source;
+    if (values == nullptr) return;
+    if (part_size == 1) move<uint8_t>(to, source);
+    if (part_size == 2) move<uint16_t>(to, source);
+    if (part_size == 4) move<uint32_t>(to, source);
+    if (part_size == 8) move<uint64_t>(to, source);
+  }
+};
+
+bool reads_values(const Job& job) {
+  return (job.kernel->info.flags & JAGREDUCE_IGNORES_VALUES) == 0;
+}
+
+Copy prepare_copy(const Job& job, int64_t count, Arena& arena) {
+  return {job.args,
+          reads_values(job) ? arena.take<char>(count * job.value_size()) : nullptr,
+          job.args.where.data != nullptr ? arena.take<uint8_t>(count) : nullptr,
+          job.args.global_positions ? arena.take<int64_t>(count) : nullptr,
+          job.value_size(),
+          facts(part_dtype(job.kernel->info.values_dtype)).size};
+}
+
+Regrouped on_copy(Job job, const Copy& copy, const Index& index) {
+  job.index = index;
+  job.args.values = copy.values;
+  job.args.value_count = index.values;
+  job.args.where = {copy.where, 0, false};
+  return {job, copy.sources};
+}
+
+template <class Key, class Payload>
+__global__ void make_keys(Index parents, Key* keys, Payload* positions, ScratchHeader* header) {
+  for (int64_t i = grid_thread(); i < parents.values; i += grid_threads()) {
+    const int64_t list = parents.at(i);
+    const bool bad = list < 0 || list >= parents.lists;
+    if (bad) header->bad = 1;
+    keys[i] = bad ? 0 : static_cast<Key>(list);
+    if (positions != nullptr) positions[i] = static_cast<Payload>(i);
+  }
+}
+
+template <class Payload>
+__global__ void gather_sorted(Copy copy, const Payload* positions, int64_t count) {
+  for (int64_t i = grid_thread(); i < count; i += grid_threads()) {
+    copy(i, static_cast<int64_t>(positions[i]));
+  }
+}
+
+// The radix sort is stable, so each list keeps its order. It carries the values themselves where
+// nothing else has to move with them, which saves a random gather.
+template <class Key, class Payload>
+Regrouped sort_pairs(const Job& job, bool carry_values, ScratchHeader* header, Arena& arena) {
+  const int64_t count = job.index.values;
+  Key* keys = arena.take<Key>(count);
+  Key* sorted_keys = arena.take<Key>(count);
+  Payload* positions = carry_values ? nullptr : arena.take<Payload>(count);
+  Payload* sorted = arena.take<Payload>(count);
+  const Payload* payload = carry_values ? static_cast<const Payload*>(job.args.values) : positions;
+  for_each(make_keys<Key, Payload>, count, arena.stream(), job.index, keys, positions, header);
+  const int bits = std::bit_width(static_cast<uint64_t>(greater<int64_t>(job.index.lists - 1, 1)));
+  run_cub(arena, [&](void* storage, size_t& bytes) {
+    return cub::DeviceRadixSort::SortPairs(storage, bytes, keys, sorted_keys, payload, sorted,
+                                           count, 0, bits, arena.stream());
+  });
+
+  Copy copy{job.args, reinterpret_cast<char*>(sorted), nullptr, nullptr, 0, 0};
+  if (!carry_values) {
+    copy = prepare_copy(job, count, arena);
+    for_each(gather_sorted<Payload>, count, arena.stream(), copy, sorted, count);
+  }
+  return on_copy(job, copy,
+                 {sorted_keys, nullptr, job.index.lists, count, JAGREDUCE_ASCENDING_PARENTS,
+                  sizeof(Key) == 4 ? JAGREDUCE_INT32 : JAGREDUCE_INT64});
+}
+
+// A bad list, and the place after the last one, count as empty.
+struct LengthOf {
+  Index index;
+  ScratchHeader* header;
+
+  __host__ __device__ int64_t operator()(int64_t list) const {
+    if (list == index.lists) return 0;
+    const int64_t start = index.at(list);
+    const int64_t stop = index.stop_at(list);
+    if (index.is_list(start, stop)) return stop - start;
+    header->bad = 1;
+    return 0;
+  }
+};
+
+// Each block copies kChunk values; two searches tell it which lists those can belong to.
+__global__ void gather_lists(Copy copy, Index starts, const int64_t* offsets, int64_t count) {
+  __shared__ int64_t lists[2];
+  const auto list_of = [&](int64_t i, int64_t low, int64_t high) {
+    return first_true(low, high, [&](int64_t list) { return offsets[list + 1] > i; });
+  };
+  const int64_t first = int64_t{blockIdx.x} * kChunk;
+  const int64_t last = lesser(first + kChunk, count);
+  if (threadIdx.x < 2) {
+    lists[threadIdx.x] = list_of(threadIdx.x == 0 ? first : last - 1, 0, starts.lists);
+  }
+  __syncthreads();
+  for (int64_t i = first + threadIdx.x; i < last; i += blockDim.x) {
+    const int64_t list = list_of(i, lists[0], lists[1]);
+    copy(i, starts.at(list) + (i - offsets[list]));
+  }
+}
+
+__global__ void restore_positions(int64_t* positions, const int64_t* sources, int64_t lists) {
+  for (int64_t list = grid_thread(); list < lists; list += grid_threads()) {
+    if (positions[list] >= 0) positions[list] = sources[positions[list]];
+  }
+}
+
+}  // namespace
+
+Regrouped sort_by_parents(const Job& job, ScratchHeader* header, Arena& arena) {
+  const int dtype = job.kernel->info.values_dtype;
+  const bool carry_values = reads_values(job) && job.args.where.data == nullptr &&
+                            !job.args.global_positions && !is_complex(dtype) &&
+                            job.value_size() >= 4;
+  if (job.index.lists > INT32_MAX) return sort_pairs<uint64_t, uint64_t>(job, false, header, arena);
+  const bool wide = carry_values ? job.value_size() == 8 : job.index.values > UINT32_MAX;
+  return wide ? sort_pairs<uint32_t, uint64_t>(job, carry_values, header, arena)
+              : sort_pairs<uint32_t, uint32_t>(job, carry_values, header, arena);
+}
+
+Regrouped gather_starts_stops(const Job& job, ScratchHeader* header, Arena& arena) {
+  const int64_t lists = job.index.lists;
+  auto* offsets = arena.take<int64_t>(lists + 1);
+  const auto lengths = thrust::make_transform_iterator(thrust::make_counting_iterator<int64_t>(0),
+                                                       LengthOf{job.index, header});
+  run_cub(arena, [&](void* storage, size_t& bytes) {
+    return cub::DeviceScan::ExclusiveSum(storage, bytes, lengths, offsets, lists + 1,
+                                         arena.stream());
+  });
+  int64_t count = 0;
+  check(cudaMemcpyAsync(&count, offsets + lists, sizeof(count), cudaMemcpyDefault, arena.stream()));
+  check(cudaStreamSynchronize(arena.stream()));
+  if (count < 0 || count > kLargestCount) check(cudaErrorMemoryAllocation);
+
+  const Copy copy = prepare_copy(job, count, arena);
+  check(start(gather_lists, blocks_for(count, kChunk), kBlockThreads, 0, arena.stream(), copy,
+              job.index, offsets, count));
+  return on_copy(job, copy, {offsets, nullptr, lists, count, JAGREDUCE_OFFSETS, JAGREDUCE_INT64});
+}
+
+void start_restoring_positions(const Regrouped& regrouped, cudaStream_t stream) {
+  if (regrouped.sources == nullptr) return;
+  const Job& job = regrouped.job;
+  for_each(restore_positions, job.index.lists, stream, static_cast<int64_t*>(job.args.out),
+           regrouped.sources, job.index.lists);
+}
+
+}  // namespace jagreduce::detail::cuda

@@ -1,0 +1,30 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+_jagreduce_add_harness(jagreduce-harness ${CMAKE_CURRENT_SOURCE_DIR} ${JAGREDUCE_HAS_CUDA})
+
+list(TRANSFORM JAGREDUCE_UNITS REPLACE ".+" "${PROJECT_SOURCE_DIR}/generated/tests/\\0.cpp"
+     OUTPUT_VARIABLE kernel_tests)
+add_executable(jagreduce-tests ${kernel_tests}
+  cpp/bad_index_test.cpp cpp/cuts_test.cpp cpp/explicit_test.cpp cpp/interface_test.cpp
+  cpp/same_bits_test.cpp cpp/threads_test.cpp)
+target_include_directories(jagreduce-tests PRIVATE ${PROJECT_SOURCE_DIR}/generated)
+find_package(nlohmann_json 3.9 REQUIRED)
+target_link_libraries(jagreduce-tests PRIVATE jagreduce-harness nlohmann_json::nlohmann_json)
+_jagreduce_exact_arithmetic(jagreduce-tests)
+target_compile_options(jagreduce-tests PRIVATE -O1)
+if(JAGREDUCE_HAS_CUDA)
+  target_sources(jagreduce-tests PRIVATE cpp/cuda_errors_test.cpp cpp/streams_test.cpp)
+  target_link_libraries(jagreduce-tests PRIVATE jagreduce-cuda-errors)
+endif()
+gtest_discover_tests(jagreduce-tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+                     DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 900)
+
+# One target for each kernel, all filtering the same binary.
+if(PROJECT_IS_TOP_LEVEL)
+  foreach(kernel IN LISTS JAGREDUCE_KERNELS)
+    string(REPLACE "-" "_" suite ${kernel})
+    add_custom_target(test-${kernel} COMMAND jagreduce-tests "--gtest_filter=${suite}.*"
+                      WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} USES_TERMINAL VERBATIM)
+  endforeach()
+endif()

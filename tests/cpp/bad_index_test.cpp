@@ -1,0 +1,160 @@
+// Corrupt indexes give the first bad position on every variant, within guarded buffers.
+#include "cpp/on_each_device.hpp"
+
+namespace jagreduce::testing {
+namespace {
+
+struct Bad {
+  std::string name;
+  int64_t position;
+  int64_t value;
+};
+
+std::optional<Bad> first_bad_start_or_stop(const Problem& problem) {
+  for (int64_t i = 0; i < problem.lists; ++i) {
+    const int64_t start = problem.index[i];
+    const int64_t stop = problem.stops[i];
+    if (start == stop) continue;
+    if (start < 0 || start > problem.value_count()) return Bad{"starts", i, start};
+    if (stop < start || stop > problem.value_count()) return Bad{"stops", i, stop};
+  }
+  return std::nullopt;
+}
+
+// The rule as the manual states it, apart from the library's own.
+std::optional<Bad> first_bad(const Problem& problem) {
+  if (problem.index_kind == JAGREDUCE_STARTS_STOPS) return first_bad_start_or_stop(problem);
+  const auto& index = problem.index;
+  const bool offsets = problem.index_kind == JAGREDUCE_OFFSETS;
+  if (offsets && std::count(index.begin(), index.end(), index[0]) == std::ssize(index)) {
+    return std::nullopt;
+  }
+  for (int64_t i = 0; i < std::ssize(index); ++i) {
+    if (index[i] < 0 || index[i] > (offsets ? problem.value_count() : problem.lists - 1) ||
+        (problem.index_kind != JAGREDUCE_PARENTS && i > 0 && index[i] < index[i - 1])) {
+      return Bad{offsets ? "offsets" : "parents", i, index[i]};
+    }
+  }
+  return std::nullopt;
+}
+
+void corrupt(Random& random, Problem& problem) {
+  auto& entries = !problem.stops.empty() && random() % 2 == 0 ? problem.stops : problem.index;
+  if (entries.empty()) return;
+  const int64_t last = std::ssize(entries) - 1;
+  const std::array<int64_t, 4> places{0, last, up_to(random, last), up_to(random, last)};
+  const int64_t at = places[random() % places.size()];
+  const int dtype = problem.index_dtype;
+  const int64_t limit = std::max(problem.value_count(), problem.lists);
+  const int64_t near = std::clamp<int64_t>(entries[at], -limit, limit);
+  const std::array<int64_t, 10> wrong{
+      -1,
+      problem.value_count() + 1,
+      problem.lists,
+      near - 1 - up_to(random, 3),
+      near + 1 + up_to(random, 40000),
+      near + (int64_t{1} << 32),
+      near + (1 << 16),
+      up_to(random, limit),
+      static_cast<int64_t>(detail::integer_max(dtype)) - up_to(random, 2),
+      detail::integer_min(dtype) + up_to(random, 2)};
+  int64_t value = wrong[random() % wrong.size()];
+  if (dtype == JAGREDUCE_INT32) value = static_cast<int32_t>(value);
+  if (dtype == JAGREDUCE_UINT32) value = static_cast<uint32_t>(value);
+  // One entry, a run of them, or every other one of a run.
+  const int64_t end = random() % 4 == 0 ? at + up_to(random, last - at) : at;
+  for (int64_t i = at, stride = 1 + up_to(random, 1); i <= end; i += stride) entries[i] = value;
+}
+
+Lengths some_lengths(Random& random) {
+  const std::array<int64_t, 4> lists{5, 300, 9000, 45000};
+  Lengths lengths =
+      poisson_lengths(random, lists[random() % lists.size()], random() % 3 == 0 ? 0.2 : 2.7);
+  for (int64_t k = up_to(random, 3); k > 0; --k) {
+    lengths[random() % lengths.size()] = up_to(random, random() % 2 == 0 ? 3000 : 70000);
+  }
+  return lengths;
+}
+
+void expect_error(const Outcome& got, const Bad& bad) {
+  ASSERT_EQ(got.code, JAGREDUCE_INVALID_INDEX);
+  EXPECT_EQ(got.error.position, bad.position);
+  EXPECT_EQ(got.error.value, bad.value);
+  const std::string entry =
+      bad.name + "[" + std::to_string(bad.position) + "] is " + std::to_string(bad.value) + ",";
+  EXPECT_EQ(std::string(got.error.message).substr(0, entry.size()), entry);
+}
+
+TEST_ON_EACH_DEVICE(BadIndex, is_reported_at_its_first_bad_entry) {
+  const std::array kernels{
+      built_in("sum", JAGREDUCE_FLOAT32),     built_in("min", JAGREDUCE_UINT8),
+      built_in("argmax", JAGREDUCE_INT16),    built_in("var", JAGREDUCE_FLOAT64),
+      built_in("prod", JAGREDUCE_COMPLEX128), built_in("count", JAGREDUCE_BOOL)};
+  std::vector<Variant> all = variants(device);
+  if (device == JAGREDUCE_CPU) all.push_back(kReference);
+  constexpr size_t kRounds = 330;
+  size_t errors = 0;
+  for (size_t round = 0; round < kRounds && !::testing::Test::HasFailure(); ++round) {
+    const IndexForm& form = kIndexForms[round % kIndexForms.size()];
+    Problem good = random_problem(random, kernels[round % kernels.size()], some_lengths(random),
+                                  form, Flavour::kGentle);
+    if (random() % 2 == 0) add_options(random, good);
+    if (random() % 4 == 0) add_mask(random, good);
+    Problem problem = good;
+    for (int64_t k = up_to(random, 2); k >= 0; --k) corrupt(random, problem);
+    const std::optional<Bad> bad = first_bad(problem);
+    errors += bad ? 1 : 0;
+    // Some changes leave an index valid. After an error, the next call must work.
+    const Problem& valid = bad ? good : problem;
+    const Outcome expected = run(valid, kReference);
+    for (const Variant& variant : all) {
+      SCOPED_TRACE("round " + std::to_string(round) + ", " + form.text() + ", " + variant.text());
+      if (bad) expect_error(run(problem, variant), *bad);
+      EXPECT_TRUE(same_outcome(valid, run(valid, variant), expected));
+    }
+  }
+  EXPECT_GT(errors, kRounds / 2);
+}
+
+TEST_ON_EACH_DEVICE(BadIndex, parents_declared_ascending_must_ascend) {
+  Problem problem{built_in("sum", JAGREDUCE_INT32), bytes_of(std::vector{1, 2, 3})};
+  problem.index_kind = JAGREDUCE_ASCENDING_PARENTS;
+  problem.index = {0, 2, 1};
+  problem.lists = 3;
+  for (const Variant& variant : variants(device)) {
+    EXPECT_STREQ(run(problem, variant).error.message,
+                 "parents[2] is 1, below the 2 before it, but the parents were declared ascending");
+  }
+}
+
+TEST_ON_EACH_DEVICE(BadIndex, values_need_a_list) {
+  Problem problem{built_in("sum", JAGREDUCE_INT32), bytes_of(std::vector{1})};
+  problem.index = {0};
+  for (const int kind : {JAGREDUCE_PARENTS, JAGREDUCE_ASCENDING_PARENTS}) {
+    problem.index_kind = kind;
+    for (const Variant& variant : variants(device)) {
+      EXPECT_STREQ(run(problem, variant).error.message, "parents[0] is 0, outside [0, 0)");
+    }
+  }
+}
+
+TEST_ON_EACH_DEVICE(BadIndex, equal_offsets_are_valid_whatever_their_number) {
+  for (const int64_t number : {INT64_MIN, int64_t{-7}, int64_t{4}, INT64_MAX}) {
+    Problem problem{built_in("argmax", JAGREDUCE_INT32), bytes_of(std::vector{1})};
+    problem.lists = 200000;
+    problem.index.assign(problem.lists + 1, number);
+    problem.global = true;
+    for (const Variant& variant : variants(device)) {
+      const Outcome got = run(problem, variant);
+      EXPECT_EQ(got.code, JAGREDUCE_OK) << got.error.message;
+      EXPECT_TRUE(items_of<int64_t>(got.out) == std::vector<int64_t>(problem.lists, -1));
+    }
+    problem.index[150000] = 0;
+    for (const Variant& variant : variants(device)) {
+      expect_error(run(problem, variant), {"offsets", 0, number});
+    }
+  }
+}
+
+}  // namespace
+}  // namespace jagreduce::testing

@@ -1,0 +1,190 @@
+// Asynchronous CUDA calls: statuses, scratch, streams and graphs.
+#include <cuda_runtime_api.h>
+
+#include <jagreduce/jagreduce.hpp>
+
+#include <atomic>
+#include <deque>
+#include <thread>
+
+#include "harness/memory.hpp"
+#include "harness/random.hpp"
+
+namespace jagreduce::testing {
+namespace {
+
+#define ASSERT_CUDA(call) ASSERT_EQ(call, cudaSuccess)
+
+// The variance of float32 lists, with everything on the GPU and a stream of its own.
+class Work {
+ public:
+  Work(Random& random, const Lengths& lengths, size_t form)
+      : problem(random_problem(random, built_in("var", JAGREDUCE_FLOAT32), lengths,
+                               kIndexForms[form], Flavour::kOrdinary)),
+        values(JAGREDUCE_CUDA, problem.values),
+        index(JAGREDUCE_CUDA, bytes_of(problem.index)),
+        out(JAGREDUCE_CUDA, Bytes(8 * problem.lists)),
+        status(JAGREDUCE_CUDA, Bytes(sizeof(Status))),
+        scratch_size(scratch_bytes(problem.value_count(), problem.lists)),
+        scratch(JAGREDUCE_CUDA, Bytes(scratch_size, 0xEE), 3) {
+    cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+    cudaDeviceSynchronize();
+    options.device = Device::cuda;
+    options.stream = stream;
+    options.status = static_cast<Status*>(status.data());
+    options.scratch = {static_cast<std::byte*>(scratch.data()), static_cast<size_t>(scratch_size)};
+  }
+  ~Work() { cudaStreamDestroy(stream); }
+
+  void start() const {
+    const std::span entries(static_cast<const int64_t*>(index.data()), problem.index.size());
+    var(std::span(static_cast<const float*>(values.data()), problem.value_count()),
+        {problem.index_kind, entries, {}, problem.lists},
+        std::span(static_cast<double*>(out.data()), problem.lists), options);
+  }
+
+  void upload() const {
+    values.write(problem.values);
+    index.write(bytes_of(problem.index));
+    cudaDeviceSynchronize();
+  }
+
+  void expect_right() const {
+    check(options.status, stream);
+    const auto got = items_of<double>(out.read());
+    const auto expected = items_of<double>(run(problem, kReference).out);
+    EXPECT_TRUE(std::ranges::equal(
+        got, expected, [](double a, double b) { return a == b || (a != a && b != b); }));
+  }
+
+  Problem problem;
+  Placed values;
+  Placed index;
+  Placed out;
+  Placed status;
+  int64_t scratch_size;
+  Placed scratch;
+  cudaStream_t stream = nullptr;
+  Options options;
+};
+
+class Streams : public ::testing::Test {
+ protected:
+  void SetUp() override { JAGREDUCE_NEED_DEVICE(JAGREDUCE_CUDA); }
+
+  // One size takes the single launch, and the other the tiles.
+  std::vector<Lengths> both_sizes() {
+    Lengths large = poisson_lengths(random, 3000, 40);
+    large[7] = 70000;
+    return {poisson_lengths(random, 1000, 2.7), large};
+  }
+
+  Random random{seed()};
+};
+
+template <class Call>
+std::string message_of(Call call) {
+  try {
+    call();
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return "no error";
+}
+
+TEST_F(Streams, a_graph_replays_with_new_data_and_reports_errors_cuda) {
+  for (const Lengths& lengths : both_sizes()) {
+    for (size_t round = 0; round < 4; ++round) {
+      Work work(random, lengths, round % 2);
+      if (round >= 2) work.options.scratch = {};
+      cudaGraph_t graph = nullptr;
+      cudaGraphExec_t replay = nullptr;
+      ASSERT_CUDA(cudaStreamBeginCapture(work.stream, cudaStreamCaptureModeGlobal));
+      work.start();
+      ASSERT_CUDA(cudaStreamEndCapture(work.stream, &graph));
+      ASSERT_CUDA(cudaGraphInstantiate(&replay, graph, 0));
+      for (const bool bad : {false, true, false}) {
+        Problem& problem = work.problem;
+        problem.values =
+            random_values(random, JAGREDUCE_FLOAT32, problem.value_count(), Flavour::kOrdinary);
+        const int64_t entry = problem.index[500];
+        problem.index[500] = bad ? -3 : problem.index[499];
+        work.upload();
+        ASSERT_CUDA(cudaGraphLaunch(replay, work.stream));
+        if (bad) {
+          EXPECT_NE(
+              message_of([&] { check(work.options.status, work.stream); }).find("[500] is -3"),
+              std::string::npos);
+        } else {
+          work.expect_right();
+        }
+        problem.index[500] = entry;
+      }
+      cudaGraphExecDestroy(replay);
+      cudaGraphDestroy(graph);
+    }
+  }
+}
+
+TEST_F(Streams, a_call_returns_while_its_stream_is_blocked_cuda) {
+  for (const Lengths& lengths : both_sizes()) {
+    const Work work(random, lengths, 1);
+    work.start();  // loads the kernels, which may wait for the device
+    std::atomic<bool> released = false;
+    const auto block = [](void* flag) {
+      for (int waited = 0; waited < 5000 && !*static_cast<std::atomic<bool>*>(flag); ++waited) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      }
+    };
+    ASSERT_CUDA(cudaLaunchHostFunc(work.stream, block, &released));
+    work.start();
+    EXPECT_EQ(cudaStreamQuery(work.stream), cudaErrorNotReady);
+    released = true;
+    work.expect_right();
+  }
+}
+
+TEST_F(Streams, several_at_once_cuda) {
+  std::deque<Work> works;
+  for (size_t k = 0; k < 8; ++k) works.emplace_back(random, both_sizes()[k / 4], k % 3);
+  for (int round = 0; round < 20; ++round) {
+    for (const Work& work : works) work.start();
+  }
+  for (const Work& work : works) work.expect_right();
+}
+
+TEST_F(Streams, a_status_keeps_its_first_error_until_read_cuda) {
+  Work work(random, both_sizes()[1], 0);
+  const std::vector<int64_t> good = work.problem.index;
+  for (const int position : {900, 100}) {
+    work.problem.index[position] = -1;
+    work.upload();
+    work.start();
+    cudaDeviceSynchronize();
+  }
+  work.problem.index = good;
+  work.upload();
+  work.start();
+  EXPECT_EQ(message_of([&] { check(work.options.status, work.stream); }).substr(0, 12),
+            "offsets[900]");
+  work.expect_right();
+}
+
+TEST_F(Streams, scratch_is_small_and_too_little_is_an_error_cuda) {
+  EXPECT_LT(scratch_bytes(int64_t{1} << 30, int64_t{1} << 30), int64_t{1} << 27);
+  Work work(random, both_sizes()[1], 0);
+  work.options.scratch = work.options.scratch.first(300);
+  EXPECT_EQ(message_of([&] { work.start(); }).substr(0, 21), "scratch has 300 bytes");
+}
+
+TEST_F(Streams, memory_on_the_wrong_side_is_an_error_cuda) {
+  Work work(random, both_sizes()[0], 0);
+  Status on_host{};
+  work.options.status = &on_host;
+  EXPECT_EQ(message_of([&] { work.start(); }).substr(0, 21), "status is host memory");
+  work.options = {};
+  EXPECT_EQ(message_of([&] { work.start(); }).substr(0, 20), "values is GPU memory");
+}
+
+}  // namespace
+}  // namespace jagreduce::testing

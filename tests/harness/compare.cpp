@@ -1,0 +1,105 @@
+#include "harness/compare.hpp"
+
+#include <cfloat>
+#include <cmath>
+
+namespace jagreduce::testing {
+namespace {
+
+using detail::facts, detail::Family, detail::part_dtype;
+
+long double part_at(const uint8_t* bytes, int dtype) {
+  const auto as = [&]<class T>(T value) {
+    std::memcpy(&value, bytes, facts(dtype).size);
+    return value;
+  };
+  if (dtype == JAGREDUCE_FLOAT32) return as(0.0F);
+  if (dtype == JAGREDUCE_FLOAT64) return as(0.0);
+  const uint64_t bits = as(uint64_t{0});
+  if (facts(dtype).family != Family::kSigned) return static_cast<long double>(bits);
+  const int unused = 64 - 8 * facts(dtype).size;
+  return static_cast<long double>(static_cast<int64_t>(bits << unused) >> unused);
+}
+
+void append_part(Bytes& array, int dtype, long double number) {
+  const auto put = [&](auto value) {
+    const auto* bytes = reinterpret_cast<const uint8_t*>(&value);
+    array.insert(array.end(), bytes, bytes + std::min<size_t>(facts(dtype).size, sizeof(value)));
+  };
+  if (dtype == JAGREDUCE_FLOAT32) return put(static_cast<float>(number));
+  if (dtype == JAGREDUCE_FLOAT64) return put(static_cast<double>(number));
+  put(number < 0 ? static_cast<uint64_t>(static_cast<int64_t>(number))
+                 : static_cast<uint64_t>(number));
+}
+
+bool same_part(long double a, long double b, int dtype, Match match) {
+  if (std::isnan(a) || std::isnan(b)) return std::isnan(a) && std::isnan(b);
+  if (a == b) return match != Match::kBits || std::signbit(a) == std::signbit(b);
+  if (match != Match::kRounding || !detail::is_inexact(dtype) || std::isinf(a - b)) return false;
+  const long double epsilon = part_dtype(dtype) == JAGREDUCE_FLOAT32 ? FLT_EPSILON : DBL_EPSILON;
+  return std::fabs(a - b) <= 1024 * epsilon * std::max({std::fabs(a), std::fabs(b), 1.0L});
+}
+
+bool has_nan(Number number) { return std::isnan(number.real()) || std::isnan(number.imag()); }
+
+}  // namespace
+
+Number element(const Bytes& array, int dtype, int64_t position) {
+  const uint8_t* bytes = &array.at(position * facts(dtype).size);
+  const int part = part_dtype(dtype);
+  return {part_at(bytes, part), part != dtype ? part_at(bytes + facts(part).size, part) : 0};
+}
+
+void append(Bytes& array, int dtype, Number number) {
+  append_part(array, part_dtype(dtype), number.real());
+  if (detail::is_complex(dtype)) append_part(array, part_dtype(dtype), number.imag());
+}
+
+Number highest(int dtype) {
+  if (!detail::is_inexact(dtype)) return static_cast<long double>(detail::integer_max(dtype));
+  return part_dtype(dtype) == JAGREDUCE_FLOAT32 ? FLT_MAX : DBL_MAX;
+}
+
+Number lowest(int dtype) {
+  return detail::is_inexact(dtype) ? -highest(dtype).real()
+                                   : static_cast<long double>(detail::integer_min(dtype));
+}
+
+::testing::AssertionResult same_elements(const Bytes& got, const Bytes& expected, int dtype,
+                                         Match match) {
+  if (got == expected) return ::testing::AssertionSuccess();
+  if (got.size() != expected.size()) return ::testing::AssertionFailure() << "the lengths differ";
+  for (int64_t k = 0; k < std::ssize(got) / facts(dtype).size; ++k) {
+    const Number a = element(got, dtype, k);
+    const Number b = element(expected, dtype, k);
+    if ((match != Match::kBits && has_nan(a) && has_nan(b)) ||
+        (same_part(a.real(), b.real(), dtype, match) &&
+         same_part(a.imag(), b.imag(), dtype, match))) {
+      continue;
+    }
+    std::ostringstream text;
+    text.precision(20);
+    text << "element " << k << " is " << a << ", not " << b;
+    return ::testing::AssertionFailure() << text.str();
+  }
+  return ::testing::AssertionSuccess();
+}
+
+::testing::AssertionResult same_outcome(const Problem& problem, const Outcome& got,
+                                        const Outcome& expected, bool up_to_rounding) {
+  for (const Outcome* outcome : {&got, &expected}) {
+    if (outcome->code != JAGREDUCE_OK)
+      return ::testing::AssertionFailure() << outcome->error.message;
+  }
+  const jagreduce_kernel_info& info = problem.kernel->info;
+  const Match exact = info.order == JAGREDUCE_ORDER_ANY ? Match::kValue : Match::kBits;
+  const Match match = up_to_rounding ? Match::kRounding : exact;
+  if (auto same = same_elements(got.out, expected.out, info.result_dtype, match); !same)
+    return same;
+  if (auto same = same_elements(got.second, expected.second, info.second_dtype, match); !same) {
+    return same << " in the second result";
+  }
+  return same_elements(got.empty, expected.empty, JAGREDUCE_UINT8, exact) << " in the empty mask";
+}
+
+}  // namespace jagreduce::testing

@@ -1,0 +1,137 @@
+#include "harness/kernel_tests.hpp"
+
+#include <jagreduce/detail/tuning.hpp>
+
+#include "harness/compare.hpp"
+#include "harness/memory.hpp"
+#include "harness/random.hpp"
+#include "harness/register.hpp"
+
+namespace jagreduce::testing {
+namespace {
+
+using detail::facts, detail::kChunk, detail::kLanes;
+namespace tuning = detail::tuning;
+
+void check_laws(const jagreduce_kernel& kernel, Joiner joiner) {
+  const jagreduce_kernel_info& info = kernel.info;
+  const int size = facts(info.result_dtype).size;
+  Random random(seed());
+  for (int round = 0; round < 300 && !::testing::Test::HasFailure(); ++round) {
+    Bytes values = random_values(random, info.values_dtype, 3, Flavour::kOrdinary);
+    // Extremes find an identity that is merely large; small integers find how ties are broken.
+    const bool extreme = round < 2;
+    if (extreme || round % 3 == 0) values.clear();
+    if (extreme)
+      append(values, info.values_dtype, (round == 0 ? highest : lowest)(info.values_dtype));
+    while (std::ssize(values) < int64_t{3} * facts(info.values_dtype).size) {
+      append(values, info.values_dtype, static_cast<long double>(1 + up_to(random, 1)));
+    }
+    SCOPED_TRACE(::testing::Message() << "x, y, z = " << element(values, info.values_dtype, 0)
+                                      << ", " << element(values, info.values_dtype, 1) << ", "
+                                      << element(values, info.values_dtype, 2));
+    Bytes results(size_t{kJoinings} * size);
+    joiner(values.data(), results.data());
+    const auto agree = [&](ptrdiff_t a, ptrdiff_t b, Match match) {
+      const auto at = results.begin();
+      return same_elements({at + a * size, at + (a + 1) * size},
+                           {at + b * size, at + (b + 1) * size}, info.result_dtype, match);
+    };
+    EXPECT_TRUE(agree(kIdentityFirst, kLoaded, Match::kValue)) << "identity is not an identity";
+    if (extreme) continue;
+    EXPECT_TRUE(agree(kSteppedY, kXThenY, Match::kValue)) << "step is not combine after load";
+    if (info.order == JAGREDUCE_ORDER_SEQUENTIAL) continue;
+    const bool exact = info.order == JAGREDUCE_ORDER_ANY;
+    const Match match = exact ? Match::kValue : Match::kRounding;
+    const char* hint = exact ? " (if only rounding differs, the order must be lanes)" : "";
+    EXPECT_TRUE(agree(kIdentityLast, kLoaded, Match::kValue)) << "identity is not an identity";
+    EXPECT_TRUE(agree(kXThenY, kYThenX, match)) << "combine is not commutative" << hint;
+    EXPECT_TRUE(agree(kLeftFirst, kRightFirst, match)) << "combine is not associative" << hint;
+  }
+}
+
+struct Shape {
+  const char* name;
+  Lengths lengths;
+  size_t forms;  // how many of kIndexForms it is run with
+};
+
+Lengths around(std::initializer_list<int64_t> thresholds) {
+  Lengths lengths;
+  for (const int64_t at : thresholds) lengths.insert(lengths.end(), {at - 1, at, at + 1});
+  return lengths;
+}
+
+std::vector<Shape> shapes(Random& random, int value_size) {
+  Lengths edges = around({1, 8, 16, kLanes, int64_t{2} * kLanes, tuning::kLongestForGroup, kChunk,
+                          kChunk + kLanes, int64_t{2} * kChunk});
+  for (int64_t length = 0; length <= kLanes + 8; ++length) edges.push_back(length);
+  std::shuffle(edges.begin(), edges.end(), random);
+  edges.insert(edges.begin(), 3, 0);
+  edges.insert(edges.end(), 3, 0);
+
+  // Each run of empty lists is longer than a tile.
+  Lengths sparse = poisson_lengths(random, 9000, 0.2);
+  for (const int64_t at : {9000, 4000, 0}) sparse.insert(sparse.begin() + at, 6500, 0);
+
+  Lengths mixed = poisson_lengths(random, 3000, 2.7);
+  for (int k = 0; k < 400; ++k) mixed.push_back(up_to(random, k % 50 == 0 ? 3000 : 100));
+
+  return {{"no lists", {}, 4},
+          {"no values", Lengths(9, 0), 4},
+          {"edges", edges, kIndexForms.size()},
+          {"sparse", sparse, 4},
+          {"mixed", mixed, 4},
+          {"long",
+           around({tuning::kLongestInBatch, tuning::tile_keys(value_size, false) / value_size}), 4},
+          {"three levels", {3, kChunk * kChunk + 1, 2}, 1}};
+}
+
+void compare_variants(const Problem& problem, int device, bool up_to_rounding) {
+  const Outcome expected = run(problem, kReference);
+  for (const Variant& variant : variants(device)) {
+    const bool wakes_threads = problem.value_count() + problem.lists >= 2 * tuning::kWorkPerThread;
+    if (variant.threads > 1 && !wakes_threads) continue;
+    ASSERT_TRUE(same_outcome(problem, run(problem, variant), expected, up_to_rounding))
+        << variant.text();
+  }
+}
+
+void check_variants(const jagreduce_kernel* kernel, Promise promise, int device) {
+  JAGREDUCE_NEED_DEVICE(device);
+  SCOPED_TRACE("JAGREDUCE_SEED=" + std::to_string(seed()));
+  const bool up_to_rounding = promise == kCloseOnGpu && device == JAGREDUCE_CUDA;
+  Random random(seed() + std::hash<std::string_view>()(kernel->info.name));
+  for (const Shape& shape : shapes(random, facts(kernel->info.values_dtype).size)) {
+    const size_t first_flavour = shape.forms == 1 ? 0 : random();
+    for (size_t k = 0; k < shape.forms && !::testing::Test::HasFailure(); ++k) {
+      // Sums of extremes cancel, and then no tolerance means anything.
+      const Flavour flavour =
+          kFlavours[(first_flavour + k) % (up_to_rounding ? 2 : kFlavours.size())];
+      SCOPED_TRACE(std::string(shape.name) + ", " + kIndexForms[k].text());
+      Problem problem = random_problem(random, kernel, shape.lengths, kIndexForms[k], flavour);
+      compare_variants(problem, device, up_to_rounding);
+      if (shape.forms == 1) continue;
+      add_options(random, problem);
+      if (problem.value_count() < tuning::kLongestInBatch) {
+        SCOPED_TRACE("with options");
+        compare_variants(problem, device, up_to_rounding);
+      }
+      SCOPED_TRACE("with options and a mask");
+      add_mask(random, problem);
+      compare_variants(problem, device, up_to_rounding);
+    }
+  }
+}
+
+}  // namespace
+
+bool register_kernel_tests(const char* suite, const jagreduce_kernel* kernel, Promise promise,
+                           Joiner joiner) {
+  add_test(suite, "laws", [=] { check_laws(*kernel, joiner); });
+  add_test(suite, "cpu", [=] { check_variants(kernel, promise, JAGREDUCE_CPU); });
+  add_test(suite, "cuda", [=] { check_variants(kernel, promise, JAGREDUCE_CUDA); });
+  return true;
+}
+
+}  // namespace jagreduce::testing

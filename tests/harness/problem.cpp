@@ -1,0 +1,131 @@
+#include "harness/problem.hpp"
+
+#include <deque>
+
+#include "harness/memory.hpp"
+
+namespace jagreduce::testing {
+namespace {
+
+using detail::facts;
+
+constexpr uint8_t kPoison = 0xA5;
+
+Bytes index_bytes(const std::vector<int64_t>& entries, int dtype) {
+  if (dtype == JAGREDUCE_INT64) return bytes_of(entries);
+  return bytes_of(std::vector<uint32_t>(entries.begin(), entries.end()));
+}
+
+// The bits outside the values' own are set, so that reading one shows.
+Bytes as_bitmap(const Bytes& where, int bit_offset) {
+  Bytes bitmap((where.size() + bit_offset + 7) / 8, 0xFF);
+  for (size_t i = 0; i < where.size(); ++i) {
+    if (where[i] == 0) bitmap[(i + bit_offset) / 8] ^= 1 << (i + bit_offset) % 8;
+  }
+  return bitmap;
+}
+
+class Buffers {
+ public:
+  Buffers(int device, int skew) : device_(device), skew_(skew) {}
+
+  jagreduce_input input(Bytes contents, int dtype) {
+    const auto length = std::ssize(contents) / facts(dtype).size;
+    const Placed& placed = place(contents, dtype);
+    inputs_.emplace_back(&placed, std::move(contents));
+    return {placed.data(), length, dtype};
+  }
+
+  jagreduce_output output(int64_t length, int dtype, Bytes& result) {
+    const Placed& placed = place(Bytes(length * facts(dtype).size, kPoison), dtype);
+    outputs_.emplace_back(&placed, &result);
+    return {placed.data(), length, dtype};
+  }
+
+  void collect() const {
+    for (const auto& [placed, contents] : inputs_) {
+      EXPECT_TRUE(placed->read() == contents) << "an input was changed";
+    }
+    for (const auto& [placed, result] : outputs_) *result = placed->read();
+  }
+
+ private:
+  const Placed& place(const Bytes& contents, int dtype) {
+    return placed_.emplace_back(device_, contents,
+                                skew_ < 0 ? -1 : skew_ * facts(detail::part_dtype(dtype)).size);
+  }
+
+  int device_;
+  int skew_;
+  std::deque<Placed> placed_;
+  std::vector<std::pair<const Placed*, Bytes>> inputs_;
+  std::vector<std::pair<const Placed*, Bytes*>> outputs_;
+};
+
+}  // namespace
+
+std::string Variant::text() const {
+  return std::string(device == JAGREDUCE_CUDA ? "cuda " : "cpu ") +
+         (name != nullptr ? name : "automatic") + ", " + std::to_string(threads) + " thread(s)";
+}
+
+std::vector<Variant> variants(int device) {
+  std::vector<Variant> found;
+  for (int k = 0; const char* name = jagreduce_variant(device, k); ++k) {
+    if (name == std::string_view(kReference.name)) continue;
+    found.push_back({device, name});
+    if (device == JAGREDUCE_CPU) found.push_back({device, name, 5 - k});
+  }
+  return found;
+}
+
+Outcome run(const Problem& problem, const Variant& variant) {
+  const jagreduce_kernel_info& info = problem.kernel->info;
+  Buffers buffers(variant.device, problem.skew);
+  Outcome outcome{};
+  jagreduce_call call{};
+  call.struct_size = sizeof(call);
+  call.device = variant.device;
+  call.variant = variant.name;
+  call.threads = variant.threads;
+  call.values = buffers.input(problem.values, info.values_dtype);
+  call.index_kind = problem.index_kind;
+  call.index = buffers.input(index_bytes(problem.index, problem.index_dtype), problem.index_dtype);
+  if (problem.index_kind == JAGREDUCE_STARTS_STOPS) {
+    call.stops =
+        buffers.input(index_bytes(problem.stops, problem.index_dtype), problem.index_dtype);
+  }
+  call.length = problem.lists;
+  if (problem.where && problem.bit_offset < 0) {
+    call.where = buffers.input(*problem.where, JAGREDUCE_BOOL);
+  } else if (problem.where) {
+    call.where = buffers.input(as_bitmap(*problem.where, problem.bit_offset), JAGREDUCE_UINT8);
+    call.where_is_bitmap = 1;
+    call.where_bit_offset = problem.bit_offset;
+  }
+  if (problem.takes(JAGREDUCE_TAKES_CENTRES)) {
+    call.centres = buffers.input(bytes_of(problem.centres), JAGREDUCE_FLOAT64);
+  }
+  call.initial = problem.initial;
+  call.power = problem.power;
+  call.ddof = problem.ddof;
+  call.positions = problem.global ? JAGREDUCE_GLOBAL : JAGREDUCE_LOCAL;
+  call.out = buffers.output(problem.lists, info.result_dtype, outcome.out);
+  if (problem.wants_second) {
+    call.second = buffers.output(problem.lists, info.second_dtype, outcome.second);
+  }
+  if (problem.wants_empty)
+    call.empty = buffers.output(problem.lists, JAGREDUCE_BOOL, outcome.empty);
+  outcome.code = jagreduce_run(problem.kernel, &call, &outcome.error);
+  buffers.collect();
+  return outcome;
+}
+
+const jagreduce_kernel* built_in(const char* reduction, int values_dtype, int result_dtype,
+                                 int nan) {
+  const jagreduce_kernel* kernel = nullptr;
+  jagreduce_find_kernel(reduction, values_dtype, result_dtype, nan, &kernel, nullptr);
+  return kernel;
+}
+
+}  // namespace jagreduce::testing

@@ -1,0 +1,82 @@
+// A call described by plain host data, and a way to run it on any variant.
+#pragma once
+
+#include <jagreduce/detail/dtype.hpp>
+#include <jagreduce/detail/kernel.hpp>
+
+#include <cstring>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace jagreduce::testing {
+
+using Bytes = std::vector<uint8_t>;
+
+template <class T>
+Bytes bytes_of(const std::vector<T>& items) {
+  const auto* first = reinterpret_cast<const uint8_t*>(items.data());
+  return {first, first + items.size() * sizeof(T)};
+}
+
+template <class T>
+std::vector<T> items_of(const Bytes& bytes) {
+  std::vector<T> items(bytes.size() / sizeof(T));
+  if (!items.empty()) std::memcpy(items.data(), bytes.data(), bytes.size());
+  return items;
+}
+
+struct Problem {
+  const jagreduce_kernel* kernel = nullptr;
+  Bytes values{};
+  int index_kind = JAGREDUCE_OFFSETS;
+  int index_dtype = JAGREDUCE_INT64;
+  std::vector<int64_t> index{};
+  std::vector<int64_t> stops{};
+  int64_t lists = 0;
+  std::optional<Bytes> where{};  // one byte per value
+  int bit_offset = -1;           // from 0, `where` is passed as a bitmap
+  std::vector<double> centres{};
+  jagreduce_scalar initial{};
+  int64_t power = 0;
+  double ddof = 0;
+  bool global = false;
+  bool wants_second = false;
+  bool wants_empty = false;
+  // Buffers start this many elements after a guard page. At -1 they end at one.
+  int skew = -1;
+
+  [[nodiscard]] int value_size() const { return detail::facts(kernel->info.values_dtype).size; }
+  [[nodiscard]] int64_t value_count() const { return std::ssize(values) / value_size(); }
+  [[nodiscard]] bool takes(uint32_t flag) const { return (kernel->info.flags & flag) != 0; }
+};
+
+struct Variant {
+  int device;
+  const char* name;  // null lets the library choose
+  int threads = 1;
+
+  [[nodiscard]] std::string text() const;
+};
+
+inline constexpr Variant kReference{JAGREDUCE_CPU, "reference"};
+
+// All that can run here, the reference aside. On the CPU each comes with one and several threads.
+std::vector<Variant> variants(int device);
+
+struct Outcome {
+  int code;
+  jagreduce_error error;
+  Bytes out;
+  Bytes second;
+  Bytes empty;
+};
+
+// Outputs start poisoned. The current test fails if an input changes or a byte beside a buffer
+// does.
+Outcome run(const Problem& problem, const Variant& variant);
+
+const jagreduce_kernel* built_in(const char* reduction, int values_dtype,
+                                 int result_dtype = JAGREDUCE_NONE, int nan = JAGREDUCE_NAN_SKIP);
+
+}  // namespace jagreduce::testing

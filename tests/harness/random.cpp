@@ -1,0 +1,162 @@
+#include "harness/random.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+#include "harness/compare.hpp"
+
+namespace jagreduce::testing {
+namespace {
+
+using detail::facts, detail::is_inexact;
+
+// One value of a real type, in the low bytes.
+uint64_t bits_of(double number, int dtype) {
+  return dtype == JAGREDUCE_FLOAT32 ? std::bit_cast<uint32_t>(static_cast<float>(number))
+                                    : std::bit_cast<uint64_t>(number);
+}
+
+uint64_t special(Random& random, int dtype) {
+  if (!is_inexact(dtype)) {
+    const std::array<uint64_t, 5> choices{0, 1, UINT64_MAX, detail::integer_max(dtype),
+                                          static_cast<uint64_t>(detail::integer_min(dtype))};
+    return choices[random() % choices.size()];
+  }
+  const auto largest = static_cast<double>(highest(dtype).real());
+  const double subnormal = dtype == JAGREDUCE_FLOAT32 ? 1e-42 : 1e-320;
+  const std::array<double, 6> choices{0, 1, largest, subnormal, INFINITY, NAN};
+  return bits_of(choices[random() % choices.size()] * (random() % 2 == 0 ? 1 : -1), dtype);
+}
+
+uint64_t plain(Random& random, int dtype, bool gentle) {
+  const uint64_t bits = random();
+  // Any nonzero byte is true.
+  if (dtype == JAGREDUCE_BOOL) return gentle || (bits & 256) != 0 ? bits | 16 : 0;
+  if (!is_inexact(dtype)) return gentle ? bits | 1 : bits;
+  const double unit = static_cast<double>(static_cast<int64_t>(bits)) * 0x1p-63;
+  return bits_of(
+      gentle ? std::copysign(1 + unit / 64, (bits & 1) != 0 ? 1 : -1) : unit * (1 << bits % 4),
+      dtype);
+}
+
+void lay_out_starts_stops(Random& random, const Lengths& lengths, int64_t count, Problem& problem) {
+  for (const int64_t length : lengths) {
+    // An empty list may be anywhere, outside the values too.
+    const int64_t start = up_to(random, length == 0 ? 2 * count + 5 : count - length);
+    problem.index.push_back(start);
+    problem.stops.push_back(start + length);
+  }
+}
+
+}  // namespace
+
+uint64_t seed() {
+  const char* text = std::getenv("JAGREDUCE_SEED");
+  return text != nullptr ? std::stoull(text) : 1;
+}
+
+int64_t up_to(Random& random, int64_t most) { return static_cast<int64_t>(random() % (most + 1)); }
+
+Bytes random_values(Random& random, int dtype, int64_t count, Flavour flavour) {
+  const int part = detail::part_dtype(dtype);
+  const int size = facts(part).size;
+  Bytes values(count * facts(dtype).size);
+  uint64_t common = special(random, part);
+  for (size_t at = 0; at < values.size(); at += size) {
+    uint64_t bits = plain(random, part, flavour == Flavour::kGentle);
+    if (flavour == Flavour::kSpiky && random() % 12 == 0) bits = special(random, part);
+    if (flavour == Flavour::kTied) {
+      if (random() % 700 == 0) common = special(random, part);
+      if (random() % 150 != 0) bits = common;
+    }
+    std::memcpy(&values[at], &bits, size);
+  }
+  return values;
+}
+
+std::string IndexForm::text() const {
+  constexpr std::array kKinds{"offsets", "parents", "ascending parents", "starts and stops"};
+  return std::string(shuffled ? "shuffled " : "") + facts(dtype).name + " " + kKinds.at(kind);
+}
+
+Problem random_problem(Random& random, const jagreduce_kernel* kernel, const Lengths& lengths,
+                       const IndexForm& form, Flavour flavour) {
+  Problem problem{kernel};
+  problem.index_kind = form.kind;
+  problem.index_dtype = form.dtype;
+  problem.lists = std::ssize(lengths);
+  int64_t count = std::accumulate(lengths.begin(), lengths.end(), int64_t{0});
+  if (form.kind == JAGREDUCE_OFFSETS) {
+    const bool padded = random() % 2 == 0;
+    problem.index.push_back(padded ? up_to(random, 50) : 0);
+    for (const int64_t length : lengths) problem.index.push_back(problem.index.back() + length);
+    count = problem.index.back() + (padded ? up_to(random, 50) : 0);
+  } else if (form.kind == JAGREDUCE_STARTS_STOPS) {
+    // Fewer values than the lists hold between them, where the longest allows it.
+    for (const int64_t length : lengths) count = std::max(count - length / 2, length);
+    count =
+        std::max(count, lengths.empty() ? 0 : *std::max_element(lengths.begin(), lengths.end()));
+    lay_out_starts_stops(random, lengths, count, problem);
+  } else {
+    for (int64_t list = 0; list < problem.lists; ++list) {
+      problem.index.insert(problem.index.end(), lengths[list], list);
+    }
+    if (form.shuffled) std::shuffle(problem.index.begin(), problem.index.end(), random);
+  }
+  problem.values = random_values(random, kernel->info.values_dtype, count, flavour);
+  if (problem.takes(JAGREDUCE_TAKES_CENTRES)) {
+    problem.centres = items_of<double>(
+        random_values(random, JAGREDUCE_FLOAT64, problem.lists, Flavour::kOrdinary));
+  }
+  if (problem.takes(JAGREDUCE_TAKES_POWER)) problem.power = up_to(random, 8) - 3;
+  // Global positions are the ones that unordered parents have a path of their own for.
+  problem.global = problem.takes(JAGREDUCE_GIVES_POSITIONS) && form.shuffled && random() % 4 != 0;
+  return problem;
+}
+
+void add_options(Random& random, Problem& problem) {
+  problem.skew = static_cast<int>(up_to(random, 17));
+  problem.wants_empty = random() % 3 != 0;
+  problem.wants_second = problem.kernel->info.second_dtype != JAGREDUCE_NONE;
+  problem.global = problem.takes(JAGREDUCE_GIVES_POSITIONS) && random() % 2 == 0;
+  if (problem.takes(JAGREDUCE_TAKES_DDOF)) problem.ddof = static_cast<double>(up_to(random, 2));
+  if (problem.takes(JAGREDUCE_TAKES_INITIAL) && random() % 2 == 0) {
+    problem.initial = {up_to(random, 1), 0, 0, 0, JAGREDUCE_INT64};
+  }
+}
+
+void add_mask(Random& random, Problem& problem) {
+  Bytes& where = problem.where.emplace(problem.value_count());
+  uint64_t sixteenths_present = 8;
+  for (uint8_t& byte : where) {
+    if (random() % 900 == 0) sixteenths_present = random() % 3 * 8;
+    const uint64_t bits = random();
+    byte = bits % 16 < sixteenths_present ? 1 << (bits >> 8) % 8 : 0;
+  }
+  problem.bit_offset = random() % 2 == 0 ? -1 : static_cast<int>(up_to(random, 20));
+}
+
+std::vector<int64_t> members(const Problem& problem, int64_t list) {
+  std::vector<int64_t> found;
+  const auto& index = problem.index;
+  if (problem.index_kind == JAGREDUCE_OFFSETS || problem.index_kind == JAGREDUCE_STARTS_STOPS) {
+    found.resize((problem.stops.empty() ? index[list + 1] : problem.stops[list]) - index[list]);
+    std::iota(found.begin(), found.end(), index[list]);
+    return found;
+  }
+  for (int64_t i = 0; i < std::ssize(index); ++i) {
+    if (index[i] == list) found.push_back(i);
+  }
+  return found;
+}
+
+Lengths poisson_lengths(Random& random, int64_t lists, double mean) {
+  std::poisson_distribution<int64_t> length(mean);
+  Lengths lengths(lists);
+  for (int64_t& one : lengths) one = length(random);
+  return lengths;
+}
+
+}  // namespace jagreduce::testing
