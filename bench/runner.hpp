@@ -18,7 +18,7 @@ struct Trial {
 inline bool any_was_wrong = false;
 
 // The first run warms up and is checked; the median of the next ones is reported.
-inline void add(const std::string& name, int repetitions, std::function<Trial()> prepare) {
+inline void add(const std::string& name, int repetitions, const std::function<Trial()>& prepare) {
   struct Progress {
     Trial trial;
     int done = 0;

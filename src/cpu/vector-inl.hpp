@@ -57,8 +57,10 @@ struct Engine {
   static HWY_INLINE Tally<Op, Narrow> across_lanes(const Stored<Value>* values, int length,
                                                    const VectorContext& c) {
     constexpr int kVectors = kLanes / kWidth;
+    // If any order will do, two registers per field hide the latency, and are quicker to combine.
+    constexpr int kHeld = Op::kTraits.order == JAGREDUCE_ORDER_ANY ? 2 / kParts<Count> : kVectors;
     using Place = BitsOf<Value>;
-    Acc lanes[kVectors];
+    Acc lanes[kHeld];
 #pragma GCC unroll 4
     for (Acc& lane : lanes) lane = VectorOp::identity(c);
     Places position = ascending_from<Place>(0);
@@ -67,8 +69,8 @@ struct Engine {
       for (int line = 0; line < kLanes; line += kValuesPerLine) prefetch(values + at + line);
 #pragma GCC unroll 4
       for (int k = 0; k < kVectors; ++k) {
-        lanes[k] =
-            VectorOp::step(lanes[k], load_eight<Value>(values + at + k * kWidth), position, c);
+        lanes[k % kHeld] = VectorOp::step(lanes[k % kHeld],
+                                          load_eight<Value>(values + at + k * kWidth), position, c);
         position = add(position, splat(Place{kWidth}));
       }
     }
@@ -77,15 +79,19 @@ struct Engine {
       const auto left = splat(static_cast<Count>(length - at));
 #pragma GCC unroll 4
       for (int k = 0; k < kVectors; ++k) {
-        lanes[k] = step_where(less(ascending_from<Count>(k * kWidth), left), lanes[k],
-                              load_eight<Value>(values + at + k * kWidth), position, c);
+        lanes[k % kHeld] =
+            step_where(less(ascending_from<Count>(k * kWidth), left), lanes[k % kHeld],
+                       load_eight<Value>(values + at + k * kWidth), position, c);
         position = add(position, splat(Place{kWidth}));
       }
     }
-    const Acc eight = VectorOp::combine(VectorOp::combine(lanes[0], lanes[2], c),
-                                        VectorOp::combine(lanes[1], lanes[3], c), c);
+#pragma GCC unroll 2
+    for (int half = kHeld / 2; half > 0; half /= 2) {
+#pragma GCC unroll 2
+      for (int k = 0; k < half; ++k) lanes[k] = VectorOp::combine(lanes[k], lanes[k + half], c);
+    }
     const auto one = VectorOp::template map<Narrow>(
-        halved<1>(halved<2>(halved<4>(eight, c), c), c),
+        halved<1>(halved<2>(halved<4>(lanes[0], c), c), c),
         [](auto field) HWY_ATTR { return first_lane(field); },
         [](auto field) HWY_ATTR { return static_cast<int32_t>(first_lane(field)); });
     return {std::bit_cast<typename Op::template Acc<Narrow>>(one), length};
@@ -198,7 +204,10 @@ struct Engine {
       const auto lengths = subtract(load_eight<int32_t>(batch.stops + k), starts);
       const auto longer = less(splat(kLanes), lengths);
       unsigned left = bits_of(longer);
-      if (bits_of(less(last_safe_start, starts)) != 0) left = 0xFF;
+      if (bits_of(less(last_safe_start, starts)) != 0) {
+        if (left == 0 && k + 2 * kWidth > batch.count) break;
+        left = 0xFF;
+      }
       if (left != 0xFF) {
         if constexpr (Op::kTraits.uses_centre) {
           c.centre = load_eight<double>(args.centres + batch.first_list + k);

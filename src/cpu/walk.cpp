@@ -1,5 +1,6 @@
 #include "cpu/walk.hpp"
 
+#include <jagreduce/detail/cpu/scatter.hpp>
 #include <jagreduce/detail/tuning.hpp>
 
 #include <algorithm>
@@ -127,7 +128,7 @@ HWY_INLINE uint64_t changes(const Parent* parents, int count) {
 
 // Turns the places where ascending parents change into batches of offsets.
 template <class Parent>
-bool walk_parents(const Share& share) {
+bool walk_changes(const Share& share) {
   // Each change writes this many bounds at once, for the empty lists that may come before it.
   constexpr int kFill = 16;
   const auto* parents = static_cast<const Parent*>(share.job.index.data);
@@ -185,6 +186,58 @@ bool walk_parents(const Share& share) {
   }
   start_at(last_list, last_value);
   flush();
+  return true;
+}
+
+// Whether the parents ascend from `first_list`, and no list among them has over kLanes values.
+template <class Parent>
+HWY_INLINE bool ascend_in_short_lists(const Parent* parents, int count, int64_t first_list) {
+  prefetch_ahead(parents, count * sizeof(Parent));
+  Parent wrong = parents[0] < first_list ? 1 : 0;
+  for (int i = 1; i < count; ++i) wrong |= parents[i] < parents[i - 1] ? -1 : 0;
+  for (int i = kLanes; i < count; ++i) wrong |= parents[i] == parents[i - kLanes] ? -1 : 0;
+  return wrong == 0;
+}
+
+// Splits the share into parts, and takes each by the faster way for its lists.
+template <class Parent>
+bool walk_parents(const Share& share) {
+  const Job& job = share.job;
+  const auto stretch = job.kernel->cpu->stretch;
+  if (stretch == nullptr || job.args.where.data != nullptr || job.args.empty != nullptr ||
+      job.args.second != nullptr || share.first_value == share.last_value) {
+    return walk_changes<Parent>(share);
+  }
+  const auto* parents = static_cast<const Parent*>(job.index.data);
+  Share part = share;
+  // Ends the part with the list that holds its value number `size`, or with the share.
+  const auto end_after = [&](int size) HWY_ATTR {
+    const int64_t at = lesser(part.first_value + size, share.last_value);
+    const int64_t list = parents[at - 1];
+    int64_t reach = 0;
+    while (at + reach < share.last_value && parents[at + reach] == list) reach = 2 * reach + 1;
+    part.last_value = first_true(at + (reach + 1) / 2, lesser(at + reach, share.last_value),
+                                 [&](int64_t i) { return parents[i] != list; });
+    if (list < part.first_list || list >= share.last_list) return false;
+    part.last_list = part.last_value == share.last_value ? share.last_list : list + 1;
+    return parents[part.last_value - 1] == list;
+  };
+  for (; part.first_value < share.last_value;
+       part.first_value = part.last_value, part.first_list = part.last_list) {
+    if (!end_after(tuning::kStretchValues)) return false;
+    const int64_t count = part.last_value - part.first_value;
+    if (count < tuning::kStretchValues + kLanes &&
+        count <= (part.last_list - part.first_list) * tuning::kStretchMeanLength &&
+        ascend_in_short_lists(parents + part.first_value, static_cast<int>(count),
+                              part.first_list)) {
+      int64_t room[tuning::kStretchValues + kLanes];
+      stretch(job.args, {part.first_list, part.last_list, part.first_value,
+                         cpu::widened(job.index, part.first_value, static_cast<int>(count), room),
+                         static_cast<int>(count)});
+    } else if (!end_after(tuning::kValuesBetweenStretches) || !walk_changes<Parent>(part)) {
+      return false;
+    }
+  }
   return true;
 }
 

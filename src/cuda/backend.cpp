@@ -16,6 +16,7 @@ struct Layout {
   int64_t tiles;
   int64_t cuts;
   int64_t long_lists;
+  int64_t slot_is_used;
   int64_t partials;
   int64_t bytes;
 
@@ -36,7 +37,8 @@ struct Layout {
     tiles = last_key(values, lists, value_size) / tile_keys + 1;
     cuts = kAlignment;
     long_lists = cuts + aligned((tiles + 1) * int64_t{sizeof(Cut)});
-    partials = long_lists + aligned(long_list_slots(values) * int64_t{sizeof(Span)});
+    slot_is_used = long_lists + aligned(long_list_slots(values) * int64_t{sizeof(Span)});
+    partials = slot_is_used + aligned(long_list_slots(values));
     bytes = partials + (first_partial(values) + 2) * partial_size;
   }
 };
@@ -129,7 +131,7 @@ class Run {
 
   // Offsets or ascending parents. Nothing here synchronises.
   void reduce_in_order(const Job& job, IndexError* status) {
-    Launch parameters{job.args, job.index, status, nullptr, nullptr, 0, nullptr, nullptr};
+    Launch parameters{job.args, job.index, status};
     job.for_each_pass([&](const jagreduce_kernel& kernel, const Args& args) {
       parameters.args = args;
       if (goes_directly(kernel, job.index)) {
@@ -145,6 +147,7 @@ class Run {
         parameters.cuts = reinterpret_cast<Cut*>(scratch + layout.cuts);
         parameters.tiles = layout.tiles;
         parameters.long_lists = reinterpret_cast<Span*>(scratch + layout.long_lists);
+        parameters.slot_is_used = reinterpret_cast<uint8_t*>(scratch + layout.slot_is_used);
         parameters.partials = scratch + layout.partials;
         start_cutting(parameters, layout.tile_keys, job.value_size(), stream());
       }
@@ -162,7 +165,7 @@ class Run {
 
   Launch checking_launch() {
     start_clearing(&start()->header, stream());
-    return {job_.args, job_.index, status_, &start()->header, nullptr, 0, nullptr, nullptr};
+    return {job_.args, job_.index, status_, &start()->header};
   }
 
   bool reduce_atomically() {

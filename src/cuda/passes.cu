@@ -1,9 +1,11 @@
-#include <jagreduce/detail/cuda/engine.cuh>
+#include <jagreduce/detail/cuda/report.cuh>
 
 #include "cuda/passes.hpp"
 
 namespace jagreduce::detail::cuda {
 namespace {
+
+using tuning::kFinishThreads;
 
 // Small blocks spread the searches, each a chain of dependent loads, over all multiprocessors.
 constexpr int kCutThreads = 64;
@@ -14,9 +16,10 @@ __device__ void reset(ScratchHeader* header, int64_t origin) {
 
 __global__ void cut_tiles(const Launch launch, int tile_keys, int value_size) {
   const Index& index = launch.index;
+  let_next_kernel_start();
   const int64_t slots = long_list_slots(index.values);
   for (int64_t slot = grid_thread(); slot < slots; slot += grid_threads()) {
-    launch.long_lists[slot] = {};
+    launch.slot_is_used[slot] = 0;
   }
   if (grid_thread() == 0) reset(launch.header, index.by_parents() ? 0 : origin_of(index));
   if (grid_thread() <= launch.tiles) {
@@ -33,17 +36,18 @@ __global__ void report_if_bad(const Launch launch) {
 }  // namespace
 
 void start_cutting(const Launch& launch, int tile_keys, int value_size, cudaStream_t stream) {
-  check(start(cut_tiles, blocks_for(launch.tiles + 1, kCutThreads), kCutThreads, 0, stream, launch,
+  check(start(cut_tiles, {blocks_for(launch.tiles + 1, kCutThreads), kCutThreads, stream}, launch,
               tile_keys, value_size));
 }
 
 void start_clearing(ScratchHeader* header, cudaStream_t stream) {
-  check(start(clear_header, 1, 1, 0, stream, header));
+  check(start(clear_header, {1, 1, stream}, header));
 }
 
 void start_reporting(const Launch& launch, cudaStream_t stream) {
-  check(start(report_if_bad, blocks_for(launch.index.entries() / kChunk, kFinishThreads),
-              kFinishThreads, 0, stream, launch));
+  check(start(report_if_bad,
+              {blocks_for(launch.index.entries() / kChunk, kFinishThreads), kFinishThreads, stream},
+              launch));
 }
 
 }  // namespace jagreduce::detail::cuda

@@ -5,17 +5,19 @@
 #include <bit>
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_scan.cuh>
-#include <jagreduce/detail/cuda/engine.cuh>
+#include <jagreduce/detail/cuda/report.cuh>
 
 #include "cuda/passes.hpp"
 
 namespace jagreduce::detail::cuda {
 namespace {
 
+using tuning::kBlockThreads;
+
 template <class... Parameters>
 void for_each(void (*kernel)(Parameters...), int64_t count, cudaStream_t stream,
               std::type_identity_t<Parameters>... parameters) {
-  check(start(kernel, blocks_for(count, kBlockThreads), kBlockThreads, 0, stream, parameters...));
+  check(start(kernel, {blocks_for(count, kBlockThreads), kBlockThreads, stream}, parameters...));
 }
 
 // Calls a CUB algorithm once for the size of its storage, and once to run.
@@ -188,7 +190,7 @@ Regrouped gather_starts_stops(const Job& job, ScratchHeader* header, Arena& aren
   if (count < 0 || count > kLargestCount) check(cudaErrorMemoryAllocation);
 
   const Copy copy = prepare_copy(job, count, arena);
-  check(start(gather_lists, blocks_for(count, kChunk), kBlockThreads, 0, arena.stream(), copy,
+  check(start(gather_lists, {blocks_for(count, kChunk), kBlockThreads, arena.stream()}, copy,
               job.index, offsets, count));
   return on_copy(job, copy, {offsets, nullptr, lists, count, JAGREDUCE_OFFSETS, JAGREDUCE_INT64});
 }

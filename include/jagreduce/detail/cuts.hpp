@@ -8,6 +8,8 @@
 
 #include <jagreduce/detail/index.hpp>
 
+#include <cmath>
+
 namespace jagreduce::detail {
 
 // The shared memory that one list's bounds take in a tile.
@@ -30,6 +32,39 @@ JAGREDUCE_INLINE int64_t last_key(int64_t values, int64_t lists, int value_size)
   return values * value_size + lists * kListWeight;
 }
 
+// The first position in [low, high) whose key is past `key`, or `high`. The keys should ascend from
+// about zero to about `high_key`; if they do not, the search still ends in range.
+//
+// A search is a chain of dependent loads, so it is kept short: each round probes on both sides of
+// an interpolated guess, which usually takes the square root of the range, and in the middle, which
+// at least halves it.
+template <class KeyOf>
+JAGREDUCE_INLINE int64_t first_past(int64_t key, int64_t low, int64_t high, int64_t high_key,
+                                    KeyOf key_of) {
+  constexpr int kWorthGuessing = 16;
+  for (int64_t low_key = 0; high - low > kWorthGuessing;) {
+    const auto range = static_cast<float>(high - low);
+    const auto behind = static_cast<float>(greater<int64_t>(key - low_key, 0));
+    const auto ahead = static_cast<float>(greater<int64_t>(high_key - key, 1));
+    const int64_t guess = low + static_cast<int64_t>(range * behind / (behind + ahead));
+    const auto margin = static_cast<int64_t>(::sqrtf(range));
+    const int64_t probes[] = {lesser(greater(guess - margin, low), high - 1),
+                              lesser(guess + margin, high - 1), low + (high - low) / 2};
+    const int64_t keys[] = {key_of(probes[0]), key_of(probes[1]), key_of(probes[2])};
+    for (int k = 0; k < 3; ++k) {
+      if (probes[k] < low || probes[k] >= high) continue;
+      if (keys[k] > key) {
+        high = probes[k];
+        high_key = keys[k];
+      } else {
+        low = probes[k] + 1;
+        low_key = keys[k];
+      }
+    }
+  }
+  return first_true(low, high, [&](int64_t position) { return key_of(position) > key; });
+}
+
 // Offsets that are all equal may have any value; less their origin they are zeros.
 JAGREDUCE_INLINE int64_t origin_of(const Index& offsets) {
   return offsets.at(0) == offsets.at(offsets.lists) ? offsets.at(0) : 0;
@@ -47,8 +82,7 @@ JAGREDUCE_INLINE Cut cut_offsets(const Index& index, int64_t key, int value_size
     const int64_t start = lesser(greater(start_of(list), first), index.values);
     return (start - first) * value_size + list * kListWeight;
   };
-  const int64_t list =
-      first_true(1, index.lists + 1, [&](int64_t other) { return key_of(other) > key; }) - 1;
+  const int64_t list = first_past(key, 1, index.lists + 1, key_of(index.lists), key_of) - 1;
   const int64_t start = start_of(list);
   if (!index.within_values(start)) return bad;
   if (list == index.lists) return {list, start, start};
@@ -69,8 +103,9 @@ JAGREDUCE_INLINE Cut cut_parents(const Index& index, int64_t key, int value_size
   const auto parent = [&](int64_t i) {
     return lesser(greater(index.at(i), int64_t{0}), index.lists - 1);
   };
-  const int64_t next = first_true(
-      0, values, [&](int64_t i) { return i * value_size + parent(i) * kListWeight > key; });
+  const int64_t next =
+      first_past(key, 0, values, last_key(values, index.lists, value_size),
+                 [&](int64_t i) { return i * value_size + parent(i) * kListWeight; });
 
   // Between two values of different lists, the key may fall on any empty list between them.
   const int64_t list = next == 0 ? -1 : parent(next - 1);

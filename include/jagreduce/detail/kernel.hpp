@@ -41,10 +41,21 @@ struct Scatter {
   int64_t last_list;
 };
 
+// Consecutive lists of at most kLanes values, by parents that are known to ascend within them.
+struct Stretch {
+  int64_t first_list;
+  int64_t last_list;
+  int64_t first_value;
+  const int64_t* parents;  // of the values from first_value on
+  int count;
+};
+
 struct CpuKernel {
   CpuLoops portable;
   CpuLoops avx2;  // null functions where the operator has no vector form
   CpuLoops avx512;
+  // Takes no mask and gives only the first output. Null for operators that it would not speed up.
+  void (*stretch)(const Args&, const Stretch&);
   void (*finish)(const Args&, const Span&, void* partials);
   // Returns how many values belonged to its lists, or -1 if they have to be grouped first.
   int64_t (*scatter)(const Args&, const Scatter&);

@@ -20,6 +20,12 @@ inline constexpr int kSharesPerThread = 8;
 inline constexpr int kChunksPerShare = 128;
 // How far ahead values and the index are prefetched: about one memory latency of streaming.
 inline constexpr int kPrefetchBytes = 2048;
+// Ascending parents are judged this many values at a time. Where lists are this short on average,
+// stepping each value's own list is faster than finding the lists' bounds.
+inline constexpr int kStretchValues = 256;
+inline constexpr int kStretchMeanLength = 6;
+// After a stretch of longer lists, this many values go by bounds before the next is judged.
+inline constexpr int kValuesBetweenStretches = 8192;
 // How many values ahead a scatter prefetches its accumulator.
 inline constexpr int kScatterLookahead = 24;
 // In a scatter every thread reads all parents and mispredicts on those of others, which takes
@@ -31,8 +37,8 @@ inline constexpr int kFewestScatterThreads = 4;
 inline constexpr int kBlockThreads = 256;
 // Resident tiles per multiprocessor that the compiler must leave registers for.
 inline constexpr int kTilesPerMultiprocessor = 6;
-// Index entries that a thread requests before it uses the first.
-inline constexpr int kLoadsInFlight = 8;
+// Index entries that a thread requests before it uses the first; more would spill registers.
+inline constexpr int kLoadsInFlight = 6;
 // Lists up to this length go to a few lanes each: a whole warp would mostly shuffle.
 inline constexpr int kLongestForGroup = 256;
 // One block folds all chunk results of a giant list, so it is as wide as a block can be.

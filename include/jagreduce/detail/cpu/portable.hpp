@@ -123,9 +123,12 @@ void portable_chunks(const Args& args, const Span& span, int64_t first, int64_t 
 
 template <class Op>
 constexpr CpuKernel make_kernel(CpuLoops avx2 = {}, CpuLoops avx512 = {}) {
+  decltype(CpuKernel::stretch) stretch = nullptr;
+  if constexpr (!Op::kTraits.uses_centre && !Op::kTraits.uses_count) stretch = scatter_stretch<Op>;
   return {{portable_lists<Op>, portable_chunks<Op>},
           avx2,
           avx512,
+          stretch,
           finish<Op>,
           scatter<Op>,
           reference<Op>,

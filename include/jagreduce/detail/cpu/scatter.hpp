@@ -1,5 +1,5 @@
-// Parents in any order, without grouping them: each value steps its list's accumulator. That is
-// the one order as long as a list is short, or the reduction does not care.
+// Parents without finding each list's bounds: each value steps its list's accumulator. That is the
+// one order as long as a list is short, or the reduction does not care.
 #pragma once
 
 #include <jagreduce/detail/fold.hpp>
@@ -46,6 +46,51 @@ JAGREDUCE_INLINE int64_t for_each_member(const Scatter& share, Cell* cells, Step
   return share.parents.values - strangers;
 }
 
+// Whether the output can serve as the accumulators.
+template <class Op>
+inline constexpr bool kAccumulatesInOutput =
+    Op::kTraits.acc_is_result && !Op::kTraits.uses_centre && std::is_void_v<typename Op::Second>;
+
+template <class Op>
+JAGREDUCE_INLINE typename Op::Result stepped(typename Op::Result cell, typename Op::Value x,
+                                             const Context<Narrow, typename Op::Value>& context) {
+  return Op::finish(Op::step({cell}, x, 0, context), 0, context);
+}
+
+template <class Op>
+void scatter_stretch(const Args& args, const Stretch& stretch) {
+  const auto [first_list, last_list, first_value, parents, count] = stretch;
+  const auto* values = values_at<Op>(args, first_value);
+  const auto context = context_of<Op, Narrow>(args);
+  auto* out = static_cast<typename Op::Result*>(args.out);
+  std::fill(out + first_list, out + last_list, Op::finish(Op::identity(context), 0, context));
+  if constexpr (kAccumulatesInOutput<Op>) {
+#pragma GCC unroll 4
+    for (int i = 0; i < count; ++i) {
+      auto& cell = out[parents[i]];
+      cell = stepped<Op>(cell, read_value<Op>(values, i), context);
+    }
+  } else {
+    // Each value writes its list's result so far. An index in place of a branch restarts the list.
+    typename Op::template Acc<Narrow> carried[] = {Op::identity(context), Op::identity(context)};
+    const bool global = args.global_positions;
+    int64_t list = -1;
+    int seen = 0;
+    for (int i = 0; i < count; ++i) {
+      const int goes_on = parents[i] == list ? 1 : 0;
+      list = parents[i];
+      seen &= -goes_on;
+      carried[1] =
+          Op::step(carried[goes_on], read_value<Op>(values, i), global ? i : seen, context);
+      out[list] = Op::finish(carried[1], ++seen, context);
+      if constexpr (Op::kTraits.gives_positions) {
+        out[list] = shifted_position(out[list], global ? first_value : 0);
+      }
+    }
+  }
+}
+
+// Parents in any order.
 template <class Op>
 int64_t scatter(const Args& call, const Scatter& share) {
   const Args args = call;
@@ -56,13 +101,12 @@ int64_t scatter(const Args& call, const Scatter& share) {
     return -1;
   }
 
-  if constexpr (Op::kTraits.acc_is_result && Op::kTraits.order != JAGREDUCE_ORDER_LANES &&
-                !Op::kTraits.uses_centre && std::is_void_v<typename Op::Second>) {
+  if constexpr (kAccumulatesInOutput<Op> && Op::kTraits.order != JAGREDUCE_ORDER_LANES) {
     if (args.empty == nullptr) {
       auto* out = static_cast<typename Op::Result*>(args.out) + share.first_list;
       std::fill_n(out, lists, Op::finish(Op::identity(context), 0, context));
       return for_each_member(share, out, [&](auto& cell, uint64_t /*list*/, int64_t i) {
-        cell = Op::finish(Op::step({cell}, read_value<Op>(values, i), 0, context), 0, context);
+        cell = stepped<Op>(cell, read_value<Op>(values, i), context);
         return true;
       });
     }

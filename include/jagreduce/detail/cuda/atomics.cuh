@@ -46,41 +46,47 @@ struct Cells {
   }
 };
 
+// Clears the cells, or turns them into results.
 template <class Op>
-__global__ __launch_bounds__(kBlockThreads) void update_cells(const Launch launch, Stage stage) {
+__global__ __launch_bounds__(kBlockThreads) void visit_cells(const Launch launch, Stage stage) {
   using Cell = Cells<Op>;
-  const Args& args = launch.args;
   auto* cells = static_cast<typename Cell::Word*>(launch.partials);
-  const auto context = context_of<Op, Narrow>(args);
-  const int64_t count = stage == Stage::kScatter ? launch.index.values : launch.index.lists;
+  const auto context = context_of<Op, Narrow>(launch.args);
 #pragma unroll 1
-  for (int64_t i = grid_thread(); i < count; i += grid_threads()) {
+  for (int64_t list = grid_thread(); list < launch.index.lists; list += grid_threads()) {
     if (stage == Stage::kClearCells) {
-      cells[i] = Cell::pack(Op::identity(context));
-    } else if (stage == Stage::kFinishCells) {
-      store_result<Op, Narrow>(args, i, 0, {Cell::unpack(cells[i]), 1}, context);
+      cells[list] = Cell::pack(Op::identity(context));
     } else {
-      const int64_t list = launch.index.at(i);
-      const auto value = read_value<Op>(values_at<Op>(args, 0), i);
-      if (list < 0 || list >= launch.index.lists) {
-        launch.header->bad = 1;
-        continue;
-      }
-      if (!PresentFrom{args.where, 0}(i)) continue;
-      const auto loaded = Op::load(value, static_cast<int32_t>(i), context);
-      if constexpr (Op::kTraits.adds) {
-        atomicAdd(cells + list, Cell::pack(loaded));
-      } else {
-        // Most values do not change a minimum or maximum, and then a read is enough.
-        auto seen = __ldcg(cells + list);
-        for (;;) {
-          const auto next = Cell::pack(Op::combine(Cell::unpack(seen), loaded, context));
-          if (next == seen) break;
-          const auto found = atomicCAS(cells + list, seen, next);
-          if (found == seen) break;
-          seen = found;
-        }
-      }
+      store_result<Op, Narrow>(launch.args, list, 0, {Cell::unpack(cells[list]), 1}, context);
+    }
+  }
+}
+
+template <class Op>
+__global__ __launch_bounds__(kBlockThreads) void scatter_to_cells(const Launch launch) {
+  using Cell = Cells<Op>;
+  const int64_t i = grid_thread();
+  if (i >= launch.index.values) return;
+  const auto context = context_of<Op, Narrow>(launch.args);
+  const auto value = read_value<Op>(values_at<Op>(launch.args, 0), i);
+  const auto list = static_cast<uint64_t>(launch.index.at(i));
+  const auto loaded = Op::load(value, static_cast<int32_t>(i), context);
+  if (list >= static_cast<uint64_t>(launch.index.lists)) {
+    launch.header->bad = 1;
+    return;
+  }
+  if (!PresentFrom{launch.args.where, 0}(i)) return;
+  auto* cell = static_cast<typename Cell::Word*>(launch.partials) + list;
+  if constexpr (Op::kTraits.adds) {
+    atomicAdd(cell, Cell::pack(loaded));
+  } else {
+    // Most values do not change a minimum or maximum, and then a read is enough.
+    for (auto seen = __ldcg(cell);;) {
+      const auto next = Cell::pack(Op::combine(Cell::unpack(seen), loaded, context));
+      if (next == seen) break;
+      const auto found = atomicCAS(cell, seen, next);
+      if (found == seen) break;
+      seen = found;
     }
   }
 }

@@ -15,19 +15,22 @@ __device__ __noinline__ Partial<Op> fold_partials_by_warp(const PartialFold<Op> 
 
 template <class Op>
 __global__ __launch_bounds__(kFinishThreads) void finish_long_lists(const Launch launch) {
-  if (launch.header->bad != 0) {
-    report_from_grid(launch.index, launch.header, launch.status);
-    return;
-  }
-  __shared__ uint16_t queue[kFinishThreads];
-  __shared__ int queued;
-  if (threadIdx.x == 0) queued = 0;
-  __syncthreads();
-
   // Neighbouring slots go to different blocks, in runs of a warp, so that they share the work.
   const auto slot_of = [](unsigned thread) {
     return (int64_t{thread / kWarp} * gridDim.x + blockIdx.x) * kWarp + thread % kWarp;
   };
+  __shared__ uint16_t queue[kFinishThreads];
+  __shared__ int queued;
+  if (threadIdx.x == 0) queued = 0;
+  wait_for_earlier_kernel();
+  const bool is_used = slot_of(threadIdx.x) < long_list_slots(launch.index.values) &&
+                       launch.slot_is_used[slot_of(threadIdx.x)] != 0;
+  if (launch.header->bad != 0) {
+    report_from_grid(launch.index, launch.header, launch.status);
+    return;
+  }
+  __syncthreads();
+
   const auto chunks_of = [](const Span& span) { return ceil_div(span.stop - span.start, kChunk); };
   const auto partials_of = [&](const Span& span) {
     return static_cast<Partial<Op>*>(launch.partials) + first_partial(span.start);
@@ -38,11 +41,11 @@ __global__ __launch_bounds__(kFinishThreads) void finish_long_lists(const Launch
   };
 
   // A thread finishes each list of few chunks, and queues the others.
-  if (slot_of(threadIdx.x) < long_list_slots(launch.index.values)) {
+  if (is_used) {
     const Span span = launch.long_lists[slot_of(threadIdx.x)];
     if (chunks_of(span) > kLanes) {
       queue[atomicAdd(&queued, 1)] = static_cast<uint16_t>(threadIdx.x);
-    } else if (span.stop != 0) {
+    } else {
       const auto fold = fold_of(span, 0, 1);
       store_result<Op>(launch.args, span.list, span.start,
                        fold_by_thread<2>(fold, static_cast<int>(chunks_of(span))), fold.context);

@@ -19,13 +19,13 @@ struct Launch {
   Args args;
   Index index;
   IndexError* status;
-  ScratchHeader* header;
-  Cut* cuts;  // tiles + 1 of them
-  int64_t tiles;
-  // A list of over kChunk values is at [start / kChunk], which no other shares; stop is 0
-  // elsewhere.
-  Span* long_lists;
-  void* partials;  // or, for atomics, the cells
+  ScratchHeader* header = nullptr;
+  Cut* cuts = nullptr;  // tiles + 1 of them
+  int64_t tiles = 0;
+  // A list of over kChunk values has the slot start / kChunk, which no other such list shares.
+  Span* long_lists = nullptr;
+  uint8_t* slot_is_used = nullptr;
+  void* partials = nullptr;  // or, for atomics, the cells
 };
 
 JAGREDUCE_INLINE int64_t long_list_slots(int64_t values) { return values / kChunk + 1; }

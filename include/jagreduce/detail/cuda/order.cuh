@@ -40,8 +40,9 @@ __device__ __forceinline__ typename Fold::State fold_by_thread(const Fold& fold,
   auto state = fold.identity();
 #pragma unroll 1
   for (int first = 0; first < length; first += kUnroll) {
+    state = fold.step(state, first);
 #pragma unroll
-    for (int k = 0; k < kUnroll; ++k) {
+    for (int k = 1; k < kUnroll; ++k) {
       if (k < length - first) state = fold.step(state, first + k);
     }
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <jagreduce/detail/cuda/launch.hpp>
+#include <jagreduce/detail/cuda/start.cuh>
 
 namespace jagreduce::detail::cuda {
 

@@ -30,9 +30,12 @@ __device__ __forceinline__ int stage(const void* buffer, int64_t buffer_size, in
   const int skew = static_cast<int>(reinterpret_cast<uintptr_t>(source) % kCopyBytes);
   const int mine = static_cast<int>(threadIdx.x);
   if (first >= skew && first + count + kCopyBytes <= buffer_size) {
+    // Warps are lined up with cache lines, so that no line is asked for by two of them.
+    const int before = static_cast<int>(reinterpret_cast<uintptr_t>(source - skew) % 128);
 #pragma unroll 2
-    for (int at = mine * kCopyBytes; at < skew + count; at += kBlockThreads * kCopyBytes) {
-      __pipeline_memcpy_async(tile_bytes() + room + at, source - skew + at, kCopyBytes);
+    for (int at = mine * kCopyBytes - before; at < skew + count; at += kBlockThreads * kCopyBytes) {
+      if (at >= 0)
+        __pipeline_memcpy_async(tile_bytes() + room + at, source - skew + at, kCopyBytes);
     }
   } else {
     const int head = lesser((kCopyBytes - skew) % kCopyBytes, count);
@@ -51,8 +54,8 @@ __device__ __forceinline__ int stage(const void* buffer, int64_t buffer_size, in
 // Writes bounds[0 .. lists], counted from `base`, and returns whether one lies outside the tile.
 // The cuts gave the first and the last; whoever reads the others checks that they ascend.
 template <class Offset>
-__device__ __noinline__ bool stage_offsets(const Offset* offsets, int64_t base, int lists,
-                                           int values) {
+__device__ __forceinline__ bool stage_offsets(const Offset* offsets, int64_t base, int lists,
+                                              int values) {
   auto* bounds = reinterpret_cast<uint16_t*>(tile_memory);
   if (threadIdx.x == 0) {
     bounds[0] = 0;
@@ -81,8 +84,8 @@ __device__ __noinline__ bool stage_offsets(const Offset* offsets, int64_t base, 
 // whether a parent falls or names a list outside the tile. A warp takes a run of rows, so that the
 // parent before each one is a shuffle away.
 template <class Parent>
-__device__ __noinline__ bool stage_parents(const Parent* parents, int64_t first_list, int lists,
-                                           int values) {
+__device__ __forceinline__ bool stage_parents(const Parent* parents, int64_t first_list, int lists,
+                                              int values) {
   auto* pairs = reinterpret_cast<uint32_t*>(tile_memory);
   const int lane = static_cast<int>(threadIdx.x % kWarp);
   bool bad = false;
@@ -131,12 +134,9 @@ __device__ __forceinline__ bool stage_bounds(const Launch& launch, const Cut& fr
   const int dtype = launch.index.dtype;
   bool bad = false;
   if (launch.index.by_parents()) {
-    // Parents that may be unordered are tried as ascending; give up as soon as any tile knows.
-    const int known_bad = *static_cast<volatile int*>(&launch.header->bad);
     for (int at = threadIdx.x; at * 4 < lists; at += kBlockThreads) tile_memory[at] = {};
-    if (__syncthreads_or(known_bad) != 0) {
-      bad = true;
-    } else if (dtype == JAGREDUCE_INT64) {
+    __syncthreads();
+    if (dtype == JAGREDUCE_INT64) {
       bad = stage_parents(static_cast<const int64_t*>(data) + from.value, from.list, lists, values);
     } else {
       bad = stage_parents(static_cast<const int32_t*>(data) + from.value, from.list, lists, values);

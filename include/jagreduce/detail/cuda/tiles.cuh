@@ -7,6 +7,7 @@
 #pragma once
 
 #include <jagreduce/detail/cuda/staging.cuh>
+#include <jagreduce/detail/cuda/start.cuh>
 
 namespace jagreduce::detail::cuda {
 
@@ -75,7 +76,8 @@ struct Tile {
   using Present = std::conditional_t<kMasked, StagedWhere, AllPresent>;
 
   const Launch& launch;
-  Cut from;
+  const Cut& from;
+  int64_t first_list;
   int lists;
   bool last_goes_on;  // into the next tile
   int bounds_stride;  // offsets share a bound between neighbours; parents give pairs
@@ -93,13 +95,13 @@ struct Tile {
   __device__ __forceinline__ ValueFold<Op, Narrow, Present> fold(int list, int start) const {
     Present from_start = present;
     if constexpr (kMasked) from_start.first += start;
-    return {context_of<Op, Narrow>(launch.args, from.list + list), values + start, from_start};
+    return {context_of<Op, Narrow>(launch.args, first_list + list), values + start, from_start};
   }
 
   template <class Fold>
   __device__ __forceinline__ void store(int list, int start, const Fold& folded,
                                         const Tally<Op, Narrow>& tally) const {
-    store_result<Op>(launch.args, from.list + list, from.value + start, tally, folded.context);
+    store_result<Op>(launch.args, first_list + list, from.value + start, tally, folded.context);
   }
 
   template <class Work>
@@ -108,13 +110,14 @@ struct Tile {
     queues.add_pieces(list, bounds(list)[0], stop, true);
     if (list < lists - 1 || !last_goes_on) {
       const int64_t start = list_start(list);
-      launch.long_lists[start / kChunk] = {from.list + list, start, from.value + stop};
+      launch.long_lists[start / kChunk] = {first_list + list, start, from.value + stop};
+      launch.slot_is_used[start / kChunk] = 1;
     }
   }
 
   // Returns whether this thread met offsets that fall.
   template <class Work>
-  __device__ __forceinline__ bool fold_short_lists(Work& queues) const {
+  __device__ __forceinline__ int fold_short_lists(Work& queues) const {
     // A list that crosses a cut is long, however little of it is here.
     const int first_whole = from.inside_list() ? 1 : 0;
     const int last_whole = lists - (last_goes_on ? 1 : 0);
@@ -122,16 +125,18 @@ struct Tile {
     if (threadIdx.x == 2 * kWarp && last_goes_on && last_whole >= first_whole) {
       queue_long(queues, last_whole);
     }
-    bool falls = false;
+    int falls = 0;
+    const uint16_t* mine = bounds(first_whole + threadIdx.x);
 #pragma unroll 1
-    for (int list = first_whole + threadIdx.x; list < last_whole; list += kBlockThreads) {
-      const int start = bounds(list)[0];
-      const int length = bounds(list)[1] - start;
+    for (int list = first_whole + threadIdx.x; list < last_whole;
+         list += kBlockThreads, mine += kBlockThreads * bounds_stride) {
+      const int start = mine[0];
+      const int length = mine[1] - start;
       if (static_cast<uint32_t>(length) <= kLanes) {
         const auto folding = fold(list, start);
         store(list, start, folding, fold_by_thread<4>(folding, length));
       } else if (length < 0) {
-        falls = true;
+        falls = 1;
       } else if (length <= tuning::kLongestForGroup) {
         queues.add_middling(list);
       } else if (length <= kChunk) {
@@ -208,10 +213,19 @@ __global__ __launch_bounds__(kBlockThreads,
   constexpr int kValueSize = sizeof(typename Staged::Value);
   __shared__ Queues<Shape::kMostValues> queues;
 
+  // Kept here and not in registers, which the loads of the index need.
+  __shared__ Cut first_cut;
+  wait_for_earlier_kernel();
+
   // Cuts from a bad index may enclose anything, so bound them before any use.
   const Cut from = launch.cuts[blockIdx.x];
   const Cut to = launch.cuts[blockIdx.x + 1];
   const int64_t origin = launch.header->origin;
+  // Parents that may be unordered are tried as ascending; give up as soon as any tile knows.
+  if (launch.index.by_parents() &&
+      __syncthreads_or(*static_cast<volatile int*>(&launch.header->bad)) != 0) {
+    return;
+  }
   const int64_t wide_lists = to.list - from.list + (to.inside_list() ? 1 : 0);
   if (!in_sequence(from, to) ||
       last_key(to.value - from.value, wide_lists, kValueSize) + 4 * kCopyBytes > Shape::kRoom) {
@@ -228,16 +242,20 @@ __global__ __launch_bounds__(kBlockThreads,
   }
   typename Staged::Present present{};
   if constexpr (kMasked) present = stage_where(launch.args, from.value, length, Shape::kRoom);
-  if (threadIdx.x == 0) queues.piece_count = queues.middling_count = 0;
+  if (threadIdx.x == 0) {
+    queues.piece_count = queues.middling_count = 0;
+    first_cut = from;
+  }
+  const bool out_of_bounds = stage_bounds(launch, from, origin, lists, length);
   const Staged tile{launch,
-                    from,
+                    first_cut,
+                    first_cut.list,
                     lists,
                     to.inside_list(),
                     launch.index.by_parents() ? 2 : 1,
                     reinterpret_cast<const typename Staged::Value*>(tile_bytes() + values_at),
                     present};
-  if (stage_bounds(launch, from, origin, lists, length) ||
-      __syncthreads_or(tile.fold_short_lists(queues)) != 0) {
+  if (out_of_bounds || __syncthreads_or(tile.fold_short_lists(queues)) != 0) {
     launch.header->bad = 1;
     return;
   }

@@ -1,0 +1,30 @@
+"""python -m jagreduce doctor"""
+
+import argparse
+import importlib.metadata
+import re
+import sys
+
+from . import _core
+
+_NEIGHBOURS = re.compile(r"numpy|cupy(-.*)?|torch|jax|awkward(.cpp)?|pyarrow|polars", re.IGNORECASE)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m jagreduce")
+    parser.add_argument("command", choices=["doctor"], help="describe the build and this machine")
+    parser.add_argument(
+        "--device", choices=["cpu", "cuda"], default="cpu", help="fail unless this can be used"
+    )
+    works, report = _core.doctor(parser.parse_args().device == "cuda")
+    neighbours = {
+        f"{package.name} {package.version}"
+        for package in importlib.metadata.distributions()
+        if _NEIGHBOURS.fullmatch(package.metadata["Name"] or "")
+    }
+    print(f"{report}Python {sys.version.split()[0]}: {', '.join(sorted(neighbours))}")
+    return 0 if works else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

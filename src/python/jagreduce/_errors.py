@@ -1,0 +1,29 @@
+"""The exception for each code of the C interface."""
+
+
+class InvalidIndexError(ValueError):
+    """A bad entry of parents, offsets, starts or stops: the lowest, and its value."""
+
+    position: int
+    value: int
+
+
+class CudaError(RuntimeError):
+    """The build, the driver or the card cannot run the call; the message has the remedy."""
+
+
+_BY_CODE: dict[int, type[Exception]] = {
+    1: ValueError,
+    2: InvalidIndexError,
+    3: TypeError,
+    4: MemoryError,
+    5: CudaError,
+    6: CudaError,
+}
+
+
+def exception_for(code: int, message: str, position: int, value: int) -> Exception:
+    error = _BY_CODE.get(code, RuntimeError)(message)
+    if isinstance(error, InvalidIndexError):
+        error.position, error.value = position, value
+    return error

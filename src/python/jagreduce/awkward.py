@@ -1,0 +1,113 @@
+"""Makes ak.sum, ak.min, ak.argmax and Awkward Array's other reducers run on jagreduce."""
+
+from __future__ import annotations
+
+import importlib
+import operator
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+__all__ = ["call_count", "disable", "enable", "enable_on_cluster", "enabled", "is_enabled"]
+
+_BACKENDS = (("awkward._backends.numpy", "NumpyBackend"), ("awkward._backends.cupy", "CupyBackend"))
+
+
+class _State:
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.threads = 1
+        self.calls = 0
+        self.originals: dict[Any, Any] = {}  # each patched class's own __getitem__, or None
+
+    def on_call(self) -> int:
+        self.calls += 1
+        return self.threads
+
+
+_state = _State()
+
+
+def _replacements() -> dict[tuple[Any, ...], Any]:
+    """A kernel for each of the installed release's reducers, or an error: never a guess."""
+    from ._awkward_kernel import SYMBOLS, AwkwardKernel, signature_of  # noqa: PLC0415
+
+    version = importlib.import_module("awkward").__version__
+    functions = importlib.import_module("awkward_cpp.cpu_kernels").kernel
+    reducers = {key: f for key, f in functions.items() if key[0].startswith("awkward_reduce_")}
+    refusal = f"jagreduce does not support Awkward {version}, which is left as it was: "
+    for function in reducers.values():
+        if signature_of(function) not in SYMBOLS:
+            name, types = signature_of(function)
+            raise RuntimeError(f"{refusal}{name}({types}) is unknown. Upgrade jagreduce.")
+    kernels = {key: AwkwardKernel(key, f, _state.on_call) for key, f in reducers.items()}
+    if len({kernel.form for kernel in kernels.values()}) != 1:
+        raise RuntimeError(f"{refusal}its reducers take no one kind of index.")
+    return kernels
+
+
+def _patch(backend: Any, kernels: dict[tuple[Any, ...], Any]) -> None:
+    original = backend.__getitem__
+
+    def lookup(self: Any, key: tuple[Any, ...]) -> Any:
+        return kernels.get(key) or original(self, key)
+
+    _state.originals[backend] = vars(backend).get("__getitem__")
+    backend.__getitem__ = lookup
+
+
+def enable(threads: int = 1) -> None:
+    """Routes the reducer kernels of Awkward's CPU and CUDA backends here, in this process."""
+    if operator.index(threads) < 1:
+        raise ValueError(f"threads must be at least 1, not {threads}")
+    with _state.lock:
+        if not is_enabled():
+            kernels = _replacements()
+            backends = [getattr(importlib.import_module(m), name) for m, name in _BACKENDS]
+            for backend in backends:
+                _patch(backend, kernels)
+        _state.threads = threads
+
+
+def disable() -> None:
+    """Gives Awkward its own kernels back."""
+    with _state.lock:
+        while _state.originals:
+            backend, original = _state.originals.popitem()
+            if original is None:
+                del backend.__getitem__
+            else:
+                backend.__getitem__ = original
+
+
+def is_enabled() -> bool:
+    return bool(_state.originals)
+
+
+@contextmanager
+def enabled(threads: int = 1) -> Iterator[None]:
+    """Enables jagreduce for the whole process, and then restores what was before."""
+    was_enabled, earlier_threads = is_enabled(), _state.threads
+    enable(threads)
+    try:
+        yield
+    finally:
+        _state.threads = earlier_threads
+        if not was_enabled:
+            disable()
+
+
+def call_count() -> int:
+    """How many of Awkward's kernel calls jagreduce has run in this process."""
+    return _state.calls
+
+
+def enable_on_cluster(client: Any, threads: int = 1) -> None:
+    """Enables jagreduce on every present and future worker of a Dask `distributed.Client`.
+
+    `client.unregister_worker_plugin("jagreduce")` undoes it.
+    """
+    from ._dask import Plugin  # noqa: PLC0415 - it imports distributed
+
+    client.register_plugin(Plugin(threads))
