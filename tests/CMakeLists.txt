@@ -28,3 +28,10 @@ if(PROJECT_IS_TOP_LEVEL)
                       WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} USES_TERMINAL VERBATIM)
   endforeach()
 endif()
+
+add_executable(jagreduce-huge-tests huge/huge_test.cpp)
+target_link_libraries(jagreduce-huge-tests PRIVATE jagreduce-harness)
+
+add_executable(jagreduce-readme-example ${PROJECT_SOURCE_DIR}/examples/readme.cpp)
+target_link_libraries(jagreduce-readme-example PRIVATE jagreduce)
+add_test(NAME readme-example COMMAND jagreduce-readme-example)

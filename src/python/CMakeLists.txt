@@ -13,6 +13,7 @@ file(GLOB sources CONFIGURE_DEPENDS jagreduce/*.py jagreduce/*.pyi jagreduce/py.
 # The package can be imported from <build>/python.
 set(package ${PROJECT_BINARY_DIR}/python/jagreduce)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH "$ORIGIN")
+file(MAKE_DIRECTORY ${package})
 foreach(source IN LISTS sources)
   configure_file(${source} ${package}/ COPYONLY)
 endforeach()

@@ -13,7 +13,11 @@ if TYPE_CHECKING:
     from ._columns import Reducer
 
 _VALUE_FORMATS = dict(
-    zip("bcsilCSILfg", ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8"], strict=True)
+    zip(
+        "bcsilCSILfg",
+        ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8"],
+        strict=True,
+    )
 )
 _OFFSET_FORMATS = {"+l": "i4", "+L": "i8", "+vl": "i4", "+vL": "i8"}
 

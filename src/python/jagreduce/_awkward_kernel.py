@@ -12,14 +12,26 @@ import numpy as np
 from . import _core
 from ._arguments import kernel_for
 from ._awkward_symbols import SYMBOLS
-from ._constants import DTYPE_NAMES, DTYPES, FLOAT64, GIVES_POSITIONS, IGNORES_VALUES, INT64, OFFSETS, PARENTS, UINT8
+from ._constants import (
+    DTYPE_NAMES,
+    DTYPES,
+    FLOAT64,
+    GIVES_POSITIONS,
+    IGNORES_VALUES,
+    INT64,
+    OFFSETS,
+    PARENTS,
+    UINT8,
+)
 from ._libraries import NUMPY, library_of, view_of
 
 
 def signature_of(function: Any) -> tuple[str, str]:
     """The key in SYMBOLS of a ctypes function of awkward-cpp."""
     types = [
-        np.dtype(kind._type_).name + "*" if issubclass(kind, ctypes._Pointer) else np.dtype(kind).name
+        np.dtype(kind._type_).name + "*"
+        if issubclass(kind, ctypes._Pointer)
+        else np.dtype(kind).name
         for kind in function.argtypes
     ]
     return function.__name__, " ".join(types)

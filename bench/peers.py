@@ -1,0 +1,204 @@
+"""Whole Python calls of jagreduce beside NumPy, Polars, Awkward, PyTorch and JAX.
+
+usage: peers.py cpu|gpu OUTPUT.json
+
+Names and records are those of the C++ benchmarks. Every result is checked. On the GPU, a library
+that is not installed is left out.
+"""
+
+import importlib
+import importlib.util
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import jagreduce
+import numpy as np
+
+os.environ.setdefault("POLARS_MAX_THREADS", "1")
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+SHAPES = ["sparse", "short", "medium", "fixed", "long", "skewed", "huge", "giant"]
+Call = Callable[[], Any]
+Records = Iterator[tuple[str, float]]
+
+
+def offsets_of(xp: Any, shape: str, work: int) -> Any:
+    """`xp` is NumPy or CuPy."""
+    work = round(work * float(os.environ.get("JAGREDUCE_BENCH_SCALE", "1")))
+    random = xp.random.RandomState(1)
+    makers: dict[str, Call] = {
+        "sparse": lambda: random.poisson(0.2, work * 5 // 6),
+        "short": lambda: random.poisson(2.7, work * 10 // 37),
+        "medium": lambda: random.exponential(23.5, work // 24),
+        "fixed": lambda: xp.full(work // 103, 102),
+        "long": lambda: random.randint(0, 2001, work // 1001),
+        "skewed": lambda: 1 / random.uniform(0, 1, work // 16).clip(1e-6),
+        "huge": lambda: xp.full(7, work // 7),
+        "giant": lambda: random.poisson(2.7, work // 8),
+    }
+    lengths = makers[shape]().astype("int64")
+    if shape == "giant":
+        lengths[len(lengths) // 2] = work // 2
+    return xp.concatenate([xp.zeros(1, "int64"), lengths.cumsum()])
+
+
+def values_of(xp: Any, count: int, dtype: str) -> Any:
+    """Whole numbers about zero, whose float sums are exact in any order."""
+    numbers = xp.random.RandomState(2).randint(-127, 128, count, dtype="int16")
+    return (numbers + 127 * dtype.startswith("u")).astype(dtype)
+
+
+def timed(call: Call, is_right: Callable[[Any], Any], wait: Call = int, repeats: int = 3) -> float:
+    if not is_right(call()):
+        raise AssertionError(f"wrong result from {call}")
+    seconds = []
+    for _ in range(repeats):
+        wait()
+        start = time.perf_counter()
+        call()
+        wait()
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds)
+
+
+def as_awkward(values: Any, offsets: Any) -> Any:
+    ak = importlib.import_module("awkward")
+    content = ak.contents.NumpyArray(values)
+    return ak.Array(ak.contents.ListOffsetArray(ak.index.Index64(offsets), content))
+
+
+def awkward_calls(device: str, values: Any, offsets: Any, wait: Call = int) -> Records:
+    """What enable() is worth to whole calls of Awkward's."""
+    ak = importlib.import_module("awkward")
+    array = as_awkward(values, offsets)
+    for name in ("sum", "max", "argmax"):
+        call = partial(getattr(ak, name), array, axis=1)
+        expected = getattr(jagreduce, name)(array)
+
+        def is_right(got: Any, expected: Any = expected) -> bool:
+            flat = [ak.fill_none(a, -999).layout.to_backend_array() for a in (got, expected)]
+            return bool((flat[0] == flat[1]).all())
+
+        label = f"{device}/short/ak.{name}/float32/whole-call"
+        yield f"{label}/awkward", timed(call, is_right, wait, 5)
+        with jagreduce.awkward.enabled():
+            yield f"{label}/jagreduce", timed(call, is_right, wait, 5)
+
+
+def cpu_case(name: str, values: Any, offsets: Any, filled: Any) -> Records:
+    """`values` has one more than the lists hold, which reduceat needs for a last empty list."""
+    polars, pyarrow, ak = map(importlib.import_module, ("polars", "pyarrow", "awkward"))
+    series = polars.Series(pyarrow.LargeListArray.from_arrays(offsets, values))
+    calls: dict[str, Call] = {
+        "jagreduce": partial(getattr(jagreduce, name), values, offsets=offsets, threads=1),
+        "polars": getattr(series.list, name.replace("arg", "arg_")),
+    }
+    if name != "argmax":  # its last list takes the spare value, and its empty ones are wrong
+        calls["numpy"] = partial(
+            (np.add if name == "sum" else np.minimum).reduceat, values, offsets[:-1]
+        )
+    if (name, values.dtype) == ("sum", np.float32):
+        calls["awkward"] = partial(ak.sum, as_awkward(values, offsets), axis=1)
+    expected = calls["jagreduce"]()[filled]
+    for contender, call in calls.items():
+        yield contender, timed(call, lambda got: (np.asarray(got)[filled] == expected).all())
+
+
+def on_cpu() -> Records:
+    for shape in SHAPES:
+        offsets = offsets_of(np, shape, 1 << 26)
+        filled = np.flatnonzero(np.diff(offsets)[:-1])
+        numbers = values_of(np, offsets[-1] + 1, "int16")
+        for dtype in ("uint8", "int16", "int32", "float32", "float64"):
+            values = (numbers + 127 if dtype == "uint8" else numbers).astype(dtype)
+            for name in ("min", "sum", "argmax"):
+                for contender, seconds in cpu_case(name, values, offsets, filled):
+                    yield f"python/{shape}/{name}/{dtype}/offsets/{contender}", seconds
+        if shape == "short":
+            yield from awkward_calls("python", numbers.astype("float32"), offsets)
+
+    few = partial(jagreduce.sum, np.ones(27, "float32"), offsets=np.arange(11) * 27 // 10)
+    seconds = timed(
+        lambda: [few() for _ in range(10000)], lambda got: got[0].sum() == 27, repeats=9
+    )
+    yield "python/ten-lists/sum/float32/offsets/jagreduce", seconds / 10000
+
+
+def gpu_calls(values: Any, offsets: Any) -> dict[str, Call]:
+    cupy = importlib.import_module("cupy")
+    lists = len(offsets) - 1
+    parents = cupy.searchsorted(offsets, cupy.arange(len(values)), side="right") - 1
+    calls: dict[str, Call] = {
+        "offsets/jagreduce": partial(jagreduce.sum, values, offsets=offsets),
+        "parents/jagreduce": partial(
+            jagreduce.sum, values, parents=parents, length=lists, ascending=True
+        ),
+    }
+    if importlib.util.find_spec("torch"):
+        torch = importlib.import_module("torch")
+        v, o, p = map(torch.from_dlpack, (values, offsets, parents))
+        calls["offsets/torch"] = partial(torch.segment_reduce, v, "sum", offsets=o, unsafe=True)
+        calls["parents/torch"] = lambda: v.new_zeros(lists).scatter_add_(0, p, v)
+    if importlib.util.find_spec("jax"):
+        jax = importlib.import_module("jax")
+        jax.config.update("jax_enable_x64", True)
+        compiled = jax.jit(
+            partial(jax.ops.segment_sum, num_segments=lists, indices_are_sorted=True)
+        )
+        arrays = [jax.dlpack.from_dlpack(array) for array in (values, parents)]
+        calls["parents/jax"] = lambda: compiled(*arrays).block_until_ready()
+    return calls
+
+
+FIRST_CALL = """
+import time, cupy
+values, offsets = cupy.ones(1 << 20, "float32"), cupy.arange(0, 1 << 20, 4)
+cupy.cuda.Device().synchronize()
+start = time.perf_counter()
+import jagreduce
+result = jagreduce.sum(values, offsets=offsets)
+print(time.perf_counter() - start)
+assert (result == 4).all()
+"""
+
+
+def on_gpu() -> Records:
+    cupy = importlib.import_module("cupy")
+    wait = cupy.cuda.Device().synchronize
+    first = subprocess.run([sys.executable, "-c", FIRST_CALL], check=True, capture_output=True)
+    yield "python-gpu/first-call/sum/float32/offsets/jagreduce", float(first.stdout)
+    for shape in SHAPES:
+        offsets = offsets_of(cupy, shape, 1 << 28)
+        values = values_of(cupy, int(offsets[-1]), "float32")
+        calls = gpu_calls(values, offsets)
+        expected = calls["offsets/jagreduce"]()
+
+        def is_right(got: Any, expected: Any = expected) -> bool:
+            return bool((cupy.from_dlpack(got) == expected).all())
+
+        for label, call in calls.items():
+            yield f"python-gpu/{shape}/sum/float32/{label}", timed(call, is_right, wait)
+        if shape == "short" and importlib.util.find_spec("awkward"):
+            yield from awkward_calls("python-gpu", values, offsets, wait)
+
+
+def main() -> None:
+    records = [
+        {"name": name, "aggregate_name": "median", "real_time": seconds * 1e6}
+        for name, seconds in {"cpu": on_cpu, "gpu": on_gpu}[sys.argv[1]]()
+    ]
+    libraries = ("numpy", "polars", "awkward", "cupy", "torch", "jax")
+    context = {name: sys.modules[name].__version__ for name in libraries if name in sys.modules}
+    Path(sys.argv[2]).write_text(json.dumps({"context": context, "benchmarks": records}, indent=1))
+
+
+if __name__ == "__main__":
+    main()

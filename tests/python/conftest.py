@@ -1,0 +1,43 @@
+"""Where the build and the data are. scripts/test sets the variables."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("JAGREDUCE_BUILD", ROOT / "build/cpu")).resolve()
+
+
+def run(*command, check=True, **options):
+    done = subprocess.run([*map(str, command)], capture_output=True, text=True, **options)
+    assert not check or done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def skip_without_gpu(reason):
+    if os.environ.get("JAGREDUCE_REQUIRE_GPU"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+@pytest.fixture(scope="module")
+def gpu():
+    doctor = run(BUILD / "bin/jagreduce", "doctor", "--device", "cuda", check=False)
+    if doctor.returncode:
+        skip_without_gpu(doctor.stdout.splitlines()[-1])
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    if request.param == "cuda":
+        request.getfixturevalue("gpu")
+    return request.param
+
+
+@pytest.fixture
+def data():
+    if not os.environ.get("JAGREDUCE_TEST_DATA"):
+        pytest.skip("JAGREDUCE_TEST_DATA does not name a folder of collision data")
+    return Path(os.environ["JAGREDUCE_TEST_DATA"])

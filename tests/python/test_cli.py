@@ -1,0 +1,154 @@
+import json
+import math
+import os
+
+import pytest
+from conftest import BUILD, ROOT, run
+
+JAGREDUCE = BUILD / "bin/jagreduce"
+
+
+def reduced(text, *arguments):
+    return json.loads(run(JAGREDUCE, "run", *arguments, input=text).stdout)
+
+
+def refusal(text, *arguments):
+    done = run(JAGREDUCE, "run", *arguments, input=text, check=False)
+    assert done.returncode in (1, 2)
+    assert done.stdout == ""
+    return done.stderr
+
+
+def test_collision_data(data, device):
+    for column, results in json.loads((data / "expected.json").read_text()).items():
+        path = data / f"{column}.json"
+        lists = json.loads(path.read_text())
+        dtype = results.pop("dtype")
+        for reduction, expected in results.items():
+            arguments = (reduction, path, "--dtype", dtype)
+            got = reduced("", *arguments, "--device", device)
+            assert got == reduced("", *arguments, "--device", "cpu")
+            for values, ours, theirs in zip(lists, got, expected, strict=True):
+                rounds = reduction == "sum" and dtype == "float32" and len(values) > 32
+                assert ours == (pytest.approx(theirs, rel=1e-6) if rounds else theirs), arguments
+
+
+LISTS = "[[3, 1, 2], [], [5, null, 4], [null], null]"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("min --dtype uint8", [1, None, 4, None, None]),
+        ("min --dtype uint8 --initial 3", [1, 3, 3, 3, None]),
+        ("max --initial=-1", [3, -1, 5, -1, None]),
+        ("minmax", [[1, 3], None, [4, 5], None, None]),
+        ("sum --result-dtype float64 --threads 2", [6, 0, 9, 0, None]),
+        ("prod --dtype int8 --result-dtype int32", [6, 1, 20, 1, None]),
+        ("argmin", [1, None, 2, None, None]),
+        ("argmin --positions global --return-values", [[1, 1], None, [5, 4], None, None]),
+        ("any", [True, False, True, False, None]),
+        ("all", [True, True, True, True, None]),
+        ("count", [3, 0, 2, 0, None]),
+        ("count_nonzero", [3, 0, 2, 0, None]),
+        ("mean", [2, None, 4.5, None, None]),
+        ("var --ddof 1", [1, None, 0.5, None, None]),
+        ("std", [math.sqrt(2 / 3), None, 0.5, None, None]),
+        ("sum_of_squares", [14, 0, 41, 0, None]),
+        ("sum_of_powers --power 3", [36, 0, 189, 0, None]),
+        ("centered_sum_of_squares --centre 4", [14, 0, 1, 0, None]),
+        ("sum --return-empty", {"result": [6, 0, 9, 0, None], "empty": [0, 1, 0, 1, 1]}),
+    ],
+)
+def test_every_reduction_and_option(arguments, expected, device):
+    assert reduced(LISTS, *arguments.split(), "--device", device) == expected
+
+
+@pytest.mark.parametrize(
+    ("index", "expected"),
+    [
+        ({"offsets": [1, 3]}, [6]),
+        ({"parents": [1, 0, 1], "length": 3}, [2, 5, 0]),
+        ({"starts": [1, 0], "stops": [3, 2], "where": [True, False, True]}, [4, 1]),
+    ],
+)
+def test_flat_values_with_an_index(index, expected, device):
+    assert (
+        reduced(json.dumps({"values": [1, 2, 4], **index}), "sum", "--device", device) == expected
+    )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[[1,2],[],[30]]",
+        "\ufeff[[1, 2],\r\n [],\r\n [30]]\r\n",
+        "[1, 2]\n[]\n[30]\n",
+        "[1, 2]\r\n\r\n[]\r\n[30]",
+        "[[+1, 2.0], [], [3E+1]]",
+        '[["1", 0b10], [], [0x1e]]',
+    ],
+)
+def test_input_as_people_write_it(text):
+    assert reduced(text, "sum", "--dtype", "Int16") == [3, 0, 30]
+
+
+def test_special_floats_and_exact_integers():
+    text = '[[NaN, 1], [Infinity], [-Infinity, -inf], ["nan"], [.5, 1e-400]]'
+    got = reduced(text, "max", "--nan", "propagate")
+    assert repr(got) == "[nan, inf, -inf, nan, 0.5]"
+    assert reduced(text, "max") == [1, math.inf, -math.inf, -math.inf, 0.5]
+    assert reduced(f"[[{2**64 - 1}], [{2**53 + 1}.0]]", "max", "--dtype", "UINT64") == [
+        2**64 - 1,
+        2**53 + 1,
+    ]
+    assert reduced(f"[[{-(2**63)}], [{2**63 - 1}]]", "min") == [-(2**63), 2**63 - 1]
+    assert reduced('[[{"real": 1, "imag": 2}, {"imag": 1}]]', "prod") == [{"real": -2, "imag": 1}]
+    assert reduced("[]", "sum") == []
+
+
+@pytest.mark.parametrize(
+    ("text", "arguments", "message"),
+    [
+        ("[[1],\n [300]]", "min --dtype uint8", "<stdin>:2:3: 300 does not fit uint8"),
+        ("[[1.5]]", "min --dtype int32", "1.5 does not fit int32"),
+        (f"[[{-(2**63) - 1}]]", "min --dtype int64", "does not fit int64"),
+        (f"[[{2**53 + 1}.5]]", "min --dtype int64", "does not fit int64"),
+        ("[[1e39]]", "min --dtype float32", "does not fit float32"),
+        ("[[2]]", "any --dtype bool", "2 does not fit bool"),
+        ("[[1, oops]]", "min", "1:6: 'oops' is not a number"),
+        ("[[1, 2]", "min", "but the text ends"),
+        ("[[1], 2]", "min", "expected '['"),
+        ("[" * 100000, "min", "nested only one level deep"),
+        ("", "min", "but the text ends"),
+        ("[[1]]", "min --dtype flaot32", "did you mean 'float32'?"),
+        ("[[1]]", "argmn", "did you mean 'argmin'?"),
+        ("[[1]]", "min --intial 4", "did you mean '--initial'?"),
+        ("[[1]]", "min --dtype uint8 --initial 300", "initial is 300, which uint8 cannot hold"),
+        ("[[1]]", "sum --initial 1", "sum takes no initial"),
+        ("[[1]]", "sum_of_powers", "needs --power"),
+        ("", "min no-such-file.json", "cannot read no-such-file.json"),
+        ('{"values": [1], "offset": [0]}', "sum", "did you mean 'offsets'?"),
+        ('{"values": [1], "offsets": [0, 2]}', "sum", "offsets[1] is 2, outside the values"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_bad_input_gets_a_place_and_a_fix(text, arguments, message):
+    assert message in refusal(text, *arguments.split())
+
+
+def test_kernels_lists_the_registry():
+    names = [line.split()[0] for line in run(JAGREDUCE, "kernels").stdout.splitlines()[1:]]
+    generated = (ROOT / "generated/kernels.cmake").read_text().split()
+    assert names == [name for name in generated if "-" in name and not name.startswith("awkward_")]
+
+
+def test_without_a_device_cuda_is_refused_with_a_remedy():
+    hidden = {**os.environ, "CUDA_VISIBLE_DEVICES": "", "OMP_NUM_THREADS": "3"}
+    report = run(JAGREDUCE, "doctor", env=hidden).stdout
+    assert "3 threads: ok" in report
+    reason = report.splitlines()[-1].removeprefix("CUDA cannot be used: ")
+    assert any(cause in reason for cause in ("without CUDA;", "no NVIDIA driver", "no device;"))
+    assert run(JAGREDUCE, "doctor", "--device", "cuda", env=hidden, check=False).returncode == 1
+    done = run(JAGREDUCE, "run", "sum", "--device", "cuda", input="[[1]]", env=hidden, check=False)
+    assert (done.returncode, done.stdout, done.stderr) == (1, "", f"jagreduce: {reason}\n")

@@ -1,0 +1,142 @@
+"""CuPy, PyTorch and JAX arrays. scripts/gpu-check requires all three."""
+
+import importlib
+import os
+
+import jagreduce
+import numpy as np
+import pytest
+from conftest import skip_without_gpu
+
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+RANDOM = np.random.default_rng(1)
+OFFSETS = np.cumsum([0, *RANDOM.poisson(40, 3000), 70000]).astype(np.int32)
+VALUES = RANDOM.normal(size=OFFSETS[-1]).astype(np.float32)
+SUMS = jagreduce.sum(VALUES, offsets=OFFSETS)
+
+
+def imported(name):
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        skip_without_gpu(f"{name} is not installed")
+
+
+def converters(name, device):
+    """To the library, and back."""
+    library = imported(name)
+    if name == "cupy":
+        return library.asarray, library.asnumpy
+    if name == "torch":
+        return lambda a: library.from_numpy(a).to(device), lambda a: a.cpu().numpy()
+    library.config.update("jax_enable_x64", True)
+    return lambda a: library.device_put(a, library.devices(device)[0]), np.asarray
+
+
+@pytest.fixture(params=["torch-cpu", "jax-cpu", "cupy-cuda", "torch-cuda", "jax-cuda"])
+def framework(request):
+    name, device = request.param.split("-")
+    if device == "cuda":
+        request.getfixturevalue("gpu")
+    return converters(name, device)
+
+
+def test_the_result_is_the_callers_kind_with_the_same_bits(framework):
+    there, back = framework
+    values, offsets = there(VALUES), there(OFFSETS)
+    got = jagreduce.sum(values, offsets=offsets)
+    assert (type(got), got.device) == (type(values), values.device)
+    assert back(got).tobytes() == SUMS.tobytes()
+
+    options = {"return_values": True, "return_empty": True}
+    results = jagreduce.argmax(values, offsets=offsets, where=values > 2, **options)
+    expected = jagreduce.argmax(VALUES, offsets=OFFSETS, where=VALUES > 2, **options)
+    assert [back(r).tobytes() for r in results] == [e.tobytes() for e in expected]
+
+    strided = there(np.repeat(VALUES, 2))[::2]
+    assert back(jagreduce.sum(strided, offsets=offsets)).tobytes() == SUMS.tobytes()
+    parents = there(np.array([2, 0, 2], np.int16))
+    assert back(
+        jagreduce.prod(there(np.array([1j, 2, 3j])), parents=parents, length=3)
+    ).tolist() == [2, 1, -3]
+    assert back(jagreduce.sum(values[:0], offsets=offsets[:1])).tolist() == []
+    with pytest.raises(jagreduce.InvalidIndexError, match=r"offsets\[3001\]"):
+        jagreduce.sum(values[:-1], offsets=offsets)
+
+
+def test_torch_views_that_hide_a_sign_or_a_gradient(device):
+    torch = imported("torch")
+    offsets = torch.tensor([0, 2], device=device)
+    values = torch.tensor([1 + 2j, 3j], device=device)
+    assert jagreduce.sum(values.conj(), offsets=offsets).tolist() == [1 - 5j]
+    tracked = torch.ones(2, device=device, requires_grad=True)
+    assert jagreduce.sum(tracked, offsets=offsets, dtype=torch.float64).tolist() == [2]
+
+
+def test_jax_results_are_never_narrowed_or_traced(device):
+    jax = imported("jax")
+    there, _ = converters("jax", device)
+    jax.config.update("jax_enable_x64", False)
+    values, offsets = there(np.array([2**31 - 1, 1], np.int32)), there(np.array([0, 2], np.int32))
+    with pytest.raises(TypeError, match="needs int64, which JAX would narrow"):
+        jagreduce.sum(values, offsets=offsets)
+    assert jagreduce.sum(values, offsets=offsets, dtype="int32").tolist() == [-(2**31)]
+    with pytest.raises(TypeError, match="only eagerly"):
+        jax.jit(lambda v: jagreduce.max(v, offsets=offsets))(values)
+    with pytest.raises(TypeError, match="out cannot be a JAX array"):
+        jagreduce.max(values, offsets=offsets, out=values[:1])
+
+
+@pytest.mark.parametrize("how", ["current", "given", "handle", "foreign index"])
+def test_calls_are_ordered_on_the_callers_stream_and_need_not_wait(gpu, how):
+    torch, cupy = imported("torch"), imported("cupy")
+    ready, offsets = torch.from_numpy(VALUES).cuda(), torch.from_numpy(OFFSETS).cuda()
+    if how == "foreign index":
+        offsets = cupy.asarray(OFFSETS)
+    producer, other = torch.cuda.Stream(), torch.cuda.Stream()
+    stream = {"given": other, "handle": other.cuda_stream}.get(how)
+    for delay in (0, 10**9):  # the first round loads kernels and fills the allocator, which waits
+        values = torch.zeros_like(ready)
+        torch.cuda.synchronize()
+        with torch.cuda.stream(producer):
+            torch.cuda._sleep(delay)
+            values.copy_(ready)
+            got = jagreduce.sum(values, offsets=offsets, check=False, stream=stream)
+        assert delay == 0 or not producer.query()
+        (producer if stream is None else other).synchronize()
+        assert got.cpu().numpy().tobytes() == SUMS.tobytes()
+        del got
+
+
+def test_cupy_streams_and_graphs(gpu):
+    cupy = imported("cupy")
+    values, offsets = cupy.asarray(VALUES), cupy.asarray(OFFSETS)
+    out = cupy.empty(len(SUMS), np.float32)
+    stream = cupy.cuda.Stream(non_blocking=True)
+    for given in (stream, stream.ptr):
+        out.fill(0)
+        assert jagreduce.sum(values, offsets=offsets, out=out, stream=given) is out
+        assert out.get().tobytes() == SUMS.tobytes()
+    with stream:
+        stream.begin_capture()
+        jagreduce.sum(values, offsets=offsets, out=out, check=False)
+        graph = stream.end_capture()
+        values *= 2
+        graph.launch()
+        assert out.get().tobytes() == (2 * SUMS).tobytes()
+
+
+def test_arrays_on_two_sides_are_refused(gpu):
+    cupy = imported("cupy")
+    with pytest.raises(ValueError, match="offsets is host memory"):
+        jagreduce.sum(cupy.asarray(VALUES), offsets=OFFSETS)
+    with pytest.raises(ValueError, match="offsets is on the GPU"):
+        jagreduce.sum(VALUES, offsets=cupy.asarray(OFFSETS))
+
+
+def test_an_awkward_array_on_the_gpu(gpu):
+    ak = imported("awkward")
+    got = jagreduce.max(ak.to_backend([[1.0, 4.0], [], [2.0]], "cuda"))
+    assert ak.backend(got) == "cuda"
+    assert ak.to_backend(got, "cpu").tolist() == [4, None, 2]

@@ -1,0 +1,180 @@
+"""Every way into the library, from outside the tree."""
+
+import os
+import re
+import shutil
+import sys
+import tarfile
+
+import pytest
+from conftest import BUILD, ROOT, run
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    """An installation that has been moved since it was made."""
+    folder = tmp_path_factory.mktemp("install")
+    run("cmake", "--install", BUILD, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved here")
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """A git repository of the working tree's files."""
+    folder = tmp_path_factory.mktemp("source")
+    for name in run("git", "ls-files", "-co", "--exclude-standard", cwd=ROOT).stdout.splitlines():
+        if (ROOT / name).exists():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+    git = ("git", "-C", folder, "-c", "user.name=test", "-c", "user.email=test@example.org")
+    for command in (["init"], ["add", "."], ["commit", "-m", "Test"]):
+        run(*git, *command)
+    return folder
+
+
+slow = pytest.mark.skipif(
+    not os.environ.get("JAGREDUCE_TEST_REBUILDS"),
+    reason="builds the library again; scripts/test-matrix packaging runs it",
+)
+
+
+def build(project, folder, *definitions, target="all"):
+    run("cmake", "-S", project, "-B", folder, "-G", "Ninja", *(f"-D{d}" for d in definitions))
+    run("cmake", "--build", folder, "-j", os.cpu_count(), "--target", *target.split())
+
+
+def check_consumers(folder, *definitions):
+    build(ROOT / "tests/consumers", folder, *definitions, target="from-c from-cpp")
+    assert run(folder / "from-c").stdout == "offsets[3] is 5, outside the values, [0, 4]\n"
+    run(folder / "from-cpp")
+
+
+def test_find_package(prefix, tmp_path):
+    check_consumers(tmp_path, "HOW=package", f"CMAKE_PREFIX_PATH={prefix}")
+    assert "CMAKE_CUDA_COMPILER" not in (tmp_path / "CMakeCache.txt").read_text()
+    assert run(prefix / "bin/jagreduce", "run", "sum", input="[[1, 2]]").stdout == "[3]\n"
+
+
+@slow
+@pytest.mark.parametrize("how", ["subdirectory", "fetch"])
+def test_as_part_of_another_build(how, source, tmp_path):
+    if how == "fetch":
+        with tarfile.open(tmp_path / "jagreduce.tar", "w") as archive:
+            archive.add(source, "jagreduce")
+        source = tmp_path / "jagreduce.tar"
+    check_consumers(tmp_path / "build", f"HOW={how}", f"SOURCE={source}", "JAGREDUCE_CUDA=OFF")
+
+
+def test_pkg_config(prefix, tmp_path):
+    environment = {**os.environ, "PKG_CONFIG_PATH": str(next(prefix.glob("lib*/**/pkgconfig")))}
+    command = f"eval cc -std=c99 $0 $(pkg-config --cflags --libs jagreduce) -o {tmp_path}/from-c"
+    run("sh", "-c", command, ROOT / "tests/consumers/from_c.c", env=environment)
+    run(tmp_path / "from-c", env={"LD_LIBRARY_PATH": environment["PKG_CONFIG_PATH"] + "/.."})
+
+
+def test_only_the_public_symbols_are_exported():
+    library = BUILD / "lib/libjagreduce.so"
+    exported = run("nm", "-D", "--defined-only", "--format=just-symbols", library).stdout.split()
+    header = (ROOT / "include/jagreduce/jagreduce.h").read_text()
+    assert sorted(exported) == sorted(re.findall(r"^JAGREDUCE_API [^(]*?(\w+)\(", header, re.M))
+    needed = run("readelf", "-d", library).stdout
+    assert not any(name in needed for name in ("libcuda", "libhwy", "libyaml"))
+
+
+def test_the_manual_quotes_the_examples():
+    assert (ROOT / "examples/readme.cpp").read_text() in (ROOT / "README.md").read_text()
+    manual = (ROOT / "docs/own-reductions.md").read_text()
+    assert (ROOT / "examples/own-reductions/bitwise-or.yaml").read_text() in manual
+
+
+def test_own_reductions(prefix, tmp_path):
+    # The project's own flags must not reach the kernels' arithmetic.
+    flags = "CMAKE_CXX_FLAGS=-O1 -ffp-contract=fast"
+    build(ROOT / "examples/own-reductions", tmp_path, f"CMAKE_PREFIX_PATH={prefix}", flags)
+    report = run("ctest", "--output-on-failure", cwd=tmp_path).stdout
+    for test in ("bits.bitwise_or_uint8.cpu", "stats.log_sum_exp_float32.laws", "use-them"):
+        assert re.search(f"{test} .* Passed", report)
+
+
+FAULTY = {
+    "wrong_identity": ("identity: 1, combine: a + b", "lanes", "identity is not an identity"),
+    "large_identity": (
+        "identity: 1e30, combine: 'min(a, b)'",
+        "any",
+        "identity is not an identity",
+    ),
+    "lopsided": ("identity: 0, combine: 'a == 0 ? b : a'", "any", "not commutative"),
+    "averaging": (
+        "identity: 0, combine: 'a * b == 0 ? a + b : (a + b) / 2'",
+        "lanes",
+        "not associative",
+    ),
+    "rounding": ("identity: 0, combine: a + b", "any", "the order must be lanes"),
+    "wrong_step": ("identity: 0, combine: a + b, step: a - x", "lanes", "step is not combine"),
+}
+
+
+def test_generated_tests_catch_a_faulty_spec(prefix, tmp_path):
+    rows = [
+        f"  - {{name: {name}, values: [float32], result: value, order: {order}, {steps}}}\n"
+        for name, (steps, order, _) in FAULTY.items()
+    ]
+    (tmp_path / "faulty.yaml").write_text("format: 1\nreductions:\n" + "".join(rows))
+    (tmp_path / "CMakeLists.txt").write_text("""
+        cmake_minimum_required(VERSION 3.25)
+        project(faulty LANGUAGES CXX)
+        find_package(jagreduce REQUIRED)
+        jagreduce_add_kernels(faulty SPEC faulty.yaml)
+        jagreduce_add_kernels(released SPEC ${RELEASED} NO_TESTS)
+    """)
+    released = f"RELEASED={ROOT}/tests/format-1.yaml"
+    # Without nvcc, which also shows that such a project still gets its CPU kernels.
+    no_nvcc = "CMAKE_CUDA_COMPILER=NOTFOUND"
+    build(tmp_path, tmp_path / "build", f"CMAKE_PREFIX_PATH={prefix}", released, no_nvcc)
+    for name, (_, _, complaint) in FAULTY.items():
+        done = run(tmp_path / "build/faulty-tests", f"--gtest_filter={name}_*.laws", check=False)
+        assert done.returncode == 1
+        assert complaint in done.stdout
+
+
+def check_installation(requirement, numpy, folder):
+    run(sys.executable, "-m", "venv", folder / "venv")
+    python = folder / "venv/bin/python"
+    environment = {k: v for k, v in os.environ.items() if k != "PYTHONPATH"}
+    options = {"cwd": folder, "env": {"JAGREDUCE_CUDA": "OFF", **environment}}
+    run(python, "-m", "pip", "install", requirement, numpy, **options)
+    program = "import jagreduce as j; print(j.min([3, 5], parents=[0, 2], length=3, initial=4))"
+    assert run(python, "-c", program, **options).stdout == "[3 4 4]\n"
+    assert "threads: ok" in run(python, "-m", "jagreduce", "doctor", **options).stdout
+    installed = run(python, "-m", "pip", "freeze", **options).stdout
+    assert sorted(re.findall(r"^\w+", installed, re.M)) == ["jagreduce", "numpy"]
+    assert list(folder.glob("venv/lib/*/site-packages/jagreduce/_core.pyi"))
+    return python, options
+
+
+def test_a_wheel_from_the_sdist_with_each_numpy(source, tmp_path):
+    # `build` makes the wheel from the sdist, so this covers both. It is optimised lightly, because
+    # it is the packaging that is under test.
+    environment = {"JAGREDUCE_CUDA": "OFF", **os.environ}
+    quick = "-Ccmake.define.CMAKE_CXX_FLAGS_RELEASE=-O1"
+    run(sys.executable, "-m", "build", quick, "--outdir", tmp_path, source, env=environment)
+    numpy_1 = ["numpy==1.26.*"] if sys.version_info < (3, 13) else []
+    for numpy in (*numpy_1, "numpy>=2"):
+        python, options = check_installation(next(tmp_path.glob("*.whl")), numpy, tmp_path)
+        run(python, "-m", "pip", "install", "pytest", **options)
+        run(
+            python,
+            "-m",
+            "pytest",
+            "-q",
+            "-p",
+            "no:cacheprovider",
+            ROOT / "tests/python/test_numpy.py",
+            **options,
+        )
+        shutil.rmtree(tmp_path / "venv")
+
+
+@slow
+def test_pip_install_from_a_git_url(source, tmp_path):
+    check_installation(f"git+file://{source}", "numpy", tmp_path)
