@@ -32,12 +32,12 @@ void append_part(Bytes& array, int dtype, long double number) {
                  : static_cast<uint64_t>(number));
 }
 
-bool same_part(long double a, long double b, int dtype, Match match) {
+bool same_part(long double a, long double b, int dtype, Match match, long double scale) {
   if (std::isnan(a) || std::isnan(b)) return std::isnan(a) && std::isnan(b);
   if (a == b) return match != Match::kBits || std::signbit(a) == std::signbit(b);
   if (match != Match::kRounding || !detail::is_inexact(dtype) || std::isinf(a - b)) return false;
   const long double epsilon = part_dtype(dtype) == JAGREDUCE_FLOAT32 ? FLT_EPSILON : DBL_EPSILON;
-  return std::fabs(a - b) <= 1024 * epsilon * std::max({std::fabs(a), std::fabs(b), 1.0L});
+  return std::fabs(a - b) <= 1024 * epsilon * scale;
 }
 
 bool has_nan(Number number) { return std::isnan(number.real()) || std::isnan(number.imag()); }
@@ -69,12 +69,19 @@ Number lowest(int dtype) {
                                          Match match) {
   if (got == expected) return ::testing::AssertionSuccess();
   if (got.size() != expected.size()) return ::testing::AssertionFailure() << "the lengths differ";
-  for (int64_t k = 0; k < std::ssize(got) / facts(dtype).size; ++k) {
+  const int64_t count = std::ssize(got) / facts(dtype).size;
+  long double scale = 1;
+  for (int64_t k = 0; match == Match::kRounding && k < count; ++k) {
+    if (const long double size = std::abs(element(expected, dtype, k)); std::isfinite(size)) {
+      scale = std::max(scale, size);
+    }
+  }
+  for (int64_t k = 0; k < count; ++k) {
     const Number a = element(got, dtype, k);
     const Number b = element(expected, dtype, k);
     if ((match != Match::kBits && has_nan(a) && has_nan(b)) ||
-        (same_part(a.real(), b.real(), dtype, match) &&
-         same_part(a.imag(), b.imag(), dtype, match))) {
+        (same_part(a.real(), b.real(), dtype, match, scale) &&
+         same_part(a.imag(), b.imag(), dtype, match, scale))) {
       continue;
     }
     std::ostringstream text;

@@ -20,7 +20,7 @@ Number lowest(int dtype);
 enum class Match {
   kBits,      // but all NaNs are equal
   kValue,     // the two zeros are equal too, and a complex number with a NaN part is a NaN
-  kRounding,  // within some hundred roundings of numbers near 1 or near the result
+  kRounding,  // within 1024 roundings of the largest result, because terms may have cancelled
 };
 
 ::testing::AssertionResult same_elements(const Bytes& got, const Bytes& expected, int dtype,

@@ -23,6 +23,13 @@ ARRAYS = {
 }
 
 
+def as_list(array):
+    """Item by item, because tolist() fails in Awkward 2.6.7 on some results that were on a GPU."""
+    return [
+        None if item is None else item.tolist() for item in (array[k] for k in range(len(array)))
+    ]
+
+
 @pytest.mark.parametrize("kind", ARRAYS)
 @pytest.mark.parametrize("name", [*NAMES, "mean", "var"])
 def test_both_backends_give_the_cpu_results(name, kind, device):
@@ -38,7 +45,7 @@ def test_both_backends_give_the_cpu_results(name, kind, device):
         with enabled():
             got = reducer(placed, axis=axis)
         assert call_count() > before
-        assert repr(ak.to_backend(got, "cpu").tolist()) == repr(expected.tolist())
+        assert repr(as_list(got)) == repr(expected.tolist())
         assert got.type == expected.type
 
 

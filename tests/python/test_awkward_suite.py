@@ -7,6 +7,7 @@ import os
 import re
 import sys
 import tarfile
+from concurrent.futures import ThreadPoolExecutor
 from xml.etree import ElementTree
 
 import pytest
@@ -46,7 +47,13 @@ def outcomes(sdist, files, report, *options):
     )
     done = run(
         *(sys.executable, "-m", "pytest", "-q", "-c", os.devnull, "--rootdir", sdist, "--tb=short"),
-        *("--continue-on-collection-errors", f"--junitxml={report}", *options, *files),
+        *(
+            "--continue-on-collection-errors",
+            f"--basetemp={report}.d",
+            f"--junitxml={report}",
+            *options,
+            *files,
+        ),
         cwd=sdist,
         env={**os.environ, "PYTHONPATH": path},
         check=False,
@@ -61,15 +68,18 @@ def test_awkwards_own_tests(sdist, device, tmp_path):
     candidates = sorted(sdist.glob("tests-cuda/test*.py" if device == "cuda" else "tests/test*.py"))
     files = [file for file in candidates if everything or REDUCER.search(file.read_text())]
     (tmp_path / "with_jagreduce.py").write_text(PLUGIN)
-    without, _ = outcomes(sdist, files, tmp_path / "without.xml")
-    enabled, output = outcomes(sdist, files, tmp_path / "with.xml", "-p", "with_jagreduce")
+    with ThreadPoolExecutor() as pool:
+        alone = pool.submit(outcomes, sdist, files, tmp_path / "without.xml")
+        enabled, output = outcomes(sdist, files, tmp_path / "with.xml", "-p", "with_jagreduce")
+        without, _ = alone.result()
 
     passed = [name for name, problems in without.items() if not problems]
     calls = int(re.search(r"jagreduce calls: (\d+)", output)[1])
+    passed_with = sum(not problems for problems in enabled.values())
     print(
-        f"Awkward {ak.__version__}, {device}: {len(passed)} of {len(without)} pass without jagreduce,"
+        f"\nAwkward {ak.__version__}, {device}: of {len(without)} tests, {len(passed)} pass alone"
     )
-    print(f"{sum(not problems for problems in enabled.values())} with it, in {calls} calls")
+    print(f"and {passed_with} with jagreduce, in {calls} calls")
     assert len(passed) > 50
     assert [name for name in passed if enabled.get(name) != []] == [], output[-6000:]
     assert calls > 200

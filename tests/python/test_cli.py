@@ -139,7 +139,7 @@ def test_bad_input_gets_a_place_and_a_fix(text, arguments, message):
 
 def test_kernels_lists_the_registry():
     names = [line.split()[0] for line in run(JAGREDUCE, "kernels").stdout.splitlines()[1:]]
-    generated = (ROOT / "generated/kernels.cmake").read_text().split()
+    generated = (ROOT / "generated/kernels.cmake").read_text().split("_KERNELS")[1].split()
     assert names == [name for name in generated if "-" in name and not name.startswith("awkward_")]
 
 

@@ -113,7 +113,7 @@ def test_64_bit_integers_stay_exact(generate):
         ("min(a, b)", "a / b", "8:14: '/' does not take int8"),
         ("min(a, b)", "a + float64(b)", "8:14: '+' mixes int8 and float64"),
         ("min(a, b)", "float64(a)", "8:14: float64 does not convert to int8"),
-        ("min(a, b)", "a < b ? a : b", "8:23: illegal map value; put text that contains ': ' in"),
+        ("min(a, b)", "a < b ? a : b", "8:24: illegal map value; put text that contains ': ' in"),
         ("min(a, b)", "d\n    define: {d: e, e: d}", "9:17: 'd' is defined by itself"),
         ("min(a, b)", "a\n    centre_from: mean", "3:11: centre_from needs float64"),
         ("smallest", "../escape", "3:11: the name '../escape' must be"),

@@ -41,7 +41,7 @@ class Typed {
     }
   }
 
-  void run(Input values, const Index& index, Output out, Output second,
+  void run(Input values, const jagreduce::Index& index, Output out, Output second,
            const Options& options) const {
     jagreduce_call call{};
     call.struct_size = sizeof(call);

@@ -26,10 +26,20 @@ def _values_of(content: Any, array: Any) -> tuple[Any, Any]:
     """The values, and which are present or None."""
     present = None
     if content.is_option:
-        if content.content.length == 0:
-            content = content.copy(content=content.content.form.length_one_array(highlevel=False))
-        content = content.to_ByteMaskedArray(True)
-        present, content = content.mask.data, content.content[: content.length]
+        present = content.mask_as_bool(True)
+        if not content.is_indexed:
+            content = content.content[: content.length]
+        elif content.content.length:
+            content = ak.contents.IndexedArray(
+                ak.index.Index64(content.index.data.astype("int64") * present), content.content
+            )
+        else:  # every value is missing, so any will do
+            dtype = (
+                "float64"
+                if content.content.is_unknown
+                else _values_of(content.content, array)[0].dtype
+            )
+            return present.astype(dtype), present
     if content.is_indexed:
         content = content.project()
     if content.is_unknown:

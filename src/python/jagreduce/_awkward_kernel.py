@@ -57,8 +57,8 @@ class AwkwardKernel:
     def __call__(self, *given: Any) -> None:
         if len(given) != len(self._types):
             raise TypeError(
-                f"Awkward called {self.key[0]} with {len(given)} arguments, not {len(self._types)}; "
-                "jagreduce does not support this release"
+                f"Awkward called {self.key[0]} with {len(given)} arguments, not "
+                f"{len(self._types)}; jagreduce does not support this release"
             )
         threads = self._on_call()
         out, *arguments = map(_materialized, given)
