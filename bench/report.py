@@ -30,7 +30,7 @@ Times = dict[Case, dict[str, float]]  # microseconds by contender
 
 def read(folder: Path) -> tuple[Times, dict[str, object]]:
     times: Times = defaultdict(dict)
-    contexts = {}
+    contexts: dict[str, object] = {}
     for path in sorted(folder.glob("raw-*.json")):
         raw = json.loads(path.read_text())
         private = ("host_name", "executable")
@@ -82,6 +82,9 @@ def targets(times: Times) -> str:
             and c.dtype in dtypes
         )
 
+    def on_gpu(reduction: str) -> Callable[[Case], bool]:
+        return lambda c: (c.device, c.reduction) == ("gpu", reduction)
+
     def ratio(contenders: dict[str, float]) -> float:
         return against_best_peer(contenders)[0]
 
@@ -110,12 +113,7 @@ def targets(times: Times) -> str:
         ratio,
     )
     for name in ("mean", "var", "minmax", "masked-sum"):
-        add(
-            f"GPU, {name}: mean % of floor",
-            60,
-            mean,
-            lambda c, n=name: (c.device, c.reduction) == ("gpu", n),
-        )  # type: ignore[misc]
+        add(f"GPU, {name}: mean % of floor", 60, mean, on_gpu(name))
     add("GPU, unordered, any order: worst time over atomics", 1.1, max, free_order("gpu"), ratio)
     add("CPU, one thread, 4- and 8-byte values: mean % of floor", 70, mean, core("cpu", WIDE))
     add(

@@ -171,9 +171,10 @@ void parse_yaml(std::istream& stream, const std::string& file, Builder& builder)
     while (parser.HandleNextDocument(events)) {
     }
   } catch (const YAML::Exception& error) {
-    const bool stray_colon = error.msg == YAML::ErrorMsg::MAP_VALUE;
-    throw SpecError(events.place(error.mark),
-                    error.msg + (stray_colon ? "; put text that contains ': ' in quotes" : ""));
+    std::string hint;
+    if (error.msg == YAML::ErrorMsg::MAP_VALUE) hint = "; put text that contains ': ' in quotes";
+    if (error.msg == YAML::ErrorMsg::BLOCK_ENTRY) hint = "; indent with spaces, not tabs";
+    throw SpecError(events.place(error.mark), error.msg + hint);
   }
 }
 
@@ -237,10 +238,13 @@ NodePointer parse_document(std::string_view text, const std::string& file) {
     throw SpecError({file}, "the file has over " + std::to_string(kMostFileBytes) + " bytes");
   }
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  std::istringstream stream{std::string(text)};
+  // YAML counts a lone carriage return as a line's end, and yaml-cpp does not.
+  std::string lines(text);
+  if (lines.find('\n') == std::string::npos) std::replace(lines.begin(), lines.end(), '\r', '\n');
+  std::istringstream stream(lines);
   Builder builder;
   if (file.ends_with(".json") || file.ends_with(".JSON")) {
-    JsonEvents events(builder, text, stream, file);
+    JsonEvents events(builder, lines, stream, file);
     nlohmann::json::sax_parse(stream, &events, nlohmann::json::input_format_t::json, true, true);
   } else {
     parse_yaml(stream, file, builder);

@@ -39,6 +39,7 @@ const std::string& read_name(const Node& node) {
 }
 
 std::string read_description(const Node& node) {
+  if (node.kind == Node::Kind::kNull) return "";
   if (node.text().size() > kLongestDescription) {
     throw SpecError(node.place,
                     "the description has over " + std::to_string(kLongestDescription) + " bytes");

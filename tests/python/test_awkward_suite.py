@@ -37,7 +37,11 @@ def sdist():
         run(sys.executable, "-m", "pip", *download, f"awkward=={ak.__version__}")
         with tarfile.open(f"{folder}.tar.gz") as archive:
             wanted = [m for m in archive if m.isfile() and re.match(r"[^/]+/tests", m.name)]
-            archive.extractall(folder.parent, [m for m in wanted if ".." not in m.name])
+            for member in wanted:
+                target = (folder.parent / member.name).resolve()
+                assert target.is_relative_to(folder.resolve())
+                target.parent.mkdir(parents=True, exist_ok=True)
+                target.write_bytes(archive.extractfile(member).read())
     return folder
 
 

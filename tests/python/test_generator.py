@@ -59,6 +59,8 @@ def test_the_schema_and_the_reader_know_the_same_keys(generate):
     [
         "\ufeff" + SPEC,
         SPEC.replace("\n", "\r\n"),
+        SPEC.replace("\n", "\r"),
+        SPEC + "    description:\n",
         SPEC.replace("float32, int8", "INT8, Float32").replace("result: value", "result: Value"),
         "# A comment.\n---\n" + SPEC.replace("any", "any  # another") + "...\n",
         SPEC.replace("order: any", "<<: &base {order: &o any}\n    integer_order: *o"),
@@ -100,6 +102,7 @@ def test_64_bit_integers_stay_exact(generate):
         ("identity", "idenity", "7:5: unknown key 'idenity'; did you mean 'identity'?"),
         ("float32", "flaot32", "4:14: unknown dtype 'flaot32'; did you mean 'float32'?"),
         ("order: any", "order: lane", "6:12: unknown order 'lane'; did you mean 'lanes'?"),
+        ("  - name", "\t- name", "3:2: illegal block entry; indent with spaces"),
         ("highest", "300", "7:15: '300' does not fit int8; 'highest'"),
         ("highest", "inf", "7:15: 'inf' does not fit int8"),
         ("highest", "1.5", "7:15: '1.5' does not fit int8"),

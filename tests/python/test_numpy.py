@@ -264,3 +264,10 @@ def test_a_forked_child_after_threads():
     expected = threaded_sums()
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(threaded_sums).get(timeout=120) == expected
+
+
+@pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "2.2.0", reason="needs DLPack 1.0")
+def test_read_only_arrays_through_dlpack():
+    assert jagreduce.sum(OnlyDLPack(read_only(VALUES)), offsets=OFFSETS).tolist() == [6, 0, 9]
+    with pytest.raises(ValueError, match="out is read-only"):
+        jagreduce.sum(VALUES, offsets=OFFSETS, out=OnlyDLPack(read_only(VALUES[:3])))

@@ -79,7 +79,15 @@ class _DLPack(Library):
         return _core.from_dlpack(array.__dlpack__(stream=stream or _LEGACY_STREAM))
 
     def tidy(self, array: Any) -> Any:
-        return super().tidy(np.from_dlpack(array))
+        return array if is_on_gpu(array) else super().tidy(np.from_dlpack(array))
+
+
+class _Unknown(_DLPack):
+    def lend(self, array: Any, stream: int) -> _core.View | None:
+        if is_on_gpu(array):
+            return super().lend(array, stream)
+        # NumPy negotiates DLPack's versions, only the later of which can say "read-only".
+        return _core.from_buffer(np.from_dlpack(array))
 
 
 class _CuPy(_DLPack):
@@ -213,7 +221,7 @@ def _choose(kind: type) -> type[Library]:
         if library := _BY_MODULE.get(base.__module__.partition(".")[0]):
             return library
     only_dlpack = hasattr(kind, "__dlpack__") and not issubclass(kind, np.ndarray)
-    return _DLPack if only_dlpack else Library
+    return _Unknown if only_dlpack else Library
 
 
 def view_of(array: Any, name: str, home: Library, stream: int, copy: bool = True) -> _core.View:
@@ -224,7 +232,8 @@ def view_of(array: Any, name: str, home: Library, stream: int, copy: bool = True
         return view
     if not copy:
         raise ValueError(f"{name} must be a contiguous one-dimensional array in native byte order")
-    array = library.tidy(array)
+    if getattr(array, "ndim", 1) == 1:
+        array = library.tidy(array)
     if (view := library_of(array).lend(array, order)) is not None:
         return view
     if array.ndim != 1:

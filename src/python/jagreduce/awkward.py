@@ -31,7 +31,8 @@ _state = _State()
 
 def _replacements() -> dict[tuple[Any, ...], Any]:
     """A kernel for each of the installed release's reducers, or an error: never a guess."""
-    from ._awkward_kernel import SYMBOLS, AwkwardKernel, signature_of  # noqa: PLC0415
+    from ._awkward_kernel import AwkwardKernel, signature_of  # noqa: PLC0415
+    from ._awkward_symbols import SYMBOLS  # noqa: PLC0415
 
     version = importlib.import_module("awkward").__version__
     functions = importlib.import_module("awkward_cpp.cpu_kernels").kernel

@@ -199,11 +199,16 @@ __device__ __forceinline__ StagedWhere stage_where(const Args& args, int64_t fir
           args.where.is_bitmap ? 0x01010101 : -1};
 }
 
+// Turing holds only 1024 threads per multiprocessor.
+#if __CUDA_ARCH__ == 750
+inline constexpr int kMostResidentTiles = 1024 / kBlockThreads;
+#else
+inline constexpr int kMostResidentTiles = tuning::kTilesPerMultiprocessor;
+#endif
+
 // Large accumulators need the registers more than the occupancy.
 template <class Op>
-inline constexpr int kResidentTiles = sizeof(Tally<Op, Narrow>) <= 16
-                                          ? tuning::kTilesPerMultiprocessor
-                                          : 3;
+inline constexpr int kResidentTiles = sizeof(Tally<Op, Narrow>) <= 16 ? kMostResidentTiles : 3;
 
 template <class Op, bool kMasked>
 __global__ __launch_bounds__(kBlockThreads,
