@@ -92,9 +92,9 @@ TEST_ON_EACH_DEVICE(BadIndex, is_reported_at_its_first_bad_entry) {
       built_in("prod", JAGREDUCE_COMPLEX128), built_in("count", JAGREDUCE_BOOL)};
   std::vector<Variant> all = variants(device);
   if (device == JAGREDUCE_CPU) all.push_back(kReference);
-  constexpr size_t kRounds = 330;
+  const size_t rounds = kernels.size() * kIndexForms.size() * (brief() ? 1 : 5);
   size_t errors = 0;
-  for (size_t round = 0; round < kRounds && !::testing::Test::HasFailure(); ++round) {
+  for (size_t round = 0; round < rounds && !::testing::Test::HasFailure(); ++round) {
     const IndexForm& form = kIndexForms[round % kIndexForms.size()];
     Problem good = random_problem(random, kernels[round % kernels.size()], some_lengths(random),
                                   form, Flavour::kGentle);
@@ -113,7 +113,7 @@ TEST_ON_EACH_DEVICE(BadIndex, is_reported_at_its_first_bad_entry) {
       EXPECT_TRUE(same_outcome(valid, run(valid, variant), expected));
     }
   }
-  EXPECT_GT(errors, kRounds / 2);
+  EXPECT_GT(errors, rounds / 2);
 }
 
 TEST_ON_EACH_DEVICE(BadIndex, parents_declared_ascending_must_ascend) {

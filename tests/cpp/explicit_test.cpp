@@ -120,9 +120,16 @@ void check_cases(const std::vector<Case>& cases, int device) {
   }
 }
 
+std::string suite_of(const jagreduce_kernel& kernel) {
+  std::string suite = kernel.info.name;
+  std::replace(suite.begin(), suite.end(), '-', '_');
+  return suite;
+}
+
 bool register_cases() {
   std::map<std::string, std::vector<Case>> by_suite;
   std::vector<std::string> unusable;
+  std::vector<std::string> uncovered;
   std::error_code missing;
   for (const auto& file : std::filesystem::directory_iterator("tests-explicit", missing)) {
     if (file.path().extension() != ".json") continue;
@@ -132,9 +139,7 @@ bool register_cases() {
         const bool is_own = json["dtype"] == detail::facts(dtype).name;
         if (!is_own && json.value("only_this_dtype", false)) continue;
         if (const auto one = read_case(json, dtype)) {
-          std::string suite = one->problem.kernel->info.name;
-          std::replace(suite.begin(), suite.end(), '-', '_');
-          by_suite[suite].push_back(*one);
+          by_suite[suite_of(*one->problem.kernel)].push_back(*one);
         } else if (is_own) {
           unusable.push_back(json["name"]);
         }
@@ -145,6 +150,11 @@ bool register_cases() {
     EXPECT_TRUE(found) << "run the tests from the repository's root";
     EXPECT_EQ(unusable, std::vector<std::string>());
   });
+  for (int64_t k = 0; const jagreduce_kernel* kernel = jagreduce_kernel_at(k); ++k) {
+    if (!by_suite.contains(suite_of(*kernel))) uncovered.emplace_back(kernel->info.name);
+  }
+  add_test("Explicit", "every_kernel_has_a_case",
+           [uncovered] { EXPECT_EQ(uncovered, std::vector<std::string>()); });
   for (const auto& suite : by_suite) {
     add_test(suite.first, "explicit_cpu", [suite] { check_cases(suite.second, JAGREDUCE_CPU); });
     add_test(suite.first, "explicit_cuda", [suite] { check_cases(suite.second, JAGREDUCE_CUDA); });

@@ -36,7 +36,8 @@ TEST_ON_EACH_DEVICE(SameBits, whatever_surrounds_a_list) {
           reduction == std::string("prod") ? Flavour::kGentle : Flavour::kOrdinary;
       const Bytes values = random_values(random, dtype, length, flavour);
       const Bytes expected = run(alone(kernel, values), kReference).out;
-      for (size_t form = random() % 3; form < kIndexForms.size(); form += 3) {
+      for (size_t form = random() % 3; form < kIndexForms.size();
+           form += brief() ? kIndexForms.size() : 3) {
         Lengths lengths = neighbours(random);
         const int64_t list = up_to(random, std::ssize(lengths) - 1);
         lengths[list] = length;
@@ -83,6 +84,7 @@ TEST_ON_EACH_DEVICE(SameBits, sums_follow_the_documented_order) {
   constexpr int64_t kLevel = 1 << 20;
   for (const int64_t length : Lengths{31, 32, 33, 1024, 1025, 1056, 1057, 32768, 32769, kLevel - 1,
                                       kLevel, kLevel + 1, kLevel + 32769, 33 * kLevel + 5}) {
+    if (brief() && length > 2 * kLevel) continue;
     const Bytes values = random_values(random, JAGREDUCE_FLOAT32, length, Flavour::kOrdinary);
     const Bytes expected = bytes_of(std::vector{sum_in_order(items_of<float>(values))});
     const Problem problem = alone(built_in("sum", JAGREDUCE_FLOAT32), values);

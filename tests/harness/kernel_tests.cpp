@@ -70,6 +70,12 @@ std::vector<Shape> shapes(Random& random, int value_size) {
   edges.insert(edges.begin(), 3, 0);
   edges.insert(edges.end(), 3, 0);
 
+  if (brief()) {
+    edges.insert(edges.end(), 6500, 0);
+    edges.push_back(tuning::kLongestInBatch + 1);
+    return {{"brief", edges, 3}};
+  }
+
   // Each run of empty lists is longer than a tile.
   Lengths sparse = poisson_lengths(random, 9000, 0.2);
   for (const int64_t at : {9000, 4000, 0}) sparse.insert(sparse.begin() + at, 6500, 0);

@@ -57,6 +57,8 @@ uint64_t seed() {
   return text != nullptr ? std::stoull(text) : 1;
 }
 
+bool brief() { return std::getenv("JAGREDUCE_BRIEF") != nullptr; }
+
 int64_t up_to(Random& random, int64_t most) { return static_cast<int64_t>(random() % (most + 1)); }
 
 Bytes random_values(Random& random, int dtype, int64_t count, Flavour flavour) {

@@ -14,6 +14,10 @@ using Lengths = std::vector<int64_t>;
 // JAGREDUCE_SEED, or 1. Tests print it when they fail.
 uint64_t seed();
 
+// Whether JAGREDUCE_BRIEF is set. Tests then take fewer inputs, which still reach every loop of
+// every kernel, so that all of them can run under compute-sanitizer.
+bool brief();
+
 // From 0 to `most`, inclusive.
 int64_t up_to(Random& random, int64_t most);
 

@@ -1,6 +1,7 @@
 import json
 import math
 import os
+import re
 
 import pytest
 from conftest import BUILD, ROOT, run
@@ -152,3 +153,15 @@ def test_without_a_device_cuda_is_refused_with_a_remedy():
     assert run(JAGREDUCE, "doctor", "--device", "cuda", env=hidden, check=False).returncode == 1
     done = run(JAGREDUCE, "run", "sum", "--device", "cuda", input="[[1]]", env=hidden, check=False)
     assert (done.returncode, done.stdout, done.stderr) == (1, "", f"jagreduce: {reason}\n")
+
+
+def test_a_card_without_code_is_named_with_the_remedy(gpu):
+    if not re.search(r"for architectures (\d+-real,?)+\n", run(JAGREDUCE, "doctor").stdout):
+        pytest.skip("this build has PTX, which the card can run")
+    # The driver then ignores the machine code, as if it were for another card.
+    only_ptx = {**os.environ, "CUDA_FORCE_PTX_JIT": "1"}
+    done = run(
+        JAGREDUCE, "run", "sum", "--device", "cuda", input="[[1]]", env=only_ptx, check=False
+    )
+    assert "no code for this card" in done.stderr
+    assert "-DCMAKE_CUDA_ARCHITECTURES=" in done.stderr
