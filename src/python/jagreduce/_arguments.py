@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import numbers
 import operator
 from typing import Any
@@ -67,7 +68,8 @@ def exact_number(initial: Any, values_dtype: int) -> int | float | complex:
     if exact.imag != 0:
         return complex(exact)
     exact = exact.real
-    if -(1 << 63) <= exact < 1 << 64 and exact != 0 and exact == int(exact):
+    is_whole = isinstance(exact, int) or (math.isfinite(exact) and exact % 1 == 0)
+    if is_whole and exact != 0 and -(1 << 63) <= int(exact) < 1 << 64:
         return int(exact)
     if values_dtype <= UINT64 and exact != 0:
         raise ValueError(f"initial is {exact}, which {DTYPE_NAMES[values_dtype]} cannot hold")
