@@ -23,11 +23,11 @@ ARRAYS = {
 }
 
 
-def as_list(array):
-    """Item by item, because tolist() fails in Awkward 2.6.7 on some results that were on a GPU."""
-    return [
-        None if item is None else item.tolist() for item in (array[k] for k in range(len(array)))
-    ]
+def as_list(item):
+    """Item by item, because Awkward 2.6.7's tolist() fails on missing values under NumPy 2.5."""
+    if isinstance(item, ak.Array):
+        return [as_list(item[k]) for k in range(len(item))]
+    return None if item is None else item.tolist()
 
 
 @pytest.mark.parametrize("kind", ARRAYS)
@@ -45,7 +45,7 @@ def test_both_backends_give_the_cpu_results(name, kind, device):
         with enabled():
             got = reducer(placed, axis=axis)
         assert call_count() > before
-        assert repr(as_list(got)) == repr(expected.tolist())
+        assert repr(as_list(got)) == repr(as_list(expected))
         assert got.type == expected.type
 
 
