@@ -25,6 +25,7 @@ def pytest_unconfigure(config):
     print("jagreduce calls:", jagreduce.awkward.call_count())
 """
 REDUCER = re.compile(
+    r"awkward_reduce_|"
     r"ak\.(operations\.)?(nan)?(sum|prod|min|max|argm..|any|all|count\w*|mean|var|std|moment|ptp)\("
 )
 

@@ -120,7 +120,7 @@ def test_adapter(name, device):
 
     def through_python(*arguments):
         placed = [library.asarray(a) if isinstance(a, np.ndarray) else a for a in arguments]
-        kernel(*placed)
+        assert kernel(*placed).str is None
         return placed[0].get() if device == "cuda" else placed[0]
 
     compare(name, through_python, 8, same_pow=device == "cpu")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Callable
 from contextlib import nullcontext
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,9 @@ from ._constants import (
     UINT8,
 )
 from ._libraries import NUMPY, library_of, view_of
+
+# Awkward's error struct, as its kernels return it on success. Failures here raise instead.
+_SUCCESS = SimpleNamespace(str=None, filename=None, id=2**63 - 1, attempt=2**63 - 1)
 
 
 def signature_of(function: Any) -> tuple[str, str]:
@@ -54,7 +58,11 @@ class AwkwardKernel:
     def __repr__(self) -> str:
         return f"<jagreduce kernel for {self.key[0]}>"
 
-    def __call__(self, *given: Any) -> None:
+    def __call__(self, *given: Any) -> SimpleNamespace:
+        self._run(given)
+        return _SUCCESS
+
+    def _run(self, given: tuple[Any, ...]) -> None:
         if len(given) != len(self._types):
             raise TypeError(
                 f"Awkward called {self.key[0]} with {len(given)} arguments, not "
