@@ -10,6 +10,7 @@ reductions:
     values: [float]
     result: position
     order: any
+    seeks: least
     accumulator: {best: value, at: position, first_nan: position, first: position}
     identity: {best: highest, at: none, first_nan: none, first: none}
     load:
@@ -41,6 +42,7 @@ reductions:
   - <<: *argmin
     name: awkward_argmax
     description: argmax, except that a NaN in first place wins.
+    seeks: greatest
     identity: {best: lowest, at: none, first_nan: none, first: none}
     define:
       <<: *choices

@@ -1,4 +1,5 @@
-# Sums in float64, and the statistics made of them.
+# Sums in float64, and the statistics made of them. No step divides by zero, which is slow on a
+# GPU even where the quotient is not used.
 format: 1
 reductions:
   - <<: &float64_sum
@@ -10,7 +11,7 @@ reductions:
     name: mean
     description: The mean of each list.
     empty_is_null: true
-    finish: "count == 0 ? nan : a / float64(count)"
+    finish: "count == 0 ? nan : a / float64(max(count, 1))"
 
   - <<: *float64_sum
     name: sum_of_squares
@@ -30,6 +31,7 @@ reductions:
       distance: float64(x) - centre
       freedom: float64(count) - ddof
       defined: count > 0 && freedom > 0
+      divisor: "defined ? freedom : 1"
     load: distance * distance
 
   - &var
@@ -38,9 +40,9 @@ reductions:
     description: The variance of each list, over its count less ddof.
     empty_is_null: true
     centre_from: mean
-    finish: "defined ? a / freedom : nan"
+    finish: "defined ? a / divisor : nan"
 
   - <<: *var
     name: std
     description: The standard deviation of each list, over its count less ddof.
-    finish: "defined ? sqrt(a / freedom) : nan"
+    finish: "defined ? sqrt(a / divisor) : nan"

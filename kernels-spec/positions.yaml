@@ -8,6 +8,7 @@ reductions:
     values: [all]
     result: position
     order: any
+    seeks: least
     empty_is_null: true
     accumulator: {best: value, at: position}
     identity: {best: highest, at: none}
@@ -31,6 +32,7 @@ reductions:
   - <<: *argmin
     name: argmax
     description: The position of each list's first largest value, and that value as the second result.
+    seeks: greatest
     identity: {best: lowest, at: none}
     define:
       <<: *ranking

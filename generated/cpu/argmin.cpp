@@ -38,9 +38,9 @@ constinit const CpuKernel kCpu_argmin[] = {
     JAGREDUCE_VECTOR_KERNEL(Like_argmin_float32_propagate<float, int64_t>),
     JAGREDUCE_VECTOR_KERNEL(Like_argmin_float32<double, int64_t>),
     JAGREDUCE_VECTOR_KERNEL(Like_argmin_float32_propagate<double, int64_t>),
-    cpu::make_kernel<Like_argmin_float32<Complex<float>, int64_t>>(),
+    cpu::make_kernel<Like_argmin_complex64<Complex<float>, int64_t>>(),
     cpu::make_kernel<Like_argmin_float32_propagate<Complex<float>, int64_t>>(),
-    cpu::make_kernel<Like_argmin_float32<Complex<double>, int64_t>>(),
+    cpu::make_kernel<Like_argmin_complex64<Complex<double>, int64_t>>(),
     cpu::make_kernel<Like_argmin_float32_propagate<Complex<double>, int64_t>>(),
 };
 

@@ -38,9 +38,9 @@ constinit const CpuKernel kCpu_max[] = {
     JAGREDUCE_VECTOR_KERNEL(Like_max_float32_propagate<float, float>),
     JAGREDUCE_VECTOR_KERNEL(Like_max_bool<double, double>),
     JAGREDUCE_VECTOR_KERNEL(Like_max_float32_propagate<double, double>),
-    cpu::make_kernel<Like_max_bool<Complex<float>, Complex<float>>>(),
+    cpu::make_kernel<Like_max_complex64<Complex<float>, Complex<float>>>(),
     cpu::make_kernel<Like_max_float32_propagate<Complex<float>, Complex<float>>>(),
-    cpu::make_kernel<Like_max_bool<Complex<double>, Complex<double>>>(),
+    cpu::make_kernel<Like_max_complex64<Complex<double>, Complex<double>>>(),
     cpu::make_kernel<Like_max_float32_propagate<Complex<double>, Complex<double>>>(),
 };
 

@@ -38,9 +38,9 @@ constinit const CpuKernel kCpu_min[] = {
     JAGREDUCE_VECTOR_KERNEL(Like_min_float32_propagate<float, float>),
     JAGREDUCE_VECTOR_KERNEL(Like_min_bool<double, double>),
     JAGREDUCE_VECTOR_KERNEL(Like_min_float32_propagate<double, double>),
-    cpu::make_kernel<Like_min_bool<Complex<float>, Complex<float>>>(),
+    cpu::make_kernel<Like_min_complex64<Complex<float>, Complex<float>>>(),
     cpu::make_kernel<Like_min_float32_propagate<Complex<float>, Complex<float>>>(),
-    cpu::make_kernel<Like_min_bool<Complex<double>, Complex<double>>>(),
+    cpu::make_kernel<Like_min_complex64<Complex<double>, Complex<double>>>(),
     cpu::make_kernel<Like_min_float32_propagate<Complex<double>, Complex<double>>>(),
 };
 

@@ -20,9 +20,9 @@ constinit const CudaKernel kCuda_argmax[] = {
     cuda::make_kernel<Like_argmax_float32_propagate<float, int64_t>>(),
     cuda::make_kernel<Like_argmax_float32<double, int64_t>>(),
     cuda::make_kernel<Like_argmax_float32_propagate<double, int64_t>>(),
-    cuda::make_kernel<Like_argmax_float32<Complex<float>, int64_t>>(),
+    cuda::make_kernel<Like_argmax_complex64<Complex<float>, int64_t>>(),
     cuda::make_kernel<Like_argmax_float32_propagate<Complex<float>, int64_t>>(),
-    cuda::make_kernel<Like_argmax_float32<Complex<double>, int64_t>>(),
+    cuda::make_kernel<Like_argmax_complex64<Complex<double>, int64_t>>(),
     cuda::make_kernel<Like_argmax_float32_propagate<Complex<double>, int64_t>>(),
 };
 

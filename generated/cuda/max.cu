@@ -20,9 +20,9 @@ constinit const CudaKernel kCuda_max[] = {
     cuda::make_kernel<Like_max_float32_propagate<float, float>>(),
     cuda::make_kernel<Like_max_bool<double, double>>(),
     cuda::make_kernel<Like_max_float32_propagate<double, double>>(),
-    cuda::make_kernel<Like_max_bool<Complex<float>, Complex<float>>>(),
+    cuda::make_kernel<Like_max_complex64<Complex<float>, Complex<float>>>(),
     cuda::make_kernel<Like_max_float32_propagate<Complex<float>, Complex<float>>>(),
-    cuda::make_kernel<Like_max_bool<Complex<double>, Complex<double>>>(),
+    cuda::make_kernel<Like_max_complex64<Complex<double>, Complex<double>>>(),
     cuda::make_kernel<Like_max_float32_propagate<Complex<double>, Complex<double>>>(),
 };
 

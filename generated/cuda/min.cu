@@ -20,9 +20,9 @@ constinit const CudaKernel kCuda_min[] = {
     cuda::make_kernel<Like_min_float32_propagate<float, float>>(),
     cuda::make_kernel<Like_min_bool<double, double>>(),
     cuda::make_kernel<Like_min_float32_propagate<double, double>>(),
-    cuda::make_kernel<Like_min_bool<Complex<float>, Complex<float>>>(),
+    cuda::make_kernel<Like_min_complex64<Complex<float>, Complex<float>>>(),
     cuda::make_kernel<Like_min_float32_propagate<Complex<float>, Complex<float>>>(),
-    cuda::make_kernel<Like_min_bool<Complex<double>, Complex<double>>>(),
+    cuda::make_kernel<Like_min_complex64<Complex<double>, Complex<double>>>(),
     cuda::make_kernel<Like_min_float32_propagate<Complex<double>, Complex<double>>>(),
 };
 

@@ -6,7 +6,7 @@ struct Like_argmax_bool {
   using Second = Value;
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .reads_values = true,
       .uses_centre = false, .uses_count = false, .has_positions = true, .gives_positions = true,
-      .has_step = true, .acc_is_result = false, .adds = false};
+      .has_step = true, .acc_is_result = false, .adds = false, .form = Form::kSeeksGreatest};
 
   template <class M>
   struct Acc {
@@ -80,7 +80,7 @@ struct Like_argmax_float32 {
   using Second = Value;
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .reads_values = true,
       .uses_centre = false, .uses_count = false, .has_positions = true, .gives_positions = true,
-      .has_step = true, .acc_is_result = false, .adds = false};
+      .has_step = true, .acc_is_result = false, .adds = false, .form = Form::kSeeksGreatest};
 
   template <class M>
   struct Acc {
@@ -160,7 +160,7 @@ struct Like_argmax_float32_propagate {
   using Second = Value;
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .reads_values = true,
       .uses_centre = false, .uses_count = false, .has_positions = true, .gives_positions = true,
-      .has_step = true, .acc_is_result = false, .adds = false};
+      .has_step = true, .acc_is_result = false, .adds = false, .form = Form::kOther};
 
   template <class M>
   struct Acc {
@@ -219,6 +219,86 @@ struct Like_argmax_float32_propagate {
   JAGREDUCE_INLINE static Of<M, Value> second(const Acc<M>& a, Of<M, int64_t>,
       const Context<M, Value>&) {
     return a.best_;
+  }
+
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition position) {
+    return {number(a.best_), position(a.at_)};
+  }
+
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.best_, b.best_), select(which, a.at_, b.at_)};
+  }
+};
+
+template <class ValueType, class ResultType>
+struct Like_argmax_complex64 {
+  using Value = ValueType;
+  using Result = ResultType;
+  using Second = Value;
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .reads_values = true,
+      .uses_centre = false, .uses_count = false, .has_positions = true, .gives_positions = true,
+      .has_step = true, .acc_is_result = false, .adds = false, .form = Form::kOther};
+
+  template <class M>
+  struct Acc {
+    Of<M, Value> best_;
+    Of<M, Position> at_;
+  };
+
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, Value> default_initial() {
+    return constant<M, Value>(0);
+  }
+
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M, Value>&) {
+    return {constant<M, Value>(lowest<Value>()), constant<M, Position>(-1)};
+  }
+
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(Of<M, Value> x, Of<M, Position> position,
+      const Context<M, Value>&) {
+    return {x, position};
+  }
+
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b,
+      const Context<M, Value>&) {
+    const auto b_better_ = less(a.best_, b.best_);
+    const auto a_nan_ = is_nan(a.best_);
+    const auto b_nan_ = is_nan(b.best_);
+    const auto b_ahead_ = either(b_better_, both(a_nan_, invert(b_nan_)));
+    const auto tied_ = either(equal(a.best_, b.best_), both(a_nan_, b_nan_));
+    const auto take_b_ = either(equal(a.at_, constant<M, Position>(-1)),
+        both(invert(equal(b.at_, constant<M, Position>(-1))),
+        either(b_ahead_, both(tied_, less(b.at_, a.at_)))));
+    return {select(take_b_, b.best_, a.best_), select(take_b_, b.at_, a.at_)};
+  }
+
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, Of<M, Value> x, Of<M, Position> position,
+      const Context<M, Value>&) {
+    const auto x_better_ = less(a.best_, x);
+    const auto a_nan_ = is_nan(a.best_);
+    const auto x_nan_ = is_nan(x);
+    const auto take_x_ = either(either(equal(a.at_, constant<M, Position>(-1)), x_better_),
+        both(a_nan_, invert(x_nan_)));
+    return {select(take_x_, x, a.best_), select(take_x_, position, a.at_)};
+  }
+
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, Position> finish(const Acc<M>& a, Of<M, int64_t>,
+      const Context<M, Value>&) {
+    return a.at_;
+  }
+
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, Value> second(const Acc<M>& a, Of<M, int64_t>,
+      const Context<M, Value>&) {
+    const auto a_nan_ = is_nan(a.best_);
+    return select(a_nan_, constant<M, Value>(lowest<Value>()), a.best_);
   }
 
   template <class To, class M, class OnNumber, class OnPosition>

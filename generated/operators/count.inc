@@ -6,7 +6,7 @@ struct Like_count_bool {
   using Second = void;
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .reads_values = false,
       .uses_centre = false, .uses_count = false, .has_positions = false, .gives_positions = false,
-      .has_step = false, .acc_is_result = true, .adds = true};
+      .has_step = false, .acc_is_result = true, .adds = true, .form = Form::kOther};
 
   template <class M>
   struct Acc {

@@ -6,7 +6,7 @@ struct Like_mean_bool {
   using Second = void;
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .reads_values = true,
       .uses_centre = false, .uses_count = true, .has_positions = false, .gives_positions = false,
-      .has_step = false, .acc_is_result = false, .adds = false};
+      .has_step = false, .acc_is_result = false, .adds = false, .form = Form::kOther};
 
   template <class M>
   struct Acc {
@@ -44,7 +44,7 @@ struct Like_mean_bool {
   JAGREDUCE_INLINE static Of<M, Result> finish(const Acc<M>& a, Of<M, int64_t> count,
       const Context<M, Value>&) {
     return select(equal(count, constant<M, int64_t>(0)), constant<M, Result>(not_a_number()),
-        divide(a.value_, cast<M, double>(count)));
+        divide(a.value_, cast<M, double>(maximum(count, constant<M, int64_t>(1)))));
   }
 
   template <class To, class M, class OnNumber, class OnPosition>

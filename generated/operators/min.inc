@@ -6,7 +6,7 @@ struct Like_min_bool {
   using Second = void;
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .reads_values = true,
       .uses_centre = false, .uses_count = false, .has_positions = false, .gives_positions = false,
-      .has_step = false, .acc_is_result = true, .adds = false};
+      .has_step = false, .acc_is_result = true, .adds = false, .form = Form::kLeast};
 
   template <class M>
   struct Acc {
@@ -64,7 +64,7 @@ struct Like_min_float32_propagate {
   using Second = void;
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .reads_values = true,
       .uses_centre = false, .uses_count = false, .has_positions = false, .gives_positions = false,
-      .has_step = false, .acc_is_result = true, .adds = false};
+      .has_step = false, .acc_is_result = true, .adds = false, .form = Form::kOther};
 
   template <class M>
   struct Acc {
@@ -91,6 +91,64 @@ struct Like_min_float32_propagate {
       const Context<M, Value>&) {
     return {select(both(is_nan(b.value_), invert(is_nan(a.value_))), b.value_,
         minimum(a.value_, b.value_))};
+  }
+
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, Of<M, Value> x, Of<M, Position> position,
+      const Context<M, Value>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, Result> finish(const Acc<M>& a, Of<M, int64_t>,
+      const Context<M, Value>&) {
+    return a.value_;
+  }
+
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+};
+
+template <class ValueType, class ResultType>
+struct Like_min_complex64 {
+  using Value = ValueType;
+  using Result = ResultType;
+  using Second = void;
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .reads_values = true,
+      .uses_centre = false, .uses_count = false, .has_positions = false, .gives_positions = false,
+      .has_step = false, .acc_is_result = true, .adds = false, .form = Form::kOther};
+
+  template <class M>
+  struct Acc {
+    Of<M, Result> value_;
+  };
+
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, Value> default_initial() {
+    return constant<M, Value>(highest<Value>());
+  }
+
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M, Value>& c) {
+    return {cast<M, Result>(c.initial)};
+  }
+
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(Of<M, Value> x, Of<M, Position>, const Context<M, Value>&) {
+    return {cast<M, Result>(x)};
+  }
+
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b,
+      const Context<M, Value>&) {
+    return {minimum(a.value_, b.value_)};
   }
 
   template <class M>

@@ -6,7 +6,7 @@ struct Like_minmax_bool {
   using Second = Value;
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .reads_values = true,
       .uses_centre = false, .uses_count = false, .has_positions = false, .gives_positions = false,
-      .has_step = false, .acc_is_result = false, .adds = false};
+      .has_step = false, .acc_is_result = false, .adds = false, .form = Form::kOther};
 
   template <class M>
   struct Acc {
@@ -71,7 +71,7 @@ struct Like_minmax_float32_propagate {
   using Second = Value;
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .reads_values = true,
       .uses_centre = false, .uses_count = false, .has_positions = false, .gives_positions = false,
-      .has_step = false, .acc_is_result = false, .adds = false};
+      .has_step = false, .acc_is_result = false, .adds = false, .form = Form::kOther};
 
   template <class M>
   struct Acc {

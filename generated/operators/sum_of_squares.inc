@@ -6,7 +6,7 @@ struct Like_sum_of_squares_bool {
   using Second = void;
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .reads_values = true,
       .uses_centre = false, .uses_count = false, .has_positions = false, .gives_positions = false,
-      .has_step = false, .acc_is_result = true, .adds = false};
+      .has_step = false, .acc_is_result = true, .adds = false, .form = Form::kOther};
 
   template <class M>
   struct Acc {

@@ -6,7 +6,7 @@ struct Like_awkward_argmin_float32 {
   using Second = void;
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .reads_values = true,
       .uses_centre = false, .uses_count = false, .has_positions = true, .gives_positions = true,
-      .has_step = true, .acc_is_result = false, .adds = false};
+      .has_step = true, .acc_is_result = false, .adds = false, .form = Form::kSeeksLeast};
 
   template <class M>
   struct Acc {
@@ -84,7 +84,7 @@ struct Like_awkward_argmax_float32 {
   using Second = void;
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .reads_values = true,
       .uses_centre = false, .uses_count = false, .has_positions = true, .gives_positions = true,
-      .has_step = true, .acc_is_result = false, .adds = false};
+      .has_step = true, .acc_is_result = false, .adds = false, .form = Form::kSeeksGreatest};
 
   template <class M>
   struct Acc {
@@ -162,7 +162,7 @@ struct Like_awkward_complex_argmin_complex64 {
   using Second = void;
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_SEQUENTIAL, .reads_values = true,
       .uses_centre = false, .uses_count = false, .has_positions = true, .gives_positions = true,
-      .has_step = false, .acc_is_result = false, .adds = false};
+      .has_step = false, .acc_is_result = false, .adds = false, .form = Form::kOther};
 
   template <class M>
   struct Acc {
@@ -226,7 +226,7 @@ struct Like_awkward_complex_argmax_complex64 {
   using Second = void;
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_SEQUENTIAL, .reads_values = true,
       .uses_centre = false, .uses_count = false, .has_positions = true, .gives_positions = true,
-      .has_step = false, .acc_is_result = false, .adds = false};
+      .has_step = false, .acc_is_result = false, .adds = false, .form = Form::kOther};
 
   template <class M>
   struct Acc {
@@ -290,7 +290,7 @@ struct Like_awkward_offsets_complex_min_complex64 {
   using Second = void;
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_SEQUENTIAL, .reads_values = true,
       .uses_centre = false, .uses_count = false, .has_positions = true, .gives_positions = false,
-      .has_step = false, .acc_is_result = false, .adds = false};
+      .has_step = false, .acc_is_result = false, .adds = false, .form = Form::kOther};
 
   template <class M>
   struct Acc {
@@ -354,7 +354,7 @@ struct Like_awkward_offsets_complex_max_complex64 {
   using Second = void;
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_SEQUENTIAL, .reads_values = true,
       .uses_centre = false, .uses_count = false, .has_positions = true, .gives_positions = false,
-      .has_step = false, .acc_is_result = false, .adds = false};
+      .has_step = false, .acc_is_result = false, .adds = false, .form = Form::kOther};
 
   template <class M>
   struct Acc {
@@ -418,7 +418,7 @@ struct Like_awkward_parents_complex_min_complex64 {
   using Second = void;
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_SEQUENTIAL, .reads_values = true,
       .uses_centre = false, .uses_count = false, .has_positions = false, .gives_positions = false,
-      .has_step = false, .acc_is_result = false, .adds = false};
+      .has_step = false, .acc_is_result = false, .adds = false, .form = Form::kOther};
 
   template <class M>
   struct Acc {
@@ -479,7 +479,7 @@ struct Like_awkward_parents_complex_max_complex64 {
   using Second = void;
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_SEQUENTIAL, .reads_values = true,
       .uses_centre = false, .uses_count = false, .has_positions = false, .gives_positions = false,
-      .has_step = false, .acc_is_result = false, .adds = false};
+      .has_step = false, .acc_is_result = false, .adds = false, .form = Form::kOther};
 
   template <class M>
   struct Acc {
@@ -540,7 +540,7 @@ struct Like_awkward_parents_complex_prod_complex64 {
   using Second = void;
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_SEQUENTIAL, .reads_values = true,
       .uses_centre = false, .uses_count = false, .has_positions = false, .gives_positions = false,
-      .has_step = false, .acc_is_result = true, .adds = false};
+      .has_step = false, .acc_is_result = true, .adds = false, .form = Form::kOther};
 
   template <class M>
   struct Acc {
@@ -624,7 +624,7 @@ struct Like_awkward_sum_of_negative_powers_bool {
   using Second = void;
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_SEQUENTIAL, .reads_values = true,
       .uses_centre = false, .uses_count = false, .has_positions = false, .gives_positions = false,
-      .has_step = false, .acc_is_result = true, .adds = false};
+      .has_step = false, .acc_is_result = true, .adds = false, .form = Form::kOther};
 
   template <class M>
   struct Acc {

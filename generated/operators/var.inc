@@ -6,7 +6,7 @@ struct Like_var_bool {
   using Second = void;
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .reads_values = true,
       .uses_centre = true, .uses_count = true, .has_positions = false, .gives_positions = false,
-      .has_step = false, .acc_is_result = false, .adds = false};
+      .has_step = false, .acc_is_result = false, .adds = false, .form = Form::kOther};
 
   template <class M>
   struct Acc {
@@ -47,7 +47,8 @@ struct Like_var_bool {
     const auto freedom_ = subtract(cast<M, double>(count), c.ddof);
     const auto defined_ = both(less(constant<M, int64_t>(0), count),
         less(constant<M, double>(0), freedom_));
-    return select(defined_, divide(a.value_, freedom_), constant<M, Result>(not_a_number()));
+    const auto divisor_ = select(defined_, freedom_, constant<M, double>(1));
+    return select(defined_, divide(a.value_, divisor_), constant<M, Result>(not_a_number()));
   }
 
   template <class To, class M, class OnNumber, class OnPosition>

@@ -35,12 +35,13 @@ JAGREDUCE_KERNEL_TESTS(argmax_float64_propagate, testing::built_in("argmax", JAG
     JAGREDUCE_INT64, JAGREDUCE_NAN_PROPAGATE), kSameBits,
     Like_argmax_float32_propagate<double, int64_t>)
 JAGREDUCE_KERNEL_TESTS(argmax_complex64, testing::built_in("argmax", JAGREDUCE_COMPLEX64,
-    JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_argmax_float32<Complex<float>, int64_t>)
+    JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_argmax_complex64<Complex<float>, int64_t>)
 JAGREDUCE_KERNEL_TESTS(argmax_complex64_propagate,
     testing::built_in("argmax", JAGREDUCE_COMPLEX64, JAGREDUCE_INT64, JAGREDUCE_NAN_PROPAGATE),
     kSameBits, Like_argmax_float32_propagate<Complex<float>, int64_t>)
 JAGREDUCE_KERNEL_TESTS(argmax_complex128, testing::built_in("argmax", JAGREDUCE_COMPLEX128,
-    JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_argmax_float32<Complex<double>, int64_t>)
+    JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits,
+    Like_argmax_complex64<Complex<double>, int64_t>)
 JAGREDUCE_KERNEL_TESTS(argmax_complex128_propagate,
     testing::built_in("argmax", JAGREDUCE_COMPLEX128, JAGREDUCE_INT64, JAGREDUCE_NAN_PROPAGATE),
     kSameBits, Like_argmax_float32_propagate<Complex<double>, int64_t>)

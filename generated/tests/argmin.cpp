@@ -35,12 +35,13 @@ JAGREDUCE_KERNEL_TESTS(argmin_float64_propagate, testing::built_in("argmin", JAG
     JAGREDUCE_INT64, JAGREDUCE_NAN_PROPAGATE), kSameBits,
     Like_argmin_float32_propagate<double, int64_t>)
 JAGREDUCE_KERNEL_TESTS(argmin_complex64, testing::built_in("argmin", JAGREDUCE_COMPLEX64,
-    JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_argmin_float32<Complex<float>, int64_t>)
+    JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_argmin_complex64<Complex<float>, int64_t>)
 JAGREDUCE_KERNEL_TESTS(argmin_complex64_propagate,
     testing::built_in("argmin", JAGREDUCE_COMPLEX64, JAGREDUCE_INT64, JAGREDUCE_NAN_PROPAGATE),
     kSameBits, Like_argmin_float32_propagate<Complex<float>, int64_t>)
 JAGREDUCE_KERNEL_TESTS(argmin_complex128, testing::built_in("argmin", JAGREDUCE_COMPLEX128,
-    JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, Like_argmin_float32<Complex<double>, int64_t>)
+    JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits,
+    Like_argmin_complex64<Complex<double>, int64_t>)
 JAGREDUCE_KERNEL_TESTS(argmin_complex128_propagate,
     testing::built_in("argmin", JAGREDUCE_COMPLEX128, JAGREDUCE_INT64, JAGREDUCE_NAN_PROPAGATE),
     kSameBits, Like_argmin_float32_propagate<Complex<double>, int64_t>)

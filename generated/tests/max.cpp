@@ -36,13 +36,13 @@ JAGREDUCE_KERNEL_TESTS(max_float64_propagate, testing::built_in("max", JAGREDUCE
     Like_max_float32_propagate<double, double>)
 JAGREDUCE_KERNEL_TESTS(max_complex64, testing::built_in("max", JAGREDUCE_COMPLEX64,
     JAGREDUCE_COMPLEX64, JAGREDUCE_NAN_SKIP), kSameBits,
-    Like_max_bool<Complex<float>, Complex<float>>)
+    Like_max_complex64<Complex<float>, Complex<float>>)
 JAGREDUCE_KERNEL_TESTS(max_complex64_propagate, testing::built_in("max", JAGREDUCE_COMPLEX64,
     JAGREDUCE_COMPLEX64, JAGREDUCE_NAN_PROPAGATE), kSameBits,
     Like_max_float32_propagate<Complex<float>, Complex<float>>)
 JAGREDUCE_KERNEL_TESTS(max_complex128, testing::built_in("max", JAGREDUCE_COMPLEX128,
     JAGREDUCE_COMPLEX128, JAGREDUCE_NAN_SKIP), kSameBits,
-    Like_max_bool<Complex<double>, Complex<double>>)
+    Like_max_complex64<Complex<double>, Complex<double>>)
 JAGREDUCE_KERNEL_TESTS(max_complex128_propagate, testing::built_in("max", JAGREDUCE_COMPLEX128,
     JAGREDUCE_COMPLEX128, JAGREDUCE_NAN_PROPAGATE), kSameBits,
     Like_max_float32_propagate<Complex<double>, Complex<double>>)

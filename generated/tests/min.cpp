@@ -36,13 +36,13 @@ JAGREDUCE_KERNEL_TESTS(min_float64_propagate, testing::built_in("min", JAGREDUCE
     Like_min_float32_propagate<double, double>)
 JAGREDUCE_KERNEL_TESTS(min_complex64, testing::built_in("min", JAGREDUCE_COMPLEX64,
     JAGREDUCE_COMPLEX64, JAGREDUCE_NAN_SKIP), kSameBits,
-    Like_min_bool<Complex<float>, Complex<float>>)
+    Like_min_complex64<Complex<float>, Complex<float>>)
 JAGREDUCE_KERNEL_TESTS(min_complex64_propagate, testing::built_in("min", JAGREDUCE_COMPLEX64,
     JAGREDUCE_COMPLEX64, JAGREDUCE_NAN_PROPAGATE), kSameBits,
     Like_min_float32_propagate<Complex<float>, Complex<float>>)
 JAGREDUCE_KERNEL_TESTS(min_complex128, testing::built_in("min", JAGREDUCE_COMPLEX128,
     JAGREDUCE_COMPLEX128, JAGREDUCE_NAN_SKIP), kSameBits,
-    Like_min_bool<Complex<double>, Complex<double>>)
+    Like_min_complex64<Complex<double>, Complex<double>>)
 JAGREDUCE_KERNEL_TESTS(min_complex128_propagate, testing::built_in("min", JAGREDUCE_COMPLEX128,
     JAGREDUCE_COMPLEX128, JAGREDUCE_NAN_PROPAGATE), kSameBits,
     Like_min_float32_propagate<Complex<double>, Complex<double>>)

@@ -57,15 +57,14 @@ class OperatorWriter {
     std::string functions = number_function("default_initial", {}, initial, value_);
     functions += acc_function("identity", {kContext}, spec_.identity);
     functions += acc_function("load", {x, position, kContext}, spec_.load);
+    const std::string load = last_result_;
     functions += acc_function("combine", {a, "const Acc<M>& b", kContext}, spec_.combine);
-    const bool adds = last_body_.find("return {add(a.value_, b.value_)};") != std::string::npos &&
-                      !is_inexact(type_of(spec_.fields[0].type).dtype);
+    const std::string combine = last_result_;
     functions += spec_.step.empty() ? function("Acc<M>", "step", {a, x, position, kContext}, {},
                                                "combine(a, load(x, position, c), c)", false)
                                     : acc_function("step", {a, x, position, kContext}, spec_.step);
     functions += number_function("finish", {a, count, kContext}, spec_.finish, result_);
-    const bool acc_is_result = last_body_.find("return a.value_;") != std::string::npos &&
-                               spec_.fields.size() == 1 && result_.kind == Type::Kind::kNumber;
+    const bool acc_is_result = last_result_ == "a.value_" && result_.kind == Type::Kind::kNumber;
     std::string second_type = "void";
     if (spec_.second) {
       const Type type = type_of(spec_.second->type);
@@ -78,15 +77,15 @@ class OperatorWriter {
     std::map<std::string, std::string> parts = field_parts();
     parts["second_type"] = second_type;
     parts["functions"] = functions;
-    parts["traits"] =
-        line(2, "static constexpr Traits kTraits{.order = " + order_name(kernel_.order) +
-                    ", .reads_values = " + truth(uses("x")) + ", .uses_centre = " +
-                    truth(uses("c.centre")) + ", .uses_count = " + truth(uses("count")) +
-                    ", .has_positions = " + truth(!parts["position"].empty()) +
-                    ", .gives_positions = " + truth(result_.kind == Type::Kind::kPosition) +
-                    ", .has_step = " + truth(!spec_.step.empty()) +
-                    ", .acc_is_result = " + truth(acc_is_result) +
-                    ", .adds = " + truth(adds && spec_.fields.size() == 1) + "};");
+    parts["traits"] = line(
+        2, "static constexpr Traits kTraits{.order = " + order_name(kernel_.order) +
+               ", .reads_values = " + truth(uses("x")) + ", .uses_centre = " +
+               truth(uses("c.centre")) + ", .uses_count = " + truth(uses("count")) +
+               ", .has_positions = " + truth(!parts["position"].empty()) +
+               ", .gives_positions = " + truth(result_.kind == Type::Kind::kPosition) +
+               ", .has_step = " + truth(!spec_.step.empty()) +
+               ", .acc_is_result = " + truth(acc_is_result) + ", .adds = " + truth(adds(combine)) +
+               ", .form = Form::k" + form(load, combine) + "};");
     return fill(kOperatorPattern, parts);
   }
 
@@ -96,6 +95,29 @@ class OperatorWriter {
   static constexpr const char* kContext = "const Context<M, Value>& c";
 
   [[nodiscard]] bool uses(std::string_view name) const { return mentions(bodies_, name); }
+
+  [[nodiscard]] bool adds(const std::string& combine) const {
+    return combine == "{add(a.value_, b.value_)}" &&
+           !is_inexact(type_of(spec_.fields[0].type).dtype);
+  }
+
+  // Takes the expressions that load and combine return.
+  [[nodiscard]] std::string form(const std::string& load, const std::string& combine) const {
+    if (kernel_.order != JAGREDUCE_ORDER_ANY || is_complex(value_.dtype) || !uses("x") ||
+        kernel_.nan == JAGREDUCE_NAN_PROPAGATE) {
+      return "Other";
+    }
+    if (!spec_.seeks.empty()) return spec_.seeks == "least" ? "SeeksLeast" : "SeeksGreatest";
+    const Type field = type_of(spec_.fields[0].type);
+    if (adds(combine) && field.dtype != JAGREDUCE_BOOL &&
+        (load == "{x}" || load == "{cast<M, " + field.spelling + ">(x)}")) {
+      return "IntegerSum";
+    }
+    if (field.dtype != value_.dtype || (load != "{x}" && load != "{cast<M, Result>(x)}"))
+      return "Other";
+    if (combine == "{minimum(a.value_, b.value_)}") return "Least";
+    return combine == "{maximum(a.value_, b.value_)}" ? "Greatest" : "Other";
+  }
 
   [[nodiscard]] Type type_of(const TypeRule& rule) const {
     if (rule.kind == Rule::kValue) return value_;
@@ -135,17 +157,18 @@ class OperatorWriter {
                        std::vector<std::string> parameters,
                        const std::vector<std::string>& declarations, const std::string& result,
                        bool from_spec = true) {
-    last_body_.clear();
-    for (const std::string& declaration : declarations) last_body_ += line(4, declaration);
-    last_body_ += line(4, "return " + result + ";");
-    if (from_spec) bodies_ += last_body_;
+    last_result_ = result;
+    std::string body;
+    for (const std::string& declaration : declarations) body += line(4, declaration);
+    body += line(4, "return " + result + ";");
+    if (from_spec) bodies_ += body;
     for (std::string& parameter : parameters) {
-      if (!mentions(last_body_, name_of(parameter))) parameter.resize(parameter.rfind(' '));
+      if (!mentions(body, name_of(parameter))) parameter.resize(parameter.rfind(' '));
     }
     return "\n  template <class M>\n" +
            line(2, "JAGREDUCE_INLINE static " + returns + " " + name + "(" +
                        join(parameters, ", ") + ") {") +
-           last_body_ + "  }\n";
+           body + "  }\n";
   }
 
   std::string number_function(const std::string& name, const std::vector<std::string>& parameters,
@@ -212,7 +235,7 @@ class OperatorWriter {
   Type result_;
   Findings findings_;
   std::string bodies_;
-  std::string last_body_;
+  std::string last_result_;  // what the latest function returns
 };
 
 // Returns whether the NaN rule has a bearing on the kernel.

@@ -139,10 +139,23 @@ void read_arithmetic(const Node& node, Reduction& reduction) {
   }
 }
 
+std::string read_seeks(const Node& node, const Reduction& reduction) {
+  const std::vector<std::string> ends{"least", "greatest"};
+  if (std::find(ends.begin(), ends.end(), node.text()) == ends.end()) {
+    throw SpecError(node.place, "seeks is least or greatest, not " + in_quotes(node.text()) +
+                                    detail::suggestion(node.text(), ends));
+  }
+  if (reduction.result.kind != Rule::kPosition || reduction.integer_order != JAGREDUCE_ORDER_ANY) {
+    throw SpecError(node.place, "a reduction that seeks needs result: position and order: any");
+  }
+  return node.text();
+}
+
 Reduction read_reduction(const Node& node) {
-  node.allow_only({"name", "description", "listed", "values", "result", "other_results", "order",
-                   "integer_order", "empty_is_null", "accumulator", "define", "initial", "identity",
-                   "load", "combine", "step", "finish", "second", "centre_from"});
+  node.allow_only({"name",          "description", "listed",        "values",        "result",
+                   "other_results", "order",       "integer_order", "empty_is_null", "accumulator",
+                   "define",        "initial",     "identity",      "load",          "combine",
+                   "step",          "finish",      "second",        "centre_from",   "seeks"});
   Reduction reduction;
   reduction.place = node.at("name").place;
   reduction.name = read_name(node.at("name"));
@@ -168,6 +181,7 @@ Reduction read_reduction(const Node& node) {
   const Node* integer_order = node.find("integer_order");
   reduction.integer_order = integer_order != nullptr ? read_order(*integer_order) : reduction.order;
   read_arithmetic(node, reduction);
+  if (const Node* seeks = node.find("seeks")) reduction.seeks = read_seeks(*seeks, reduction);
   return reduction;
 }
 

@@ -57,6 +57,7 @@ struct Reduction {
   Formula finish;
   std::optional<SecondResult> second;
   std::string centre_from;
+  std::string seeks;  // "least", "greatest" or empty
 };
 
 // Appends the document's reductions, whose names must differ from those already there.

@@ -1,7 +1,9 @@
 #include "cpu/grouping.hpp"
 
+#include <jagreduce/detail/cpu/memory.hpp>
 #include <jagreduce/detail/tuning.hpp>
 
+#include <algorithm>
 #include <cstring>
 #include <numeric>
 
@@ -19,7 +21,8 @@ void report_bad_index(const Index& index) {
 
 // A counting sort, which is stable and so keeps each list's order.
 Grouped::Grouped(const Job& original)
-    : job_(original), offsets_(std::make_unique<int64_t[]>(original.index.lists + 2)) {
+    : job_(original), offsets_(temporary<int64_t>(original.index.lists + 2)) {
+  std::fill_n(offsets_.get(), original.index.lists + 2, 0);
   const Index parents = original.index;
   const Args args = original.args;
   const auto soon = [&](int64_t i) {
@@ -38,10 +41,9 @@ Grouped::Grouped(const Job& original)
 
   const bool reads_values = (original.kernel->info.flags & JAGREDUCE_IGNORES_VALUES) == 0;
   const int size = reads_values ? original.value_size() : 0;
-  values_ = std::make_unique_for_overwrite<std::byte[]>(parents.values * size);
-  if (args.where.data != nullptr)
-    where_ = std::make_unique_for_overwrite<uint8_t[]>(parents.values);
-  if (args.global_positions) sources_ = std::make_unique_for_overwrite<int64_t[]>(parents.values);
+  values_ = temporary<std::byte>(parents.values * size);
+  if (args.where.data != nullptr) where_ = temporary<uint8_t>(parents.values);
+  if (args.global_positions) sources_ = temporary<int64_t>(parents.values);
   const auto place_all = [&]<int kSize>() {
     std::byte* grouped = values_.get();
     for (int64_t i = 0; i < parents.values; ++i) {

@@ -7,7 +7,8 @@
 
 #include <bit>
 
-#include "cpu/lanes-inl.hpp"
+#include "cpu/quick-inl.hpp"
+#include "cpu/steps-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
@@ -21,30 +22,17 @@ struct Engine {
   using Places = Of<M, Position>;
   using VectorContext = Context<M, Value>;
 
-  static constexpr int kValuesPerLine = 64 / sizeof(Value);
-  // Lengths are compared in the width of the accumulator, which is what they select.
-  using Count =
-      std::conditional_t<alignof(typename Op::template Acc<Narrow>) == 8, int64_t, int32_t>;
+  using Steps = StepsOf<Op, VectorOp>;
+  using State = typename Steps::State;
+
+  static constexpr int kValuesPerLine = cpu::kCacheLine / sizeof(Value);
 
   static HWY_INLINE VectorContext spread(const Context<Narrow, Value>& c) {
     return {splat(c.initial), splat(c.power), splat(c.ddof), splat(c.centre)};
   }
 
   static HWY_INLINE void prefetch(const Stored<Value>* values) {
-    // The address may lie past the buffer, which a prefetch permits and a pointer does not.
-    __builtin_prefetch(reinterpret_cast<const void*>(  // NOLINT(performance-no-int-to-ptr)
-        reinterpret_cast<uintptr_t>(values) + tuning::kPrefetchBytes));
-  }
-
-  static HWY_INLINE Acc step_where(Condition<Count> active, const Acc& acc, Eight<Value> x,
-                                   Places position, const VectorContext& c) {
-    if constexpr (Op::kTraits.has_step) {
-      return VectorOp::choose(active, VectorOp::step(acc, x, position, c), acc);
-    } else {
-      // Choosing before combining keeps the choice out of the chain of dependent steps.
-      return VectorOp::combine(
-          acc, VectorOp::choose(active, VectorOp::load(x, position, c), VectorOp::identity(c)), c);
-    }
+    cpu::prefetch(values, tuning::kPrefetchBytes);
   }
 
   template <int kBy>
@@ -56,6 +44,7 @@ struct Engine {
   // Rule 2. May read up to kLanes values past the end.
   static HWY_INLINE Tally<Op, Narrow> across_lanes(const Stored<Value>* values, int length,
                                                    const VectorContext& c) {
+    using Count = typename OperatorSteps<Op, VectorOp>::Count;
     constexpr int kVectors = kLanes / kWidth;
     // If any order will do, two registers per field hide the latency, and are quicker to combine.
     constexpr int kHeld = Op::kTraits.order == JAGREDUCE_ORDER_ANY ? 2 / kParts<Count> : kVectors;
@@ -79,9 +68,9 @@ struct Engine {
       const auto left = splat(static_cast<Count>(length - at));
 #pragma GCC unroll 4
       for (int k = 0; k < kVectors; ++k) {
-        lanes[k % kHeld] =
-            step_where(less(ascending_from<Count>(k * kWidth), left), lanes[k % kHeld],
-                       load_eight<Value>(values + at + k * kWidth), position, c);
+        lanes[k % kHeld] = OperatorSteps<Op, VectorOp>{c}.step(
+            less(ascending_from<Count>(k * kWidth), left), lanes[k % kHeld],
+            load_eight<Value>(values + at + k * kWidth), position);
         position = add(position, splat(Place{kWidth}));
       }
     }
@@ -99,52 +88,56 @@ struct Engine {
 
   static HWY_NOINLINE Tally<Op, Narrow> piece(const Args& args, int64_t list, int64_t start,
                                               int length) {
-    const int read = (length + kLanes - 1) / kLanes * kLanes;
-    if (length <= kLanes || start + read > args.value_count) {
-      return cpu::portable_piece<Op>(args, list, start, length);
+    const auto context = context_of<Op, Narrow>(args, list);
+    if constexpr (kIsPacked<Op>) {
+      if (length >= kLanes) return Packed<Op>::fold(values_at<Op>(args, start), length, context);
+    } else if (length > kLanes && start + ceil_div(length, kLanes) * kLanes <= args.value_count) {
+      return across_lanes(values_at<Op>(args, start), length, spread(context));
     }
-    return across_lanes(values_at<Op>(args, start), length,
-                        spread(context_of<Op, Narrow>(args, list)));
+    return cpu::portable_piece<Op>(args, list, start, length);
   }
 
   // Rule 1 for eight lists whose values all lie among the kWidth from the first one's start.
-  static HWY_INLINE Acc within_window(const Stored<Value>* values, const int32_t* starts,
-                                      Eight<int32_t> lengths, const VectorContext& c) {
+  static HWY_INLINE State within_window(const Steps& steps, const Stored<Value>* values,
+                                        const int32_t* starts, Eight<int32_t> lengths) {
+    using Count = typename Steps::Count;
     const Eight<int32_t> places = subtract(load_eight<int32_t>(starts), splat(starts[0]));
     const auto counts = convert<Count>(lengths);
-    Acc acc = VectorOp::identity(c);
-    int at = 0;
+    const auto step = [&](const State& state, Eight<Value> x, int at) HWY_ATTR {
+      return steps.step(less(splat(Count{at}), counts), state, x, splat(BitsOf<Value>{at}));
+    };
+    const auto first = pick<Value>(values + starts[0], places);
+    State state = step(steps.begin(first), first, 0);
+    int at = 1;
     do {
-#pragma GCC unroll 2
-      for (int k = 0; k < 2; ++k, ++at) {
-        acc = step_where(less(splat(Count{at}), counts), acc,
-                         pick<Value>(values + starts[0], add(places, splat(at))),
-                         splat(BitsOf<Value>{at}), c);
-      }
-    } while (bits_of(less(splat(at), lengths)) != 0);
-    return acc;
+      state = step(state, pick<Value>(values + starts[0], add(places, splat(at))), at);
+    } while (bits_of(less(splat(++at), lengths)) != 0);
+    return state;
   }
 
   // Rule 1 for any eight lists. Rounds of eight steps make the exit predictable for short lists.
-  static HWY_INLINE Acc by_columns(const Stored<Value>* values, const int32_t* starts,
-                                   Eight<int32_t> lengths, const VectorContext& c) {
-    Acc acc = VectorOp::identity(c);
+  static HWY_INLINE State by_columns(const Steps& steps, const Stored<Value>* values,
+                                     const int32_t* starts, Eight<int32_t> lengths) {
+    using Count = typename Steps::Count;
     auto left = convert<Count>(lengths);
     Places position = splat(BitsOf<Value>{0});
-    for (int at = 0; bits_of(less(splat(at), lengths)) != 0; at += 8) {
+    Eight<Value> columns[4];
+    load_columns<Value>(values, starts, columns);
+    State state = steps.begin(columns[0]);
+    for (int at = 8;; at += 8) {
 #pragma GCC unroll 2
       for (int half = 0; half < 8; half += 4) {
-        Eight<Value> columns[4];
-        load_columns<Value>(values + at + half, starts, columns);
+        if (half > 0) load_columns<Value>(values + at - 4, starts, columns);
 #pragma GCC unroll 4
         for (int k = 0; k < 4; ++k) {
-          acc = step_where(less(splat(Count{half + k}), left), acc, columns[k], position, c);
+          state = steps.step(less(splat(Count{half + k}), left), state, columns[k], position);
           position = add(position, splat(BitsOf<Value>{1}));
         }
       }
+      if (bits_of(less(splat(at), lengths)) == 0) return state;
       left = subtract(left, splat(Count{8}));
+      load_columns<Value>(values + at, starts, columns);
     }
-    return acc;
   }
 
   static HWY_INLINE void store_results(const Args& args, int64_t list, int64_t base,
@@ -189,7 +182,7 @@ struct Engine {
       const int64_t list = batch.first_list + k;
       const int64_t start = batch.base + batch.starts[k];
       const int length = batch.stops[k] - batch.starts[k];
-      if (length <= kChunk) {
+      if (length <= cpu::longest_piece<Op>(args)) {
         store_result<Op>(args, list, start, piece(call, list, start, length),
                          context_of<Op, Narrow>(args, list));
       } else {
@@ -213,14 +206,17 @@ struct Engine {
           c.centre = load_eight<double>(args.centres + batch.first_list + k);
         }
         prefetch(values + first[0]);
-        Acc acc;
+        const Steps steps{c};
+        State state;
         if (batch.contiguous && batch.stops[k + kWidth - 1] - first[0] <= kWidth) {
-          acc = within_window(values, first, lengths, c);
+          state = within_window(steps, values, first, lengths);
         } else {
           for (int lane = 1; lane < kWidth; ++lane) prefetch(values + first[lane]);
-          acc = by_columns(values, first, select(longer, splat(0), lengths), c);
+          state = by_columns(steps, values, first, select(longer, splat(0), lengths));
         }
-        store_results(args, batch.first_list + k, batch.base, starts, lengths, longer, acc, c);
+        left |= Steps::given_up(state);
+        store_results(args, batch.first_list + k, batch.base, starts, lengths, longer,
+                      steps.end(state, lengths), c);
       }
       for (; left != 0; left &= left - 1) one(k + std::countr_zero(left));
     }

@@ -20,7 +20,7 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 using cpu::Share;
-using tuning::kBatchLists, tuning::kLongestInBatch;
+using tuning::kBatchLists, tuning::kLongestInBatch, tuning::kStretchValues;
 
 void run_batch(const Share& share, const Batch& batch) {
   share.job.for_each_pass([&](const jagreduce_kernel& kernel, const Args& args) {
@@ -29,10 +29,8 @@ void run_batch(const Share& share, const Batch& batch) {
 }
 
 HWY_INLINE void prefetch_ahead(const void* entries, size_t bytes) {
-  const uintptr_t ahead = reinterpret_cast<uintptr_t>(entries) + tuning::kPrefetchBytes;
-  for (size_t at = 0; at < bytes; at += 64) {
-    __builtin_prefetch(reinterpret_cast<const void*>(ahead + at));  // NOLINT(*-no-int-to-ptr)
-  }
+  for (size_t at = 0; at < bytes; at += cpu::kCacheLine)
+    cpu::prefetch(entries, at + tuning::kPrefetchBytes);
 }
 
 // The loops over a batch have no exit and no branch, so that they compile to vector code.
@@ -189,56 +187,66 @@ bool walk_changes(const Share& share) {
   return true;
 }
 
-// Whether the parents ascend from `first_list`, and no list among them has over kLanes values.
+// Whether a list among a stretch's may have over kLanes values, if the parents ascend.
 template <class Parent>
-HWY_INLINE bool ascend_in_short_lists(const Parent* parents, int count, int64_t first_list) {
-  prefetch_ahead(parents, count * sizeof(Parent));
-  Parent wrong = parents[0] < first_list ? 1 : 0;
-  for (int i = 1; i < count; ++i) wrong |= parents[i] < parents[i - 1] ? -1 : 0;
-  for (int i = kLanes; i < count; ++i) wrong |= parents[i] == parents[i - kLanes] ? -1 : 0;
-  return wrong == 0;
+HWY_INLINE bool may_hold_longer_list(const Parent* parents) {
+  constexpr int kHalf = kLanes / 2;
+  bool found = false;
+  for (int i = kHalf; i < kStretchValues; i += kHalf) found |= parents[i] == parents[i - kHalf];
+  return found;
 }
 
 // Splits the share into parts, and takes each by the faster way for its lists.
 template <class Parent>
 bool walk_parents(const Share& share) {
   const Job& job = share.job;
-  const auto stretch = job.kernel->cpu->stretch;
-  if (stretch == nullptr || job.args.where.data != nullptr || job.args.empty != nullptr ||
-      job.args.second != nullptr || share.first_value == share.last_value) {
+  const CpuKernel& kernel = *job.kernel->cpu;
+  if (kernel.stretch == nullptr || job.args.where.data != nullptr || job.args.empty != nullptr ||
+      job.args.second != nullptr) {
     return walk_changes<Parent>(share);
   }
   const auto* parents = static_cast<const Parent*>(job.index.data);
+  const bool has_lanes = job.kernel->info.order == JAGREDUCE_ORDER_LANES;
   Share part = share;
-  // Ends the part with the list that holds its value number `size`, or with the share.
-  const auto end_after = [&](int size) HWY_ATTR {
-    const int64_t at = lesser(part.first_value + size, share.last_value);
-    const int64_t list = parents[at - 1];
-    int64_t reach = 0;
-    while (at + reach < share.last_value && parents[at + reach] == list) reach = 2 * reach + 1;
-    part.last_value = first_true(at + (reach + 1) / 2, lesser(at + reach, share.last_value),
-                                 [&](int64_t i) { return parents[i] != list; });
+  int pause = tuning::kFewestBetweenStretches;
+  while (share.last_value - part.first_value > kStretchValues) {
+    const Parent* first = parents + part.first_value;
+    const int64_t list = first[kStretchValues - 1];
     if (list < part.first_list || list >= share.last_list) return false;
-    part.last_list = part.last_value == share.last_value ? share.last_list : list + 1;
-    return parents[part.last_value - 1] == list;
-  };
-  for (; part.first_value < share.last_value;
-       part.first_value = part.last_value, part.first_list = part.last_list) {
-    if (!end_after(tuning::kStretchValues)) return false;
-    const int64_t count = part.last_value - part.first_value;
-    if (count < tuning::kStretchValues + kLanes &&
-        count <= (part.last_list - part.first_list) * tuning::kStretchMeanLength &&
-        ascend_in_short_lists(parents + part.first_value, static_cast<int>(count),
-                              part.first_list)) {
-      int64_t room[tuning::kStretchValues + kLanes];
-      stretch(job.args, {part.first_list, part.last_list, part.first_value,
-                         cpu::widened(job.index, part.first_value, static_cast<int>(count), room),
-                         static_cast<int>(count)});
-    } else if (!end_after(tuning::kValuesBetweenStretches) || !walk_changes<Parent>(part)) {
-      return false;
+    if (list - part.first_list >= kernel.fewest_stretch_lists &&
+        !(has_lanes && may_hold_longer_list(first))) {
+      int64_t room[kStretchValues];
+      if (!kernel.stretch(job.args,
+                          {part.first_list, list + 1, part.first_value,
+                           cpu::widened(job.index, part.first_value, kStretchValues, room)})) {
+        return false;
+      }
+      // The last list may go on, so the next part begins with it.
+      int done = kStretchValues - 1;
+      while (done > 0 && first[done - 1] == list) --done;
+      part.first_value += done;
+      part.first_list = list;
+      pause = tuning::kFewestBetweenStretches;
+      continue;
     }
+
+    const int64_t at = lesser(part.first_value + pause, share.last_value);
+    pause = lesser(2 * pause, tuning::kMostBetweenStretches);
+    const int64_t last = parents[at - 1];
+    int64_t reach = 0;
+    while (at + reach < share.last_value && parents[at + reach] == last) reach = 2 * reach + 1;
+    part.last_value = first_true(at + (reach + 1) / 2, lesser(at + reach, share.last_value),
+                                 [&](int64_t i) { return parents[i] != last; });
+    if (last < part.first_list || last >= share.last_list || parents[part.last_value - 1] != last)
+      return false;
+    part.last_list = last + 1;
+    if (!walk_changes<Parent>(part)) return false;
+    part.first_value = part.last_value;
+    part.first_list = part.last_list;
   }
-  return true;
+  part.last_value = share.last_value;
+  part.last_list = share.last_list;
+  return walk_changes<Parent>(part);
 }
 
 bool walk(const Share& share) {

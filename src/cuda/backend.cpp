@@ -50,12 +50,13 @@ struct ScratchStart {
 };
 static_assert(sizeof(ScratchStart) <= kAlignment);
 
-enum class Strategy { kAutomatic, kTiles, kDirect };
+enum class Strategy { kAutomatic, kTiles, kDirect, kWarps };
 
 Strategy strategy_named(const char* variant) {
   if (variant == nullptr) return Strategy::kAutomatic;
   if (std::strcmp(variant, "tiles") == 0) return Strategy::kTiles;
   if (std::strcmp(variant, "direct") == 0) return Strategy::kDirect;
+  if (std::strcmp(variant, "warps") == 0) return Strategy::kWarps;
   bad_argument(std::string("variant '") + variant + "' does not exist on CUDA");
 }
 
@@ -121,12 +122,45 @@ class Run {
     check(static_cast<cudaError_t>(kernel.cuda->launch(stage, parameters, stream())));
   }
 
-  [[nodiscard]] bool goes_directly(const jagreduce_kernel& kernel, const Index& index) const {
-    if (kernel.info.order == JAGREDUCE_ORDER_SEQUENTIAL) return true;
-    if (strategy_ == Strategy::kTiles || index.values > tuning::kDirectMostValues) return false;
-    return strategy_ == Strategy::kDirect ||
-           (index.lists <= tuning::kDirectMostLists &&
-            index.values <= index.lists * tuning::kDirectMeanLength + kChunk);
+  // A strategy that was asked for is taken wherever it can serve the call.
+  [[nodiscard]] Stage stage_for(const jagreduce_kernel& kernel, const Job& job) const {
+    if (kernel.info.order == JAGREDUCE_ORDER_SEQUENTIAL) return Stage::kDirect;
+    const Index& index = job.index;
+    const auto wanted = [&](Strategy strategy, bool pays) {
+      return strategy_ == strategy || (strategy_ == Strategy::kAutomatic && pays);
+    };
+    if (index.values <= tuning::kDirectMostValues &&
+        wanted(Strategy::kDirect,
+               index.lists <= tuning::kDirectMostLists &&
+                   index.values <= index.lists * tuning::kDirectMeanLength + kChunk)) {
+      return Stage::kDirect;
+    }
+    if (index.kind == JAGREDUCE_OFFSETS && job.args.where.data == nullptr && index.lists > 0 &&
+        wanted(Strategy::kWarps, index.values / index.lists >= tuning::kWarpsMeanLength)) {
+      return Stage::kWarps;
+    }
+    return Stage::kTiles;
+  }
+
+  // Points the launch at scratch, and starts the kernel that prepares it.
+  void prepare(Launch& parameters, const Job& job, Stage stage) {
+    // Overlapping lists can make a regrouped job larger than the scratch was sized for.
+    const Layout layout = layout_of(job);
+    char* scratch = layout.bytes <= layout_of(job_).bytes ? reinterpret_cast<char*>(start())
+                                                          : arena_.take<char>(layout.bytes);
+    parameters.header = reinterpret_cast<ScratchHeader*>(scratch);
+    parameters.long_lists = reinterpret_cast<Span*>(scratch + layout.long_lists);
+    parameters.slot_is_used = reinterpret_cast<uint8_t*>(scratch + layout.slot_is_used);
+    parameters.partials = scratch + layout.partials;
+    if (stage == Stage::kWarps) {
+      parameters.slots = ceil_div(job.index.values, tuning::kRunValues);
+      start_clearing(parameters.header, stream());
+    } else {
+      parameters.slots = long_list_slots(job.index.values);
+      parameters.cuts = reinterpret_cast<Cut*>(scratch + layout.cuts);
+      parameters.tiles = layout.tiles;
+      start_cutting(parameters, layout.tile_keys, job.value_size(), stream());
+    }
   }
 
   // Offsets or ascending parents. Nothing here synchronises.
@@ -134,25 +168,10 @@ class Run {
     Launch parameters{job.args, job.index, status};
     job.for_each_pass([&](const jagreduce_kernel& kernel, const Args& args) {
       parameters.args = args;
-      if (goes_directly(kernel, job.index)) {
-        launch(kernel, Stage::kDirect, parameters);
-        return;
-      }
-      if (parameters.header == nullptr) {
-        // Overlapping lists can make a regrouped job larger than the scratch was sized for.
-        const Layout layout = layout_of(job);
-        char* scratch = layout.bytes <= layout_of(job_).bytes ? reinterpret_cast<char*>(start())
-                                                              : arena_.take<char>(layout.bytes);
-        parameters.header = reinterpret_cast<ScratchHeader*>(scratch);
-        parameters.cuts = reinterpret_cast<Cut*>(scratch + layout.cuts);
-        parameters.tiles = layout.tiles;
-        parameters.long_lists = reinterpret_cast<Span*>(scratch + layout.long_lists);
-        parameters.slot_is_used = reinterpret_cast<uint8_t*>(scratch + layout.slot_is_used);
-        parameters.partials = scratch + layout.partials;
-        start_cutting(parameters, layout.tile_keys, job.value_size(), stream());
-      }
-      launch(kernel, Stage::kTiles, parameters);
-      launch(kernel, Stage::kFinish, parameters);
+      const Stage stage = stage_for(kernel, job);
+      if (stage != Stage::kDirect && parameters.header == nullptr) prepare(parameters, job, stage);
+      launch(kernel, stage, parameters);
+      if (stage != Stage::kDirect) launch(kernel, Stage::kFinish, parameters);
     });
   }
 
@@ -218,7 +237,7 @@ Region status_region(const jagreduce_status* status) {
 std::vector<const char*> variants() {
   int devices = 0;
   if (cudaGetDeviceCount(&devices) != cudaSuccess || devices == 0) return {};
-  return {"tiles", "direct"};
+  return {"tiles", "direct", "warps"};
 }
 
 void run(const Job& job, const jagreduce_call& call, const Regions& regions) {
@@ -226,7 +245,7 @@ void run(const Job& job, const jagreduce_call& call, const Regions& regions) {
   for (const Region& region : regions) finder.add(region);
   finder.add({"scratch", call.scratch, call.scratch != nullptr ? call.scratch_bytes : 0});
   finder.add(status_region(call.status));
-  const OnDevice on_device(finder.device());
+  const OnDevice on_device(finder.device(static_cast<cudaStream_t>(call.stream)));
   Run(job, call)();
 }
 
@@ -237,8 +256,8 @@ int64_t scratch_bytes(const jagreduce_kernel& kernel, int64_t values, int64_t li
 void read_status(jagreduce_status* status, void* stream) {
   DeviceFinder finder;
   finder.add(status_region(status));
-  const OnDevice on_device(finder.device());
   auto* queue = static_cast<cudaStream_t>(stream);
+  const OnDevice on_device(finder.device(queue));
   const IndexError error = wait_for(reinterpret_cast<IndexError*>(status), queue);
   if (error.fault == Fault::kNone) return;
   check(cudaMemsetAsync(status, 0, sizeof(*status), queue));

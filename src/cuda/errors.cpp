@@ -69,6 +69,11 @@ Failure explain(cudaError_t error, const Stack& stack) {
           "the GPU is out of memory; free some, reduce fewer lists at a time, or use offsets or "
           "ascending parents, which need almost none" +
               name};
+    case cudaErrorNotSupported:
+      return {JAGREDUCE_CUDA_FAILED,
+              "this device lacks a feature, most likely the memory pool, as some virtual GPUs do; "
+              "pass scratch, and use offsets or ascending parents" +
+                  name};
     case cudaErrorInvalidResourceHandle:
       return {JAGREDUCE_INVALID_ARGUMENT,
               "stream is not a live stream of the device that holds the buffers" + name};

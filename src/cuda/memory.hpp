@@ -73,10 +73,19 @@ class DeviceFinder {
     device_ = attributes.device;
   }
 
-  // The current device, if no buffer decides.
-  [[nodiscard]] int device() const {
+  // If no buffer decides, the stream does. CUDA can say which device a stream has only from 12.8
+  // on, and not during a capture; then it is the current one.
+  [[nodiscard]] int device([[maybe_unused]] cudaStream_t stream) const {
     int device = device_;
-    if (first_ == nullptr) check(cudaGetDevice(&device));
+    if (first_ != nullptr) return device;
+    check(cudaGetDevice(&device));
+#if CUDART_VERSION >= 12080
+    cudaStreamCaptureStatus capture{};
+    check(cudaStreamIsCapturing(stream, &capture));
+    if (capture != cudaStreamCaptureStatusNone) return device;
+    const cudaError_t error = cudaStreamGetDevice(stream, &device);
+    if (error != cudaErrorCallRequiresNewerDriver) check(error);
+#endif
     return device;
   }
 

@@ -10,24 +10,26 @@ using tuning::kFinishThreads;
 // Small blocks spread the searches, each a chain of dependent loads, over all multiprocessors.
 constexpr int kCutThreads = 64;
 
-__device__ void reset(ScratchHeader* header, int64_t origin) {
-  *header = {origin, UINT64_MAX, 0, 0};
+__device__ void reset(ScratchHeader* header, int64_t origin, bool uses_slots) {
+  *header = {origin, UINT64_MAX, 0, 0, uses_slots};
 }
 
 __global__ void cut_tiles(const Launch launch, int tile_keys, int value_size) {
   const Index& index = launch.index;
   let_next_kernel_start();
-  const int64_t slots = long_list_slots(index.values);
-  for (int64_t slot = grid_thread(); slot < slots; slot += grid_threads()) {
+  for (int64_t slot = grid_thread(); slot < launch.slots; slot += grid_threads()) {
     launch.slot_is_used[slot] = 0;
   }
-  if (grid_thread() == 0) reset(launch.header, index.by_parents() ? 0 : origin_of(index));
+  if (grid_thread() == 0) reset(launch.header, index.by_parents() ? 0 : origin_of(index), true);
   if (grid_thread() <= launch.tiles) {
     launch.cuts[grid_thread()] = cut_at(index, grid_thread() * tile_keys, value_size);
   }
 }
 
-__global__ void clear_header(ScratchHeader* header) { reset(header, 0); }
+__global__ void clear_header(ScratchHeader* header) {
+  let_next_kernel_start();
+  reset(header, 0, false);
+}
 
 __global__ void report_if_bad(const Launch launch) {
   if (launch.header->bad != 0) report_from_grid(launch.index, launch.header, launch.status);

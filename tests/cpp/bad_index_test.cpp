@@ -67,7 +67,7 @@ void corrupt(Random& random, Problem& problem) {
 }
 
 Lengths some_lengths(Random& random) {
-  const std::array<int64_t, 4> lists{5, 300, 9000, 45000};
+  const std::array<int64_t, 4> lists{5, 300, 9000, brief() ? 3000 : 45000};
   Lengths lengths =
       poisson_lengths(random, lists[random() % lists.size()], random() % 3 == 0 ? 0.2 : 2.7);
   for (int64_t k = up_to(random, 3); k > 0; --k) {

@@ -33,6 +33,7 @@ TEST(GpuStack, every_mismatch_names_its_cause_and_remedy) {
   expect_says(cudaErrorInitializationError, fine, kUnavailable, {"forked", "spawn"});
   expect_says(cudaErrorMemoryAllocation, fine, JAGREDUCE_OUT_OF_MEMORY,
               {"out of memory", "free some"});
+  expect_says(cudaErrorNotSupported, fine, JAGREDUCE_CUDA_FAILED, {"memory pool", "pass scratch"});
   expect_says(cudaErrorInvalidResourceHandle, fine, JAGREDUCE_INVALID_ARGUMENT, {"stream"});
   expect_says(cudaErrorIllegalAddress, fine, JAGREDUCE_CUDA_FAILED, {"cudaErrorIllegalAddress"});
 }

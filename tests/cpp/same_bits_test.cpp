@@ -18,7 +18,7 @@ Problem alone(const jagreduce_kernel* kernel, const Bytes& values) {
 Lengths neighbours(Random& random) {
   const std::array means{0.2, 2.7, 23.0, 700.0};
   const double mean = means[random() % means.size()];
-  const double work = random() % 3 == 0 ? 3e5 : 3e3;
+  const double work = random() % 3 == 0 && !brief() ? 3e5 : 3e3;
   return poisson_lengths(random, 1 + up_to(random, static_cast<int64_t>(work / (1 + mean))), mean);
 }
 
@@ -84,7 +84,7 @@ TEST_ON_EACH_DEVICE(SameBits, sums_follow_the_documented_order) {
   constexpr int64_t kLevel = 1 << 20;
   for (const int64_t length : Lengths{31, 32, 33, 1024, 1025, 1056, 1057, 32768, 32769, kLevel - 1,
                                       kLevel, kLevel + 1, kLevel + 32769, 33 * kLevel + 5}) {
-    if (brief() && length > 2 * kLevel) continue;
+    if (brief() && length > kLevel / 2 && length != kLevel + 1) continue;
     const Bytes values = random_values(random, JAGREDUCE_FLOAT32, length, Flavour::kOrdinary);
     const Bytes expected = bytes_of(std::vector{sum_in_order(items_of<float>(values))});
     const Problem problem = alone(built_in("sum", JAGREDUCE_FLOAT32), values);

@@ -63,18 +63,15 @@ Lengths around(std::initializer_list<int64_t> thresholds) {
 }
 
 std::vector<Shape> shapes(Random& random, int value_size) {
-  Lengths edges = around({1, 8, 16, kLanes, int64_t{2} * kLanes, tuning::kLongestForGroup, kChunk,
-                          kChunk + kLanes, int64_t{2} * kChunk});
+  Lengths edges = brief() ? Lengths{100, tuning::kLongestForGroup + 1, kChunk, kChunk + kLanes + 1,
+                                    2 * kChunk + 1}
+                          : around({1, 8, 16, kLanes, int64_t{2} * kLanes, tuning::kLongestForGroup,
+                                    kChunk, kChunk + kLanes, int64_t{2} * kChunk});
   for (int64_t length = 0; length <= kLanes + 8; ++length) edges.push_back(length);
   std::shuffle(edges.begin(), edges.end(), random);
   edges.insert(edges.begin(), 3, 0);
   edges.insert(edges.end(), 3, 0);
-
-  if (brief()) {
-    edges.insert(edges.end(), 6500, 0);
-    edges.push_back(tuning::kLongestInBatch + 1);
-    return {{"brief", edges, 3}};
-  }
+  if (brief()) return {{"edges", edges, 3}, {"long", {3, tuning::kLongestInBatch + 1, 0}, 1}};
 
   // Each run of empty lists is longer than a tile.
   Lengths sparse = poisson_lengths(random, 9000, 0.2);
@@ -83,6 +80,10 @@ std::vector<Shape> shapes(Random& random, int value_size) {
   Lengths mixed = poisson_lengths(random, 3000, 2.7);
   for (int k = 0; k < 400; ++k) mixed.push_back(up_to(random, k % 50 == 0 ? 3000 : 100));
 
+  // The first list puts the second's last run where it holds no multiple of kRunValues.
+  Lengths runs = around({tuning::kRunValues, int64_t{2} * tuning::kRunValues});
+  runs.insert(runs.begin(), {100, int64_t{2} * tuning::kRunValues - 200});
+
   return {{"no lists", {}, 4},
           {"no values", Lengths(9, 0), 4},
           {"edges", edges, kIndexForms.size()},
@@ -90,6 +91,7 @@ std::vector<Shape> shapes(Random& random, int value_size) {
           {"mixed", mixed, 4},
           {"long",
            around({tuning::kLongestInBatch, tuning::tile_keys(value_size, false) / value_size}), 4},
+          {"runs", runs, 2},
           {"three levels", {3, kChunk * kChunk + 1, 2}, 1}};
 }
 
@@ -98,6 +100,8 @@ void compare_variants(const Problem& problem, int device, bool up_to_rounding) {
   for (const Variant& variant : variants(device)) {
     const bool wakes_threads = problem.value_count() + problem.lists >= 2 * tuning::kWorkPerThread;
     if (variant.threads > 1 && !wakes_threads) continue;
+    const bool suits_warps = problem.index_kind == JAGREDUCE_OFFSETS && !problem.where;
+    if (variant.name == std::string_view("warps") && !suits_warps) continue;
     ASSERT_TRUE(same_outcome(problem, run(problem, variant), expected, up_to_rounding))
         << variant.text();
   }

@@ -88,6 +88,22 @@ def test_numbers_as_people_write_them(spellings, generate):
     assert all(other == first for other in others)
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "form"),
+    [
+        ("min", "min", "Least"),
+        ("min(", "max(", "Greatest"),
+        ("min(a, b)", "a + b", "IntegerSum"),
+        ("min(a, b)", "a + b\n    load: x * 2", "Other"),
+        ("min(a, b)", "min(a, b)\n    load: abs(x)", "Other"),
+        ("order: any", "order: sequential", "Other"),
+    ],
+)
+def test_only_plain_sums_and_extremes_get_the_quick_folds(old, new, form, generate):
+    files = generate(SPEC.replace("float32, int8", "int32").replace(old, new))
+    assert f"Form::k{form}}}".encode() in files["operators/kernels.inc"]
+
+
 def test_64_bit_integers_stay_exact(generate):
     for dtype, number in (("uint64", 2**64 - 1), ("int64", -(2**63) + 1)):
         text = SPEC.replace("float32, int8", dtype).replace("highest", str(number))
@@ -119,6 +135,12 @@ def test_64_bit_integers_stay_exact(generate):
         ("min(a, b)", "a < b ? a : b", "8:24: illegal map value; put text that contains ': ' in"),
         ("min(a, b)", "d\n    define: {d: e, e: d}", "9:17: 'd' is defined by itself"),
         ("min(a, b)", "a\n    centre_from: mean", "3:11: centre_from needs float64"),
+        (
+            "min(a, b)",
+            "a\n    seeks: lest",
+            "9:12: seeks is least or greatest, not 'lest'; did",
+        ),
+        ("min(a, b)", "a\n    seeks: least", "9:12: a reduction that seeks needs result: position"),
         ("smallest", "../escape", "3:11: the name '../escape' must be"),
         ("smallest", "x(){}int y", "3:11: the name 'x(){}int y' must be"),
         ("smallest", "delete", "3:11: 'delete' cannot name a C++ function"),

@@ -11,6 +11,13 @@
 #define JAGREDUCE_INLINE inline __attribute__((always_inline))
 #endif
 
+// Before a loop that is not worth unrolling, in code for host and device.
+#ifdef __CUDA_ARCH__
+#define JAGREDUCE_ROLLED _Pragma("unroll 1")
+#else
+#define JAGREDUCE_ROLLED
+#endif
+
 namespace jagreduce::detail {
 
 using std::int16_t, std::int32_t, std::int64_t, std::int8_t;

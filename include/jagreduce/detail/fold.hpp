@@ -1,7 +1,8 @@
 // Joins an operator to a call: what is folded, and where a finished list goes. Host and device.
 //
-// A "fold" has identity(), step(tally, i) and combine(a, b) over its items 0, 1, ...; the engines
-// decide who calls them, in the one order.
+// A "fold" has identity(), step(state, i) and combine(a, b) over its items 0, 1, ...; the engines
+// decide who calls them, in the one order. moved(state, f) passes each part of a state through f,
+// and finished(state, length) gives the Tally.
 #pragma once
 
 #include <jagreduce/detail/scalar.hpp>
@@ -69,7 +70,7 @@ struct ValueFold {
   using Op = Operator;
   using State = Tally<Op, M>;
   using Item = Of<M, Position>;
-  // Without a mask the count is the length, and `counted` fills it in at the end.
+  // Without a mask the count is the length, and `finished` fills it in at the end.
   static constexpr bool kCounts = !std::is_same_v<Present, AllPresent>;
 
   Context<M, typename Op::Value> context;
@@ -89,7 +90,12 @@ struct ValueFold {
     return {Op::combine(a.acc, b.acc, context), static_cast<Item>(a.count + b.count)};
   }
 
-  JAGREDUCE_INLINE static State counted(const State& state, Item length) {
+  template <class Move>
+  JAGREDUCE_INLINE static State moved(const State& state, Move move) {
+    return {Op::template map<M>(state.acc, move, move), kCounts ? move(state.count) : 0};
+  }
+
+  JAGREDUCE_INLINE static State finished(const State& state, Item length) {
     return {state.acc, kCounts ? state.count : length};
   }
 };
@@ -100,7 +106,6 @@ struct PartialFold {
   using Op = Operator;
   using State = Partial<Op>;
   using Item = int64_t;
-  static constexpr bool kCounts = true;
 
   Context<Wide, typename Op::Value> context;
   const State* partials;
@@ -113,15 +118,19 @@ struct PartialFold {
   JAGREDUCE_INLINE State combine(const State& a, const State& b) const {
     return {Op::combine(a.acc, b.acc, context), a.count + b.count};
   }
-  JAGREDUCE_INLINE static State counted(const State& state, Item /*length*/) { return state; }
+  template <class Move>
+  JAGREDUCE_INLINE static State moved(const State& state, Move move) {
+    return {Op::template map<Wide>(state.acc, move, move), move(state.count)};
+  }
+  JAGREDUCE_INLINE static State finished(const State& state, Item /*length*/) { return state; }
 };
 
 // Rule 1 of the one order.
 template <class Fold>
-JAGREDUCE_INLINE typename Fold::State fold_left(const Fold& fold, typename Fold::Item length) {
+JAGREDUCE_INLINE auto fold_left(const Fold& fold, typename Fold::Item length) {
   auto state = fold.identity();
   for (typename Fold::Item i = 0; i < length; ++i) state = fold.step(state, i);
-  return Fold::counted(state, length);
+  return fold.finished(state, length);
 }
 
 JAGREDUCE_INLINE int64_t shifted_position(int64_t position, int64_t by) {

@@ -14,7 +14,7 @@ namespace jagreduce::detail {
 
 // Users' kernels are compiled against these headers; raise this with any change to what they share
 // with the library, so that a stale build is refused.
-inline constexpr int kEngineVersion = 1;
+inline constexpr int kEngineVersion = 2;
 
 // Consecutive lists, with checked bounds that count from value `base`.
 struct Batch {
@@ -41,13 +41,13 @@ struct Scatter {
   int64_t last_list;
 };
 
-// Consecutive lists of at most kLanes values, by parents that are known to ascend within them.
+// tuning::kStretchValues values of the lists [first_list, last_list), by parents that should
+// ascend.
 struct Stretch {
   int64_t first_list;
   int64_t last_list;
   int64_t first_value;
   const int64_t* parents;  // of the values from first_value on
-  int count;
 };
 
 struct CpuKernel {
@@ -55,7 +55,9 @@ struct CpuKernel {
   CpuLoops avx2;  // null functions where the operator has no vector form
   CpuLoops avx512;
   // Takes no mask and gives only the first output. Null for operators that it would not speed up.
-  void (*stretch)(const Args&, const Stretch&);
+  // Returns false if a parent is bad.
+  bool (*stretch)(const Args&, const Stretch&);
+  int fewest_stretch_lists;
   void (*finish)(const Args&, const Span&, void* partials);
   // Returns how many values belonged to its lists, or -1 if they have to be grouped first.
   int64_t (*scatter)(const Args&, const Scatter&);
@@ -63,7 +65,7 @@ struct CpuKernel {
   int partial_size;
 };
 
-enum class Stage { kDirect, kTiles, kFinish, kClearCells, kScatter, kFinishCells };
+enum class Stage { kDirect, kTiles, kWarps, kFinish, kClearCells, kScatter, kFinishCells };
 struct Launch;
 
 struct CudaKernel {

@@ -53,6 +53,16 @@ struct Context {
   Of<M, double> centre;
 };
 
+// Operators of real values that engines have faster ways to fold; see quick.hpp.
+enum class Form {
+  kOther,
+  kIntegerSum,  // one field: the sum of the values
+  kLeast,       // one field: the least number
+  kGreatest,
+  kSeeksLeast,  // the position of the first least number, unless a NaN comes first
+  kSeeksGreatest,
+};
+
 // What the generator found out about an operator, for engines to choose by.
 struct Traits {
   int order;
@@ -64,6 +74,7 @@ struct Traits {
   bool has_step;       // `step` is the spec's own, not combine after load
   bool acc_is_result;  // one field, of the result type, that finish returns as it is
   bool adds;           // one field, and combine is a + b
+  Form form;
 };
 
 }  // namespace jagreduce::detail

@@ -108,6 +108,10 @@ JAGREDUCE_INLINE T multiply(T a, T b) {
 
 template <class T>
 JAGREDUCE_INLINE T divide(T a, T b) {
+#ifdef __CUDA_ARCH__
+  // A GPU divides zero on its slow path, which then holds up the whole warp.
+  if (a == 0 && b > 0) return a;
+#endif
   return a / b;
 }
 

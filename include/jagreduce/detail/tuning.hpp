@@ -20,14 +20,23 @@ inline constexpr int kSharesPerThread = 8;
 inline constexpr int kChunksPerShare = 128;
 // How far ahead values and the index are prefetched: about one memory latency of streaming.
 inline constexpr int kPrefetchBytes = 2048;
-// Ascending parents are judged this many values at a time. Where lists are this short on average,
-// stepping each value's own list is faster than finding the lists' bounds.
-inline constexpr int kStretchValues = 256;
-inline constexpr int kStretchMeanLength = 6;
-// After a stretch of longer lists, this many values go by bounds before the next is judged.
-inline constexpr int kValuesBetweenStretches = 8192;
-// How many values ahead a scatter prefetches its accumulator.
+// A loop that only reads, over this much or more, is followed by the processor's own prefetcher,
+// which a distant prefetch slows by a fifth on Zen 3.
+inline constexpr int kStreamBytes = 1024;
+inline constexpr int kStreamPrefetchBytes = 768;
+// Ascending parents are judged this many values at a time. Where those span at least the lists
+// below, stepping each value's own list is faster than finding the lists' bounds. How many depends
+// on what restarts a list: a mask, a load from the output, or a branch (see stretch.hpp).
+inline constexpr int kStretchValues = 512;
+inline constexpr int kFewestListsInRegister = kStretchValues / 32;
+inline constexpr int kFewestListsInOutput = kStretchValues / 6;
+inline constexpr int kFewestListsByBranch = kStretchValues * 2;
+// After a stretch of longer lists, values go by bounds for a while, which doubles each time.
+inline constexpr int kFewestBetweenStretches = 1024;
+inline constexpr int kMostBetweenStretches = 1 << 18;
+// How many values ahead a scatter prefetches its accumulator, where those outgrow this much cache.
 inline constexpr int kScatterLookahead = 24;
+inline constexpr int64_t kScatterCacheBytes = 1 << 20;
 // In a scatter every thread reads all parents and mispredicts on those of others, which takes
 // this many threads to win back.
 inline constexpr int kFewestScatterThreads = 4;
@@ -41,6 +50,18 @@ inline constexpr int kTilesPerMultiprocessor = 6;
 inline constexpr int kLoadsInFlight = 6;
 // Lists up to this length go to a few lanes each: a whole warp would mostly shuffle.
 inline constexpr int kLongestForGroup = 256;
+// From this mean length on, a warp per list beats the tiles. If most lists are empty all the same,
+// their warps cost about a fifth of the time that reading float32 values does.
+inline constexpr int64_t kWarpsMeanLength = 512;
+// The values that one warp takes: enough to pay for finding their list.
+inline constexpr int kRunValues = 4 * kChunk;
+// A block lasts as long as its longest list, so blocks are small.
+inline constexpr int kWarpsThreads = 128;
+// Four-byte loads that each lane has in flight, and the resident threads that leaves room for.
+inline constexpr int kWarpsRounds = 16;
+inline constexpr int kWarpsResident = 1280;
+// Runs take at most this many blocks: a few waves, which cost little where there are no runs.
+inline constexpr int kMostRunBlocks = 4096;
 // One block folds all chunk results of a giant list, so it is as wide as a block can be.
 inline constexpr int kFinishThreads = 1024;
 // Inputs up to these sizes are bound by launch latency and take one launch in place of three. That

@@ -1,13 +1,13 @@
-// Parents without finding each list's bounds: each value steps its list's accumulator. That is the
+// Parents in any order, without grouping them: each value steps its list's accumulator. That is the
 // one order as long as a list is short, or the reduction does not care.
 #pragma once
 
-#include <jagreduce/detail/fold.hpp>
+#include <jagreduce/detail/cpu/memory.hpp>
 #include <jagreduce/detail/kernel.hpp>
+#include <jagreduce/detail/quick.hpp>
 #include <jagreduce/detail/tuning.hpp>
 
 #include <algorithm>
-#include <memory>
 
 namespace jagreduce::detail::cpu {
 
@@ -19,29 +19,42 @@ __attribute__((noinline)) inline const int64_t* widened(const Index& parents, in
   return room;
 }
 
-// Calls step(cell, value position) for the values of the share's lists, until one returns false.
+// Calls step(cell, list, value position) for the values of the share's lists. Returns how many
+// there were, or -1 once a step has returned false.
 template <class Cell, class Step>
 JAGREDUCE_INLINE int64_t for_each_member(const Scatter& share, Cell* cells, Step step) {
   constexpr int kBlock = 1024;
+  constexpr int kGroup = 4;
   const auto lists = static_cast<uint64_t>(share.last_list - share.first_list);
   const auto first_list = static_cast<uint64_t>(share.first_list);
+  const bool outgrows_cache = lists * sizeof(Cell) > tuning::kScatterCacheBytes;
   int64_t strangers = 0;
   int64_t room[kBlock];
   for (int64_t first = 0; first < share.parents.values; first += kBlock) {
-    const int count = static_cast<int>(lesser<int64_t>(kBlock, share.parents.values - first));
-    const int64_t* parents = widened(share.parents, first, count, room);
-    for (int i = 0; i < count; ++i) {
-      if (i + tuning::kScatterLookahead < count) {
-        const uint64_t soon = parents[i + tuning::kScatterLookahead] - first_list;
-        __builtin_prefetch(cells + (soon < lists ? soon : 0), 1);
-      }
+    const int64_t count = lesser<int64_t>(kBlock, share.parents.values - first);
+    const int64_t* parents = widened(share.parents, first, static_cast<int>(count), room);
+    bool possible = true;
+    const auto visit = [&](int64_t i) __attribute__((always_inline)) {
       const uint64_t list = parents[i] - first_list;
-      if (list >= lists) {
+      if (list < lists) [[likely]] {
+        possible &= step(cells[list], list, first + i);
+      } else {
         ++strangers;
-      } else if (!step(cells[list], list, first + i)) {
-        return -1;
       }
+    };
+    int64_t i = 0;
+    for (; !outgrows_cache && i + kGroup <= count; i += kGroup) {
+      prefetch(parents + i, tuning::kPrefetchBytes);
+#pragma GCC unroll 4
+      for (int k = 0; k < kGroup; ++k) visit(i + k);
     }
+    for (; i < count; ++i) {
+      // A wrong parent makes this an address of no use, and no harm.
+      prefetch(cells, (parents[lesser(i + tuning::kScatterLookahead, count - 1)] - first_list) *
+                          sizeof(Cell));
+      visit(i);
+    }
+    if (!possible) return -1;
   }
   return share.parents.values - strangers;
 }
@@ -57,40 +70,29 @@ JAGREDUCE_INLINE typename Op::Result stepped(typename Op::Result cell, typename 
   return Op::finish(Op::step({cell}, x, 0, context), 0, context);
 }
 
+// The output holds each list's position so far, and the value there stands for the accumulator.
 template <class Op>
-void scatter_stretch(const Args& args, const Stretch& stretch) {
-  const auto [first_list, last_list, first_value, parents, count] = stretch;
-  const auto* values = values_at<Op>(args, first_value);
-  const auto context = context_of<Op, Narrow>(args);
-  auto* out = static_cast<typename Op::Result*>(args.out);
-  std::fill(out + first_list, out + last_list, Op::finish(Op::identity(context), 0, context));
-  if constexpr (kAccumulatesInOutput<Op>) {
-#pragma GCC unroll 4
-    for (int i = 0; i < count; ++i) {
-      auto& cell = out[parents[i]];
-      cell = stepped<Op>(cell, read_value<Op>(values, i), context);
+int64_t seek_in_output(const Args& args, const Scatter& share) {
+  const auto* values = values_at<Op>(args, 0);
+  const auto context = context_of<Op, Wide>(args);
+  auto* out = static_cast<int64_t*>(args.out) + share.first_list;
+  std::fill_n(out, share.last_list - share.first_list, -1);
+  return for_each_member(share, out, [=](int64_t& at, uint64_t /*list*/, int64_t i) {
+    if (at < 0) {
+      at = i;
+      return true;
     }
-  } else {
-    // Each value writes its list's result so far. An index in place of a branch restarts the list.
-    typename Op::template Acc<Narrow> carried[] = {Op::identity(context), Op::identity(context)};
-    const bool global = args.global_positions;
-    int64_t list = -1;
-    int seen = 0;
-    for (int i = 0; i < count; ++i) {
-      const int goes_on = parents[i] == list ? 1 : 0;
-      list = parents[i];
-      seen &= -goes_on;
-      carried[1] =
-          Op::step(carried[goes_on], read_value<Op>(values, i), global ? i : seen, context);
-      out[list] = Op::finish(carried[1], ++seen, context);
-      if constexpr (Op::kTraits.gives_positions) {
-        out[list] = shifted_position(out[list], global ? first_value : 0);
-      }
+    const auto held = read_value<Op>(values, at);
+    const auto x = read_value<Op>(values, i);
+    if (beats<Op>(x, held)) {
+      at = i;
+    } else if (scalar::is_nan(held)) [[unlikely]] {
+      at = Op::finish(Op::step(Op::load(held, at, context), x, i, context), 2, context);
     }
-  }
+    return true;
+  });
 }
 
-// Parents in any order.
 template <class Op>
 int64_t scatter(const Args& call, const Scatter& share) {
   const Args args = call;
@@ -105,10 +107,19 @@ int64_t scatter(const Args& call, const Scatter& share) {
     if (args.empty == nullptr) {
       auto* out = static_cast<typename Op::Result*>(args.out) + share.first_list;
       std::fill_n(out, lists, Op::finish(Op::identity(context), 0, context));
-      return for_each_member(share, out, [&](auto& cell, uint64_t /*list*/, int64_t i) {
+      return for_each_member(share, out, [=](auto& cell, uint64_t /*list*/, int64_t i) {
         cell = stepped<Op>(cell, read_value<Op>(values, i), context);
         return true;
       });
+    }
+  }
+
+  // Fetching the held value costs a cache miss, unless lists are few or seldom have a second value.
+  if constexpr (kSeeks<Op>) {
+    if (args.empty == nullptr && args.second == nullptr &&
+        (lists * kCacheLine <= tuning::kScatterCacheBytes ||
+         share.parents.lists >= share.parents.values)) {
+      return seek_in_output<Op>(args, share);
     }
   }
 
@@ -116,7 +127,7 @@ int64_t scatter(const Args& call, const Scatter& share) {
   const auto context_at = [&](uint64_t list) {
     return context_of<Op, Narrow>(args, share.first_list + static_cast<int64_t>(list));
   };
-  const auto tallies = std::make_unique_for_overwrite<Tally<Op, Narrow>[]>(lists);
+  const auto tallies = temporary<Tally<Op, Narrow>>(lists);
   for (int64_t list = 0; list < lists; ++list) tallies[list] = {Op::identity(context_at(list)), 0};
   const int64_t members =
       for_each_member(share, tallies.get(), [&](auto& cell, uint64_t list, int64_t i) {

@@ -62,6 +62,23 @@ __global__ __launch_bounds__(kBlockThreads) void visit_cells(const Launch launch
   }
 }
 
+// Floats order like their bits as signed integers from zero up, and backwards as unsigned below.
+template <class Op, class Word>
+__device__ __forceinline__ void keep_extreme(Word* cell, typename Op::Value x) {
+  using Value = typename Op::Value;
+  if (scalar::is_nan(x)) return;
+  const Word bits = Cells<Op>::pack({x});
+  const auto signed_bits = static_cast<std::make_signed_t<Word>>(bits);
+  auto* signed_cell = reinterpret_cast<std::make_signed_t<Word>*>(cell);
+  if constexpr (std::is_unsigned_v<Value>) {
+    kWantsLeast<Op> ? atomicMin(cell, bits) : atomicMax(cell, bits);
+  } else if (std::is_integral_v<Value> || signed_bits >= 0) {
+    kWantsLeast<Op> ? atomicMin(signed_cell, signed_bits) : atomicMax(signed_cell, signed_bits);
+  } else {
+    kWantsLeast<Op> ? atomicMax(cell, bits) : atomicMin(cell, bits);
+  }
+}
+
 template <class Op>
 __global__ __launch_bounds__(kBlockThreads) void scatter_to_cells(const Launch launch) {
   using Cell = Cells<Op>;
@@ -79,8 +96,13 @@ __global__ __launch_bounds__(kBlockThreads) void scatter_to_cells(const Launch l
   auto* cell = static_cast<typename Cell::Word*>(launch.partials) + list;
   if constexpr (Op::kTraits.adds) {
     atomicAdd(cell, Cell::pack(loaded));
+  } else if constexpr (kIsQuick<Op> && !kSeeks<Op> && sizeof(value) >= 4) {
+    // In longer lists most values change nothing, and then a read is enough.
+    if (launch.index.values <= launch.index.lists ||
+        beats<Op>(value, Cell::unpack(__ldcg(cell)).value_)) {
+      keep_extreme<Op>(cell, value);
+    }
   } else {
-    // Most values do not change a minimum or maximum, and then a read is enough.
     for (auto seen = __ldcg(cell);;) {
       const auto next = Cell::pack(Op::combine(Cell::unpack(seen), loaded, context));
       if (next == seen) break;

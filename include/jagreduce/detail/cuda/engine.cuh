@@ -5,6 +5,7 @@
 #include <jagreduce/detail/cuda/direct.cuh>
 #include <jagreduce/detail/cuda/finish.cuh>
 #include <jagreduce/detail/cuda/tiles.cuh>
+#include <jagreduce/detail/cuda/warps.cuh>
 
 namespace jagreduce::detail::cuda {
 
@@ -13,6 +14,19 @@ cudaError_t start_tiles(const Launch& launch, void* stream) {
   constexpr int kSharedBytes = Tile<Op, kMasked>::Shape::kSharedBytes;
   return start(reduce_tiles<Op, kMasked>, {launch.tiles, kBlockThreads, stream, kSharedBytes, true},
                launch);
+}
+
+template <class Op>
+cudaError_t start_warps(const Launch& launch, void* stream) {
+  const auto grid_of = [&](int64_t warps) {
+    return Grid{blocks_for(warps, kWarpsThreads / kWarp), kWarpsThreads, stream, 0, true};
+  };
+  if (const cudaError_t error = start(reduce_by_warps<Op>, grid_of(launch.index.lists), launch))
+    return error;
+  return start(
+      reduce_runs<Op>,
+      grid_of(lesser<int64_t>(launch.slots, tuning::kMostRunBlocks * kWarpsThreads / kWarp)),
+      launch);
 }
 
 template <class Op>
@@ -30,9 +44,10 @@ int launch_stage(Stage stage, const Launch& launch, void* stream) {
       return launch.args.where.data == nullptr ? start_tiles<Op, false>(launch, stream)
                                                : start_tiles<Op, true>(launch, stream);
     }
+    if (stage == Stage::kWarps) return start_warps<Op>(launch, stream);
     if (stage == Stage::kFinish) {
       // The lists count too, because this grid also searches a bad index.
-      const int64_t threads = long_list_slots(greater(index.values, index.lists));
+      const int64_t threads = greater(launch.slots, index.lists / kChunk);
       return start(finish_long_lists<Op>,
                    {blocks_for(threads, kFinishThreads), kFinishThreads, stream, 0, true}, launch);
     }

@@ -10,7 +10,8 @@ using tuning::kFinishThreads;
 
 template <class Op>
 __device__ __noinline__ Partial<Op> fold_partials_by_warp(const PartialFold<Op> fold, int length) {
-  return fold_by_warp < sizeof(Partial<Op>) <= 16 ? 8 : 2 > (fold, length);
+  constexpr int kRounds = sizeof(Partial<Op>) <= 16 ? 8 : 4;
+  return fold_by_warp<kRounds>(fold, length);
 }
 
 template <class Op>
@@ -23,12 +24,13 @@ __global__ __launch_bounds__(kFinishThreads) void finish_long_lists(const Launch
   __shared__ int queued;
   if (threadIdx.x == 0) queued = 0;
   wait_for_earlier_kernel();
-  const bool is_used = slot_of(threadIdx.x) < long_list_slots(launch.index.values) &&
-                       launch.slot_is_used[slot_of(threadIdx.x)] != 0;
   if (launch.header->bad != 0) {
     report_from_grid(launch.index, launch.header, launch.status);
     return;
   }
+  if (launch.header->uses_slots == 0) return;
+  const bool is_used =
+      slot_of(threadIdx.x) < launch.slots && launch.slot_is_used[slot_of(threadIdx.x)] != 0;
   __syncthreads();
 
   const auto chunks_of = [](const Span& span) { return ceil_div(span.stop - span.start, kChunk); };

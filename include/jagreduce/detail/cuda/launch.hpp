@@ -13,6 +13,9 @@ struct ScratchHeader {
   unsigned long long first_bad;  // the lowest bad position found so far
   unsigned blocks_done;          // of the search for it
   int bad;                       // set by whoever notices that the index is wrong
+  // Whether any slot can be in use. Tiles take that for granted: they all read this header, and
+  // writes to it would stall them.
+  int uses_slots;
 };
 
 struct Launch {
@@ -22,7 +25,9 @@ struct Launch {
   ScratchHeader* header = nullptr;
   Cut* cuts = nullptr;  // tiles + 1 of them
   int64_t tiles = 0;
-  // A list of over kChunk values has the slot start / kChunk, which no other such list shares.
+  // Each list whose chunk results go to scratch has a slot. From tiles it is start / kChunk, which
+  // no other list of over kChunk values shares.
+  int64_t slots = 0;
   Span* long_lists = nullptr;
   uint8_t* slot_is_used = nullptr;
   void* partials = nullptr;  // or, for atomics, the cells

@@ -21,6 +21,14 @@ __device__ __forceinline__ void let_next_kernel_start() {
 #endif
 }
 
+// For __launch_bounds__. Turing holds only 1024 threads per multiprocessor.
+constexpr int resident_blocks(int block_threads, int wanted_threads) {
+#if __CUDA_ARCH__ == 750
+  wanted_threads = lesser(wanted_threads, 1024);
+#endif
+  return wanted_threads / block_threads;
+}
+
 inline int64_t blocks_for(int64_t threads, int per_block) {
   return lesser<int64_t>(greater<int64_t>(ceil_div(threads, per_block), 1), INT32_MAX);
 }

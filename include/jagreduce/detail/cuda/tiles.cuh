@@ -92,10 +92,15 @@ struct Tile {
     return list == 0 && from.inside_list() ? from.list_start : from.value + bounds(list)[0];
   }
 
-  __device__ __forceinline__ ValueFold<Op, Narrow, Present> fold(int list, int start) const {
-    Present from_start = present;
-    if constexpr (kMasked) from_start.first += start;
-    return {context_of<Op, Narrow>(launch.args, first_list + list), values + start, from_start};
+  __device__ __forceinline__ auto fold(int list, int start) const {
+    const auto context = context_of<Op, Narrow>(launch.args, first_list + list);
+    if constexpr (kMasked) {
+      Present from_start = present;
+      from_start.first += start;
+      return ValueFold<Op, Narrow, Present>{context, values + start, from_start};
+    } else {
+      return whole_fold<Op>(context, values + start);
+    }
   }
 
   template <class Fold>
@@ -199,16 +204,11 @@ __device__ __forceinline__ StagedWhere stage_where(const Args& args, int64_t fir
           args.where.is_bitmap ? 0x01010101 : -1};
 }
 
-// Turing holds only 1024 threads per multiprocessor.
-#if __CUDA_ARCH__ == 750
-inline constexpr int kMostResidentTiles = 1024 / kBlockThreads;
-#else
-inline constexpr int kMostResidentTiles = tuning::kTilesPerMultiprocessor;
-#endif
-
 // Large accumulators need the registers more than the occupancy.
 template <class Op>
-inline constexpr int kResidentTiles = sizeof(Tally<Op, Narrow>) <= 16 ? kMostResidentTiles : 3;
+inline constexpr int kResidentTiles = resident_blocks(
+    kBlockThreads,
+    kBlockThreads*(sizeof(Tally<Op, Narrow>) <= 16 ? tuning::kTilesPerMultiprocessor : 3));
 
 template <class Op, bool kMasked>
 __global__ __launch_bounds__(kBlockThreads,
