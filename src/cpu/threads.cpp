@@ -8,6 +8,8 @@
 #include <algorithm>
 #include <atomic>
 #include <exception>
+#include <fstream>
+#include <sstream>
 
 namespace jagreduce::detail::cpu {
 namespace {
@@ -16,7 +18,21 @@ namespace {
 // parent may have started that pool, so every child is treated alike.
 std::atomic<bool> forked{false};
 
+// A fork from before this library was loaded shows in Linux's flags for the process.
+bool forked_without_exec() {
+  constexpr unsigned kForkedWithoutExec = 0x40;
+  std::string line;
+  std::getline(std::ifstream("/proc/self/stat"), line, '\0');
+  // The flags are the seventh field after the name, which may itself hold spaces and brackets.
+  std::istringstream fields(line.substr(line.rfind(')') + 1));
+  for (int k = 0; k < 6; ++k) fields >> line;
+  unsigned flags = 0;
+  fields >> flags;
+  return (flags & kForkedWithoutExec) != 0;
+}
+
 __attribute__((constructor)) void watch_for_forks() {
+  forked = forked_without_exec();
   pthread_atfork(nullptr, nullptr, [] { forked.store(true, std::memory_order_relaxed); });
 }
 

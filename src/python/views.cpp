@@ -80,9 +80,13 @@ std::optional<View> from_dlpack(const nb::ndarray<nb::ro>& array) {
 }
 
 std::optional<View> reinterpreted(const View& view, int dtype, int64_t length) {
-  if (length < 0 || !detail::is_dtype(dtype) ||
-      length > view.length * facts(view.dtype).size / facts(dtype).size) {
-    throw nb::value_error("the array is shorter than its kernel was told");
+  if (!detail::is_dtype(dtype)) throw nb::value_error("unknown dtype");
+  const int64_t held = view.length * facts(view.dtype).size / facts(dtype).size;
+  if (length < 0 || length > held) {
+    throw nb::value_error(("an array holds " + std::to_string(held) +
+                           " values, but its kernel was told of " + std::to_string(length) +
+                           "; check the index, with ak.validity_error")
+                              .c_str());
   }
   return usable({view.data, length, dtype, view.on_gpu, view.writable, view.owner});
 }

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <functional>
 
+#include "cpp/message_of.hpp"
 #include "harness/memory.hpp"
 
 namespace jagreduce::testing {
@@ -15,15 +16,6 @@ using std::vector;
 
 const vector<float> kValues{3, NAN, 2, 5, 4};
 const vector<int> kOffsets{0, 3, 3, 5};
-
-std::string message_of(const std::function<void()>& call) {
-  try {
-    call();
-  } catch (const Error& error) {
-    return error.what();
-  }
-  return "no error";
-}
 
 template <class Value, class Result>
 constexpr bool kSums = requires(vector<Value> values, vector<Result> out) {

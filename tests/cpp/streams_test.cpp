@@ -7,6 +7,7 @@
 #include <deque>
 #include <thread>
 
+#include "cpp/message_of.hpp"
 #include "harness/memory.hpp"
 #include "harness/random.hpp"
 
@@ -72,28 +73,19 @@ class Streams : public ::testing::Test {
  protected:
   void SetUp() override { JAGREDUCE_NEED_DEVICE(JAGREDUCE_CUDA); }
 
-  // One size takes the single launch, and the other the tiles.
-  std::vector<Lengths> both_sizes() {
-    Lengths large = poisson_lengths(random, 3000, 40);
-    large[7] = 70000;
-    return {poisson_lengths(random, 1000, 2.7), large};
+  // By offsets these take the single launch, the tiles and the warps.
+  std::vector<Lengths> each_strategy() {
+    Lengths middling = poisson_lengths(random, 3000, 40);
+    Lengths longer = poisson_lengths(random, 600, 600);
+    middling[7] = longer[7] = 70000;
+    return {poisson_lengths(random, 1000, 2.7), middling, longer};
   }
 
   Random random{seed()};
 };
 
-template <class Call>
-std::string message_of(Call call) {
-  try {
-    call();
-  } catch (const Error& error) {
-    return error.what();
-  }
-  return "no error";
-}
-
 TEST_F(Streams, a_graph_replays_with_new_data_and_reports_errors_cuda) {
-  for (const Lengths& lengths : both_sizes()) {
+  for (const Lengths& lengths : each_strategy()) {
     for (size_t round = 0; round < 4; ++round) {
       Work work(random, lengths, round % 2);
       if (round >= 2) work.options.scratch = {};
@@ -127,8 +119,8 @@ TEST_F(Streams, a_graph_replays_with_new_data_and_reports_errors_cuda) {
 }
 
 TEST_F(Streams, a_call_returns_while_its_stream_is_blocked_cuda) {
-  for (const Lengths& lengths : both_sizes()) {
-    const Work work(random, lengths, 1);
+  for (const Lengths& lengths : each_strategy()) {
+    const Work work(random, lengths, lengths.size() < 1000 ? 0 : 1);
     work.start();  // loads the kernels, which may wait for the device
     std::atomic<bool> released = false;
     const auto block = [](void* flag) {
@@ -146,15 +138,15 @@ TEST_F(Streams, a_call_returns_while_its_stream_is_blocked_cuda) {
 
 TEST_F(Streams, several_at_once_cuda) {
   std::deque<Work> works;
-  for (size_t k = 0; k < 8; ++k) works.emplace_back(random, both_sizes()[k / 4], k % 3);
-  for (int round = 0; round < 20; ++round) {
+  for (size_t k = 0; k < 9; ++k) works.emplace_back(random, each_strategy()[k / 3], k % 3);
+  for (int round = 0; round < (brief() ? 2 : 20); ++round) {
     for (const Work& work : works) work.start();
   }
   for (const Work& work : works) work.expect_right();
 }
 
 TEST_F(Streams, a_status_keeps_its_first_error_until_read_cuda) {
-  Work work(random, both_sizes()[1], 0);
+  Work work(random, each_strategy()[1], 0);
   const std::vector<int64_t> good = work.problem.index;
   for (const int position : {900, 100}) {
     work.problem.index[position] = -1;
@@ -172,13 +164,31 @@ TEST_F(Streams, a_status_keeps_its_first_error_until_read_cuda) {
 
 TEST_F(Streams, scratch_is_small_and_too_little_is_an_error_cuda) {
   EXPECT_LT(scratch_bytes(int64_t{1} << 30, int64_t{1} << 30), int64_t{1} << 27);
-  Work work(random, both_sizes()[1], 0);
+  Work work(random, each_strategy()[1], 0);
   work.options.scratch = work.options.scratch.first(300);
   EXPECT_EQ(message_of([&] { work.start(); }).substr(0, 21), "scratch has 300 bytes");
 }
 
+TEST_F(Streams, pinned_memory_runs_on_the_device_of_the_stream_cuda) {
+  int devices = 0;
+  cudaStream_t stream = nullptr;
+  void* pinned = nullptr;
+  ASSERT_CUDA(cudaGetDeviceCount(&devices));
+  ASSERT_CUDA(cudaSetDevice(CUDART_VERSION >= 12080 ? devices - 1 : 0));
+  ASSERT_CUDA(cudaStreamCreate(&stream));
+  ASSERT_CUDA(cudaSetDevice(0));
+  ASSERT_CUDA(cudaMallocHost(&pinned, 5 * sizeof(int64_t)));
+  const std::span numbers(static_cast<int64_t*>(pinned), 5);
+  std::ranges::copy(std::array{3, 4, 0, 2, -1}, numbers.begin());
+  sum(numbers.first(2), offsets(numbers.subspan(2, 2)), numbers.last(1),
+      {.device = Device::cuda, .stream = stream});
+  EXPECT_EQ(numbers.back(), 7);
+  cudaFreeHost(pinned);
+  cudaStreamDestroy(stream);
+}
+
 TEST_F(Streams, memory_on_the_wrong_side_is_an_error_cuda) {
-  Work work(random, both_sizes()[0], 0);
+  Work work(random, each_strategy()[0], 0);
   Status on_host{};
   work.options.status = &on_host;
   EXPECT_EQ(message_of([&] { work.start(); }).substr(0, 21), "status is host memory");

@@ -60,12 +60,13 @@ TEST(Threads, a_forked_child_can_call_after_the_parent_used_threads) {
 TEST_ON_EACH_DEVICE(Threads, many_callers_at_once) {
   std::vector<std::thread> callers;
   for (size_t k = 0; k < 12; ++k) {
-    callers.emplace_back([device, problem = sum_of_lists(random, 50000, k % kIndexForms.size())] {
-      const Outcome expected = run(problem, kReference);
-      for (int round = 0; round < 5; ++round) {
-        EXPECT_TRUE(same_outcome(problem, run(problem, {device, nullptr, 2}), expected));
-      }
-    });
+    callers.emplace_back(
+        [device, problem = sum_of_lists(random, brief() ? 3000 : 50000, k % kIndexForms.size())] {
+          const Outcome expected = run(problem, kReference);
+          for (int round = 0; round < 5; ++round) {
+            EXPECT_TRUE(same_outcome(problem, run(problem, {device, nullptr, 2}), expected));
+          }
+        });
   }
   for (std::thread& caller : callers) caller.join();
 }

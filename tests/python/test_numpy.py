@@ -12,6 +12,7 @@ from fractions import Fraction
 import jagreduce
 import numpy as np
 import pytest
+from conftest import run
 
 REALS = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 float64".split()  # noqa: SIM905
 VALUES = np.array([3, 1, 2, 5, 4], np.float32)
@@ -264,6 +265,24 @@ def test_a_forked_child_after_threads():
     expected = threaded_sums()
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(threaded_sums).get(timeout=120) == expected
+
+
+FORK_THEN_IMPORT = """
+import ctypes, os, signal, sys
+import numpy as np
+nothing = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: None)
+ctypes.CDLL("libgomp.so.1").GOMP_parallel(nothing, None, 2, 0)
+if os.fork():
+    sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+signal.alarm(60)
+import jagreduce
+print(jagreduce.sum(np.ones(1 << 20), offsets=[0, 1 << 20], threads=2), flush=True)
+os._exit(0)
+"""
+
+
+def test_a_child_that_imports_after_its_parent_used_openmp():
+    assert run(sys.executable, "-c", FORK_THEN_IMPORT).stdout == "[1048576.]\n"
 
 
 @pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "2.2.0", reason="needs DLPack 1.0")
