@@ -35,3 +35,12 @@ target_link_libraries(jagreduce-huge-tests PRIVATE jagreduce-harness)
 add_executable(jagreduce-readme-example ${PROJECT_SOURCE_DIR}/examples/readme.cpp)
 target_link_libraries(jagreduce-readme-example PRIVATE jagreduce)
 add_test(NAME readme-example COMMAND jagreduce-readme-example)
+
+# For scripts/gpu-check. The packaging tests build the same sources outside the tree.
+if(JAGREDUCE_HAS_CUDA AND JAGREDUCE_TOOLS)
+  add_executable(jagreduce-c-on-gpu consumers/from_c.c)
+  target_compile_definitions(jagreduce-c-on-gpu PRIVATE ON_GPU)
+  target_link_libraries(jagreduce-c-on-gpu PRIVATE jagreduce CUDA::cudart_static)
+  set(examples ${PROJECT_SOURCE_DIR}/examples/own-reductions)
+  jagreduce_add_kernels(examples SPEC ${examples}/bitwise-or.yaml ${examples}/log-sum-exp.yaml)
+endif()

@@ -18,12 +18,33 @@ import awkward as ak
 PLUGIN = """
 import jagreduce.awkward
 
+def pytest_addoption(parser):
+    parser.addoption("--part", nargs=2, type=int)
+    parser.addoption("--with-jagreduce", action="store_true")
+    parser.addoption("--zeroed-gpu-memory", action="store_true")
+
 def pytest_configure(config):
-    jagreduce.awkward.enable()
+    if config.option.with_jagreduce:
+        jagreduce.awkward.enable()
+    if config.option.zeroed_gpu_memory:
+        import cupy
+
+        def zeroed(size):
+            memory = cupy.get_default_memory_pool().malloc(size)
+            memory.memset_async(0, size)
+            return memory
+
+        cupy.cuda.set_allocator(zeroed)
+
+def pytest_collection_modifyitems(config, items):
+    part, parts = config.option.part
+    items[:] = [item for k, item in enumerate(items) if k // 20 % parts == part]
 
 def pytest_unconfigure(config):
     print("jagreduce calls:", jagreduce.awkward.call_count())
 """
+# In 2.6.7 and 2.9.0 this test has offsets up to 1000 into 500 values. Awkward reads past the end.
+OUT_OF_BOUNDS = "tests-cuda.test_3149_complex_reducers.test_block_boundary_prod_complex13"
 REDUCER = re.compile(
     r"awkward_reduce_|"
     r"ak\.(operations\.)?(nan)?(sum|prod|min|max|argm..|any|all|count\w*|mean|var|std|moment|ptp)\("
@@ -47,44 +68,62 @@ def sdist():
 
 
 def outcomes(sdist, files, report, *options):
+    """Each test's problems, and how many calls jagreduce ran."""
     path = os.pathsep.join(
         [str(report.parent), str(BUILD / "python"), os.environ.get("PYTHONPATH", "")]
     )
     done = run(
         *(sys.executable, "-m", "pytest", "-q", "-c", os.devnull, "--rootdir", sdist, "--tb=short"),
-        *(
-            "--continue-on-collection-errors",
-            f"--basetemp={report}.d",
-            f"--junitxml={report}",
-            *options,
-            *files,
-        ),
+        *("--continue-on-collection-errors", f"--basetemp={report}.d", f"--junitxml={report}"),
+        *("-p", "suite_plugin", *options, *files),
         cwd=sdist,
         env={**os.environ, "PYTHONPATH": path},
         check=False,
     )
-    cases = ElementTree.parse(report).iter("testcase")
-    results = {f"{c.get('classname')}.{c.get('name')}": [part.tag for part in c] for c in cases}
-    return results, done.stdout
+    problems = {
+        f"{case.get('classname')}.{case.get('name')}": [part.get("message") for part in case]
+        for case in ElementTree.parse(report).iter("testcase")
+    }
+    return problems, int(re.search(r"jagreduce calls: (\d+)", done.stdout)[1])
 
 
 def test_awkwards_own_tests(sdist, device, tmp_path):
     everything = os.environ.get("JAGREDUCE_AWKWARD_SUITE") == "all"
     candidates = sorted(sdist.glob("tests-cuda/test*.py" if device == "cuda" else "tests/test*.py"))
     files = [file for file in candidates if everything or REDUCER.search(file.read_text())]
-    (tmp_path / "with_jagreduce.py").write_text(PLUGIN)
-    with ThreadPoolExecutor() as pool:
-        alone = pool.submit(outcomes, sdist, files, tmp_path / "without.xml")
-        enabled, output = outcomes(sdist, files, tmp_path / "with.xml", "-p", "with_jagreduce")
-        without, _ = alone.result()
+    (tmp_path / "suite_plugin.py").write_text(PLUGIN)
+    # Some of Awkward's CUDA kernels leave output unwritten (pad_none's in 2.9.0, for one). Its
+    # tests of them pass or fail by what the memory held, and a failure spoils all later tests.
+    options = ["--zeroed-gpu-memory"] if device == "cuda" else []
+    parts = max(len(os.sched_getaffinity(0)) // 2, 1)
+
+    def start(name, *more):
+        return [
+            pool.submit(
+                outcomes, sdist, files, tmp_path / f"{name}-{k}.xml", "--part", k, parts, *more
+            )
+            for k in range(parts)
+        ]
+
+    def merged(runs):
+        results = [one.result() for one in runs]
+        problems = {name: found for part, _ in results for name, found in part.items()}
+        return problems, sum(calls for _, calls in results)
+
+    with ThreadPoolExecutor(2 * parts) as pool:
+        both = start("without", *options), start("with", *options, "--with-jagreduce")
+        (without, calls_without), (enabled, calls) = map(merged, both)
 
     passed = [name for name, problems in without.items() if not problems]
-    calls = int(re.search(r"jagreduce calls: (\d+)", output)[1])
     passed_with = sum(not problems for problems in enabled.values())
     print(
         f"\nAwkward {ak.__version__}, {device}: of {len(without)} tests, {len(passed)} pass alone"
     )
     print(f"and {passed_with} with jagreduce, in {calls} calls")
+    broken = {name: enabled.get(name) for name in passed if enabled.get(name) != []}
+    if OUT_OF_BOUNDS in broken:
+        assert "was told" in broken.pop(OUT_OF_BOUNDS)[0]
     assert len(passed) > 50
-    assert [name for name in passed if enabled.get(name) != []] == [], output[-6000:]
+    assert broken == {}
+    assert calls_without == 0
     assert calls > 200

@@ -112,6 +112,22 @@ FAULTY = {
     "rounding": ("identity: 0, combine: a + b", "any", "the order must be lanes"),
     "wrong_step": ("identity: 0, combine: a + b, step: a - x", "lanes", "step is not combine"),
 }
+BREAKS_ITS_PROMISE = """\
+  - name: last_not_least
+    values: [int32]
+    result: position
+    order: any
+    seeks: least
+    accumulator: {at: position, last: value}
+    identity: {at: none, last: 0}
+    load: {at: position, last: x}
+    combine: {at: 'a.at < b.at ? b.at : a.at', last: 'a.at < b.at ? b.last : a.last'}
+    finish: a.at
+"""
+SOUND = """\
+  - {name: total_from, values: [int32], result: value, order: sequential, initial: 0,
+     identity: initial, combine: a + b}
+"""
 
 
 def test_generated_tests_catch_a_faulty_spec(prefix, tmp_path):
@@ -119,6 +135,7 @@ def test_generated_tests_catch_a_faulty_spec(prefix, tmp_path):
         f"  - {{name: {name}, values: [float32], result: value, order: {order}, {steps}}}\n"
         for name, (steps, order, _) in FAULTY.items()
     ]
+    rows += [BREAKS_ITS_PROMISE, SOUND]
     (tmp_path / "faulty.yaml").write_text("format: 1\nreductions:\n" + "".join(rows))
     (tmp_path / "CMakeLists.txt").write_text("""
         cmake_minimum_required(VERSION 3.25)
@@ -135,6 +152,11 @@ def test_generated_tests_catch_a_faulty_spec(prefix, tmp_path):
         done = run(tmp_path / "build/faulty-tests", f"--gtest_filter={name}_*.laws", check=False)
         assert done.returncode == 1
         assert complaint in done.stdout
+    done = run(tmp_path / "build/faulty-tests", "--gtest_filter=last_not_least*.cpu", check=False)
+    assert "FAILED  ] last_not_least" in done.stdout
+    for seed in "123":  # the seed decides which calls pass an initial
+        command = (tmp_path / "build/faulty-tests", "--gtest_filter=total_from*:-*cuda")
+        assert "PASSED  ] 2 tests" in run(*command, env={"JAGREDUCE_SEED": seed}).stdout
 
 
 def check_installation(requirement, numpy, folder):
