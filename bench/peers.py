@@ -21,11 +21,11 @@ from typing import Any
 
 import jagreduce
 import numpy as np
+from report import SHAPES
 
 os.environ.setdefault("POLARS_MAX_THREADS", "1")
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
-SHAPES = ["sparse", "short", "medium", "fixed", "long", "skewed", "huge", "giant"]
 Call = Callable[[], Any]
 Records = Iterator[tuple[str, float]]
 

@@ -221,6 +221,12 @@ def losses(times: Times) -> str:
     )
 
 
+def with_python_peers(own: dict[str, float], python: dict[str, float]) -> dict[str, float]:
+    """The Python peers had a run of their own, so they keep their ratio to jagreduce in that."""
+    scaled = {name: t * own["jagreduce"] / python["jagreduce"] for name, t in python.items()}
+    return {**scaled, **own}
+
+
 def draw(times: Times, path: Path) -> None:
     figure = importlib.import_module("matplotlib.figure").Figure((12, 6.5), layout="constrained")
     figure.suptitle("float32 sum: share of the memory floor (higher is faster)")
@@ -231,7 +237,7 @@ def draw(times: Times, path: Path) -> None:
         python = by_shape(times, "python-gpu" if device == "gpu" else "python").get(
             key, [{}] * len(own)
         )
-        merged = [{**theirs, **ours} for ours, theirs in zip(own, python, strict=False)]
+        merged = [with_python_peers(*both) for both in zip(own, python, strict=False)]
         names = sorted(
             {name for t in merged for name in t} - {"floor"}, key=lambda n: (n != "jagreduce", n)
         )
@@ -247,7 +253,9 @@ def draw(times: Times, path: Path) -> None:
         axes.set_xticks(range(len(SHAPES)), SHAPES)
         axes.axhline(100, color="grey", linewidth=0.6)
         if names:
-            axes.legend(ncols=len(names), fontsize=7.5, loc="upper center", frameon=False)
+            axes.legend(
+                ncols=len(names), fontsize=7.5, loc="upper center", frameon=False, columnspacing=0.8
+            )
     figure.savefig(path, dpi=90)
 
 
