@@ -5,11 +5,20 @@
 
 #include <algorithm>
 #include <cstring>
-#include <numeric>
+#include <utility>
 
 #include "core/failure.hpp"
+#include "cpu/threads.hpp"
 
 namespace jagreduce::detail::cpu {
+namespace {
+
+template <class T>
+T* advanced(T* array, int64_t count) {
+  return array == nullptr ? nullptr : array + count;
+}
+
+}  // namespace
 
 void report_bad_index(const Index& index) {
   for (int64_t i = 0; i < index.entries(); ++i) {
@@ -19,60 +28,141 @@ void report_bad_index(const Index& index) {
   bad_argument(std::string(index_name(index.kind)) + " changed during the call");
 }
 
-// A counting sort, which is stable and so keeps each list's order.
-Grouped::Grouped(const Job& original)
-    : job_(original), offsets_(temporary<int64_t>(original.index.lists + 2)) {
-  std::fill_n(offsets_.get(), original.index.lists + 2, 0);
-  const Index parents = original.index;
-  const Args args = original.args;
-  const auto soon = [&](int64_t i) {
-    const int64_t list = parents.at(lesser(i + tuning::kScatterLookahead, parents.values - 1));
-    return static_cast<uint64_t>(list) < static_cast<uint64_t>(parents.lists) ? list : 0;
-  };
-  // Counts go two places up, so that placing the values moves each list's start into its stop.
-  int64_t* next = offsets_.get() + 1;
-  for (int64_t i = 0; i < parents.values; ++i) {
-    const int64_t list = parents.at(i);
-    if (list < 0 || list >= parents.lists) report_bad_index(parents);
-    __builtin_prefetch(next + soon(i) + 1, 1);
-    ++next[list + 1];
+Grouped::Grouped(const Job& original, int shift, int threads)
+    : original_(original),
+      shift_(shift),
+      bins_(ceil_div(original.index.lists, int64_t{1} << shift)),
+      row_size_(bins_ + 1 + kCacheLine / static_cast<int>(sizeof(int64_t))),
+      // More threads than this would have more cursors than values.
+      threads_(
+          static_cast<int>(std::clamp<int64_t>(original.index.values / row_size_, 1, threads))),
+      value_size_((original.kernel->info.flags & JAGREDUCE_IGNORES_VALUES) != 0
+                      ? 0
+                      : original.value_size()),
+      cursors_(temporary<int64_t>(threads_ * row_size_)),
+      values_(temporary<std::byte>(original.index.values * value_size_)) {
+  const int64_t values = original.index.values;
+  if (shift > 0) parents_ = temporary<int32_t>(values);
+  if (original.args.where.data != nullptr) where_ = temporary<uint8_t>(values);
+  if (original.args.global_positions) sources_ = temporary<int64_t>(values);
+  if (original.index.dtype == JAGREDUCE_INT64) {
+    sort<int64_t>();
+  } else {
+    sort<int32_t>();
   }
-  std::partial_sum(next, next + parents.lists, next);
-
-  const bool reads_values = (original.kernel->info.flags & JAGREDUCE_IGNORES_VALUES) == 0;
-  const int size = reads_values ? original.value_size() : 0;
-  values_ = temporary<std::byte>(parents.values * size);
-  if (args.where.data != nullptr) where_ = temporary<uint8_t>(parents.values);
-  if (args.global_positions) sources_ = temporary<int64_t>(parents.values);
-  const auto place_all = [&]<int kSize>() {
-    std::byte* grouped = values_.get();
-    for (int64_t i = 0; i < parents.values; ++i) {
-      __builtin_prefetch(next + soon(i + tuning::kScatterLookahead), 1);
-      __builtin_prefetch(grouped + next[soon(i)] * kSize, 1);
-      const int64_t place = next[parents.at(i)]++;
-      if constexpr (kSize > 0) {
-        std::memcpy(grouped + place * kSize, static_cast<const std::byte*>(args.values) + i * kSize,
-                    kSize);
-      }
-      if (where_) where_[place] = args.where.present(i) ? 1 : 0;
-      if (sources_) sources_[place] = i;
-    }
-  };
-  [&]<int... kSizes>(std::integer_sequence<int, kSizes...>) {
-    ((size == kSizes ? place_all.template operator()<kSizes>() : void()), ...);
-  }
-  (std::integer_sequence<int, 0, 1, 2, 4, 8, 16>());
-
-  job_.index = {offsets_.get(), nullptr,           parents.lists,
-                parents.values, JAGREDUCE_OFFSETS, JAGREDUCE_INT64};
-  job_.args.values = values_.get();
-  job_.args.where = {where_.get(), 0, false};
 }
 
-void Grouped::restore_positions() const {
-  auto* positions = static_cast<int64_t*>(job_.args.out);
-  for (int64_t list = 0; sources_ && list < job_.index.lists; ++list) {
-    if (positions[list] >= 0) positions[list] = sources_[positions[list]];
+int64_t Grouped::first_value(int64_t thread) const {
+  const int64_t values = original_.index.values;
+  return lesser(thread * ceil_div(values, threads_), values);
+}
+
+template <class Parent>
+void Grouped::count(int64_t thread) {
+  const auto* parents = static_cast<const Parent*>(original_.index.data);
+  const auto lists = static_cast<uint64_t>(original_.index.lists);
+  const int shift = shift_;
+  int64_t* counts = cursors(thread);
+  std::fill_n(counts - 1, row_size_, 0);
+  for (int64_t i = first_value(thread), last = first_value(thread + 1); i < last; ++i) {
+    const auto list = static_cast<uint64_t>(parents[i]);
+    if (list >= lists) report_bad_index(original_.index);
+    prefetch(parents + i, tuning::kPrefetchBytes);
+    ++counts[list >> shift];
+  }
+}
+
+template <class Parent, int kValueSize, bool kCopiesParents>
+void Grouped::place(int64_t thread) {
+  // Bytes may alias anything, so members would be loaded again after each store.
+  const auto* parents = static_cast<const Parent*>(original_.index.data);
+  const auto* values = static_cast<const std::byte*>(original_.args.values);
+  const Where where = original_.args.where;
+  const int shift = kCopiesParents ? shift_ : 0;
+  const int64_t within_bin = (int64_t{1} << shift) - 1;
+  int64_t* next = cursors(thread);
+  std::byte* new_values = values_.get();
+  int32_t* new_parents = parents_.get();
+  uint8_t* new_where = where_.get();
+  int64_t* sources = sources_.get();
+  const bool has_extras = new_where != nullptr || sources != nullptr;
+  for (int64_t i = first_value(thread), last = first_value(thread + 1); i < last; ++i) {
+    const int64_t list = parents[i];
+    const int64_t at = next[list >> shift]++;
+    prefetch(parents + i, tuning::kPrefetchBytes);
+    if constexpr (kValueSize > 0) {
+      prefetch(new_values + at * kValueSize, kCacheLine);
+      std::memcpy(new_values + at * kValueSize, values + i * kValueSize, kValueSize);
+    }
+    if constexpr (kCopiesParents) {
+      prefetch(new_parents + at, kCacheLine);
+      new_parents[at] = static_cast<int32_t>(list & within_bin);
+    }
+    if (!has_extras) [[likely]]
+      continue;
+    if (new_where != nullptr) new_where[at] = where.present(i) ? 1 : 0;
+    if (sources != nullptr) sources[at] = i;
+  }
+}
+
+template <class Parent>
+void Grouped::sort() {
+  parallel_for(threads_, threads_, [&](int64_t thread) { count<Parent>(thread); });
+  // Within a bin the threads follow one another, as their values do. That keeps each list's order.
+  int64_t placed = 0;
+  for (int64_t k = 0; k < bins_; ++k) {
+    for (int thread = 0; thread < threads_; ++thread) {
+      placed += std::exchange(cursors(thread)[k], placed);
+    }
+  }
+  parallel_for(threads_, threads_, [&](int64_t thread) {
+    const auto place_if_of = [&]<int kSize>() {
+      if (kSize != value_size_) return;
+      return shift_ > 0 ? place<Parent, kSize, true>(thread) : place<Parent, kSize, false>(thread);
+    };
+    [&]<int... kSizes>(std::integer_sequence<int, kSizes...>) {
+      (place_if_of.template operator()<kSizes>(), ...);
+    }
+    (std::integer_sequence<int, 0, 1, 2, 4, 8, 16>());
+  });
+}
+
+Job Grouped::by_offsets() const {
+  Job job = original_;
+  job.index = {offsets(), nullptr, bins_, job.index.values, JAGREDUCE_OFFSETS, JAGREDUCE_INT64};
+  job.args.values = values_.get();
+  job.args.where = {where_.get(), 0, false};
+  return job;
+}
+
+Job Grouped::bin(int64_t k) const {
+  const int64_t first = offsets()[k];
+  const int64_t values = offsets()[k + 1] - first;
+  const int64_t first_list = k << shift_;
+  const int64_t lists = lesser(int64_t{1} << shift_, original_.index.lists - first_list);
+  const auto from_first_list = [&](void* output, int dtype) -> void* {
+    if (output == nullptr) return nullptr;
+    return static_cast<std::byte*>(output) + first_list * facts(dtype).size;
+  };
+  Job job = original_;
+  job.index = {parents_.get() + first, nullptr, lists, values, JAGREDUCE_PARENTS, JAGREDUCE_INT32};
+  Args& args = job.args;
+  args.values = values_.get() + first * value_size_;
+  args.value_count = values;
+  args.where = {advanced(where_.get(), first), 0, false};
+  args.out = from_first_list(args.out, job.kernel->info.result_dtype);
+  args.second = from_first_list(args.second, job.kernel->info.second_dtype);
+  args.empty = advanced(args.empty, first_list);
+  args.centres = advanced(args.centres, first_list);
+  return job;
+}
+
+void Grouped::restore_positions(const Job& done, int64_t first_bin) const {
+  if (!sources_) return;
+  const int64_t* sources = sources_.get() + offsets()[first_bin];
+  auto* positions = static_cast<int64_t*>(done.args.out);
+  for (int64_t list = 0; list < done.index.lists; ++list) {
+    if (positions[list] >= 0) positions[list] = sources[positions[list]];
   }
 }
 

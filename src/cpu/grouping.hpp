@@ -1,4 +1,4 @@
-// Parents in any order, as offsets into a grouped copy of the values.
+// Parents in any order, as a copy of the values that is grouped by list, or by runs of lists.
 #pragma once
 
 #include <memory>
@@ -7,20 +7,48 @@
 
 namespace jagreduce::detail::cpu {
 
+// A stable counting sort into bins of 2^shift neighbouring lists.
 class Grouped {
  public:
   // Throws if a parent is out of range.
-  explicit Grouped(const Job& original);
+  Grouped(const Job& original, int shift, int threads);
 
-  [[nodiscard]] const Job& job() const { return job_; }
+  [[nodiscard]] int64_t bins() const { return bins_; }
 
-  // Turns global positions in the output back into positions among the original values.
-  void restore_positions() const;
+  // The whole job by offsets. Each list must have a bin of its own.
+  [[nodiscard]] Job by_offsets() const;
+
+  // One bin of several lists, by parents that are still in any order.
+  [[nodiscard]] Job bin(int64_t k) const;
+
+  // Turns the global positions that one of those jobs gave into ones among the original values.
+  void restore_positions(const Job& done, int64_t first_bin) const;
 
  private:
-  Job job_;
-  std::unique_ptr<int64_t[]> offsets_;
+  // Where one thread puts its next value of each bin. Rows share no cache line.
+  [[nodiscard]] int64_t* cursors(int64_t thread) const {
+    return cursors_.get() + thread * row_size_ + 1;
+  }
+  // Once the values are placed, the last thread's cursors are the bins' stops.
+  [[nodiscard]] const int64_t* offsets() const { return cursors(threads_ - 1) - 1; }
+  [[nodiscard]] int64_t first_value(int64_t thread) const;
+
+  template <class Parent>
+  void count(int64_t thread);
+  template <class Parent, int kValueSize, bool kCopiesParents>
+  void place(int64_t thread);
+  template <class Parent>
+  void sort();
+
+  Job original_;
+  int shift_;
+  int64_t bins_;
+  int64_t row_size_;
+  int threads_;
+  int value_size_;  // 0 if the kernel reads none
+  std::unique_ptr<int64_t[]> cursors_;
   std::unique_ptr<std::byte[]> values_;
+  std::unique_ptr<int32_t[]> parents_;  // counted from the bin's first list
   std::unique_ptr<uint8_t[]> where_;
   std::unique_ptr<int64_t[]> sources_;
 };

@@ -141,7 +141,7 @@ struct SeekFold : QuickRun<Op> {
   }
 };
 
-// The fastest fold of up to kChunk values that are all present.
+// The fastest fold of values that are all present: up to kChunk, or kLongestQuick if it is quick.
 template <class Op>
 JAGREDUCE_INLINE auto whole_fold(const Context<Narrow, typename Op::Value>& context,
                                  const Stored<typename Op::Value>* values) {

@@ -40,6 +40,13 @@ inline constexpr int64_t kScatterCacheBytes = 1 << 20;
 // In a scatter every thread reads all parents and mispredicts on those of others, which takes
 // this many threads to win back.
 inline constexpr int kFewestScatterThreads = 4;
+// Unordered parents are first sorted into bins of lists. A bin of this many values plus lists fits
+// the second-level cache, and so do the open cache lines of the most bins.
+inline constexpr int64_t kWorkPerBin = 1 << 16;
+inline constexpr int64_t kMostBins = 1024;
+// With fewer lists, or fewer values plus lists, one sort misses the cache too seldom to repay two.
+inline constexpr int64_t kFewestListsForBins = 8 * kMostBins;
+inline constexpr int64_t kLeastWorkForBins = 1 << 22;
 
 // ---- CUDA ----
 

@@ -1,0 +1,87 @@
+#include "cpu/unordered.hpp"
+
+#include <jagreduce/detail/tuning.hpp>
+
+#include <atomic>
+#include <bit>
+
+#include "cpu/grouping.hpp"
+#include "cpu/shares.hpp"
+#include "cpu/threads.hpp"
+
+namespace jagreduce::detail::cpu {
+namespace {
+
+bool has_lanes(const Job& job) { return job.kernel->info.order == JAGREDUCE_ORDER_LANES; }
+
+// Returns false where the kernel needs its lists grouped instead.
+bool scatter(const Job& job, int requested_threads) {
+  const Index& index = job.index;
+  if (has_lanes(job) && index.values > index.lists * kLanes) return false;
+  int threads = threads_for(lesser(index.values, index.lists), requested_threads);
+  if (threads < tuning::kFewestScatterThreads) threads = 1;
+  std::atomic<bool> possible = true;
+  job.for_each_pass([&](const jagreduce_kernel& kernel, const Args& args) {
+    if (!possible) return;
+    std::atomic<int64_t> members = 0;
+    parallel_for(threads, threads, [&](int64_t k) {
+      const int64_t found = kernel.cpu->scatter(
+          args, {index, index.lists * k / threads, index.lists * (k + 1) / threads});
+      if (found < 0) possible = false;
+      members += found;
+    });
+    if (possible && members != index.values) report_bad_index(index);
+  });
+  return possible;
+}
+
+void reduce_grouped(const Job& job, const Target& target, int requested_threads) {
+  const Grouped grouped(job, 0, threads_for(job.index.values, requested_threads));
+  reduce_in_order(grouped.by_offsets(), target, requested_threads);
+  grouped.restore_positions(job, 0);
+}
+
+// Writing to a place for each list misses the cache. Writing to one for each bin does not, and
+// then a bin's lists fit in it.
+void reduce_in_bins(const Job& job, const Target& target, int requested_threads) {
+  constexpr int kWidestBin = 30;  // its parents are int32
+  const Index& index = job.index;
+  const int64_t work = index.values + index.lists;
+  const int threads = threads_for(work, requested_threads);
+  const int64_t bins = lesser(work / tuning::kWorkPerBin, tuning::kMostBins);
+  const auto last_in_bin = static_cast<uint64_t>((index.lists - 1) / bins);
+  const int shift = lesser(static_cast<int>(std::bit_width(last_in_bin)), kWidestBin);
+  const Grouped grouped(job, shift, threads);
+  const auto reduce = [&](int64_t k, int bin_threads) {
+    const Job bin = grouped.bin(k);
+    if (!scatter(bin, bin_threads)) reduce_grouped(bin, target, bin_threads);
+    grouped.restore_positions(bin, k);
+  };
+  // A bin that would keep one thread busy after the others have finished is shared by all.
+  const auto is_shared = [&](int64_t k) {
+    return grouped.bin(k).index.values > index.values / threads / 2;
+  };
+  parallel_for(threads, grouped.bins(), [&](int64_t k) {
+    if (!is_shared(k)) reduce(k, 1);
+  });
+  for (int64_t k = 0; k < grouped.bins(); ++k) {
+    if (is_shared(k)) reduce(k, threads);
+  }
+}
+
+}  // namespace
+
+void reduce_unordered(const Job& job, const Target& target, int requested_threads) {
+  const Index& index = job.index;
+  const bool is_large = index.lists >= tuning::kFewestListsForBins &&
+                        index.values + index.lists >= tuning::kLeastWorkForBins;
+  // With lanes, one list of over kLanes values would waste a scatter that is nearly done.
+  if (!(is_large && has_lanes(job)) && scatter(job, requested_threads)) return;
+  if (is_large) {
+    reduce_in_bins(job, target, requested_threads);
+  } else {
+    reduce_grouped(job, target, requested_threads);
+  }
+}
+
+}  // namespace jagreduce::detail::cpu
