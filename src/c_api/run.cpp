@@ -35,7 +35,7 @@ int32_t jagreduce_run(const jagreduce_kernel* kernel, const jagreduce_call* call
     detail::check_struct_size(*call);
     detail::check_device(call->device);
     [[maybe_unused]] const detail::cpu::StandardFloats floats;
-    detail::Regions regions{};
+    detail::Regions regions;
     const detail::Job job = detail::check_call(kernel, *call, regions);
     if (call->device == JAGREDUCE_CUDA) {
       detail::cuda::run(job, *call, regions);

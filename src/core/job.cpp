@@ -35,7 +35,8 @@ struct Expected {
                                               : " is not aligned for its element type"));
 }
 
-Region checked(const jagreduce_input& buffer, const Expected& expected, bool is_read = true) {
+JAGREDUCE_INLINE Region checked(const jagreduce_input& buffer, const Expected& expected,
+                                bool is_read = true) {
   const auto misalignment = reinterpret_cast<uintptr_t>(buffer.data) &
                             static_cast<uintptr_t>(facts(part_dtype(expected.dtype)).size - 1);
   const int64_t used = is_read ? buffer.length : 0;
@@ -47,7 +48,8 @@ Region checked(const jagreduce_input& buffer, const Expected& expected, bool is_
   return {expected.name, buffer.data, used * facts(expected.dtype).size};
 }
 
-Region checked(const jagreduce_output& buffer, const char* name, int dtype, int64_t lists) {
+JAGREDUCE_INLINE Region checked(const jagreduce_output& buffer, const char* name, int dtype,
+                                int64_t lists) {
   return checked({buffer.data, buffer.length, buffer.dtype}, {name, dtype, lists, "one per list"});
 }
 
@@ -67,6 +69,7 @@ Index check_index(const jagreduce_call& call, Region& first, Region& second) {
   }
   first = checked(call.index, {name, index.dtype, index.by_parents() ? index.values : kAnyLength,
                                "one per value"});
+  second = {};
   if (kind == JAGREDUCE_OFFSETS) {
     if (call.index.length == 0)
       bad_argument("offsets is empty, but even zero lists need one offset");
@@ -159,32 +162,35 @@ Job check_call(const jagreduce_kernel* kernel, const jagreduce_call& call, Regio
                    (info.flags & JAGREDUCE_IGNORES_VALUES) == 0);
   const Index index = check_index(call, first_index, stops);
   out = checked(call.out, "out", info.result_dtype, index.lists);
-  if (call.second.dtype != JAGREDUCE_NONE || call.second.data != nullptr) {
-    second = checked(call.second, "second", info.second_dtype, index.lists);
-  }
-  if (call.empty.dtype != JAGREDUCE_NONE || call.empty.data != nullptr) {
-    empty = checked(call.empty, "empty", byte_dtype(call.empty.dtype), index.lists);
-  }
-  if (call.where.dtype != JAGREDUCE_NONE || call.where.data != nullptr) where = check_where(call);
-  if ((info.flags & JAGREDUCE_TAKES_CENTRES) != 0) {
-    centres = checked(call.centres, {"centres", JAGREDUCE_FLOAT64, index.lists, "one per list"});
-  }
+  const auto is_given = [](const auto& buffer) {
+    return buffer.dtype != JAGREDUCE_NONE || buffer.data != nullptr;
+  };
+  second = is_given(call.second) ? checked(call.second, "second", info.second_dtype, index.lists)
+                                 : Region{};
+  empty = is_given(call.empty)
+              ? checked(call.empty, "empty", byte_dtype(call.empty.dtype), index.lists)
+              : Region{};
+  where = is_given(call.where) ? check_where(call) : Region{};
+  centres = (info.flags & JAGREDUCE_TAKES_CENTRES) != 0
+                ? checked(call.centres, {"centres", JAGREDUCE_FLOAT64, index.lists, "one per list"})
+                : Region{};
   check_apart(regions);
 
-  Args args{};
-  args.values = call.values.data;
-  args.value_count = call.values.length;
-  if (where.bytes > 0) {
-    args.where = {static_cast<const uint8_t*>(where.data), call.where_bit_offset,
-                  call.where_is_bitmap != 0};
-  }
-  args.out = call.out.data;
-  args.second = call.second.data;
-  args.empty = static_cast<uint8_t*>(call.empty.data);
-  args.centres = static_cast<const double*>(centres.data);
-  args.power = call.power;
-  args.ddof = call.ddof;
-  args.global_positions = call.positions == JAGREDUCE_GLOBAL;
+  // Every field is named: to clear the struct first, GCC would use a slow string instruction.
+  const bool masked = where.bytes > 0;
+  Args args{.values = call.values.data,
+            .value_count = call.values.length,
+            .where = {masked ? static_cast<const uint8_t*>(where.data) : nullptr,
+                      masked ? call.where_bit_offset : 0, masked && call.where_is_bitmap != 0},
+            .out = call.out.data,
+            .second = call.second.data,
+            .empty = static_cast<uint8_t*>(call.empty.data),
+            .centres = static_cast<const double*>(centres.data),
+            .initial = {0, 0},
+            .power = call.power,
+            .ddof = call.ddof,
+            .has_initial = false,
+            .global_positions = call.positions == JAGREDUCE_GLOBAL};
   if (call.initial.dtype != JAGREDUCE_NONE) check_initial(*kernel, call.initial, args);
   return {kernel, args, index};
 }

@@ -46,7 +46,7 @@ struct Region {
 inline constexpr int kInputRegions = 5;
 using Regions = std::array<Region, kInputRegions + 3>;  // the inputs, then the outputs
 
-// Throws a Failure that names the first wrong argument.
+// Sets every region, or throws a Failure that names the first wrong argument.
 Job check_call(const jagreduce_kernel* kernel, const jagreduce_call& call, Regions& regions);
 
 void check_kernel(const jagreduce_kernel* kernel);
