@@ -155,8 +155,9 @@ std::shared_ptr<Case<Op>> case_of(const std::string& name, Shape shape, int64_t 
 template <class Op>
 void add_case(const std::string& name, Shape shape, int64_t work, const std::string& kind,
               int threads, int calls = 1) {
+  vector<Contender> contenders;
   const auto contender = [&](const std::string& who, auto call) {
-    add(name + "/" + who, kind == "unordered" ? 3 : 5, [=]() -> Trial {
+    const auto prepare = [=]() -> Trial {
       const auto input = case_of<Op>(name, shape, work, kind);
       Trial trial{
           [=] {
@@ -169,12 +170,15 @@ void add_case(const std::string& name, Shape shape, int64_t work, const std::str
           [=] { return input->is_right(); }};
       if (who == "floor") trial.is_right = nullptr;
       return trial;
-    });
+    };
+    contenders.push_back({name + "/" + who, prepare});
   };
   if (calls == 1 && kind != "unordered")
     contender("floor", [=](Case<Op>& c) { c.stream(threads); });
   contender("jagreduce", [=](Case<Op>& c) { c.ours(threads); });
   if (threads == 1) contender("plain-loop", [](Case<Op>& c) { c.plain(c.out); });
+  // A round of small calls is brief, so it takes more of them to outlast a neighbour's burst.
+  add_in_turns(contenders, calls > 1 ? 201 : 7);
 }
 
 void add_all() {

@@ -10,7 +10,6 @@ import importlib
 import importlib.util
 import json
 import os
-import statistics
 import subprocess
 import sys
 import time
@@ -56,17 +55,20 @@ def values_of(xp: Any, count: int, dtype: str) -> Any:
     return (numbers + 127 * dtype.startswith("u")).astype(dtype)
 
 
-def timed(call: Call, is_right: Callable[[Any], Any], wait: Call = int, repeats: int = 3) -> float:
-    if not is_right(call()):
-        raise AssertionError(f"wrong result from {call}")
-    seconds = []
-    for _ in range(repeats):
-        wait()
-        start = time.perf_counter()
-        call()
-        wait()
-        seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds)
+def in_turns(
+    calls: dict[str, Call], is_right: Callable[[Any], Any], wait: Call = int, rounds: int = 7
+) -> Records:
+    """Checks each call, then times them in turn, so that a drifting machine slows them alike."""
+    for name, call in calls.items():
+        if not is_right(call()):
+            raise AssertionError(f"wrong result from {name}")
+    for _ in range(rounds):
+        for name, call in calls.items():
+            wait()
+            start = time.perf_counter()
+            call()
+            wait()
+            yield name, time.perf_counter() - start
 
 
 def as_awkward(values: Any, offsets: Any) -> Any:
@@ -88,9 +90,10 @@ def awkward_calls(device: str, values: Any, offsets: Any, wait: Call = int) -> R
             return bool((flat[0] == flat[1]).all())
 
         label = f"{device}/short/ak.{name}/float32/whole-call"
-        yield f"{label}/awkward", timed(call, is_right, wait, 5)
-        with jagreduce.awkward.enabled():
-            yield f"{label}/jagreduce", timed(call, is_right, wait, 5)
+        for _ in range(7):
+            yield from in_turns({f"{label}/awkward": call}, is_right, wait, 1)
+            with jagreduce.awkward.enabled():
+                yield from in_turns({f"{label}/jagreduce": call}, is_right, wait, 1)
 
 
 def cpu_case(name: str, values: Any, offsets: Any, filled: Any) -> Records:
@@ -108,8 +111,7 @@ def cpu_case(name: str, values: Any, offsets: Any, filled: Any) -> Records:
     if (name, values.dtype) == ("sum", np.float32):
         calls["awkward"] = partial(ak.sum, as_awkward(values, offsets), axis=1)
     expected = calls["jagreduce"]()[filled]
-    for contender, call in calls.items():
-        yield contender, timed(call, lambda got: (np.asarray(got)[filled] == expected).all())
+    return in_turns(calls, lambda got: (np.asarray(got)[filled] == expected).all())
 
 
 def on_cpu() -> Records:
@@ -126,10 +128,9 @@ def on_cpu() -> Records:
             yield from awkward_calls("python", numbers.astype("float32"), offsets)
 
     few = partial(jagreduce.sum, np.ones(27, "float32"), offsets=np.arange(11) * 27 // 10)
-    seconds = timed(
-        lambda: [few() for _ in range(10000)], lambda got: got[0].sum() == 27, repeats=9
-    )
-    yield "python/ten-lists/sum/float32/offsets/jagreduce", seconds / 10000
+    many: dict[str, Call] = {"jagreduce": lambda: [few() for _ in range(10000)]}
+    for contender, seconds in in_turns(many, lambda got: got[0].sum() == 27, rounds=201):
+        yield f"python/ten-lists/sum/float32/offsets/{contender}", seconds / 10000
 
 
 def gpu_calls(values: Any, offsets: Any) -> dict[str, Call]:
@@ -184,15 +185,15 @@ def on_gpu() -> Records:
         def is_right(got: Any, expected: Any = expected) -> bool:
             return bool((cupy.from_dlpack(got) == expected).all())
 
-        for label, call in calls.items():
-            yield f"python-gpu/{shape}/sum/float32/{label}", timed(call, is_right, wait)
+        for label, seconds in in_turns(calls, is_right, wait, 3):
+            yield f"python-gpu/{shape}/sum/float32/{label}", seconds
         if shape == "short" and importlib.util.find_spec("awkward"):
             yield from awkward_calls("python-gpu", values, offsets, wait)
 
 
 def main() -> None:
     records = [
-        {"name": name, "aggregate_name": "median", "real_time": seconds * 1e6}
+        {"name": name, "real_time": seconds * 1e6}
         for name, seconds in {"cpu": on_cpu, "gpu": on_gpu}[sys.argv[1]]()
     ]
     libraries = ("numpy", "polars", "awkward", "cupy", "torch", "jax")

@@ -9,7 +9,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 from typing import NamedTuple
 
 SHAPES = ["sparse", "short", "medium", "fixed", "long", "skewed", "huge", "giant"]
@@ -29,7 +29,7 @@ Times = dict[Case, dict[str, float]]  # microseconds by contender
 
 
 def read(folder: Path) -> tuple[Times, dict[str, object]]:
-    times: Times = defaultdict(dict)
+    rounds: dict[Case, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     contexts: dict[str, object] = {}
     for path in sorted(folder.glob("raw-*.json")):
         raw = json.loads(path.read_text())
@@ -38,10 +38,11 @@ def read(folder: Path) -> tuple[Times, dict[str, object]]:
         for record in raw["benchmarks"]:
             if record.get("error_occurred"):
                 sys.exit(f"{record['name']}: {record['error_message']}")
-            if record.get("aggregate_name") == "median":
+            if record.get("aggregate_name", "median") == "median":  # not a mean or a deviation
                 *case, contender = record["name"].split("/")[:6]
-                times[Case(*case)][contender] = record["real_time"]
-    return dict(times), contexts
+                rounds[Case(*case)][contender].append(record["real_time"])
+    times = {case: {name: median(t) for name, t in runs.items()} for case, runs in rounds.items()}
+    return times, contexts
 
 
 def share(contenders: dict[str, float]) -> float:

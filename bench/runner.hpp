@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 namespace jagreduce::bench {
 
@@ -17,33 +18,42 @@ struct Trial {
 
 inline bool any_was_wrong = false;
 
-// The first run warms up and is checked; the median of the next ones is reported.
-inline void add(const std::string& name, int repetitions, const std::function<Trial()>& prepare) {
-  struct Progress {
-    Trial trial;
-    int done = 0;
-    bool right = true;
-  };
-  auto progress = std::make_shared<Progress>();
-  benchmark::RegisterBenchmark(name.c_str(),
-                               [=](benchmark::State& state) {
-                                 Trial& trial = progress->trial;
-                                 if (progress->done++ == 0) {
-                                   trial = prepare();
-                                   if (trial.is_right) trial.poison();
-                                   trial.run();
-                                   progress->right = !trial.is_right || trial.is_right();
-                                 }
-                                 any_was_wrong |= !progress->right;
-                                 if (!progress->right) state.SkipWithError("wrong result");
-                                 while (state.KeepRunning()) state.SetIterationTime(trial.run());
-                                 if (progress->done == repetitions) trial = {};
-                               })
-      ->UseManualTime()
-      ->Iterations(1)
-      ->Repetitions(repetitions)
-      ->ReportAggregatesOnly()
-      ->Unit(benchmark::kMicrosecond);
+struct Contender {
+  std::string name;
+  std::function<Trial()> prepare;
+};
+
+// The contenders take turns, so that a machine whose speed drifts slows them alike. Each one's
+// first run warms up and is checked; every later one is a record, named with its round.
+inline void add_in_turns(const std::vector<Contender>& contenders, int rounds) {
+  const auto trials = std::make_shared<std::vector<Trial>>(contenders.size());
+  for (int round = 1; round <= rounds; ++round) {
+    for (size_t k = 0; k < contenders.size(); ++k) {
+      const auto measure = [=, prepare = contenders[k].prepare](benchmark::State& state) {
+        Trial& trial = (*trials)[k];
+        if (!trial.run) {
+          trial = prepare();
+          if (trial.is_right) trial.poison();
+          trial.run();
+          if (trial.is_right && !trial.is_right()) {
+            any_was_wrong = true;
+            state.SkipWithError("wrong result");
+          }
+        }
+        while (state.KeepRunning()) state.SetIterationTime(trial.run());
+        if (round == rounds) trial = {};
+      };
+      const std::string name = contenders[k].name + "/round:" + std::to_string(round);
+      benchmark::RegisterBenchmark(name.c_str(), measure)
+          ->UseManualTime()
+          ->Iterations(1)
+          ->Unit(benchmark::kMicrosecond);
+    }
+  }
+}
+
+inline void add(const std::string& name, int rounds, const std::function<Trial()>& prepare) {
+  add_in_turns({{name, prepare}}, rounds);
 }
 
 // Keeps the last T that was asked for, so that neighbouring benchmarks share their input and only
