@@ -140,9 +140,8 @@ Job Grouped::bin(int64_t k) const {
   const int64_t values = offsets()[k + 1] - first;
   const int64_t first_list = k << shift_;
   const int64_t lists = lesser(int64_t{1} << shift_, original_.index.lists - first_list);
-  const auto from_first_list = [&](void* output, int dtype) -> void* {
-    if (output == nullptr) return nullptr;
-    return static_cast<std::byte*>(output) + first_list * facts(dtype).size;
+  const auto from_first_list = [&](void* output, int dtype) {
+    return advanced(static_cast<std::byte*>(output), first_list * facts(dtype).size);
   };
   Job job = original_;
   job.index = {parents_.get() + first, nullptr, lists, values, JAGREDUCE_PARENTS, JAGREDUCE_INT32};

@@ -1,6 +1,6 @@
 #include "cpu/walk.hpp"
 
-#include <jagreduce/detail/cpu/memory.hpp>
+#include <jagreduce/detail/cpu/scatter.hpp>
 #include <jagreduce/detail/tuning.hpp>
 
 #include <algorithm>
@@ -196,18 +196,6 @@ HWY_INLINE bool may_hold_longer_list(const Parent* parents) {
   return found;
 }
 
-// A stretch's parents, in place or in `room`. This must be inline: GCC 12 takes a call to a local
-// function to have cleared the vectors' upper halves, which then slow the kernel's SSE code.
-template <class Parent>
-HWY_INLINE const int64_t* as_int64(const Parent* parents, [[maybe_unused]] int64_t* room) {
-  if constexpr (std::is_same_v<Parent, int64_t>) {
-    return parents;
-  } else {
-    for (int i = 0; i < kStretchValues; ++i) room[i] = parents[i];
-    return room;
-  }
-}
-
 // Splits the share into parts, and takes each by the faster way for its lists.
 template <class Parent>
 bool walk_parents(const Share& share) {
@@ -229,7 +217,8 @@ bool walk_parents(const Share& share) {
         !(has_lanes && may_hold_longer_list(first))) {
       int64_t room[kStretchValues];
       if (!kernel.stretch(job.args,
-                          {part.first_list, list + 1, part.first_value, as_int64(first, room)})) {
+                          {part.first_list, list + 1, part.first_value,
+                           cpu::widened(job.index, part.first_value, kStretchValues, room)})) {
         return false;
       }
       // The last list may go on, so the next part begins with it.

@@ -11,11 +11,14 @@
 
 namespace jagreduce::detail::cpu {
 
-// Entries [first, first + count) as int64, in place or in `room`.
-__attribute__((noinline)) inline const int64_t* widened(const Index& parents, int64_t first,
-                                                        int count, int64_t* room) {
+// Entries [first, first + count) as int64, in place or in `room`. Vector code calls this, so it
+// must be inline: GCC 12 takes a call to a local function to have cleared the vectors' upper
+// halves, which then slow the kernel's SSE code.
+JAGREDUCE_INLINE const int64_t* widened(const Index& parents, int64_t first, int count,
+                                        int64_t* room) {
   if (parents.dtype == JAGREDUCE_INT64) return static_cast<const int64_t*>(parents.data) + first;
-  std::copy_n(static_cast<const int32_t*>(parents.data) + first, count, room);
+  const int32_t* narrow = static_cast<const int32_t*>(parents.data) + first;
+  for (int i = 0; i < count; ++i) room[i] = narrow[i];
   return room;
 }
 
