@@ -8,6 +8,7 @@ import jagreduce
 import numpy as np
 import pytest
 from jagreduce.awkward import call_count, enabled, is_enabled
+from test_awkward_symbols import FORM
 
 import awkward as ak
 
@@ -47,6 +48,72 @@ def test_both_backends_give_the_cpu_results(name, kind, device):
         assert call_count() > before
         assert repr(as_list(got)) == repr(as_list(expected))
         assert got.type == expected.type
+
+
+def many_lists():
+    random = np.random.default_rng(3)
+    lengths = random.permutation([*random.poisson(2.7, 3000), 40, 1500])
+    return ak.unflatten(random.choice([NAN, -np.inf, 1, 2, 3], lengths.sum()), lengths)
+
+
+VIEWS = {
+    "whole": lambda lists: lists,
+    "sliced": lambda lists: lists[5:-7],
+    "no lists": lambda lists: lists[:0],
+    "gathered": lambda lists: lists[::-2],
+    "32-bit": lambda lists: ak.values_astype(lists, np.float32),
+    "integers": lambda lists: ak.values_astype(lists > 1, np.int16),
+    "missing": lambda lists: ak.mask(lists, lists != 2),
+    "nested": lambda lists: ak.unflatten(lists, [1000, 0, 2002]),
+}
+
+
+@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.parametrize("name", ["argmin", "argmax", "max"])
+def test_positions_and_masks(name, view, device):
+    reducer = getattr(ak, name)
+    array = VIEWS[view](many_lists())
+    for options in ({}, {"keepdims": True}, {"mask_identity": False}):
+        with enabled():
+            got = reducer(ak.to_backend(array, device), axis=-1, **options)
+        assert_same(ak.to_backend(got, "cpu"), reducer(array, axis=-1, **options))
+
+
+def assert_same(got, expected):
+    got, expected = ak.to_buffers(got), ak.to_buffers(expected)
+    assert got[:2] == expected[:2]
+    np.testing.assert_equal(got[2], expected[2])
+
+
+@pytest.mark.skipif(FORM == "parents", reason="these releases keep their own passes")
+def test_awkwards_passes_after_argmax_do_not_run(device, monkeypatch):
+    array = ak.to_backend(ak.Array(ARRAYS["floats"]), device)
+    backend, asked = type(array.layout.backend), []
+    lookup = backend.__getitem__
+
+    def recording(self, key):
+        asked.append(key[0].removeprefix("awkward_"))
+        return lookup(self, key)
+
+    monkeypatch.setattr(backend, "__getitem__", recording)
+    with enabled():
+        got = ak.argmax(array, axis=1)
+    assert asked == []
+    ak.argmax(array, axis=1)
+    assert asked == [
+        "reduce_argmax",
+        "NumpyArray_reduce_adjust_starts_64",
+        "NumpyArray_reduce_mask_ByteMaskedArray_64",
+    ]
+    assert as_list(got) == [0, None, 0, 0]
+
+
+def test_arrays_without_data_keep_awkwards_kernels():
+    array = ak.to_backend(ak.Array(ARRAYS["floats"]), "typetracer")
+    before = call_count()
+    with enabled():
+        assert str(ak.argmax(array, axis=1).type.content) == "?int64"
+    assert call_count() == before
 
 
 def test_initial_as_awkward_takes_it(device):

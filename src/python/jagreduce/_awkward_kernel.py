@@ -26,8 +26,10 @@ from ._constants import (
 )
 from ._libraries import NUMPY, library_of, view_of
 
+Key = tuple[Any, ...]  # how Awkward asks for a kernel: its name, then NumPy types
+
 # Awkward's error struct, as its kernels return it on success. Failures here raise instead.
-_SUCCESS = SimpleNamespace(str=None, filename=None, id=2**63 - 1, attempt=2**63 - 1)
+SUCCESS = SimpleNamespace(str=None, filename=None, id=2**63 - 1, attempt=2**63 - 1)
 
 
 def signature_of(function: Any) -> tuple[str, str]:
@@ -41,12 +43,12 @@ def signature_of(function: Any) -> tuple[str, str]:
     return function.__name__, " ".join(types)
 
 
-def _materialized(argument: Any) -> Any:
+def materialized(argument: Any) -> Any:
     return argument.materialize() if hasattr(argument, "materialize") else argument
 
 
 class AwkwardKernel:
-    def __init__(self, key: tuple[Any, ...], function: Any, on_call: Callable[[], int]) -> None:
+    def __init__(self, key: Key, function: Any, on_call: Callable[[], int]) -> None:
         """`on_call` hears of each call, and returns its number of threads."""
         self.key = key
         self._types = function.argtypes
@@ -59,17 +61,17 @@ class AwkwardKernel:
         return f"<jagreduce kernel for {self.key[0]}>"
 
     def __call__(self, *given: Any) -> SimpleNamespace:
-        self._run(given)
-        return _SUCCESS
+        self.run(given)
+        return SUCCESS
 
-    def _run(self, given: tuple[Any, ...]) -> None:
+    def run(self, given: tuple[Any, ...], local_positions: bool = False) -> None:
         if len(given) != len(self._types):
             raise TypeError(
                 f"Awkward called {self.key[0]} with {len(given)} arguments, not "
                 f"{len(self._types)}; jagreduce does not support this release"
             )
         threads = self._on_call()
-        out, *arguments = map(_materialized, given)
+        out, *arguments = map(materialized, given)
         extra = arguments.pop() if self._extra else None
         if self._extra in ("identity", "power"):
             extra = self._types[-1](extra).value  # wraps or refuses as Awkward's own call does
@@ -119,7 +121,7 @@ class AwkwardKernel:
                 extra if self._extra == "identity" else None,
                 power or 0,
                 0.0,
-                bool(kernel.flags & GIVES_POSITIONS),
+                bool(kernel.flags & GIVES_POSITIONS) and not local_positions,
                 threads,
                 stream,
                 scratch,

@@ -19,7 +19,7 @@ class _State:
         self.lock = threading.RLock()
         self.threads = 1
         self.calls = 0
-        self.originals: dict[Any, Any] = {}  # each patched class's own __getitem__, or None
+        self.originals: dict[tuple[type, str], Any] = {}  # None for a method that was inherited
 
     def on_call(self) -> int:
         self.calls += 1
@@ -29,13 +29,12 @@ class _State:
 _state = _State()
 
 
-def _replacements() -> dict[tuple[Any, ...], Any]:
+def _reducer_kernels(functions: dict[tuple[Any, ...], Any]) -> dict[tuple[Any, ...], Any]:
     """A kernel for each of the installed release's reducers, or an error: never a guess."""
     from ._awkward_kernel import AwkwardKernel, signature_of  # noqa: PLC0415
     from ._awkward_symbols import SYMBOLS  # noqa: PLC0415
 
     version = importlib.import_module("awkward").__version__
-    functions = importlib.import_module("awkward_cpp.cpu_kernels").kernel
     reducers = {key: f for key, f in functions.items() if key[0].startswith("awkward_reduce_")}
     refusal = f"jagreduce does not support Awkward {version}, which is left as it was: "
     for function in reducers.values():
@@ -48,14 +47,23 @@ def _replacements() -> dict[tuple[Any, ...], Any]:
     return kernels
 
 
-def _patch(backend: Any, kernels: dict[tuple[Any, ...], Any]) -> None:
-    original = backend.__getitem__
-
+def _looking_first_in(kernels: dict[tuple[Any, ...], Any], original: Any) -> Any:
     def lookup(self: Any, key: tuple[Any, ...]) -> Any:
         return kernels.get(key) or original(self, key)
 
-    _state.originals[backend] = vars(backend).get("__getitem__")
-    backend.__getitem__ = lookup
+    return lookup
+
+
+def _replacements() -> dict[tuple[type, str], Any]:
+    """The methods to put into Awkward's classes."""
+    from ._awkward_passes import mask_kernels, position_methods  # noqa: PLC0415
+
+    backends = tuple(getattr(importlib.import_module(module), name) for module, name in _BACKENDS)
+    functions = importlib.import_module("awkward_cpp.cpu_kernels").kernel
+    reducers = _reducer_kernels(functions)
+    kernels = reducers | mask_kernels(functions)
+    methods = {(b, "__getitem__"): _looking_first_in(kernels, b.__getitem__) for b in backends}
+    return methods | {(owner, "apply"): m for owner, m in position_methods(reducers, backends)}
 
 
 def enable(threads: int = 1) -> None:
@@ -64,10 +72,9 @@ def enable(threads: int = 1) -> None:
         raise ValueError(f"threads must be at least 1, not {threads}")
     with _state.lock:
         if not is_enabled():
-            kernels = _replacements()
-            backends = [getattr(importlib.import_module(m), name) for m, name in _BACKENDS]
-            for backend in backends:
-                _patch(backend, kernels)
+            for (owner, name), method in _replacements().items():
+                _state.originals[owner, name] = vars(owner).get(name)
+                setattr(owner, name, method)
         _state.threads = threads
 
 
@@ -75,11 +82,11 @@ def disable() -> None:
     """Gives Awkward its own kernels back."""
     with _state.lock:
         while _state.originals:
-            backend, original = _state.originals.popitem()
+            (owner, name), original = _state.originals.popitem()
             if original is None:
-                del backend.__getitem__
+                delattr(owner, name)
             else:
-                backend.__getitem__ = original
+                setattr(owner, name, original)
 
 
 def is_enabled() -> bool:
