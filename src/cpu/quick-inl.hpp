@@ -25,8 +25,8 @@ struct Packed {
   static constexpr int kCount = 32 / sizeof(Value);
 
   static HWY_INLINE int ahead_for(int length) {
-    return length * sizeof(Value) < tuning::kStreamBytes ? tuning::kPrefetchBytes
-                                                         : tuning::kStreamPrefetchBytes;
+    if (length * sizeof(Value) < tuning::kStreamBytes) return tuning::kPrefetchBytes;
+    return tuning::stream_prefetch_bytes(__builtin_cpu_is("intel") != 0);
   }
 
   // Joins all lanes into the first.

@@ -119,8 +119,8 @@ TEST_F(Streams, a_graph_replays_with_new_data_and_reports_errors_cuda) {
 }
 
 TEST_F(Streams, a_call_returns_while_its_stream_is_blocked_cuda) {
-  for (const Lengths& lengths : each_strategy()) {
-    const Work work(random, lengths, lengths.size() < 1000 ? 0 : 1);
+  for (size_t k = 0; k < 6; ++k) {
+    const Work work(random, each_strategy()[k / 2], k % 2);
     work.start();  // loads the kernels, which may wait for the device
     std::atomic<bool> released = false;
     const auto block = [](void* flag) {

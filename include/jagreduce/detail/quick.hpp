@@ -41,6 +41,12 @@ struct QuickRun {
   Context<Narrow, Value> context;
   const Stored<Value>* values;
 
+  // For a state that is one number.
+  template <class State, class Move>
+  JAGREDUCE_INLINE static State moved(State state, Move move) {
+    return move(state);
+  }
+
   // For an operator that seeks: the result of a run whose first best number is at `at`, which may
   // be 0 where no value beats the worst.
   JAGREDUCE_INLINE Tally<Op, Narrow> found(Value best, Item at, Item length) const {
@@ -74,10 +80,6 @@ struct NumberFold : QuickRun<Op> {
     if constexpr (kAdds) return scalar::add(a, b);
     return beats<Op>(b, a) ? b : a;
   }
-  template <class Move>
-  JAGREDUCE_INLINE static State moved(State state, Move move) {
-    return move(state);
-  }
   JAGREDUCE_INLINE Tally<Op, Narrow> finished(State state, int length) const {
     const auto& c = this->context;
     return {Op::combine(Op::identity(c), {static_cast<Field>(state)}, c), length};
@@ -100,10 +102,6 @@ struct PackedSeekFold : QuickRun<Op> {
     return take(state, read_value<Op>(this->values, i), i);
   }
   JAGREDUCE_INLINE State combine(State a, State b) const { return lesser(a, b); }
-  template <class Move>
-  JAGREDUCE_INLINE static State moved(State state, Move move) {
-    return move(state);
-  }
   JAGREDUCE_INLINE Tally<Op, Narrow> finished(State state, int length) const {
     const int at = state & (kLongestQuick - 1);
     return this->found(static_cast<Value>((state - at) / kScale), at, length);

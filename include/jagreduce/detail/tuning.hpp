@@ -20,10 +20,10 @@ inline constexpr int kSharesPerThread = 8;
 inline constexpr int kChunksPerShare = 128;
 // How far ahead values and the index are prefetched: about one memory latency of streaming.
 inline constexpr int kPrefetchBytes = 2048;
-// A loop that only reads, over this much or more, is followed by the processor's own prefetcher,
-// which a distant prefetch slows by a fifth on Zen 3.
+// A loop that only reads, over this much or more, is followed by the processor's own prefetcher. A
+// distant prefetch slows AMD's (Zen 3) by a fifth, and helps Intel's (Ice Lake) across pages.
 inline constexpr int kStreamBytes = 1024;
-inline constexpr int kStreamPrefetchBytes = 768;
+constexpr int stream_prefetch_bytes(bool is_intel) { return is_intel ? 4096 : 768; }
 // Ascending parents are judged this many values at a time. Where those span at least the lists
 // below, stepping each value's own list is faster than finding the lists' bounds. How many depends
 // on what restarts a list: a mask, a load from the output, or a branch (see stretch.hpp).
@@ -51,8 +51,12 @@ inline constexpr int64_t kLeastWorkForBins = 1 << 22;
 // ---- CUDA ----
 
 inline constexpr int kBlockThreads = 256;
-// Resident tiles per multiprocessor that the compiler must leave registers for.
-inline constexpr int kTilesPerMultiprocessor = 6;
+// Resident tiles per multiprocessor that the compiler must leave registers for. A fold with a large
+// state needs the registers more than the occupancy.
+constexpr int resident_tiles(int state_size) { return state_size <= 16 ? 6 : 3; }
+// A thread takes this many values of a list before its loop. Where most lists are empty, that is
+// nearly always all of them, and the loop's comparisons would bound the tile.
+inline constexpr int kStepsBeforeLoop = 2;
 // Index entries that a thread requests before it uses the first; more would spill registers.
 inline constexpr int kLoadsInFlight = 6;
 // Lists up to this length go to a few lanes each: a whole warp would mostly shuffle.
@@ -66,7 +70,7 @@ inline constexpr int kRunValues = 4 * kChunk;
 inline constexpr int kWarpsThreads = 128;
 // Four-byte loads that each lane has in flight, and the resident threads that leaves room for.
 inline constexpr int kWarpsRounds = 16;
-inline constexpr int kWarpsResident = 1280;
+constexpr int resident_warp_threads(int state_size) { return state_size <= 24 ? 1280 : 512; }
 // Runs take at most this many blocks: a few waves, which cost little where there are no runs.
 inline constexpr int kMostRunBlocks = 4096;
 // One block folds all chunk results of a giant list, so it is as wide as a block can be.
@@ -77,8 +81,8 @@ inline constexpr int64_t kDirectMostValues = int64_t{kChunk} * kChunk;
 inline constexpr int64_t kDirectMostLists = int64_t{1} << 19;
 inline constexpr int64_t kDirectMeanLength = 8;
 
-// The keys in a tile: about what lets kTilesPerMultiprocessor of them share Hopper's shared memory,
-// and with a mask still under the 48 KiB that a block gets on any card.
+// The keys in a tile: about what lets the resident ones share Hopper's shared memory, and with a
+// mask still under the 48 KiB that a block gets on any card.
 JAGREDUCE_INLINE constexpr int tile_keys(int value_size, bool masked) {
   return masked && value_size <= 2 ? 16 * 1024 : 24 * 1024;
 }

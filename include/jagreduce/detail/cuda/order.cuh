@@ -10,6 +10,7 @@ namespace jagreduce::detail::cuda {
 inline constexpr int kWarp = 32;
 inline constexpr unsigned kWholeWarp = 0xffffffffU;
 
+// The widest load or copy that a thread can make.
 inline constexpr int kVectorBytes = 16;
 
 template <class T>
@@ -36,11 +37,15 @@ __device__ __forceinline__ auto fold_across(const Fold& fold, typename Fold::Sta
 }
 
 // Rule 1. Lengths differ across a warp, so steps are predicated: a remainder loop would diverge.
-template <int kUnroll, class Fold>
+template <int kUnroll, int kBeforeLoop = 0, class Fold>
 __device__ __forceinline__ auto fold_by_thread(const Fold& fold, int length) {
   auto state = fold.identity();
+#pragma unroll
+  for (int k = 0; k < kBeforeLoop; ++k) {
+    if (k < length) state = fold.step(state, k);
+  }
 #pragma unroll 1
-  for (int first = 0; first < length; first += kUnroll) {
+  for (int first = kBeforeLoop; first < length; first += kUnroll) {
     state = fold.step(state, first);
 #pragma unroll
     for (int k = 1; k < kUnroll; ++k) {

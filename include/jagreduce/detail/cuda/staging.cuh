@@ -15,11 +15,9 @@ extern __shared__ uint4 tile_memory[];
 
 __device__ __forceinline__ char* tile_bytes() { return reinterpret_cast<char*>(tile_memory); }
 
-inline constexpr int kCopyBytes = 16;
-
 // The room that `stage` needs for this many bytes at any alignment.
 JAGREDUCE_INLINE constexpr int staged_size(int bytes) {
-  return (bytes + 2 * kCopyBytes - 1) / kCopyBytes * kCopyBytes;
+  return (bytes + 2 * kVectorBytes - 1) / kVectorBytes * kVectorBytes;
 }
 
 // Starts copying bytes [first, first + count) of `buffer` to offset `room`, and returns the offset
@@ -27,23 +25,24 @@ JAGREDUCE_INLINE constexpr int staged_size(int bytes) {
 __device__ __forceinline__ int stage(const void* buffer, int64_t buffer_size, int64_t first,
                                      int count, int room) {
   const char* source = static_cast<const char*>(buffer) + first;
-  const int skew = static_cast<int>(reinterpret_cast<uintptr_t>(source) % kCopyBytes);
+  const int skew = static_cast<int>(reinterpret_cast<uintptr_t>(source) % kVectorBytes);
   const int mine = static_cast<int>(threadIdx.x);
-  if (first >= skew && first + count + kCopyBytes <= buffer_size) {
+  if (first >= skew && first + count + kVectorBytes <= buffer_size) {
     // Warps are lined up with cache lines, so that no line is asked for by two of them.
     const int before = static_cast<int>(reinterpret_cast<uintptr_t>(source - skew) % 128);
 #pragma unroll 2
-    for (int at = mine * kCopyBytes - before; at < skew + count; at += kBlockThreads * kCopyBytes) {
+    for (int at = mine * kVectorBytes - before; at < skew + count;
+         at += kBlockThreads * kVectorBytes) {
       if (at >= 0)
-        __pipeline_memcpy_async(tile_bytes() + room + at, source - skew + at, kCopyBytes);
+        __pipeline_memcpy_async(tile_bytes() + room + at, source - skew + at, kVectorBytes);
     }
   } else {
-    const int head = lesser((kCopyBytes - skew) % kCopyBytes, count);
-    const int tail = head + (count - head) / kCopyBytes * kCopyBytes;
+    const int head = lesser((kVectorBytes - skew) % kVectorBytes, count);
+    const int tail = head + (count - head) / kVectorBytes * kVectorBytes;
     char* target = tile_bytes() + room + skew;
 #pragma unroll 1
-    for (int at = head + mine * kCopyBytes; at < tail; at += kBlockThreads * kCopyBytes) {
-      __pipeline_memcpy_async(target + at, source + at, kCopyBytes);
+    for (int at = head + mine * kVectorBytes; at < tail; at += kBlockThreads * kVectorBytes) {
+      __pipeline_memcpy_async(target + at, source + at, kVectorBytes);
     }
     if (mine < head) target[mine] = source[mine];
     if (tail + mine < count) target[tail + mine] = source[tail + mine];

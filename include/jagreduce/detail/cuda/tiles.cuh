@@ -139,7 +139,7 @@ struct Tile {
       const int length = mine[1] - start;
       if (static_cast<uint32_t>(length) <= kLanes) {
         const auto folding = fold(list, start);
-        store(list, start, folding, fold_by_thread<4>(folding, length));
+        store(list, start, folding, fold_by_thread<4, tuning::kStepsBeforeLoop>(folding, length));
       } else if (length < 0) {
         falls = 1;
       } else if (length <= tuning::kLongestForGroup) {
@@ -204,15 +204,16 @@ __device__ __forceinline__ StagedWhere stage_where(const Args& args, int64_t fir
           args.where.is_bitmap ? 0x01010101 : -1};
 }
 
-// Large accumulators need the registers more than the occupancy.
-template <class Op>
-inline constexpr int kResidentTiles = resident_blocks(
-    kBlockThreads,
-    kBlockThreads*(sizeof(Tally<Op, Narrow>) <= 16 ? tuning::kTilesPerMultiprocessor : 3));
+template <class Op, bool kMasked>
+constexpr int resident_tile_blocks() {
+  using Fold = decltype(std::declval<Tile<Op, kMasked>>().fold(0, 0));
+  return resident_blocks(kBlockThreads,
+                         kBlockThreads * tuning::resident_tiles(sizeof(typename Fold::State)));
+}
 
 template <class Op, bool kMasked>
-__global__ __launch_bounds__(kBlockThreads,
-                             kResidentTiles<Op>) void reduce_tiles(const Launch launch) {
+__global__ __launch_bounds__(kBlockThreads, resident_tile_blocks<Op, kMasked>()) void reduce_tiles(
+    const Launch launch) {
   using Staged = Tile<Op, kMasked>;
   using Shape = typename Staged::Shape;
   constexpr int kValueSize = sizeof(typename Staged::Value);
@@ -233,14 +234,14 @@ __global__ __launch_bounds__(kBlockThreads,
   }
   const int64_t wide_lists = to.list - from.list + (to.inside_list() ? 1 : 0);
   if (!in_sequence(from, to) ||
-      last_key(to.value - from.value, wide_lists, kValueSize) + 4 * kCopyBytes > Shape::kRoom) {
+      last_key(to.value - from.value, wide_lists, kValueSize) + 4 * kVectorBytes > Shape::kRoom) {
     launch.header->bad = 1;
     return;
   }
   const int lists = static_cast<int>(wide_lists);
   const int length = static_cast<int>(to.value - from.value);
 
-  int values_at = (lists * kListWeight + kCopyBytes) / kCopyBytes * kCopyBytes;
+  int values_at = (lists * kListWeight + kVectorBytes) / kVectorBytes * kVectorBytes;
   if constexpr (Op::kTraits.reads_values) {
     values_at = stage(launch.args.values, launch.args.value_count * kValueSize,
                       from.value * kValueSize, length * kValueSize, values_at);

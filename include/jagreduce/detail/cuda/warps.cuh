@@ -16,7 +16,7 @@ static_assert(2 * kRunValues <= kLongestQuick);
 // Without a stated occupancy the compiler saves registers by keeping fewer loads in flight.
 template <class Op>
 inline constexpr int kResidentWarpBlocks =
-    resident_blocks(kWarpsThreads, sizeof(Partial<Op>) <= 24 ? tuning::kWarpsResident : 512);
+    resident_blocks(kWarpsThreads, tuning::resident_warp_threads(sizeof(Partial<Op>)));
 
 // The whole warp must call it; lane 0 has the result.
 template <class Op>
