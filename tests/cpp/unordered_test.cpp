@@ -1,4 +1,4 @@
-// Parents in any order on the CPU, in inputs large enough to be split into bins of lists.
+// Parents in any order on the CPU, with so many lists that their results outgrow the cache.
 #include <jagreduce/detail/tuning.hpp>
 
 #include <numeric>
@@ -29,6 +29,21 @@ void expect_as_reference(const Problem& problem) {
   for (const int threads : {1, 3}) {
     EXPECT_TRUE(same_outcome(problem, run(problem, {JAGREDUCE_CPU, nullptr, threads}), expected))
         << problem.kernel->info.name << " on " << threads << " threads, seed " << seed();
+  }
+}
+
+// The scatter takes 1024 parents at a time, and looks beyond them for what to prefetch.
+TEST(Unordered, a_scatter_looks_ahead_but_not_past_the_last_parent) {
+  Random random(seed());
+  for (int beyond = -5; beyond < detail::tuning::kScatterLookahead + 6; ++beyond) {
+    Lengths lengths(detail::tuning::kScatterCacheBytes / sizeof(int64_t) + 1, 0);
+    for (int k = 0; k < 2048 + beyond; ++k) ++lengths[random() % lengths.size()];
+    for (const IndexForm& form : {kWide, kNarrow}) {
+      Problem problem =
+          random_problem(random, built_in("sum", JAGREDUCE_INT32), lengths, form, Flavour::kGentle);
+      problem.skew = -1;  // each buffer ends at a guard page
+      expect_as_reference(problem);
+    }
   }
 }
 

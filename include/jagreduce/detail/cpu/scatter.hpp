@@ -28,14 +28,16 @@ template <class Cell, class Step>
 JAGREDUCE_INLINE int64_t for_each_member(const Scatter& share, Cell* cells, Step step) {
   constexpr int kBlock = 1024;
   constexpr int kGroup = 4;
+  constexpr int kAhead = tuning::kScatterLookahead;
   const auto lists = static_cast<uint64_t>(share.last_list - share.first_list);
   const auto first_list = static_cast<uint64_t>(share.first_list);
   const bool outgrows_cache = lists * sizeof(Cell) > tuning::kScatterCacheBytes;
   int64_t strangers = 0;
-  int64_t room[kBlock];
+  int64_t room[kBlock + kAhead];
   for (int64_t first = 0; first < share.parents.values; first += kBlock) {
     const int64_t count = lesser<int64_t>(kBlock, share.parents.values - first);
-    const int64_t* parents = widened(share.parents, first, static_cast<int>(count), room);
+    const int64_t in_sight = lesser<int64_t>(kBlock + kAhead, share.parents.values - first);
+    const int64_t* parents = widened(share.parents, first, static_cast<int>(in_sight), room);
     bool possible = true;
     const auto visit = [&](int64_t i) __attribute__((always_inline)) {
       const uint64_t list = parents[i] - first_list;
@@ -51,12 +53,16 @@ JAGREDUCE_INLINE int64_t for_each_member(const Scatter& share, Cell* cells, Step
 #pragma GCC unroll 4
       for (int k = 0; k < kGroup; ++k) visit(i + k);
     }
-    for (; i < count; ++i) {
-      // A wrong parent makes this an address of no use, and no harm.
-      prefetch(cells, (parents[lesser(i + tuning::kScatterLookahead, count - 1)] - first_list) *
-                          sizeof(Cell));
-      visit(i);
+    for (; outgrows_cache && i + kGroup + kAhead <= in_sight; i += kGroup) {
+      prefetch(parents + i, tuning::kPrefetchBytes);
+#pragma GCC unroll 4
+      for (int k = 0; k < kGroup; ++k) {
+        // A wrong parent makes this an address of no use, and no harm.
+        prefetch(cells, (parents[i + k + kAhead] - first_list) * sizeof(Cell));
+        visit(i + k);
+      }
     }
+    for (; i < count; ++i) visit(i);
     if (!possible) return -1;
   }
   return share.parents.values - strangers;
