@@ -7,7 +7,10 @@ import operator
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ._awkward_kernel import Key
 
 __all__ = ["call_count", "disable", "enable", "enable_on_cluster", "enabled", "is_enabled"]
 
@@ -29,7 +32,7 @@ class _State:
 _state = _State()
 
 
-def _reducer_kernels(functions: dict[tuple[Any, ...], Any]) -> dict[tuple[Any, ...], Any]:
+def _reducer_kernels(functions: dict[Key, Any]) -> dict[Key, Any]:
     """A kernel for each of the installed release's reducers, or an error: never a guess."""
     from ._awkward_kernel import AwkwardKernel, signature_of  # noqa: PLC0415
     from ._awkward_symbols import SYMBOLS  # noqa: PLC0415
@@ -47,8 +50,8 @@ def _reducer_kernels(functions: dict[tuple[Any, ...], Any]) -> dict[tuple[Any, .
     return kernels
 
 
-def _looking_first_in(kernels: dict[tuple[Any, ...], Any], original: Any) -> Any:
-    def lookup(self: Any, key: tuple[Any, ...]) -> Any:
+def _looking_first_in(kernels: dict[Key, Any], original: Any) -> Any:
+    def lookup(self: Any, key: Key) -> Any:
         return kernels.get(key) or original(self, key)
 
     return lookup
