@@ -7,6 +7,7 @@ import awkward_cpp.cpu_kernels
 import jagreduce
 import numpy as np
 import pytest
+from awkward._backends.cupy import CupyBackend
 from jagreduce.awkward import call_count, enabled, is_enabled
 from test_awkward_symbols import FORM
 
@@ -77,6 +78,27 @@ def test_positions_and_masks(name, view, device):
         with enabled():
             got = reducer(ak.to_backend(array, device), axis=-1, **options)
         assert_same(ak.to_backend(got, "cpu"), reducer(array, axis=-1, **options))
+
+
+def test_masks_of_mostly_empty_lists(device):
+    """More lists than a GPU runs threads at once, and parents far ahead of their own positions."""
+    lengths = np.random.default_rng(4).poisson(0.2, 2_000_000)
+    array = ak.to_backend(ak.unflatten(np.ones(lengths.sum()), lengths), device)
+    with enabled():
+        got = ak.max(array, axis=1)
+    np.testing.assert_array_equal(ak.is_none(ak.to_backend(got, "cpu")).to_numpy(), lengths == 0)
+
+
+@pytest.mark.parametrize("lengths", [[], [0, 0], [0, 2, 0, 0, 1, 3, 0], [1, 1]])
+def test_the_gpu_backends_mask_kernel_on_host_arrays(lengths):
+    lengths = np.array(lengths, np.int64)
+    parents = np.repeat(np.arange(len(lengths)), lengths)
+    index = (parents, len(parents)) if FORM == "parents" else (np.cumsum([0, *lengths]),)
+    key = ("awkward_NumpyArray_reduce_mask_ByteMaskedArray_64", np.int8, np.int64)
+    mask = np.full(len(lengths) + 1, 7, np.int8)
+    with enabled():
+        CupyBackend.__getitem__(None, key)(mask, *index, len(lengths))
+    assert mask.tolist() == [*(lengths == 0), 7]
 
 
 def assert_same(got, expected):

@@ -1,4 +1,4 @@
-"""Shortens the passes that Awkward makes after a reducer by offsets: they outlast the reducer.
+"""Replaces those of Awkward's passes after a reducer that outlast it, or that race on a GPU.
 
 Where a release has another signature for one of them, it keeps its own.
 """
@@ -15,23 +15,34 @@ import numpy as np
 
 from ._awkward_kernel import SUCCESS, AwkwardKernel, Key, materialized, signature_of
 
-_MASK = ("awkward_NumpyArray_reduce_mask_ByteMaskedArray_64", "int8* int64* int64")
+_MASK = "awkward_NumpyArray_reduce_mask_ByteMaskedArray_64"
 _APPLY_PARAMETERS = ["self", "array", "offsets", "starts", "shifts", "outlength"]
 
 
-def _mask_empty_lists(mask: Any, offsets: Any, lists: int) -> SimpleNamespace:
+def _mask_by_offsets(mask: Any, offsets: Any, lists: int) -> SimpleNamespace:
     """One comparison, which NumPy hands to CuPy for CuPy's arrays."""
     mask, offsets = materialized(mask), materialized(offsets)
     np.less_equal(offsets[1 : lists + 1], offsets[:lists], out=mask[:lists].view(np.bool_))
     return SUCCESS
 
 
-def mask_kernels(functions: dict[Key, Any]) -> dict[Key, Any]:
+def _mask_by_parents(mask: Any, parents: Any, count: int, lists: int) -> SimpleNamespace:
+    """Two launches. Awkward's CUDA kernel has one, so its fill can land after its clearing."""
+    mask, parents = materialized(mask), materialized(parents)
+    mask[: int(lists)] = 1
+    mask[parents[: int(count)]] = 0
+    return SUCCESS
+
+
+def mask_kernels(functions: dict[Key, Any], *, on_gpu: bool) -> dict[Key, Any]:
     """Replacements among awkward-cpp's `functions`."""
+    ours: dict[tuple[str, str], Any] = {(_MASK, "int8* int64* int64"): _mask_by_offsets}
+    if on_gpu:  # Awkward's CPU loop is right, and faster than NumPy's scatter
+        ours[_MASK, "int8* int64* int64 int64"] = _mask_by_parents
     return {
-        key: _mask_empty_lists
+        key: ours[signature_of(function)]
         for key, function in functions.items()
-        if key[0] == _MASK[0] and signature_of(function) == _MASK
+        if key[0] == _MASK and signature_of(function) in ours
     }
 
 

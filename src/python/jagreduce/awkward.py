@@ -64,9 +64,11 @@ def _replacements() -> dict[tuple[type, str], Any]:
     backends = tuple(getattr(importlib.import_module(module), name) for module, name in _BACKENDS)
     functions = importlib.import_module("awkward_cpp.cpu_kernels").kernel
     reducers = _reducer_kernels(functions)
-    kernels = reducers | mask_kernels(functions)
-    methods = {(b, "__getitem__"): _looking_first_in(kernels, b.__getitem__) for b in backends}
-    return methods | {(owner, "apply"): m for owner, m in position_methods(reducers, backends)}
+    methods = {(owner, "apply"): m for owner, m in position_methods(reducers, backends)}
+    for backend in backends:
+        kernels = reducers | mask_kernels(functions, on_gpu=backend.__name__ == "CupyBackend")
+        methods[backend, "__getitem__"] = _looking_first_in(kernels, backend.__getitem__)
+    return methods
 
 
 def enable(threads: int = 1) -> None:
