@@ -37,6 +37,28 @@ add_executable(jagreduce-readme-example ${PROJECT_SOURCE_DIR}/examples/readme.cp
 target_link_libraries(jagreduce-readme-example PRIVATE jagreduce)
 add_test(NAME readme-example COMMAND jagreduce-readme-example)
 
+# The programs that pin release 0.1.0. Those in C see that release's header, and not today's.
+set(released ${CMAKE_CURRENT_SOURCE_DIR}/released/0.1.0)
+add_executable(released-c ${released}/program.c)
+add_executable(released-cpp ${released}/program.cpp)
+add_executable(released-digests ${released}/digests.c)
+foreach(program c cpp digests)
+  target_link_libraries(released-${program} PRIVATE jagreduce)
+endforeach()
+target_include_directories(released-c BEFORE PRIVATE ${released}/include)
+target_include_directories(released-digests BEFORE PRIVATE ${released}/include)
+target_compile_options(released-digests PRIVATE -fno-fast-math -ffp-contract=off)
+if(JAGREDUCE_HAS_CUDA)
+  target_compile_definitions(released-digests PRIVATE WITH_CUDA)
+  target_link_libraries(released-digests PRIVATE CUDA::cudart_static)
+endif()
+add_test(NAME released.c COMMAND released-c)
+add_test(NAME released.cpp COMMAND released-cpp)
+foreach(device cpu cuda)
+  add_test(NAME released.digests_${device} COMMAND released-digests ${device} ${released}/digests.txt)
+  set_tests_properties(released.digests_${device} PROPERTIES SKIP_RETURN_CODE 77)
+endforeach()
+
 # For scripts/gpu-check. The packaging tests build the same sources outside the tree.
 if(JAGREDUCE_HAS_CUDA AND JAGREDUCE_TOOLS)
   add_executable(jagreduce-c-on-gpu consumers/from_c.c)

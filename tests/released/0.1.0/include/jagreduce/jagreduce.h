@@ -1,0 +1,197 @@
+/* The C99 interface of jagreduce: find a kernel, describe a call, run it.
+ *
+ * Versioning: while JAGREDUCE_ABI_VERSION is 1, no function, constant or field is removed or
+ * changed. jagreduce_call grows only at its end, and zero in a new field means the old behaviour.
+ * Every function may be called from many threads at once. */
+#ifndef JAGREDUCE_JAGREDUCE_H
+#define JAGREDUCE_JAGREDUCE_H
+
+#include <stdint.h>
+
+#define JAGREDUCE_ABI_VERSION 1
+#define JAGREDUCE_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* What functions return. */
+enum {
+  JAGREDUCE_OK = 0,
+  JAGREDUCE_INVALID_ARGUMENT = 1,
+  JAGREDUCE_INVALID_INDEX = 2,
+  JAGREDUCE_NO_SUCH_KERNEL = 3,
+  JAGREDUCE_OUT_OF_MEMORY = 4,
+  JAGREDUCE_CUDA_UNAVAILABLE = 5, /* the build, the driver or the card cannot run the call */
+  JAGREDUCE_CUDA_FAILED = 6,
+  JAGREDUCE_INTERNAL_ERROR = 7
+};
+
+/* Element types. JAGREDUCE_NONE marks an optional buffer as absent. */
+enum {
+  JAGREDUCE_NONE = 0,
+  JAGREDUCE_BOOL = 1,
+  JAGREDUCE_INT8 = 2,
+  JAGREDUCE_INT16 = 3,
+  JAGREDUCE_INT32 = 4,
+  JAGREDUCE_INT64 = 5,
+  JAGREDUCE_UINT8 = 6,
+  JAGREDUCE_UINT16 = 7,
+  JAGREDUCE_UINT32 = 8,
+  JAGREDUCE_UINT64 = 9,
+  JAGREDUCE_FLOAT32 = 10,
+  JAGREDUCE_FLOAT64 = 11,
+  JAGREDUCE_COMPLEX64 = 12,
+  JAGREDUCE_COMPLEX128 = 13
+};
+
+enum {
+  JAGREDUCE_OFFSETS = 0,
+  JAGREDUCE_PARENTS = 1,
+  JAGREDUCE_ASCENDING_PARENTS = 2,
+  JAGREDUCE_STARTS_STOPS = 3
+};
+enum { JAGREDUCE_CPU = 0, JAGREDUCE_CUDA = 1 };
+enum { JAGREDUCE_NAN_SKIP = 0, JAGREDUCE_NAN_PROPAGATE = 1 };
+enum { JAGREDUCE_LOCAL = 0, JAGREDUCE_GLOBAL = 1 };
+enum { JAGREDUCE_ORDER_ANY = 0, JAGREDUCE_ORDER_LANES = 1, JAGREDUCE_ORDER_SEQUENTIAL = 2 };
+
+/* Bits of jagreduce_kernel_info.flags. */
+enum {
+  JAGREDUCE_TAKES_INITIAL = 1,
+  JAGREDUCE_TAKES_POWER = 2,
+  JAGREDUCE_TAKES_DDOF = 4,
+  JAGREDUCE_TAKES_CENTRES = 8,
+  JAGREDUCE_GIVES_POSITIONS = 16,
+  JAGREDUCE_GIVES_PAIR = 32,     /* the second result is part of the answer, as in minmax */
+  JAGREDUCE_EMPTY_IS_NULL = 64,  /* without `initial`, an empty list has no natural answer */
+  JAGREDUCE_IGNORES_VALUES = 128 /* values.data may be null */
+};
+
+typedef struct jagreduce_error {
+  int64_t position; /* for JAGREDUCE_INVALID_INDEX, the lowest bad entry; else -1 */
+  int64_t value;    /* that entry */
+  char message[512];
+} jagreduce_error;
+
+/* Lengths count elements. */
+typedef struct jagreduce_input {
+  const void* data;
+  int64_t length;
+  int32_t dtype;
+} jagreduce_input;
+
+typedef struct jagreduce_output {
+  void* data;
+  int64_t length;
+  int32_t dtype;
+} jagreduce_output;
+
+/* An exact number. `dtype` says which fields hold it: JAGREDUCE_INT64, JAGREDUCE_UINT64,
+ * JAGREDUCE_FLOAT64 (real) or JAGREDUCE_COMPLEX128 (real and imag). */
+typedef struct jagreduce_scalar {
+  int64_t int64;
+  uint64_t uint64;
+  double real;
+  double imag;
+  int32_t dtype;
+} jagreduce_scalar;
+
+/* Where an asynchronous CUDA call leaves an index error. It lives in memory that the device can
+ * reach and starts as zeros. It keeps the first error until jagreduce_read_status clears it. */
+typedef struct jagreduce_status {
+  int64_t opaque[8];
+} jagreduce_status;
+
+/* Start from zeros, set struct_size, and fill in what the call needs. */
+typedef struct jagreduce_call {
+  uint64_t struct_size; /* sizeof(jagreduce_call) */
+  int32_t device;       /* where every buffer lives: JAGREDUCE_CPU or JAGREDUCE_CUDA */
+  int32_t index_kind;
+  jagreduce_input values;
+  jagreduce_input index; /* offsets, parents or starts */
+  jagreduce_input stops;
+  int64_t length; /* with parents, the number of lists */
+
+  jagreduce_output out;
+  jagreduce_output second; /* optional: the maxima of minmax, the values of argmin and argmax */
+  jagreduce_output empty;  /* optional: one byte per list, 1 where nothing is present */
+
+  jagreduce_input where;    /* optional: one byte per value, or the bytes of a bitmap */
+  int64_t where_bit_offset; /* the bit of the first value */
+  int32_t where_is_bitmap;
+  int32_t positions;
+  jagreduce_scalar initial;
+  jagreduce_input centres; /* float64, one per list */
+  int64_t power;
+  double ddof;
+
+  const char* variant; /* null picks the fastest; see jagreduce_variant */
+  int32_t threads;     /* 0 takes OpenMP's count */
+
+  int32_t discard_status;   /* nonzero: do not wait, and report no index error */
+  void* stream;             /* a cudaStream_t */
+  void* scratch;            /* null takes it from the stream-ordered pool */
+  int64_t scratch_bytes;    /* see jagreduce_scratch_bytes */
+  jagreduce_status* status; /* null: wait for the stream and return any index error */
+} jagreduce_call;
+
+typedef struct jagreduce_kernel jagreduce_kernel;
+
+/* Owned by the library, and only ever extended at its end. */
+typedef struct jagreduce_kernel_info {
+  const char* name;      /* "min-uint8" */
+  const char* reduction; /* "min" */
+  const char* description;
+  int32_t values_dtype;
+  int32_t result_dtype;
+  int32_t second_dtype;
+  int32_t nan;
+  int32_t order;
+  uint32_t flags;
+} jagreduce_kernel_info;
+
+/* `error` may be null everywhere; it is written only on failure. */
+
+JAGREDUCE_API const char* jagreduce_version(void);
+JAGREDUCE_API int32_t jagreduce_abi_version(void);
+
+/* Null for an unknown dtype. */
+JAGREDUCE_API const char* jagreduce_dtype_name(int32_t dtype);
+
+/* The built-in kernels, from 0; null past the last. */
+JAGREDUCE_API const jagreduce_kernel* jagreduce_kernel_at(int64_t position);
+JAGREDUCE_API const jagreduce_kernel_info* jagreduce_describe(const jagreduce_kernel* kernel);
+
+/* JAGREDUCE_NONE as `result_dtype` takes the reduction's default. */
+JAGREDUCE_API int32_t jagreduce_find_kernel(const char* reduction, int32_t values_dtype,
+                                            int32_t result_dtype, int32_t nan,
+                                            const jagreduce_kernel** kernel,
+                                            jagreduce_error* error);
+
+JAGREDUCE_API int32_t jagreduce_run(const jagreduce_kernel* kernel, const jagreduce_call* call,
+                                    jagreduce_error* error);
+
+/* The scratch that any CUDA call of `kernel` with at most these counts needs. */
+JAGREDUCE_API int32_t jagreduce_scratch_bytes(const jagreduce_kernel* kernel, int64_t values,
+                                              int64_t lists, int64_t* bytes,
+                                              jagreduce_error* error);
+
+/* Waits for `stream`, returns the index error that `status` holds, if any, and clears it. */
+JAGREDUCE_API int32_t jagreduce_read_status(jagreduce_status* status, void* stream,
+                                            jagreduce_error* error);
+
+/* Names of the implementations that can run on `device` here, from 0; null past the last. They
+ * give the same bits and exist for testing. The names may differ between releases. */
+JAGREDUCE_API const char* jagreduce_variant(int32_t device, int32_t position);
+
+/* Describes the build and the machine in `report`, cut to `capacity` bytes, and runs a kernel on
+ * each backend. Returns why `device` cannot be used, if it cannot. */
+JAGREDUCE_API int32_t jagreduce_doctor(int32_t device, char* report, int64_t capacity,
+                                       jagreduce_error* error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
