@@ -10,8 +10,8 @@ list(TRANSFORM JAGREDUCE_UNITS REPLACE ".+" "${generated}/cpu/\\0.cpp" OUTPUT_VA
 add_library(jagreduce SHARED
   c_api/doctor.cpp c_api/registry.cpp c_api/run.cpp
   core/failure.cpp core/job.cpp
-  cpu/backend.cpp cpu/grouping.cpp cpu/host_memory.cpp cpu/shares.cpp cpu/threads.cpp
-  cpu/unordered.cpp cpu/walk.cpp
+  cpu/backend.cpp cpu/grouping.cpp cpu/host_memory.cpp cpu/shares.cpp cpu/team.cpp
+  cpu/threads.cpp cpu/unordered.cpp cpu/walk.cpp
   ${generated}/registry.cpp ${cpu_kernels})
 add_library(jagreduce::jagreduce ALIAS jagreduce)
 target_include_directories(jagreduce
@@ -29,8 +29,8 @@ set_source_files_properties(c_api/doctor.cpp c_api/registry.cpp PROPERTIES
 
 if(JAGREDUCE_HAS_CUDA)
   list(TRANSFORM JAGREDUCE_UNITS REPLACE ".+" "${generated}/cuda/\\0.cu" OUTPUT_VARIABLE cuda_kernels)
-  target_sources(jagreduce PRIVATE cuda/backend.cpp cuda/examine.cpp cuda/passes.cu
-                                   cuda/regroup.cu ${cuda_kernels})
+  target_sources(jagreduce PRIVATE cuda/backend.cpp cuda/device.cpp cuda/examine.cpp
+                                   cuda/passes.cu cuda/regroup.cu ${cuda_kernels})
   # Apart from the library, so that the command line and the tests can word errors the same way.
   add_library(jagreduce-cuda-errors STATIC cuda/errors.cpp)
   target_link_libraries(jagreduce-cuda-errors PUBLIC jagreduce-common CUDA::cudart_static)

@@ -103,6 +103,18 @@ typedef struct jagreduce_status {
   int64_t opaque[8];
 } jagreduce_status;
 
+/* A source of device memory for a CUDA call, in place of CUDA's stream-ordered pool. The two
+ * functions have the contract of cudaMallocAsync and cudaFreeAsync, and run on the calling thread
+ * during jagreduce_run. A released block may still be in use by work that is queued on `stream`.
+ * If that stream is being captured, the block must last as long as the graph can be replayed. */
+typedef struct jagreduce_allocator {
+  /* Returns null if there is no memory. Any alignment will do. */
+  void* (*allocate)(void* context, int64_t bytes, void* stream);
+  /* May be null, for a caller that frees its blocks itself. */
+  void (*release)(void* context, void* block, int64_t bytes, void* stream);
+  void* context;
+} jagreduce_allocator;
+
 /* Start from zeros, set struct_size, and fill in what the call needs. */
 typedef struct jagreduce_call {
   uint64_t struct_size; /* sizeof(jagreduce_call) */
@@ -131,9 +143,11 @@ typedef struct jagreduce_call {
 
   int32_t discard_status;   /* nonzero: do not wait, and report no index error */
   void* stream;             /* a cudaStream_t */
-  void* scratch;            /* null takes it from the stream-ordered pool */
+  void* scratch;            /* null takes it from the allocator */
   int64_t scratch_bytes;    /* see jagreduce_scratch_bytes */
   jagreduce_status* status; /* null: wait for the stream and return any index error */
+
+  const jagreduce_allocator* allocator; /* null is CUDA's stream-ordered pool */
 } jagreduce_call;
 
 typedef struct jagreduce_kernel jagreduce_kernel;

@@ -137,6 +137,7 @@ enum class Nan { skip = JAGREDUCE_NAN_SKIP, propagate = JAGREDUCE_NAN_PROPAGATE 
 enum class Positions { local = JAGREDUCE_LOCAL, global = JAGREDUCE_GLOBAL };
 enum class Device { cpu = JAGREDUCE_CPU, cuda = JAGREDUCE_CUDA };
 using Status = jagreduce_status;
+using Allocator = jagreduce_allocator;
 
 /// For designated initializers, which must follow this order. New members only come last.
 struct Options {
@@ -153,7 +154,8 @@ struct Options {
   Device device = Device::cpu;
   void* stream = nullptr;
   std::span<std::byte> scratch{};
-  Status* status = nullptr;  ///< in device memory; with it, a CUDA call does not wait
+  Status* status = nullptr;              ///< in device memory; with it, a CUDA call does not wait
+  const Allocator* allocator = nullptr;  ///< gives a CUDA call all of its device memory
 };
 
 /// Waits for `stream`, and throws the index error that `status` holds, if any, after clearing it.

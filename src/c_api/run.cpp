@@ -1,5 +1,7 @@
 // The C functions that run kernels.
 #include <algorithm>
+#include <cstddef>
+#include <cstring>
 
 #include "c_api/boundary.hpp"
 #include "cpu/backend.hpp"
@@ -9,17 +11,40 @@
 namespace jagreduce::detail {
 namespace {
 
-// A program built against a later header may pass a longer struct; its new fields must be unused.
-void check_struct_size(const jagreduce_call& call) {
+// The size of jagreduce_call in each earlier release.
+constexpr std::array<uint64_t, 1> kReleasedCallSizes{offsetof(jagreduce_call, allocator)};
+
+// A program built against another header passes a struct of another size. The fields that it lacks
+// are zero, and those that this library lacks must be unused.
+jagreduce_call in_current_layout(const jagreduce_call* given) {
   constexpr uint64_t kLargestPlausible = 4096;
-  if (call.struct_size == sizeof(call)) return;
-  if (call.struct_size < sizeof(call) || call.struct_size > kLargestPlausible) {
-    bad_argument("call.struct_size is " + std::to_string(call.struct_size) +
+  const auto* bytes = reinterpret_cast<const char*>(given);
+  uint64_t size = 0;
+  std::memcpy(&size, bytes, sizeof(size));
+  jagreduce_call call{};
+  if (size < sizeof(call) ? std::ranges::count(kReleasedCallSizes, size) == 0
+                          : size > kLargestPlausible) {
+    bad_argument("call.struct_size is " + std::to_string(size) +
                  "; set it to sizeof(jagreduce_call)");
   }
-  const auto* bytes = reinterpret_cast<const char*>(&call);
-  if (std::any_of(bytes + sizeof(call), bytes + call.struct_size, [](char c) { return c != 0; })) {
+  const size_t shared = std::min(size, sizeof(call));
+  if (std::any_of(bytes + shared, bytes + size, [](char c) { return c != 0; })) {
     bad_argument("call uses an option that is newer than this jagreduce; upgrade the library");
+  }
+  std::memcpy(&call, bytes, shared);
+  return call;
+}
+
+void run(const jagreduce_kernel* kernel, const jagreduce_call& call) {
+  check_device(call.device);
+  [[maybe_unused]] const cpu::StandardFloats floats;
+  Regions regions;
+  const Job job = check_call(kernel, call, regions);
+  if (call.device == JAGREDUCE_CUDA) {
+    cuda::run(job, call, regions);
+  } else {
+    cpu::check_host_memory(regions);
+    cpu::run(job, call.variant, call.threads);
   }
 }
 
@@ -32,17 +57,8 @@ int32_t jagreduce_run(const jagreduce_kernel* kernel, const jagreduce_call* call
                       jagreduce_error* error) {
   return detail::guarded(error, [&] {
     detail::require(call, "call");
-    detail::check_struct_size(*call);
-    detail::check_device(call->device);
-    [[maybe_unused]] const detail::cpu::StandardFloats floats;
-    detail::Regions regions;
-    const detail::Job job = detail::check_call(kernel, *call, regions);
-    if (call->device == JAGREDUCE_CUDA) {
-      detail::cuda::run(job, *call, regions);
-    } else {
-      detail::cpu::check_host_memory(regions);
-      detail::cpu::run(job, call->variant, call->threads);
-    }
+    if (call->struct_size == sizeof(*call)) return detail::run(kernel, *call);
+    detail::run(kernel, detail::in_current_layout(call));
   });
 }
 

@@ -3,6 +3,8 @@
 
 #include <jagreduce/jagreduce.h>
 
+#include <jagreduce/detail/dtype.hpp>
+
 #include <stdexcept>
 
 #ifdef JAGREDUCE_WITH_CUDA

@@ -129,6 +129,9 @@ void check_options(const jagreduce_kernel_info& info, const jagreduce_call& call
   }
   if (!std::isfinite(call.ddof)) bad_argument("ddof must be finite");
   if (call.threads < 0) bad_argument("threads is negative");
+  if (call.allocator != nullptr && call.allocator->allocate == nullptr) {
+    bad_argument("allocator.allocate is a null pointer");
+  }
 }
 
 void check_apart(const Regions& regions) {

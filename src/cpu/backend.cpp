@@ -40,7 +40,7 @@ void run(const Job& job, const char* variant, int threads) {
   // Parents are tried as ascending first; unordered ones usually give themselves away at once.
   const Target& target = target_named(variant);
   if (reduce_in_order(job, target, threads)) return;
-  if (job.index.kind != JAGREDUCE_PARENTS) report_bad_index(job.index);
+  if (job.index.kind != JAGREDUCE_PARENTS) report_bad_index(job);
   reduce_unordered(job, target, threads);
 }
 

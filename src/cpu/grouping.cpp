@@ -20,9 +20,10 @@ T* advanced(T* array, int64_t count) {
 
 }  // namespace
 
-void report_bad_index(const Index& index) {
+void report_bad_index(const Job& job) {
+  const Index& index = job.index;
   for (int64_t i = 0; i < index.entries(); ++i) {
-    if (const IndexError error = inspect(index, i); error.fault != Fault::kNone)
+    if (const IndexError error = inspect(index, i, job.args.where); error.fault != Fault::kNone)
       throw Failure(error);
   }
   bad_argument(std::string(index_name(index.kind)) + " changed during the call");
@@ -66,7 +67,10 @@ void Grouped::count(int64_t thread) {
   std::fill_n(counts - 1, row_size_, 0);
   for (int64_t i = first_value(thread), last = first_value(thread + 1); i < last; ++i) {
     const auto list = static_cast<uint64_t>(parents[i]);
-    if (list >= lists) report_bad_index(original_.index);
+    if (list >= lists) [[unlikely]] {
+      if (original_.args.where.excludes(i)) continue;
+      report_bad_index(original_);
+    }
     prefetch(parents + i, tuning::kPrefetchBytes);
     ++counts[list >> shift];
   }
@@ -78,6 +82,7 @@ void Grouped::place(int64_t thread) {
   const auto* parents = static_cast<const Parent*>(original_.index.data);
   const auto* values = static_cast<const std::byte*>(original_.args.values);
   const Where where = original_.args.where;
+  const auto lists = static_cast<uint64_t>(original_.index.lists);
   const int shift = kCopiesParents ? shift_ : 0;
   const int64_t within_bin = (int64_t{1} << shift) - 1;
   int64_t* next = cursors(thread);
@@ -88,6 +93,8 @@ void Grouped::place(int64_t thread) {
   const bool has_extras = new_where != nullptr || sources != nullptr;
   for (int64_t i = first_value(thread), last = first_value(thread + 1); i < last; ++i) {
     const int64_t list = parents[i];
+    if (static_cast<uint64_t>(list) >= lists) [[unlikely]]
+      continue;
     const int64_t at = next[list >> shift]++;
     prefetch(parents + i, tuning::kPrefetchBytes);
     if constexpr (kValueSize > 0) {
@@ -129,7 +136,8 @@ void Grouped::sort() {
 
 Job Grouped::by_offsets() const {
   Job job = original_;
-  job.index = {offsets(), nullptr, bins_, job.index.values, JAGREDUCE_OFFSETS, JAGREDUCE_INT64};
+  job.index = {offsets(), nullptr, bins_, offsets()[bins_], JAGREDUCE_OFFSETS, JAGREDUCE_INT64};
+  job.args.value_count = job.index.values;
   job.args.values = values_.get();
   job.args.where = {where_.get(), 0, false};
   return job;

@@ -10,7 +10,7 @@ namespace jagreduce::detail::cpu {
 // A stable counting sort into bins of 2^shift neighbouring lists.
 class Grouped {
  public:
-  // Throws if a parent is out of range.
+  // Leaves out an excluded value whose parent is out of range, and throws for any other such value.
   Grouped(const Job& original, int shift, int threads);
 
   [[nodiscard]] int64_t bins() const { return bins_; }
@@ -54,6 +54,6 @@ class Grouped {
 };
 
 // Throws the error of an index that is known to be bad.
-[[noreturn]] void report_bad_index(const Index& index);
+[[noreturn]] void report_bad_index(const Job& job);
 
 }  // namespace jagreduce::detail::cpu

@@ -14,8 +14,8 @@ inline void run_reference(const Job& job) {
   const Index& index = job.index;
   std::vector<std::vector<int64_t>> members(index.by_parents() ? index.lists : 1);
   for (int64_t i = 0; index.by_parents() && i < index.values; ++i) {
-    if (inspect(index, i).fault != Fault::kNone) report_bad_index(index);
-    members[index.at(i)].push_back(i);
+    if (inspect(index, i, job.args.where).fault != Fault::kNone) report_bad_index(job);
+    if (index.at(i) >= 0 && index.at(i) < index.lists) members[index.at(i)].push_back(i);
   }
   for (int64_t list = 0; list < index.lists; ++list) {
     std::vector<int64_t>& mine = members[index.by_parents() ? list : 0];
@@ -23,7 +23,7 @@ inline void run_reference(const Job& job) {
       const int64_t start = index.at(list);
       const int64_t stop =
           index.kind == JAGREDUCE_OFFSETS ? index.at(list + 1) : index.stop_at(list);
-      if (!index.is_list(start, stop)) report_bad_index(index);
+      if (!index.is_list(start, stop)) report_bad_index(job);
       mine.resize(stop - start);
       std::iota(mine.begin(), mine.end(), start);
     }

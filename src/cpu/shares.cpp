@@ -55,10 +55,17 @@ bool reduce_long_lists(const Job& job, const Target& target, const std::vector<S
   return valid;
 }
 
+// Offsets may cover a small part of the values. They are not checked yet, so this is bounded.
+int64_t values_in_lists(const Index& index) {
+  if (index.kind != JAGREDUCE_OFFSETS) return index.values;
+  return std::clamp<int64_t>(wrapping_sub(index.at(index.lists), index.at(0)), 0, index.values);
+}
+
 // Where each share begins, and after them where the last one ends.
 std::vector<Cut> cut_shares(const Job& job, int shares) {
   const Index& index = job.index;
-  const int64_t keys = ceil_div(last_key(index.values, index.lists, job.value_size()), shares);
+  const int64_t keys =
+      ceil_div(last_key(values_in_lists(index), index.lists, job.value_size()), shares);
   std::vector<Cut> cuts;
   for (int k = 0; k <= shares; ++k) {
     Cut cut = index.kind == JAGREDUCE_STARTS_STOPS ? Cut{index.lists * k / shares, 0, 0}
@@ -73,7 +80,7 @@ std::vector<Cut> cut_shares(const Job& job, int shares) {
 
 bool reduce_in_order(const Job& job, const Target& target, int requested_threads) {
   const Index& index = job.index;
-  const int threads = threads_for(index.values + index.lists, requested_threads);
+  const int threads = threads_for(values_in_lists(index) + index.lists, requested_threads);
   std::vector<Span> long_lists;
   if (threads == 1) {
     if (!target.walker.walk({job, target.loops, 0, index.lists, 0, index.values, long_lists})) {
@@ -85,6 +92,7 @@ bool reduce_in_order(const Job& job, const Target& target, int requested_threads
     for (int k = 0; k < shares; ++k) {
       if (!in_sequence(cuts[k], cuts[k + 1]) || cuts[k + 1].value < 0) return false;
     }
+    if (cuts.back().list != index.lists) return false;
     std::vector<std::vector<Span>> left(shares);
     std::atomic<bool> valid = true;
     parallel_for(threads, shares, [&](int64_t k) {

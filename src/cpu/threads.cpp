@@ -11,6 +11,8 @@
 #include <fstream>
 #include <sstream>
 
+#include "cpu/team.hpp"
+
 namespace jagreduce::detail::cpu {
 namespace {
 
@@ -45,7 +47,7 @@ int default_threads() { return in_forked_child() ? 1 : omp_get_max_threads(); }
 int threads_for(int64_t work, int requested) {
   const int64_t repaid = work / tuning::kWorkPerThread;
   if (repaid < 2 || requested == 1 || in_forked_child()) return 1;
-  // OpenMP ends the process if it cannot start a thread, so absurd counts are cut down.
+  // Far more threads than cores would only cost memory.
   static const int kMost = std::max(64, 2 * omp_get_num_procs());
   return static_cast<int>(
       std::min<int64_t>({repaid, requested == 0 ? default_threads() : requested, kMost}));
@@ -54,7 +56,7 @@ int threads_for(int64_t work, int requested) {
 void run_in_parallel(int threads, int64_t count, const std::function<void(int64_t)>& body) {
   std::exception_ptr failure;
   std::atomic_flag failed;
-#pragma omp parallel num_threads(threads)
+#pragma omp parallel num_threads(start_team(threads))
   {
     [[maybe_unused]] const StandardFloats floats;
 #pragma omp for schedule(dynamic, 1) nowait

@@ -30,7 +30,7 @@ bool scatter(const Job& job, int requested_threads) {
       if (found < 0) possible = false;
       members += found;
     });
-    if (possible && members != index.values) report_bad_index(index);
+    if (possible && members != index.values) report_bad_index(job);
   });
   return possible;
 }

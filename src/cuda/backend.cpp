@@ -3,12 +3,13 @@
 
 #include <cstring>
 
+#include "cuda/device.hpp"
 #include "cuda/passes.hpp"
 
 namespace jagreduce::detail::cuda {
 namespace {
 
-constexpr int64_t kAlignment = 256;
+constexpr int64_t kAlignment = Arena::kAlignment;
 
 // Where the parts of scratch begin. A header and two statuses come first.
 struct Layout {
@@ -70,13 +71,16 @@ IndexError wait_for(const IndexError* status, cudaStream_t stream) {
 class Run {
  public:
   Run(const Job& job, const jagreduce_call& call)
-      : job_(job), call_(call), strategy_(strategy_named(call.variant)), arena_(stream()) {}
+      : job_(job),
+        call_(call),
+        strategy_(strategy_named(call.variant)),
+        arena_(stream(), call.allocator) {}
 
   void operator()() {
+    refuse_to_wait_in_capture();
     const Layout layout = layout_of(job_);
     if (call_.scratch != nullptr) {
-      const auto skipped =
-          static_cast<int64_t>(-reinterpret_cast<uintptr_t>(call_.scratch) % kAlignment);
+      const int64_t skipped = Arena::bytes_to_alignment(call_.scratch);
       if (call_.scratch_bytes < layout.bytes + skipped) {
         bad_argument("scratch has " + std::to_string(call_.scratch_bytes) +
                      " bytes, but this call needs " + std::to_string(layout.bytes + kAlignment));
@@ -94,7 +98,7 @@ class Run {
     } else if (!reduce_atomically()) {
       reduce_regrouped(sort_by_parents);
     }
-    if (call_.status != nullptr || call_.discard_status != 0) return;
+    if (!waits_for_status()) return;
     if (const IndexError error = wait_for(status_, stream()); error.fault != Fault::kNone) {
       throw Failure(error);
     }
@@ -102,6 +106,22 @@ class Run {
 
  private:
   [[nodiscard]] cudaStream_t stream() const { return static_cast<cudaStream_t>(call_.stream); }
+
+  [[nodiscard]] bool waits_for_status() const {
+    return call_.status == nullptr && call_.discard_status == 0;
+  }
+
+  // Waiting would fail, and would spoil the caller's capture too.
+  void refuse_to_wait_in_capture() const {
+    const int kind = job_.index.kind;
+    const bool index_waits = kind == JAGREDUCE_PARENTS || kind == JAGREDUCE_STARTS_STOPS;
+    if (!(index_waits || waits_for_status()) || !is_capturing(stream())) return;
+    bad_argument(std::string("the stream is being captured in a graph, so the call cannot wait ") +
+                 (index_waits ? "to look at this index; use offsets, or declare the parents "
+                                "ascending (ascending=True in Python)"
+                              : "to report an index error; pass check=False in Python, or a status "
+                                "in C and C++"));
+  }
 
   static Layout layout_of(const Job& job) {
     return {*job.kernel, job.index.values, job.index.lists, job.args.where.data != nullptr};
@@ -241,11 +261,11 @@ std::vector<const char*> variants() {
 }
 
 void run(const Job& job, const jagreduce_call& call, const Regions& regions) {
-  DeviceFinder finder;
+  DeviceFinder finder(static_cast<cudaStream_t>(call.stream));
   for (const Region& region : regions) finder.add(region);
   finder.add({"scratch", call.scratch, call.scratch != nullptr ? call.scratch_bytes : 0});
   finder.add(status_region(call.status));
-  const OnDevice on_device(finder.device(static_cast<cudaStream_t>(call.stream)));
+  const OnDevice on_device(finder.device());
   Run(job, call)();
 }
 
@@ -254,10 +274,13 @@ int64_t scratch_bytes(const jagreduce_kernel& kernel, int64_t values, int64_t li
 }
 
 void read_status(jagreduce_status* status, void* stream) {
-  DeviceFinder finder;
-  finder.add(status_region(status));
   auto* queue = static_cast<cudaStream_t>(stream);
-  const OnDevice on_device(finder.device(queue));
+  DeviceFinder finder(queue);
+  finder.add(status_region(status));
+  const OnDevice on_device(finder.device());
+  if (is_capturing(queue)) {
+    bad_argument("the stream is being captured in a graph; read the status after a replay");
+  }
   const IndexError error = wait_for(reinterpret_cast<IndexError*>(status), queue);
   if (error.fault == Fault::kNone) return;
   check(cudaMemsetAsync(status, 0, sizeof(*status), queue));

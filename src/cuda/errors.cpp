@@ -72,7 +72,7 @@ Failure explain(cudaError_t error, const Stack& stack) {
     case cudaErrorNotSupported:
       return {JAGREDUCE_CUDA_FAILED,
               "this device lacks a feature, most likely the memory pool, as some virtual GPUs do; "
-              "pass scratch, and use offsets or ascending parents" +
+              "pass scratch, and use offsets or ascending parents; or pass an allocator" +
                   name};
     case cudaErrorInvalidResourceHandle:
       return {JAGREDUCE_INVALID_ARGUMENT,

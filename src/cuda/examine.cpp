@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "cuda/backend.hpp"
+#include "cuda/device.hpp"
 #include "cuda/memory.hpp"
 
 namespace jagreduce::detail::cuda {

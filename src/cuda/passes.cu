@@ -32,7 +32,8 @@ __global__ void clear_header(ScratchHeader* header) {
 }
 
 __global__ void report_if_bad(const Launch launch) {
-  if (launch.header->bad != 0) report_from_grid(launch.index, launch.header, launch.status);
+  if (launch.header->bad == 0) return;
+  report_from_grid(launch.index, launch.header, launch.status, launch.args.where);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include <optional>
 
+#include "core/job.hpp"
 #include "cuda/memory.hpp"
 
 namespace jagreduce::detail::cuda {

@@ -78,14 +78,22 @@ Regrouped on_copy(Job job, const Copy& copy, const Index& index) {
   return {job, copy.sources};
 }
 
+// A value whose parent is out of range gets the key `stray`.
 template <class Key, class Payload>
-__global__ void make_keys(Index parents, Key* keys, Payload* positions, ScratchHeader* header) {
+__global__ void make_keys(Index parents, Where where, Key stray, Key* keys, Payload* positions,
+                          ScratchHeader* header) {
   for (int64_t i = grid_thread(); i < parents.values; i += grid_threads()) {
     const int64_t list = parents.at(i);
-    const bool bad = list < 0 || list >= parents.lists;
-    if (bad) header->bad = 1;
-    keys[i] = bad ? 0 : static_cast<Key>(list);
+    const bool is_stray = list < 0 || list >= parents.lists;
+    if (is_stray && !where.excludes(i)) header->bad = 1;
+    keys[i] = is_stray ? stray : static_cast<Key>(list);
     if (positions != nullptr) positions[i] = static_cast<Payload>(i);
+  }
+}
+
+__global__ void find_offsets(Index sorted, int64_t* offsets) {
+  for (int64_t list = grid_thread(); list <= sorted.lists; list += grid_threads()) {
+    offsets[list] = first_true(0, sorted.values, [&](int64_t i) { return sorted.at(i) >= list; });
   }
 }
 
@@ -106,8 +114,13 @@ Regrouped sort_pairs(const Job& job, bool carry_values, ScratchHeader* header, A
   Payload* positions = carry_values ? nullptr : arena.take<Payload>(count);
   Payload* sorted = arena.take<Payload>(count);
   const Payload* payload = carry_values ? static_cast<const Payload*>(job.args.values) : positions;
-  for_each(make_keys<Key, Payload>, count, arena.stream(), job.index, keys, positions, header);
-  const int bits = std::bit_width(static_cast<uint64_t>(greater<int64_t>(job.index.lists - 1, 1)));
+  // Under a mask, values may belong to no list. They are sorted past the last one.
+  const int64_t lists = job.index.lists;
+  const bool masked = job.args.where.data != nullptr;
+  for_each(make_keys<Key, Payload>, count, arena.stream(), job.index, job.args.where,
+           static_cast<Key>(masked ? lists : 0), keys, positions, header);
+  const int bits =
+      std::bit_width(static_cast<uint64_t>(greater<int64_t>(masked ? lists : lists - 1, 1)));
   run_cub(arena, [&](void* storage, size_t& bytes) {
     return cub::DeviceRadixSort::SortPairs(storage, bytes, keys, sorted_keys, payload, sorted,
                                            count, 0, bits, arena.stream());
@@ -118,23 +131,33 @@ Regrouped sort_pairs(const Job& job, bool carry_values, ScratchHeader* header, A
     copy = prepare_copy(job, count, arena);
     for_each(gather_sorted<Payload>, count, arena.stream(), copy, sorted, count);
   }
-  return on_copy(job, copy,
-                 {sorted_keys, nullptr, job.index.lists, count, JAGREDUCE_ASCENDING_PARENTS,
-                  sizeof(Key) == 4 ? JAGREDUCE_INT32 : JAGREDUCE_INT64});
+  const Index ascending{sorted_keys,
+                        nullptr,
+                        lists,
+                        count,
+                        JAGREDUCE_ASCENDING_PARENTS,
+                        sizeof(Key) == 4 ? JAGREDUCE_INT32 : JAGREDUCE_INT64};
+  if (!masked) return on_copy(job, copy, ascending);
+  // Unlike parents, offsets can leave values unused.
+  auto* offsets = arena.take<int64_t>(lists + 1);
+  for_each(find_offsets, lists + 1, arena.stream(), ascending, offsets);
+  return on_copy(job, copy, {offsets, nullptr, lists, count, JAGREDUCE_OFFSETS, JAGREDUCE_INT64});
 }
 
-// A bad list, and the place after the last one, count as empty.
+// The terms whose running sum is the offsets after that of list `first`. A bad list is empty.
 struct LengthOf {
   Index index;
   ScratchHeader* header;
+  const int64_t* offsets;
+  int64_t first;
 
   __host__ __device__ int64_t operator()(int64_t list) const {
-    if (list == index.lists) return 0;
+    const int64_t before = list == first ? offsets[first] : 0;
     const int64_t start = index.at(list);
     const int64_t stop = index.stop_at(list);
-    if (index.is_list(start, stop)) return stop - start;
+    if (index.is_list(start, stop)) return before + (stop - start);
     header->bad = 1;
-    return 0;
+    return before;
   }
 };
 
@@ -178,12 +201,18 @@ Regrouped sort_by_parents(const Job& job, ScratchHeader* header, Arena& arena) {
 Regrouped gather_starts_stops(const Job& job, ScratchHeader* header, Arena& arena) {
   const int64_t lists = job.index.lists;
   auto* offsets = arena.take<int64_t>(lists + 1);
-  const auto lengths = thrust::make_transform_iterator(thrust::make_counting_iterator<int64_t>(0),
-                                                       LengthOf{job.index, header});
-  run_cub(arena, [&](void* storage, size_t& bytes) {
-    return cub::DeviceScan::ExclusiveSum(storage, bytes, lengths, offsets, lists + 1,
-                                         arena.stream());
-  });
+  check(cudaMemsetAsync(offsets, 0, sizeof(*offsets), arena.stream()));
+  // In early releases of CUDA 12, CUB's scan takes its count as an int.
+  constexpr int64_t kMostPerScan = int64_t{1} << 30;
+  for (int64_t first = 0; first < lists; first += kMostPerScan) {
+    const auto lengths = thrust::make_transform_iterator(
+        thrust::make_counting_iterator(first), LengthOf{job.index, header, offsets, first});
+    run_cub(arena, [&](void* storage, size_t& bytes) {
+      return cub::DeviceScan::InclusiveSum(storage, bytes, lengths, offsets + first + 1,
+                                           static_cast<int>(lesser(kMostPerScan, lists - first)),
+                                           arena.stream());
+    });
+  }
   int64_t count = 0;
   check(cudaMemcpyAsync(&count, offsets + lists, sizeof(count), cudaMemcpyDefault, arena.stream()));
   check(cudaStreamSynchronize(arena.stream()));

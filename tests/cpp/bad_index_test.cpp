@@ -30,6 +30,9 @@ std::optional<Bad> first_bad(const Problem& problem) {
     return std::nullopt;
   }
   for (int64_t i = 0; i < std::ssize(index); ++i) {
+    if (problem.index_kind == JAGREDUCE_PARENTS && problem.where && (*problem.where)[i] == 0) {
+      continue;
+    }
     if (index[i] < 0 || index[i] > (offsets ? problem.value_count() : problem.lists - 1) ||
         (problem.index_kind != JAGREDUCE_PARENTS && i > 0 && index[i] < index[i - 1])) {
       return Bad{offsets ? "offsets" : "parents", i, index[i]};
@@ -124,6 +127,25 @@ TEST_ON_EACH_DEVICE(BadIndex, parents_declared_ascending_must_ascend) {
   for (const Variant& variant : variants(device)) {
     EXPECT_STREQ(run(problem, variant).error.message,
                  "parents[2] is 1, below the 2 before it, but the parents were declared ascending");
+  }
+}
+
+TEST_ON_EACH_DEVICE(BadIndex, the_parent_of_an_excluded_value_may_be_anything) {
+  // Integer sums take the atomics or the scatter, and local positions take the sort.
+  for (const auto& [reduction, expected] :
+       {std::pair{"sum", std::vector<int64_t>{13, 7}}, {"argmax", {2, 0}}}) {
+    Problem problem{built_in(reduction, JAGREDUCE_INT32), bytes_of(std::vector{5, 6, 7, 9, 8, 4})};
+    problem.index_kind = JAGREDUCE_PARENTS;
+    problem.index = {0, -1, 1, 0, 0, INT64_MAX};
+    problem.lists = 2;
+    for (const Variant& variant : variants(device)) {
+      problem.where = {1, 0, 1, 0, 1, 0};
+      EXPECT_EQ(items_of<int64_t>(run(problem, variant).out), expected);
+      problem.where->back() = 1;
+      expect_error(run(problem, variant), {"parents", 5, INT64_MAX});
+    }
+    problem.index_kind = JAGREDUCE_ASCENDING_PARENTS;
+    expect_error(run(problem, {device, nullptr}), {"parents", 1, -1});
   }
 }
 

@@ -169,6 +169,80 @@ TEST_F(Streams, scratch_is_small_and_too_little_is_an_error_cuda) {
   EXPECT_EQ(message_of([&] { work.start(); }).substr(0, 21), "scratch has 300 bytes");
 }
 
+TEST_F(Streams, an_allocator_gives_all_memory_and_gets_it_back_cuda) {
+  struct Ledger {
+    bool has_memory = true;
+    int taken = 0;
+    int64_t outstanding = 0;
+  } ledger;
+  // Its blocks are at odd addresses, which the contract allows.
+  const Allocator allocator{[](void* context, int64_t bytes, void* /*stream*/) -> void* {
+                              auto& books = *static_cast<Ledger*>(context);
+                              void* block = nullptr;
+                              if (!books.has_memory || cudaMalloc(&block, bytes + 1))
+                                return nullptr;
+                              ++books.taken;
+                              books.outstanding += bytes;
+                              return static_cast<char*>(block) + 1;
+                            },
+                            [](void* context, void* block, int64_t bytes, void* /*stream*/) {
+                              static_cast<Ledger*>(context)->outstanding -= bytes;
+                              cudaFree(static_cast<char*>(block) - 1);
+                            },
+                            &ledger};
+  cudaMemPool_t pool = nullptr;
+  uint64_t most_from_pool = 0;
+  ASSERT_CUDA(cudaDeviceGetDefaultMemPool(&pool, 0));
+  ASSERT_CUDA(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrUsedMemHigh, &most_from_pool));
+  for (size_t form = 0; form < 3; ++form) {
+    Work work(random, each_strategy()[1], form);
+    work.options.scratch = {};
+    work.options.allocator = &allocator;
+    ledger = {};
+    work.start();
+    work.expect_right();
+    EXPECT_GT(ledger.taken, 0);
+    EXPECT_EQ(ledger.outstanding, 0);
+    ledger.has_memory = false;
+    EXPECT_EQ(message_of([&] { work.start(); }).substr(0, 24), "the GPU is out of memory");
+  }
+  ASSERT_CUDA(cudaMemPoolGetAttribute(pool, cudaMemPoolAttrUsedMemHigh, &most_from_pool));
+  EXPECT_EQ(most_from_pool, 0);
+}
+
+TEST_F(Streams, a_call_that_would_wait_names_the_remedy_and_spares_the_capture_cuda) {
+  Work unordered(random, each_strategy()[0], 2);
+  Work work(random, each_strategy()[0], 0);
+  unordered.options.stream = work.stream;
+  const Options good = work.options;
+  const auto fails_with = [](const Work& tried, const char* words) {
+    return message_of([&] { tried.start(); }).find(words) != std::string::npos;
+  };
+  cudaGraph_t graph = nullptr;
+  ASSERT_CUDA(cudaStreamBeginCapture(work.stream, cudaStreamCaptureModeGlobal));
+  EXPECT_TRUE(fails_with(unordered, "declare the parents ascending"));
+  work.options.status = nullptr;
+  EXPECT_TRUE(fails_with(work, "or a status in C and C++"));
+  Status on_host{};
+  work.options.status = &on_host;
+  EXPECT_TRUE(fails_with(work, "status is host memory"));
+
+  // Memory that belongs to the graph is not mapped yet.
+  work.options = good;
+  void* scratch = nullptr;
+  ASSERT_CUDA(cudaMallocAsync(&scratch, work.scratch_size, work.stream));
+  work.options.scratch = {static_cast<std::byte*>(scratch), good.scratch.size()};
+  work.start();
+  ASSERT_CUDA(cudaFreeAsync(scratch, work.stream));
+  ASSERT_CUDA(cudaStreamEndCapture(work.stream, &graph));
+  cudaGraphExec_t replay = nullptr;
+  ASSERT_CUDA(cudaGraphInstantiate(&replay, graph, 0));
+  ASSERT_CUDA(cudaGraphLaunch(replay, work.stream));
+  work.expect_right();
+  cudaGraphExecDestroy(replay);
+  cudaGraphDestroy(graph);
+}
+
 TEST_F(Streams, pinned_memory_runs_on_the_device_of_the_stream_cuda) {
   int devices = 0;
   cudaStream_t stream = nullptr;

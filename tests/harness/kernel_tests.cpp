@@ -2,6 +2,8 @@
 
 #include <jagreduce/detail/tuning.hpp>
 
+#include <cmath>
+
 #include "harness/compare.hpp"
 #include "harness/memory.hpp"
 #include "harness/random.hpp"
@@ -13,40 +15,75 @@ namespace {
 using detail::facts, detail::kChunk, detail::kLanes;
 namespace tuning = detail::tuning;
 
-void check_laws(const jagreduce_kernel& kernel, Joiner joiner) {
-  const jagreduce_kernel_info& info = kernel.info;
-  const int size = facts(info.result_dtype).size;
-  Random random(seed());
-  for (int round = 0; round < 300 && !::testing::Test::HasFailure(); ++round) {
-    Bytes values = random_values(random, info.values_dtype, 3, Flavour::kOrdinary);
-    // Extremes find an identity that is merely large; small integers find how ties are broken.
-    const bool extreme = round < 2;
-    if (extreme || round % 3 == 0) values.clear();
-    if (extreme)
-      append(values, info.values_dtype, (round == 0 ? highest : lowest)(info.values_dtype));
-    while (std::ssize(values) < int64_t{3} * facts(info.values_dtype).size) {
-      append(values, info.values_dtype, static_cast<long double>(1 + up_to(random, 1)));
-    }
-    SCOPED_TRACE(::testing::Message() << "x, y, z = " << element(values, info.values_dtype, 0)
-                                      << ", " << element(values, info.values_dtype, 1) << ", "
-                                      << element(values, info.values_dtype, 2));
-    Bytes results(size_t{kJoinings} * size);
-    joiner(values.data(), results.data());
-    const auto agree = [&](ptrdiff_t a, ptrdiff_t b, Match match) {
-      const auto at = results.begin();
+enum class Trial { kOrdinary, kExtremeFirst, kWithNan };
+
+// Extremes find an identity that is merely large, and small integers find how ties are broken.
+// The bits of the round say which of the values are NaN.
+Bytes three_values(Random& random, int dtype, Trial trial, int round) {
+  if (trial == Trial::kOrdinary && round % 3 != 0) {
+    return random_values(random, dtype, 3, Flavour::kOrdinary);
+  }
+  Bytes values;
+  for (int k = 0; k < 3; ++k) {
+    Number number = static_cast<long double>(1 + up_to(random, 1));
+    if (trial == Trial::kExtremeFirst && k == 0) number = (round == 0 ? highest : lowest)(dtype);
+    if (trial == Trial::kWithNan && ((round % 7 + 1) >> k & 1) != 0) number = NAN;
+    append(values, dtype, number);
+  }
+  return values;
+}
+
+void check_laws_on(const jagreduce_kernel_info& info, Joiner joiner, Trial trial,
+                   const Bytes& values) {
+  SCOPED_TRACE(::testing::Message() << "x, y, z = " << element(values, info.values_dtype, 0) << ", "
+                                    << element(values, info.values_dtype, 1) << ", "
+                                    << element(values, info.values_dtype, 2));
+  Bytes results(size_t{kJoinings} * facts(info.result_dtype).size);
+  Bytes seconds(size_t{kJoinings} * facts(info.second_dtype).size);
+  joiner.join(values.data(), results.data(), seconds.data());
+  const auto agree = [&](ptrdiff_t a, ptrdiff_t b, Match match) {
+    const auto in = [&](const Bytes& output, int dtype) {
+      const auto at = output.begin();
+      const int size = facts(dtype).size;
       return same_elements({at + a * size, at + (a + 1) * size},
-                           {at + b * size, at + (b + 1) * size}, info.result_dtype, match);
+                           {at + b * size, at + (b + 1) * size}, dtype, match);
     };
-    EXPECT_TRUE(agree(kIdentityFirst, kLoaded, Match::kValue)) << "identity is not an identity";
-    if (extreme) continue;
-    EXPECT_TRUE(agree(kSteppedY, kXThenY, Match::kValue)) << "step is not combine after load";
-    if (info.order == JAGREDUCE_ORDER_SEQUENTIAL) continue;
-    const bool exact = info.order == JAGREDUCE_ORDER_ANY;
-    const Match match = exact ? Match::kValue : Match::kRounding;
-    const char* hint = exact ? " (if only rounding differs, the order must be lanes)" : "";
-    EXPECT_TRUE(agree(kIdentityLast, kLoaded, Match::kValue)) << "identity is not an identity";
-    EXPECT_TRUE(agree(kXThenY, kYThenX, match)) << "combine is not commutative" << hint;
-    EXPECT_TRUE(agree(kLeftFirst, kRightFirst, match)) << "combine is not associative" << hint;
+    const auto first = in(results, info.result_dtype);
+    return first ? in(seconds, info.second_dtype) << " in the second result" : first;
+  };
+  const bool sequential = info.order == JAGREDUCE_ORDER_SEQUENTIAL;
+  // A spec may skip a NaN as it combines, so a NaN that is only loaded need not be a valid state.
+  const Joining x = trial == Trial::kWithNan ? kIdentityFirst : kLoaded;
+  if (trial != Trial::kWithNan) {
+    EXPECT_TRUE(agree(kIdentityFirst, x, Match::kValue)) << "identity is not an identity";
+  }
+  if (trial == Trial::kExtremeFirst) return;
+  if (joiner.has_step) {
+    EXPECT_TRUE(agree(kSteppedX, kIdentityFirst, Match::kValue))
+        << "step is not combine after load";
+    EXPECT_TRUE(agree(kSteppedY, kXThenLoadedY, Match::kValue)) << "step is not combine after load";
+  }
+  if (sequential) return;
+  const bool exact = info.order == JAGREDUCE_ORDER_ANY;
+  const Match match = exact ? Match::kValue : Match::kRounding;
+  const char* hint = exact ? " (if only rounding differs, the order must be lanes)" : "";
+  EXPECT_TRUE(agree(kIdentityTwice, x, Match::kValue)) << "identity is not an identity";
+  EXPECT_TRUE(agree(kIdentityLast, x, Match::kValue)) << "identity is not an identity";
+  EXPECT_TRUE(agree(kXThenLoadedY, kXThenY, Match::kValue))
+      << "a value counts differently as the first of its lane or chunk";
+  EXPECT_TRUE(agree(kXThenY, kYThenX, match)) << "combine is not commutative" << hint;
+  EXPECT_TRUE(agree(kLeftFirst, kRightFirst, match)) << "combine is not associative" << hint;
+}
+
+void check_laws(const jagreduce_kernel& kernel, Joiner joiner) {
+  const int dtype = kernel.info.values_dtype;
+  Random random(seed());
+  for (const auto& [trial, rounds] : {std::pair{Trial::kExtremeFirst, 2},
+                                      {Trial::kOrdinary, 300},
+                                      {Trial::kWithNan, detail::is_inexact(dtype) ? 70 : 0}}) {
+    for (int round = 0; round < rounds && !::testing::Test::HasFailure(); ++round) {
+      check_laws_on(kernel.info, joiner, trial, three_values(random, dtype, trial, round));
+    }
   }
 }
 

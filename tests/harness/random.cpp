@@ -137,6 +137,12 @@ void add_mask(Random& random, Problem& problem) {
     const uint64_t bits = random();
     byte = bits % 16 < sixteenths_present ? 1 << (bits >> 8) % 8 : 0;
   }
+  // Some of the values that are now excluded get a parent that names no list.
+  const bool strays = problem.index_kind == JAGREDUCE_PARENTS && random() % 2 == 0;
+  for (size_t i = 0; strays && i < where.size(); ++i) {
+    const std::array<int64_t, 4> outside{-1, problem.lists, INT32_MIN, INT32_MAX};
+    if (where[i] == 0 && random() % 3 == 0) problem.index[i] = outside[random() % outside.size()];
+  }
   problem.bit_offset = random() % 2 == 0 ? -1 : static_cast<int>(up_to(random, 20));
 }
 

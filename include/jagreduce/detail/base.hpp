@@ -54,6 +54,7 @@ struct Where {
     const int64_t at = offset + value;
     return is_bitmap ? ((data[at >> 3] >> (at & 7)) & 1) != 0 : data[at] != 0;
   }
+  JAGREDUCE_INLINE bool excludes(int64_t value) const { return data != nullptr && !present(value); }
 };
 
 // A checked call, less its index.

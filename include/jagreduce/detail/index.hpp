@@ -61,12 +61,14 @@ struct IndexError {
 static_assert(sizeof(IndexError) <= sizeof(jagreduce_status));
 
 // Judges entry `i` of an index that is known to be bad. Offsets that are all equal are valid
-// whatever their number, and a single entry cannot show that.
-JAGREDUCE_INLINE IndexError inspect(const Index& index, int64_t i) {
+// whatever their number, and a single entry cannot show that. Unless parents are declared
+// ascending, the parent of a value that `where` excludes may be anything.
+JAGREDUCE_INLINE IndexError inspect(const Index& index, int64_t i, const Where& where = {}) {
   const int64_t value = index.at(i);
   const int64_t limit = index.by_parents() ? index.lists - 1 : index.values;
   const IndexError fine{};
   if (index.kind == JAGREDUCE_STARTS_STOPS && value == index.stop_at(i)) return fine;
+  if (index.kind == JAGREDUCE_PARENTS && where.excludes(i)) return fine;
   if (value < 0 || value > limit) return {Fault::kOutOfRange, index.kind, i, value, limit};
   if (index.kind == JAGREDUCE_STARTS_STOPS) {
     const int64_t stop = index.stop_at(i);

@@ -245,13 +245,19 @@ JAGREDUCE_OUTLINE T real_power(T base, T exponent) {
 // By repeated squaring, which unlike pow gives the same bits on every backend.
 template <class T>
 JAGREDUCE_OUTLINE T integer_power(T base, int64_t exponent) {
-  T result = 1;
+  const auto raised_to = [base](uint64_t left) {
+    T result = 1;
+    for (T square = base; left != 0; left >>= 1, square *= square) {
+      if ((left & 1) != 0) result *= square;
+    }
+    return result;
+  };
   const auto bits = static_cast<uint64_t>(exponent);
-  for (uint64_t left = exponent < 0 ? 0 - bits : bits; left != 0; left >>= 1) {
-    if ((left & 1) != 0) result *= base;
-    base *= base;
-  }
-  return exponent < 0 ? 1 / result : result;
+  const uint64_t size = exponent < 0 ? 0 - bits : bits;
+  const T whole = raised_to(size);
+  if (exponent >= 0) return whole;
+  // The reciprocal of a power that overflows can still be a subnormal number.
+  return is_inf(whole) ? 1 / raised_to(size / 2) / raised_to(size - size / 2) : 1 / whole;
 }
 
 template <class T>

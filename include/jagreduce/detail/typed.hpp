@@ -67,6 +67,7 @@ class Typed {
     call.scratch = options.scratch.data();
     call.scratch_bytes = std::ssize(options.scratch);
     call.status = options.status;
+    call.allocator = options.allocator;
     jagreduce_error error;
     const jagreduce_kernel* kernel = options.nan == Nan::skip ? skipping_ : propagating_;
     if (const int32_t code = jagreduce_run(kernel, &call, &error)) throw Error(code, error);

@@ -88,11 +88,11 @@ __global__ __launch_bounds__(kBlockThreads) void scatter_to_cells(const Launch l
   const auto value = read_value<Op>(values_at<Op>(launch.args, 0), i);
   const auto list = static_cast<uint64_t>(launch.index.at(i));
   const auto loaded = Op::load(value, static_cast<int32_t>(i), context);
+  if (launch.args.where.excludes(i)) return;
   if (list >= static_cast<uint64_t>(launch.index.lists)) {
     launch.header->bad = 1;
     return;
   }
-  if (!PresentFrom{launch.args.where, 0}(i)) return;
   auto* cell = static_cast<typename Cell::Word*>(launch.partials) + list;
   if constexpr (Op::kTraits.adds) {
     atomicAdd(cell, Cell::pack(loaded));

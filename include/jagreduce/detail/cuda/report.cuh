@@ -25,11 +25,11 @@ __device__ __forceinline__ void publish(IndexError* status, const IndexError& er
 
 // Called by every thread of a grid. The last block to finish knows the answer.
 __device__ __noinline__ inline void report_from_grid(Index index, ScratchHeader* header,
-                                                     IndexError* status) {
+                                                     IndexError* status, Where where = {}) {
   const volatile unsigned long long& first_bad = header->first_bad;
   for (int64_t i = grid_thread(); i < index.entries() && static_cast<uint64_t>(i) < first_bad;
        i += grid_threads()) {
-    if (inspect(index, i).fault != Fault::kNone) atomicMin(&header->first_bad, i);
+    if (inspect(index, i, where).fault != Fault::kNone) atomicMin(&header->first_bad, i);
   }
   __threadfence();
   __syncthreads();
