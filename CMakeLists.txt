@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(jagreduce VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "Reduces every list of a jagged array, on CPU and GPU")
 
-set(JAGREDUCE_CUDA AUTO CACHE STRING "Build the CUDA kernels: ON, OFF, or AUTO if nvcc is found")
+set(JAGREDUCE_CUDA AUTO CACHE STRING "Build the CUDA kernels: ON, OFF, or AUTO if nvcc can")
 option(JAGREDUCE_TOOLS "Build the generator and the command line (yaml-cpp, nlohmann_json)" ON)
 option(JAGREDUCE_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(JAGREDUCE_PYTHON "Build the Python package" OFF)
@@ -23,8 +23,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 include(GNUInstallDirs)
-include(cmake/toolchain.cmake)
 include(cmake/jagreduce-kernels.cmake)
+include(cmake/toolchain.cmake)
 include(generated/kernels.cmake)
 add_subdirectory(src)
 

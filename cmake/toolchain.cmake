@@ -2,32 +2,36 @@
 
 set(JAGREDUCE_HAS_CUDA OFF)
 if(JAGREDUCE_CUDA)
-  include(CheckLanguage)
-  check_language(CUDA)
-  if(CMAKE_CUDA_COMPILER)
-    set(JAGREDUCE_HAS_CUDA ON)
-  elseif(NOT JAGREDUCE_CUDA STREQUAL "AUTO")
-    message(FATAL_ERROR "JAGREDUCE_CUDA is ON, but no working nvcc was found. Put the CUDA "
-                        "toolkit (12 or 13) on PATH, or use the cpu preset.")
+  if(CMAKE_CUDA_ARCHITECTURES)
+    set(architectures "${CMAKE_CUDA_ARCHITECTURES}")
+  elseif(DEFINED ENV{CUDAARCHS})
+    set(architectures "$ENV{CUDAARCHS}")
   else()
-    message(WARNING "No working nvcc was found, so this jagreduce will run on the CPU only.")
+    # The cards of this machine. Without one, Turing code, whose PTX every later card can run, and
+    # Hopper code.
+    execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
+                    OUTPUT_VARIABLE cards RESULT_VARIABLE failed ERROR_QUIET)
+    string(REGEX MATCHALL "[0-9]+\\.[0-9]" cards "${cards}")
+    string(REPLACE "." "" architectures "${cards}")
+    list(REMOVE_DUPLICATES architectures)
+    if(failed OR NOT architectures)
+      set(architectures 75 90)
+    endif()
+  endif()
+  _jagreduce_check_nvcc(problem "${architectures}")
+  string(TOUPPER "${JAGREDUCE_CUDA}" wish)
+  if(NOT problem)
+    set(JAGREDUCE_HAS_CUDA ON)
+  elseif(wish STREQUAL "AUTO")
+    message(WARNING "This jagreduce will run on the CPU only, because ${problem}.")
+  else()
+    message(FATAL_ERROR "JAGREDUCE_CUDA is ON, but ${problem}. Put a CUDA toolkit (12 or 13) that "
+                        "serves your card on PATH, or use the cpu preset.")
   endif()
 endif()
 
 if(JAGREDUCE_HAS_CUDA)
-  # The cards of this machine. Without one, Turing code, whose PTX every later card can run, and
-  # Hopper code.
-  if(NOT CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-    execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
-                    OUTPUT_VARIABLE cards RESULT_VARIABLE failed ERROR_QUIET)
-    string(REGEX MATCHALL "[0-9]+\\.[0-9]" cards "${cards}")
-    string(REPLACE "." "" cards "${cards}")
-    list(REMOVE_DUPLICATES cards)
-    if(failed OR NOT cards)
-      set(cards 75 90)
-    endif()
-    set(CMAKE_CUDA_ARCHITECTURES "${cards}" CACHE STRING "CUDA architectures")
-  endif()
+  set(CMAKE_CUDA_ARCHITECTURES "${architectures}" CACHE STRING "CUDA architectures")
   enable_language(CUDA)
   find_package(CUDAToolkit 12.0 REQUIRED)
   set(CMAKE_CUDA_RUNTIME_LIBRARY None)

@@ -72,6 +72,27 @@ def test_pkg_config(prefix, tmp_path):
     run(tmp_path / "from-c", env={"LD_LIBRARY_PATH": environment["PKG_CONFIG_PATH"] + "/.."})
 
 
+@pytest.mark.parametrize(
+    ("release", "architectures", "reason"),
+    [("11.8", "75 90", "older than CUDA 12"), ("12.4", "75 86", "for architecture 90")],
+)
+def test_an_nvcc_that_cannot_serve_leaves_a_cpu_build(release, architectures, reason, tmp_path):
+    nvcc = tmp_path / "nvcc"
+    nvcc.write_text(
+        f'#!/bin/sh\n[ "$1" = --version ] && echo "release {release}," ||'
+        f" printf 'compute_%s\\n' {architectures}\n"
+    )
+    nvcc.chmod(0o755)
+    command = ("cmake", "-S", ROOT, "-B", tmp_path / "build", f"-DCMAKE_CUDA_COMPILER={nvcc}")
+    command += ("-DCMAKE_CUDA_ARCHITECTURES=90", "-DJAGREDUCE_TESTS=OFF", "-DJAGREDUCE_TOOLS=OFF")
+    warning = " ".join(run(*command, "-DJAGREDUCE_CUDA=AUTO").stderr.split())
+    assert "on the CPU only" in warning
+    assert reason in warning
+    refusal = run(*command, "-DJAGREDUCE_CUDA=ON", check=False)
+    assert refusal.returncode == 1
+    assert reason in " ".join(refusal.stderr.split())
+
+
 def test_only_the_public_symbols_are_exported():
     library = BUILD / "lib/libjagreduce.so"
     exported = run("nm", "-D", "--defined-only", "--format=just-symbols", library).stdout.split()
@@ -110,6 +131,19 @@ FAULTY = {
         "not associative",
     ),
     "rounding": ("identity: 0, combine: a + b", "any", "the order must be lanes"),
+    "wrong_first_step": (
+        "identity: 0, combine: a + b, step: 'a == 0 ? -x : a + x'",
+        "lanes",
+        "step is not combine",
+    ),
+    "forgets_nan": ("identity: highest, combine: 'min(b, a)'", "any", "x, y, z = (nan"),
+    "lopsided_second": (
+        "accumulator: {n: value, last: value}, identity: {n: 0, last: 0}, load: {n: 1, last: x},"
+        " combine: {n: a.n + b.n, last: 'b.n == 0 ? a.last : b.last'}, finish: a.n,"
+        " second: {result: value, finish: a.last}",
+        "any",
+        "in the second result",
+    ),
     "wrong_step": ("identity: 0, combine: a + b, step: a - x", "lanes", "step is not combine"),
 }
 BREAKS_ITS_PROMISE = """\
