@@ -3,11 +3,11 @@
 #include <jagreduce/detail/dtype.hpp>
 
 #include <array>
+#include <cmath>
 #include <cstring>
 #include <set>
 
-#include "cli/scanner.hpp"
-#include "common/scalar.hpp"
+#include "cli/form.hpp"
 
 namespace jagreduce::cli {
 namespace {
@@ -15,22 +15,30 @@ namespace {
 using detail::facts, detail::in_quotes;
 
 struct Number {
-  jagreduce_scalar scalar;
+  detail::Literal scalar;
   int written_as;  // the dtype that its spelling suggests
+  std::string_view text;
 };
 
 Number plain_number(Scanner& scanner) {
   const std::string_view word = scanner.word();
   if (word == "true" || word == "false" || word == "True" || word == "False") {
-    return {{0, word.size() == 4 ? 1U : 0U, 0, 0, JAGREDUCE_UINT64}, JAGREDUCE_BOOL};
+    return {{{0, word.size() == 4 ? 1U : 0U, 0, 0, JAGREDUCE_UINT64}, true}, JAGREDUCE_BOOL, word};
   }
   const auto scalar = detail::parse_scalar(word);
   if (!scalar) scanner.fail(in_quotes(word) + " is not a number that any dtype holds");
   const bool is_hex = word.find_first_of("xX") != std::string_view::npos;
   if (!is_hex && word.find_first_not_of("+-_0123456789bo") != std::string_view::npos) {
-    return {*scalar, JAGREDUCE_FLOAT64};
+    return {*scalar, JAGREDUCE_FLOAT64, word};
   }
-  return {*scalar, scalar->uint64 > INT64_MAX ? JAGREDUCE_UINT64 : JAGREDUCE_INT64};
+  return {*scalar, scalar->uint64 > INT64_MAX ? JAGREDUCE_UINT64 : JAGREDUCE_INT64, word};
+}
+
+bool is_integer_that_float64_rounds(const Number& number) {
+  if (number.written_as > JAGREDUCE_UINT64) return false;
+  // long double holds every 64-bit integer, and the field that is not in use is zero.
+  const long double exact = static_cast<long double>(number.scalar.int64) + number.scalar.uint64;
+  return static_cast<double>(exact) != exact;
 }
 
 // Calls `item` with each key of an object; a key may be any of `known`, once.
@@ -38,12 +46,11 @@ template <class Item>
 std::set<std::string> each_key(Scanner& scanner, const std::vector<std::string>& known, Item item) {
   std::set<std::string> seen;
   scanner.each('{', '}', [&] {
-    const std::string key(scanner.word());
+    const std::string key = scanner.key();
     if (std::ranges::find(known, key) == known.end()) {
       scanner.fail("unknown key " + in_quotes(key) + detail::suggestion(key, known));
     }
     if (!seen.insert(key).second) scanner.fail("the key " + in_quotes(key) + " appears twice");
-    scanner.expect(':');
     item(key);
   });
   return seen;
@@ -53,32 +60,35 @@ Number any_number(Scanner& scanner) {
   if (scanner.peek() == '[')
     scanner.fail("expected a number; lists are nested only one level deep");
   if (scanner.peek() != '{') return plain_number(scanner);
-  jagreduce_scalar complex{0, 0, 0, 0, JAGREDUCE_COMPLEX128};
-  each_key(scanner, {"real", "imag"}, [&](const std::string& key) {
-    detail::store_scalar(plain_number(scanner).scalar, JAGREDUCE_FLOAT64,
-                         key == "real" ? &complex.real : &complex.imag);
+  Number real{*detail::parse_scalar("0"), JAGREDUCE_COMPLEX128, "0"};
+  double imag = 0;
+  const auto keys = each_key(scanner, {"real", "imag"}, [&](const std::string& key) {
+    const Number part = plain_number(scanner);
+    if (key == "imag") detail::store_scalar(part.scalar, JAGREDUCE_FLOAT64, &imag);
+    if (key == "real") real = {part.scalar, JAGREDUCE_COMPLEX128, part.text};
   });
-  return {complex, JAGREDUCE_COMPLEX128};
+  if (keys.empty()) scanner.fail("{} is no number; write a complex one with real and imag");
+  if (imag == 0 && !std::signbit(imag)) return real;  // so that an integer stays exact
+  detail::Literal complex{{0, 0, 0, imag, JAGREDUCE_COMPLEX128}, false};
+  detail::store_scalar(real.scalar, JAGREDUCE_FLOAT64, &complex.real);
+  return {complex, JAGREDUCE_COMPLEX128, "a complex number"};
 }
 
 class Reader {
  public:
-  Reader(std::string_view text, const std::string& file, int dtype) : scanner_(text, file) {
+  // With JAGREDUCE_NONE as the dtype, it only finds out how the numbers are written.
+  Reader(Scanner scanner, int dtype, bool dtype_was_given)
+      : scanner_(std::move(scanner)), may_round_(dtype_was_given) {
     lists_.dtype = dtype;
   }
 
-  Lists read() {
-    if (scanner_.peek() == '{') {
+  Lists read(const Shape& shape, const std::string& column) {
+    if (shape.form == Form::kFlat) {
       read_object();
     } else {
       lists_.index.push_back(0);
-      if (is_array_of_lists()) {
-        scanner_.each('[', ']', [&] { read_list(); });
-      } else {
-        do {
-          read_list();
-        } while (!scanner_.at_end());
-      }
+      each_row(scanner_, shape,
+               [&] { shape.form == Form::kRecords ? read_record(column) : read_list(); });
       lists_.count = std::ssize(lists_.index) - 1;
     }
     if (!scanner_.at_end()) scanner_.unexpected("the end of the text");
@@ -90,18 +100,10 @@ class Reader {
   }
 
  private:
-  // Otherwise the text is JSON Lines, with a list on each.
-  [[nodiscard]] bool is_array_of_lists() const {
-    Scanner ahead = scanner_;
-    if (!ahead.take('[')) return false;
-    while (ahead.take_null() && ahead.take(',')) {
-    }
-    return ahead.peek() == '[' || (ahead.take(']') && ahead.at_end());
-  }
-
   void store(const Number& number, int dtype, void* out, const char* remedy) const {
     if (detail::store_parsed(number.scalar, dtype, out)) return;
-    scanner_.fail(detail::to_string(number.scalar) + " does not fit " + facts(dtype).name + remedy);
+    scanner_.fail(std::string(number.text.substr(0, 60)) + " does not fit " + facts(dtype).name +
+                  remedy);
   }
 
   void read_value() {
@@ -110,6 +112,11 @@ class Reader {
     if (present) {
       const Number number = any_number(scanner_);
       widest_ = std::max(widest_, number.written_as);
+      if (!may_round_ && detail::is_inexact(lists_.dtype) &&
+          is_integer_that_float64_rounds(number)) {
+        scanner_.fail(std::string(number.text) + " would be rounded, because other numbers are " +
+                      "floats; to allow that, pass --dtype " + facts(lists_.dtype).name);
+      }
       if (lists_.dtype != JAGREDUCE_NONE) {
         store(number, lists_.dtype, bytes.data(), "; choose another --dtype");
       }
@@ -119,13 +126,29 @@ class Reader {
                          bytes.begin() + facts(lists_.dtype).size);
   }
 
-  void read_list() {
-    if (scanner_.take_null()) {
-      lists_.null_lists.push_back(std::ssize(lists_.index) - 1);
-    } else {
-      scanner_.each('[', ']', [&] { read_value(); });
-    }
+  void add_null_list() {
+    lists_.null_lists.push_back(std::ssize(lists_.index) - 1);
     lists_.index.push_back(std::ssize(lists_.present));
+  }
+
+  void read_list() {
+    if (scanner_.take_null()) return add_null_list();
+    scanner_.each('[', ']', [&] { read_value(); });
+    lists_.index.push_back(std::ssize(lists_.present));
+  }
+
+  // A record without the column has a null list.
+  void read_record(const std::string& column) {
+    bool found = false;
+    if (!scanner_.take_null()) {
+      scanner_.each('{', '}', [&] {
+        if (scanner_.key() != column) return scanner_.skip_value();
+        if (found) scanner_.fail("the key " + in_quotes(column) + " appears twice");
+        found = true;
+        read_list();
+      });
+    }
+    if (!found) add_null_list();
   }
 
   template <class T>
@@ -174,22 +197,33 @@ class Reader {
   }
 
   Scanner scanner_;
+  bool may_round_;
   Lists lists_;
   int widest_ = JAGREDUCE_NONE;
 };
 
 }  // namespace
 
-Lists read_lists(std::string_view text, const std::string& file, int dtype) {
-  if (dtype == JAGREDUCE_NONE) {
-    Reader survey(text, file, dtype);
-    survey.read();
+Lists read_lists(std::string_view text, const std::string& file, int dtype,
+                 const std::optional<std::string>& column) {
+  const Scanner start(text, file);
+  const Shape shape = shape_of(start, column.has_value());
+  const std::string chosen =
+      shape.form == Form::kRecords ? choose_column(start, shape, column) : "";
+  const bool was_given = dtype != JAGREDUCE_NONE;
+  if (!was_given) {
+    Reader survey(start, dtype, was_given);
+    survey.read(shape, chosen);
     dtype = survey.widest_seen();
   }
-  return Reader(text, file, dtype).read();
+  Lists lists = Reader(start, dtype, was_given).read(shape, chosen);
+  if (column && shape.form != Form::kRecords && std::ssize(lists.null_lists) < lists.count) {
+    start.fail("a column is named, but the rows are lists, not records");
+  }
+  return lists;
 }
 
-jagreduce_scalar read_number(std::string_view text, const std::string& what) {
+detail::Literal read_number(std::string_view text, const std::string& what) {
   Scanner scanner(text, what);
   const Number number = any_number(scanner);
   if (!scanner.at_end()) scanner.unexpected("one number");

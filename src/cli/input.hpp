@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "common/scalar.hpp"
+
 namespace jagreduce::cli {
 
 struct Lists {
@@ -23,9 +25,10 @@ struct Lists {
 };
 
 // JAGREDUCE_NONE infers the dtype. Errors begin with `file`, the line and the column.
-Lists read_lists(std::string_view text, const std::string& file, int dtype);
+Lists read_lists(std::string_view text, const std::string& file, int dtype,
+                 const std::optional<std::string>& column);
 
 // A number, true, false, or {"real": 1, "imag": 2}.
-jagreduce_scalar read_number(std::string_view text, const std::string& what);
+detail::Literal read_number(std::string_view text, const std::string& what);
 
 }  // namespace jagreduce::cli

@@ -15,7 +15,8 @@ constexpr const char* kUsage = R"(usage: jagreduce run REDUCTION [FILE] [OPTION.
        jagreduce doctor [--device cuda]
        jagreduce --version
 
-run reads a JSON array of lists, or JSON Lines, from FILE or standard input.
+run reads lists or records, as a JSON array or as JSON Lines, from FILE or standard input.
+  --column NAME         of records that have several columns of lists
   --dtype TYPE          bool, int8 to uint64, float32, float64, complex64, complex128
   --result-dtype TYPE   for sum and prod: float64, int32 or uint32
   --device cpu|cuda

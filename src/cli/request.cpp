@@ -56,7 +56,8 @@ std::vector<Flag> flags_of(Request& r) {
        [&](Text t) {
          r.call.positions = choice("--positions", t, {"local", "global"});
        }},
-      {"initial", 1, [&](Text t) { r.call.initial = read_number(t, "--initial"); }},
+      {"initial", 1, [&](Text t) { r.initial = t; }},
+      {"column", 1, [&](Text t) { r.column = t; }},
       {"ddof", 1, [&](Text t) { read_into("--ddof", t, JAGREDUCE_FLOAT64, &r.call.ddof); }},
       {"centre", 1,
        [&](Text t) { read_into("--centre", t, JAGREDUCE_FLOAT64, &r.centre.emplace()); }},
@@ -88,6 +89,8 @@ Request read_request(int argc, char** argv) {
         {flag.name, flag.has_argument, nullptr, 256 + static_cast<int>(names.size())});
     names.push_back(std::string("--") + flag.name);
   }
+  // Scripts may rely on this abbreviation, which --column would make ambiguous.
+  options.push_back({"c", 1, nullptr, 256 + choice("option", "--centre", names)});
   options.push_back({});
   for (int found = 0; (found = getopt_long(argc, argv, ":", options.data(), nullptr)) != -1;) {
     const std::string given = argv[optind - 1];

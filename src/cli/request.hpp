@@ -16,6 +16,8 @@ struct UsageError : std::runtime_error {
 struct Request {
   std::string reduction;
   std::string file = "-";
+  std::optional<std::string> column;
+  std::optional<std::string> initial;  // read once the dtype is known
   int dtype = JAGREDUCE_NONE;
   int result_dtype = JAGREDUCE_NONE;
   int nan = JAGREDUCE_NAN_SKIP;

@@ -5,10 +5,8 @@
 
 #include <cmath>
 #include <cstring>
-#include <filesystem>
-#include <fstream>
 #include <iostream>
-#include <sstream>
+#include <memory>
 
 #include "cli/input.hpp"
 #include "cli/placement.hpp"
@@ -19,17 +17,28 @@ namespace {
 
 using detail::facts, detail::Family;
 
+// C++ streams would swallow a failure to read or to allocate, and return part of the text.
 std::string contents(const std::string& name) {
-  std::ostringstream text;
-  if (name == "-") {
-    text << std::cin.rdbuf();
-    return text.str();
+  const std::unique_ptr<FILE, int (*)(FILE*)> file(
+      name == "-" ? stdin : std::fopen(name.c_str(), "rb"), std::fclose);
+  std::string text;
+  std::array<char, 1 << 16> block{};
+  while (file && std::feof(file.get()) == 0 && std::ferror(file.get()) == 0) {
+    text.append(block.data(), std::fread(block.data(), 1, block.size(), file.get()));
   }
-  const std::ifstream file(name, std::ios::binary);
-  if (!file) throw std::runtime_error("cannot read " + name + ": " + std::strerror(errno));
-  if (std::filesystem::is_directory(name)) throw std::runtime_error(name + " is a folder");
-  text << file.rdbuf();
-  return text.str();
+  if (!file || std::ferror(file.get()) != 0) {
+    throw std::runtime_error("cannot read " + name + ": " + std::strerror(errno));
+  }
+  return text;
+}
+
+jagreduce_scalar read_initial(const std::string& text, int dtype) {
+  const detail::Literal initial = read_number(text, "--initial");
+  if (!detail::is_inexact(dtype) && !initial.is_exact_integer) {
+    throw std::runtime_error("initial is " + text + ", which " + facts(dtype).name +
+                             " cannot hold");
+  }
+  return initial;
 }
 
 // As Python's json module writes it.
@@ -110,7 +119,7 @@ void run(const Request& request) {
   // A misspelt reduction should not wait for standard input to end.
   if (request.dtype != JAGREDUCE_NONE) find(request, request.dtype, request.result_dtype);
   Lists lists = read_lists(contents(request.file), request.file == "-" ? "<stdin>" : request.file,
-                           request.dtype);
+                           request.dtype, request.column);
   const jagreduce_kernel* kernel = find(request, lists.dtype, request.result_dtype);
   const jagreduce_kernel_info& info = *jagreduce_describe(kernel);
   const int64_t count = std::max<int64_t>(lists.count, 0);
@@ -125,6 +134,7 @@ void run(const Request& request) {
             " takes no --return-values");
 
   jagreduce_call call = request.call;
+  if (request.initial) call.initial = read_initial(*request.initial, lists.dtype);
   call.values = {lists.values.data(), std::ssize(lists.present), lists.dtype};
   call.index_kind = lists.index_kind;
   call.index = input(lists.index, JAGREDUCE_INT64);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -38,15 +39,46 @@ class Scanner {
     if (!take(symbol)) unexpected(std::string("'") + symbol + "'");
   }
 
-  // A bare word or number, or the inside of a string.
+  // A bare word or number, or the inside of a string with its escapes as they are.
   std::string_view word() {
     const bool is_quoted = take('"');
-    const size_t end = text_.find_first_of(is_quoted ? "\"\n" : ",:[]{}\" \t\r\n", at_);
+    size_t end = text_.find_first_of(is_quoted ? "\\\"\n" : ",:[]{}\" \t\r\n", at_);
+    while (is_quoted && end < text_.size() && text_[end] == '\\') {
+      end = text_.find_first_of("\\\"\n", end + 2);
+    }
     const std::string_view word = text_.substr(at_, end - at_);
     if (!is_quoted && word.empty()) unexpected("a value");
     at_ += word.size();
     if (is_quoted && (at_ == text_.size() || text_[at_++] != '"')) fail("this string has no end");
     return word;
+  }
+
+  // The key of an object's member, and the colon after it. Errors then point at the key.
+  std::string key() {
+    std::string name(word());
+    if (name.find('\\') != std::string::npos) {
+      const auto decoded = nlohmann::json::parse('"' + name + '"', nullptr, false);
+      if (!decoded.is_string()) fail("this key has a wrong escape");
+      name = decoded.get<std::string>();
+    }
+    const size_t start = token_;
+    expect(':');
+    token_ = start;
+    return name;
+  }
+
+  // Passes over one value of any kind and depth.
+  void skip_value() {
+    std::string closers;
+    do {
+      if (take('[') || take('{')) {
+        closers += text_[at_ - 1] == '[' ? ']' : '}';
+      } else if (!closers.empty() && take(closers.back())) {
+        closers.pop_back();
+      } else if (closers.empty() || !(take(',') || take(':'))) {
+        word();
+      }
+    } while (!closers.empty());
   }
 
   bool take_null() {

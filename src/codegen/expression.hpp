@@ -1,9 +1,8 @@
 // The expressions of a spec, parsed but not yet typed.
 #pragma once
 
-#include <jagreduce/jagreduce.h>
-
 #include "codegen/document.hpp"
+#include "common/scalar.hpp"
 
 namespace jagreduce::codegen {
 
@@ -15,7 +14,7 @@ struct Expression {
 
   Kind kind = Kind::kName;
   std::string text;  // the number as written, a name such as "a.best", a function or an operator
-  jagreduce_scalar number{};
+  detail::Literal number{};
   std::vector<Expression> operands;
   int depth = 1;
 };

@@ -145,7 +145,7 @@ Code Lowering::lower(const Expression& expression, const Hint& hint) {
 }
 
 Code Lowering::literal(const Expression& expression, const Hint& hint) const {
-  const jagreduce_scalar& number = expression.number;
+  const detail::Literal& number = expression.number;
   const bool looks_whole =
       number.dtype != JAGREDUCE_FLOAT64 && expression.text.find('.') == std::string::npos;
   const Type type = hint.value_or(number_type(looks_whole ? JAGREDUCE_INT64 : JAGREDUCE_FLOAT64));

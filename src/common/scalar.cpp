@@ -15,16 +15,16 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "integers are narrowed by truncation");
 
-jagreduce_scalar real_scalar(double number) { return {0, 0, number, 0, JAGREDUCE_FLOAT64}; }
+Literal real_scalar(double number) { return {{0, 0, number, 0, JAGREDUCE_FLOAT64}, false}; }
 
-std::optional<jagreduce_scalar> integer_scalar(bool negative, uint64_t magnitude) {
-  if (!negative) return jagreduce_scalar{0, magnitude, 0, 0, JAGREDUCE_UINT64};
+std::optional<Literal> integer_scalar(bool negative, uint64_t magnitude) {
+  if (!negative) return Literal{{0, magnitude, 0, 0, JAGREDUCE_UINT64}, true};
   if (magnitude > uint64_t{1} << 63) return std::nullopt;
-  return jagreduce_scalar{static_cast<int64_t>(0 - magnitude), 0, 0, 0, JAGREDUCE_INT64};
+  return Literal{{static_cast<int64_t>(0 - magnitude), 0, 0, 0, JAGREDUCE_INT64}, true};
 }
 
 template <class Float>
-std::optional<jagreduce_scalar> whole_number(Float number) {
+std::optional<Literal> whole_number(Float number) {
   if (!(std::fabs(number) < Float{0x1p64}) || std::trunc(number) != number) return std::nullopt;
   return integer_scalar(number < 0, static_cast<uint64_t>(std::fabs(number)));
 }
@@ -36,6 +36,18 @@ std::optional<Number> read_all(std::string_view text, Base... base) {
   const auto result = std::from_chars(text.data(), end, number, base...);
   if (result.ec != std::errc() || result.ptr != end) return std::nullopt;
   return number;
+}
+
+// Whether a decimal number has no digit but 0 after its point, once its exponent has moved that.
+bool is_whole(std::string_view decimal) {
+  const std::string_view digits = decimal.substr(0, decimal.find('e'));
+  const size_t last = digits.find_last_of("123456789");
+  if (last == std::string_view::npos) return true;
+  const size_t point = std::min(digits.find('.'), digits.size());
+  const auto places = static_cast<int64_t>(last - point) + (last < point ? 1 : 0);
+  if (digits.size() == decimal.size()) return places <= 0;
+  return places <=
+         std::strtoll(std::string(decimal.substr(digits.size() + 1)).c_str(), nullptr, 10);
 }
 
 std::string lower_case_without_separators(std::string_view text) {
@@ -74,7 +86,7 @@ void store_parts(const jagreduce_scalar& scalar, int dtype, void* out) {
 
 }  // namespace
 
-std::optional<jagreduce_scalar> parse_scalar(std::string_view text) {
+std::optional<Literal> parse_scalar(std::string_view text) {
   const bool negative = text.starts_with('-');
   if (negative || text.starts_with('+')) text.remove_prefix(1);
   const double sign = negative ? -1 : 1;
@@ -96,7 +108,8 @@ std::optional<jagreduce_scalar> parse_scalar(std::string_view text) {
   // long double holds every 64-bit integer, so 9007199254740993.0 stays exact too.
   const auto precise = read_all<long double>(plain);
   if (!precise) return std::nullopt;
-  if (*precise != 0 || !negative) {
+  if (is_whole(plain)) {
+    if (*precise == 0 && negative) return Literal{{0, 0, -0.0, 0, JAGREDUCE_FLOAT64}, true};
     if (auto exact = whole_number(sign * *precise)) return exact;
   }
   if (const auto rounded = read_all<double>(plain)) return real_scalar(sign * *rounded);
@@ -111,7 +124,7 @@ bool store_scalar(const jagreduce_scalar& scalar, int dtype, void* out) {
                                                                                         dtype, out);
     return true;
   }
-  const auto whole = is_integer(scalar) ? scalar : whole_number(scalar.real);
+  const auto whole = is_integer(scalar) ? Literal{scalar, true} : whole_number(scalar.real);
   if (!whole) return false;
   const bool is_signed = whole->dtype == JAGREDUCE_INT64;
   const uint64_t bits = is_signed ? static_cast<uint64_t>(whole->int64) : whole->uint64;
@@ -123,9 +136,9 @@ bool store_scalar(const jagreduce_scalar& scalar, int dtype, void* out) {
   return true;
 }
 
-bool store_parsed(const jagreduce_scalar& scalar, int dtype, void* out) {
+bool store_parsed(const Literal& scalar, int dtype, void* out) {
   if (!is_integer(scalar)) {
-    if (!is_inexact(dtype) && std::fabs(scalar.real) >= 0x1p53) return false;
+    if (!is_inexact(dtype) && !scalar.is_exact_integer) return false;
     const auto overflows = [](double part) {
       return std::isfinite(part) && std::isinf(static_cast<float>(part));
     };

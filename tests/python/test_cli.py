@@ -115,6 +115,23 @@ def test_special_floats_and_exact_integers():
         ("[[1.5]]", "min --dtype int32", "1.5 does not fit int32"),
         (f"[[{-(2**63) - 1}]]", "min --dtype int64", "does not fit int64"),
         (f"[[{2**53 + 1}.5]]", "min --dtype int64", "does not fit int64"),
+        (f"[[{2**52 + 1}.5]]", "sum --dtype int64", f"{2**52 + 1}.5 does not fit int64"),
+        ("[[1.00000000000000000000001]]", "sum --dtype int8", "does not fit int8"),
+        ("[[-1e-400]]", "sum --dtype int8", "-1e-400 does not fit int8"),
+        (f'[[{{"real": {2**52 + 1}.5}}]]', "sum --dtype int64", "does not fit int64"),
+        ("[[1]]", f"min --initial {2**52 + 1}.5", "which int64 cannot hold"),
+        ("[[1]]", "sum_of_powers --power 2.00000000000000000000001", "int64"),
+        (f"[[{-(2**63) - 1}]]", "min", "1:3: -9223372036854775809 does not fit int64"),
+        (f"[[0.5, {2**53 + 1}]]", "max", f"1:8: {2**53 + 1} would be rounded"),
+        ("[[{}]]", "sum", "{} is no number"),
+        ('[{"pt": [1], "eta": [2]}]', "sum", "choose one with --column: 'eta' 'pt'"),
+        ('[{"pt": [1]}]', "sum --column pT", "did you mean 'pt'?"),
+        ('[{"pt": [1], "id": 2}]', "sum --column id", "1:20: expected '['"),
+        ('[{"pt": [1], "pt": [2]}]', "sum", "the key 'pt' appears twice"),
+        ('{"pt": {"0": [1], "1": []}}', "sum", "write orient='records'"),
+        ('{"pt": [1], "tag": [[}', "sum", "expected a value"),
+        ("[[1]]", "sum --column pt", "the rows are lists, not records"),
+        ("", "min /", "cannot read /: Is a directory"),
         ("[[1e39]]", "min --dtype float32", "does not fit float32"),
         ("[[2]]", "any --dtype bool", "2 does not fit bool"),
         ("[[1, oops]]", "min", "1:6: 'oops' is not a number"),
@@ -136,6 +153,68 @@ def test_special_floats_and_exact_integers():
 )
 def test_bad_input_gets_a_place_and_a_fix(text, arguments, message):
     assert message in refusal(text, *arguments.split())
+
+
+def test_whole_numbers_however_they_are_spelt():
+    text = "[[1200e-2, 0.012e3, -0.0, 0e-5, 12.000]]"
+    assert reduced(text, "sum", "--dtype", "int8") == [36]
+    assert reduced(f"[[0.5, {2**53 + 1}]]", "max", "--dtype", "float64") == [2**53]
+
+
+def test_a_negative_power_reaches_the_subnormals(device):
+    got = reduced("[[2], [-2], [4]]", "sum_of_powers", "--power", "-1031", "--device", device)
+    assert got == [2.0**-1031, -(2.0**-1031), 0]
+
+
+def test_records_as_dataframes_write_them():
+    import pandas as pd
+    import polars as pl
+
+    columns = {
+        "id": [1, 2, 3, 4],
+        "note": ['a "[b" \\', None, "}", "é"],
+        "vertex": [{"x": [0.5]}] * 4,
+        "p/é": [[1, 2], [], None, [None, 5]],
+    }
+    polars, pandas = pl.DataFrame(columns), pd.DataFrame(columns)
+    for text in (
+        polars.write_json(),
+        polars.write_ndjson(),
+        pandas.to_json(orient="records", indent=2),
+        pandas.to_json(orient="records", lines=True),
+    ):
+        assert reduced(text, "sum") == reduced(text, "sum", "--column", "p/é") == [3, 0, None, 5]
+
+
+@pytest.mark.parametrize(
+    ("text", "arguments", "expected"),
+    [
+        ('[{"pt": [1, 2], "eta": [5, 6]}]', "--column eta", [11]),
+        ('{"id": 1}\nnull\n{"pt": [4]}', "", [None, None, 4]),
+        ('{"id": 1, "values": [1, 2]}', "", [3]),
+        ('{"values": [1, 2], "offsets": [0, 1]}', "", [1]),
+        ('{"values": [1, 2], "offsets": [0, 1]}', "--column values", [3]),
+        ("[1, 2]", "", [3]),
+        ('[{"real": 1}]', "", [{"real": 1, "imag": 0}]),
+        ("[null, null]", "", [None, None]),
+        ("[]\n", "--column pt", []),
+        ("[]\n[]\n", "", [0, 0]),
+    ],
+)
+def test_how_the_forms_are_told_apart(text, arguments, expected):
+    assert reduced(text, "sum", *arguments.split()) == expected
+
+
+@pytest.mark.skipif("sanitize" in BUILD.name, reason="ASan cannot start under a memory cap")
+@pytest.mark.parametrize("megabytes", [100, 150, 900])
+def test_a_memory_cap_gives_every_row_or_an_error(megabytes):
+    rows = 1_500_000
+    command = ("bash", "-c", f'ulimit -v {megabytes << 10}; exec "$0" run count', JAGREDUCE)
+    done = run(*command, input="[0.12345678901234, 0.123456789]\n" * rows, check=False)
+    if done.returncode == 0 or megabytes == 900:
+        assert json.loads(done.stdout) == [2] * rows
+    else:
+        assert (done.stdout, "memory" in done.stderr) == ("", True)
 
 
 def test_kernels_lists_the_registry():
