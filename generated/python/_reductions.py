@@ -4,6 +4,7 @@ from __future__ import annotations
 from typing import Any, Literal
 
 from ._dispatch import reduce
+from ._request import Lists, Options, Request
 
 __all__ = [
     "sum",
@@ -45,11 +46,9 @@ def sum(
     check: bool = True,
 ) -> Any:
     """The sum of each list."""
-    return reduce(
-        "sum", values, offsets, parents, length, ascending, starts, stops, where,
-        where_bit_offset, out, return_empty, threads, stream, check,
-        dtype=dtype,
-    )
+    lists = Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset)
+    options = Options(out, return_empty, threads, stream, check, dtype=dtype)
+    return reduce(Request("sum", values, {}, lists, options))
 
 
 def prod(
@@ -71,11 +70,9 @@ def prod(
     check: bool = True,
 ) -> Any:
     """The product of each list."""
-    return reduce(
-        "prod", values, offsets, parents, length, ascending, starts, stops, where,
-        where_bit_offset, out, return_empty, threads, stream, check,
-        dtype=dtype,
-    )
+    lists = Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset)
+    options = Options(out, return_empty, threads, stream, check, dtype=dtype)
+    return reduce(Request("prod", values, {}, lists, options))
 
 
 def min(
@@ -98,11 +95,9 @@ def min(
     check: bool = True,
 ) -> Any:
     """The smallest value of each list."""
-    return reduce(
-        "min", values, offsets, parents, length, ascending, starts, stops, where,
-        where_bit_offset, out, return_empty, threads, stream, check,
-        initial=initial, nan=nan,
-    )
+    lists = Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset)
+    options = Options(out, return_empty, threads, stream, check, nan=nan)
+    return reduce(Request("min", values, {"initial": initial}, lists, options))
 
 
 def max(
@@ -125,11 +120,9 @@ def max(
     check: bool = True,
 ) -> Any:
     """The largest value of each list."""
-    return reduce(
-        "max", values, offsets, parents, length, ascending, starts, stops, where,
-        where_bit_offset, out, return_empty, threads, stream, check,
-        initial=initial, nan=nan,
-    )
+    lists = Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset)
+    options = Options(out, return_empty, threads, stream, check, nan=nan)
+    return reduce(Request("max", values, {"initial": initial}, lists, options))
 
 
 def minmax(
@@ -151,11 +144,9 @@ def minmax(
     check: bool = True,
 ) -> Any:
     """The smallest value of each list, and the largest as the second result."""
-    return reduce(
-        "minmax", values, offsets, parents, length, ascending, starts, stops, where,
-        where_bit_offset, out, return_empty, threads, stream, check,
-        nan=nan,
-    )
+    lists = Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset)
+    options = Options(out, return_empty, threads, stream, check, nan=nan)
+    return reduce(Request("minmax", values, {}, lists, options))
 
 
 def any(
@@ -176,10 +167,9 @@ def any(
     check: bool = True,
 ) -> Any:
     """Whether any value of each list is nonzero."""
-    return reduce(
-        "any", values, offsets, parents, length, ascending, starts, stops, where,
-        where_bit_offset, out, return_empty, threads, stream, check,
-    )
+    lists = Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset)
+    options = Options(out, return_empty, threads, stream, check)
+    return reduce(Request("any", values, {}, lists, options))
 
 
 def all(
@@ -200,10 +190,9 @@ def all(
     check: bool = True,
 ) -> Any:
     """Whether every value of each list is nonzero."""
-    return reduce(
-        "all", values, offsets, parents, length, ascending, starts, stops, where,
-        where_bit_offset, out, return_empty, threads, stream, check,
-    )
+    lists = Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset)
+    options = Options(out, return_empty, threads, stream, check)
+    return reduce(Request("all", values, {}, lists, options))
 
 
 def count(
@@ -224,10 +213,9 @@ def count(
     check: bool = True,
 ) -> Any:
     """How many values each list has."""
-    return reduce(
-        "count", values, offsets, parents, length, ascending, starts, stops, where,
-        where_bit_offset, out, return_empty, threads, stream, check,
-    )
+    lists = Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset)
+    options = Options(out, return_empty, threads, stream, check)
+    return reduce(Request("count", values, {}, lists, options))
 
 
 def count_nonzero(
@@ -248,10 +236,9 @@ def count_nonzero(
     check: bool = True,
 ) -> Any:
     """How many nonzero values each list has."""
-    return reduce(
-        "count_nonzero", values, offsets, parents, length, ascending, starts, stops, where,
-        where_bit_offset, out, return_empty, threads, stream, check,
-    )
+    lists = Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset)
+    options = Options(out, return_empty, threads, stream, check)
+    return reduce(Request("count_nonzero", values, {}, lists, options))
 
 
 def mean(
@@ -272,10 +259,9 @@ def mean(
     check: bool = True,
 ) -> Any:
     """The mean of each list."""
-    return reduce(
-        "mean", values, offsets, parents, length, ascending, starts, stops, where,
-        where_bit_offset, out, return_empty, threads, stream, check,
-    )
+    lists = Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset)
+    options = Options(out, return_empty, threads, stream, check)
+    return reduce(Request("mean", values, {}, lists, options))
 
 
 def sum_of_squares(
@@ -296,10 +282,9 @@ def sum_of_squares(
     check: bool = True,
 ) -> Any:
     """The sum of the squares of each list's values."""
-    return reduce(
-        "sum_of_squares", values, offsets, parents, length, ascending, starts, stops, where,
-        where_bit_offset, out, return_empty, threads, stream, check,
-    )
+    lists = Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset)
+    options = Options(out, return_empty, threads, stream, check)
+    return reduce(Request("sum_of_squares", values, {}, lists, options))
 
 
 def sum_of_powers(
@@ -321,11 +306,9 @@ def sum_of_powers(
     check: bool = True,
 ) -> Any:
     """The sum of each list's values raised to an integer power."""
-    return reduce(
-        "sum_of_powers", values, offsets, parents, length, ascending, starts, stops, where,
-        where_bit_offset, out, return_empty, threads, stream, check,
-        power=power,
-    )
+    lists = Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset)
+    options = Options(out, return_empty, threads, stream, check)
+    return reduce(Request("sum_of_powers", values, {"power": power}, lists, options))
 
 
 def centered_sum_of_squares(
@@ -347,11 +330,9 @@ def centered_sum_of_squares(
     check: bool = True,
 ) -> Any:
     """The sum of the squared distances of each list's values from its centre."""
-    return reduce(
-        "centered_sum_of_squares", values, offsets, parents, length, ascending, starts, stops, where,
-        where_bit_offset, out, return_empty, threads, stream, check,
-        centres=centres,
-    )
+    lists = Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset)
+    options = Options(out, return_empty, threads, stream, check)
+    return reduce(Request("centered_sum_of_squares", values, {"centres": centres}, lists, options))
 
 
 def var(
@@ -373,11 +354,9 @@ def var(
     check: bool = True,
 ) -> Any:
     """The variance of each list, over its count less ddof."""
-    return reduce(
-        "var", values, offsets, parents, length, ascending, starts, stops, where,
-        where_bit_offset, out, return_empty, threads, stream, check,
-        ddof=ddof,
-    )
+    lists = Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset)
+    options = Options(out, return_empty, threads, stream, check)
+    return reduce(Request("var", values, {"ddof": ddof}, lists, options))
 
 
 def std(
@@ -399,11 +378,9 @@ def std(
     check: bool = True,
 ) -> Any:
     """The standard deviation of each list, over its count less ddof."""
-    return reduce(
-        "std", values, offsets, parents, length, ascending, starts, stops, where,
-        where_bit_offset, out, return_empty, threads, stream, check,
-        ddof=ddof,
-    )
+    lists = Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset)
+    options = Options(out, return_empty, threads, stream, check)
+    return reduce(Request("std", values, {"ddof": ddof}, lists, options))
 
 
 def argmin(
@@ -427,11 +404,9 @@ def argmin(
     check: bool = True,
 ) -> Any:
     """The position of each list's first smallest value, and that value as the second result."""
-    return reduce(
-        "argmin", values, offsets, parents, length, ascending, starts, stops, where,
-        where_bit_offset, out, return_empty, threads, stream, check,
-        nan=nan, positions=positions, return_values=return_values,
-    )
+    lists = Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset)
+    options = Options(out, return_empty, threads, stream, check, nan=nan, positions=positions, return_values=return_values)
+    return reduce(Request("argmin", values, {}, lists, options))
 
 
 def argmax(
@@ -455,8 +430,6 @@ def argmax(
     check: bool = True,
 ) -> Any:
     """The position of each list's first largest value, and that value as the second result."""
-    return reduce(
-        "argmax", values, offsets, parents, length, ascending, starts, stops, where,
-        where_bit_offset, out, return_empty, threads, stream, check,
-        nan=nan, positions=positions, return_values=return_values,
-    )
+    lists = Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset)
+    options = Options(out, return_empty, threads, stream, check, nan=nan, positions=positions, return_values=return_values)
+    return reduce(Request("argmax", values, {}, lists, options))

@@ -45,6 +45,7 @@ constexpr std::string_view kPythonModule = R"(from __future__ import annotations
 from typing import Any, Literal
 
 from ._dispatch import reduce
+from ._request import Lists, Options, Request
 
 __all__ = [
 @names@]
@@ -70,10 +71,9 @@ def @name@(
     check: bool = True,
 ) -> Any:
     """@description@"""
-    return reduce(
-        "@name@", values, offsets, parents, length, ascending, starts, stops, where,
-        where_bit_offset, out, return_empty, threads, stream, check,
-@arguments@    )
+    lists = Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset)
+    options = Options(out, return_empty, threads, stream, check@options@)
+    return reduce(Request("@name@", values, {@arguments@}, lists, options))
 )";
 
 constexpr std::string_view kTable = R"(# Kernels
@@ -180,17 +180,23 @@ void emit_python(const Project& project, Files& files) {
   for (const auto& kernels : listed_reductions(project)) {
     const Reduction& reduction = *kernels[0]->reduction;
     std::string parameters;
+    std::string options;
     std::vector<std::string> arguments;
     for (const Parameter& parameter : parameters_of(kernels)) {
       parameters += "    " + parameter.name + ": " + parameter.annotation + ",\n";
-      arguments.push_back(parameter.name + "=" + parameter.name + ",");
+      const std::string& name = parameter.name;
+      if (name == "nan" || name == "dtype" || name == "positions" || name == "return_values") {
+        options += fill(", @n@=@n@", {{"n", name}});
+      } else {
+        arguments.push_back(fill("\"@n@\": @n@", {{"n", name}}));
+      }
     }
     names += "    \"" + reduction.name + "\",\n";
-    functions += fill(kPythonFunction,
-                      {{"name", reduction.name},
-                       {"description", escaped(reduction.description)},
-                       {"parameters", parameters},
-                       {"arguments", arguments.empty() ? "" : line(8, join(arguments, " "))}});
+    functions += fill(kPythonFunction, {{"name", reduction.name},
+                                        {"description", escaped(reduction.description)},
+                                        {"parameters", parameters},
+                                        {"options", options},
+                                        {"arguments", join(arguments, ", ")}});
   }
   files["python/_reductions.py"] =
       fill(kPythonModule, {{"names", names}, {"functions", functions}});

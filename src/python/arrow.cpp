@@ -1,9 +1,11 @@
-// The Arrow C data and stream interfaces, as a tree of raw buffers. _arrow.py gives them meaning.
+// The Arrow C data and stream interfaces, as trees of raw buffers. _arrow.py gives them meaning.
+#include <arrow/c/abi.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
-#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <cstring>
 #include <utility>
 
 #include "python/bindings.hpp"
@@ -11,44 +13,15 @@
 namespace jagreduce::python {
 namespace {
 
-// These layouts are Arrow's stable ABI.
-struct Schema {
-  const char* format;
-  const char* name;
-  const char* metadata;
-  int64_t flags;
-  int64_t child_count;
-  Schema** children;
-  Schema* dictionary;
-  void (*release)(Schema*);
-  void* private_data;
-};
-
-struct Array {
-  int64_t length;
-  int64_t null_count;
-  int64_t offset;
-  int64_t buffer_count;
-  int64_t child_count;
-  const void** buffers;
-  Array** children;
-  Array* dictionary;
-  void (*release)(Array*);
-  void* private_data;
-};
-
-struct Stream {
-  int (*get_schema)(Stream*, Schema*);
-  int (*get_next)(Stream*, Array*);
-  const char* (*get_last_error)(Stream*);
-  void (*release)(Stream*);
-  void* private_data;
-};
-
+// A producer may wait, in any of its callbacks, for a thread of its own that runs Python code. So
+// none of them is called with the GIL held.
 template <class Struct>
 std::shared_ptr<Struct> owned() {
   return {new Struct{}, [](Struct* held) {
-            if (held->release != nullptr) held->release(held);
+            if (held->release != nullptr) {
+              const nb::gil_scoped_release released;
+              held->release(held);
+            }
             delete held;
           }};
 }
@@ -65,74 +38,113 @@ std::shared_ptr<Struct> take(nb::handle capsule, const char* name) {
   return held;
 }
 
-using Node = std::shared_ptr<Array>;
+// A node of a schema or of an array, which shares the ownership of its root.
+template <class Struct>
+struct Node {
+  std::shared_ptr<Struct> node;
 
-struct Column {
-  Node node;  // shares ownership of its root
-
-  [[nodiscard]] Column child() const {
-    if (node->child_count != 1) throw nb::value_error("an Arrow list must have one child");
-    return {Node(node, node->children[0])};
+  [[nodiscard]] std::vector<Node> children() const {
+    std::vector<Node> found;
+    found.reserve(node->n_children);
+    for (int64_t k = 0; k < node->n_children; ++k) found.push_back({{node, node->children[k]}});
+    return found;
   }
 
-  // The interface gives no sizes; they follow from the type, the offset and the length.
-  [[nodiscard]] std::optional<nb::ndarray<nb::numpy, const uint8_t>> buffer(int64_t which,
-                                                                            size_t bytes) const {
-    if (which < 0 || which >= node->buffer_count)
-      throw nb::value_error("an Arrow buffer is missing");
-    if (node->buffers[which] == nullptr) return std::nullopt;
-    const nb::capsule owner(new Node(node),
-                            [](void* held) noexcept { delete static_cast<Node*>(held); });
-    return nb::ndarray<nb::numpy, const uint8_t>(static_cast<const uint8_t*>(node->buffers[which]),
-                                                 {bytes}, owner);
+  [[nodiscard]] std::optional<Node> dictionary() const {
+    if (node->dictionary == nullptr) return std::nullopt;
+    return Node{{node, node->dictionary}};
   }
 };
+using Type = Node<ArrowSchema>;
+using Array = Node<ArrowArray>;
 
-// The format at each level, from the outside in, and the chunks.
-using Imported = std::pair<std::vector<std::string>, std::vector<Column>>;
-
-std::vector<std::string> formats_of(const Schema* schema) {
-  std::vector<std::string> formats;
-  for (; schema != nullptr; schema = schema->child_count == 1 ? schema->children[0] : nullptr) {
-    formats.emplace_back(schema->dictionary != nullptr ? "dictionary" : schema->format);
-  }
-  return formats;
-}
-
-Imported import_array(nb::handle schema, nb::handle array) {
-  return {formats_of(take<Schema>(schema, "arrow_schema").get()),
-          {{take<Array>(array, "arrow_array")}}};
-}
-
-Imported import_stream(nb::handle capsule) {
-  const auto stream = take<Stream>(capsule, "arrow_array_stream");
-  const auto check = [&](int code) {
-    if (code == 0) return;
-    const char* message = stream->get_last_error(stream.get());
-    throw std::runtime_error(message != nullptr ? message : "the Arrow stream failed");
+// Metadata is a count of pairs, and then each key and value after its length.
+std::string_view metadata(const Type& type, std::string_view wanted) {
+  const char* at = type.node->metadata;
+  const auto number = [&] {
+    int32_t read = 0;
+    std::memcpy(&read, std::exchange(at, at + sizeof(read)), sizeof(read));
+    return read;
   };
-  const auto schema = owned<Schema>();
-  check(stream->get_schema(stream.get(), schema.get()));
-  Imported imported{formats_of(schema.get()), {}};
-  for (;;) {
-    const Node chunk = owned<Array>();
-    check(stream->get_next(stream.get(), chunk.get()));
-    if (chunk->release == nullptr) return imported;
-    imported.second.push_back({chunk});
+  const auto text = [&] {
+    const int32_t length = number();
+    return std::string_view(std::exchange(at, at + length), length);
+  };
+  for (int32_t left = at != nullptr ? number() : 0; left > 0; --left) {
+    const std::string_view key = text();
+    if (const std::string_view value = text(); key == wanted) return value;
   }
+  return "";
 }
+
+// The interface gives no sizes; they follow from the type, the offset and the length.
+std::optional<nb::ndarray<nb::numpy, const uint8_t>> buffer(const Array& array, int64_t which,
+                                                            size_t bytes) {
+  if (which < 0 || which >= array.node->n_buffers) {
+    throw nb::value_error("an Arrow buffer is missing");
+  }
+  const auto* data = static_cast<const uint8_t*>(array.node->buffers[which]);
+  if (data == nullptr) return std::nullopt;
+  const nb::capsule owner(new Array(array),
+                          [](void* held) noexcept { delete static_cast<Array*>(held); });
+  return nb::ndarray<nb::numpy, const uint8_t>(data, {bytes}, owner);
+}
+
+std::pair<Type, Array> import_array(nb::handle schema, nb::handle array) {
+  return {{take<ArrowSchema>(schema, "arrow_schema")}, {take<ArrowArray>(array, "arrow_array")}};
+}
+
+class Stream {
+ public:
+  explicit Stream(nb::handle capsule)
+      : stream_(take<ArrowArrayStream>(capsule, "arrow_array_stream")) {}
+
+  Type type() { return {fetch(stream_->get_schema)}; }
+
+  std::optional<Array> next() {
+    auto chunk = fetch(stream_->get_next);
+    if (chunk->release == nullptr) return std::nullopt;
+    return Array{std::move(chunk)};
+  }
+
+ private:
+  template <class Struct>
+  std::shared_ptr<Struct> fetch(int (*callback)(ArrowArrayStream*, Struct*)) {
+    auto fetched = owned<Struct>();
+    const nb::gil_scoped_release released;
+    if (callback(stream_.get(), fetched.get()) != 0) {
+      const char* message = stream_->get_last_error(stream_.get());
+      throw std::runtime_error(message != nullptr ? message : "the Arrow stream failed");
+    }
+    return fetched;
+  }
+
+  std::shared_ptr<ArrowArrayStream> stream_;
+};
 
 }  // namespace
 
 void bind_arrow(nb::module_& module) {
-  nb::class_<Column>(module, "ArrowColumn")
-      .def_prop_ro("length", [](const Column& column) { return column.node->length; })
-      .def_prop_ro("offset", [](const Column& column) { return column.node->offset; })
-      .def_prop_ro("null_count", [](const Column& column) { return column.node->null_count; })
-      .def("child", &Column::child)
-      .def("buffer", &Column::buffer);
+  nb::class_<Type>(module, "ArrowType")
+      .def_prop_ro("format", [](const Type& type) { return type.node->format; })
+      .def_prop_ro("extension",
+                   [](const Type& type) { return metadata(type, "ARROW:extension:name"); })
+      .def_prop_ro("extension_metadata",
+                   [](const Type& type) { return metadata(type, "ARROW:extension:metadata"); })
+      .def_prop_ro("children", &Type::children)
+      .def_prop_ro("dictionary", &Type::dictionary);
+  nb::class_<Array>(module, "ArrowArray")
+      .def_prop_ro("length", [](const Array& array) { return array.node->length; })
+      .def_prop_ro("offset", [](const Array& array) { return array.node->offset; })
+      .def_prop_ro("null_count", [](const Array& array) { return array.node->null_count; })
+      .def_prop_ro("children", &Array::children)
+      .def_prop_ro("dictionary", &Array::dictionary)
+      .def("buffer", buffer);
+  nb::class_<Stream>(module, "ArrowStream")
+      .def(nb::init<nb::handle>())
+      .def("type", &Stream::type)
+      .def("next", &Stream::next);
   module.def("import_arrow_array", import_array);
-  module.def("import_arrow_stream", import_stream);
 }
 
 }  // namespace jagreduce::python

@@ -16,12 +16,15 @@ struct View {
   void* data;
   int64_t length;
   int dtype;
-  bool on_gpu;
   bool writable;
   std::shared_ptr<void> owner;
 };
 
 void bind_views(nb::module_& module);
 void bind_arrow(nb::module_& module);
+void bind_driver(nb::module_& module);
+
+// Throws the Python exception for a code of the C interface.
+[[noreturn]] void raise(int code, const char* message, int64_t position = -1, int64_t value = 0);
 
 }  // namespace jagreduce::python

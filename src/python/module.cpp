@@ -3,8 +3,10 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
 
 #include <array>
+#include <vector>
 
 #include "python/bindings.hpp"
 
@@ -17,12 +19,7 @@ struct Kernel {
 };
 
 void check(int code, const jagreduce_error& error) {
-  if (code == JAGREDUCE_OK) return;
-  const nb::object exception =
-      nb::module_::import_("jagreduce._errors")
-          .attr("exception_for")(code, error.message, error.position, error.value);
-  PyErr_SetObject(exception.type().ptr(), exception.ptr());
-  throw nb::python_error();
+  if (code != JAGREDUCE_OK) raise(code, error.message, error.position, error.value);
 }
 
 Kernel find_kernel(const char* reduction, int values_dtype, int result_dtype, int nan) {
@@ -33,16 +30,8 @@ Kernel find_kernel(const char* reduction, int values_dtype, int result_dtype, in
   return found;
 }
 
-int64_t scratch_bytes(const Kernel& kernel, int64_t values, int64_t lists) {
-  int64_t bytes = 0;
-  jagreduce_error error;
-  check(jagreduce_scratch_bytes(kernel.kernel, values, lists, &bytes, &error), error);
-  return bytes;
-}
-
 // A Python int within 64 bits, a float or a complex.
 jagreduce_scalar scalar_of(nb::handle number) {
-  if (number.is_none()) return {};
   if (nb::isinstance<nb::int_>(number)) {
     if (int64_t narrow = 0; nb::try_cast(number, narrow)) return {narrow, 0, 0, 0, JAGREDUCE_INT64};
     return {0, nb::cast<uint64_t>(number), 0, 0, JAGREDUCE_UINT64};
@@ -53,62 +42,107 @@ jagreduce_scalar scalar_of(nb::handle number) {
   return {0, 0, complex.real(), complex.imag(), JAGREDUCE_COMPLEX128};
 }
 
-// `out` decides the device. Without values, `value_count` says how many there are.
-void run(const Kernel& kernel, const View* values, int64_t value_count, int index_kind,
-         const View& index, const View* stops, int64_t length, const View& out, const View* second,
-         const View* empty, const View* where, std::optional<int64_t> bit_offset,
-         const View* centres, nb::handle initial, int64_t power, double ddof, bool global_positions,
-         int threads, uintptr_t stream, const View* scratch, bool wait) {
-  const auto input = [&](const View* view, const char* name) -> jagreduce_input {
-    if (view == nullptr) return {};
-    if (view->on_gpu != out.on_gpu) {
-      const std::string sides = view->on_gpu ? " is on the GPU, but the call is on the CPU"
-                                             : " is host memory, but the call is on the GPU";
-      throw nb::value_error((name + sides + "; put all arrays on one device").c_str());
-    }
-    return {view->data, view->length, view->dtype};
-  };
-  const auto output = [&](const View* view) -> jagreduce_output {
-    if (view == nullptr) return {};
-    if (!view->writable) throw nb::value_error("out is read-only");
-    return {view->data, view->length, view->dtype};
-  };
-  constexpr std::array kIndexNames{"offsets", "parents", "parents", "starts"};
-  jagreduce_call call{};
-  call.struct_size = sizeof(call);
-  call.device = out.on_gpu ? JAGREDUCE_CUDA : JAGREDUCE_CPU;
-  call.values = values != nullptr
-                    ? input(values, "values")
-                    : jagreduce_input{nullptr, value_count, kernel.info().values_dtype};
-  call.index_kind = index_kind;
-  call.index = input(&index, kIndexNames.at(index_kind));
-  call.stops = input(stops, "stops");
-  call.length = length;
-  call.out = output(&out);
-  call.second = output(second);
-  call.empty = output(empty);
-  call.where = input(where, "where");
-  call.where_is_bitmap = bit_offset ? 1 : 0;
-  call.where_bit_offset = bit_offset.value_or(0);
-  call.centres = input(centres, "centres");
-  call.initial = scalar_of(initial);
-  call.power = power;
-  call.ddof = ddof;
-  call.positions = global_positions ? JAGREDUCE_GLOBAL : JAGREDUCE_LOCAL;
-  call.threads = threads;
-  call.stream = reinterpret_cast<void*>(stream);  // NOLINT(performance-no-int-to-ptr)
-  call.scratch = output(scratch).data;
-  call.scratch_bytes = output(scratch).length;
-  call.discard_status = wait ? 0 : 1;
+// Takes a call's device memory from a Python function, which returns a View. The caller's arrays
+// free themselves, so nothing is released.
+struct Allocations {
+  nb::handle allocate;
+  std::optional<nb::python_error> failure{};
 
-  jagreduce_error error;
-  int code = JAGREDUCE_OK;
-  {
-    const nb::gil_scoped_release released;
-    code = jagreduce_run(kernel.kernel, &call, &error);
+  static void* take(void* context, int64_t bytes, void* /*stream*/) {
+    auto& self = *static_cast<Allocations*>(context);
+    const nb::gil_scoped_acquire held;
+    try {
+      return nb::cast<const View&>(self.allocate(bytes)).data;
+    } catch (nb::python_error& error) {
+      self.failure.emplace(std::move(error));
+      return nullptr;
+    }
   }
-  check(code, error);
-}
+};
+
+// A jagreduce_call that is filled in piece by piece, and keeps its arrays alive.
+class Call {
+ public:
+  Call(const Kernel& kernel, bool global_positions) : kernel_(kernel) {
+    call_.struct_size = sizeof(call_);
+    call_.positions = global_positions ? JAGREDUCE_GLOBAL : JAGREDUCE_LOCAL;
+    owners_.reserve(8);
+  }
+
+  void set_index(int kind, const View& first, const View* stops, int64_t length) {
+    call_.index_kind = kind;
+    call_.index = input(first);
+    if (stops != nullptr) call_.stops = input(*stops);
+    call_.length = length;
+  }
+
+  void set_where(const View& where, std::optional<int64_t> bit_offset) {
+    call_.where = input(where);
+    call_.where_is_bitmap = bit_offset ? 1 : 0;
+    call_.where_bit_offset = bit_offset.value_or(0);
+  }
+
+  // For a kernel that reads no values.
+  void set_value_count(int64_t count) {
+    call_.values = {nullptr, count, kernel_.info().values_dtype};
+  }
+
+  void set_array(std::string_view name, const View& view) {
+    if (name == "values" || name == "centres") {
+      (name == "values" ? call_.values : call_.centres) = input(view);
+      return;
+    }
+    if (!view.writable) throw nb::value_error("out is read-only");
+    owners_.push_back(view.owner);
+    auto& output = name == "out" ? call_.out : (name == "second" ? call_.second : call_.empty);
+    output = {view.data, view.length, view.dtype};
+  }
+
+  void set_number(std::string_view name, nb::handle number) {
+    if (name == "initial") {
+      call_.initial = scalar_of(number);
+    } else if (!(name == "power" ? nb::try_cast(number, call_.power)
+                                 : nb::try_cast(number, call_.ddof))) {
+      throw nb::value_error((std::string(name) + " is out of range").c_str());
+    }
+  }
+
+  void run_on_cpu(int threads) {
+    call_.threads = threads;
+    jagreduce_error error;
+    check(run(error), error);
+  }
+
+  void run_on_gpu(uintptr_t stream, nb::handle allocate, bool wait) {
+    Allocations allocations{allocate};
+    const jagreduce_allocator allocator{Allocations::take, nullptr, &allocations};
+    call_.device = JAGREDUCE_CUDA;
+    call_.stream = reinterpret_cast<void*>(stream);  // NOLINT(performance-no-int-to-ptr)
+    call_.discard_status = wait ? 0 : 1;
+    call_.allocator = &allocator;
+    jagreduce_error error;
+    const int code = run(error);
+    call_.allocator = nullptr;
+    if (!allocations.failure) return check(code, error);
+    if (!allocations.failure->matches(PyExc_Exception)) throw std::move(*allocations.failure);
+    nb::raise_from(*allocations.failure, PyExc_MemoryError, "%s", error.message);
+  }
+
+ private:
+  jagreduce_input input(const View& view) {
+    owners_.push_back(view.owner);
+    return {view.data, view.length, view.dtype};
+  }
+
+  int run(jagreduce_error& error) const {
+    const nb::gil_scoped_release released;
+    return jagreduce_run(kernel_.kernel, &call_, &error);
+  }
+
+  Kernel kernel_;
+  jagreduce_call call_{};
+  std::vector<std::shared_ptr<void>> owners_;
+};
 
 std::pair<bool, std::string> doctor(bool needs_gpu) {
   std::array<char, 8192> report{};
@@ -121,28 +155,40 @@ void bind_calls(nb::module_& module) {
   using namespace nb::literals;
   nb::class_<Kernel>(module, "Kernel")
       .def("__init__",
-           [](Kernel* self, const char* reduction, int values, int result, int nan) {
-             new (self) Kernel(find_kernel(reduction, values, result, nan));
+           [](Kernel* self, const char* reduction, int values, int result, bool propagate) {
+             new (self) Kernel(find_kernel(reduction, values, result, propagate ? 1 : 0));
            })
       .def_prop_ro("result_dtype", [](const Kernel& kernel) { return kernel.info().result_dtype; })
       .def_prop_ro("second_dtype", [](const Kernel& kernel) { return kernel.info().second_dtype; })
-      .def_prop_ro("flags", [](const Kernel& kernel) { return kernel.info().flags; })
-      .def("scratch_bytes", scratch_bytes);
-  module.def("run", run, "kernel"_a, "values"_a.none(), "value_count"_a, "index_kind"_a, "index"_a,
-             "stops"_a.none(), "length"_a, "out"_a, "second"_a.none(), "empty"_a.none(),
-             "where"_a.none(), "bit_offset"_a.none(), "centres"_a.none(), "initial"_a.none(),
-             "power"_a, "ddof"_a, "global_positions"_a, "threads"_a, "stream"_a, "scratch"_a.none(),
-             "wait"_a);
+      .def_prop_ro("flags", [](const Kernel& kernel) { return kernel.info().flags; });
+  nb::class_<Call>(module, "Call")
+      .def(nb::init<const Kernel&, bool>())
+      .def("set_index", &Call::set_index, "kind"_a, "first"_a, "stops"_a.none(), "length"_a)
+      .def("set_where", &Call::set_where, "where"_a, "bit_offset"_a.none())
+      .def("set_value_count", &Call::set_value_count)
+      .def("set_array", &Call::set_array)
+      .def("set_number", &Call::set_number)
+      .def("run_on_cpu", &Call::run_on_cpu)
+      .def("run_on_gpu", &Call::run_on_gpu);
   module.def("doctor", doctor);
   module.def("version", jagreduce_version);
 }
 
 }  // namespace
+
+void raise(int code, const char* message, int64_t position, int64_t value) {
+  const nb::object exception = nb::module_::import_("jagreduce._errors")
+                                   .attr("exception_for")(code, message, position, value);
+  PyErr_SetObject(exception.type().ptr(), exception.ptr());
+  throw nb::python_error();
+}
+
 }  // namespace jagreduce::python
 
 NB_MODULE(_core, module) {             // NOLINT(performance-unnecessary-value-param)
   nanobind::set_leak_warnings(false);  // the library never prints
   jagreduce::python::bind_views(module);
   jagreduce::python::bind_arrow(module);
+  jagreduce::python::bind_driver(module);
   jagreduce::python::bind_calls(module);
 }

@@ -1,7 +1,9 @@
-// Arrays from the buffer protocol and from DLPack, without a copy.
+// Arrays from the buffer protocol, from DLPack and from GPU addresses, without a copy.
 #include <nanobind/stl/optional.h>
 
 #include <jagreduce/detail/dtype.hpp>
+
+#include <bit>
 
 #include "python/bindings.hpp"
 
@@ -17,8 +19,10 @@ int dtype_of(Family family, int64_t size) {
   return JAGREDUCE_NONE;
 }
 
-// A format of the struct module. One with a byte order in front is not taken as native.
+// A format of the struct module. h5py and ctypes spell the native byte order out.
 Family family_of(std::string_view format) {
+  static_assert(std::endian::native == std::endian::little);
+  if (format.find_first_of("@=<") == 0) format.remove_prefix(1);
   if (format == "Zf" || format == "Zd") return Family::kComplex;
   if (format == "f" || format == "d") return Family::kFloat;
   if (format == "?") return Family::kBool;
@@ -63,7 +67,7 @@ std::optional<View> from_buffer(nb::handle object) {
   }
   if (buffer.ndim != 1 || buffer.format == nullptr) return std::nullopt;
   return usable({buffer.buf, buffer.shape[0], dtype_of(family_of(buffer.format), buffer.itemsize),
-                 false, buffer.readonly == 0, std::move(held)});
+                 buffer.readonly == 0, std::move(held)});
 }
 
 std::optional<View> from_dlpack(const nb::ndarray<nb::ro>& array) {
@@ -75,11 +79,17 @@ std::optional<View> from_dlpack(const nb::ndarray<nb::ro>& array) {
     throw nb::type_error("the array is neither on the CPU nor on a CUDA device");
   }
   return usable({const_cast<void*>(array.data()), static_cast<int64_t>(array.shape(0)),
-                 dtype_of(family_of(array.dtype()), array.dtype().bits / 8), on_gpu, true,
+                 dtype_of(family_of(array.dtype()), array.dtype().bits / 8), true,
                  std::make_shared<nb::ndarray<nb::ro>>(array)});
 }
 
-std::optional<View> reinterpreted(const View& view, int dtype, int64_t length) {
+std::optional<View> from_gpu_address(uintptr_t address, int64_t length, int dtype, bool writable,
+                                     nb::object owner) {
+  return usable({reinterpret_cast<void*>(address),  // NOLINT(performance-no-int-to-ptr)
+                 length, dtype, writable, std::make_shared<nb::object>(std::move(owner))});
+}
+
+View reinterpreted(const View& view, int dtype, int64_t length) {
   if (!detail::is_dtype(dtype)) throw nb::value_error("unknown dtype");
   const int64_t held = view.length * facts(view.dtype).size / facts(dtype).size;
   if (length < 0 || length > held) {
@@ -88,7 +98,7 @@ std::optional<View> reinterpreted(const View& view, int dtype, int64_t length) {
                            "; check the index, with ak.validity_error")
                               .c_str());
   }
-  return usable({view.data, length, dtype, view.on_gpu, view.writable, view.owner});
+  return {view.data, length, dtype, view.writable, view.owner};
 }
 
 }  // namespace
@@ -97,9 +107,9 @@ void bind_views(nb::module_& module) {
   nb::class_<View>(module, "View")
       .def_ro("length", &View::length)
       .def_ro("dtype", &View::dtype)
-      .def_ro("on_gpu", &View::on_gpu)
       .def("reinterpreted", reinterpreted);
-  module.def("from_buffer", from_buffer);
+  module.def("from_buffer", from_buffer, nb::arg("array").none());
+  module.def("from_gpu_address", from_gpu_address);
   module.def("from_dlpack", from_dlpack, nb::arg("capsule").noconvert());
 }
 

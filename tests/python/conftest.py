@@ -1,5 +1,6 @@
 """Where the build and the data are. scripts/test sets the variables."""
 
+import importlib
 import os
 import subprocess
 from pathlib import Path
@@ -20,6 +21,13 @@ def skip_without_gpu(reason):
     if os.environ.get("JAGREDUCE_REQUIRE_GPU"):
         pytest.fail(reason)
     pytest.skip(reason)
+
+
+def imported(name):
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        skip_without_gpu(f"{name} is not installed")
 
 
 @pytest.fixture(scope="module")

@@ -166,13 +166,27 @@ def test_switching_on_and_off():
     assert not ran_on_jagreduce()
 
 
-def test_an_unknown_signature_is_refused(monkeypatch):
+def test_blocks_that_overlap_do_not_end_each_other():
+    first, second = enabled(threads=2), enabled()
+    first.__enter__()
+    second.__enter__()
+    first.__exit__(None, None, None)
+    assert is_enabled()
+    second.__exit__(None, None, None)
+    assert not is_enabled()
+
+
+@pytest.mark.parametrize(("version", "remedy"), [("2.9.1", "Awkward"), ("2.99.0rc1", "jagreduce")])
+def test_an_unknown_signature_is_refused(version, remedy, monkeypatch):
+    monkeypatch.setattr(ak, "__version__", version)
     kernels = awkward_cpp.cpu_kernels.kernel
     key = next(key for key in kernels if key[0] == "awkward_reduce_sum")
     argtypes = [*kernels[key].argtypes, ctypes.c_bool]
     monkeypatch.setitem(
         kernels, key, types.SimpleNamespace(__name__=kernels[key].__name__, argtypes=argtypes)
     )
-    with pytest.raises(RuntimeError, match=r"does not support Awkward .*bool\) is unknown"):
+    with pytest.raises(
+        RuntimeError, match=rf"Awkward {version}.*bool\) is unknown. Upgrade {remedy}"
+    ):
         jagreduce.awkward.enable()
     assert not is_enabled()

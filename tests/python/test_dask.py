@@ -39,3 +39,12 @@ def test_every_worker_gives_the_same_bits_however_the_lists_are_split():
         assert all(client.run(jagreduce.awkward.call_count).values())
         client.unregister_worker_plugin("jagreduce")
         assert not any(client.run(jagreduce.awkward.is_enabled).values())
+
+
+def test_workers_that_share_a_process_do_not_switch_each_other_off():
+    options = {"n_workers": 2, "protocol": "inproc://", "dashboard_address": None}
+    with LocalCluster(processes=False, **options) as cluster, Client(cluster) as client:
+        jagreduce.awkward.enable_on_cluster(client)
+        cluster.sync(next(iter(cluster.workers.values())).close)
+        assert jagreduce.awkward.is_enabled()
+    assert not jagreduce.awkward.is_enabled()

@@ -1,12 +1,13 @@
 """CuPy, PyTorch and JAX arrays. scripts/gpu-check requires all three."""
 
-import importlib
 import os
+import sys
+import warnings
 
 import jagreduce
 import numpy as np
 import pytest
-from conftest import skip_without_gpu
+from conftest import imported, run
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
@@ -14,13 +15,6 @@ RANDOM = np.random.default_rng(1)
 OFFSETS = np.cumsum([0, *RANDOM.poisson(40, 3000), 70000]).astype(np.int32)
 VALUES = RANDOM.normal(size=OFFSETS[-1]).astype(np.float32)
 SUMS = jagreduce.sum(VALUES, offsets=OFFSETS)
-
-
-def imported(name):
-    try:
-        return importlib.import_module(name)
-    except ImportError:
-        skip_without_gpu(f"{name} is not installed")
 
 
 def converters(name, device):
@@ -71,7 +65,50 @@ def test_torch_views_that_hide_a_sign_or_a_gradient(device):
     values = torch.tensor([1 + 2j, 3j], device=device)
     assert jagreduce.sum(values.conj(), offsets=offsets).tolist() == [1 - 5j]
     tracked = torch.ones(2, device=device, requires_grad=True)
-    assert jagreduce.sum(tracked, offsets=offsets, dtype=torch.float64).tolist() == [2]
+    with pytest.warns(UserWarning, match="requires a gradient, which jagreduce drops") as warned:
+        assert jagreduce.sum(tracked, offsets=offsets, dtype=torch.float64).tolist() == [2]
+    assert [warning.filename for warning in warned] == [__file__]
+    with torch.no_grad(), warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert jagreduce.sum(tracked, offsets=offsets).tolist() == [2]
+
+
+def test_autograd_sees_that_out_was_written(device):
+    torch = imported("torch")
+    ones, offsets = torch.ones(3, device=device), torch.tensor([0, 3], device=device)
+    for written in range(2):
+        out = (torch.zeros(1, device=device), torch.zeros(1, device=device))
+        loss = (torch.ones(1, device=device, requires_grad=True) * out[written]).sum()
+        jagreduce.minmax(ones, offsets=offsets, out=out)
+        with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+            loss.backward()
+    with torch.inference_mode():
+        assert jagreduce.sum(ones, offsets=offsets, out=torch.zeros(1, device=device)).item() == 3
+
+
+def test_jax_commits_a_result_only_if_an_input_is_committed(device):
+    jax = imported("jax")
+    place = jax.devices(device)[0]
+    with jax.default_device(place):
+        values, offsets = jax.numpy.ones(3, "float32"), jax.numpy.array([0, 3], "int32")
+    for index, committed in ((offsets, False), (jax.device_put(offsets, place), True)):
+        got = jagreduce.sum(values, offsets=index)
+        assert (got.tolist(), got.device, got.committed) == ([3], place, committed)
+
+
+SHARDED = """
+import jagreduce, jax, numpy as np
+mesh = jax.sharding.Mesh(np.array(jax.devices("cpu")), "x")
+sharding = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec("x"))
+values, offsets = jax.device_put((np.arange(4, dtype="f4"), np.array([0, 3], "i4")), sharding)
+print(len(values.devices()), jagreduce.sum(values, offsets=offsets))
+"""
+
+
+def test_a_sharded_jax_array_is_gathered():
+    imported("jax")
+    two_devices = {"XLA_FLAGS": "--xla_force_host_platform_device_count=2", "JAX_PLATFORMS": "cpu"}
+    assert run(sys.executable, "-c", SHARDED, env=os.environ | two_devices).stdout == "2 [3.]\n"
 
 
 def test_jax_results_are_never_narrowed_or_traced(device):
@@ -82,6 +119,9 @@ def test_jax_results_are_never_narrowed_or_traced(device):
     with pytest.raises(TypeError, match="needs int64, which JAX would narrow"):
         jagreduce.sum(values, offsets=offsets)
     assert jagreduce.sum(values, offsets=offsets, dtype="int32").tolist() == [-(2**31)]
+    for dtype in (np.int16, np.uint32):
+        parents = there(np.array([1, 1], dtype))
+        assert jagreduce.min(values, parents=parents, length=2).tolist() == [2**31 - 1, 1]
     with pytest.raises(TypeError, match="only eagerly"):
         jax.jit(lambda v: jagreduce.max(v, offsets=offsets))(values)
     with pytest.raises(TypeError, match="out cannot be a JAX array"):

@@ -2,6 +2,7 @@
 
 import array
 import multiprocessing
+import os
 import pickle
 import sys
 import threading
@@ -126,6 +127,8 @@ class OnlyDLPack:
         lambda a: a[::-1].copy()[::-1],
         lambda a: a.astype(a.dtype.newbyteorder()),
         lambda a: array.array(a.dtype.char, a),
+        lambda a: a.view(a.dtype.newbyteorder("<")),
+        lambda a: (np.ctypeslib.as_ctypes_type(a.dtype) * len(a))(*a),
         lambda a: a.tolist(),
         lambda a: OnlyDLPack(np.repeat(a, 2)[::2]),
         OnlyDLPack,
@@ -226,12 +229,80 @@ def test_an_index_error_has_its_place_and_survives_pickling():
         ({"out": read_only(np.zeros(3, "f4"))}, ValueError, "out is read-only"),
         ({"out": VALUES[:3]}, ValueError, "out overlaps values"),
         ({"threads": 0}, ValueError, "threads must be at least 1"),
+        ({"threads": 1.5}, TypeError, "threads must be an integer"),
+        ({"check": "no"}, TypeError, "check must be True or False"),
+        ({"return_empty": VALUES}, TypeError, "return_empty must be True or False"),
+        ({"dtype": ["f8"]}, TypeError, "dtype is"),
+        ({"where": [1], "where_bit_offset": 0.5}, TypeError, "where_bit_offset must be an int"),
+        ({"where": [1], "where_bit_offset": 2**70}, ValueError, "where_bit_offset is"),
+        ({"offsets": None, "parents": [0] * 5, "length": 1.0}, TypeError, "length must be an int"),
+        ({"offsets": np.array([0, 2**63], "u8")}, ValueError, f"offsets.1. is {2**63},"),
+        ({"values": [2**53 + 1, 0.5, 1, 1, 1]}, ValueError, f"values.0. is {2**53 + 1}, which"),
+        ({"values": [1, None, 1, 1, 1]}, TypeError, "values has dtype object"),
+        ({"values": [[1], [2, 3]]}, ValueError, "values is not an array of one dimension"),
+        ({"values": None}, ValueError, "values must have one dimension"),
+        ({"out": [0.0] * 3}, ValueError, "out must be a contiguous"),
         ({"stream": 0}, ValueError, "values is on the CPU"),
     ],
 )
 def test_wrong_arguments_are_named(options, error, message):
     with pytest.raises(error, match=message):
         jagreduce.sum(**{"values": VALUES, "offsets": OFFSETS, **options})
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("var", {"ddof": None}, "ddof must be a number"),
+        ("var", {"ddof": "1"}, "ddof must be a number"),
+        ("var", {"ddof": 1j}, "ddof is"),
+        ("sum_of_powers", {"power": 0.5}, "power is 0.5"),
+        ("sum_of_powers", {"power": 2**63}, "power is"),
+        ("min", {"nan": ["skip"]}, "nan must be"),
+        ("min", {"initial": np.zeros(2)}, "initial must be a number"),
+        ("argmin", {"positions": None}, "positions must be"),
+        ("minmax", {"out": (np.zeros(3, "f4"), None)}, r"out\[1\] must be"),
+        ("centered_sum_of_squares", {"centres": None}, "centres must"),
+        ("centered_sum_of_squares", {"centres": [1j, 0, 0]}, "centres has dtype complex128"),
+        ("centered_sum_of_squares", {"centres": [2**53 + 1, 0, 0]}, "float64 would round"),
+    ],
+)
+def test_wrong_options_of_a_reduction_are_named(name, options, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        getattr(jagreduce, name)(VALUES, offsets=OFFSETS, **options)
+
+
+def test_a_mask_behind_the_array_protocol_is_not_dropped():
+    class Variable:
+        def __array__(self, *_arguments, **_options):
+            return np.ma.array(VALUES, mask=VALUES > 2)
+
+    with pytest.raises(TypeError, match="would lose its mask"):
+        jagreduce.sum(Variable(), offsets=OFFSETS)
+
+
+def test_the_parent_of_an_excluded_value_may_be_anything():
+    parents = np.array([1, -1, 0, 7, 1])
+    got = jagreduce.sum(VALUES, parents=parents, length=2, where=(parents >= 0) & (parents < 2))
+    assert got.tolist() == [2, 7]
+
+
+UNDER_A_CAP = """
+import resource, sys
+import jagreduce, numpy as np
+values = np.ones(1 << 23)
+with open("/proc/self/statm") as status:
+    used = int(status.read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + (int(sys.argv[1]) << 20), -1))
+print({jagreduce.sum(values, offsets=[0, 1 << 23], threads=n).item() for n in (16, 2, 16, 64)})
+"""
+
+
+@pytest.mark.parametrize(("megabytes", "stack"), [(3, "8M"), (20, "8M"), (90, "8M"), (200, "64M")])
+def test_a_cap_on_the_address_space_means_fewer_threads(megabytes, stack):
+    environment = {**os.environ, "OMP_STACKSIZE": stack}
+    done = run(sys.executable, "-c", UNDER_A_CAP, megabytes, env=environment)
+    assert done.stdout == "{8388608.0}\n"
 
 
 def test_the_gil_is_released():

@@ -1,76 +1,56 @@
-"""From what Python callers write to what the C interface takes."""
+"""From the dtypes and numbers that Python callers write to those that the C interface takes."""
 
 from __future__ import annotations
 
 import functools
 import math
 import numbers
-import operator
 from typing import Any
 
 import numpy as np
 
 from . import _core
-from ._constants import (
-    ASCENDING_PARENTS,
-    DTYPE_NAMES,
-    DTYPES,
-    OFFSETS,
-    PARENTS,
-    STARTS_STOPS,
-    UINT64,
-)
+from ._constants import DTYPE_NAMES, DTYPES, UINT64
+
+kernel_for = functools.lru_cache(maxsize=1024)(_core.Kernel)
 
 
-@functools.lru_cache(maxsize=1024)
-def kernel_for(reduction: str, values_dtype: int, dtype: Any, nan: str) -> _core.Kernel:
-    if nan not in ("skip", "propagate"):
-        raise ValueError(f"nan must be 'skip' or 'propagate', not {nan!r}")
-    return _core.Kernel(reduction, values_dtype, _dtype_code(dtype), int(nan == "propagate"))
-
-
-def _dtype_code(dtype: Any) -> int:
-    if dtype is None:
-        return 0
+def dtype_code(dtype: Any) -> int:
+    """The code of a name, or of any library's dtype."""
     name = str(dtype).removeprefix("torch.").lower()
     if name not in DTYPES:
-        name = np.dtype(dtype).name
+        try:
+            name = np.dtype(dtype).name
+        except (TypeError, ValueError):
+            name = repr(dtype)
     if name not in DTYPES:
         raise TypeError(f"dtype is {name}; jagreduce takes {', '.join(DTYPES)}")
     return DTYPES[name]
 
 
-def index_of(
-    offsets: Any, parents: Any, length: Any, ascending: bool, starts: Any, stops: Any
-) -> tuple[int, Any, str]:
-    """The index's kind, its first array and that array's name."""
-    if (offsets is None) + (parents is None) + (starts is None) != 2 or (
-        (starts is None) != (stops is None)
-    ):
-        raise TypeError("give one index: offsets=, parents= with length=, or starts= with stops=")
-    if parents is not None:
-        if length is None:
-            raise TypeError("parents= needs length=, the number of lists")
-        if not 0 <= operator.index(length) < 1 << 63:
-            raise ValueError(f"length is {length}, which is no number of lists")
-        return ASCENDING_PARENTS if ascending else PARENTS, parents, "parents"
-    if length is not None or ascending:
-        raise TypeError("length= and ascending= go with parents= only")
-    return (OFFSETS, offsets, "offsets") if starts is None else (STARTS_STOPS, starts, "starts")
-
-
-def exact_number(initial: Any, values_dtype: int) -> int | float | complex:
-    """`initial` as a Python number, with nothing lost that the values' dtype could hold."""
-    number = initial.item() if hasattr(initial, "item") else initial
-    if not isinstance(number, numbers.Number):
-        raise TypeError(f"initial must be a number, not {initial!r}")
+def exact_number(given: Any, name: str, dtype: int) -> int | float | complex:
+    """`given` as a Python number, with nothing lost that `dtype` could hold."""
+    if type(given) is int and -(1 << 63) <= given < 1 << 64:
+        return given
+    number: Any = given
+    if hasattr(given, "item") and math.prod(getattr(given, "shape", ())) == 1:
+        number = given.item()
+    if not isinstance(number, numbers.Number) or np.ma.is_masked(given):
+        raise TypeError(f"{name} must be a number, not {given!r}")
     exact: Any = number
     if exact.imag != 0:
         return complex(exact)
     exact = exact.real
-    is_whole = isinstance(exact, int) or (math.isfinite(exact) and exact % 1 == 0)
-    if is_whole and exact != 0 and -(1 << 63) <= int(exact) < 1 << 64:
-        return int(exact)
-    if values_dtype <= UINT64 and exact != 0:
-        raise ValueError(f"initial is {exact}, which {DTYPE_NAMES[values_dtype]} cannot hold")
-    return float(exact)
+    try:
+        nearest = float(exact)
+    except OverflowError:
+        nearest = math.inf if exact > 0 else -math.inf
+    if exact != 0 and abs(nearest) <= 1 << 64:
+        whole = int(exact)
+        if whole == exact and -(1 << 63) <= whole < 1 << 64:
+            return whole
+    if dtype <= UINT64:
+        if exact == 0:
+            return 0
+        raise ValueError(f"{name} is {exact}, which {DTYPE_NAMES[dtype]} cannot hold")
+    return nearest

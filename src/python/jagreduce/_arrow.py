@@ -1,117 +1,139 @@
-"""An Arrow list column, through the Arrow C interface, as flat values and an index."""
+"""Columns that come through the Arrow C interface, as NumPy arrays and masks."""
 
 from __future__ import annotations
 
-import importlib
-from typing import TYPE_CHECKING, Any
+import json
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from . import _core
 
-if TYPE_CHECKING:
-    from ._columns import Reducer
-
-_VALUE_FORMATS = dict(
-    zip(
-        "bcsilCSILfg",
-        ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8"],
-        strict=True,
-    )
+_NUMBERS = dict(
+    zip("csilCSILfg", ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8"], strict=True)
 )
-_OFFSET_FORMATS = {"+l": "i4", "+L": "i8", "+vl": "i4", "+vL": "i8"}
+_BOOL, _NULL, _RUNS = "b", "n", "+r"
+OFFSET_DTYPES = {"+l": "i4", "+L": "i8", "+vl": "i4", "+vL": "i8"}
+
+Part = Any  # some entries of a column: a slice without a step, or an array of positions
 
 
-def _items(column: _core.ArrowColumn, which: int, dtype: str, extra: int = 0) -> Any:
-    """The column's own part of a buffer."""
+def is_arrow(kind: type) -> bool:
+    return hasattr(kind, "__arrow_c_array__") or hasattr(kind, "__arrow_c_stream__")
+
+
+def opened(column: Any) -> tuple[_core.ArrowType, Iterator[_core.ArrowArray]]:
+    """The type, and the chunks. Nothing is read from a stream until those are asked for."""
+    if hasattr(column, "__arrow_c_array__"):
+        kind, array = _core.import_arrow_array(*column.__arrow_c_array__())
+        return kind, iter([array])
+    stream = _core.ArrowStream(column.__arrow_c_stream__())
+    return stream.type(), iter(stream.next, None)
+
+
+def described(column: Any, kind: _core.ArrowType) -> Any:
+    return getattr(column, "type", getattr(column, "dtype", f"Arrow's format {kind.format!r}"))
+
+
+def _means_its_storage(kind: _core.ArrowType) -> bool:
+    """An extension type is read only if it is known to hold what its storage seems to."""
+    if kind.extension == "arrow.fixed_shape_tensor":
+        return len(json.loads(kind.extension_metadata)["shape"]) == 1
+    return kind.extension in ("", "awkward")
+
+
+def is_list(kind: _core.ArrowType) -> bool:
+    has_lists = kind.format in OFFSET_DTYPES or kind.format.startswith("+w:")
+    return has_lists and _means_its_storage(kind)
+
+
+def dtype_of(kind: _core.ArrowType) -> str | None:
+    """The NumPy dtype of a type of numbers, or None for any other type."""
+    if kind.extension == "arrow.bool8":
+        return "?"
+    if not _means_its_storage(kind):
+        return None
+    if kind.dictionary is not None:
+        return dtype_of(kind.dictionary)
+    if kind.format == _RUNS:
+        return dtype_of(kind.children[1])
+    return {_BOOL: "?", _NULL: "f8", **_NUMBERS}.get(kind.format)
+
+
+def items(array: _core.ArrowArray, which: int, dtype: str, extra: int = 0) -> Any:
+    """The array's own part of a buffer, without a copy."""
     size = np.dtype(dtype).itemsize
-    if column.length == 0:  # then a producer need not give any buffer
+    if array.length == 0:  # then a producer need not give any buffer
         return np.zeros(extra, dtype)
-    raw = column.buffer(which, (column.offset + column.length + extra) * size)
+    raw = array.buffer(which, (array.offset + array.length + extra) * size)
     if raw is None:
         raise ValueError("an Arrow buffer is missing")
-    return raw[column.offset * size :].view(dtype)
+    return raw[array.offset * size :].view(dtype)
 
 
-def _bitmap(column: _core.ArrowColumn, which: int) -> Any:
-    """A bitmap from the byte of the column's first bit on, or None."""
-    raw = column.buffer(which, (column.offset + column.length + 7) // 8) if column.length else None
-    return None if raw is None else raw[column.offset // 8 :]
+def _bits(array: _core.ArrowArray, which: int, part: Part) -> Any:
+    """Some bits of a bitmap, as bools, or None if there is no such buffer."""
+    raw = array.buffer(which, (array.offset + array.length + 7) // 8)
+    if raw is None:
+        return None
+    if not isinstance(part, slice):
+        at = part + array.offset
+        return (raw[at >> 3] >> (at & 7)) & 1 != 0
+    first, last = array.offset + part.start, array.offset + part.stop
+    unpacked = np.unpackbits(raw[first // 8 : (last + 7) // 8], bitorder="little")
+    return unpacked[first % 8 :][: last - first].view(bool)
 
 
-def _unpacked(column: _core.ArrowColumn, bitmap: Any) -> Any:
-    if bitmap is None:
-        return np.zeros(0, bool)
-    return np.unpackbits(bitmap, bitorder="little")[column.offset % 8 :][: column.length].view(bool)
+def whole(array: _core.ArrowArray) -> Part:
+    return slice(0, array.length)
 
 
-def _validity(column: _core.ArrowColumn) -> Any:
-    return None if column.null_count == 0 else _bitmap(column, 0)
+def validity(array: _core.ArrowArray, part: Part) -> Any:
+    return None if array.null_count == 0 or array.length == 0 else _bits(array, 0, part)
 
 
-def _index(lists: _core.ArrowColumn, form: str) -> dict[str, Any]:
-    if form.startswith("+w:"):
-        return {"offsets": np.arange(lists.offset, lists.offset + lists.length + 1) * int(form[3:])}
-    if form.startswith("+v"):
-        starts = _items(lists, 1, _OFFSET_FORMATS[form]).astype("i8")
-        return {"starts": starts, "stops": starts + _items(lists, 2, _OFFSET_FORMATS[form])}
-    return {"offsets": _items(lists, 1, _OFFSET_FORMATS[form], extra=1)}
+def decoded(codes: Any, has_code: Any, entries: Any, has_entry: Any) -> tuple[Any, Any]:
+    """The values and mask of a dictionary-encoded column."""
+    if len(entries) == 0:
+        return np.zeros(len(codes), entries.dtype), np.zeros(len(codes), bool)
+    if has_code is not None:
+        codes = np.where(has_code, codes, 0)
+    if has_entry is not None:
+        has_code = has_entry[codes] if has_code is None else has_code & has_entry[codes]
+    return entries[codes], has_code
 
 
-def _reduce_chunk(
-    lists: _core.ArrowColumn, formats: list[str], reducer: Reducer, centres: Any
-) -> tuple[list[Any], Any]:
-    child = lists.child()
-    if formats[1] == "b":
-        values = _unpacked(child, _bitmap(child, 1))
-    else:
-        values = _items(child, 1, _VALUE_FORMATS[formats[1]])
-    piece = _index(lists, formats[0])
-    if (present := _validity(child)) is not None:
-        piece |= {"where": present, "where_bit_offset": child.offset % 8}
-    results, is_null = reducer(values, centres=centres, **piece)
-    if (is_list := _validity(lists)) is not None:
-        no_list = ~_unpacked(lists, is_list)
-        is_null = no_list if is_null is None else is_null | no_list
-    return results, is_null
+def numbers(kind: _core.ArrowType, array: _core.ArrowArray, part: Part) -> tuple[Any, Any]:
+    """Some entries of an array of numbers, and which are present or None."""
+    count = part.stop - part.start if isinstance(part, slice) else len(part)
+    if count == 0 or kind.format == _NULL:
+        return np.zeros(count, dtype_of(kind)), np.zeros(count, bool)
+    if kind.format == _RUNS:
+        ends = numbers(kind.children[0], array.children[0], whole(array.children[0]))[0]
+        at = np.arange(part.start, part.stop) if isinstance(part, slice) else part
+        runs = np.searchsorted(ends, at + array.offset, side="right")
+        return numbers(kind.children[1], array.children[1], runs)
+    present = validity(array, part)
+    if kind.format == _BOOL:
+        return _bits(array, 1, part), present
+    stored = items(array, 1, _NUMBERS[kind.format])[part]
+    if kind.dictionary is not None:
+        entries = array.dictionary
+        return decoded(stored, present, *numbers(kind.dictionary, entries, whole(entries)))
+    return stored != 0 if kind.extension == "arrow.bool8" else stored, present
 
 
-def _wrapped(column: Any, pieces: list[tuple[Any, Any]]) -> Any:
-    if type(column).__module__.startswith("polars"):
-        polars = importlib.import_module("polars")
-        parts = [polars.Series(column.name, result) for result, _ in pieces]
-        for k, (_, is_null) in enumerate(pieces):
-            if is_null is not None and is_null.any():
-                kept = polars.when(polars.Series(~is_null)).then(parts[k])
-                parts[k] = polars.select(kept.alias(column.name)).to_series()
-        return polars.concat(parts, rechunk=False)
-    pyarrow = importlib.import_module("pyarrow")
-    parts = [pyarrow.array(result, mask=is_null) for result, is_null in pieces]
-    return parts[0] if hasattr(column, "__arrow_c_array__") else pyarrow.chunked_array(parts)
-
-
-def reduce_arrow(column: Any, reducer: Reducer) -> list[Any]:
-    if hasattr(column, "__arrow_c_array__"):
-        formats, chunks = _core.import_arrow_array(*column.__arrow_c_array__())
-    else:
-        formats, chunks = _core.import_arrow_stream(column.__arrow_c_stream__())
-    is_list = formats[0] in _OFFSET_FORMATS or formats[0].startswith("+w:")
-    if not is_list or len(formats) != 2 or formats[1] not in _VALUE_FORMATS:
-        described = getattr(column, "type", getattr(column, "dtype", formats))
-        raise TypeError(f"expected one level of lists of numbers, not {described}")
-
-    centres = None if reducer.centres is None else np.asarray(reducer.centres)
-    if centres is not None and len(centres) != sum(chunk.length for chunk in chunks):
-        raise ValueError(f"centres has length {len(centres)}, but needs one per list")
-    reduced = []
-    first = 0
-    for chunk in chunks:
-        own_centres = None if centres is None else centres[first : first + chunk.length]
-        reduced.append(_reduce_chunk(chunk, formats, reducer, own_centres))
-        first += chunk.length
-    if not chunks:  # the result's type still has to be found
-        reduced.append(reducer(np.zeros(0, _VALUE_FORMATS[formats[1]]), offsets=np.zeros(1, "i8")))
-    return [
-        _wrapped(column, [(results[k], is_null) for results, is_null in reduced])
-        for k in range(len(reduced[0][0]))
-    ]
+def flat_column(column: Any, name: str) -> tuple[Any, Any]:
+    """A column of numbers, and which of them are present or None."""
+    kind, chunks = opened(column)
+    if (dtype := dtype_of(kind)) is None:
+        raise TypeError(f"{name} must be a flat column of numbers, not {described(column, kind)}")
+    parts = [numbers(kind, chunk, whole(chunk)) for chunk in chunks]
+    if len(parts) == 1:
+        return parts[0]
+    values = np.concatenate([np.zeros(0, dtype), *(part for part, _ in parts)])
+    if all(present is None for _, present in parts):
+        return values, None
+    masks = [np.ones(len(part), bool) if present is None else present for part, present in parts]
+    return values, np.concatenate(masks)

@@ -1,76 +1,39 @@
-"""A one-level Awkward array, on either backend, as flat values and an index."""
+"""An Awkward array of one level of lists, reduced to an Awkward array."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import awkward as ak
 
+from ._awkward_layout import lists_of, loaded, masked
+from ._flat import reduce_piece
 from ._libraries import library_of
-
-if TYPE_CHECKING:
-    from ._columns import Reducer
-
-
-def _lists_of(layout: Any, array: Any) -> Any:
-    if layout.is_indexed:
-        layout = layout.project()
-    if layout.is_numpy:
-        layout = layout.to_RegularArray()
-    if not layout.is_list or layout.parameter("__array__") in ("string", "bytestring"):
-        raise TypeError(f"expected lists of numbers, not {array.type}")
-    return layout.to_ListOffsetArray64() if layout.is_regular else layout
+from ._nulls import split_nulls
+from ._request import Request
 
 
-def _values_of(content: Any, array: Any) -> tuple[Any, Any]:
-    """The values, and which are present or None."""
-    present = None
-    if content.is_option:
-        present = content.mask_as_bool(True)
-        if not content.is_indexed:
-            content = content.content[: content.length]
-        elif content.content.length:
-            content = ak.contents.IndexedArray(
-                ak.index.Index64(content.index.data.astype("int64") * present), content.content
-            )
-        else:  # every value is missing, so any will do
-            dtype = (
-                "float64"
-                if content.content.is_unknown
-                else _values_of(content.content, array)[0].dtype
-            )
-            return present.astype(dtype), present
-    if content.is_indexed:
-        content = content.project()
-    if content.is_unknown:
-        content = content.to_NumpyArray("float64")
-    if not content.is_numpy or content.data.ndim != 1:
-        raise TypeError(f"expected one level of lists of numbers, not {array.type}")
-    return content.data, present
+def _of_real_lists(given: Any, name: str, is_list: Any) -> tuple[Any, Any]:
+    """A parameter with a number for each list, less those of the null lists."""
+    array, present = split_nulls(given, name)
+    if is_list is None:
+        return array, present
+    array = library_of(array).tidy(array, name)
+    if array.shape != is_list.shape:
+        raise ValueError(f"{name} has shape {array.shape}, but needs one number per list")
+    return array[is_list], None if present is None else present[is_list]
 
 
-def reduce_awkward(array: Any, where: Any, reducer: Reducer) -> list[Any]:
-    if ak.backend(array) not in ("cpu", "cuda"):
-        raise TypeError(f"the array is on Awkward's {ak.backend(array)} backend, not cpu or cuda")
-    array = ak.Array(array)
-    if hasattr(ak, "materialize"):
-        array = ak.materialize(array)
-    layout = (array if where is None else ak.mask(array, where)).layout
-
+def reduce_awkward(request: Request) -> list[Any]:
+    array = loaded(request.values)
+    if request.lists.where is not None:
+        array = masked(array, request.lists.where)
     # Null lists are left out, and put back afterwards.
-    is_list = layout.mask_as_bool(True) if layout.is_option else None
-    lists = _lists_of(layout.project() if layout.is_option else layout, array)
-    values, present = _values_of(lists.content, array)
-    piece = {"where": present, "centres": reducer.centres}
-    if isinstance(reducer.centres, ak.Array):
-        piece["centres"] = ak.fill_none(reducer.centres, 0.0).layout.to_backend_array()
-    if is_list is not None and piece["centres"] is not None:
-        piece["centres"] = library_of(piece["centres"]).tidy(piece["centres"])[is_list]
-    if isinstance(lists, ak.contents.ListOffsetArray):
-        piece["offsets"] = lists.offsets.data
-    else:
-        piece |= {"starts": lists.starts.data, "stops": lists.stops.data[: lists.length]}
-    results, is_null = reducer(values, **piece)
+    values, lists, is_list = lists_of(array, may_wait=request.options.check)
+    per_list = {}
+    if "centres" in request.parameters:
+        per_list["centres"] = _of_real_lists(request.parameters["centres"], "centres", is_list)
+    results, is_null = reduce_piece(request, values, lists, per_list)
 
     def wrapped(result: Any) -> Any:
         content = ak.contents.NumpyArray(result)
@@ -80,6 +43,8 @@ def reduce_awkward(array: Any, where: Any, reducer: Reducer) -> list[Any]:
         if is_list is not None:
             index = ak.index.Index64(is_list.cumsum(dtype="int64") * is_list - 1)
             content = ak.contents.IndexedOptionArray.simplified(index, content)
+        elif array.layout.is_option:
+            content = ak.contents.UnmaskedArray.simplified(content)
         return ak.Array(content)
 
     return [wrapped(result) for result in results]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Callable
-from contextlib import nullcontext
 from types import SimpleNamespace
 from typing import Any
 
@@ -22,9 +21,8 @@ from ._constants import (
     INT64,
     OFFSETS,
     PARENTS,
-    UINT8,
 )
-from ._libraries import NUMPY, library_of, view_of
+from ._workspace import workspace_for
 
 Key = tuple[Any, ...]  # how Awkward asks for a kernel: its name, then NumPy types
 
@@ -72,12 +70,12 @@ class AwkwardKernel:
             )
         threads = self._on_call()
         out, *arguments = map(materialized, given)
-        extra = arguments.pop() if self._extra else None
+        extra: Any = arguments.pop() if self._extra else None
         if self._extra in ("identity", "power"):
             extra = self._types[-1](extra).value  # wraps or refuses as Awkward's own call does
         power = extra if self._extra == "power" else 0
         reduction = self._negative if power and power < 0 else self._reduction
-        kernel = kernel_for(reduction, self._values, self._result, "skip")
+        kernel = kernel_for(reduction, self._values, DTYPES[self._result], False)
         lists = int(arguments.pop())
         if lists == 0:
             return
@@ -85,45 +83,38 @@ class AwkwardKernel:
             out[:lists] = extra  # nothing beats a NaN
             return
 
-        home = library_of(out)
-        with nullcontext(0) if home is NUMPY else home.on_stream(out, None) as stream:
+        with workspace_for(out) as space:
+            name = f"an argument of {self.key[0]}"
 
-            def view(array: Any, dtype: int, length: int, copy: bool = True) -> Any:
-                whole = view_of(array, f"an argument of {self.key[0]}", home, stream, copy)
-                return whole.reinterpreted(dtype, length)
+            def view(array: Any, dtype: int, length: int) -> _core.View:
+                return space.read(array, name)[1].reinterpreted(dtype, length)
 
+            is_global = bool(kernel.flags & GIVES_POSITIONS) and not local_positions
+            call = _core.Call(kernel, is_global)
             values = None if kernel.flags & IGNORES_VALUES else arguments.pop(0)
             index = arguments[0]
             if self.form == "parents":
                 count = int(arguments[1])
-            elif values is None:
-                count = max(int(index[lists]), 0)
+                call.set_index(PARENTS, view(index, INT64, count), None, lists)
             else:
-                count = values.nbytes // np.dtype(DTYPE_NAMES[self._values]).itemsize
-            scratch = None
-            if home is not NUMPY:
-                size = kernel.scratch_bytes(count, lists)
-                scratch = view(home.empty(size, UINT8, out), UINT8, size)
-            _core.run(
-                kernel,
-                None if values is None else view(values, self._values, count),
-                count,
-                PARENTS if self.form == "parents" else OFFSETS,
-                view(index, INT64, count if self.form == "parents" else lists + 1),
-                None,
-                lists,
-                view(out, kernel.result_dtype, lists, copy=False),
-                None,
-                None,
-                None,
-                None,
-                view(extra, FLOAT64, lists) if self._extra == "means" else None,
-                extra if self._extra == "identity" else None,
-                power or 0,
-                0.0,
-                bool(kernel.flags & GIVES_POSITIONS) and not local_positions,
-                threads,
-                stream,
-                scratch,
-                True,
-            )
+                call.set_index(OFFSETS, view(index, INT64, lists + 1), None, lists)
+                if values is None:
+                    count = max(int(index[lists]), 0)
+                else:
+                    count = values.nbytes // np.dtype(DTYPE_NAMES[self._values]).itemsize
+            if values is None:
+                call.set_value_count(count)
+            else:
+                call.set_array("values", view(values, self._values, count))
+            call.set_array("out", space.write(out, name).reinterpreted(kernel.result_dtype, lists))
+            if self._extra == "means":
+                call.set_array("centres", view(_padded(extra, lists), FLOAT64, lists))
+            elif self._extra:
+                call.set_number("initial" if self._extra == "identity" else "power", extra)
+            space.run(call, threads, True)
+
+
+def _padded(means: Any, lists: int) -> Any:
+    """Awkward also reduces any content that is left over after regular lists, and then drops those
+    results. It has no means for them, and its own kernel reads past the array's end."""
+    return np.pad(means, (0, lists - len(means))) if len(means) < lists else means

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import importlib
-import operator
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
+
+from ._request import thread_count
 
 if TYPE_CHECKING:
     from ._awkward_kernel import Key
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
 __all__ = ["call_count", "disable", "enable", "enable_on_cluster", "enabled", "is_enabled"]
 
 _BACKENDS = (("awkward._backends.numpy", "NumpyBackend"), ("awkward._backends.cupy", "CupyBackend"))
+_NEWEST_KNOWN = (2, 15, 1)  # of the releases whose kernels are in the table of symbols
+_BY_ENABLE = object()  # the holder that stands for all calls of enable()
 
 
 class _State:
@@ -22,6 +26,8 @@ class _State:
         self.lock = threading.RLock()
         self.threads = 1
         self.calls = 0
+        # Whoever wants jagreduce enabled, with their number of threads. The latest one's counts.
+        self.holders: dict[object, int] = {}
         self.originals: dict[tuple[type, str], Any] = {}  # None for a method that was inherited
 
     def on_call(self) -> int:
@@ -40,13 +46,15 @@ def _reducer_kernels(functions: dict[Key, Any]) -> dict[Key, Any]:
     version = importlib.import_module("awkward").__version__
     reducers = {key: f for key, f in functions.items() if key[0].startswith("awkward_reduce_")}
     refusal = f"jagreduce does not support Awkward {version}, which is left as it was: "
+    is_older = tuple(map(int, re.findall(r"\d+", version)[:3])) < _NEWEST_KNOWN
+    remedy = "Upgrade Awkward." if is_older else "Upgrade jagreduce."
     for function in reducers.values():
         if signature_of(function) not in SYMBOLS:
             name, types = signature_of(function)
-            raise RuntimeError(f"{refusal}{name}({types}) is unknown. Upgrade jagreduce.")
+            raise RuntimeError(f"{refusal}{name}({types}) is unknown. {remedy}")
     kernels = {key: AwkwardKernel(key, f, _state.on_call) for key, f in reducers.items()}
     if len({kernel.form for kernel in kernels.values()}) != 1:
-        raise RuntimeError(f"{refusal}its reducers take no one kind of index.")
+        raise RuntimeError(f"{refusal}its reducers take no one kind of index. {remedy}")
     return kernels
 
 
@@ -71,21 +79,35 @@ def _replacements() -> dict[tuple[type, str], Any]:
     return methods
 
 
-def enable(threads: int = 1) -> None:
-    """Routes the reducer kernels of Awkward's CPU and CUDA backends here, in this process."""
-    if operator.index(threads) < 1:
-        raise ValueError(f"threads must be at least 1, not {threads}")
+def _hold(holder: object, threads: int) -> None:
+    threads = thread_count(threads)
     with _state.lock:
         if not is_enabled():
             for (owner, name), method in _replacements().items():
                 _state.originals[owner, name] = vars(owner).get(name)
                 setattr(owner, name, method)
-        _state.threads = threads
+        _state.holders.pop(holder, None)
+        _state.holders[holder] = _state.threads = threads
+
+
+def _let_go(holder: object) -> None:
+    with _state.lock:
+        _state.holders.pop(holder, None)
+        if _state.holders:
+            _state.threads = next(reversed(_state.holders.values()))
+        else:
+            disable()
+
+
+def enable(threads: int = 1) -> None:
+    """Routes the reducer kernels of Awkward's CPU and CUDA backends here, in this process."""
+    _hold(_BY_ENABLE, threads)
 
 
 def disable() -> None:
-    """Gives Awkward its own kernels back."""
+    """Gives Awkward its own kernels back, whoever has enabled jagreduce."""
     with _state.lock:
+        _state.holders.clear()
         while _state.originals:
             (owner, name), original = _state.originals.popitem()
             if original is None:
@@ -100,15 +122,13 @@ def is_enabled() -> bool:
 
 @contextmanager
 def enabled(threads: int = 1) -> Iterator[None]:
-    """Enables jagreduce for the whole process, and then restores what was before."""
-    was_enabled, earlier_threads = is_enabled(), _state.threads
-    enable(threads)
+    """Enables jagreduce for the whole process, until the last of all open blocks has ended."""
+    holder = object()
+    _hold(holder, threads)
     try:
         yield
     finally:
-        _state.threads = earlier_threads
-        if not was_enabled:
-            disable()
+        _let_go(holder)
 
 
 def call_count() -> int:
@@ -123,4 +143,4 @@ def enable_on_cluster(client: Any, threads: int = 1) -> None:
     """
     from ._dask import Plugin  # noqa: PLC0415 - it imports distributed
 
-    client.register_plugin(Plugin(threads))
+    client.register_plugin(Plugin(enabled, thread_count(threads)))

@@ -1,0 +1,59 @@
+"""CuPy's arrays."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from .. import _core, _streams
+from .._constants import DTYPE_NAMES, DTYPES
+from .base import NUMPY_DTYPES, Library
+
+
+class CuPy(Library):
+    def __init__(self) -> None:
+        self._cupy = importlib.import_module("cupy")
+
+    def gpu_of(self, array: Any) -> int | None:
+        return int(array.device.id)
+
+    def stream_of(self, _array: Any, gpu: int) -> int | None:
+        return int(self._cupy.cuda.get_current_stream(gpu).ptr)
+
+    @contextmanager
+    def on_stream(self, gpu: int, stream: int) -> Iterator[None]:
+        cuda = self._cupy.cuda
+        with cuda.Device(gpu):
+            if cuda.get_current_stream().ptr == stream:
+                yield
+                return
+            if stream in (0, _streams.PER_THREAD):
+                chosen = cuda.Stream.ptds if stream else cuda.Stream.null
+            elif hasattr(cuda.Stream, "from_external"):
+                chosen = cuda.Stream.from_external(_streams.Lent(stream))
+            else:
+                chosen = cuda.ExternalStream(stream)
+            with chosen:
+                yield
+
+    def lend(self, array: Any, _stream: int) -> _core.View | None:
+        dtype = DTYPES.get(array.dtype.name) if array.dtype.isnative else None
+        if dtype is None or array.ndim != 1 or not array.flags.c_contiguous:
+            return None
+        return _core.from_gpu_address(array.data.ptr, array.size, dtype, True, array)
+
+    def tidy(self, array: Any, _name: str) -> Any:
+        return array.copy(order="C")
+
+    def astype(self, array: Any, dtype: int) -> Any:
+        return array.astype(DTYPE_NAMES[dtype])
+
+    def empty(self, length: int, dtype: int, _gpu: int | None) -> Any:
+        return self._cupy.empty(length, NUMPY_DTYPES[dtype])
+
+    def adopt(self, array: Any) -> Any:
+        """Another library's GPU array as CuPy's, without a copy."""
+        has_interface = hasattr(array, "__cuda_array_interface__")
+        return self._cupy.asarray(array) if has_interface else self._cupy.from_dlpack(array)

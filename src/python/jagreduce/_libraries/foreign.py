@@ -1,0 +1,112 @@
+"""Arrays that are known only by DLPack or by the CUDA array interface, and Numba's."""
+
+from __future__ import annotations
+
+import importlib
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+import numpy as np
+
+from .. import _core, _streams
+from .._constants import DTYPES
+from .base import ANY_GPU, LOSES_MASK, NUMPY, NUMPY_DTYPES, Library
+from .cupy import CuPy
+
+_GPU_DEVICE_TYPES = (2, 13)  # DLPack's codes for CUDA memory and CUDA managed memory
+
+
+class Foreign(Library):
+    """On a GPU, CuPy makes the results and copies."""
+
+    @staticmethod
+    def _cupy() -> CuPy:
+        try:
+            return CuPy()
+        except ImportError:
+            raise TypeError(
+                "this GPU array needs CuPy, to make a result or a contiguous copy; install CuPy, "
+                "or pass an array of PyTorch or JAX"
+            ) from None
+
+    @staticmethod
+    def _interface(array: Any) -> Any:
+        interface = getattr(array, "__cuda_array_interface__", None)
+        if interface is not None and interface.get("mask") is not None:
+            raise TypeError(LOSES_MASK)
+        return interface
+
+    def gpu_of(self, array: Any) -> int | None:
+        if (interface := self._interface(array)) is not None:
+            address = interface["data"][0]
+            return _core.gpu_of_address(address) if address else ANY_GPU
+        kind, number = array.__dlpack_device__()
+        return int(number) if kind in _GPU_DEVICE_TYPES else None
+
+    def stream_of(self, array: Any, _gpu: int) -> int | None:
+        stream = (self._interface(array) or {}).get("stream")
+        return None if stream is None else _streams.handle_of(stream)
+
+    def on_stream(self, gpu: int, stream: int) -> AbstractContextManager[Any]:
+        return self._cupy().on_stream(gpu, stream)
+
+    def lend(self, array: Any, stream: int) -> _core.View | None:
+        if (interface := self._interface(array)) is not None:
+            dtype, shape = np.dtype(interface["typestr"]), interface["shape"]
+            if len(shape) != 1 or not dtype.isnative or dtype.name not in DTYPES:
+                return None
+            if shape[0] > 1 and tuple(interface.get("strides") or ()) not in (
+                (),
+                (dtype.itemsize,),
+            ):
+                return None
+            address, read_only = interface["data"]
+            return _core.from_gpu_address(
+                address or 0, shape[0], DTYPES[dtype.name], not read_only, array
+            )
+        if self.gpu_of(array) is not None:
+            return _core.from_dlpack(array.__dlpack__(stream=stream or _streams.LEGACY))
+        # NumPy negotiates DLPack's versions, only the later of which can say "read-only".
+        return _core.from_buffer(np.from_dlpack(array))
+
+    def tidy(self, array: Any, name: str) -> Any:
+        if self.gpu_of(array) is None:
+            return super().tidy(np.from_dlpack(array), name)
+        return self._cupy().tidy(self._cupy().adopt(array), name)
+
+    def astype(self, array: Any, dtype: int) -> Any:
+        if self.gpu_of(array) is None:
+            return super().astype(np.from_dlpack(array), dtype)
+        return self._cupy().astype(self._cupy().adopt(array), dtype)
+
+    def empty(self, length: int, dtype: int, gpu: int | None) -> Any:
+        return (NUMPY if gpu is None else self._cupy()).empty(length, dtype, gpu)
+
+
+class Numba(Foreign):
+    """Numba makes the results. It has no function that copies or converts, so CuPy does that."""
+
+    def __init__(self) -> None:
+        self._cuda = importlib.import_module("numba.cuda")
+        self._current = threading.local()
+
+    @contextmanager
+    def on_stream(self, gpu: int, stream: int) -> Iterator[None]:
+        self._current.place = gpu, stream
+        with self._cuda.gpus[gpu]:
+            yield
+
+    def tidy(self, array: Any, name: str) -> Any:
+        with super().on_stream(*self._current.place):
+            return super().tidy(array, name)
+
+    def astype(self, array: Any, dtype: int) -> Any:
+        with super().on_stream(*self._current.place):
+            return super().astype(array, dtype)
+
+    def empty(self, length: int, dtype: int, _gpu: int | None) -> Any:
+        handle = self._current.place[1]
+        stream = self._cuda.external_stream(handle) if handle else 0
+        return self._cuda.device_array(length, NUMPY_DTYPES[dtype], stream=stream)

@@ -1,0 +1,113 @@
+"""What a caller asks for, and the checks that need no array."""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import dataclass
+from typing import Any
+
+from ._constants import ASCENDING_PARENTS, OFFSETS, PARENTS, STARTS_STOPS
+
+
+@dataclass(slots=True)
+class Lists:
+    """Which values belong to which list, and which of them are present."""
+
+    offsets: Any = None
+    parents: Any = None
+    length: Any = None
+    ascending: bool = False
+    starts: Any = None
+    stops: Any = None
+    where: Any = None
+    where_bit_offset: Any = None
+
+    def has_index(self) -> bool:
+        return not (
+            self.offsets is None
+            and self.parents is None
+            and self.starts is None
+            and self.stops is None
+        )
+
+    def index(self) -> tuple[int, dict[str, Any]]:
+        """The kind of the index, and its arrays by name."""
+        absent = (self.offsets is None) + (self.parents is None) + (self.starts is None)
+        if absent != 2 or (self.starts is None) != (self.stops is None):
+            raise TypeError(
+                "give one index: offsets=, parents= with length=, or starts= with stops="
+            )
+        if self.parents is not None:
+            if self.length is None:
+                raise TypeError("parents= needs length=, the number of lists")
+            if not 0 <= whole_number(self.length, "length") < 1 << 56:
+                raise ValueError(f"length is {self.length}, which is no number of lists")
+            is_ascending = truth(self.ascending, "ascending")
+            return ASCENDING_PARENTS if is_ascending else PARENTS, {"parents": self.parents}
+        if self.length is not None or truth(self.ascending, "ascending"):
+            raise TypeError("length= and ascending= go with parents= only")
+        if self.starts is None:
+            return OFFSETS, {"offsets": self.offsets}
+        return STARTS_STOPS, {"starts": self.starts, "stops": self.stops}
+
+    def bit_offset(self) -> int | None:
+        if self.where_bit_offset is None:
+            return None
+        if self.where is None:
+            raise TypeError("where_bit_offset= needs where=, a bitmap")
+        offset = whole_number(self.where_bit_offset, "where_bit_offset")
+        if not 0 <= offset < 1 << 56:
+            raise ValueError(f"where_bit_offset is {offset}")
+        return offset
+
+
+@dataclass(slots=True)
+class Options:
+    """The keywords that choose the kernel and its results, and say how it runs."""
+
+    out: Any = None
+    return_empty: bool = False
+    threads: Any = None
+    stream: Any = None
+    check: bool = True
+    nan: str = "skip"
+    dtype: Any = None
+    positions: str = "local"
+    return_values: bool = False
+
+
+@dataclass(slots=True)
+class Request:
+    reduction: str
+    values: Any
+    parameters: dict[str, Any]
+    lists: Lists
+    options: Options
+
+
+def whole_number(value: Any, name: str) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, not {value!r}") from None
+
+
+def truth(value: Any, name: str) -> bool:
+    if value is True or value is False:
+        return value
+    if isinstance(value, str) or getattr(value, "ndim", 0) != 0:
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def is_second_choice(value: Any, name: str, first: str, second: str) -> bool:
+    if not isinstance(value, str) or value not in (first, second):
+        raise ValueError(f"{name} must be {first!r} or {second!r}, not {value!r}")
+    return value == second
+
+
+def thread_count(threads: Any) -> int:
+    count = whole_number(threads, "threads")
+    if count < 1:
+        raise ValueError(f"threads must be at least 1, not {threads}")
+    return min(count, 1 << 16)  # the library takes an int, and never starts this many
