@@ -25,6 +25,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 include(GNUInstallDirs)
 include(cmake/jagreduce-kernels.cmake)
 include(cmake/toolchain.cmake)
+include(cmake/engine.cmake)
 include(generated/kernels.cmake)
 add_subdirectory(src)
 

@@ -1,6 +1,8 @@
 find_package(benchmark REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
+include_directories(${PROJECT_SOURCE_DIR}/src)
+
 add_executable(jagreduce-bench-cpu cpu.cpp)
 target_link_libraries(jagreduce-bench-cpu PRIVATE jagreduce benchmark::benchmark OpenMP::OpenMP_CXX)
 

@@ -115,9 +115,17 @@ void add_case(const std::string& name, Shape shape, int64_t work, const std::str
   }
 }
 
+template <class T>
+void keep_lowest_bit(const Array<T>& array) {
+  for_each(array.size(), [data = array.data()] __device__(int64_t i) {
+    data[i] = static_cast<T>(static_cast<int>(data[i]) & 1);
+  });
+}
+
 // Reductions of float32 by offsets that have no peer here. They are checked against the CPU.
-// `call(values, index, out, second, where, options)` runs on either side.
-template <class Result, class Call>
+// `call(values, index, out, second, extra, options)` runs on either side. `extra` has a zero or a
+// one for each value, as a mask or as weights.
+template <class Result, class Extra = uint8_t, class Call>
 void add_further(const std::string& name, Shape shape, int64_t work, double value_bytes,
                  int results, Call call) {
   add_floor(name, [=] {
@@ -128,15 +136,15 @@ void add_further(const std::string& name, Shape shape, int64_t work, double valu
   add(name + "/jagreduce", 5, [=]() -> Trial {
     const auto lists = lists_of(shape, work);
     const auto values = make_values<float>(lists->values);
-    const auto where = make_values<uint8_t>(lists->values);
-    for_each(where.size(), [bytes = where.data()] __device__(int64_t i) { bytes[i] &= 1; });
+    const auto extra = make_values<Extra>(lists->values);
+    keep_lowest_bit(extra);
     const Array<Result> out(results * lists->count);
     const Workspace workspace(*lists);
     const auto on = [=](auto v, auto o, auto w, std::span<Result> r, const Options& options) {
       call(v, offsets(o), r.first(lists->count), r.last(lists->count), w, options);
     };
     const auto run = [=] {
-      on(values.span(), lists->offsets.span(), where.span(), out.span(), workspace.options());
+      on(values.span(), lists->offsets.span(), extra.span(), out.span(), workspace.options());
     };
     const auto is_right = [=] {
       const auto host = []<class T>(const Array<T>& array) {
@@ -147,7 +155,7 @@ void add_further(const std::string& name, Shape shape, int64_t work, double valu
       const auto expected = std::make_unique_for_overwrite<Result[]>(out.size());
       on(std::span(host(values).get(), values.size()),
          std::span(host(lists->offsets).get(), lists->count + 1),
-         std::span(host(where).get(), where.size()), {expected.get(), out.span().size()}, {});
+         std::span(host(extra).get(), extra.size()), {expected.get(), out.span().size()}, {});
       const Array<Result> uploaded(out.size());
       check(cudaMemcpy(uploaded.data(), expected.get(), out.size() * sizeof(Result),
                        cudaMemcpyDefault));
@@ -165,6 +173,16 @@ struct Mean {
 struct Variance {
   void operator()(auto v, auto i, auto out, auto, auto, const Options& o) const {
     var(v, i, out, o);
+  }
+};
+struct Deviation {
+  void operator()(auto v, auto i, auto out, auto, auto, const Options& o) const {
+    jagreduce::std(v, i, out, o);
+  }
+};
+struct WeightedSum {
+  void operator()(auto v, auto i, auto out, auto, auto weights, const Options& o) const {
+    sum(v, weights, i, out, o);
   }
 };
 struct MinMax {
@@ -193,7 +211,10 @@ void add_all() {
       }
     });
     add_further<double>(prefix + "mean/float32/offsets", shape, work, 4, 1, Mean{});
-    add_further<double>(prefix + "var/float32/offsets", shape, work, 8, 1, Variance{});
+    add_further<double>(prefix + "var/float32/offsets", shape, work, 4, 1, Variance{});
+    add_further<double>(prefix + "std/float32/offsets", shape, work, 4, 1, Deviation{});
+    add_further<float, float>(prefix + "weighted-sum/float32/offsets", shape, work, 8, 1,
+                              WeightedSum{});
     add_further<float>(prefix + "minmax/float32/offsets", shape, work, 4, 2, MinMax{});
     add_further<float>(prefix + "masked-sum/float32/offsets", shape, work, 5, 1, MaskedSum{});
   }

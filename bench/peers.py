@@ -114,6 +114,18 @@ def cpu_case(name: str, values: Any, offsets: Any, filled: Any) -> Records:
     return in_turns(calls, lambda got: (np.asarray(got)[filled] == expected).all())
 
 
+def weighted_sums(shape: str, values: Any, offsets: Any) -> Records:
+    weights = np.abs(values[::-1])
+    summed = partial(jagreduce.sum, offsets=offsets, threads=1)
+    calls: dict[str, Call] = {
+        "jagreduce": partial(summed, values, weights=weights),
+        "multiply-first": lambda: summed(values * weights),
+    }
+    expected = calls["multiply-first"]()
+    for contender, seconds in in_turns(calls, lambda got: (got == expected).all()):
+        yield f"python/{shape}/weighted-sum/float32/offsets/{contender}", seconds
+
+
 def on_cpu() -> Records:
     for shape in SHAPES:
         offsets = offsets_of(np, shape, 1 << 26)
@@ -124,6 +136,7 @@ def on_cpu() -> Records:
             for name in ("min", "sum", "argmax"):
                 for contender, seconds in cpu_case(name, values, offsets, filled):
                     yield f"python/{shape}/{name}/{dtype}/offsets/{contender}", seconds
+        yield from weighted_sums(shape, numbers.astype("float32"), offsets)
         if shape == "short":
             yield from awkward_calls("python", numbers.astype("float32"), offsets)
 

@@ -2,10 +2,11 @@
 #pragma once
 
 #include <jagreduce/detail/dtype.hpp>
-#include <jagreduce/detail/scalar.hpp>
 #include <jagreduce/jagreduce.hpp>
 
 #include <string>
+
+#include "engine/scalar.hpp"
 
 namespace jagreduce::bench {
 

@@ -113,8 +113,17 @@ def targets(times: Times) -> str:
         lambda c: c.shape == "batch",
         ratio,
     )
-    for name in ("mean", "var", "minmax", "masked-sum"):
+    for name in ("mean", "minmax", "masked-sum"):
         add(f"GPU, {name}: mean % of floor", 60, mean, on_gpu(name))
+    add("GPU, weighted sum: mean % of floor", 85, mean, on_gpu("weighted-sum"))
+    add(
+        "GPU, var and std of short and medium lists: worst % of floor",
+        75,
+        min,
+        lambda c: (
+            c.device == "gpu" and c.reduction in ("var", "std") and c.shape in ("short", "medium")
+        ),
+    )
     add("GPU, unordered, any order: worst time over atomics", 1.1, max, free_order("gpu"), ratio)
     add("CPU, one thread, 4- and 8-byte values: mean % of floor", 70, mean, core("cpu", WIDE))
     add(
@@ -132,6 +141,13 @@ def targets(times: Times) -> str:
         max,
         free_order("cpu"),
         ratio,
+    )
+    add(
+        "CPU, weighted sum: mean speed-up over multiplying first",
+        2,
+        mean,
+        lambda c: (c.device, c.reduction) == ("python", "weighted-sum"),
+        speedup,
     )
     add("CPU, all cores: mean % of floor", 75, mean, core("cores"))
     add("ten lists from C++, µs", 0.2, max, lambda c: c[:2] == ("cpu", "ten-lists"), own)

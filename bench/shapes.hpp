@@ -1,12 +1,12 @@
 // The standard shapes: how many lists, how long each is, and what is in them. Host and device.
 #pragma once
 
-#include <jagreduce/detail/base.hpp>
-
 #include <array>
 #include <cmath>
 #include <cstdlib>
 #include <type_traits>
+
+#include "engine/base.hpp"
 
 namespace jagreduce::bench {
 

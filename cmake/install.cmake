@@ -9,6 +9,7 @@ set_target_properties(jagreduce PROPERTIES
   JAGREDUCE_HAS_CUDA ${JAGREDUCE_HAS_CUDA}
   JAGREDUCE_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}"
   JAGREDUCE_TESTING_DIR ${PROJECT_SOURCE_DIR}/tests
+  JAGREDUCE_ENGINE_DIRS "${PROJECT_SOURCE_DIR}/src;${JAGREDUCE_HIGHWAY_INCLUDE_DIR}"
   EXPORT_PROPERTIES "JAGREDUCE_HAS_CUDA;JAGREDUCE_ARCHITECTURES")
 
 set(targets jagreduce jagreduce-awkward-parents jagreduce-awkward-offsets)
@@ -19,6 +20,7 @@ install(TARGETS ${targets} EXPORT jagreduce-targets)
 install(EXPORT jagreduce-targets NAMESPACE jagreduce:: DESTINATION ${package_dir})
 install(DIRECTORY include/ generated/include/ TYPE INCLUDE)
 install(DIRECTORY tests/harness DESTINATION ${testing_dir})
+_jagreduce_install_engine(${testing_dir}/internal)
 install(FILES kernels-spec/schema.json LICENSE DESTINATION ${testing_dir})
 
 configure_package_config_file(cmake/jagreduce-config.cmake.in jagreduce-config.cmake

@@ -51,7 +51,8 @@ function(_jagreduce_add_harness target root with_cuda)
   set(sources compare kernel_tests memory problem random)
   list(TRANSFORM sources REPLACE ".+" "${root}/harness/\\0.cpp")
   add_library(${target} STATIC ${sources})
-  target_include_directories(${target} PUBLIC ${root})
+  target_include_directories(${target} PUBLIC ${root}
+                             $<TARGET_PROPERTY:jagreduce::jagreduce,JAGREDUCE_ENGINE_DIRS>)
   target_link_libraries(${target} PUBLIC jagreduce::jagreduce GTest::gtest GTest::gtest_main)
   _jagreduce_exact_arithmetic(${target})
   if(with_cuda)
@@ -62,8 +63,9 @@ endfunction()
 
 # jagreduce_add_kernels(<target> SPEC <file>... [NAMESPACE <name>] [NO_TESTS])
 #
-# Makes the static library <target>, with the header <name>.hpp, and the test <target>-tests.
-# docs/own-reductions.md is the manual. A macro, because enable_language needs file scope.
+# Makes the static library <target>, with the headers <name>.hpp and <name>.h, and the test
+# <target>-tests. docs/own-reductions.md is the manual. It is a macro, because enable_language
+# needs file scope.
 macro(jagreduce_add_kernels)
   get_target_property(_jagreduce_has_cuda jagreduce::jagreduce JAGREDUCE_HAS_CUDA)
   if(_jagreduce_has_cuda AND NOT CMAKE_CUDA_COMPILER_LOADED)
@@ -103,7 +105,8 @@ function(_jagreduce_add_kernels with_cuda target)
   set(out ${CMAKE_CURRENT_BINARY_DIR}/${target}-generated)
   add_custom_command(
     OUTPUT ${out}.stamp
-    BYPRODUCTS ${out}/include/${arg_NAMESPACE}.hpp ${out}/operators/kernels.hpp
+    BYPRODUCTS ${out}/include/${arg_NAMESPACE}.h ${out}/include/${arg_NAMESPACE}.hpp
+               ${out}/python/_reductions.py ${out}/operators/kernels.hpp
                ${out}/operators/kernels.inc ${out}/registry.cpp ${out}/cpu/kernels.cpp
                ${out}/cuda/kernels.cu ${out}/tests/kernels.cpp
     COMMAND jagreduce::codegen --namespace ${arg_NAMESPACE} --out ${out} ${specs}
@@ -115,6 +118,8 @@ function(_jagreduce_add_kernels with_cuda target)
   add_library(${target} STATIC ${out}/registry.cpp ${out}/cpu/kernels.cpp)
   add_dependencies(${target} ${target}-generate)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${out}/include> PRIVATE ${out})
+  target_include_directories(${target} SYSTEM PRIVATE
+                             $<TARGET_PROPERTY:jagreduce::jagreduce,JAGREDUCE_ENGINE_DIRS>)
   target_link_libraries(${target} PUBLIC jagreduce::jagreduce)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   _jagreduce_exact_arithmetic(${target})

@@ -1,8 +1,9 @@
-format: 1
+format: 2
 reductions:
   - name: sum
     description: The sum of each list.
     values: [all]
+    tuned: [bool, uint8, int16, int32, int64, float]
     result: wide
     other_results: [float64, narrow]
     order: lanes
@@ -14,6 +15,7 @@ reductions:
   - name: prod
     description: The product of each list.
     values: [all]
+    tuned: [int32, int64, float]
     result: wide
     other_results: [float64, narrow]
     order: sequential

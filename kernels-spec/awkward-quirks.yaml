@@ -1,6 +1,6 @@
 # Where Awkward Array's kernels answer differently from ours. These serve the Awkward layer alone,
 # through awkward/mapping.yaml, and are no part of the public interface.
-format: 1
+format: 2
 reductions:
   # A NaN in first place wins; any other is skipped.
   - &argmin
@@ -56,6 +56,7 @@ reductions:
     description: Awkward's argmin of complex values.
     listed: false
     values: [complex]
+    tuned: []
     result: position
     order: sequential
     accumulator: {best: value, at: position}
@@ -82,14 +83,14 @@ reductions:
     name: awkward_offsets_complex_min
     description: Awkward's min of complex values, by offsets.
     result: value
-    initial: highest
+    parameters: {initial: {type: value, default: highest}}
     identity: {best: initial, at: none}
     finish: a.best
 
   - <<: *offsets_min
     name: awkward_offsets_complex_max
     description: Awkward's max of complex values, by offsets.
-    initial: lowest
+    parameters: {initial: {type: value, default: lowest}}
     define: *larger
 
   # By parents, it takes part in every list.
@@ -98,10 +99,11 @@ reductions:
     description: Awkward's min of complex values, by parents.
     listed: false
     values: [complex]
+    tuned: []
     result: value
     order: sequential
     accumulator: {best: value}
-    initial: highest
+    parameters: {initial: {type: value, default: highest}}
     identity: {best: initial}
     load: {best: x}
     define: *smaller
@@ -111,7 +113,7 @@ reductions:
   - <<: *parents_min
     name: awkward_parents_complex_max
     description: Awkward's max of complex values, by parents.
-    initial: lowest
+    parameters: {initial: {type: value, default: lowest}}
     define: *larger
 
   # By parents, Awkward multiplies as C's Annex G does: where both parts come out NaN, an infinite
@@ -120,6 +122,7 @@ reductions:
     description: Awkward's product of complex values, by parents.
     listed: false
     values: [complex]
+    tuned: []
     result: value
     order: sequential
     identity: 1
@@ -143,6 +146,8 @@ reductions:
     description: sum_of_powers through the C library's pow, which Awkward uses for negative powers.
     listed: false
     values: [real]
+    tuned: []
+    parameters: {power: int64}
     result: float64
     order: sequential
     identity: 0

@@ -1,30 +1,33 @@
 # The smallest and largest values of a list. `min(a, b)` and `max(a, b)` keep `a` unless `b` beats
 # it, and an accumulator starts from a number, so a NaN is skipped unless it is let in on purpose.
-format: 1
+format: 2
 reductions:
   - name: min
     description: The smallest value of each list.
     values: [all]
+    tuned: [uint8, int16, int32, int64, float]
     result: value
     order: any
-    empty_is_null: true
-    initial: highest
+    parameters: {initial: {type: value, default: highest, refuses: [nan]}}
+    null_if: count == 0 && !given(initial)
     identity: initial
     combine: "propagate && isnan(b) && !isnan(a) ? b : min(a, b)"
 
   - name: max
     description: The largest value of each list.
     values: [all]
+    tuned: [uint8, int16, int32, int64, float]
     result: value
     order: any
-    empty_is_null: true
-    initial: lowest
+    parameters: {initial: {type: value, default: lowest, refuses: [nan]}}
+    null_if: count == 0 && !given(initial)
     identity: initial
     combine: "propagate && isnan(b) && !isnan(a) ? b : max(a, b)"
 
   - name: minmax
     description: The smallest value of each list, and the largest as the second result.
     values: [all]
+    tuned: [int32, int64, float]
     result: value
     order: any
     empty_is_null: true
@@ -37,4 +40,5 @@ reductions:
       low: "poisons ? b.low : min(a.low, b.low)"
       high: "poisons ? b.high : max(a.high, b.high)"
     finish: a.low
-    second: {result: value, finish: a.high, always: true}
+    outputs:
+      maxima: {result: value, finish: a.high, always: true}

@@ -1,8 +1,9 @@
-format: 1
+format: 2
 reductions:
   - name: any
     description: Whether any value of each list is nonzero.
     values: [all]
+    tuned: [bool, int32, float32]
     result: bool
     order: any
     identity: 0
@@ -11,6 +12,7 @@ reductions:
   - name: all
     description: Whether every value of each list is nonzero.
     values: [all]
+    tuned: [bool, int32, float32]
     result: bool
     order: any
     identity: 1
@@ -19,6 +21,7 @@ reductions:
   - name: count
     description: How many values each list has.
     values: [all]
+    tuned: [bool, int32, float32]
     result: int64
     order: any
     identity: 0
@@ -28,8 +31,9 @@ reductions:
   - name: count_nonzero
     description: How many nonzero values each list has.
     values: [all]
+    tuned: [bool, int32, float32]
     result: int64
     order: any
     identity: 0
-    load: x != 0
+    load: bool(x)
     combine: a + b

@@ -1,17 +1,19 @@
 # Sums in float64, and the statistics made of them. No step divides by zero, which is slow on a
 # GPU even where the quotient is not used.
-format: 1
+format: 2
 reductions:
   - <<: &float64_sum
       values: [real]
+      tuned: [float]
       result: float64
       order: lanes
       identity: 0
       combine: a + b
     name: mean
     description: The mean of each list.
+    tuned: [int32, int64, float]
     empty_is_null: true
-    finish: "count == 0 ? nan : a / float64(max(count, 1))"
+    finish: &mean "count == 0 ? nan : a / float64(max(count, 1))"
 
   - <<: *float64_sum
     name: sum_of_squares
@@ -21,25 +23,31 @@ reductions:
   - <<: *float64_sum
     name: sum_of_powers
     description: The sum of each list's values raised to an integer power.
+    tuned: []
+    parameters: {power: int64}
     load: powi(float64(x), power)
 
-  - &centered
-    <<: *float64_sum
+  - <<: *float64_sum
     name: centered_sum_of_squares
     description: The sum of the squared distances of each list's values from its centre.
+    parameters: {centres: {type: float64, per_list: true}}
+    define: {distance: float64(x) - centres}
+    load: distance * distance
+
+  - &var
+    <<: *float64_sum
+    name: var
+    description: The variance of each list, over its count less ddof.
+    parameters: {ddof: {type: float64, default: 0, refuses: [nan, infinity]}}
+    empty_is_null: true
+    passes:
+      - {order: lanes, identity: 0, combine: a + b, gives: {centre: *mean}}
     define:
       distance: float64(x) - centre
       freedom: float64(count) - ddof
       defined: count > 0 && freedom > 0
       divisor: "defined ? freedom : 1"
     load: distance * distance
-
-  - &var
-    <<: *centered
-    name: var
-    description: The variance of each list, over its count less ddof.
-    empty_is_null: true
-    centre_from: mean
     finish: "defined ? a / divisor : nan"
 
   - <<: *var

@@ -1,11 +1,12 @@
 # Where the smallest and largest values of a list are. Values are ranked, with NaN last under
 # `skip` and first under `propagate`, and the lower position breaks a tie.
-format: 1
+format: 2
 reductions:
   - &argmin
     name: argmin
     description: The position of each list's first smallest value, and that value as the second result.
     values: [all]
+    tuned: [uint8, int16, int32, int64, float]
     result: position
     order: any
     seeks: least
@@ -27,7 +28,8 @@ reductions:
     combine: {best: "take_b ? b.best : a.best", at: "take_b ? b.at : a.at"}
     step: {best: "take_x ? x : a.best", at: "take_x ? position : a.at"}
     finish: a.at
-    second: {result: value, finish: "!propagate && a_nan ? highest : a.best"}
+    outputs:
+      values: {result: value, finish: "!propagate && a_nan ? highest : a.best"}
 
   - <<: *argmin
     name: argmax
@@ -38,4 +40,5 @@ reductions:
       <<: *ranking
       b_better: b.best > a.best
       x_better: x > a.best
-    second: {result: value, finish: "!propagate && a_nan ? lowest : a.best"}
+    outputs:
+      values: {result: value, finish: "!propagate && a_nan ? lowest : a.best"}

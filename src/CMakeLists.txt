@@ -10,8 +10,8 @@ list(TRANSFORM JAGREDUCE_UNITS REPLACE ".+" "${generated}/cpu/\\0.cpp" OUTPUT_VA
 add_library(jagreduce SHARED
   c_api/doctor.cpp c_api/registry.cpp c_api/run.cpp
   core/failure.cpp core/job.cpp
-  cpu/backend.cpp cpu/grouping.cpp cpu/host_memory.cpp cpu/shares.cpp cpu/team.cpp
-  cpu/threads.cpp cpu/unordered.cpp cpu/walk.cpp
+  cpu/batches.cpp cpu/converting.cpp cpu/grouping.cpp cpu/host_memory.cpp cpu/reference.cpp
+  cpu/shares.cpp cpu/team.cpp cpu/threads.cpp cpu/unordered.cpp cpu/walk.cpp
   ${generated}/registry.cpp ${cpu_kernels})
 add_library(jagreduce::jagreduce ALIAS jagreduce)
 target_include_directories(jagreduce

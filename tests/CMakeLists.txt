@@ -65,5 +65,6 @@ if(JAGREDUCE_HAS_CUDA AND JAGREDUCE_TOOLS)
   target_compile_definitions(jagreduce-c-on-gpu PRIVATE ON_GPU)
   target_link_libraries(jagreduce-c-on-gpu PRIVATE jagreduce CUDA::cudart_static)
   set(examples ${PROJECT_SOURCE_DIR}/examples/own-reductions)
-  jagreduce_add_kernels(examples SPEC ${examples}/bitwise-or.yaml ${examples}/log-sum-exp.yaml)
+  jagreduce_add_kernels(examples SPEC ${examples}/bitwise-or.yaml ${examples}/log-sum-exp.yaml
+                        ${examples}/physics.yaml python/every-key.yaml)
 endif()

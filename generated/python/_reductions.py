@@ -3,8 +3,12 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-from ._dispatch import reduce
-from ._request import Lists, Options, Request
+from ._dispatch import reduce as _reduce
+from ._request import Lists as _Lists
+from ._request import Options as _Options
+from ._request import Request as _Request
+from ._request import given as _given
+from ._kernels import BUILT_IN as _TABLE
 
 __all__ = [
     "sum",
@@ -24,6 +28,9 @@ __all__ = [
     "std",
     "argmin",
     "argmax",
+    "covar",
+    "corr",
+    "logsumexp",
 ]
 
 
@@ -38,6 +45,7 @@ def sum(
     stops: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
+    weights: Any = None,
     dtype: Any = None,
     out: Any = None,
     return_empty: bool = False,
@@ -46,9 +54,12 @@ def sum(
     check: bool = True,
 ) -> Any:
     """The sum of each list."""
-    lists = Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset)
-    options = Options(out, return_empty, threads, stream, check, dtype=dtype)
-    return reduce(Request("sum", values, {}, lists, options))
+    return _reduce(_Request(
+        _TABLE, "sum" if weights is None else "weighted_sum",
+            {"values": values, **_given("weights", weights)}, {}, {},
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
+        _Options(out, return_empty, threads, stream, check, dtype=dtype),
+    ))
 
 
 def prod(
@@ -70,9 +81,11 @@ def prod(
     check: bool = True,
 ) -> Any:
     """The product of each list."""
-    lists = Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset)
-    options = Options(out, return_empty, threads, stream, check, dtype=dtype)
-    return reduce(Request("prod", values, {}, lists, options))
+    return _reduce(_Request(
+        _TABLE, "prod", {"values": values}, {}, {},
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
+        _Options(out, return_empty, threads, stream, check, dtype=dtype),
+    ))
 
 
 def min(
@@ -95,9 +108,11 @@ def min(
     check: bool = True,
 ) -> Any:
     """The smallest value of each list."""
-    lists = Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset)
-    options = Options(out, return_empty, threads, stream, check, nan=nan)
-    return reduce(Request("min", values, {"initial": initial}, lists, options))
+    return _reduce(_Request(
+        _TABLE, "min", {"values": values}, {**_given("initial", initial)}, {},
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
+        _Options(out, return_empty, threads, stream, check, nan=nan),
+    ))
 
 
 def max(
@@ -120,9 +135,11 @@ def max(
     check: bool = True,
 ) -> Any:
     """The largest value of each list."""
-    lists = Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset)
-    options = Options(out, return_empty, threads, stream, check, nan=nan)
-    return reduce(Request("max", values, {"initial": initial}, lists, options))
+    return _reduce(_Request(
+        _TABLE, "max", {"values": values}, {**_given("initial", initial)}, {},
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
+        _Options(out, return_empty, threads, stream, check, nan=nan),
+    ))
 
 
 def minmax(
@@ -144,9 +161,11 @@ def minmax(
     check: bool = True,
 ) -> Any:
     """The smallest value of each list, and the largest as the second result."""
-    lists = Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset)
-    options = Options(out, return_empty, threads, stream, check, nan=nan)
-    return reduce(Request("minmax", values, {}, lists, options))
+    return _reduce(_Request(
+        _TABLE, "minmax", {"values": values}, {}, {},
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
+        _Options(out, return_empty, threads, stream, check, nan=nan),
+    ))
 
 
 def any(
@@ -167,9 +186,11 @@ def any(
     check: bool = True,
 ) -> Any:
     """Whether any value of each list is nonzero."""
-    lists = Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset)
-    options = Options(out, return_empty, threads, stream, check)
-    return reduce(Request("any", values, {}, lists, options))
+    return _reduce(_Request(
+        _TABLE, "any", {"values": values}, {}, {},
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
+        _Options(out, return_empty, threads, stream, check),
+    ))
 
 
 def all(
@@ -190,9 +211,11 @@ def all(
     check: bool = True,
 ) -> Any:
     """Whether every value of each list is nonzero."""
-    lists = Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset)
-    options = Options(out, return_empty, threads, stream, check)
-    return reduce(Request("all", values, {}, lists, options))
+    return _reduce(_Request(
+        _TABLE, "all", {"values": values}, {}, {},
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
+        _Options(out, return_empty, threads, stream, check),
+    ))
 
 
 def count(
@@ -213,9 +236,11 @@ def count(
     check: bool = True,
 ) -> Any:
     """How many values each list has."""
-    lists = Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset)
-    options = Options(out, return_empty, threads, stream, check)
-    return reduce(Request("count", values, {}, lists, options))
+    return _reduce(_Request(
+        _TABLE, "count", {"values": values}, {}, {},
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
+        _Options(out, return_empty, threads, stream, check),
+    ))
 
 
 def count_nonzero(
@@ -236,9 +261,11 @@ def count_nonzero(
     check: bool = True,
 ) -> Any:
     """How many nonzero values each list has."""
-    lists = Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset)
-    options = Options(out, return_empty, threads, stream, check)
-    return reduce(Request("count_nonzero", values, {}, lists, options))
+    return _reduce(_Request(
+        _TABLE, "count_nonzero", {"values": values}, {}, {},
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
+        _Options(out, return_empty, threads, stream, check),
+    ))
 
 
 def mean(
@@ -252,6 +279,7 @@ def mean(
     stops: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
+    weights: Any = None,
     out: Any = None,
     return_empty: bool = False,
     threads: int | None = None,
@@ -259,9 +287,12 @@ def mean(
     check: bool = True,
 ) -> Any:
     """The mean of each list."""
-    lists = Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset)
-    options = Options(out, return_empty, threads, stream, check)
-    return reduce(Request("mean", values, {}, lists, options))
+    return _reduce(_Request(
+        _TABLE, "mean" if weights is None else "weighted_mean",
+            {"values": values, **_given("weights", weights)}, {}, {},
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
+        _Options(out, return_empty, threads, stream, check),
+    ))
 
 
 def sum_of_squares(
@@ -282,9 +313,11 @@ def sum_of_squares(
     check: bool = True,
 ) -> Any:
     """The sum of the squares of each list's values."""
-    lists = Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset)
-    options = Options(out, return_empty, threads, stream, check)
-    return reduce(Request("sum_of_squares", values, {}, lists, options))
+    return _reduce(_Request(
+        _TABLE, "sum_of_squares", {"values": values}, {}, {},
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
+        _Options(out, return_empty, threads, stream, check),
+    ))
 
 
 def sum_of_powers(
@@ -298,7 +331,7 @@ def sum_of_powers(
     stops: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
-    power: int,
+    power: Any,
     out: Any = None,
     return_empty: bool = False,
     threads: int | None = None,
@@ -306,9 +339,11 @@ def sum_of_powers(
     check: bool = True,
 ) -> Any:
     """The sum of each list's values raised to an integer power."""
-    lists = Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset)
-    options = Options(out, return_empty, threads, stream, check)
-    return reduce(Request("sum_of_powers", values, {"power": power}, lists, options))
+    return _reduce(_Request(
+        _TABLE, "sum_of_powers", {"values": values}, {"power": power}, {},
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
+        _Options(out, return_empty, threads, stream, check),
+    ))
 
 
 def centered_sum_of_squares(
@@ -330,9 +365,11 @@ def centered_sum_of_squares(
     check: bool = True,
 ) -> Any:
     """The sum of the squared distances of each list's values from its centre."""
-    lists = Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset)
-    options = Options(out, return_empty, threads, stream, check)
-    return reduce(Request("centered_sum_of_squares", values, {"centres": centres}, lists, options))
+    return _reduce(_Request(
+        _TABLE, "centered_sum_of_squares", {"values": values}, {}, {"centres": centres},
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
+        _Options(out, return_empty, threads, stream, check),
+    ))
 
 
 def var(
@@ -346,7 +383,8 @@ def var(
     stops: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
-    ddof: float = 0,
+    weights: Any = None,
+    ddof: Any = 0,
     out: Any = None,
     return_empty: bool = False,
     threads: int | None = None,
@@ -354,9 +392,12 @@ def var(
     check: bool = True,
 ) -> Any:
     """The variance of each list, over its count less ddof."""
-    lists = Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset)
-    options = Options(out, return_empty, threads, stream, check)
-    return reduce(Request("var", values, {"ddof": ddof}, lists, options))
+    return _reduce(_Request(
+        _TABLE, "var" if weights is None else "weighted_var",
+            {"values": values, **_given("weights", weights)}, {"ddof": ddof}, {},
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
+        _Options(out, return_empty, threads, stream, check),
+    ))
 
 
 def std(
@@ -370,7 +411,8 @@ def std(
     stops: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
-    ddof: float = 0,
+    weights: Any = None,
+    ddof: Any = 0,
     out: Any = None,
     return_empty: bool = False,
     threads: int | None = None,
@@ -378,9 +420,12 @@ def std(
     check: bool = True,
 ) -> Any:
     """The standard deviation of each list, over its count less ddof."""
-    lists = Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset)
-    options = Options(out, return_empty, threads, stream, check)
-    return reduce(Request("std", values, {"ddof": ddof}, lists, options))
+    return _reduce(_Request(
+        _TABLE, "std" if weights is None else "weighted_std",
+            {"values": values, **_given("weights", weights)}, {"ddof": ddof}, {},
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
+        _Options(out, return_empty, threads, stream, check),
+    ))
 
 
 def argmin(
@@ -404,9 +449,12 @@ def argmin(
     check: bool = True,
 ) -> Any:
     """The position of each list's first smallest value, and that value as the second result."""
-    lists = Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset)
-    options = Options(out, return_empty, threads, stream, check, nan=nan, positions=positions, return_values=return_values)
-    return reduce(Request("argmin", values, {}, lists, options))
+    return _reduce(_Request(
+        _TABLE, "argmin", {"values": values}, {}, {},
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
+        _Options(out, return_empty, threads, stream, check, nan=nan, positions=positions,
+            returns={"return_values": return_values}),
+    ))
 
 
 def argmax(
@@ -430,6 +478,91 @@ def argmax(
     check: bool = True,
 ) -> Any:
     """The position of each list's first largest value, and that value as the second result."""
-    lists = Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset)
-    options = Options(out, return_empty, threads, stream, check, nan=nan, positions=positions, return_values=return_values)
-    return reduce(Request("argmax", values, {}, lists, options))
+    return _reduce(_Request(
+        _TABLE, "argmax", {"values": values}, {}, {},
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
+        _Options(out, return_empty, threads, stream, check, nan=nan, positions=positions,
+            returns={"return_values": return_values}),
+    ))
+
+
+def covar(
+    x: Any,
+    y: Any,
+    *,
+    offsets: Any = None,
+    parents: Any = None,
+    length: int | None = None,
+    ascending: bool = False,
+    starts: Any = None,
+    stops: Any = None,
+    where: Any = None,
+    where_bit_offset: int | None = None,
+    weights: Any = None,
+    ddof: Any = 0,
+    out: Any = None,
+    return_empty: bool = False,
+    threads: int | None = None,
+    stream: Any = None,
+    check: bool = True,
+) -> Any:
+    """The covariance of each pair of lists, over their count less ddof."""
+    return _reduce(_Request(
+        _TABLE, "covar" if weights is None else "weighted_covar",
+            {"x": x, "y": y, **_given("weights", weights)}, {"ddof": ddof}, {},
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
+        _Options(out, return_empty, threads, stream, check),
+    ))
+
+
+def corr(
+    x: Any,
+    y: Any,
+    *,
+    offsets: Any = None,
+    parents: Any = None,
+    length: int | None = None,
+    ascending: bool = False,
+    starts: Any = None,
+    stops: Any = None,
+    where: Any = None,
+    where_bit_offset: int | None = None,
+    weights: Any = None,
+    out: Any = None,
+    return_empty: bool = False,
+    threads: int | None = None,
+    stream: Any = None,
+    check: bool = True,
+) -> Any:
+    """Pearson's correlation coefficient of each pair of lists."""
+    return _reduce(_Request(
+        _TABLE, "corr" if weights is None else "weighted_corr",
+            {"x": x, "y": y, **_given("weights", weights)}, {}, {},
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
+        _Options(out, return_empty, threads, stream, check),
+    ))
+
+
+def logsumexp(
+    values: Any,
+    *,
+    offsets: Any = None,
+    parents: Any = None,
+    length: int | None = None,
+    ascending: bool = False,
+    starts: Any = None,
+    stops: Any = None,
+    where: Any = None,
+    where_bit_offset: int | None = None,
+    out: Any = None,
+    return_empty: bool = False,
+    threads: int | None = None,
+    stream: Any = None,
+    check: bool = True,
+) -> Any:
+    """The logarithm of the sum of the exponentials of each list's values."""
+    return _reduce(_Request(
+        _TABLE, "logsumexp", {"values": values}, {}, {},
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
+        _Options(out, return_empty, threads, stream, check),
+    ))

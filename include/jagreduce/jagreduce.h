@@ -27,23 +27,27 @@ enum {
   JAGREDUCE_INTERNAL_ERROR = 7
 };
 
-/* Element types. JAGREDUCE_NONE marks an optional buffer as absent. */
-enum {
-  JAGREDUCE_NONE = 0,
-  JAGREDUCE_BOOL = 1,
-  JAGREDUCE_INT8 = 2,
-  JAGREDUCE_INT16 = 3,
-  JAGREDUCE_INT32 = 4,
-  JAGREDUCE_INT64 = 5,
-  JAGREDUCE_UINT8 = 6,
-  JAGREDUCE_UINT16 = 7,
-  JAGREDUCE_UINT32 = 8,
-  JAGREDUCE_UINT64 = 9,
-  JAGREDUCE_FLOAT32 = 10,
-  JAGREDUCE_FLOAT64 = 11,
-  JAGREDUCE_COMPLEX64 = 12,
-  JAGREDUCE_COMPLEX128 = 13
-};
+/* The one list of element types. The first two columns give the constants that calls use, such as
+ * JAGREDUCE_FLOAT32. The macro itself, and its other columns, are for jagreduce's own use. */
+#define JAGREDUCE_DETAIL_DTYPES(ROW)                                     \
+  ROW(JAGREDUCE_BOOL, 1, "bool", 1, kBool, bool)                         \
+  ROW(JAGREDUCE_INT8, 2, "int8", 1, kSigned, int8_t)                     \
+  ROW(JAGREDUCE_INT16, 3, "int16", 2, kSigned, int16_t)                  \
+  ROW(JAGREDUCE_INT32, 4, "int32", 4, kSigned, int32_t)                  \
+  ROW(JAGREDUCE_INT64, 5, "int64", 8, kSigned, int64_t)                  \
+  ROW(JAGREDUCE_UINT8, 6, "uint8", 1, kUnsigned, uint8_t)                \
+  ROW(JAGREDUCE_UINT16, 7, "uint16", 2, kUnsigned, uint16_t)             \
+  ROW(JAGREDUCE_UINT32, 8, "uint32", 4, kUnsigned, uint32_t)             \
+  ROW(JAGREDUCE_UINT64, 9, "uint64", 8, kUnsigned, uint64_t)             \
+  ROW(JAGREDUCE_FLOAT32, 10, "float32", 4, kFloat, float)                \
+  ROW(JAGREDUCE_FLOAT64, 11, "float64", 8, kFloat, double)               \
+  ROW(JAGREDUCE_COMPLEX64, 12, "complex64", 8, kComplex, Complex<float>) \
+  ROW(JAGREDUCE_COMPLEX128, 13, "complex128", 16, kComplex, Complex<double>)
+
+/* JAGREDUCE_NONE marks an optional buffer as absent. */
+#define JAGREDUCE_DETAIL_ROW(constant, code, name, size, family, type) , constant = code
+enum { JAGREDUCE_NONE = 0 JAGREDUCE_DETAIL_DTYPES(JAGREDUCE_DETAIL_ROW) };
+#undef JAGREDUCE_DETAIL_ROW
 
 enum {
   JAGREDUCE_OFFSETS = 0,
@@ -97,6 +101,15 @@ typedef struct jagreduce_scalar {
   int32_t dtype;
 } jagreduce_scalar;
 
+/* One argument by the name that the spec gives it. Set the one member that its slot's kind takes.
+ */
+typedef struct jagreduce_argument {
+  const char* name;
+  jagreduce_input array; /* an input, or a parameter that has a number for each list */
+  jagreduce_scalar number;
+  jagreduce_output output;
+} jagreduce_argument;
+
 /* Where an asynchronous CUDA call leaves an index error. It lives in memory that the device can
  * reach and starts as zeros. It keeps the first error until jagreduce_read_status clears it. */
 typedef struct jagreduce_status {
@@ -148,9 +161,36 @@ typedef struct jagreduce_call {
   jagreduce_status* status; /* null: wait for the stream and return any index error */
 
   const jagreduce_allocator* allocator; /* null is CUDA's stream-ordered pool */
+
+  /* Inputs after the first, parameters, and outputs after the first. `second`, `initial`,
+   * `centres`, `power` and `ddof` above are short ways to give some of them. */
+  const jagreduce_argument* arguments;
+  int64_t argument_count;
+  jagreduce_output null; /* optional: one byte per list, 1 where the result is null */
 } jagreduce_call;
 
 typedef struct jagreduce_kernel jagreduce_kernel;
+
+/* Gives the kernels of a user's spec, from 0; null past the last. */
+typedef const jagreduce_kernel* (*jagreduce_kernel_table)(int64_t position);
+
+enum { JAGREDUCE_INPUT = 0, JAGREDUCE_NUMBER = 1, JAGREDUCE_PER_LIST = 2, JAGREDUCE_OUTPUT = 3 };
+
+/* Bits of jagreduce_slot.flags. */
+enum {
+  JAGREDUCE_OPTIONAL = 1, /* a parameter with a default, or an output that is given on request */
+  JAGREDUCE_IS_POSITION = 2,
+  JAGREDUCE_REFUSES_NAN = 4,
+  JAGREDUCE_REFUSES_INFINITY = 8
+};
+
+/* An input, a parameter or an output that a kernel's spec declares. */
+typedef struct jagreduce_slot {
+  const char* name;
+  int32_t kind;
+  int32_t dtype;
+  uint32_t flags;
+} jagreduce_slot;
 
 /* Owned by the library, and only ever extended at its end. */
 typedef struct jagreduce_kernel_info {
@@ -163,6 +203,9 @@ typedef struct jagreduce_kernel_info {
   int32_t nan;
   int32_t order;
   uint32_t flags;
+  const jagreduce_slot* slots; /* the inputs, then the parameters, then the outputs */
+  int32_t slot_count;
+  const char* extends; /* "sum" for weighted_sum, which takes one more input than it; else null */
 } jagreduce_kernel_info;
 
 /* `error` may be null everywhere; it is written only on failure. */
@@ -182,6 +225,16 @@ JAGREDUCE_API int32_t jagreduce_find_kernel(const char* reduction, int32_t value
                                             int32_t result_dtype, int32_t nan,
                                             const jagreduce_kernel** kernel,
                                             jagreduce_error* error);
+
+/* The same among the kernels of a user's spec. */
+JAGREDUCE_API int32_t jagreduce_find_kernel_in(jagreduce_kernel_table table, const char* reduction,
+                                               int32_t values_dtype, int32_t result_dtype,
+                                               int32_t nan, const jagreduce_kernel** kernel,
+                                               jagreduce_error* error);
+
+/* The dtype that NumPy promotes these two to. For a reduction of several inputs, find the kernel
+ * of their promoted dtype, and pass each input as it is. */
+JAGREDUCE_API int32_t jagreduce_promote(int32_t dtype, int32_t other_dtype);
 
 JAGREDUCE_API int32_t jagreduce_run(const jagreduce_kernel* kernel, const jagreduce_call* call,
                                     jagreduce_error* error);

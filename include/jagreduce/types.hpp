@@ -1,9 +1,8 @@
 // The arguments of the C++ interface. All of them are views: none owns or copies a buffer.
 #pragma once
 
-#include <jagreduce/jagreduce.h>
+#include <jagreduce/detail/dtype.hpp>
 
-#include <bit>
 #include <complex>
 #include <concepts>
 #include <cstddef>
@@ -12,6 +11,7 @@
 #include <span>
 #include <stdexcept>
 #include <type_traits>
+#include <vector>
 
 namespace jagreduce {
 
@@ -19,17 +19,14 @@ namespace detail {
 
 template <class T>
 constexpr int32_t element_dtype() {
-  if constexpr (std::is_same_v<T, bool>) {
-    return JAGREDUCE_BOOL;
-  } else if constexpr (std::is_integral_v<T> && sizeof(T) <= 8) {
-    return (std::is_signed_v<T> ? JAGREDUCE_INT8 : JAGREDUCE_UINT8) + std::countr_zero(sizeof(T));
-  } else if constexpr (std::is_same_v<T, float> || std::is_same_v<T, double>) {
-    return sizeof(T) == 4 ? JAGREDUCE_FLOAT32 : JAGREDUCE_FLOAT64;
-  } else if constexpr (std::is_same_v<T, std::complex<float>>) {
-    return JAGREDUCE_COMPLEX64;
-  } else {
-    return std::is_same_v<T, std::complex<double>> ? JAGREDUCE_COMPLEX128 : JAGREDUCE_NONE;
+  Family family = Family::kNone;
+  if (std::is_integral_v<T>) family = std::is_signed_v<T> ? Family::kSigned : Family::kUnsigned;
+  if (std::is_same_v<T, bool>) family = Family::kBool;
+  if (std::is_same_v<T, float> || std::is_same_v<T, double>) family = Family::kFloat;
+  if (std::is_same_v<T, std::complex<float>> || std::is_same_v<T, std::complex<double>>) {
+    family = Family::kComplex;
   }
+  return dtype_of(family, sizeof(T));
 }
 
 template <class Range>
@@ -133,6 +130,16 @@ struct Scalar {
   jagreduce_scalar value{};
 };
 
+/// A parameter or an optional output, by the name that its spec gives it: `{"cut", 30}`.
+struct Argument {
+  Argument(const char* name, Scalar number) : value{name, {}, number.value, {}} {}
+  template <detail::Buffer Range>
+  Argument(const char* name, const Range& per_list) : value{name, Input(per_list).buffer, {}, {}} {}
+  Argument(const char* name, Output output) : value{name, {}, {}, output.buffer} {}
+
+  jagreduce_argument value;
+};
+
 enum class Nan { skip = JAGREDUCE_NAN_SKIP, propagate = JAGREDUCE_NAN_PROPAGATE };
 enum class Positions { local = JAGREDUCE_LOCAL, global = JAGREDUCE_GLOBAL };
 enum class Device { cpu = JAGREDUCE_CPU, cuda = JAGREDUCE_CUDA };
@@ -156,6 +163,8 @@ struct Options {
   std::span<std::byte> scratch{};
   Status* status = nullptr;              ///< in device memory; with it, a CUDA call does not wait
   const Allocator* allocator = nullptr;  ///< gives a CUDA call all of its device memory
+  std::vector<Argument> arguments{};
+  Output null{};  ///< one byte per list: 1 where the result is null
 };
 
 /// Waits for `stream`, and throws the index error that `status` holds, if any, after clearing it.

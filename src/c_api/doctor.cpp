@@ -1,8 +1,7 @@
 // jagreduce_doctor: what was built, what is here, and whether a kernel runs on each backend.
-#include <optional>
+#include <vector>
 
 #include "c_api/boundary.hpp"
-#include "cpu/backend.hpp"
 #include "cpu/threads.hpp"
 #include "cuda/backend.hpp"
 
@@ -32,8 +31,9 @@ void examine(int device, std::string& report) {
                         nullptr);
 
   const bool cpu_works = jagreduce_run(sum, &call, nullptr) == JAGREDUCE_OK && sums == expected;
-  report += "jagreduce " JAGREDUCE_VERSION "\nCPU: SIMD target " + std::string(cpu::variants()[0]) +
-            ", " + std::to_string(cpu::default_threads()) +
+  report += "jagreduce " JAGREDUCE_VERSION "\nCPU: SIMD target " +
+            std::string(jagreduce_variant(JAGREDUCE_CPU, 0)) + ", " +
+            std::to_string(cpu::default_threads()) +
             " threads: " + (cpu_works ? "ok\n" : "failed\n");
   if (!cpu_works) {
     throw Failure(JAGREDUCE_INTERNAL_ERROR,

@@ -1,9 +1,12 @@
 // The C functions that find and describe kernels.
+
 #include <jagreduce/detail/dtype.hpp>
-#include <jagreduce/detail/kernel.hpp>
+
+#include <algorithm>
 
 #include "c_api/boundary.hpp"
 #include "common/suggest.hpp"
+#include "core/job.hpp"
 
 // The generated table, with the unlisted kernels last.
 const jagreduce_kernel* jagreduce_built_in_kernel(int64_t position);
@@ -12,9 +15,11 @@ namespace jagreduce::detail {
 namespace {
 
 // Where NaN has no bearing, one kernel serves both rules.
-const jagreduce_kernel* find(std::string_view reduction, int values, int result, int nan) {
+const jagreduce_kernel* find(jagreduce_kernel_table table, std::string_view reduction, int values,
+                             int result, int nan) {
   const jagreduce_kernel* found = nullptr;
-  for (int64_t k = 0; const jagreduce_kernel* kernel = jagreduce_built_in_kernel(k); ++k) {
+  for (int64_t k = 0; const jagreduce_kernel* kernel = table(k); ++k) {
+    check_kernel(kernel);
     const jagreduce_kernel_info& info = kernel->info;
     if (info.values_dtype == values &&
         (result == JAGREDUCE_NONE ? kernel->is_default_result : result == info.result_dtype) &&
@@ -25,10 +30,12 @@ const jagreduce_kernel* find(std::string_view reduction, int values, int result,
   return found;
 }
 
-std::string why_not_found(const std::string& reduction, int values, int result) {
+std::string why_not_found(jagreduce_kernel_table table, const std::string& reduction, int values,
+                          int result) {
   std::vector<std::string> reductions;
   std::string results;
-  for (int64_t k = 0; const jagreduce_kernel* kernel = jagreduce_kernel_at(k); ++k) {
+  for (int64_t k = 0; const jagreduce_kernel* kernel = table(k); ++k) {
+    if (!kernel->listed) continue;
     const jagreduce_kernel_info& info = kernel->info;
     if (reductions.empty() || reductions.back() != info.reduction) {
       reductions.emplace_back(info.reduction);
@@ -71,17 +78,29 @@ const jagreduce_kernel_info* jagreduce_describe(const jagreduce_kernel* kernel) 
 int32_t jagreduce_find_kernel(const char* reduction, int32_t values_dtype, int32_t result_dtype,
                               int32_t nan, const jagreduce_kernel** kernel,
                               jagreduce_error* error) {
+  return jagreduce_find_kernel_in(jagreduce_built_in_kernel, reduction, values_dtype, result_dtype,
+                                  nan, kernel, error);
+}
+
+int32_t jagreduce_promote(int32_t dtype, int32_t other_dtype) {
+  return detail::promote(dtype, other_dtype);
+}
+
+int32_t jagreduce_find_kernel_in(jagreduce_kernel_table table, const char* reduction,
+                                 int32_t values_dtype, int32_t result_dtype, int32_t nan,
+                                 const jagreduce_kernel** kernel, jagreduce_error* error) {
   return detail::guarded(error, [&] {
     detail::require(kernel, "kernel");
     *kernel = nullptr;
+    if (table == nullptr) detail::bad_argument("table is a null pointer");
     detail::require(reduction, "reduction");
     if (nan != JAGREDUCE_NAN_SKIP && nan != JAGREDUCE_NAN_PROPAGATE) {
       detail::bad_argument("nan must be skip or propagate");
     }
-    *kernel = detail::find(reduction, values_dtype, result_dtype, nan);
+    *kernel = detail::find(table, reduction, values_dtype, result_dtype, nan);
     if (*kernel == nullptr) {
       throw detail::Failure(JAGREDUCE_NO_SUCH_KERNEL,
-                            detail::why_not_found(reduction, values_dtype, result_dtype));
+                            detail::why_not_found(table, reduction, values_dtype, result_dtype));
     }
   });
 }

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "cli/form.hpp"
+#include "cli/names.hpp"
 
 namespace jagreduce::cli {
 namespace {
@@ -84,8 +85,9 @@ class Reader {
 
   Lists read(const Shape& shape, const std::string& column) {
     if (shape.form == Form::kFlat) {
-      read_object();
+      read_object(column);
     } else {
+      lists_.is_from_records = shape.form == Form::kRecords;
       lists_.index.push_back(0);
       each_row(scanner_, shape,
                [&] { shape.form == Form::kRecords ? read_record(column) : read_list(); });
@@ -159,23 +161,30 @@ class Reader {
     return array;
   }
 
-  void read_object() {
+  void read_object(const std::string& wanted) {
+    const std::set<std::string> inputs = declared_names(JAGREDUCE_INPUT);
+    const std::set<std::string> per_list = declared_names(JAGREDUCE_PER_LIST);
+    std::vector<std::string> known{"values", "offsets", "parents", "length",
+                                   "starts", "stops",   "where"};
+    known.insert(known.end(), inputs.begin(), inputs.end());
+    known.insert(known.end(), per_list.begin(), per_list.end());
     std::vector<uint8_t> where;
-    const auto keys = each_key(
-        scanner_, {"values", "offsets", "parents", "length", "starts", "stops", "where", "centres"},
-        [&](const std::string& key) {
-          if (key == "values") {
-            scanner_.each('[', ']', [&] { read_value(); });
-          } else if (key == "length") {
-            store(plain_number(scanner_), JAGREDUCE_INT64, &lists_.count, "");
-          } else if (key == "where") {
-            where = read_array<uint8_t>(JAGREDUCE_BOOL);
-          } else if (key == "centres") {
-            lists_.centres = read_array<double>(JAGREDUCE_FLOAT64);
-          } else {
-            (key == "stops" ? lists_.stops : lists_.index) = read_array<int64_t>(JAGREDUCE_INT64);
-          }
-        });
+    const auto keys = each_key(scanner_, known, [&](const std::string& key) {
+      if (key == wanted) {
+        scanner_.each('[', ']', [&] { read_value(); });
+      } else if (key == "values" || inputs.contains(key)) {
+        lists_.other_inputs.insert(key);
+        scanner_.skip_value();
+      } else if (key == "length") {
+        store(plain_number(scanner_), JAGREDUCE_INT64, &lists_.count, "");
+      } else if (key == "where") {
+        where = read_array<uint8_t>(JAGREDUCE_BOOL);
+      } else if (per_list.contains(key)) {
+        lists_.per_list[key] = read_array<double>(JAGREDUCE_FLOAT64);
+      } else {
+        (key == "stops" ? lists_.stops : lists_.index) = read_array<int64_t>(JAGREDUCE_INT64);
+      }
+    });
     if (!keys.contains("values") ||
         keys.count("offsets") + keys.count("parents") + keys.count("starts") != 1 ||
         keys.contains("parents") != keys.contains("length") ||
@@ -205,11 +214,11 @@ class Reader {
 }  // namespace
 
 Lists read_lists(std::string_view text, const std::string& file, int dtype,
-                 const std::optional<std::string>& column) {
+                 const std::optional<std::string>& column, const std::string& key) {
   const Scanner start(text, file);
   const Shape shape = shape_of(start, column.has_value());
   const std::string chosen =
-      shape.form == Form::kRecords ? choose_column(start, shape, column) : "";
+      shape.form == Form::kRecords ? choose_column(start, shape, column) : key;
   const bool was_given = dtype != JAGREDUCE_NONE;
   if (!was_given) {
     Reader survey(start, dtype, was_given);

@@ -3,7 +3,9 @@
 
 #include <jagreduce/jagreduce.h>
 
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,12 +23,16 @@ struct Lists {
   std::vector<int64_t> stops;
   int64_t count = 0;
   std::vector<int64_t> null_lists;
-  std::optional<std::vector<double>> centres;
+  bool is_from_records = false;
+  // What the flat form holds beside the values.
+  std::map<std::string, std::vector<double>> per_list;
+  std::set<std::string> other_inputs;
 };
 
-// JAGREDUCE_NONE infers the dtype. Errors begin with `file`, the line and the column.
+// JAGREDUCE_NONE infers the dtype. Errors begin with `file`, the line and the column. The
+// values are those of `column` in records, and those under `key` in the flat form.
 Lists read_lists(std::string_view text, const std::string& file, int dtype,
-                 const std::optional<std::string>& column);
+                 const std::optional<std::string>& column, const std::string& key = "values");
 
 // A number, true, false, or {"real": 1, "imag": 2}.
 detail::Literal read_number(std::string_view text, const std::string& what);

@@ -17,6 +17,8 @@ constexpr const char* kUsage = R"(usage: jagreduce run REDUCTION [FILE] [OPTION.
 
 run reads lists or records, as a JSON array or as JSON Lines, from FILE or standard input.
   --column NAME         of records that have several columns of lists
+  --weights NAME        the column of weights, for sum, mean, var, std, covar and corr
+  --y NAME              the second column of covar and corr
   --dtype TYPE          bool, int8 to uint64, float32, float64, complex64, complex128
   --result-dtype TYPE   for sum and prod: float64, int32 or uint32
   --device cpu|cuda
@@ -26,9 +28,9 @@ run reads lists or records, as a JSON array or as JSON Lines, from FILE or stand
   --positions local|global
   --return-values       argmin and argmax give [position, value]
   --return-empty        print {"result": [...], "empty": [...]}
-  --ddof X              for var and std
+  --ddof X              for var, std and covar
   --power N             for sum_of_powers
-  --centre X            for centered_sum_of_squares
+  --centres X           one for all lists, for centered_sum_of_squares
 )";
 
 void list_kernels() {

@@ -2,10 +2,11 @@
 #pragma once
 
 #include <jagreduce/jagreduce.h>
-
 #include <jagreduce/detail/dtype.hpp>
 
 #include <stdexcept>
+#include <utility>
+#include <vector>
 
 #ifdef JAGREDUCE_WITH_CUDA
 #include "cuda/memory.hpp"
@@ -26,22 +27,30 @@ inline void run_from_host(const jagreduce_kernel* kernel, const jagreduce_call& 
     const auto bytes = [](const auto& buffer) {
       return buffer.length * detail::facts(buffer.dtype).size;
     };
+    const auto copy_in = [&](jagreduce_input& input) {
+      if (bytes(input) == 0) return;
+      char* copy = arena.take<char>(bytes(input));
+      check(cudaMemcpy(copy, input.data, bytes(input), cudaMemcpyDefault));
+      input.data = copy;
+    };
+    std::vector<std::pair<void*, jagreduce_output>> outputs;  // where each goes on the host
+    const auto make_room = [&](jagreduce_output& output) {
+      if (bytes(output) == 0) return;
+      void* on_host = std::exchange(output.data, arena.take<char>(bytes(output)));
+      outputs.emplace_back(on_host, output);
+    };
     jagreduce_call call = host;
-    for (jagreduce_input* input :
-         {&call.values, &call.index, &call.stops, &call.where, &call.centres}) {
-      if (bytes(*input) == 0) continue;
-      char* copy = arena.take<char>(bytes(*input));
-      check(cudaMemcpy(copy, input->data, bytes(*input), cudaMemcpyDefault));
-      input->data = copy;
-    }
-    const auto outputs = {&jagreduce_call::out, &jagreduce_call::second, &jagreduce_call::empty};
-    for (const auto output : outputs) {
-      if (bytes(call.*output) > 0) (call.*output).data = arena.take<char>(bytes(call.*output));
+    std::vector<jagreduce_argument> arguments(host.arguments, host.arguments + host.argument_count);
+    call.arguments = arguments.data();
+    for (auto* input : {&call.values, &call.index, &call.stops, &call.where}) copy_in(*input);
+    for (auto* output : {&call.out, &call.empty, &call.null}) make_room(*output);
+    for (jagreduce_argument& argument : arguments) {
+      copy_in(argument.array);
+      make_room(argument.output);
     }
     run_in_place(kernel, call);
-    for (const auto output : outputs) {
-      check(cudaMemcpy((host.*output).data, (call.*output).data, bytes(call.*output),
-                       cudaMemcpyDefault));
+    for (const auto& [on_host, output] : outputs) {
+      check(cudaMemcpy(on_host, output.data, bytes(output), cudaMemcpyDefault));
     }
     return;
   }

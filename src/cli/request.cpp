@@ -8,6 +8,7 @@
 #include <functional>
 
 #include "cli/input.hpp"
+#include "cli/names.hpp"
 #include "common/scalar.hpp"
 #include "common/suggest.hpp"
 
@@ -37,14 +38,14 @@ void read_into(const std::string& flag, const std::string& text, int dtype, void
 }
 
 struct Flag {
-  const char* name;
+  std::string name;
   int has_argument;
   std::function<void(const std::string&)> read;
 };
 
 std::vector<Flag> flags_of(Request& r) {
   using Text = const std::string&;
-  return {
+  std::vector<Flag> flags{
       {"dtype", 1, [&](Text t) { r.dtype = read_dtype(t); }},
       {"result-dtype", 1, [&](Text t) { r.result_dtype = read_dtype(t); }},
       {"device", 1, [&](Text t) { r.call.device = read_device(t); }},
@@ -56,21 +57,23 @@ std::vector<Flag> flags_of(Request& r) {
        [&](Text t) {
          r.call.positions = choice("--positions", t, {"local", "global"});
        }},
-      {"initial", 1, [&](Text t) { r.initial = t; }},
       {"column", 1, [&](Text t) { r.column = t; }},
-      {"ddof", 1, [&](Text t) { read_into("--ddof", t, JAGREDUCE_FLOAT64, &r.call.ddof); }},
-      {"centre", 1,
-       [&](Text t) { read_into("--centre", t, JAGREDUCE_FLOAT64, &r.centre.emplace()); }},
       {"threads", 1, [&](Text t) { read_into("--threads", t, JAGREDUCE_INT32, &r.call.threads); }},
-      {"power", 1,
-       [&](Text t) {
-         read_into("--power", t, JAGREDUCE_INT64, &r.call.power);
-         r.has_power = true;
-       }},
-      {"return-values", 0, [&](Text /*none*/) { r.return_values = true; }},
       {"return-empty", 0, [&](Text /*none*/) { r.return_empty = true; }},
       {"help", 0, [&](Text /*none*/) { r.wants_help = true; }},
   };
+  for (const std::string& name : declared_names(JAGREDUCE_INPUT)) {
+    flags.push_back({name, 1, [&r, name](Text t) { r.columns[name] = t; }});
+  }
+  for (const int kind : {JAGREDUCE_NUMBER, JAGREDUCE_PER_LIST}) {
+    for (const std::string& name : declared_names(kind)) {
+      flags.push_back({name, 1, [&r, name](Text t) { r.parameters[name] = t; }});
+    }
+  }
+  for (const std::string& name : declared_names(JAGREDUCE_OUTPUT)) {
+    flags.push_back({"return-" + name, 0, [&r, name](Text /*none*/) { r.outputs.insert(name); }});
+  }
+  return flags;
 }
 
 }  // namespace
@@ -86,11 +89,11 @@ Request read_request(int argc, char** argv) {
   for (const Flag& flag : flags) {
     // Distinct values make getopt refuse an ambiguous abbreviation.
     options.push_back(
-        {flag.name, flag.has_argument, nullptr, 256 + static_cast<int>(names.size())});
-    names.push_back(std::string("--") + flag.name);
+        {flag.name.c_str(), flag.has_argument, nullptr, 256 + static_cast<int>(names.size())});
+    names.push_back("--" + flag.name);
   }
-  // Scripts may rely on this abbreviation, which --column would make ambiguous.
-  options.push_back({"c", 1, nullptr, 256 + choice("option", "--centre", names)});
+  // Release 0.1.0 took this abbreviation, which --column would make ambiguous.
+  options.push_back({"c", 1, nullptr, 256 + choice("option", "--centres", names)});
   options.push_back({});
   for (int found = 0; (found = getopt_long(argc, argv, ":", options.data(), nullptr)) != -1;) {
     const std::string given = argv[optind - 1];

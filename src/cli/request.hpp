@@ -3,7 +3,9 @@
 
 #include <jagreduce/jagreduce.h>
 
+#include <map>
 #include <optional>
+#include <set>
 #include <stdexcept>
 #include <string>
 
@@ -17,13 +19,12 @@ struct Request {
   std::string reduction;
   std::string file = "-";
   std::optional<std::string> column;
-  std::optional<std::string> initial;  // read once the dtype is known
+  std::map<std::string, std::string> columns;     // of the inputs after the first
+  std::map<std::string, std::string> parameters;  // read once the kernel is known
+  std::set<std::string> outputs;                  // that are given on request
   int dtype = JAGREDUCE_NONE;
   int result_dtype = JAGREDUCE_NONE;
   int nan = JAGREDUCE_NAN_SKIP;
-  std::optional<double> centre;
-  bool has_power = false;
-  bool return_values = false;
   bool return_empty = false;
   bool wants_help = false;
   jagreduce_call call{};  // with the options, and no buffers yet

@@ -8,8 +8,10 @@ find_package(nlohmann_json 3.9 REQUIRED)
 find_package(yaml-cpp 0.7 REQUIRED)
 
 add_library(jagreduce-spec STATIC
-  document.cpp emit_awkward.cpp emit_front_ends.cpp emit_kernels.cpp expression.cpp kernels.cpp
-  lowering.cpp node.cpp output.cpp spec.cpp text.cpp ../common/scalar.cpp ../common/suggest.cpp)
+  analysis.cpp document.cpp emit_awkward.cpp emit_headers.cpp emit_kernels.cpp emit_operator.cpp
+  emit_python.cpp emit_table.cpp expression.cpp kernels.cpp node.cpp operators.cpp output.cpp
+  reading.cpp released.cpp spec.cpp text.cpp tree.cpp typing.cpp
+  ../common/scalar.cpp ../common/suggest.cpp)
 target_compile_features(jagreduce-spec PUBLIC cxx_std_20)
 # Speed does not matter here, and build time does.
 target_compile_options(jagreduce-spec PRIVATE -O0)

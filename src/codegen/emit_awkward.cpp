@@ -1,8 +1,8 @@
 // Awkward Array's reducer symbols, from kernels-spec/awkward/mapping.yaml.
+
 #include <jagreduce/detail/dtype.hpp>
 
 #include "codegen/emit.hpp"
-#include "codegen/lowering.hpp"
 #include "codegen/text.hpp"
 
 namespace jagreduce::codegen {
@@ -33,12 +33,11 @@ struct Argument {
 };
 
 const Kernel& kernel_for(const Project& project, const Node& name, int values, int result) {
-  for (const Unit& unit : project.units) {
-    for (const Kernel& kernel : unit.kernels) {
-      if (kernel.reduction->name == name.text() && kernel.values_dtype == values &&
-          (result == JAGREDUCE_NONE ? kernel.is_default_result : kernel.result_dtype == result)) {
-        return kernel;
-      }
+  for (const Kernel& kernel : project.kernels) {
+    if (kernel.reduction->name == name.text() && kernel.choice.values_dtype == values &&
+        (result == JAGREDUCE_NONE ? kernel.is_default_result
+                                  : kernel.choice.result_dtype == result)) {
+      return kernel;
     }
   }
   throw SpecError(name.place, std::string("no such kernel for ") + facts(values).name + " values");
@@ -46,9 +45,9 @@ const Kernel& kernel_for(const Project& project, const Node& name, int values, i
 
 std::vector<Argument> arguments_of(const Node& row, const Kernel& kernel, const std::string& form,
                                    const std::string& extra) {
-  std::vector<Argument> arguments{{part_dtype(kernel.result_dtype), "toptr", true}};
-  if ((kernel.flags & JAGREDUCE_IGNORES_VALUES) == 0) {
-    arguments.push_back({part_dtype(kernel.values_dtype), "fromptr", true});
+  std::vector<Argument> arguments{{part_dtype(kernel.choice.result_dtype), "toptr", true}};
+  if ((kernel.flags() & JAGREDUCE_IGNORES_VALUES) == 0) {
+    arguments.push_back({part_dtype(kernel.choice.values_dtype), "fromptr", true});
   }
   arguments.push_back({JAGREDUCE_INT64, form, true});
   if (form == "parents") {
@@ -57,7 +56,8 @@ std::vector<Argument> arguments_of(const Node& row, const Kernel& kernel, const 
     arguments.push_back({JAGREDUCE_INT64, "/*starts*/", true});
   }
   arguments.push_back({JAGREDUCE_INT64, "outlength", false});
-  if (extra == "identity") arguments.push_back({part_dtype(kernel.result_dtype), extra, false});
+  if (extra == "identity")
+    arguments.push_back({part_dtype(kernel.choice.result_dtype), extra, false});
   if (extra == "power") arguments.push_back({JAGREDUCE_INT64, extra, false});
   if (extra == "means") arguments.push_back({JAGREDUCE_FLOAT64, extra, true});
   return arguments;
@@ -70,17 +70,18 @@ void add_symbol(const Project& project, const Node& row, int values, const std::
       project, row.at("reduction"), values,
       rule == nullptr ? JAGREDUCE_NONE : resolve(read_type_rule(*rule, {"narrow"}), values));
   std::map<std::string, std::string> words{{"values", facts(values).name},
-                                           {"result", facts(kernel.result_dtype).name}};
+                                           {"result", facts(kernel.choice.result_dtype).name}};
   words["symbol"] = "awkward_reduce_" + fill(row.at("symbol").text(), words);
   words["form"] = form;
   words["reduction"] = kernel.reduction->name;
-  words["dtypes"] = dtype_constant(values) + ", " + dtype_constant(kernel.result_dtype);
+  words["dtypes"] = dtype_constant(values) + ", " + dtype_constant(kernel.choice.result_dtype);
   if (const Node* extra = row.find("extra")) {
     static_cast<void>(extra->choice({"identity", "power", "means"}, "argument"));
     words["extra"] = extra->text();
   }
   if (const Node* other = row.find("negative_power")) {
-    words["negative"] = kernel_for(project, *other, values, kernel.result_dtype).reduction->name;
+    words["negative"] =
+        kernel_for(project, *other, values, kernel.choice.result_dtype).reduction->name;
   }
 
   std::vector<std::string> parameters;
@@ -94,7 +95,7 @@ void add_symbol(const Project& project, const Node& row, int values, const std::
   }
   words["parameters"] = join(parameters, ", ");
   words["types"] = join(types, " ");
-  words["from"] = (kernel.flags & JAGREDUCE_IGNORES_VALUES) != 0 ? "nullptr" : "fromptr";
+  words["from"] = (kernel.flags() & JAGREDUCE_IGNORES_VALUES) != 0 ? "nullptr" : "fromptr";
   words["index"] = form == "parents" ? "parents, lenparents" : "offsets";
   words["with"] = words["extra"].empty() ? "" : fill(".with_@extra@(@extra@)", words);
   words["chosen"] = words["negative"].empty() ? "kernel" : "(power < 0 ? negative : kernel)";

@@ -1,42 +1,52 @@
-// Expands reductions into typed kernels and the operators that they share.
+// Expands reductions into typed kernels, and finds the fewest operators that serve them.
 #pragma once
 
-#include "codegen/spec.hpp"
+#include <memory>
+
+#include "codegen/operators.hpp"
 
 namespace jagreduce::codegen {
 
-// One C++ class template over the value and result types.
-struct Operator {
-  std::string name;
-  std::string body;
+// An operator as it is compiled.
+struct Compiled {
+  Operator op;
+  std::string name;  // after the first kernel that uses it
+  std::string unit;  // the file that it is compiled in
+  bool is_tuned = false;
+  bool converts = false;
 };
 
 struct Kernel {
   const Reduction* reduction;
   std::string name;  // "sum-float32-float64", "min-float32-propagate"
-  std::string type;  // its operator, with template arguments
-  int values_dtype;
-  int result_dtype;
-  int second_dtype;
-  int nan;
-  int order;
-  uint32_t flags;
+  Choice choice;
   bool is_default_result;
-  bool vectorizable;
-  bool same_bits;
+  const Compiled* compiled = nullptr;
+  bool is_converted = false;  // its operator computes on another type than its values'
+
+  [[nodiscard]] uint32_t flags() const;
+  [[nodiscard]] int output_dtype(size_t k) const;  // JAGREDUCE_NONE past the last
 };
 
-// What is compiled together.
-struct Unit {
-  std::string name;
-  std::vector<Operator> operators;
-  std::vector<Kernel> kernels;
+using Kernels = std::vector<const Kernel*>;
+
+struct Project {
+  // `reductions` must outlive the project.
+  Project(std::string space, bool is_built_in, const std::vector<Reduction>& reductions);
+  Project(const Project&) = delete;
+  Project& operator=(const Project&) = delete;
+
+  // The listed reductions, in order, each as its kernels.
+  [[nodiscard]] std::vector<Kernels> listed() const;
+  // Built-in reductions are compiled by spec file, so that a build can use many cores.
+  [[nodiscard]] std::string unit_of(const Reduction& reduction) const;
+  [[nodiscard]] std::vector<std::string> units() const;
+
+  std::string name;  // the namespace of the typed entry points
+  bool built_in;
+  TermPool pool;
+  std::deque<Compiled> operators;
+  std::vector<Kernel> kernels;  // the listed ones first
 };
-
-// The constant of jagreduce.h, by name.
-std::string order_name(int order);
-
-// Adds the kernels of `reduction`, which must outlive them.
-void expand(const Reduction& reduction, Unit& unit);
 
 }  // namespace jagreduce::codegen

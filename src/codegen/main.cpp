@@ -13,7 +13,7 @@ namespace {
 
 constexpr const char* kUsage =
     "usage: jagreduce-codegen --out FOLDER --namespace NAME [--check] SPEC...\n"
-    "CMake's jagreduce_add_kernels runs this for you.\n";
+    "CMake's jagreduce_add_kernels, and jagreduce.load in Python, run this for you.\n";
 
 struct Request {
   std::string out;
@@ -54,17 +54,17 @@ int generate(const Request& request) {
                    [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; })) {
     throw std::runtime_error(detail::in_quotes(request.name) + " cannot name a C++ namespace");
   }
-  std::vector<Reduction> reductions;
-  for (const std::string& spec : request.specs) read_spec(*read_document(spec), reductions);
-  const Project project = make_project(request.name, request.built_in, reductions);
+  std::vector<NodePointer> documents;
+  documents.reserve(request.specs.size());
+  for (const std::string& spec : request.specs) documents.push_back(read_document(spec));
+  const std::vector<Reduction> reductions = read_specs(documents);
+  const Project project(request.name, request.built_in, reductions);
 
   Files files;
   emit_kernels(project, files);
-  emit_header(project, files);
-  if (request.built_in) {
-    emit_python(project, files);
-    emit_cmake(project, files);
-  }
+  emit_headers(project, files);
+  emit_python(project, files);
+  if (request.built_in) emit_cmake(project, files);
   if (!request.awkward_mapping.empty()) {
     emit_awkward(project, *read_document(request.awkward_mapping), files);
   }

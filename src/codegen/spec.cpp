@@ -1,18 +1,18 @@
 #include "codegen/spec.hpp"
 
-#include <jagreduce/detail/dtype.hpp>
-
 #include <algorithm>
 #include <set>
+#include <span>
 
-#include "codegen/lowering.hpp"
-#include "common/scalar.hpp"
+#include "codegen/reading.hpp"
+#include "codegen/released.hpp"
 #include "common/suggest.hpp"
+#include "engine/base.hpp"
 
 namespace jagreduce::codegen {
 namespace {
 
-using detail::Family, detail::facts, detail::in_quotes;
+using detail::in_quotes;
 using Rule = TypeRule::Kind;
 
 // A reduction's name becomes a C++ function beside the generated helpers.
@@ -27,16 +27,10 @@ constexpr std::string_view kUnusableNames =
     " thread_local throw true try typedef typeid typename typeof union unix unsigned using virtual"
     " void volatile wchar_t while xor xor_eq ";
 
-const std::string& read_name(const Node& node) {
-  const std::string& name = node.text();
-  if (name.empty() || name.size() > kLongestName || name[0] < 'a' || name[0] > 'z' ||
-      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") != std::string::npos) {
-    throw SpecError(node.place, "the name " + in_quotes(name) +
-                                    " must be a lower-case letter, then up to 63 more of a-z, 0-9"
-                                    " and _");
-  }
-  return name;
-}
+// Inputs and parameters become Python arguments beside these.
+constexpr std::string_view kCallKeywords =
+    " offsets parents length ascending starts stops where where_bit_offset out threads stream check"
+    " dtype positions ";
 
 std::string read_description(const Node& node) {
   if (node.kind == Node::Kind::kNull) return "";
@@ -56,86 +50,130 @@ std::string read_description(const Node& node) {
   return line;
 }
 
-std::string lower_case(std::string text) {
-  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return text;
-}
-
-// Which of `names` or, after them, of the dtypes the node holds, in any letter case.
-size_t name_or_dtype(const Node& node, std::vector<std::string> names) {
-  for (const std::string& name : detail::dtype_names()) names.push_back(name);
-  Node lowered = node;
-  lowered.scalar = lower_case(node.text());
-  return lowered.choice(names, "dtype");
-}
-
-Formula read_formula(const Node& node) {
-  if (node.kind == Node::Kind::kMap) {
-    throw SpecError(node.place, "expected an expression; put one that contains ': ' in quotes");
+// The names that one reduction declares, which must differ from each other and from built-in ones.
+class Declared {
+ public:
+  const std::string& add(const Node& node) {
+    const std::string& name = read_name(node);
+    if (is_built_in_name(name) || !names_.insert(name).second) {
+      throw SpecError(node.place, in_quotes(name) + " already has a meaning; rename it");
+    }
+    return name;
   }
-  return parse_formula(node.text(), node.place);
-}
 
-int read_order(const Node& node) {
-  return static_cast<int>(node.choice({"any", "lanes", "sequential"}, "order"));
-}
-
-void check_count(const Node& node, size_t count, size_t most, const char* what) {
-  if (count > most) throw SpecError(node.place, "over " + std::to_string(most) + " " + what);
-}
-
-std::vector<Field> read_fields(const Node* node) {
-  if (node == nullptr) return {{"", {Rule::kResult}}};
-  if (node->kind == Node::Kind::kText) {
-    return {{"", read_type_rule(*node, {"value", "result", "wide"})}};
+  const std::string& add_argument(const Node& node) {
+    const std::string& name = add(node);
+    if (is_python_keyword(name) || name.starts_with("return_") ||
+        kCallKeywords.find(" " + name + " ") != std::string_view::npos) {
+      throw SpecError(node.place,
+                      in_quotes(name) + " cannot name an argument of a call; rename it");
+    }
+    return name;
   }
-  if (node->map().empty()) throw SpecError(node->place, "an accumulator needs a field");
-  check_count(*node, node->map().size(), kMostFields, "fields");
-  std::vector<Field> fields;
-  for (const auto& [key, value] : node->map()) {
-    fields.push_back(
-        {read_name(*key), read_type_rule(*value, {"value", "result", "wide", "position"})});
-  }
-  return fields;
-}
 
-Step read_step(const Node& node, const std::vector<Field>& fields) {
-  if (fields[0].name.empty()) return {read_formula(node)};
-  std::vector<std::string> names;
-  names.reserve(fields.size());
-  for (const Field& field : fields) names.push_back(field.name);
-  node.allow_only(names);
-  Step step;
-  for (const std::string& name : names) step.push_back(read_formula(node.at(name)));
-  return step;
-}
+  void reserve(const std::string& name) { names_.insert(name); }
 
-void read_arithmetic(const Node& node, Reduction& reduction) {
-  reduction.fields = read_fields(node.find("accumulator"));
-  const bool single = reduction.fields[0].name.empty();
-  if (const Node* definitions = node.find("define")) {
-    check_count(*definitions, definitions->map().size(), kMostDefinitions, "definitions");
-    for (const auto& [key, value] : definitions->map()) {
-      if (is_built_in_name(read_name(*key))) {
-        throw SpecError(key->place, in_quotes(key->scalar) + " already has a meaning; rename it");
-      }
-      reduction.definitions[key->scalar] = read_formula(*value);
+ private:
+  std::set<std::string> names_;
+};
+
+Parameter read_parameter(const std::string& name, const Node& node) {
+  const bool is_short = node.kind == Node::Kind::kText;
+  Parameter parameter{
+      name, name, read_type_rule(is_short ? node : node.at("type"), {"value", "wide", "inexact"})};
+  if (is_short) return parameter;
+  node.allow_only({"type", "default", "per_list", "refuses"});
+  if (const Node* fallback = node.find("default")) parameter.fallback = read_formula(*fallback);
+  if (const Node* flag = node.find("per_list")) parameter.per_list = flag->flag();
+  if (const Node* refuses = node.find("refuses")) {
+    for (const Node* kind : refuses->list()) {
+      parameter.refuses |= kind->choice({"nan", "infinity"}, "kind of number") == 0
+                               ? JAGREDUCE_REFUSES_NAN
+                               : JAGREDUCE_REFUSES_INFINITY;
     }
   }
-  if (const Node* initial = node.find("initial")) reduction.initial = read_formula(*initial);
-  reduction.identity = read_step(node.at("identity"), reduction.fields);
-  reduction.combine = read_step(node.at("combine"), reduction.fields);
-  reduction.load = single && node.find("load") == nullptr
-                       ? Step{parse_formula("x", node.place)}
-                       : read_step(node.at("load"), reduction.fields);
-  if (const Node* step = node.find("step")) reduction.step = read_step(*step, reduction.fields);
-  reduction.finish = single && node.find("finish") == nullptr ? parse_formula("a", node.place)
-                                                              : read_formula(node.at("finish"));
-  if (const Node* second = node.find("second")) {
-    second->allow_only({"result", "finish", "always"});
-    const Node* always = second->find("always");
-    reduction.second = {read_type_rule(second->at("result"), {"value", "wide"}),
-                        read_formula(second->at("finish")), always != nullptr && always->flag()};
+  if (parameter.per_list && (parameter.fallback || parameter.refuses != 0)) {
+    throw SpecError(node.place, "a parameter for each list has no default, and refuses nothing");
+  }
+  return parameter;
+}
+
+void read_arguments(const Node& node, Declared& declared, Reduction& reduction) {
+  if (const Node* inputs = node.find("inputs")) {
+    check_count(*inputs, inputs->list().size(), detail::kMostInputs, "inputs");
+    reduction.inputs.clear();
+    for (const Node* input : inputs->list()) {
+      reduction.inputs.push_back(declared.add_argument(*input));
+      declared.reserve("values");  // what messages call the first input
+    }
+  } else {
+    declared.reserve("x");
+  }
+  if (const Node* parameters = node.find("parameters")) {
+    declared.reserve("values");
+    check_count(*parameters, parameters->map().size(), detail::kMostParameters, "parameters");
+    for (const auto& [key, value] : parameters->map()) {
+      reduction.parameters.push_back(read_parameter(declared.add_argument(*key), *value));
+    }
+  }
+}
+
+void read_passes(const Node& node, Declared& declared, Reduction& reduction) {
+  Definitions definitions;
+  if (const Node* defined = node.find("define")) {
+    check_count(*defined, defined->map().size(), kMostDefinitions, "definitions");
+    for (const auto& [key, value] : defined->map())
+      definitions[declared.add(*key)] = read_formula(*value);
+  }
+  size_t carried = 0;
+  const Node* earlier = node.find("passes");
+  for (const Node* item : earlier != nullptr ? earlier->list() : std::vector<const Node*>()) {
+    item->allow_only(
+        {"order", "integer_order", "accumulator", "identity", "load", "combine", "step", "gives"});
+    Pass& pass = reduction.passes.emplace_back(read_pass(*item, reduction, definitions));
+    for (const auto& [key, value] : item->at("gives").map()) {
+      pass.gives.emplace_back(declared.add(*key), read_formula(*value));
+    }
+    check_count(*item, reduction.passes.size(), detail::kMostPasses - 1, "earlier passes");
+    check_count(*item, carried += pass.gives.size(), kMostCarried, "results of earlier passes");
+  }
+  reduction.passes.push_back(read_pass(node, reduction, definitions));
+}
+
+void read_outputs(const Node& node, Reduction& reduction) {
+  const bool is_plain =
+      reduction.passes.back().fields[0].name.empty() && node.find("finish") == nullptr;
+  reduction.outputs = {
+      {"out", read_type_rule(node.at("result"), {"value", "wide", "inexact", "position"}),
+       is_plain ? parse_formula("a", node.place) : read_formula(node.at("finish"))}};
+  if (const Node* others = node.find("other_results")) {
+    if (reduction.outputs[0].type.kind == Rule::kPosition) {
+      throw SpecError(others->place, "a position has no other result type");
+    }
+    for (const Node* other : others->list()) {
+      reduction.other_results.push_back(read_type_rule(*other, {"value", "wide", "narrow"}));
+    }
+  }
+  if (const Node* outputs = node.find("outputs")) {
+    check_count(*outputs, outputs->map().size(), detail::kMostOutputs - 1, "further outputs");
+    for (const auto& [key, value] : outputs->map()) {
+      const std::string& name = read_name(*key);
+      if (name == "out" || name == "empty" || name == "null" ||
+          std::count(reduction.inputs.begin() + 1, reduction.inputs.end(), name) > 0 ||
+          std::ranges::count(reduction.parameters, name, &Parameter::name) > 0) {
+        throw SpecError(key->place, in_quotes(name) + " already names an argument; rename it");
+      }
+      reduction.outputs.push_back(read_output(name, *value));
+    }
+  }
+  const Node* when_empty = node.find("empty_is_null");
+  if (when_empty != nullptr && when_empty->flag()) {
+    reduction.null_if = parse_formula("count == 0", when_empty->place);
+  }
+  if (const Node* condition = node.find("null_if")) {
+    if (when_empty != nullptr)
+      throw SpecError(condition->place, "give null_if or empty_is_null, not both");
+    reduction.null_if = read_formula(*condition);
   }
 }
 
@@ -145,17 +183,33 @@ std::string read_seeks(const Node& node, const Reduction& reduction) {
     throw SpecError(node.place, "seeks is least or greatest, not " + in_quotes(node.text()) +
                                     detail::suggestion(node.text(), ends));
   }
-  if (reduction.result.kind != Rule::kPosition || reduction.integer_order != JAGREDUCE_ORDER_ANY) {
+  if (reduction.outputs[0].type.kind != Rule::kPosition ||
+      reduction.passes.back().integer_order != JAGREDUCE_ORDER_ANY) {
     throw SpecError(node.place, "a reduction that seeks needs result: position and order: any");
   }
   return node.text();
 }
 
+void check_keys(const Node& node, int format) {
+  const std::vector<std::string> newer{"extends", "tuned",  "inputs",  "parameters",
+                                       "where",   "passes", "outputs", "null_if"};
+  std::vector<std::string> keys{
+      "name",  "description",   "listed", "values",   "result",        "other_results",
+      "order", "integer_order", "define", "identity", "empty_is_null", "accumulator",
+      "load",  "combine",       "step",   "finish",   "seeks"};
+  for (const std::string& key : format == 1 ? newer : format_1_keys()) {
+    if (node.find(key) == nullptr) continue;
+    throw SpecError(
+        node.at(key).place,
+        in_quotes(key) + (format == 1 ? " needs format: 2"
+                                      : " is of format 1; use parameters, outputs or passes"));
+  }
+  const std::vector<std::string>& own = format == 1 ? format_1_keys() : newer;
+  keys.insert(keys.end(), own.begin(), own.end());
+  node.allow_only(keys);
+}
+
 Reduction read_reduction(const Node& node) {
-  node.allow_only({"name",          "description", "listed",        "values",        "result",
-                   "other_results", "order",       "integer_order", "empty_is_null", "accumulator",
-                   "define",        "initial",     "identity",      "load",          "combine",
-                   "step",          "finish",      "second",        "centre_from",   "seeks"});
   Reduction reduction;
   reduction.place = node.at("name").place;
   reduction.name = read_name(node.at("name"));
@@ -165,115 +219,82 @@ Reduction read_reduction(const Node& node) {
   }
   if (const Node* text = node.find("description")) reduction.description = read_description(*text);
   if (const Node* flag = node.find("listed")) reduction.listed = flag->flag();
-  if (const Node* flag = node.find("empty_is_null")) reduction.empty_is_null = flag->flag();
-  if (const Node* name = node.find("centre_from")) reduction.centre_from = read_name(*name);
-  reduction.value_dtypes = read_dtypes(node.at("values"));
-  reduction.result = read_type_rule(node.at("result"), {"value", "wide", "position"});
-  if (const Node* others = node.find("other_results")) {
-    if (reduction.result.kind == Rule::kPosition) {
-      throw SpecError(others->place, "a position has no other result type");
-    }
-    for (const Node* other : others->list()) {
-      reduction.other_results.push_back(read_type_rule(*other, {"value", "wide", "narrow"}));
-    }
+  if (const Node* name = node.find("extends")) reduction.extends = read_name(*name);
+  reduction.value_dtypes = reduction.tuned_dtypes = read_dtypes(node.at("values"));
+  if (const Node* tuned = node.find("tuned")) {
+    const bool is_none = tuned->kind == Node::Kind::kList && tuned->items.empty();
+    reduction.tuned_dtypes = is_none ? std::vector<int>() : read_dtypes(*tuned);
   }
-  reduction.order = read_order(node.at("order"));
-  const Node* integer_order = node.find("integer_order");
-  reduction.integer_order = integer_order != nullptr ? read_order(*integer_order) : reduction.order;
-  read_arithmetic(node, reduction);
+  if (const Node* where = node.find("where")) reduction.where = read_formula(*where);
+  Declared declared;
+  read_arguments(node, declared, reduction);
+  read_passes(node, declared, reduction);
+  read_outputs(node, reduction);
   if (const Node* seeks = node.find("seeks")) reduction.seeks = read_seeks(*seeks, reduction);
   return reduction;
 }
 
+// One function serves both reductions, so they must agree in everything that a caller passes.
+void check_extension(const Reduction& extension, const std::vector<Reduction>& reductions) {
+  const auto base = std::ranges::find(reductions, extension.extends, &Reduction::name);
+  if (base == reductions.end() || !base->extends.empty() || base->listed != extension.listed ||
+      std::ranges::count(reductions, extension.extends, &Reduction::extends) > 1 ||
+      !std::ranges::equal(base->inputs,
+                          std::span(extension.inputs).first(extension.inputs.size() - 1)) ||
+      !std::ranges::equal(base->parameters, extension.parameters, {}, &Parameter::name,
+                          &Parameter::name) ||
+      !std::ranges::equal(base->outputs, extension.outputs, {}, &Output::name, &Output::name)) {
+    throw SpecError(
+        extension.place,
+        "to extend " + in_quotes(extension.extends) +
+            ", a reduction must be the only one "
+            "that does, and have its parameters, its outputs, and its inputs and one more");
+  }
+}
+
 }  // namespace
 
-void check_format(const Node& document) {
+int check_format(const Node& document) {
   const Node* format = document.find("format");
   if (format == nullptr) {
-    throw SpecError(document.place, "the key 'format' is missing; begin the file with format: 1");
+    throw SpecError(document.place, "the key 'format' is missing; begin the file with format: 2");
   }
   const auto version = detail::parse_scalar(format->text());
   if (!version || version->dtype != JAGREDUCE_UINT64 || version->uint64 == 0) {
-    throw SpecError(format->place, in_quotes(format->scalar) + " is no format version; write 1");
+    throw SpecError(format->place, in_quotes(format->scalar) + " is no format version; write 2");
   }
   if (version->uint64 > kFormatVersion) {
     throw SpecError(format->place, "format " + format->scalar + " is newer than format " +
                                        std::to_string(kFormatVersion) +
                                        ", the last that this jagreduce reads; upgrade jagreduce");
   }
+  return static_cast<int>(version->uint64);
 }
 
-std::vector<int> read_dtypes(const Node& node) {
-  static const std::vector<std::pair<std::string, std::set<Family>>> kGroups{
-      {"all",
-       {Family::kBool, Family::kSigned, Family::kUnsigned, Family::kFloat, Family::kComplex}},
-      {"real", {Family::kBool, Family::kSigned, Family::kUnsigned, Family::kFloat}},
-      {"integer", {Family::kSigned, Family::kUnsigned}},
-      {"signed", {Family::kSigned}},
-      {"unsigned", {Family::kUnsigned}},
-      {"float", {Family::kFloat}},
-      {"complex", {Family::kComplex}}};
-  std::vector<std::string> groups;
-  groups.reserve(kGroups.size());
-  for (const auto& group : kGroups) groups.push_back(group.first);
-  std::set<int> dtypes;
-  for (const Node* item : node.list()) {
-    const size_t which = name_or_dtype(*item, groups);
-    for (int dtype = 1; detail::is_dtype(dtype); ++dtype) {
-      if (which < groups.size() ? kGroups[which].second.contains(facts(dtype).family)
-                                : which + 1 == groups.size() + dtype) {
-        dtypes.insert(dtype);
+std::vector<Reduction> read_specs(const std::vector<NodePointer>& documents) {
+  std::vector<Reduction> reductions;
+  std::vector<const Node*> of_format_1;
+  for (const NodePointer& document : documents) {
+    const int format = check_format(*document);
+    document->allow_only({"format", "reductions", "$schema"});
+    for (const Node* node : document->at("reductions").list()) {
+      check_keys(*node, format);
+      Reduction reduction = read_reduction(*node);
+      const auto earlier = std::ranges::find(reductions, reduction.name, &Reduction::name);
+      if (earlier != reductions.end()) {
+        throw SpecError(reduction.place, "the name " + in_quotes(reduction.name) +
+                                             " is already used at " + earlier->place.text());
       }
+      reductions.push_back(std::move(reduction));
+      of_format_1.push_back(format == 1 ? node : nullptr);
+      check_count(*node, reductions.size(), kMostReductions, "reductions");
     }
   }
-  return {dtypes.begin(), dtypes.end()};
-}
-
-TypeRule read_type_rule(const Node& node, const std::vector<std::string>& rules) {
-  static const std::map<std::string, Rule> kRules{{"value", Rule::kValue},
-                                                  {"result", Rule::kResult},
-                                                  {"wide", Rule::kWide},
-                                                  {"narrow", Rule::kNarrow},
-                                                  {"position", Rule::kPosition}};
-  const size_t which = name_or_dtype(node, rules);
-  if (which < rules.size()) return {kRules.at(rules[which])};
-  return {Rule::kFixed, static_cast<int>(which - rules.size()) + 1};
-}
-
-int resolve(const TypeRule& rule, int values_dtype, int result_dtype) {
-  const bool is_unsigned = facts(values_dtype).family == Family::kUnsigned;
-  switch (rule.kind) {
-    case Rule::kValue:
-      return values_dtype;
-    case Rule::kResult:
-      return result_dtype;
-    case Rule::kWide:
-      if (detail::is_inexact(values_dtype)) return values_dtype;
-      return is_unsigned ? JAGREDUCE_UINT64 : JAGREDUCE_INT64;
-    case Rule::kNarrow:
-      if (detail::is_inexact(values_dtype) || facts(values_dtype).size > 4) return JAGREDUCE_NONE;
-      return is_unsigned ? JAGREDUCE_UINT32 : JAGREDUCE_INT32;
-    case Rule::kPosition:
-      return JAGREDUCE_INT64;
-    case Rule::kFixed:
-      break;
+  migrate_format_1(of_format_1, reductions);
+  for (const Reduction& reduction : reductions) {
+    if (!reduction.extends.empty()) check_extension(reduction, reductions);
   }
-  return rule.dtype;
-}
-
-void read_spec(const Node& document, std::vector<Reduction>& reductions) {
-  check_format(document);
-  document.allow_only({"format", "reductions", "$schema"});
-  for (const Node* node : document.at("reductions").list()) {
-    Reduction reduction = read_reduction(*node);
-    for (const Reduction& earlier : reductions) {
-      if (earlier.name != reduction.name) continue;
-      throw SpecError(reduction.place, "the name " + in_quotes(reduction.name) +
-                                           " is already used at " + earlier.place.text());
-    }
-    reductions.push_back(std::move(reduction));
-    check_count(*node, reductions.size(), kMostReductions, "reductions");
-  }
+  return reductions;
 }
 
 }  // namespace jagreduce::codegen

@@ -8,16 +8,17 @@
 
 namespace jagreduce::codegen {
 
-inline constexpr int kFormatVersion = 1;
+inline constexpr int kFormatVersion = 2;
 inline constexpr size_t kMostReductions = 256;
 inline constexpr size_t kMostFields = 8;
+inline constexpr size_t kMostCarried = 8;  // results of earlier passes
 inline constexpr size_t kMostDefinitions = 64;
 inline constexpr size_t kLongestName = 64;
 inline constexpr size_t kLongestDescription = 1000;
 
 // How a type follows from the values' dtype.
 struct TypeRule {
-  enum class Kind { kValue, kResult, kWide, kNarrow, kPosition, kFixed };
+  enum class Kind { kValue, kResult, kWide, kNarrow, kInexact, kPosition, kFixed };
   Kind kind = Kind::kValue;
   int dtype = JAGREDUCE_NONE;  // for kFixed
 };
@@ -27,43 +28,61 @@ struct Field {
   TypeRule type;
 };
 
-// One formula for each field, in the fields' order.
-using Step = std::vector<Formula>;
+struct Parameter {
+  std::string name;
+  std::string symbol;  // in expressions; only in a migrated spec does it differ from the name
+  TypeRule type;
+  std::optional<Formula> fallback{};
+  bool per_list = false;
+  uint32_t refuses = 0;  // JAGREDUCE_REFUSES_* bits
+};
 
-struct SecondResult {
+struct Output {
+  std::string name;
   TypeRule type;
   Formula finish;
-  bool always = false;
+  bool always = true;
+};
+
+// One formula for each field, in the fields' order.
+using Step = std::vector<Formula>;
+using Definitions = std::map<std::string, Formula>;
+
+struct Pass {
+  int order = JAGREDUCE_ORDER_ANY;
+  int integer_order = JAGREDUCE_ORDER_ANY;
+  std::vector<Field> fields;
+  Definitions definitions;
+  Step identity;
+  Step load;
+  Step combine;
+  Step step;                                           // may be empty
+  std::vector<std::pair<std::string, Formula>> gives;  // to later passes
 };
 
 struct Reduction {
   Place place;
   std::string name;
   std::string description;  // on one line
+  std::string extends;      // the reduction whose functions also serve this one
   bool listed = true;
-  bool empty_is_null = false;
   std::vector<int> value_dtypes;
-  TypeRule result;
+  std::vector<int> tuned_dtypes;
+  std::vector<std::string> inputs{"x"};
+  std::vector<Parameter> parameters;
+  std::optional<Formula> where;
+  std::vector<Pass> passes;     // the last gives the outputs
+  std::vector<Output> outputs;  // the first is the result
   std::vector<TypeRule> other_results;
-  int order = JAGREDUCE_ORDER_ANY;
-  int integer_order = JAGREDUCE_ORDER_ANY;
-  std::vector<Field> fields;
-  std::map<std::string, Formula> definitions;
-  std::optional<Formula> initial;
-  Step identity;
-  Step load;
-  Step combine;
-  Step step;  // may be empty
-  Formula finish;
-  std::optional<SecondResult> second;
-  std::string centre_from;
+  std::optional<Formula> null_if;
   std::string seeks;  // "least", "greatest" or empty
 };
 
-// Appends the document's reductions, whose names must differ from those already there.
-void read_spec(const Node& document, std::vector<Reduction>& reductions);
+// The reductions of all these documents, in today's format.
+std::vector<Reduction> read_specs(const std::vector<NodePointer>& documents);
 
-void check_format(const Node& document);
+// Returns the version.
+int check_format(const Node& document);
 
 // Expands dtype names and groups such as `integer`, in the order of their codes.
 std::vector<int> read_dtypes(const Node& node);

@@ -73,7 +73,7 @@ double imag_of(const jagreduce_scalar& scalar) {
   return scalar.dtype == JAGREDUCE_COMPLEX128 ? scalar.imag : 0;
 }
 
-bool is_integer(const jagreduce_scalar& scalar) {
+bool holds_integer(const jagreduce_scalar& scalar) {
   return scalar.dtype == JAGREDUCE_INT64 || scalar.dtype == JAGREDUCE_UINT64;
 }
 
@@ -124,7 +124,7 @@ bool store_scalar(const jagreduce_scalar& scalar, int dtype, void* out) {
                                                                                         dtype, out);
     return true;
   }
-  const auto whole = is_integer(scalar) ? Literal{scalar, true} : whole_number(scalar.real);
+  const auto whole = holds_integer(scalar) ? Literal{scalar, true} : whole_number(scalar.real);
   if (!whole) return false;
   const bool is_signed = whole->dtype == JAGREDUCE_INT64;
   const uint64_t bits = is_signed ? static_cast<uint64_t>(whole->int64) : whole->uint64;
@@ -137,7 +137,7 @@ bool store_scalar(const jagreduce_scalar& scalar, int dtype, void* out) {
 }
 
 bool store_parsed(const Literal& scalar, int dtype, void* out) {
-  if (!is_integer(scalar)) {
+  if (!holds_integer(scalar)) {
     if (!is_inexact(dtype) && !scalar.is_exact_integer) return false;
     const auto overflows = [](double part) {
       return std::isfinite(part) && std::isinf(static_cast<float>(part));
@@ -151,7 +151,11 @@ bool store_parsed(const Literal& scalar, int dtype, void* out) {
 }
 
 bool is_nan(const jagreduce_scalar& scalar) {
-  return !is_integer(scalar) && (std::isnan(scalar.real) || std::isnan(imag_of(scalar)));
+  return !holds_integer(scalar) && (std::isnan(scalar.real) || std::isnan(imag_of(scalar)));
+}
+
+bool is_infinite(const jagreduce_scalar& scalar) {
+  return !holds_integer(scalar) && (std::isinf(scalar.real) || std::isinf(imag_of(scalar)));
 }
 
 std::string to_string(const jagreduce_scalar& scalar) {

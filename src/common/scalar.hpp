@@ -28,6 +28,7 @@ bool store_scalar(const jagreduce_scalar& scalar, int dtype, void* out);
 bool store_parsed(const Literal& scalar, int dtype, void* out);
 
 bool is_nan(const jagreduce_scalar& scalar);
+bool is_infinite(const jagreduce_scalar& scalar);
 std::string to_string(const jagreduce_scalar& scalar);
 
 // The shortest text that reads back as `number`.

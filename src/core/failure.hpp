@@ -1,10 +1,10 @@
 // How errors travel inside the library. The C interface turns them into codes.
 #pragma once
 
-#include <jagreduce/detail/index.hpp>
-
 #include <stdexcept>
 #include <string>
+
+#include "engine/index.hpp"
 
 namespace jagreduce::detail {
 

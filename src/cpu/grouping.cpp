@@ -1,14 +1,12 @@
 #include "cpu/grouping.hpp"
 
-#include <jagreduce/detail/cpu/memory.hpp>
-#include <jagreduce/detail/tuning.hpp>
-
 #include <algorithm>
 #include <cstring>
 #include <utility>
 
-#include "core/failure.hpp"
+#include "cpu/loops/memory.hpp"
 #include "cpu/threads.hpp"
+#include "cpu/tuning.hpp"
 
 namespace jagreduce::detail::cpu {
 namespace {
@@ -20,15 +18,6 @@ T* advanced(T* array, int64_t count) {
 
 }  // namespace
 
-void report_bad_index(const Job& job) {
-  const Index& index = job.index;
-  for (int64_t i = 0; i < index.entries(); ++i) {
-    if (const IndexError error = inspect(index, i, job.args.where); error.fault != Fault::kNone)
-      throw Failure(error);
-  }
-  bad_argument(std::string(index_name(index.kind)) + " changed during the call");
-}
-
 Grouped::Grouped(const Job& original, int shift, int threads)
     : original_(original),
       shift_(shift),
@@ -37,15 +26,11 @@ Grouped::Grouped(const Job& original, int shift, int threads)
       // More threads than this would have more cursors than values.
       threads_(
           static_cast<int>(std::clamp<int64_t>(original.index.values / row_size_, 1, threads))),
-      value_size_((original.kernel->info.flags & JAGREDUCE_IGNORES_VALUES) != 0
-                      ? 0
-                      : original.value_size()),
-      cursors_(temporary<int64_t>(threads_ * row_size_)),
-      values_(temporary<std::byte>(original.index.values * value_size_)) {
-  const int64_t values = original.index.values;
-  if (shift > 0) parents_ = temporary<int32_t>(values);
-  if (original.args.where.data != nullptr) where_ = temporary<uint8_t>(values);
-  if (original.args.global_positions) sources_ = temporary<int64_t>(values);
+      cursors_(threads_ * row_size_),
+      inputs_{copy_of_input(0), copy_of_input(1), copy_of_input(2), copy_of_input(3)},
+      parents_(shift > 0 ? original.index.values : 0),
+      where_(original.args.where.data != nullptr ? original.index.values : 0),
+      sources_(original.args.global_positions ? original.index.values : 0) {
   if (original.index.dtype == JAGREDUCE_INT64) {
     sort<int64_t>();
   } else {
@@ -80,17 +65,17 @@ template <class Parent, int kValueSize, bool kCopiesParents>
 void Grouped::place(int64_t thread) {
   // Bytes may alias anything, so members would be loaded again after each store.
   const auto* parents = static_cast<const Parent*>(original_.index.data);
-  const auto* values = static_cast<const std::byte*>(original_.args.values);
+  const auto* values = static_cast<const std::byte*>(original_.args.inputs[0]);
   const Where where = original_.args.where;
   const auto lists = static_cast<uint64_t>(original_.index.lists);
   const int shift = kCopiesParents ? shift_ : 0;
   const int64_t within_bin = (int64_t{1} << shift) - 1;
   int64_t* next = cursors(thread);
-  std::byte* new_values = values_.get();
+  std::byte* new_values = inputs_[0].get();
   int32_t* new_parents = parents_.get();
   uint8_t* new_where = where_.get();
   int64_t* sources = sources_.get();
-  const bool has_extras = new_where != nullptr || sources != nullptr;
+  const bool has_extras = new_where != nullptr || sources != nullptr || original_.input_size(1) > 0;
   for (int64_t i = first_value(thread), last = first_value(thread + 1); i < last; ++i) {
     const int64_t list = parents[i];
     if (static_cast<uint64_t>(list) >= lists) [[unlikely]]
@@ -109,6 +94,11 @@ void Grouped::place(int64_t thread) {
       continue;
     if (new_where != nullptr) new_where[at] = where.present(i) ? 1 : 0;
     if (sources != nullptr) sources[at] = i;
+    for (int k = 1; k < original_.kernel->op->inputs; ++k) {
+      const int size = original_.input_size(k);
+      std::memcpy(&inputs_[k][at * size],
+                  static_cast<const std::byte*>(original_.args.inputs[k]) + i * size, size);
+    }
   }
 }
 
@@ -124,7 +114,7 @@ void Grouped::sort() {
   }
   parallel_for(threads_, threads_, [&](int64_t thread) {
     const auto place_if_of = [&]<int kSize>() {
-      if (kSize != value_size_) return;
+      if (kSize != original_.input_size(0)) return;
       return shift_ > 0 ? place<Parent, kSize, true>(thread) : place<Parent, kSize, false>(thread);
     };
     [&]<int... kSizes>(std::integer_sequence<int, kSizes...>) {
@@ -138,7 +128,7 @@ Job Grouped::by_offsets() const {
   Job job = original_;
   job.index = {offsets(), nullptr, bins_, offsets()[bins_], JAGREDUCE_OFFSETS, JAGREDUCE_INT64};
   job.args.value_count = job.index.values;
-  job.args.values = values_.get();
+  for (int k = 0; k < kMostInputs; ++k) job.args.inputs[k] = inputs_[k].get();
   job.args.where = {where_.get(), 0, false};
   return job;
 }
@@ -148,29 +138,37 @@ Job Grouped::bin(int64_t k) const {
   const int64_t values = offsets()[k + 1] - first;
   const int64_t first_list = k << shift_;
   const int64_t lists = lesser(int64_t{1} << shift_, original_.index.lists - first_list);
-  const auto from_first_list = [&](void* output, int dtype) {
-    return advanced(static_cast<std::byte*>(output), first_list * facts(dtype).size);
+  const auto skip_earlier_lists = [&]<class Void>(Void*& array, int dtype) {
+    using Byte = std::conditional_t<std::is_const_v<Void>, const std::byte, std::byte>;
+    array = advanced(static_cast<Byte*>(array), first_list * facts(dtype).size);
   };
   Job job = original_;
   job.index = {parents_.get() + first, nullptr, lists, values, JAGREDUCE_PARENTS, JAGREDUCE_INT32};
   Args& args = job.args;
-  args.values = values_.get() + first * value_size_;
+  for (int input = 0; input < kMostInputs; ++input) {
+    args.inputs[input] = advanced(inputs_[input].get(), first * job.input_size(input));
+  }
   args.value_count = values;
   args.where = {advanced(where_.get(), first), 0, false};
-  args.out = from_first_list(args.out, job.kernel->info.result_dtype);
-  args.second = from_first_list(args.second, job.kernel->info.second_dtype);
-  args.empty = advanced(args.empty, first_list);
-  args.centres = advanced(args.centres, first_list);
+  job.for_each_output([&](int output, const jagreduce_slot& slot) {
+    skip_earlier_lists(args.outputs[output], slot.dtype);
+  });
+  for (const int mask : {kEmptyMask, kNullMask})
+    skip_earlier_lists(args.outputs[mask], JAGREDUCE_BOOL);
+  job.for_each_parameter([&](int parameter, const jagreduce_slot& slot) {
+    if (slot.kind != JAGREDUCE_PER_LIST) return;
+    skip_earlier_lists(args.parameters[parameter].per_list, slot.dtype);
+  });
   return job;
 }
 
 void Grouped::restore_positions(const Job& done, int64_t first_bin) const {
-  if (!sources_) return;
-  const int64_t* sources = sources_.get() + offsets()[first_bin];
-  auto* positions = static_cast<int64_t*>(done.args.out);
-  for (int64_t list = 0; list < done.index.lists; ++list) {
-    if (positions[list] >= 0) positions[list] = sources[positions[list]];
-  }
+  const int64_t* sources = advanced(sources_.get(), offsets()[first_bin]);
+  done.for_each_global_positions([&](int64_t* positions) {
+    for (int64_t list = 0; list < done.index.lists; ++list) {
+      if (positions[list] >= 0) positions[list] = sources[positions[list]];
+    }
+  });
 }
 
 }  // namespace jagreduce::detail::cpu

@@ -1,9 +1,8 @@
 // Parents in any order, as a copy of the values that is grouped by list, or by runs of lists.
 #pragma once
 
-#include <memory>
-
 #include "core/job.hpp"
+#include "cpu/loops/memory.hpp"
 
 namespace jagreduce::detail::cpu {
 
@@ -32,6 +31,9 @@ class Grouped {
   // Once the values are placed, the last thread's cursors are the bins' stops.
   [[nodiscard]] const int64_t* offsets() const { return cursors(threads_ - 1) - 1; }
   [[nodiscard]] int64_t first_value(int64_t thread) const;
+  [[nodiscard]] Temporary<std::byte> copy_of_input(int k) const {
+    return Temporary<std::byte>(original_.index.values * original_.input_size(k));
+  }
 
   template <class Parent>
   void count(int64_t thread);
@@ -45,15 +47,11 @@ class Grouped {
   int64_t bins_;
   int64_t row_size_;
   int threads_;
-  int value_size_;  // 0 if the kernel reads none
-  std::unique_ptr<int64_t[]> cursors_;
-  std::unique_ptr<std::byte[]> values_;
-  std::unique_ptr<int32_t[]> parents_;  // counted from the bin's first list
-  std::unique_ptr<uint8_t[]> where_;
-  std::unique_ptr<int64_t[]> sources_;
+  Temporary<int64_t> cursors_;
+  Temporary<std::byte> inputs_[kMostInputs];
+  Temporary<int32_t> parents_;  // counted from the bin's first list
+  Temporary<uint8_t> where_;
+  Temporary<int64_t> sources_;  // where each value was, for global positions
 };
-
-// Throws the error of an index that is known to be bad.
-[[noreturn]] void report_bad_index(const Job& job);
 
 }  // namespace jagreduce::detail::cpu

@@ -1,12 +1,13 @@
 // A CPU call on GPU memory would crash. Such memory exists only if something has loaded the CUDA
 // driver, so this asks a driver that is already there, and never loads one.
+#include "cpu/host_memory.hpp"
+
 #include <dlfcn.h>
 #include <link.h>
 
 #include <atomic>
 
 #include "core/failure.hpp"
-#include "cpu/backend.hpp"
 #include "cpu/threads.hpp"
 
 namespace jagreduce::detail::cpu {
@@ -50,7 +51,6 @@ void check_host_memory(const Regions& regions) {
   const GetAttributes get_attributes = in_forked_child() ? nullptr : loaded_driver();
   if (get_attributes == nullptr) return;
   for (const Region& region : regions) {
-    if (region.bytes == 0) continue;
     unsigned type = 0;
     unsigned managed = 0;
     const std::array<int, 2> attributes{kMemoryTypeAttribute, kIsManagedAttribute};

@@ -1,57 +1,67 @@
 #include "cpu/shares.hpp"
 
-#include <jagreduce/detail/cuts.hpp>
-#include <jagreduce/detail/tuning.hpp>
-
 #include <algorithm>
 #include <atomic>
-#include <memory>
 
+#include "cpu/loops/memory.hpp"
 #include "cpu/threads.hpp"
+#include "cpu/tuning.hpp"
+#include "engine/cuts.hpp"
 
 namespace jagreduce::detail::cpu {
 namespace {
 
-// Returns false where the parents turn out not to ascend.
+// Returns false where the parents turn out not to ascend. So far only each list's ends were seen.
 bool reduce_long_lists(const Job& job, const Target& target, const std::vector<Span>& lists,
                        int requested_threads) {
-  struct Run {
-    const Span* span;
-    int64_t first_partial;
-    int64_t first_chunk;
-  };
-  const auto chunks_of = [](const Span& span) { return ceil_div(span.stop - span.start, kChunk); };
-  std::vector<Run> runs;
-  int64_t chunks = 0;
-  for (const Span& span : lists) {
-    for (int64_t first = 0; first < chunks_of(span); first += tuning::kChunksPerShare) {
-      runs.push_back({&span, chunks, first});
-    }
-    chunks += chunks_of(span);
+  const CpuKernel& kernel = *job.kernel->cpu;
+  const CpuLoops& loops = loops_of(job, target.loops);
+  const int64_t piece_length = longest_piece(job);
+  std::vector<Untyped> contexts(lists.size());
+  int64_t values = 0;
+  for (size_t k = 0; k < lists.size(); ++k) {
+    kernel.make_context(job.args, lists[k].list, &contexts[k]);
+    values += lists[k].stop - lists[k].start;
   }
-  const int threads = threads_for(chunks * kChunk, requested_threads);
+  const int threads = threads_for(values, requested_threads);
+
+  struct Task {
+    size_t list;
+    int64_t first_piece;
+    int64_t last_piece;
+    int64_t partials;  // where the list's results begin, in bytes
+  };
   std::atomic<bool> valid = true;
-  bool check_parents = job.index.by_parents();
-  job.for_each_pass([&](const jagreduce_kernel& kernel, const Args& args) {
-    const int size = kernel.cpu->partial_size;
-    const auto partials = std::make_unique_for_overwrite<std::byte[]>(chunks * size);
-    parallel_for(threads, std::ssize(runs), [&](int64_t k) {
-      const auto& [span, first_partial, first] = runs[k];
-      const int64_t last = lesser(first + tuning::kChunksPerShare, chunks_of(*span));
-      if (check_parents &&
-          !target.walker.all_name(job.index, span->start + first * kChunk,
-                                  lesser(span->start + last * kChunk, span->stop), span->list)) {
+  for (int number = 0; number < kernel.passes && valid; ++number) {
+    const auto pass_over = [&](size_t k) { return LongPass(job, loops, number, lists[k]); };
+    std::vector<Task> tasks;
+    int64_t bytes = 0;
+    for (size_t k = 0; k < lists.size(); ++k) {
+      const LongPass pass = pass_over(k);
+      const int64_t step =
+          pass.is_sequential() ? pass.pieces() : tuning::kValuesPerTask / piece_length;
+      for (int64_t first = 0; first < pass.pieces(); first += step) {
+        tasks.push_back({k, first, lesser(first + step, pass.pieces()), bytes});
+      }
+      bytes += pass.partial_bytes();
+    }
+    const Temporary<char> partials(bytes);
+    parallel_for(threads, std::ssize(tasks), [&](int64_t k) {
+      const auto& [list, first, last, at] = tasks[k];
+      const Span& span = lists[list];
+      if (number == 0 && job.index.by_parents() &&
+          !target.walker.parents_equal(job.index, span.start + first * piece_length,
+                                       lesser(span.start + last * piece_length, span.stop),
+                                       span.list)) {
         valid = false;
       }
-      loops_of(kernel, args, target.loops)
-          .chunks(args, *span, first, last, &partials[first_partial * size]);
+      pass_over(list).fold_pieces(contexts[list], first, last, &partials[at]);
     });
-    parallel_for(threads, std::ssize(runs), [&](int64_t k) {
-      const auto& [span, first_partial, first] = runs[k];
-      if (first == 0) kernel.cpu->finish(args, *span, &partials[first_partial * size]);
+    parallel_for(threads, std::ssize(tasks), [&](int64_t k) {
+      const auto& [list, first, last, at] = tasks[k];
+      if (first == 0) pass_over(list).complete(contexts[list], &partials[at]);
     });
-    check_parents = false;
-  });
+  }
   return valid;
 }
 
@@ -65,11 +75,12 @@ int64_t values_in_lists(const Index& index) {
 std::vector<Cut> cut_shares(const Job& job, int shares) {
   const Index& index = job.index;
   const int64_t keys =
-      ceil_div(last_key(values_in_lists(index), index.lists, job.value_size()), shares);
+      ceil_div(last_key(values_in_lists(index), index.lists, job.kernel->op->item_size), shares);
   std::vector<Cut> cuts;
   for (int k = 0; k <= shares; ++k) {
-    Cut cut = index.kind == JAGREDUCE_STARTS_STOPS ? Cut{index.lists * k / shares, 0, 0}
-                                                   : cut_at(index, k * keys, job.value_size());
+    Cut cut = index.kind == JAGREDUCE_STARTS_STOPS
+                  ? Cut{index.lists * k / shares, 0, 0}
+                  : cut_at(index, k * keys, job.kernel->op->item_size);
     cut.value = cut.list_start;
     cuts.push_back(cut);
   }
@@ -81,9 +92,10 @@ std::vector<Cut> cut_shares(const Job& job, int shares) {
 bool reduce_in_order(const Job& job, const Target& target, int requested_threads) {
   const Index& index = job.index;
   const int threads = threads_for(values_in_lists(index) + index.lists, requested_threads);
+  const CpuLoops& loops = loops_of(job, target.loops);
   std::vector<Span> long_lists;
   if (threads == 1) {
-    if (!target.walker.walk({job, target.loops, 0, index.lists, 0, index.values, long_lists})) {
+    if (!target.walker.walk({job, loops, 0, index.lists, 0, index.values, long_lists})) {
       return false;
     }
   } else {
@@ -96,8 +108,8 @@ bool reduce_in_order(const Job& job, const Target& target, int requested_threads
     std::vector<std::vector<Span>> left(shares);
     std::atomic<bool> valid = true;
     parallel_for(threads, shares, [&](int64_t k) {
-      if (valid && !target.walker.walk({job, target.loops, cuts[k].list, cuts[k + 1].list,
-                                        cuts[k].value, cuts[k + 1].value, left[k]})) {
+      if (valid && !target.walker.walk({job, loops, cuts[k].list, cuts[k + 1].list, cuts[k].value,
+                                        cuts[k + 1].value, left[k]})) {
         valid = false;
       }
     });

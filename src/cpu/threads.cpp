@@ -3,8 +3,6 @@
 #include <omp.h>
 #include <pthread.h>
 
-#include <jagreduce/detail/tuning.hpp>
-
 #include <algorithm>
 #include <atomic>
 #include <exception>
@@ -12,6 +10,7 @@
 #include <sstream>
 
 #include "cpu/team.hpp"
+#include "cpu/tuning.hpp"
 
 namespace jagreduce::detail::cpu {
 namespace {

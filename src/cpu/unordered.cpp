@@ -1,13 +1,12 @@
 #include "cpu/unordered.hpp"
 
-#include <jagreduce/detail/tuning.hpp>
-
 #include <atomic>
 #include <bit>
 
 #include "cpu/grouping.hpp"
 #include "cpu/shares.hpp"
 #include "cpu/threads.hpp"
+#include "cpu/tuning.hpp"
 
 namespace jagreduce::detail::cpu {
 namespace {
@@ -17,21 +16,22 @@ bool has_lanes(const Job& job) { return job.kernel->info.order == JAGREDUCE_ORDE
 // Returns false where the kernel needs its lists grouped instead.
 bool scatter(const Job& job, int requested_threads) {
   const Index& index = job.index;
-  if (has_lanes(job) && index.values > index.lists * kLanes) return false;
+  const auto loop = job.kernel->cpu->by_value.scatter;
+  if (loop == nullptr || job.args.where.data != nullptr || job.args.converts ||
+      (has_lanes(job) && index.values > index.lists * kLanes)) {
+    return false;
+  }
   int threads = threads_for(lesser(index.values, index.lists), requested_threads);
   if (threads < tuning::kFewestScatterThreads) threads = 1;
   std::atomic<bool> possible = true;
-  job.for_each_pass([&](const jagreduce_kernel& kernel, const Args& args) {
-    if (!possible) return;
-    std::atomic<int64_t> members = 0;
-    parallel_for(threads, threads, [&](int64_t k) {
-      const int64_t found = kernel.cpu->scatter(
-          args, {index, index.lists * k / threads, index.lists * (k + 1) / threads});
-      if (found < 0) possible = false;
-      members += found;
-    });
-    if (possible && members != index.values) report_bad_index(job);
+  std::atomic<int64_t> members = 0;
+  parallel_for(threads, threads, [&](int64_t k) {
+    const int64_t found =
+        loop(job.args, {index, index.lists * k / threads, index.lists * (k + 1) / threads});
+    if (found < 0) possible = false;
+    members += found;
   });
+  if (possible && members != index.values) report_bad_index(job);
   return possible;
 }
 

@@ -1,13 +1,13 @@
 #include "cpu/walk.hpp"
 
-#include <jagreduce/detail/cpu/scatter.hpp>
-#include <jagreduce/detail/tuning.hpp>
-
 #include <algorithm>
 #include <bit>
 #include <cstring>
 
-#include "cpu/targets.hpp"
+#include "core/failure.hpp"
+#include "cpu/loops/scatter.hpp"
+#include "cpu/loops/targets.hpp"
+#include "cpu/tuning.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/walk.cpp"
@@ -20,12 +20,12 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 using cpu::Share;
-using tuning::kBatchLists, tuning::kLongestInBatch, tuning::kStretchValues;
+using tuning::kBatchLists, tuning::kLongestInBatch, tuning::kBlockValues;
 
-void run_batch(const Share& share, const Batch& batch) {
-  share.job.for_each_pass([&](const jagreduce_kernel& kernel, const Args& args) {
-    cpu::loops_of(kernel, args, share.target).lists(args, batch);
-  });
+// Finds a bound for the batch's `longest`, and hands it on.
+HWY_INLINE void run_batch(const Share& share, Batch batch) {
+  for (int k = 0; k < batch.count; ++k) batch.longest |= batch.stops[k] - batch.starts[k];
+  cpu::reduce_batch(share.job, share.loops, batch);
 }
 
 HWY_INLINE void prefetch_ahead(const void* entries, size_t bytes) {
@@ -67,7 +67,9 @@ bool walk_offsets(const Share& share) {
       if (bounds[k + 1] - bounds[k] <= kLongestInBatch) continue;
       share.long_lists.push_back({list + k, entries[k], entries[k + 1]});
     }
-    run_batch(share, {list, bounds[count] == 0 ? 0 : base, bounds, bounds + 1, count, true});
+    cpu::reduce_batch(share.job, share.loops,
+                      {list, bounds[count] == 0 ? 0 : base, bounds, bounds + 1, count,
+                       static_cast<int>(all_lengths), true});
     list += count;
   }
   return true;
@@ -97,23 +99,24 @@ bool walk_starts_stops(const Share& share) {
       stops[count] =
           static_cast<int32_t>(from_base + lesser<int64_t>(stop - start, kLongestInBatch + 1));
     }
-    run_batch(share, {list, base, starts, stops, count, false});
+    run_batch(share, {list, base, starts, stops, count, 0, false});
     list += count;
   }
   return true;
 }
 
-constexpr int kBlock = 64;
+// Parents are compared this many at a time, which gives one word of bits.
+constexpr int kWordBits = 64;
 
 // Bit k says whether parents[k] differs from the one before it.
 template <class Parent>
 HWY_INLINE uint64_t changes(const Parent* parents, int count) {
   uint64_t same = 0;
-  if (count == kBlock) {
+  if (count == kWordBits) {
     const hn::CappedTag<Parent, 8> d;
-    prefetch_ahead(parents, kBlock * sizeof(Parent));
+    prefetch_ahead(parents, kWordBits * sizeof(Parent));
 #pragma GCC unroll 16
-    for (size_t k = 0; k < kBlock; k += hn::MaxLanes(d)) {
+    for (size_t k = 0; k < kWordBits; k += hn::MaxLanes(d)) {
       uint8_t bits[8] = {};
       hn::StoreMaskBits(d, hn::Eq(hn::LoadU(d, parents + k), hn::LoadU(d, parents + k - 1)), bits);
       same |= uint64_t{bits[0]} << k;
@@ -149,19 +152,20 @@ bool walk_changes(const Share& share) {
       } while (filled <= last);
       open = last;
       if (HWY_LIKELY(last < kBatchLists)) return;
-      run_batch(share, {first, base, bounds, bounds + 1, kBatchLists, true});
+      run_batch(share, {first, base, bounds, bounds + 1, kBatchLists, 0, true});
       first += kBatchLists;
       base = at;
       open = -1;
     }
   };
   const auto flush = [&]() HWY_ATTR __attribute__((always_inline)) {
-    if (open > 0) run_batch(share, {first, base, bounds, bounds + 1, static_cast<int>(open), true});
+    if (open > 0)
+      run_batch(share, {first, base, bounds, bounds + 1, static_cast<int>(open), 0, true});
   };
 
   for (int64_t at = share.first_value; at < last_value;) {
     // The first value, and the one after a long list, begins a list whatever came before.
-    const int count = open < 0 ? 1 : static_cast<int>(lesser<int64_t>(kBlock, last_value - at));
+    const int count = open < 0 ? 1 : static_cast<int>(lesser<int64_t>(kWordBits, last_value - at));
     const uint64_t changed = open < 0 ? 1 : changes(parents + at, count);
     for (uint64_t left = changed; left != 0; left &= left - 1) {
       const int64_t here = at + std::countr_zero(left);
@@ -171,9 +175,9 @@ bool walk_changes(const Share& share) {
     }
     at += count;
 
-    // Stop following a list before it could outgrow a batch within the next block.
+    // Stop following a list before it could outgrow a batch within the next word of parents.
     const int64_t start = base + bounds[open];
-    if (at - start <= kLongestInBatch - kBlock) continue;
+    if (at - start <= kLongestInBatch - kWordBits) continue;
     const int64_t list = first + open;
     at = first_true(at, last_value, [&](int64_t i) { return parents[i] != list; });
     flush();
@@ -187,12 +191,12 @@ bool walk_changes(const Share& share) {
   return true;
 }
 
-// Whether a list among a stretch's may have over kLanes values, if the parents ascend.
+// Whether a list among a block's may have over kLanes values, if the parents ascend.
 template <class Parent>
 HWY_INLINE bool may_hold_longer_list(const Parent* parents) {
   constexpr int kHalf = kLanes / 2;
   bool found = false;
-  for (int i = kHalf; i < kStretchValues; i += kHalf) found |= parents[i] == parents[i - kHalf];
+  for (int i = kHalf; i < kBlockValues; i += kHalf) found |= parents[i] == parents[i - kHalf];
   return found;
 }
 
@@ -200,38 +204,38 @@ HWY_INLINE bool may_hold_longer_list(const Parent* parents) {
 template <class Parent>
 bool walk_parents(const Share& share) {
   const Job& job = share.job;
-  const CpuKernel& kernel = *job.kernel->cpu;
-  if (kernel.stretch == nullptr || job.args.where.data != nullptr || job.args.empty != nullptr ||
-      job.args.second != nullptr) {
+  const ByValueLoops& by_value = job.kernel->cpu->by_value;
+  if (by_value.block == nullptr || job.args.where.data != nullptr || job.args.converts ||
+      job.args.has_extra_outputs) {
     return walk_changes<Parent>(share);
   }
   const auto* parents = static_cast<const Parent*>(job.index.data);
   const bool has_lanes = job.kernel->info.order == JAGREDUCE_ORDER_LANES;
   Share part = share;
-  int pause = tuning::kFewestBetweenStretches;
-  while (share.last_value - part.first_value > kStretchValues) {
+  int pause = tuning::kFewestBetweenBlocks;
+  while (share.last_value - part.first_value > kBlockValues) {
     const Parent* first = parents + part.first_value;
-    const int64_t list = first[kStretchValues - 1];
+    const int64_t list = first[kBlockValues - 1];
     if (list < part.first_list || list >= share.last_list) return false;
-    if (list - part.first_list >= kernel.fewest_stretch_lists &&
+    if (list - part.first_list >= by_value.fewest_block_lists &&
         !(has_lanes && may_hold_longer_list(first))) {
-      int64_t room[kStretchValues];
-      if (!kernel.stretch(job.args,
+      int64_t room[kBlockValues];
+      if (!by_value.block(job.args,
                           {part.first_list, list + 1, part.first_value,
-                           cpu::widened(job.index, part.first_value, kStretchValues, room)})) {
+                           cpu::widened(job.index, part.first_value, kBlockValues, room)})) {
         return false;
       }
       // The last list may go on, so the next part begins with it.
-      int done = kStretchValues - 1;
+      int done = kBlockValues - 1;
       while (done > 0 && first[done - 1] == list) --done;
       part.first_value += done;
       part.first_list = list;
-      pause = tuning::kFewestBetweenStretches;
+      pause = tuning::kFewestBetweenBlocks;
       continue;
     }
 
     const int64_t at = lesser(part.first_value + pause, share.last_value);
-    pause = lesser(2 * pause, tuning::kMostBetweenStretches);
+    pause = lesser(2 * pause, tuning::kMostBetweenBlocks);
     const int64_t last = parents[at - 1];
     int64_t reach = 0;
     while (at + reach < share.last_value && parents[at + reach] == last) reach = 2 * reach + 1;
@@ -270,15 +274,15 @@ template <class Parent>
 bool all_equal(const Parent* parents, int64_t count, Parent list) {
   Parent differences = 0;
   int64_t at = 0;
-  for (; at + kBlock <= count; at += kBlock) {
-    prefetch_ahead(parents + at, kBlock * sizeof(Parent));
-    for (int k = 0; k < kBlock; ++k) differences |= parents[at + k] ^ list;
+  for (; at + kWordBits <= count; at += kWordBits) {
+    prefetch_ahead(parents + at, kWordBits * sizeof(Parent));
+    for (int k = 0; k < kWordBits; ++k) differences |= parents[at + k] ^ list;
   }
   for (; at < count; ++at) differences |= parents[at] ^ list;
   return differences == 0;
 }
 
-bool all_name(const Index& index, int64_t first, int64_t last, int64_t list) {
+bool parents_equal(const Index& index, int64_t first, int64_t last, int64_t list) {
   if (index.dtype == JAGREDUCE_INT64) {
     return all_equal(static_cast<const int64_t*>(index.data) + first, last - first, list);
   }
@@ -286,7 +290,7 @@ bool all_name(const Index& index, int64_t first, int64_t last, int64_t list) {
                    static_cast<int32_t>(list));
 }
 
-[[maybe_unused]] constexpr cpu::Walker kWalker{walk, all_name};
+[[maybe_unused]] constexpr cpu::Walker kWalker{walk, parents_equal};
 
 }  // namespace
 }  // namespace jagreduce::detail::HWY_NAMESPACE
@@ -314,6 +318,13 @@ const std::vector<Target>& supported_targets() {
     return targets;
   }();
   return kTargets;
+}
+
+const Target& target_named(const char* name) {
+  for (const Target& target : supported_targets()) {
+    if (name == nullptr || std::strcmp(name, target.name) == 0) return target;
+  }
+  bad_argument(std::string("variant '") + name + "' cannot run on this processor");
 }
 
 }  // namespace jagreduce::detail::cpu

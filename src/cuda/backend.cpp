@@ -18,31 +18,39 @@ struct Layout {
   int64_t cuts;
   int64_t long_lists;
   int64_t slot_is_used;
+  int64_t contexts;
+  int64_t chunk_marks;
   int64_t partials;
   int64_t bytes;
 
-  Layout(const jagreduce_kernel& kernel, int64_t values, int64_t lists, bool masked) {
-    if (kernel.cuda == nullptr) {
-      throw Failure(
-          JAGREDUCE_CUDA_UNAVAILABLE,
-          std::string(kernel.info.name) +
-              " was compiled without CUDA; put nvcc on PATH and configure its project again");
-    }
-    const int value_size = facts(kernel.info.values_dtype).size;
+  // The general tiles are the smaller, so there are more of them.
+  Layout(const jagreduce_kernel& kernel, int64_t values, int64_t lists, bool general_tiles) {
     const auto aligned = [](int64_t size) { return ceil_div(size, kAlignment) * kAlignment; };
-    int partial_size = kernel.cuda->partial_size;
-    if (kernel.centre_from != nullptr) {
-      partial_size = greater(partial_size, kernel.centre_from->cuda->partial_size);
-    }
-    tile_keys = tuning::tile_keys(value_size, masked);
-    tiles = last_key(values, lists, value_size) / tile_keys + 1;
+    const int64_t slots = long_list_slots(values);
+    const int context_size = kernel.cuda->context_size;
+    tile_keys = tuning::tile_keys(kernel.op->item_size, general_tiles);
+    tiles = last_key(values, lists, kernel.op->item_size) / tile_keys + 1;
     cuts = kAlignment;
     long_lists = cuts + aligned((tiles + 1) * int64_t{sizeof(Cut)});
-    slot_is_used = long_lists + aligned(long_list_slots(values) * int64_t{sizeof(Span)});
-    partials = slot_is_used + aligned(long_list_slots(values));
-    bytes = partials + (first_partial(values) + 2) * partial_size;
+    slot_is_used = long_lists + aligned(slots * int64_t{sizeof(Span)});
+    contexts = slot_is_used + aligned(slots);
+    chunk_marks = contexts + aligned(slots * context_size);
+    partials = chunk_marks +
+               aligned(context_size > 0 ? partial_places(values) * int64_t{sizeof(uint32_t)} : 0);
+    bytes = partials + partial_places(values) * kernel.cuda->partial_size;
   }
 };
+
+void check_has_cuda(const jagreduce_kernel& kernel) {
+  if (kernel.cuda != nullptr) return;
+  throw Failure(JAGREDUCE_CUDA_UNAVAILABLE,
+                std::string(kernel.info.name) +
+                    " was compiled without CUDA; put nvcc on PATH and configure its project again");
+}
+
+bool needs_general_tiles(const Job& job) {
+  return job.args.where.data != nullptr || job.args.converts || job.kernel->cuda->tiles == nullptr;
+}
 
 struct ScratchStart {
   ScratchHeader header;
@@ -124,7 +132,7 @@ class Run {
   }
 
   static Layout layout_of(const Job& job) {
-    return {*job.kernel, job.index.values, job.index.lists, job.args.where.data != nullptr};
+    return {*job.kernel, job.index.values, job.index.lists, needs_general_tiles(job)};
   }
 
   // Scratch is taken on first use, so that a single launch with the caller's status needs none.
@@ -138,32 +146,38 @@ class Run {
     return status;
   }
 
-  void launch(const jagreduce_kernel& kernel, Stage stage, const Launch& parameters) {
-    check(static_cast<cudaError_t>(kernel.cuda->launch(stage, parameters, stream())));
+  void launch(Launcher launcher, const Launch& parameters) {
+    check(static_cast<cudaError_t>(launcher(parameters, stream())));
   }
 
   // A strategy that was asked for is taken wherever it can serve the call.
-  [[nodiscard]] Stage stage_for(const jagreduce_kernel& kernel, const Job& job) const {
-    if (kernel.info.order == JAGREDUCE_ORDER_SEQUENTIAL) return Stage::kDirect;
-    const Index& index = job.index;
-    const auto wanted = [&](Strategy strategy, bool pays) {
-      return strategy_ == strategy || (strategy_ == Strategy::kAutomatic && pays);
-    };
-    if (index.values <= tuning::kDirectMostValues &&
-        wanted(Strategy::kDirect,
-               index.lists <= tuning::kDirectMostLists &&
-                   index.values <= index.lists * tuning::kDirectMeanLength + kChunk)) {
-      return Stage::kDirect;
-    }
-    if (index.kind == JAGREDUCE_OFFSETS && job.args.where.data == nullptr && index.lists > 0 &&
-        wanted(Strategy::kWarps, index.values / index.lists >= tuning::kWarpsMeanLength)) {
-      return Stage::kWarps;
-    }
-    return Stage::kTiles;
+  [[nodiscard]] bool takes(Strategy strategy, bool pays) const {
+    return strategy_ == strategy || (strategy_ == Strategy::kAutomatic && pays);
   }
 
-  // Points the launch at scratch, and starts the kernel that prepares it.
-  void prepare(Launch& parameters, const Job& job, Stage stage) {
+  [[nodiscard]] bool takes_direct(const Job& job) const {
+    const Index& index = job.index;
+    return job.kernel->cuda->direct != nullptr && !job.args.converts &&
+           index.values <= tuning::kDirectMostValues &&
+           takes(Strategy::kDirect,
+                 index.lists <= tuning::kDirectMostLists &&
+                     index.values <= index.lists * tuning::kDirectMeanLength + kChunk);
+  }
+
+  [[nodiscard]] bool takes_warps(const Job& job) const {
+    const Index& index = job.index;
+    return job.kernel->cuda->warps != nullptr && !needs_general_tiles(job) &&
+           index.kind == JAGREDUCE_OFFSETS && index.lists > 0 &&
+           takes(Strategy::kWarps, index.values / index.lists >= tuning::kWarpsMeanLength);
+  }
+
+  // Offsets or ascending parents. Nothing here synchronises.
+  void reduce_in_order(const Job& job, IndexError* status) {
+    const CudaKernel& cuda = *job.kernel->cuda;
+    Launch parameters{job.args, job.index, status};
+    if (cuda.sequential != nullptr) return launch(cuda.sequential, parameters);
+    if (takes_direct(job)) return launch(cuda.direct, parameters);
+
     // Overlapping lists can make a regrouped job larger than the scratch was sized for.
     const Layout layout = layout_of(job);
     char* scratch = layout.bytes <= layout_of(job_).bytes ? reinterpret_cast<char*>(start())
@@ -172,27 +186,20 @@ class Run {
     parameters.long_lists = reinterpret_cast<Span*>(scratch + layout.long_lists);
     parameters.slot_is_used = reinterpret_cast<uint8_t*>(scratch + layout.slot_is_used);
     parameters.partials = scratch + layout.partials;
-    if (stage == Stage::kWarps) {
+    if (takes_warps(job)) {
       parameters.slots = ceil_div(job.index.values, tuning::kRunValues);
       start_clearing(parameters.header, stream());
-    } else {
-      parameters.slots = long_list_slots(job.index.values);
-      parameters.cuts = reinterpret_cast<Cut*>(scratch + layout.cuts);
-      parameters.tiles = layout.tiles;
-      start_cutting(parameters, layout.tile_keys, job.value_size(), stream());
+      return launch(cuda.warps, parameters);
     }
-  }
-
-  // Offsets or ascending parents. Nothing here synchronises.
-  void reduce_in_order(const Job& job, IndexError* status) {
-    Launch parameters{job.args, job.index, status};
-    job.for_each_pass([&](const jagreduce_kernel& kernel, const Args& args) {
-      parameters.args = args;
-      const Stage stage = stage_for(kernel, job);
-      if (stage != Stage::kDirect && parameters.header == nullptr) prepare(parameters, job, stage);
-      launch(kernel, stage, parameters);
-      if (stage != Stage::kDirect) launch(kernel, Stage::kFinish, parameters);
-    });
+    parameters.slots = long_list_slots(job.index.values);
+    parameters.cuts = reinterpret_cast<Cut*>(scratch + layout.cuts);
+    parameters.tiles = layout.tiles;
+    if (cuda.context_size > 0) {
+      parameters.contexts = scratch + layout.contexts;
+      parameters.chunk_marks = reinterpret_cast<uint32_t*>(scratch + layout.chunk_marks);
+    }
+    start_cutting(parameters, layout.tile_keys, job.kernel->op->item_size, stream());
+    launch(needs_general_tiles(job) ? cuda.general_tiles : cuda.tiles, parameters);
   }
 
   bool reduce_if_ascending() {
@@ -210,21 +217,20 @@ class Run {
   bool reduce_atomically() {
     const jagreduce_kernel& kernel = *job_.kernel;
     const CudaKernel& cuda = *kernel.cuda;
-    const bool gives_positions = (kernel.info.flags & JAGREDUCE_GIVES_POSITIONS) != 0;
-    if (cuda.cell_size == 0 || job_.args.empty != nullptr ||
-        (gives_positions && !job_.args.global_positions) ||
-        (cuda.cell_has_positions && job_.index.values > INT32_MAX)) {
+    const Args& args = job_.args;
+    // A cell has no count, and knows a position only among all values.
+    if (cuda.atomics == nullptr || args.outputs[kEmptyMask] != nullptr ||
+        args.outputs[kNullMask] != nullptr ||
+        (cuda.cell_has_positions && (!args.global_positions || job_.index.values > INT32_MAX))) {
       return false;
     }
     Launch parameters = checking_launch();
     // Where a cell is the size of a result, the output holds the cells and is finished in place.
     const bool in_place = cuda.cell_size == facts(kernel.info.result_dtype).size &&
-                          reinterpret_cast<uintptr_t>(job_.args.out) % cuda.cell_size == 0;
+                          reinterpret_cast<uintptr_t>(args.outputs[0]) % cuda.cell_size == 0;
     parameters.partials =
-        in_place ? job_.args.out : arena_.take<char>(job_.index.lists * cuda.cell_size);
-    launch(kernel, Stage::kClearCells, parameters);
-    launch(kernel, Stage::kScatter, parameters);
-    if (!in_place || !cuda.cell_is_result) launch(kernel, Stage::kFinishCells, parameters);
+        in_place ? args.outputs[0] : arena_.take<char>(job_.index.lists * cuda.cell_size);
+    launch(cuda.atomics, parameters);
     start_reporting(parameters, stream());
     return true;
   }
@@ -261,6 +267,7 @@ std::vector<const char*> variants() {
 }
 
 void run(const Job& job, const jagreduce_call& call, const Regions& regions) {
+  check_has_cuda(*job.kernel);
   DeviceFinder finder(static_cast<cudaStream_t>(call.stream));
   for (const Region& region : regions) finder.add(region);
   finder.add({"scratch", call.scratch, call.scratch != nullptr ? call.scratch_bytes : 0});
@@ -270,6 +277,7 @@ void run(const Job& job, const jagreduce_call& call, const Regions& regions) {
 }
 
 int64_t scratch_bytes(const jagreduce_kernel& kernel, int64_t values, int64_t lists) {
+  check_has_cuda(kernel);
   return Layout(kernel, values, lists, true).bytes + kAlignment;
 }
 

@@ -24,8 +24,9 @@ bool agrees_with_host(const jagreduce_kernel& kernel, jagreduce_call call) {
   call.index.data = on_device(call.index);
   call.out.data = on_device({got.data(), call.out.length, call.out.dtype});
   call.variant = "tiles";
-  Regions regions{};
-  const Job job = check_call(&kernel, call, regions);
+  Job job;
+  Regions regions;
+  check_call(kernel, call, {}, job, regions);
   run(job, call, regions);
   check(cudaMemcpy(got.data(), call.out.data, got.size(), cudaMemcpyDefault));
   return std::equal(got.begin(), got.end(), expected);

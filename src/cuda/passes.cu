@@ -1,6 +1,7 @@
-#include <jagreduce/detail/cuda/report.cuh>
 
 #include "cuda/passes.hpp"
+
+#include "cuda/kernels/report.cuh"
 
 namespace jagreduce::detail::cuda {
 namespace {
@@ -14,15 +15,19 @@ __device__ void reset(ScratchHeader* header, int64_t origin, bool uses_slots) {
   *header = {origin, UINT64_MAX, 0, 0, uses_slots};
 }
 
-__global__ void cut_tiles(const Launch launch, int tile_keys, int value_size) {
+__global__ void cut_tiles(const Launch launch, int tile_keys, int item_size) {
   const Index& index = launch.index;
   let_next_kernel_start();
   for (int64_t slot = grid_thread(); slot < launch.slots; slot += grid_threads()) {
     launch.slot_is_used[slot] = 0;
+    if (launch.chunk_marks == nullptr) continue;
+    const int64_t place = first_partial(slot * kChunk);
+    launch.chunk_marks[place] = launch.chunk_marks[place + 1] = 0;
   }
-  if (grid_thread() == 0) reset(launch.header, index.by_parents() ? 0 : origin_of(index), true);
+  if (grid_thread() == 0)
+    reset(launch.header, index.by_parents() ? 0 : origin_of(index), launch.chunk_marks == nullptr);
   if (grid_thread() <= launch.tiles) {
-    launch.cuts[grid_thread()] = cut_at(index, grid_thread() * tile_keys, value_size);
+    launch.cuts[grid_thread()] = cut_at(index, grid_thread() * tile_keys, item_size);
   }
 }
 
@@ -38,9 +43,9 @@ __global__ void report_if_bad(const Launch launch) {
 
 }  // namespace
 
-void start_cutting(const Launch& launch, int tile_keys, int value_size, cudaStream_t stream) {
+void start_cutting(const Launch& launch, int tile_keys, int item_size, cudaStream_t stream) {
   check(start(cut_tiles, {blocks_for(launch.tiles + 1, kCutThreads), kCutThreads, stream}, launch,
-              tile_keys, value_size));
+              tile_keys, item_size));
 }
 
 void start_clearing(ScratchHeader* header, cudaStream_t stream) {

@@ -1,17 +1,16 @@
 // The CUDA kernels that do not depend on the operator.
 #pragma once
 
-#include <jagreduce/detail/cuda/launch.hpp>
-
 #include <optional>
 
 #include "core/job.hpp"
+#include "cuda/kernels/launch.hpp"
 #include "cuda/memory.hpp"
 
 namespace jagreduce::detail::cuda {
 
 // Resets the header and the long lists, and cuts the tiles, `tile_keys` apart.
-void start_cutting(const Launch& launch, int tile_keys, int value_size, cudaStream_t stream);
+void start_cutting(const Launch& launch, int tile_keys, int item_size, cudaStream_t stream);
 
 void start_clearing(ScratchHeader* header, cudaStream_t stream);
 

@@ -5,8 +5,8 @@
 #include <bit>
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_scan.cuh>
-#include <jagreduce/detail/cuda/report.cuh>
 
+#include "cuda/kernels/report.cuh"
 #include "cuda/passes.hpp"
 
 namespace jagreduce::detail::cuda {
@@ -28,51 +28,60 @@ void run_cub(Arena& arena, Algorithm algorithm) {
   check(algorithm(arena.take<char>(static_cast<int64_t>(bytes)), bytes));
 }
 
-// Where regrouped values go. Null where the job does not need that part.
-struct Copy {
-  Args from;
-  char* values;
-  uint8_t* where;
-  int64_t* sources;
-  int value_size;
-  int part_size;  // the alignment of a value
+// One input, and where its regrouped values go.
+struct Column {
+  const void* from;
+  char* to;
+  int size;       // of a value, or 0 for an input that is not read
+  int part_size;  // its alignment
 
   template <class Part>
-  __device__ void move(int64_t to, int64_t source) const {
-    const int parts = value_size / static_cast<int>(sizeof(Part));
+  __device__ void move(int64_t place, int64_t source) const {
+    const int parts = size / static_cast<int>(sizeof(Part));
+#pragma unroll 1
     for (int k = 0; k < parts; ++k) {
-      reinterpret_cast<Part*>(values)[to * parts + k] =
-          static_cast<const Part*>(from.values)[source * parts + k];
+      reinterpret_cast<Part*>(to)[place * parts + k] =
+          static_cast<const Part*>(from)[source * parts + k];
     }
-  }
-
-  __device__ void operator()(int64_t to, int64_t source) const {
-    if (where != nullptr) where[to] = from.where.present(source) ? 1 : 0;
-    if (sources != nullptr) sources[to] = source;
-    if (values == nullptr) return;
-    if (part_size == 1) move<uint8_t>(to, source);
-    if (part_size == 2) move<uint16_t>(to, source);
-    if (part_size == 4) move<uint32_t>(to, source);
-    if (part_size == 8) move<uint64_t>(to, source);
   }
 };
 
-bool reads_values(const Job& job) {
-  return (job.kernel->info.flags & JAGREDUCE_IGNORES_VALUES) == 0;
-}
+// Where all that belongs to a value goes. Null where the job does not need that part.
+struct Copy {
+  Column columns[kMostInputs];
+  Where old_where;
+  uint8_t* where;
+  int64_t* sources;
+
+  __device__ void operator()(int64_t place, int64_t source) const {
+    if (where != nullptr) where[place] = old_where.present(source) ? 1 : 0;
+    if (sources != nullptr) sources[place] = source;
+    for (const Column& column : columns) {
+      if (column.size == 0) return;
+      if (column.part_size == 1) column.move<uint8_t>(place, source);
+      if (column.part_size == 2) column.move<uint16_t>(place, source);
+      if (column.part_size == 4) column.move<uint32_t>(place, source);
+      if (column.part_size == 8) column.move<uint64_t>(place, source);
+    }
+  }
+};
 
 Copy prepare_copy(const Job& job, int64_t count, Arena& arena) {
-  return {job.args,
-          reads_values(job) ? arena.take<char>(count * job.value_size()) : nullptr,
-          job.args.where.data != nullptr ? arena.take<uint8_t>(count) : nullptr,
-          job.args.global_positions ? arena.take<int64_t>(count) : nullptr,
-          job.value_size(),
-          facts(part_dtype(job.kernel->info.values_dtype)).size};
+  const Args& args = job.args;
+  Copy copy{{},
+            args.where,
+            args.where.data != nullptr ? arena.take<uint8_t>(count) : nullptr,
+            args.global_positions ? arena.take<int64_t>(count) : nullptr};
+  for (int k = 0; k < job.kernel->op->inputs; ++k) {
+    copy.columns[k] = {args.inputs[k], arena.take<char>(count * job.input_size(k)),
+                       job.input_size(k), facts(part_dtype(args.input_dtypes[k])).size};
+  }
+  return copy;
 }
 
 Regrouped on_copy(Job job, const Copy& copy, const Index& index) {
   job.index = index;
-  job.args.values = copy.values;
+  for (int k = 0; k < kMostInputs; ++k) job.args.inputs[k] = copy.columns[k].to;
   job.args.value_count = index.values;
   job.args.where = {copy.where, 0, false};
   return {job, copy.sources};
@@ -113,7 +122,8 @@ Regrouped sort_pairs(const Job& job, bool carry_values, ScratchHeader* header, A
   Key* sorted_keys = arena.take<Key>(count);
   Payload* positions = carry_values ? nullptr : arena.take<Payload>(count);
   Payload* sorted = arena.take<Payload>(count);
-  const Payload* payload = carry_values ? static_cast<const Payload*>(job.args.values) : positions;
+  const Payload* payload =
+      carry_values ? static_cast<const Payload*>(job.args.inputs[0]) : positions;
   // Under a mask, values may belong to no list. They are sorted past the last one.
   const int64_t lists = job.index.lists;
   const bool masked = job.args.where.data != nullptr;
@@ -126,7 +136,8 @@ Regrouped sort_pairs(const Job& job, bool carry_values, ScratchHeader* header, A
                                            count, 0, bits, arena.stream());
   });
 
-  Copy copy{job.args, reinterpret_cast<char*>(sorted), nullptr, nullptr, 0, 0};
+  Copy copy{};
+  copy.columns[0].to = reinterpret_cast<char*>(sorted);
   if (!carry_values) {
     copy = prepare_copy(job, count, arena);
     for_each(gather_sorted<Payload>, count, arena.stream(), copy, sorted, count);
@@ -188,12 +199,11 @@ __global__ void restore_positions(int64_t* positions, const int64_t* sources, in
 }  // namespace
 
 Regrouped sort_by_parents(const Job& job, ScratchHeader* header, Arena& arena) {
-  const int dtype = job.kernel->info.values_dtype;
-  const bool carry_values = reads_values(job) && job.args.where.data == nullptr &&
-                            !job.args.global_positions && !is_complex(dtype) &&
-                            job.value_size() >= 4;
+  const bool carry_values = job.kernel->op->inputs == 1 && job.args.where.data == nullptr &&
+                            !job.args.global_positions && !is_complex(job.args.input_dtypes[0]) &&
+                            job.input_size(0) >= 4;
   if (job.index.lists > INT32_MAX) return sort_pairs<uint64_t, uint64_t>(job, false, header, arena);
-  const bool wide = carry_values ? job.value_size() == 8 : job.index.values > UINT32_MAX;
+  const bool wide = carry_values ? job.input_size(0) == 8 : job.index.values > UINT32_MAX;
   return wide ? sort_pairs<uint32_t, uint64_t>(job, carry_values, header, arena)
               : sort_pairs<uint32_t, uint32_t>(job, carry_values, header, arena);
 }
@@ -225,10 +235,11 @@ Regrouped gather_starts_stops(const Job& job, ScratchHeader* header, Arena& aren
 }
 
 void start_restoring_positions(const Regrouped& regrouped, cudaStream_t stream) {
-  if (regrouped.sources == nullptr) return;
   const Job& job = regrouped.job;
-  for_each(restore_positions, job.index.lists, stream, static_cast<int64_t*>(job.args.out),
-           regrouped.sources, job.index.lists);
+  job.for_each_global_positions([&](int64_t* positions) {
+    for_each(restore_positions, job.index.lists, stream, positions, regrouped.sources,
+             job.index.lists);
+  });
 }
 
 }  // namespace jagreduce::detail::cuda

@@ -3,9 +3,9 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
-#include <nanobind/stl/string_view.h>
 
 #include <array>
+#include <span>
 #include <vector>
 
 #include "python/bindings.hpp"
@@ -22,12 +22,31 @@ void check(int code, const jagreduce_error& error) {
   if (code != JAGREDUCE_OK) raise(code, error.message, error.position, error.value);
 }
 
-Kernel find_kernel(const char* reduction, int values_dtype, int result_dtype, int nan) {
+// `table` is the address of a jagreduce_kernel_table, or 0 for the built-in kernels.
+Kernel find_kernel(uintptr_t table, const char* reduction, int values, int result, int nan) {
   Kernel found{};
   jagreduce_error error;
-  check(jagreduce_find_kernel(reduction, values_dtype, result_dtype, nan, &found.kernel, &error),
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  const auto own = reinterpret_cast<jagreduce_kernel_table>(table);
+  check(own != nullptr
+            ? jagreduce_find_kernel_in(own, reduction, values, result, nan, &found.kernel, &error)
+            : jagreduce_find_kernel(reduction, values, result, nan, &found.kernel, &error),
         error);
   return found;
+}
+
+nb::list slots_of(const Kernel& kernel) {
+  nb::list slots;
+  for (const jagreduce_slot& slot : std::span(kernel.info().slots, kernel.info().slot_count)) {
+    slots.append(nb::make_tuple(slot.name, slot.kind, slot.dtype, slot.flags));
+  }
+  return slots;
+}
+
+nb::list dtype_names() {
+  nb::list names;
+  for (int dtype = 1; const char* name = jagreduce_dtype_name(dtype); ++dtype) names.append(name);
+  return names;
 }
 
 // A Python int within 64 bits, a float or a complex.
@@ -87,25 +106,26 @@ class Call {
     call_.values = {nullptr, count, kernel_.info().values_dtype};
   }
 
-  void set_array(std::string_view name, const View& view) {
-    if (name == "values" || name == "centres") {
-      (name == "values" ? call_.values : call_.centres) = input(view);
-      return;
+  // `position` is that of a slot of the kernel.
+  void set_array(int position, const View& view) {
+    const jagreduce_slot* slots = kernel_.info().slots;
+    if (position == 0) {
+      call_.values = input(view);
+    } else if (slots[position].kind != JAGREDUCE_OUTPUT) {
+      arguments_.push_back({slots[position].name, input(view), {}, {}});
+    } else if (slots[position - 1].kind != JAGREDUCE_OUTPUT) {
+      call_.out = output(view);
+    } else {
+      arguments_.push_back({slots[position].name, {}, {}, output(view)});
     }
-    if (!view.writable) throw nb::value_error("out is read-only");
-    owners_.push_back(view.owner);
-    auto& output = name == "out" ? call_.out : (name == "second" ? call_.second : call_.empty);
-    output = {view.data, view.length, view.dtype};
   }
 
-  void set_number(std::string_view name, nb::handle number) {
-    if (name == "initial") {
-      call_.initial = scalar_of(number);
-    } else if (!(name == "power" ? nb::try_cast(number, call_.power)
-                                 : nb::try_cast(number, call_.ddof))) {
-      throw nb::value_error((std::string(name) + " is out of range").c_str());
-    }
+  void set_number(int position, nb::handle number) {
+    arguments_.push_back({kernel_.info().slots[position].name, {}, scalar_of(number), {}});
   }
+
+  void set_empty(const View& view) { call_.empty = output(view); }
+  void set_null(const View& view) { call_.null = output(view); }
 
   void run_on_cpu(int threads) {
     call_.threads = threads;
@@ -134,13 +154,22 @@ class Call {
     return {view.data, view.length, view.dtype};
   }
 
-  int run(jagreduce_error& error) const {
+  jagreduce_output output(const View& view) {
+    if (!view.writable) throw nb::value_error("out is read-only");
+    owners_.push_back(view.owner);
+    return {view.data, view.length, view.dtype};
+  }
+
+  int run(jagreduce_error& error) {
+    call_.arguments = arguments_.data();
+    call_.argument_count = std::ssize(arguments_);
     const nb::gil_scoped_release released;
     return jagreduce_run(kernel_.kernel, &call_, &error);
   }
 
   Kernel kernel_;
   jagreduce_call call_{};
+  std::vector<jagreduce_argument> arguments_;
   std::vector<std::shared_ptr<void>> owners_;
 };
 
@@ -155,11 +184,11 @@ void bind_calls(nb::module_& module) {
   using namespace nb::literals;
   nb::class_<Kernel>(module, "Kernel")
       .def("__init__",
-           [](Kernel* self, const char* reduction, int values, int result, bool propagate) {
-             new (self) Kernel(find_kernel(reduction, values, result, propagate ? 1 : 0));
+           [](Kernel* self, uintptr_t table, const char* reduction, int values, int result,
+              bool propagate) {
+             new (self) Kernel(find_kernel(table, reduction, values, result, propagate ? 1 : 0));
            })
-      .def_prop_ro("result_dtype", [](const Kernel& kernel) { return kernel.info().result_dtype; })
-      .def_prop_ro("second_dtype", [](const Kernel& kernel) { return kernel.info().second_dtype; })
+      .def_prop_ro("slots", slots_of)
       .def_prop_ro("flags", [](const Kernel& kernel) { return kernel.info().flags; });
   nb::class_<Call>(module, "Call")
       .def(nb::init<const Kernel&, bool>())
@@ -168,8 +197,12 @@ void bind_calls(nb::module_& module) {
       .def("set_value_count", &Call::set_value_count)
       .def("set_array", &Call::set_array)
       .def("set_number", &Call::set_number)
+      .def("set_empty", &Call::set_empty)
+      .def("set_null", &Call::set_null)
       .def("run_on_cpu", &Call::run_on_cpu)
       .def("run_on_gpu", &Call::run_on_gpu);
+  module.def("dtype_names", dtype_names);
+  module.def("promote", jagreduce_promote);
   module.def("doctor", doctor);
   module.def("version", jagreduce_version);
 }

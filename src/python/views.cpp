@@ -10,14 +10,7 @@
 namespace jagreduce::python {
 namespace {
 
-using detail::facts, detail::Family;
-
-int dtype_of(Family family, int64_t size) {
-  for (int dtype = 1; detail::is_dtype(dtype); ++dtype) {
-    if (facts(dtype).family == family && facts(dtype).size == size) return dtype;
-  }
-  return JAGREDUCE_NONE;
-}
+using detail::dtype_of, detail::facts, detail::Family;
 
 // A format of the struct module. h5py and ctypes spell the native byte order out.
 Family family_of(std::string_view format) {

@@ -1,8 +1,7 @@
 // The cuts that CUDA tiles rely on, tested without a GPU.
 #include <gtest/gtest.h>
 
-#include <jagreduce/detail/cuts.hpp>
-
+#include "engine/cuts.hpp"
 #include "harness/random.hpp"
 
 namespace jagreduce::testing {

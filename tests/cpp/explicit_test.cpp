@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <fstream>
 #include <map>
+#include <span>
 
 #include "harness/compare.hpp"
 #include "harness/memory.hpp"
@@ -85,20 +86,25 @@ std::optional<Case> read_case(const Json& json, int dtype) {
   problem.values = one.array(json["values"], dtype);
   read_index(with, problem);
   if (with.contains("where")) problem.where = one.array(with["where"], JAGREDUCE_BOOL);
-  if (with.contains("initial")) {
-    one.fits = one.fits && holds(dtype, real_of(with["initial"]));
-    problem.initial = {0, with["initial"], 0, 0, JAGREDUCE_UINT64};
+  for (const jagreduce_slot& slot : std::span(kernel->info.slots, kernel->info.slot_count)) {
+    if (!with.contains(slot.name)) continue;
+    const Json& given = with[slot.name];
+    if (slot.kind != JAGREDUCE_NUMBER) {
+      problem.columns[slot.name] = {one.array(given, slot.dtype), slot.dtype};
+      continue;
+    }
+    one.fits = one.fits && holds(slot.dtype, real_of(given));
+    problem.numbers[slot.name] = given.is_number_unsigned()
+                                     ? jagreduce_scalar{0, given, 0, 0, JAGREDUCE_UINT64}
+                                     : jagreduce_scalar{0, 0, given, 0, JAGREDUCE_FLOAT64};
   }
-  problem.centres = with.value("centres", std::vector<double>());
-  problem.power = with.value("power", 0);
-  problem.ddof = with.value("ddof", 0.0);
   problem.global = with.value("positions", "") == "global";
-  problem.wants_second = json.contains("second");
-  problem.wants_empty = json.contains("empty");
+  problem.wants_other_outputs = json.contains("second");
+  problem.wants_masks = json.contains("empty");
   one.expected.out = one.array(json["expected"], kernel->info.result_dtype);
-  if (problem.wants_second)
-    one.expected.second = one.array(json["second"], kernel->info.second_dtype);
-  if (problem.wants_empty) one.expected.empty = one.array(json["empty"], JAGREDUCE_BOOL);
+  if (problem.wants_other_outputs)
+    one.expected.others[0] = one.array(json["second"], kernel->info.second_dtype);
+  if (problem.wants_masks) one.expected.empty = one.array(json["empty"], JAGREDUCE_BOOL);
   return one.fits ? std::optional(one) : std::nullopt;
 }
 
@@ -114,7 +120,8 @@ void check_cases(const std::vector<Case>& cases, int device) {
       const jagreduce_kernel_info& info = problem.kernel->info;
       ASSERT_EQ(got.code, JAGREDUCE_OK) << got.error.message;
       EXPECT_TRUE(same_elements(got.out, expected.out, info.result_dtype, Match::kValue));
-      EXPECT_TRUE(same_elements(got.second, expected.second, info.second_dtype, Match::kValue));
+      EXPECT_TRUE(
+          same_elements(got.others[0], expected.others[0], info.second_dtype, Match::kValue));
       EXPECT_EQ(got.empty, expected.empty);
     }
   }

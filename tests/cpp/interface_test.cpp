@@ -71,7 +71,7 @@ TEST(CppInterface, initial_must_fit_exactly) {
   EXPECT_EQ(min_of(float{}, 1e300), "inf");
   EXPECT_EQ(min_of(float{}, std::complex<float>(1, 2)),
             "initial is (1, 2), which float32 cannot hold");
-  EXPECT_EQ(min_of(float{}, NAN), "initial is NaN, which no value can beat");
+  EXPECT_EQ(min_of(float{}, NAN), "initial is nan, which min does not take");
 }
 
 TEST(CppInterface, an_index_error_carries_its_place) {

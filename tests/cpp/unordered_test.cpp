@@ -1,9 +1,9 @@
 // Parents in any order on the CPU, with so many lists that their results outgrow the cache.
-#include <jagreduce/detail/tuning.hpp>
 
 #include <numeric>
 
 #include "cpp/on_each_device.hpp"
+#include "cpu/tuning.hpp"
 
 namespace jagreduce::testing {
 namespace {
@@ -69,7 +69,7 @@ TEST(Unordered, bins_carry_masks_positions_and_every_output) {
     Problem problem = random_problem(random, built_in(reduction, dtype), uneven_lengths(random),
                                      random() % 2 == 0 ? kWide : kNarrow, Flavour::kOrdinary);
     add_options(random, problem);
-    problem.wants_empty = true;
+    problem.wants_masks = true;
     problem.global = false;
     expect_as_reference(problem);
     add_mask(random, problem);
@@ -82,8 +82,9 @@ TEST(Unordered, each_bin_gets_its_own_lists_centres) {
   Random random(seed());
   Problem problem = random_problem(random, built_in("centered_sum_of_squares", JAGREDUCE_FLOAT64),
                                    uneven_lengths(random), kWide, Flavour::kOrdinary);
-  ASSERT_EQ(std::ssize(problem.centres), problem.lists);
-  std::iota(problem.centres.begin(), problem.centres.end(), 0.5);
+  std::vector<double> centres(problem.lists);
+  std::iota(centres.begin(), centres.end(), 0.5);
+  problem.columns.at("centres").bytes = bytes_of(centres);
   expect_as_reference(problem);
 }
 

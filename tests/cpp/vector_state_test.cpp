@@ -1,6 +1,7 @@
 // On Intel processors, SSE code runs at a third of its speed while the upper halves of the vector
 // registers are in use. Compilers should clear them before a call, and GCC 12 sometimes does not.
 #include "cpp/on_each_device.hpp"
+#include "cpu/loops/kernel.hpp"
 
 // Only optimised builds clear them at all.
 #if defined(__x86_64__) && defined(NDEBUG)
@@ -48,9 +49,9 @@ TEST(VectorState, is_clear_when_the_walkers_call_plain_loops) {
   detail::CpuKernel loops = *watched;
   kernel.cpu = &loops;
   loops.avx2 = loops.avx512 = {};
-  loops.stretch = [](const detail::Args& args, const detail::Stretch& stretch) {
+  loops.by_value.block = [](const detail::Args& args, const detail::ParentBlock& block) {
     note_entry();
-    return watched->stretch(args, stretch);
+    return watched->by_value.block(args, block);
   };
   loops.portable.lists = [](const detail::Args& args, const detail::Batch& batch) {
     note_entry();

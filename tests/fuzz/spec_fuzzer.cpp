@@ -7,28 +7,29 @@ namespace {
 using namespace jagreduce::codegen;
 
 void generate(const NodePointer& document) {
-  std::vector<Reduction> reductions;
-  read_spec(*document, reductions);
+  std::vector<Reduction> reductions = read_specs({document});
   // Two dtypes find what thirteen would, much sooner.
   for (Reduction& reduction : reductions) {
     reduction.value_dtypes = {reduction.value_dtypes.front(), reduction.value_dtypes.back()};
     if (reduction.value_dtypes[0] == reduction.value_dtypes[1]) reduction.value_dtypes.pop_back();
   }
-  const Project project = make_project("fuzzed", false, reductions);
+  const Project project("fuzzed", false, reductions);
   Files files;
   emit_kernels(project, files);
-  emit_header(project, files);
+  emit_headers(project, files);
+  emit_python(project, files);
 }
 
 void as_expression(std::string_view text) {
   static const NodePointer kSpec = parse_document(
-      "{format: 1, reductions: [{name: r, values: [int8, float32, complex64], result: value,"
-      " order: any, initial: 0, identity: 0, combine: a, define: {d: a < b}}]}",
+      "{format: 2, reductions: [{name: r, values: [int8, float32, complex64], result: value,"
+      " order: any, parameters: {p: {type: value, default: 0}}, identity: 0, combine: a, define: "
+      "{d: a < b}}]}",
       "fixed.yaml");
-  std::vector<Reduction> reductions;
-  read_spec(*kSpec, reductions);
-  reductions[0].combine = {parse_formula(text, {"expression"})};
-  make_project("fuzzed", false, reductions);
+  std::vector<Reduction> reductions = read_specs({kSpec});
+  reductions[0].passes[0].combine = {parse_formula(text, {"expression"})};
+  Files files;
+  emit_kernels(Project("fuzzed", false, reductions), files);
 }
 
 template <class Attempt>

@@ -103,8 +103,14 @@ Number lowest(int dtype) {
   const Match match = up_to_rounding ? Match::kRounding : exact;
   if (auto same = same_elements(got.out, expected.out, info.result_dtype, match); !same)
     return same;
-  if (auto same = same_elements(got.second, expected.second, info.second_dtype, match); !same) {
-    return same << " in the second result";
+  const auto outputs = slots_of(problem.kernel, JAGREDUCE_OUTPUT);
+  for (size_t k = 1; k < outputs.size(); ++k) {
+    auto same =
+        same_elements(got.others.at(k - 1), expected.others.at(k - 1), outputs[k].dtype, match);
+    if (!same) return same << " in the output " << outputs[k].name;
+  }
+  if (auto same = same_elements(got.null, expected.null, JAGREDUCE_UINT8, exact); !same) {
+    return same << " in the null mask";
   }
   return same_elements(got.empty, expected.empty, JAGREDUCE_UINT8, exact) << " in the empty mask";
 }

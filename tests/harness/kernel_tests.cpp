@@ -1,9 +1,9 @@
 #include "harness/kernel_tests.hpp"
 
-#include <jagreduce/detail/tuning.hpp>
-
 #include <cmath>
 
+#include "cpu/tuning.hpp"
+#include "cuda/tuning.hpp"
 #include "harness/compare.hpp"
 #include "harness/memory.hpp"
 #include "harness/random.hpp"
@@ -33,38 +33,66 @@ Bytes three_values(Random& random, int dtype, Trial trial, int round) {
   return values;
 }
 
-void check_laws_on(const jagreduce_kernel_info& info, Joiner joiner, Trial trial,
-                   const Bytes& values) {
-  SCOPED_TRACE(::testing::Message() << "x, y, z = " << element(values, info.values_dtype, 0) << ", "
-                                    << element(values, info.values_dtype, 1) << ", "
-                                    << element(values, info.values_dtype, 2));
-  Bytes results(size_t{kJoinings} * facts(info.result_dtype).size);
-  Bytes seconds(size_t{kJoinings} * facts(info.second_dtype).size);
-  joiner.join(values.data(), results.data(), seconds.data());
-  const auto agree = [&](ptrdiff_t a, ptrdiff_t b, Match match) {
-    const auto in = [&](const Bytes& output, int dtype) {
-      const auto at = output.begin();
-      const int size = facts(dtype).size;
-      return same_elements({at + a * size, at + (a + 1) * size},
-                           {at + b * size, at + (b + 1) * size}, dtype, match);
-    };
-    const auto first = in(results, info.result_dtype);
-    return first ? in(seconds, info.second_dtype) << " in the second result" : first;
+// The three values, and whatever else the kernel takes. Other inputs are positive, so that no sum
+// of weights cancels. Parameters without a default are 2 in some rounds and 0 in others.
+class Example {
+ public:
+  Example(Random& random, const jagreduce_kernel& kernel, Bytes values) {
+    for (const jagreduce_slot& slot : slots_of(&kernel, JAGREDUCE_INPUT)) {
+      Bytes& input = arrays_.emplace_back();
+      for (int k = 0; k < 3; ++k)
+        append(input, slot.dtype, 1 + static_cast<long double>(up_to(random, 31)) / 32);
+      if (arrays_.size() == 1) input.swap(values);
+      args.inputs[arrays_.size() - 1] = input.data();
+      args.input_dtypes[arrays_.size() - 1] = static_cast<uint8_t>(slot.dtype);
+    }
+    for (int k = 0; kernel.info.slots[kernel_inputs(kernel) + k].kind != JAGREDUCE_OUTPUT; ++k) {
+      const jagreduce_slot& slot = kernel.info.slots[kernel_inputs(kernel) + k];
+      if ((slot.flags & JAGREDUCE_OPTIONAL) != 0) continue;
+      Bytes& number = arrays_.emplace_back();
+      append(number, slot.dtype,
+             slot.dtype == JAGREDUCE_BOOL ? 1 : 2 * static_cast<long double>(up_to(random, 1)));
+      std::memcpy(args.parameters[k].bits, number.data(), number.size());
+      if (slot.kind == JAGREDUCE_PER_LIST) args.parameters[k].per_list = number.data();
+      args.given |= 1U << k;
+    }
+    kernel.op->set_defaults(args);
+  }
+
+  detail::Args args{};
+
+ private:
+  static size_t kernel_inputs(const jagreduce_kernel& kernel) {
+    return slots_of(&kernel, JAGREDUCE_INPUT).size();
+  }
+
+  std::vector<Bytes> arrays_;
+};
+
+void check_laws_of_pass(const Joined& pass, Trial trial) {
+  const auto agree = [&](Joining a, Joining b, Match match) {
+    const auto& got = pass.observed.at(a).numbers;
+    const auto& expected = pass.observed.at(b).numbers;
+    for (size_t k = 0; k < got.size(); ++k) {
+      auto same = same_elements(got[k].bytes, expected[k].bytes, got[k].dtype, match);
+      if (!same) return same << " in result number " << k + 1;
+    }
+    return ::testing::AssertionSuccess();
   };
-  const bool sequential = info.order == JAGREDUCE_ORDER_SEQUENTIAL;
+  const bool sequential = pass.order == JAGREDUCE_ORDER_SEQUENTIAL;
   // A spec may skip a NaN as it combines, so a NaN that is only loaded need not be a valid state.
   const Joining x = trial == Trial::kWithNan ? kIdentityFirst : kLoaded;
   if (trial != Trial::kWithNan) {
     EXPECT_TRUE(agree(kIdentityFirst, x, Match::kValue)) << "identity is not an identity";
   }
   if (trial == Trial::kExtremeFirst) return;
-  if (joiner.has_step) {
+  if (pass.has_step) {
     EXPECT_TRUE(agree(kSteppedX, kIdentityFirst, Match::kValue))
         << "step is not combine after load";
     EXPECT_TRUE(agree(kSteppedY, kXThenLoadedY, Match::kValue)) << "step is not combine after load";
   }
   if (sequential) return;
-  const bool exact = info.order == JAGREDUCE_ORDER_ANY;
+  const bool exact = pass.order == JAGREDUCE_ORDER_ANY;
   const Match match = exact ? Match::kValue : Match::kRounding;
   const char* hint = exact ? " (if only rounding differs, the order must be lanes)" : "";
   EXPECT_TRUE(agree(kIdentityTwice, x, Match::kValue)) << "identity is not an identity";
@@ -82,7 +110,15 @@ void check_laws(const jagreduce_kernel& kernel, Joiner joiner) {
                                       {Trial::kOrdinary, 300},
                                       {Trial::kWithNan, detail::is_inexact(dtype) ? 70 : 0}}) {
     for (int round = 0; round < rounds && !::testing::Test::HasFailure(); ++round) {
-      check_laws_on(kernel.info, joiner, trial, three_values(random, dtype, trial, round));
+      const Bytes values = three_values(random, dtype, trial, round);
+      SCOPED_TRACE(::testing::Message()
+                   << "x, y, z = " << element(values, dtype, 0) << ", " << element(values, dtype, 1)
+                   << ", " << element(values, dtype, 2));
+      const std::vector<Joined> passes = joiner(Example(random, kernel, values).args);
+      for (size_t k = 0; k < passes.size(); ++k) {
+        SCOPED_TRACE("pass " + std::to_string(k + 1));
+        check_laws_of_pass(passes[k], trial);
+      }
     }
   }
 }
@@ -99,7 +135,7 @@ Lengths around(std::initializer_list<int64_t> thresholds) {
   return lengths;
 }
 
-std::vector<Shape> shapes(Random& random, int value_size) {
+std::vector<Shape> shapes(Random& random, int item_size) {
   Lengths edges = brief() ? Lengths{100, tuning::kLongestForGroup + 1, kChunk, kChunk + kLanes + 1,
                                     2 * kChunk + 1}
                           : around({1, 8, 16, kLanes, int64_t{2} * kLanes, tuning::kLongestForGroup,
@@ -127,7 +163,7 @@ std::vector<Shape> shapes(Random& random, int value_size) {
           {"sparse", sparse, 4},
           {"mixed", mixed, 4},
           {"long",
-           around({tuning::kLongestInBatch, tuning::tile_keys(value_size, false) / value_size}), 4},
+           around({tuning::kLongestInBatch, tuning::tile_keys(item_size, false) / item_size}), 4},
           {"runs", runs, 2},
           {"three levels", {3, kChunk * kChunk + 1, 2}, 1}};
 }
@@ -149,7 +185,7 @@ void check_variants(const jagreduce_kernel* kernel, Promise promise, int device)
   SCOPED_TRACE("JAGREDUCE_SEED=" + std::to_string(seed()));
   const bool up_to_rounding = promise == kCloseOnGpu && device == JAGREDUCE_CUDA;
   Random random(seed() + std::hash<std::string_view>()(kernel->info.name));
-  for (const Shape& shape : shapes(random, facts(kernel->info.values_dtype).size)) {
+  for (const Shape& shape : shapes(random, kernel->op->item_size)) {
     const size_t first_flavour = shape.forms == 1 ? 0 : random();
     for (size_t k = 0; k < shape.forms && !::testing::Test::HasFailure(); ++k) {
       // Sums of extremes cancel, and then no tolerance means anything.
@@ -172,6 +208,11 @@ void check_variants(const jagreduce_kernel* kernel, Promise promise, int device)
 }
 
 }  // namespace
+
+void Observations::add(const void* number, int dtype) {
+  const auto* bytes = static_cast<const uint8_t*>(number);
+  numbers.push_back({{bytes, bytes + facts(dtype).size}, dtype});
+}
 
 bool register_kernel_tests(const char* suite, const jagreduce_kernel* kernel, Promise promise,
                            Joiner joiner) {

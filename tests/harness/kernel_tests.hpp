@@ -2,8 +2,7 @@
 // and CUDA variant with the reference. Free of GoogleTest, so that the rows compile quickly.
 #pragma once
 
-#include <jagreduce/detail/fold.hpp>
-
+#include "engine/folds.hpp"
 #include "harness/problem.hpp"
 
 namespace jagreduce::testing {
@@ -27,44 +26,80 @@ enum Joining {
   kJoinings
 };
 
-struct Joiner {
-  // Writes kJoinings results, and as many second results if the operator has them.
-  void (*join)(const void* three_values, void* results, void* second_results);
-  bool has_step;
+// What one joining leads to: the outputs, or what an earlier pass gives to the later ones.
+struct Observations {
+  std::vector<Column> numbers;
+
+  void add(const void* number, int dtype);
+  template <class T>
+  void add(T number) {
+    add(&number, detail::kDtypeOfValue<T>);
+  }
 };
 
-template <class Op>
-__attribute__((cold)) void join_in_every_way(const void* three_values, void* results,
-                                             [[maybe_unused]] void* second_results) {
-  detail::Args args{};
-  args.power = 2;
-  auto c = detail::context_of<Op, detail::Wide>(args);
-  c.centre = 0.5;
-  const auto* values = static_cast<const detail::Stored<typename Op::Value>*>(three_values);
-  const auto value = [&](int k) { return detail::read_value<Op>(values, k); };
+struct Joined {
+  int order;
+  bool has_step;
+  std::array<Observations, kJoinings> observed;
+};
+
+// Joins three values in each pass of an operator. The passes before each see them in plain order.
+using Joiner = std::vector<Joined> (*)(const detail::Args& args);
+
+// Stands in for the outputs of a call, less the two masks.
+struct ObservingSink {
+  Observations& observations;
+
+  static bool wants(int k) { return k < detail::kMostOutputs; }
+  template <class T>
+  void put(int /*k*/, T value) const {
+    observations.add(value);
+  }
+  void put_position(int k, int64_t position) const { put(k, position); }
+};
+
+// Returns the context that the next pass starts from.
+template <class Pass, class Context>
+__attribute__((cold)) Context join_in_pass(const detail::Args& args, Context c,
+                                           std::vector<Joined>& passes) {
+  if constexpr (Pass::kTraits.pass > 0) c = join_in_pass<typename Pass::Earlier>(args, c, passes);
+  const auto values = detail::AnyInputsOf<Pass>::of(args);
   const auto join = [&](const auto& a, const auto& b) __attribute__((noinline)) {
-    return Op::combine(a, b, c);
+    return Pass::combine(a, b, c);
   };
-  const auto identity = Op::identity(c);
-  const auto loaded = Op::load(value(0), 0, c);
-  const auto loaded_y = Op::load(value(1), 1, c);
+  const auto identity = Pass::identity(c);
+  const auto loaded = Pass::load(values[0], 0, c);
+  const auto loaded_y = Pass::load(values[1], 1, c);
   const auto x = join(identity, loaded);
   const auto y = join(identity, loaded_y);
-  const auto z = join(identity, Op::load(value(2), 2, c));
-  int k = 0;
-  for (const auto& acc : {loaded, x, join(identity, x), join(x, identity), join(x, y), join(y, x),
-                          join(x, loaded_y), Op::step(identity, value(0), 0, c),
-                          Op::step(x, value(1), 1, c), join(join(x, y), z), join(x, join(y, z))}) {
-    static_cast<typename Op::Result*>(results)[k] = Op::finish(acc, 3, c);
-    if constexpr (!std::is_void_v<typename Op::Second>) {
-      static_cast<typename Op::Second*>(second_results)[k] = Op::second(acc, 3, c);
+  const auto z = join(identity, Pass::load(values[2], 2, c));
+  passes.push_back({Pass::kTraits.order, Pass::kTraits.has_step, {}});
+  Observations* seen = passes.back().observed.data();
+  for (const auto& acc :
+       {loaded, x, join(identity, x), join(x, identity), join(x, y), join(y, x), join(x, loaded_y),
+        Pass::step(identity, values[0], 0, c), Pass::step(x, values[1], 1, c), join(join(x, y), z),
+        join(x, join(y, z))}) {
+    if constexpr (detail::kIsLastPass<Pass>) {
+      seen->add(Pass::finish(acc, 3, c));
+      Pass::extras(acc, 3, c, ObservingSink{*seen});
+    } else {
+      Pass::template map_context<detail::Positions64>(Pass::carry(acc, 3, c), [seen](auto number) {
+        seen->add(number);
+        return number;
+      });
     }
-    ++k;
+    ++seen;
   }
+  if constexpr (!detail::kIsLastPass<Pass>) c = Pass::carry(join(join(x, y), z), 3, c);
+  return c;
 }
 
 template <class Op>
-inline constexpr Joiner kJoiner{join_in_every_way<Op>, Op::kTraits.has_step};
+std::vector<Joined> join_in_every_way(const detail::Args& args) {
+  std::vector<Joined> passes;
+  join_in_pass<Op>(args, detail::context_of<Op, detail::Positions64>(args, 0), passes);
+  return passes;
+}
 
 bool register_kernel_tests(const char* suite, const jagreduce_kernel* kernel, Promise promise,
                            Joiner joiner);
@@ -73,4 +108,4 @@ bool register_kernel_tests(const char* suite, const jagreduce_kernel* kernel, Pr
 
 #define JAGREDUCE_KERNEL_TESTS(suite, kernel, promise, ...)                        \
   [[maybe_unused]] const bool registered_##suite = testing::register_kernel_tests( \
-      #suite, kernel, testing::promise, testing::kJoiner<__VA_ARGS__>);
+      #suite, kernel, testing::promise, testing::join_in_every_way<__VA_ARGS__>);

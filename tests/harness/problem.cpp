@@ -79,6 +79,13 @@ std::vector<Variant> variants(int device) {
   return found;
 }
 
+std::vector<jagreduce_slot> slots_of(const jagreduce_kernel* kernel, int kind) {
+  std::vector<jagreduce_slot> slots(kernel->info.slots,
+                                    kernel->info.slots + kernel->info.slot_count);
+  std::erase_if(slots, [kind](const jagreduce_slot& slot) { return slot.kind != kind; });
+  return slots;
+}
+
 Outcome run(const Problem& problem, const Variant& variant) {
   const jagreduce_kernel_info& info = problem.kernel->info;
   Buffers buffers(variant.device, problem.skew);
@@ -88,7 +95,7 @@ Outcome run(const Problem& problem, const Variant& variant) {
   call.device = variant.device;
   call.variant = variant.name;
   call.threads = variant.threads;
-  call.values = buffers.input(problem.values, info.values_dtype);
+  call.values = buffers.input(problem.values, problem.dtype());
   call.index_kind = problem.index_kind;
   call.index = buffers.input(index_bytes(problem.index, problem.index_dtype), problem.index_dtype);
   if (problem.index_kind == JAGREDUCE_STARTS_STOPS) {
@@ -103,19 +110,28 @@ Outcome run(const Problem& problem, const Variant& variant) {
     call.where_is_bitmap = 1;
     call.where_bit_offset = problem.bit_offset;
   }
-  if (problem.takes(JAGREDUCE_TAKES_CENTRES)) {
-    call.centres = buffers.input(bytes_of(problem.centres), JAGREDUCE_FLOAT64);
+  std::vector<jagreduce_argument> arguments;
+  for (const auto& [name, column] : problem.columns) {
+    arguments.push_back({name.c_str(), buffers.input(column.bytes, column.dtype), {}, {}});
   }
-  call.initial = problem.initial;
-  call.power = problem.power;
-  call.ddof = problem.ddof;
+  for (const auto& [name, number] : problem.numbers)
+    arguments.push_back({name.c_str(), {}, number, {}});
   call.positions = problem.global ? JAGREDUCE_GLOBAL : JAGREDUCE_LOCAL;
   call.out = buffers.output(problem.lists, info.result_dtype, outcome.out);
-  if (problem.wants_second) {
-    call.second = buffers.output(problem.lists, info.second_dtype, outcome.second);
+  const auto outputs = slots_of(problem.kernel, JAGREDUCE_OUTPUT);
+  for (size_t k = 1; problem.wants_other_outputs && k < outputs.size(); ++k) {
+    arguments.push_back(
+        {outputs[k].name,
+         {},
+         {},
+         buffers.output(problem.lists, outputs[k].dtype, outcome.others.at(k - 1))});
   }
-  if (problem.wants_empty)
+  if (problem.wants_masks) {
     call.empty = buffers.output(problem.lists, JAGREDUCE_BOOL, outcome.empty);
+    call.null = buffers.output(problem.lists, JAGREDUCE_BOOL, outcome.null);
+  }
+  call.arguments = arguments.data();
+  call.argument_count = std::ssize(arguments);
   outcome.code = jagreduce_run(problem.kernel, &call, &outcome.error);
   buffers.collect();
   return outcome;

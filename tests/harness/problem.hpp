@@ -2,12 +2,15 @@
 #pragma once
 
 #include <jagreduce/detail/dtype.hpp>
-#include <jagreduce/detail/kernel.hpp>
 
+#include <array>
 #include <cstring>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
+
+#include "engine/kernel.hpp"
 
 namespace jagreduce::testing {
 
@@ -26,9 +29,16 @@ std::vector<T> items_of(const Bytes& bytes) {
   return items;
 }
 
+// An input after the first, or a parameter with a number for each list.
+struct Column {
+  Bytes bytes;
+  int dtype;
+};
+
 struct Problem {
   const jagreduce_kernel* kernel = nullptr;
   Bytes values{};
+  int values_dtype = JAGREDUCE_NONE;  // if it is not the kernel's
   int index_kind = JAGREDUCE_OFFSETS;
   int index_dtype = JAGREDUCE_INT64;
   std::vector<int64_t> index{};
@@ -36,17 +46,18 @@ struct Problem {
   int64_t lists = 0;
   std::optional<Bytes> where{};  // one byte per value
   int bit_offset = -1;           // from 0, `where` is passed as a bitmap
-  std::vector<double> centres{};
-  jagreduce_scalar initial{};
-  int64_t power = 0;
-  double ddof = 0;
+  std::map<std::string, Column> columns{};
+  std::map<std::string, jagreduce_scalar> numbers{};
   bool global = false;
-  bool wants_second = false;
-  bool wants_empty = false;
+  bool wants_other_outputs = false;
+  bool wants_masks = false;  // of the empty lists, and of the null results
   // Buffers start this many elements after a guard page. At -1 they end at one.
   int skew = -1;
 
-  [[nodiscard]] int value_size() const { return detail::facts(kernel->info.values_dtype).size; }
+  [[nodiscard]] int dtype() const {
+    return values_dtype != JAGREDUCE_NONE ? values_dtype : kernel->info.values_dtype;
+  }
+  [[nodiscard]] int value_size() const { return detail::facts(dtype()).size; }
   [[nodiscard]] int64_t value_count() const { return std::ssize(values) / value_size(); }
   [[nodiscard]] bool takes(uint32_t flag) const { return (kernel->info.flags & flag) != 0; }
 };
@@ -68,9 +79,13 @@ struct Outcome {
   int code;
   jagreduce_error error;
   Bytes out;
-  Bytes second;
+  std::array<Bytes, detail::kMostOutputs - 1> others;
   Bytes empty;
+  Bytes null;
 };
+
+// A kernel's slots of one kind.
+std::vector<jagreduce_slot> slots_of(const jagreduce_kernel* kernel, int kind);
 
 // Outputs start poisoned. The current test fails if an input changes or a byte beside a buffer
 // does.

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <numeric>
+#include <span>
 
 #include "harness/compare.hpp"
 
@@ -39,6 +40,13 @@ uint64_t plain(Random& random, int dtype, bool gentle) {
   return bits_of(
       gentle ? std::copysign(1 + unit / 64, (bits & 1) != 0 ? 1 : -1) : unit * (1 << bits % 4),
       dtype);
+}
+
+jagreduce_scalar small_number(Random& random, int dtype) {
+  const int64_t least =
+      dtype == JAGREDUCE_BOOL || facts(dtype).family == detail::Family::kUnsigned ? 0 : -3;
+  const int64_t most = dtype == JAGREDUCE_BOOL ? 1 : 5;
+  return {least + up_to(random, most - least), 0, 0, 0, JAGREDUCE_INT64};
 }
 
 void lay_out_starts_stops(Random& random, const Lengths& lengths, int64_t count, Problem& problem) {
@@ -108,11 +116,18 @@ Problem random_problem(Random& random, const jagreduce_kernel* kernel, const Len
     if (form.shuffled) std::shuffle(problem.index.begin(), problem.index.end(), random);
   }
   problem.values = random_values(random, kernel->info.values_dtype, count, flavour);
-  if (problem.takes(JAGREDUCE_TAKES_CENTRES)) {
-    problem.centres = items_of<double>(
-        random_values(random, JAGREDUCE_FLOAT64, problem.lists, Flavour::kOrdinary));
+  const auto inputs = slots_of(kernel, JAGREDUCE_INPUT);
+  for (const jagreduce_slot& slot : std::span(inputs).subspan(1)) {
+    problem.columns[slot.name] = {random_values(random, slot.dtype, count, flavour), slot.dtype};
   }
-  if (problem.takes(JAGREDUCE_TAKES_POWER)) problem.power = up_to(random, 8) - 3;
+  for (const jagreduce_slot& slot : slots_of(kernel, JAGREDUCE_PER_LIST)) {
+    problem.columns[slot.name] = {
+        random_values(random, slot.dtype, problem.lists, Flavour::kOrdinary), slot.dtype};
+  }
+  for (const jagreduce_slot& slot : slots_of(kernel, JAGREDUCE_NUMBER)) {
+    if ((slot.flags & JAGREDUCE_OPTIONAL) == 0)
+      problem.numbers[slot.name] = small_number(random, slot.dtype);
+  }
   // Global positions are the ones that unordered parents have a path of their own for.
   problem.global = problem.takes(JAGREDUCE_GIVES_POSITIONS) && form.shuffled && random() % 4 != 0;
   return problem;
@@ -120,12 +135,27 @@ Problem random_problem(Random& random, const jagreduce_kernel* kernel, const Len
 
 void add_options(Random& random, Problem& problem) {
   problem.skew = static_cast<int>(up_to(random, 17));
-  problem.wants_empty = random() % 3 != 0;
-  problem.wants_second = problem.kernel->info.second_dtype != JAGREDUCE_NONE;
+  problem.wants_masks = random() % 3 != 0;
+  problem.wants_other_outputs = true;
   problem.global = problem.takes(JAGREDUCE_GIVES_POSITIONS) && random() % 2 == 0;
-  if (problem.takes(JAGREDUCE_TAKES_DDOF)) problem.ddof = static_cast<double>(up_to(random, 2));
-  if (problem.takes(JAGREDUCE_TAKES_INITIAL) && random() % 2 == 0) {
-    problem.initial = {up_to(random, 1), 0, 0, 0, JAGREDUCE_INT64};
+  for (const jagreduce_slot& slot : slots_of(problem.kernel, JAGREDUCE_NUMBER)) {
+    if (random() % 3 != 0) problem.numbers[slot.name] = small_number(random, slot.dtype);
+  }
+  const auto inputs = slots_of(problem.kernel, JAGREDUCE_INPUT);
+  if (inputs.size() == 1 || random() % 2 == 0) return;
+
+  // One of several inputs is stored in a narrower type.
+  const int64_t count = problem.value_count();
+  const jagreduce_slot& slot = inputs[random() % inputs.size()];
+  int dtype = JAGREDUCE_NONE;
+  while (!detail::casts_safely(dtype, slot.dtype))
+    dtype = static_cast<int>(up_to(random, JAGREDUCE_COMPLEX128));
+  Bytes bytes = random_values(random, dtype, count, Flavour::kOrdinary);
+  if (&slot == inputs.data()) {
+    problem.values = std::move(bytes);
+    problem.values_dtype = dtype;
+  } else {
+    problem.columns[slot.name] = {std::move(bytes), dtype};
   }
 }
 

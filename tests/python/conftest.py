@@ -5,6 +5,7 @@ import os
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -42,6 +43,23 @@ def device(request):
     if request.param == "cuda":
         request.getfixturevalue("gpu")
     return request.param
+
+
+@pytest.fixture
+def on_device(device):
+    """Calls a function with its arrays on the device, and returns NumPy arrays."""
+    if device == "cpu":
+        return lambda function, *inputs, **keywords: function(*inputs, **keywords)
+    cupy = imported("cupy")
+
+    def there(x):
+        return cupy.asarray(x) if isinstance(x, np.ndarray) else x
+
+    def call(function, *inputs, **keywords):
+        got = function(*map(there, inputs), **{k: there(v) for k, v in keywords.items()})
+        return tuple(part.get() for part in got) if isinstance(got, tuple) else got.get()
+
+    return call
 
 
 @pytest.fixture

@@ -37,7 +37,7 @@ def generate(tmp_path):
     return attempt
 
 
-@pytest.mark.parametrize("path", [*SHIPPED, ROOT / "tests/format-1.yaml"], ids=lambda p: p.name)
+@pytest.mark.parametrize("path", [*SHIPPED, *ROOT.glob("tests/**/*.yaml")], ids=lambda p: p.name)
 def test_yaml_and_json_mean_the_same_and_fit_the_schema(path, generate):
     document = yaml.safe_load(path.read_text())
     jsonschema.validate(document, json.loads((ROOT / "kernels-spec/schema.json").read_text()))
@@ -48,8 +48,11 @@ def test_yaml_and_json_mean_the_same_and_fit_the_schema(path, generate):
 
 def test_the_schema_and_the_reader_know_the_same_keys(generate):
     schema = json.loads((ROOT / "kernels-spec/schema.json").read_text())
-    known = generate(SPEC + "    zzzzzzzz: 1\n").split("expected one of: ")[1].strip().split(", ")
-    assert sorted(known) == sorted(schema["$defs"]["reduction"]["properties"])
+    known = set()
+    for version in "12":
+        message = generate(SPEC.replace("format: 1", f"format: {version}") + "    zzzzzzzz: 1\n")
+        known.update(message.split("expected one of: ")[1].strip().split(", "))
+    assert known == set(schema["$defs"]["reduction"]["properties"])
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(yaml.safe_load(SPEC.replace("float32", "float31")), schema)
 
@@ -94,14 +97,16 @@ def test_numbers_as_people_write_them(spellings, generate):
         ("min", "min", "Least"),
         ("min(", "max(", "Greatest"),
         ("min(a, b)", "a + b", "IntegerSum"),
-        ("min(a, b)", "a + b\n    load: x * 2", "Other"),
-        ("min(a, b)", "min(a, b)\n    load: abs(x)", "Other"),
-        ("order: any", "order: sequential", "Other"),
+        ("min(a, b)", "b + a", "IntegerSum"),
+        ("min(a, b)", "total\n    define: {total: (b) + a}", "IntegerSum"),
+        ("min(a, b)", "a + b\n    load: x * 2", "None"),
+        ("min(a, b)", "min(a, b)\n    load: abs(x)", "None"),
+        ("order: any", "order: sequential", "None"),
     ],
 )
-def test_only_plain_sums_and_extremes_get_the_quick_folds(old, new, form, generate):
+def test_only_plain_sums_and_extremes_get_a_shortcut(old, new, form, generate):
     files = generate(SPEC.replace("float32, int8", "int32").replace(old, new))
-    assert f"Form::k{form}}}".encode() in files["operators/kernels.inc"]
+    assert f"Shortcut::k{form}}}".encode() in files["operators/kernels.inc"]
 
 
 def test_64_bit_integers_stay_exact(generate):
@@ -122,7 +127,8 @@ def test_64_bit_integers_stay_exact(generate):
         ("highest", "300", "7:15: '300' does not fit int8; 'highest'"),
         ("highest", "inf", "7:15: 'inf' does not fit int8"),
         ("highest", "1.5", "7:15: '1.5' does not fit int8"),
-        ("format: 1", "format: 2\nnovelty: 1", "1:9: format 2 is newer than format 1"),
+        ("format: 1", "format: 3\nnovelty: 1", "1:9: format 3 is newer than format 2"),
+        ("min(a, b)", "a\n    where: x > 0", "9:12: 'where' needs format: 2"),
         ("format: 1\n", "", "1:1: the key 'format' is missing"),
         ("    order: any\n", "", "3:5: the key 'order' is missing"),
         ("order: any", "order: any\n    order: lanes", "7:5: the key 'order' appears twice"),
@@ -148,6 +154,37 @@ def test_64_bit_integers_stay_exact(generate):
 )
 def test_a_mistake_gets_the_file_the_place_and_the_fix(old, new, message, generate):
     assert generate(SPEC.replace(old, new)).startswith(f"spec.yaml:{message}")
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ("initial: 0", "'initial' is of format 1"),
+        ("inputs: [x, x]", "'x' already has a meaning"),
+        ("inputs: [x, offsets]", "'offsets' cannot name an argument"),
+        ("inputs: [x, lambda]", "'lambda' cannot name an argument"),
+        ("inputs: [x, p, q, r, s]", "inputs"),
+        ("parameters: {count: value}", "'count' already has a meaning"),
+        ("parameters: {p: {type: value, per_list: true, default: 0}}", "has no default"),
+        ("outputs: {empty: {result: value, finish: a}}", "'empty' already names an argument"),
+        ("where: a > 0", "'a' has no meaning"),
+        ("null_if: x > 0", "'x' has no meaning"),
+        (
+            "passes: [{order: any, identity: 0, combine: a + m, gives: {m: a}}]",
+            "'m' has no meaning",
+        ),
+        ("extends: largest", "to extend 'largest'"),
+    ],
+)
+def test_mistakes_in_the_keys_of_format_2(keys, message, generate):
+    refusal = generate(SPEC.replace("format: 1", "format: 2") + f"    {keys}\n")
+    assert refusal.startswith("spec.yaml:")
+    assert message in refusal
+
+
+def test_format_1_may_define_the_names_of_later_functions(generate):
+    text = SPEC.replace("min(a, b)", "sin\n    define: {sin: 'min(given, b)', given: a}")
+    assert "registry.cpp" in generate(text)
 
 
 def test_duplicate_names_and_json_places(generate):
@@ -200,9 +237,9 @@ def test_text_stays_text(generate, tmp_path):
         #include <cstdio>
         #include "registry.cpp"
         #include "cpu/kernels.cpp"
-        int main() { std::puts(mine::kernel_at(0)->info.description); }
+        int main() { std::puts(mine_kernel_at(0)->info.description); }
     """)
-    includes = [f"-I{folder}" for folder in (ROOT / "include", "out", "out/include")]
+    includes = [f"-I{folder}" for folder in (ROOT / "include", ROOT / "src", "out", "out/include")]
     run("c++", "-std=c++20", "-Wall", "-Werror", *includes, "show.cpp", "-o", "show", cwd=tmp_path)
     assert (
         run(tmp_path / "show").stdout
@@ -227,7 +264,9 @@ def test_regeneration_touches_only_its_own_files(generate, tmp_path):
     assert snapshot(out) == before
 
     after = generate(SPEC, "spec.yaml", "--namespace", "other")
-    assert set(before) ^ set(after) == {"include/mine.hpp", "include/other.hpp"}
+    assert set(before) ^ set(after) == {
+        f"include/{n}.{e}" for n in ("mine", "other") for e in ("h", "hpp")
+    }
     assert (tmp_path / "outside.cpp").exists()
 
     (out / "registry.cpp").write_text("// written by hand")

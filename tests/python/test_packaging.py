@@ -105,7 +105,7 @@ def test_only_the_public_symbols_are_exported():
 def test_the_manual_quotes_the_examples():
     assert (ROOT / "examples/readme.cpp").read_text() in (ROOT / "README.md").read_text()
     manual = (ROOT / "docs/own-reductions.md").read_text()
-    assert (ROOT / "examples/own-reductions/bitwise-or.yaml").read_text() in manual
+    assert (ROOT / "examples/own-reductions/physics.yaml").read_text() in manual
 
 
 def test_own_reductions(prefix, tmp_path):
@@ -113,7 +113,12 @@ def test_own_reductions(prefix, tmp_path):
     flags = "CMAKE_CXX_FLAGS=-O1 -ffp-contract=fast"
     build(ROOT / "examples/own-reductions", tmp_path, f"CMAKE_PREFIX_PATH={prefix}", flags)
     report = run("ctest", "--output-on-failure", cwd=tmp_path).stdout
-    for test in ("bits.bitwise_or_uint8.cpu", "stats.log_sum_exp_float32.laws", "use-them"):
+    for test in (
+        "bits.bitwise_or_uint8.cpu",
+        "physics.balance_float32.laws",
+        "use-them",
+        "balance-from-c",
+    ):
         assert re.search(f"{test} .* Passed", report)
 
 
@@ -142,7 +147,7 @@ FAULTY = {
         " combine: {n: a.n + b.n, last: 'b.n == 0 ? a.last : b.last'}, finish: a.n,"
         " second: {result: value, finish: a.last}",
         "any",
-        "in the second result",
+        "in result number 2",
     ),
     "wrong_step": ("identity: 0, combine: a + b, step: a - x", "lanes", "step is not combine"),
 }
@@ -228,6 +233,13 @@ def test_a_wheel_from_the_sdist_with_each_numpy(source, tmp_path):
             ROOT / "tests/python/test_numpy.py",
             **options,
         )
+        program = (
+            "import sys, jagreduce\n"
+            "print(jagreduce.load(sys.argv[1]).balance([50.], [0.], cut=30, offsets=[0, 1]))"
+        )
+        options["env"]["JAGREDUCE_CACHE_DIR"] = str(tmp_path / "cache")
+        spec = ROOT / "examples/own-reductions/physics.yaml"
+        assert run(python, "-c", program, spec, **options).stdout == "[50.]\n"
         shutil.rmtree(tmp_path / "venv")
 
 

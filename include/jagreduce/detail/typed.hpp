@@ -10,28 +10,33 @@
 
 namespace jagreduce::detail {
 
-using KernelAt = const jagreduce_kernel* (*)(int64_t);
-
 struct Signature {
   int32_t values;
   int32_t result;
 };
 
-template <Buffer Values, Buffer Out>
+template <Buffer First, Buffer... Others>
+constexpr int32_t promoted_dtype() {
+  int32_t dtype = kDtypeOf<First>;
+  ((dtype = promote(dtype, kDtypeOf<Others>)), ...);
+  return dtype;
+}
+
+template <Buffer Out, Buffer... Inputs>
 constexpr bool accepts(std::initializer_list<Signature> signatures) {
   return std::ranges::any_of(signatures, [](const Signature& signature) {
-    return signature.values == kDtypeOf<Values> && signature.result == kDtypeOf<Out>;
+    return signature.values == promoted_dtype<Inputs...>() && signature.result == kDtypeOf<Out>;
   });
 }
 
-// The kernels of one reduction for one pair of types.
-template <class Values, class Out>
+// The kernels of one reduction for one set of types.
+template <class Out, class... Inputs>
 class Typed {
  public:
-  Typed(KernelAt kernel_at, std::string_view reduction) {
+  Typed(jagreduce_kernel_table kernel_at, std::string_view reduction) {
     for (int64_t k = 0; const jagreduce_kernel* kernel = kernel_at(k); ++k) {
       const jagreduce_kernel_info& info = *jagreduce_describe(kernel);
-      if (info.values_dtype != kDtypeOf<Values> || info.result_dtype != kDtypeOf<Out> ||
+      if (info.values_dtype != promoted_dtype<Inputs...>() || info.result_dtype != kDtypeOf<Out> ||
           reduction != info.reduction) {
         continue;
       }
@@ -41,8 +46,12 @@ class Typed {
     }
   }
 
-  void run(Input values, const jagreduce::Index& index, Output out, Output second,
-           const Options& options) const {
+  // `positional` are the inputs and outputs after the first of each.
+  void run(Input values, const jagreduce::Index& index, Output out,
+           std::initializer_list<Argument> positional, const Options& options) const {
+    std::vector<jagreduce_argument> arguments;
+    for (const Argument& argument : positional) arguments.push_back(argument.value);
+    for (const Argument& argument : options.arguments) arguments.push_back(argument.value);
     jagreduce_call call{};
     call.struct_size = sizeof(call);
     call.device = static_cast<int32_t>(options.device);
@@ -52,7 +61,7 @@ class Typed {
     call.stops = index.stops.buffer;
     call.length = index.length;
     call.out = out.buffer;
-    call.second = second.buffer;
+    call.second = options.second.buffer;
     call.empty = options.empty.buffer;
     call.where = options.where.bytes.buffer;
     call.where_bit_offset = options.where.bit_offset;
@@ -68,6 +77,9 @@ class Typed {
     call.scratch_bytes = std::ssize(options.scratch);
     call.status = options.status;
     call.allocator = options.allocator;
+    call.arguments = arguments.data();
+    call.argument_count = std::ssize(arguments);
+    call.null = options.null.buffer;
     jagreduce_error error;
     const jagreduce_kernel* kernel = options.nan == Nan::skip ? skipping_ : propagating_;
     if (const int32_t code = jagreduce_run(kernel, &call, &error)) throw Error(code, error);
@@ -78,7 +90,7 @@ class Typed {
   const jagreduce_kernel* propagating_ = nullptr;
 };
 
-inline int64_t most_scratch(KernelAt kernel_at, int64_t values, int64_t lists) {
+inline int64_t most_scratch(jagreduce_kernel_table kernel_at, int64_t values, int64_t lists) {
   int64_t most = 0;
   for (int64_t k = 0; const jagreduce_kernel* kernel = kernel_at(k); ++k) {
     int64_t bytes = 0;

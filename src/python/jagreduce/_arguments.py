@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 import math
 import numbers
 from typing import Any
 
 import numpy as np
 
-from . import _core
 from ._constants import DTYPE_NAMES, DTYPES, UINT64
-
-kernel_for = functools.lru_cache(maxsize=1024)(_core.Kernel)
 
 
 def dtype_code(dtype: Any) -> int:

@@ -1,16 +1,18 @@
-"""An Awkward array of one level of lists, reduced to an Awkward array."""
+"""Awkward arrays of one level of lists, reduced to an Awkward array."""
 
 from __future__ import annotations
 
 from typing import Any
+
+import numpy as np
 
 import awkward as ak
 
 from ._awkward_layout import lists_of, loaded, masked
 from ._flat import reduce_piece
 from ._libraries import library_of
-from ._nulls import split_nulls
-from ._request import Request
+from ._nulls import Split, is_awkward, split_nulls
+from ._request import Lists, Request
 
 
 def _of_real_lists(given: Any, name: str, is_list: Any) -> tuple[Any, Any]:
@@ -24,16 +26,55 @@ def _of_real_lists(given: Any, name: str, is_list: Any) -> tuple[Any, Any]:
     return array[is_list], None if present is None else present[is_list]
 
 
+def _same_index(a: Lists, b: Lists) -> bool:
+    pairs = [(a.offsets, b.offsets), (a.starts, b.starts), (a.stops, b.stops)]
+    return all(
+        x is y or (x is not None and y is not None and x.shape == y.shape and (x == y).all())
+        for x, y in pairs
+    )
+
+
+def _on_one_index(arrays: list[Any], may_wait: bool) -> tuple[list[Split], Lists, Any] | None:
+    """The values of each array, if they are laid out alike, as the fields of one record are."""
+    values, lists, is_list = lists_of(arrays[0], may_wait=may_wait)
+    columns = [(values, lists.where)]
+    lists.where = None
+    for array in arrays[1:]:
+        if not isinstance(array, ak.Array) or array.ndim != arrays[0].ndim:
+            return None
+        other_values, other_lists, is_other_list = lists_of(array, may_wait=may_wait)
+        same_nulls = is_list is is_other_list or np.array_equal(is_list, is_other_list)
+        if (
+            not same_nulls
+            or len(other_values) != len(values)
+            or not _same_index(lists, other_lists)
+        ):
+            return None
+        columns.append((other_values, other_lists.where))
+    return columns, lists, is_list
+
+
+def _broadcast(names: list[str], arrays: list[Any]) -> list[Any]:
+    try:
+        return [ak.to_packed(array) for array in ak.broadcast_arrays(*arrays)]
+    except ValueError as error:
+        raise ValueError(f"the lists of {' and '.join(names)} must have equal lengths") from error
+
+
 def reduce_awkward(request: Request) -> list[Any]:
-    array = loaded(request.values)
+    names, may_wait = list(request.inputs), request.options.check
+    arrays = [loaded(a) if is_awkward(type(a)) else a for a in request.inputs.values()]
     if request.lists.where is not None:
-        array = masked(array, request.lists.where)
+        arrays[0] = masked(arrays[0], request.lists.where)
     # Null lists are left out, and put back afterwards.
-    values, lists, is_list = lists_of(array, may_wait=request.options.check)
-    per_list = {}
-    if "centres" in request.parameters:
-        per_list["centres"] = _of_real_lists(request.parameters["centres"], "centres", is_list)
-    results, is_null = reduce_piece(request, values, lists, per_list)
+    if (aligned := _on_one_index(arrays, may_wait)) is None:
+        arrays = _broadcast(names, arrays)
+        aligned = _on_one_index(arrays, may_wait)
+        assert aligned is not None
+    columns, lists, is_list = aligned
+    per_list = {name: _of_real_lists(a, name, is_list) for name, a in request.per_list.items()}
+    inputs = dict(zip(names, columns, strict=True))
+    results, is_null = reduce_piece(request, inputs, lists, per_list)
 
     def wrapped(result: Any) -> Any:
         content = ak.contents.NumpyArray(result)
@@ -43,7 +84,7 @@ def reduce_awkward(request: Request) -> list[Any]:
         if is_list is not None:
             index = ak.index.Index64(is_list.cumsum(dtype="int64") * is_list - 1)
             content = ak.contents.IndexedOptionArray.simplified(index, content)
-        elif array.layout.is_option:
+        elif any(array.layout.is_option for array in arrays):
             content = ak.contents.UnmaskedArray.simplified(content)
         return ak.Array(content)
 

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._arguments import kernel_for
 from ._awkward_symbols import SYMBOLS
 from ._constants import (
     DTYPE_NAMES,
@@ -22,6 +21,7 @@ from ._constants import (
     OFFSETS,
     PARENTS,
 )
+from ._kernels import kernel_for
 from ._workspace import workspace_for
 
 Key = tuple[Any, ...]  # how Awkward asks for a kernel: its name, then NumPy types
@@ -75,7 +75,7 @@ class AwkwardKernel:
             extra = self._types[-1](extra).value  # wraps or refuses as Awkward's own call does
         power = extra if self._extra == "power" else 0
         reduction = self._negative if power and power < 0 else self._reduction
-        kernel = kernel_for(reduction, self._values, DTYPES[self._result], False)
+        kernel = kernel_for(0, reduction, self._values, DTYPES[self._result], False)
         lists = int(arguments.pop())
         if lists == 0:
             return
@@ -90,7 +90,7 @@ class AwkwardKernel:
                 return space.read(array, name)[1].reinterpreted(dtype, length)
 
             is_global = bool(kernel.flags & GIVES_POSITIONS) and not local_positions
-            call = _core.Call(kernel, is_global)
+            call = _core.Call(kernel.core, is_global)
             values = None if kernel.flags & IGNORES_VALUES else arguments.pop(0)
             index = arguments[0]
             if self.form == "parents":
@@ -105,12 +105,16 @@ class AwkwardKernel:
             if values is None:
                 call.set_value_count(count)
             else:
-                call.set_array("values", view(values, self._values, count))
-            call.set_array("out", space.write(out, name).reinterpreted(kernel.result_dtype, lists))
+                call.set_array(0, view(values, self._values, count))
+            result = kernel.outputs[0]
+            call.set_array(
+                result.position, space.write(out, name).reinterpreted(result.dtype, lists)
+            )
+            # Awkward's extra argument is the kernel's one parameter, which follows its one input.
             if self._extra == "means":
-                call.set_array("centres", view(_padded(extra, lists), FLOAT64, lists))
+                call.set_array(1, view(_padded(extra, lists), FLOAT64, lists))
             elif self._extra:
-                call.set_number("initial" if self._extra == "identity" else "power", extra)
+                call.set_number(1, extra)
             space.run(call, threads, True)
 
 

@@ -17,7 +17,7 @@ def reduce(request: Request) -> Any:
 
 
 def _reduce_column(request: Request) -> list[Any]:
-    kind, lists, options = type(request.values), request.lists, request.options
+    kind, lists, options = type(request.first_input), request.lists, request.options
     awkward = is_awkward(kind)
     if not awkward and not is_arrow(kind):
         raise TypeError(

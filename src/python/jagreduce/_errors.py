@@ -12,6 +12,14 @@ class CudaError(RuntimeError):
     """The build, the driver or the card cannot run the call; the message has the remedy."""
 
 
+class SpecError(ValueError):
+    """A mistake in a spec, with its file, line and column."""
+
+
+class CompileError(RuntimeError):
+    """A spec is valid, but the compiler is missing or has failed."""
+
+
 _BY_CODE: dict[int, type[Exception]] = {
     1: ValueError,
     2: InvalidIndexError,

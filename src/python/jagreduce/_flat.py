@@ -2,77 +2,76 @@
 
 from __future__ import annotations
 
+import functools
+import operator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from . import _core
-from ._arguments import dtype_code, exact_number, kernel_for
-from ._constants import BOOL, DTYPE_NAMES, EMPTY_IS_NULL, FLOAT64, GIVES_PAIR, INT64, UINT64
+from ._arguments import dtype_code, exact_number
+from ._constants import BOOL, DTYPE_NAMES, EMPTY_IS_NULL, FLOAT64, INT64, UINT64
 from ._errors import InvalidIndexError
 from ._index import restate_unsigned, set_index
+from ._kernels import Kernel, Slot, kernel_for
 from ._libraries import NUMPY
 from ._nulls import Split, split_nulls
 from ._request import Lists, Options, Request, is_second_choice, thread_count, truth
 from ._workspace import Workspace, workspace_for
 
+Splits = dict[str, Split]
+
+
+def splits_of(columns: dict[str, Any]) -> Splits:
+    return {name: split_nulls(column, name) for name, column in columns.items()} if columns else {}
+
 
 def reduce_flat(request: Request) -> list[Any]:
-    values, present = split_nulls(request.values, "values")
-    per_list = {}
-    if "centres" in request.parameters:
-        per_list["centres"] = split_nulls(request.parameters["centres"], "centres")
-    return _run(request, (values, present), per_list)[1]
+    return _run(request, splits_of(request.inputs), splits_of(request.per_list))[0]
 
 
 def reduce_piece(
-    request: Request, values: Any, lists: Lists, per_list: dict[str, Split], is_list: Any = None
+    request: Request, inputs: Splits, lists: Lists, per_list: Splits, is_list: Any = None
 ) -> tuple[list[Any], Any]:
     """Reduces part of a column. Returns the results, and a mask of the null ones or None."""
-    piece = replace(request, lists=lists, options=replace(request.options, return_empty=True))
-    kernel, (*results, is_empty) = _run(piece, (values, None), per_list, is_list)
-    has_nulls = kernel.flags & EMPTY_IS_NULL and request.parameters.get("initial") is None
+    piece = replace(request, lists=lists)
+    results, is_null = _run(piece, inputs, per_list, is_list, wants_nulls=True)
     if is_list is None:
-        return results, is_empty if has_nulls else None
-    return results, is_empty | ~is_list if has_nulls else ~is_list
+        return results, is_null
+    return results, ~is_list if is_null is None else is_null | ~is_list
 
 
 def _run(
-    request: Request, column: Split, per_list: dict[str, Split], is_list: Any = None
-) -> tuple[_core.Kernel, list[Any]]:
+    request: Request,
+    inputs: Splits,
+    per_list: Splits,
+    is_list: Any = None,
+    *,
+    wants_nulls: bool = False,
+) -> tuple[list[Any], Any]:
     lists, options = request.lists, request.options
     kind, index = lists.index()
     threads = 0 if options.threads is None else thread_count(options.threads)
     wait = truth(options.check, "check")
     wants_empty = truth(options.return_empty, "return_empty")
-    values, present = column
-    with workspace_for(values, options.stream) as space:
-        view = space.read(values, "values")[1]
-        kernel = kernel_for(
-            request.reduction,
-            view.dtype,
-            0 if options.dtype is None else dtype_code(options.dtype),
-            is_second_choice(options.nan, "nan", "skip", "propagate"),
-        )
-        call = _core.Call(
-            kernel, is_second_choice(options.positions, "positions", "local", "global")
-        )
-        call.set_array("values", view)
+    with workspace_for(next(iter(inputs.values()))[0], options.stream) as space:
+        kernel, call = _start_call(request, space, inputs)
         count = set_index(call, space, kind, index, lists.length)
-        if present is not None or lists.where is not None or lists.where_bit_offset is not None:
-            _set_where(call, space, lists, present, view.length)
-        for name, given in request.parameters.items():
-            if name in per_list:
-                call.set_array(name, _per_list_view(space, per_list[name][0], name, wait))
-            elif given is not None or name != "initial":
-                dtype = {"power": INT64, "ddof": FLOAT64}.get(name, view.dtype)
-                call.set_number(name, exact_number(given, name, dtype))
+        for name, given in request.numbers.items():
+            slot = kernel.slots[name]
+            call.set_number(slot.position, exact_number(given, name, slot.dtype))
+        for name, (array, _) in per_list.items():
+            slot = kernel.slots[name]
+            call.set_array(slot.position, _per_list_view(space, array, slot, wait))
         results = _set_outputs(call, space, kernel, options, count)
-        is_empty = None
-        if wants_empty or any(has_value is not None for _, has_value in per_list.values()):
-            is_empty, empty_view = space.new(count, BOOL)
-            call.set_array("empty", empty_view)
+        is_empty = is_null = None
+        if wants_empty or (per_list and any(mask is not None for _, mask in per_list.values())):
+            is_empty, view = space.new(count, BOOL)
+            call.set_empty(view)
+        if wants_nulls and kernel.flags & EMPTY_IS_NULL and "initial" not in request.numbers:
+            is_null, view = space.new(count, BOOL)
+            call.set_null(view)
         try:
             space.run(call, threads, wait)
         except InvalidIndexError as error:
@@ -84,9 +83,43 @@ def _run(
     if wants_empty:
         made = [*made, is_empty]
     if space.home is not NUMPY:
-        given = [values, *index.values(), lists.where, *request.parameters.values()]
-        made = [space.home.finish(result, given) for result in made]
-    return kernel, made if options.out is None else results + made
+        sources = [array for array, _ in (*inputs.values(), *per_list.values())]
+        sources += [*index.values(), lists.where, *request.numbers.values()]
+        made = [space.home.finish(result, sources) for result in made]
+    return made if options.out is None else results + made, is_null
+
+
+def _start_call(request: Request, space: Workspace, inputs: Splits) -> tuple[Kernel, _core.Call]:
+    """The kernel for the inputs' promoted dtype, and a call that has the inputs and their mask."""
+    lists, options = request.lists, request.options
+    views: list[_core.View] = []
+    masks = []
+    dtype = 0
+    for name, (array, present) in inputs.items():
+        view = space.read(array, name)[1]
+        if views and view.length != views[0].length:
+            raise ValueError(
+                f"{name} has length {view.length}, but needs {views[0].length}, one per value"
+            )
+        dtype = _core.promote(dtype, view.dtype) if views else view.dtype
+        views.append(view)
+        if present is not None:
+            masks.append(present)
+    kernel = kernel_for(
+        request.table.address(space.gpu),
+        request.reduction,
+        dtype,
+        0 if options.dtype is None else dtype_code(options.dtype),
+        is_second_choice(options.nan, "nan", "skip", "propagate"),
+    )
+    is_global = is_second_choice(options.positions, "positions", "local", "global")
+    call = _core.Call(kernel.core, is_global)
+    for position, view in enumerate(views):
+        call.set_array(position, view)
+    if masks or lists.where is not None or lists.where_bit_offset is not None:
+        present = functools.reduce(operator.and_, masks) if masks else None
+        _set_where(call, space, lists, present, views[0].length)
+    return kernel, call
 
 
 def _set_where(call: _core.Call, space: Workspace, lists: Lists, present: Any, count: int) -> None:
@@ -114,17 +147,23 @@ def _set_where(call: _core.Call, space: Workspace, lists: Lists, present: Any, c
     call.set_where(view, bit_offset)
 
 
-def _per_list_view(space: Workspace, given: Any, name: str, may_wait: bool) -> _core.View:
+def _per_list_view(space: Workspace, given: Any, slot: Slot, may_wait: bool) -> _core.View:
+    name, wanted = slot.name, DTYPE_NAMES[slot.dtype]
     array, view = space.read(given, name)
-    if view.dtype == FLOAT64:
+    if view.dtype == slot.dtype:
         return view
-    if view.dtype > FLOAT64:
-        raise TypeError(f"{name} has dtype {DTYPE_NAMES[view.dtype]}, which float64 cannot hold")
-    converted, converted_view = space.convert(array, name, FLOAT64)
-    if view.dtype in (INT64, UINT64) and may_wait and hasattr(converted, "any"):
-        with np.errstate(invalid="ignore"):
-            if (space.convert(converted, name, view.dtype)[0] != array).any():
-                raise ValueError(f"{name} has an integer that float64 would round; convert it")
+    widens = _core.promote(view.dtype, slot.dtype) == slot.dtype
+    may_compare = may_wait and hasattr(array, "any")
+    if not widens and (view.dtype > FLOAT64 or not may_compare):
+        raise TypeError(f"{name} has dtype {DTYPE_NAMES[view.dtype]}, which {wanted} cannot hold")
+    with np.errstate(invalid="ignore", over="ignore"):
+        converted, converted_view = space.convert(array, name, slot.dtype)
+        if may_compare and (not widens or view.dtype in (INT64, UINT64)):
+            changed = space.convert(converted, name, view.dtype)[0] != array
+            changed |= (converted < 0) != (array < 0)
+            if (changed & (converted == converted)).any():  # noqa: PLR0124 - a NaN has not changed
+                kind = "an integer" if view.dtype <= UINT64 else "a number"
+                raise ValueError(f"{name} has {kind} that {wanted} would round; convert it")
     return converted_view
 
 
@@ -138,25 +177,25 @@ def _refuse_needed_nulls(name: str, has_value: Any, is_empty: Any, is_list: Any)
 
 
 def _set_outputs(
-    call: _core.Call, space: Workspace, kernel: _core.Kernel, options: Options, count: int
+    call: _core.Call, space: Workspace, kernel: Kernel, options: Options, count: int
 ) -> list[Any]:
-    outputs = {"out": kernel.result_dtype}
-    if truth(options.return_values, "return_values") or kernel.flags & GIVES_PAIR:
-        outputs["second"] = kernel.second_dtype
+    outputs = kernel.constant_outputs
+    if options.returns:
+        asked = {keyword for keyword, flag in options.returns.items() if truth(flag, keyword)}
+        outputs = [s for s in kernel.outputs if s in outputs or "return_" + s.name in asked]
     if options.out is None:
         results = []
-        for name, dtype in outputs.items():
-            result, view = space.new(count, dtype)
-            call.set_array(name, view)
+        for slot in outputs:
+            result, view = space.new(count, slot.dtype)
+            call.set_array(slot.position, view)
             results.append(result)
         return results
 
     is_tuple = isinstance(options.out, tuple)
     results = list(options.out) if is_tuple else [options.out]
     if len(results) != len(outputs) or is_tuple != (len(outputs) > 1):
-        raise TypeError(
-            "out must be " + ("one array" if len(outputs) == 1 else "a tuple of two arrays")
-        )
-    for k, name in enumerate(outputs):
-        call.set_array(name, space.write(results[k], f"out[{k}]" if is_tuple else "out"))
+        several = "a tuple of " + ("two", "three", "four")[len(outputs) - 2] + " arrays"
+        raise TypeError("out must be " + ("one array" if len(outputs) == 1 else several))
+    for k, slot in enumerate(outputs):
+        call.set_array(slot.position, space.write(results[k], f"out[{k}]" if is_tuple else "out"))
     return results

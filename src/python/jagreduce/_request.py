@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ._constants import ASCENDING_PARENTS, OFFSETS, PARENTS, STARTS_STOPS
+from ._kernels import Table
 
 
 @dataclass(slots=True)
@@ -73,16 +74,27 @@ class Options:
     nan: str = "skip"
     dtype: Any = None
     positions: str = "local"
-    return_values: bool = False
+    returns: dict[str, Any] | None = None  # the return_<output> keywords
 
 
 @dataclass(slots=True)
 class Request:
+    table: Table
     reduction: str
-    values: Any
-    parameters: dict[str, Any]
+    inputs: dict[str, Any]  # in the spec's order
+    numbers: dict[str, Any]
+    per_list: dict[str, Any]
     lists: Lists
     options: Options
+
+    @property
+    def first_input(self) -> Any:
+        return next(iter(self.inputs.values()))
+
+
+def given(name: str, value: Any) -> dict[str, Any]:
+    """An argument for which None means that the caller has left it out."""
+    return {} if value is None else {name: value}
 
 
 def whole_number(value: Any, name: str) -> int:

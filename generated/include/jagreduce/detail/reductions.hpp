@@ -12,7 +12,7 @@ inline int64_t scratch_bytes(int64_t values, int64_t lists) {
 
 /// The sum of each list.
 template <class Values, class Out>
-  requires(jagreduce::detail::accepts<Values, Out>({{JAGREDUCE_BOOL, JAGREDUCE_INT64},
+  requires(jagreduce::detail::accepts<Out, Values>({{JAGREDUCE_BOOL, JAGREDUCE_INT64},
       {JAGREDUCE_BOOL, JAGREDUCE_FLOAT64}, {JAGREDUCE_BOOL, JAGREDUCE_INT32},
       {JAGREDUCE_INT8, JAGREDUCE_INT64}, {JAGREDUCE_INT8, JAGREDUCE_FLOAT64},
       {JAGREDUCE_INT8, JAGREDUCE_INT32}, {JAGREDUCE_INT16, JAGREDUCE_INT64},
@@ -30,13 +30,13 @@ template <class Values, class Out>
       {JAGREDUCE_COMPLEX128, JAGREDUCE_COMPLEX128}}))
 void sum(const Values& values, const jagreduce::Index& index, Out&& out,
     const jagreduce::Options& options = {}) {
-  static const jagreduce::detail::Typed<Values, Out> kernel(jagreduce_kernel_at, "sum");
-  kernel.run(values, index, out, options.second, options);
+  static const jagreduce::detail::Typed<Out, Values> kernel(jagreduce_kernel_at, "sum");
+  kernel.run(values, index, out, {}, options);
 }
 
 /// The product of each list.
 template <class Values, class Out>
-  requires(jagreduce::detail::accepts<Values, Out>({{JAGREDUCE_BOOL, JAGREDUCE_INT64},
+  requires(jagreduce::detail::accepts<Out, Values>({{JAGREDUCE_BOOL, JAGREDUCE_INT64},
       {JAGREDUCE_BOOL, JAGREDUCE_FLOAT64}, {JAGREDUCE_BOOL, JAGREDUCE_INT32},
       {JAGREDUCE_INT8, JAGREDUCE_INT64}, {JAGREDUCE_INT8, JAGREDUCE_FLOAT64},
       {JAGREDUCE_INT8, JAGREDUCE_INT32}, {JAGREDUCE_INT16, JAGREDUCE_INT64},
@@ -54,13 +54,13 @@ template <class Values, class Out>
       {JAGREDUCE_COMPLEX128, JAGREDUCE_COMPLEX128}}))
 void prod(const Values& values, const jagreduce::Index& index, Out&& out,
     const jagreduce::Options& options = {}) {
-  static const jagreduce::detail::Typed<Values, Out> kernel(jagreduce_kernel_at, "prod");
-  kernel.run(values, index, out, options.second, options);
+  static const jagreduce::detail::Typed<Out, Values> kernel(jagreduce_kernel_at, "prod");
+  kernel.run(values, index, out, {}, options);
 }
 
 /// The smallest value of each list.
 template <class Values, class Out>
-  requires(jagreduce::detail::accepts<Values, Out>({{JAGREDUCE_BOOL, JAGREDUCE_BOOL},
+  requires(jagreduce::detail::accepts<Out, Values>({{JAGREDUCE_BOOL, JAGREDUCE_BOOL},
       {JAGREDUCE_INT8, JAGREDUCE_INT8}, {JAGREDUCE_INT16, JAGREDUCE_INT16},
       {JAGREDUCE_INT32, JAGREDUCE_INT32}, {JAGREDUCE_INT64, JAGREDUCE_INT64},
       {JAGREDUCE_UINT8, JAGREDUCE_UINT8}, {JAGREDUCE_UINT16, JAGREDUCE_UINT16},
@@ -69,13 +69,13 @@ template <class Values, class Out>
       {JAGREDUCE_COMPLEX64, JAGREDUCE_COMPLEX64}, {JAGREDUCE_COMPLEX128, JAGREDUCE_COMPLEX128}}))
 void min(const Values& values, const jagreduce::Index& index, Out&& out,
     const jagreduce::Options& options = {}) {
-  static const jagreduce::detail::Typed<Values, Out> kernel(jagreduce_kernel_at, "min");
-  kernel.run(values, index, out, options.second, options);
+  static const jagreduce::detail::Typed<Out, Values> kernel(jagreduce_kernel_at, "min");
+  kernel.run(values, index, out, {}, options);
 }
 
 /// The largest value of each list.
 template <class Values, class Out>
-  requires(jagreduce::detail::accepts<Values, Out>({{JAGREDUCE_BOOL, JAGREDUCE_BOOL},
+  requires(jagreduce::detail::accepts<Out, Values>({{JAGREDUCE_BOOL, JAGREDUCE_BOOL},
       {JAGREDUCE_INT8, JAGREDUCE_INT8}, {JAGREDUCE_INT16, JAGREDUCE_INT16},
       {JAGREDUCE_INT32, JAGREDUCE_INT32}, {JAGREDUCE_INT64, JAGREDUCE_INT64},
       {JAGREDUCE_UINT8, JAGREDUCE_UINT8}, {JAGREDUCE_UINT16, JAGREDUCE_UINT16},
@@ -84,13 +84,13 @@ template <class Values, class Out>
       {JAGREDUCE_COMPLEX64, JAGREDUCE_COMPLEX64}, {JAGREDUCE_COMPLEX128, JAGREDUCE_COMPLEX128}}))
 void max(const Values& values, const jagreduce::Index& index, Out&& out,
     const jagreduce::Options& options = {}) {
-  static const jagreduce::detail::Typed<Values, Out> kernel(jagreduce_kernel_at, "max");
-  kernel.run(values, index, out, options.second, options);
+  static const jagreduce::detail::Typed<Out, Values> kernel(jagreduce_kernel_at, "max");
+  kernel.run(values, index, out, {}, options);
 }
 
 /// The smallest value of each list, and the largest as the second result.
 template <class Values, class Out>
-  requires(jagreduce::detail::accepts<Values, Out>({{JAGREDUCE_BOOL, JAGREDUCE_BOOL},
+  requires(jagreduce::detail::accepts<Out, Values>({{JAGREDUCE_BOOL, JAGREDUCE_BOOL},
       {JAGREDUCE_INT8, JAGREDUCE_INT8}, {JAGREDUCE_INT16, JAGREDUCE_INT16},
       {JAGREDUCE_INT32, JAGREDUCE_INT32}, {JAGREDUCE_INT64, JAGREDUCE_INT64},
       {JAGREDUCE_UINT8, JAGREDUCE_UINT8}, {JAGREDUCE_UINT16, JAGREDUCE_UINT16},
@@ -98,15 +98,14 @@ template <class Values, class Out>
       {JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32}, {JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64},
       {JAGREDUCE_COMPLEX64, JAGREDUCE_COMPLEX64}, {JAGREDUCE_COMPLEX128, JAGREDUCE_COMPLEX128}}))
 void minmax(const Values& values, const jagreduce::Index& index, Out&& out,
-    jagreduce::Output second,
-    const jagreduce::Options& options = {}) {
-  static const jagreduce::detail::Typed<Values, Out> kernel(jagreduce_kernel_at, "minmax");
-  kernel.run(values, index, out, second, options);
+    jagreduce::Output maxima_, const jagreduce::Options& options = {}) {
+  static const jagreduce::detail::Typed<Out, Values> kernel(jagreduce_kernel_at, "minmax");
+  kernel.run(values, index, out, {{"maxima", maxima_}}, options);
 }
 
 /// Whether any value of each list is nonzero.
 template <class Values, class Out>
-  requires(jagreduce::detail::accepts<Values, Out>({{JAGREDUCE_BOOL, JAGREDUCE_BOOL},
+  requires(jagreduce::detail::accepts<Out, Values>({{JAGREDUCE_BOOL, JAGREDUCE_BOOL},
       {JAGREDUCE_INT8, JAGREDUCE_BOOL}, {JAGREDUCE_INT16, JAGREDUCE_BOOL},
       {JAGREDUCE_INT32, JAGREDUCE_BOOL}, {JAGREDUCE_INT64, JAGREDUCE_BOOL},
       {JAGREDUCE_UINT8, JAGREDUCE_BOOL}, {JAGREDUCE_UINT16, JAGREDUCE_BOOL},
@@ -115,13 +114,13 @@ template <class Values, class Out>
       {JAGREDUCE_COMPLEX64, JAGREDUCE_BOOL}, {JAGREDUCE_COMPLEX128, JAGREDUCE_BOOL}}))
 void any(const Values& values, const jagreduce::Index& index, Out&& out,
     const jagreduce::Options& options = {}) {
-  static const jagreduce::detail::Typed<Values, Out> kernel(jagreduce_kernel_at, "any");
-  kernel.run(values, index, out, options.second, options);
+  static const jagreduce::detail::Typed<Out, Values> kernel(jagreduce_kernel_at, "any");
+  kernel.run(values, index, out, {}, options);
 }
 
 /// Whether every value of each list is nonzero.
 template <class Values, class Out>
-  requires(jagreduce::detail::accepts<Values, Out>({{JAGREDUCE_BOOL, JAGREDUCE_BOOL},
+  requires(jagreduce::detail::accepts<Out, Values>({{JAGREDUCE_BOOL, JAGREDUCE_BOOL},
       {JAGREDUCE_INT8, JAGREDUCE_BOOL}, {JAGREDUCE_INT16, JAGREDUCE_BOOL},
       {JAGREDUCE_INT32, JAGREDUCE_BOOL}, {JAGREDUCE_INT64, JAGREDUCE_BOOL},
       {JAGREDUCE_UINT8, JAGREDUCE_BOOL}, {JAGREDUCE_UINT16, JAGREDUCE_BOOL},
@@ -130,13 +129,13 @@ template <class Values, class Out>
       {JAGREDUCE_COMPLEX64, JAGREDUCE_BOOL}, {JAGREDUCE_COMPLEX128, JAGREDUCE_BOOL}}))
 void all(const Values& values, const jagreduce::Index& index, Out&& out,
     const jagreduce::Options& options = {}) {
-  static const jagreduce::detail::Typed<Values, Out> kernel(jagreduce_kernel_at, "all");
-  kernel.run(values, index, out, options.second, options);
+  static const jagreduce::detail::Typed<Out, Values> kernel(jagreduce_kernel_at, "all");
+  kernel.run(values, index, out, {}, options);
 }
 
 /// How many values each list has.
 template <class Values, class Out>
-  requires(jagreduce::detail::accepts<Values, Out>({{JAGREDUCE_BOOL, JAGREDUCE_INT64},
+  requires(jagreduce::detail::accepts<Out, Values>({{JAGREDUCE_BOOL, JAGREDUCE_INT64},
       {JAGREDUCE_INT8, JAGREDUCE_INT64}, {JAGREDUCE_INT16, JAGREDUCE_INT64},
       {JAGREDUCE_INT32, JAGREDUCE_INT64}, {JAGREDUCE_INT64, JAGREDUCE_INT64},
       {JAGREDUCE_UINT8, JAGREDUCE_INT64}, {JAGREDUCE_UINT16, JAGREDUCE_INT64},
@@ -145,13 +144,13 @@ template <class Values, class Out>
       {JAGREDUCE_COMPLEX64, JAGREDUCE_INT64}, {JAGREDUCE_COMPLEX128, JAGREDUCE_INT64}}))
 void count(const Values& values, const jagreduce::Index& index, Out&& out,
     const jagreduce::Options& options = {}) {
-  static const jagreduce::detail::Typed<Values, Out> kernel(jagreduce_kernel_at, "count");
-  kernel.run(values, index, out, options.second, options);
+  static const jagreduce::detail::Typed<Out, Values> kernel(jagreduce_kernel_at, "count");
+  kernel.run(values, index, out, {}, options);
 }
 
 /// How many nonzero values each list has.
 template <class Values, class Out>
-  requires(jagreduce::detail::accepts<Values, Out>({{JAGREDUCE_BOOL, JAGREDUCE_INT64},
+  requires(jagreduce::detail::accepts<Out, Values>({{JAGREDUCE_BOOL, JAGREDUCE_INT64},
       {JAGREDUCE_INT8, JAGREDUCE_INT64}, {JAGREDUCE_INT16, JAGREDUCE_INT64},
       {JAGREDUCE_INT32, JAGREDUCE_INT64}, {JAGREDUCE_INT64, JAGREDUCE_INT64},
       {JAGREDUCE_UINT8, JAGREDUCE_INT64}, {JAGREDUCE_UINT16, JAGREDUCE_INT64},
@@ -160,13 +159,13 @@ template <class Values, class Out>
       {JAGREDUCE_COMPLEX64, JAGREDUCE_INT64}, {JAGREDUCE_COMPLEX128, JAGREDUCE_INT64}}))
 void count_nonzero(const Values& values, const jagreduce::Index& index, Out&& out,
     const jagreduce::Options& options = {}) {
-  static const jagreduce::detail::Typed<Values, Out> kernel(jagreduce_kernel_at, "count_nonzero");
-  kernel.run(values, index, out, options.second, options);
+  static const jagreduce::detail::Typed<Out, Values> kernel(jagreduce_kernel_at, "count_nonzero");
+  kernel.run(values, index, out, {}, options);
 }
 
 /// The mean of each list.
 template <class Values, class Out>
-  requires(jagreduce::detail::accepts<Values, Out>({{JAGREDUCE_BOOL, JAGREDUCE_FLOAT64},
+  requires(jagreduce::detail::accepts<Out, Values>({{JAGREDUCE_BOOL, JAGREDUCE_FLOAT64},
       {JAGREDUCE_INT8, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT16, JAGREDUCE_FLOAT64},
       {JAGREDUCE_INT32, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT64, JAGREDUCE_FLOAT64},
       {JAGREDUCE_UINT8, JAGREDUCE_FLOAT64}, {JAGREDUCE_UINT16, JAGREDUCE_FLOAT64},
@@ -174,13 +173,13 @@ template <class Values, class Out>
       {JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT64}, {JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64}}))
 void mean(const Values& values, const jagreduce::Index& index, Out&& out,
     const jagreduce::Options& options = {}) {
-  static const jagreduce::detail::Typed<Values, Out> kernel(jagreduce_kernel_at, "mean");
-  kernel.run(values, index, out, options.second, options);
+  static const jagreduce::detail::Typed<Out, Values> kernel(jagreduce_kernel_at, "mean");
+  kernel.run(values, index, out, {}, options);
 }
 
 /// The sum of the squares of each list's values.
 template <class Values, class Out>
-  requires(jagreduce::detail::accepts<Values, Out>({{JAGREDUCE_BOOL, JAGREDUCE_FLOAT64},
+  requires(jagreduce::detail::accepts<Out, Values>({{JAGREDUCE_BOOL, JAGREDUCE_FLOAT64},
       {JAGREDUCE_INT8, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT16, JAGREDUCE_FLOAT64},
       {JAGREDUCE_INT32, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT64, JAGREDUCE_FLOAT64},
       {JAGREDUCE_UINT8, JAGREDUCE_FLOAT64}, {JAGREDUCE_UINT16, JAGREDUCE_FLOAT64},
@@ -188,13 +187,13 @@ template <class Values, class Out>
       {JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT64}, {JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64}}))
 void sum_of_squares(const Values& values, const jagreduce::Index& index, Out&& out,
     const jagreduce::Options& options = {}) {
-  static const jagreduce::detail::Typed<Values, Out> kernel(jagreduce_kernel_at, "sum_of_squares");
-  kernel.run(values, index, out, options.second, options);
+  static const jagreduce::detail::Typed<Out, Values> kernel(jagreduce_kernel_at, "sum_of_squares");
+  kernel.run(values, index, out, {}, options);
 }
 
 /// The sum of each list's values raised to an integer power.
 template <class Values, class Out>
-  requires(jagreduce::detail::accepts<Values, Out>({{JAGREDUCE_BOOL, JAGREDUCE_FLOAT64},
+  requires(jagreduce::detail::accepts<Out, Values>({{JAGREDUCE_BOOL, JAGREDUCE_FLOAT64},
       {JAGREDUCE_INT8, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT16, JAGREDUCE_FLOAT64},
       {JAGREDUCE_INT32, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT64, JAGREDUCE_FLOAT64},
       {JAGREDUCE_UINT8, JAGREDUCE_FLOAT64}, {JAGREDUCE_UINT16, JAGREDUCE_FLOAT64},
@@ -202,13 +201,13 @@ template <class Values, class Out>
       {JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT64}, {JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64}}))
 void sum_of_powers(const Values& values, const jagreduce::Index& index, Out&& out,
     const jagreduce::Options& options = {}) {
-  static const jagreduce::detail::Typed<Values, Out> kernel(jagreduce_kernel_at, "sum_of_powers");
-  kernel.run(values, index, out, options.second, options);
+  static const jagreduce::detail::Typed<Out, Values> kernel(jagreduce_kernel_at, "sum_of_powers");
+  kernel.run(values, index, out, {}, options);
 }
 
 /// The sum of the squared distances of each list's values from its centre.
 template <class Values, class Out>
-  requires(jagreduce::detail::accepts<Values, Out>({{JAGREDUCE_BOOL, JAGREDUCE_FLOAT64},
+  requires(jagreduce::detail::accepts<Out, Values>({{JAGREDUCE_BOOL, JAGREDUCE_FLOAT64},
       {JAGREDUCE_INT8, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT16, JAGREDUCE_FLOAT64},
       {JAGREDUCE_INT32, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT64, JAGREDUCE_FLOAT64},
       {JAGREDUCE_UINT8, JAGREDUCE_FLOAT64}, {JAGREDUCE_UINT16, JAGREDUCE_FLOAT64},
@@ -216,13 +215,14 @@ template <class Values, class Out>
       {JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT64}, {JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64}}))
 void centered_sum_of_squares(const Values& values, const jagreduce::Index& index, Out&& out,
     const jagreduce::Options& options = {}) {
-  static const jagreduce::detail::Typed<Values, Out> kernel(jagreduce_kernel_at, "centered_sum_of_squares");
-  kernel.run(values, index, out, options.second, options);
+  static const jagreduce::detail::Typed<Out, Values> kernel(jagreduce_kernel_at,
+      "centered_sum_of_squares");
+  kernel.run(values, index, out, {}, options);
 }
 
 /// The variance of each list, over its count less ddof.
 template <class Values, class Out>
-  requires(jagreduce::detail::accepts<Values, Out>({{JAGREDUCE_BOOL, JAGREDUCE_FLOAT64},
+  requires(jagreduce::detail::accepts<Out, Values>({{JAGREDUCE_BOOL, JAGREDUCE_FLOAT64},
       {JAGREDUCE_INT8, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT16, JAGREDUCE_FLOAT64},
       {JAGREDUCE_INT32, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT64, JAGREDUCE_FLOAT64},
       {JAGREDUCE_UINT8, JAGREDUCE_FLOAT64}, {JAGREDUCE_UINT16, JAGREDUCE_FLOAT64},
@@ -230,13 +230,13 @@ template <class Values, class Out>
       {JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT64}, {JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64}}))
 void var(const Values& values, const jagreduce::Index& index, Out&& out,
     const jagreduce::Options& options = {}) {
-  static const jagreduce::detail::Typed<Values, Out> kernel(jagreduce_kernel_at, "var");
-  kernel.run(values, index, out, options.second, options);
+  static const jagreduce::detail::Typed<Out, Values> kernel(jagreduce_kernel_at, "var");
+  kernel.run(values, index, out, {}, options);
 }
 
 /// The standard deviation of each list, over its count less ddof.
 template <class Values, class Out>
-  requires(jagreduce::detail::accepts<Values, Out>({{JAGREDUCE_BOOL, JAGREDUCE_FLOAT64},
+  requires(jagreduce::detail::accepts<Out, Values>({{JAGREDUCE_BOOL, JAGREDUCE_FLOAT64},
       {JAGREDUCE_INT8, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT16, JAGREDUCE_FLOAT64},
       {JAGREDUCE_INT32, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT64, JAGREDUCE_FLOAT64},
       {JAGREDUCE_UINT8, JAGREDUCE_FLOAT64}, {JAGREDUCE_UINT16, JAGREDUCE_FLOAT64},
@@ -244,13 +244,13 @@ template <class Values, class Out>
       {JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT64}, {JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64}}))
 void std(const Values& values, const jagreduce::Index& index, Out&& out,
     const jagreduce::Options& options = {}) {
-  static const jagreduce::detail::Typed<Values, Out> kernel(jagreduce_kernel_at, "std");
-  kernel.run(values, index, out, options.second, options);
+  static const jagreduce::detail::Typed<Out, Values> kernel(jagreduce_kernel_at, "std");
+  kernel.run(values, index, out, {}, options);
 }
 
 /// The position of each list's first smallest value, and that value as the second result.
 template <class Values, class Out>
-  requires(jagreduce::detail::accepts<Values, Out>({{JAGREDUCE_BOOL, JAGREDUCE_INT64},
+  requires(jagreduce::detail::accepts<Out, Values>({{JAGREDUCE_BOOL, JAGREDUCE_INT64},
       {JAGREDUCE_INT8, JAGREDUCE_INT64}, {JAGREDUCE_INT16, JAGREDUCE_INT64},
       {JAGREDUCE_INT32, JAGREDUCE_INT64}, {JAGREDUCE_INT64, JAGREDUCE_INT64},
       {JAGREDUCE_UINT8, JAGREDUCE_INT64}, {JAGREDUCE_UINT16, JAGREDUCE_INT64},
@@ -259,13 +259,13 @@ template <class Values, class Out>
       {JAGREDUCE_COMPLEX64, JAGREDUCE_INT64}, {JAGREDUCE_COMPLEX128, JAGREDUCE_INT64}}))
 void argmin(const Values& values, const jagreduce::Index& index, Out&& out,
     const jagreduce::Options& options = {}) {
-  static const jagreduce::detail::Typed<Values, Out> kernel(jagreduce_kernel_at, "argmin");
-  kernel.run(values, index, out, options.second, options);
+  static const jagreduce::detail::Typed<Out, Values> kernel(jagreduce_kernel_at, "argmin");
+  kernel.run(values, index, out, {}, options);
 }
 
 /// The position of each list's first largest value, and that value as the second result.
 template <class Values, class Out>
-  requires(jagreduce::detail::accepts<Values, Out>({{JAGREDUCE_BOOL, JAGREDUCE_INT64},
+  requires(jagreduce::detail::accepts<Out, Values>({{JAGREDUCE_BOOL, JAGREDUCE_INT64},
       {JAGREDUCE_INT8, JAGREDUCE_INT64}, {JAGREDUCE_INT16, JAGREDUCE_INT64},
       {JAGREDUCE_INT32, JAGREDUCE_INT64}, {JAGREDUCE_INT64, JAGREDUCE_INT64},
       {JAGREDUCE_UINT8, JAGREDUCE_INT64}, {JAGREDUCE_UINT16, JAGREDUCE_INT64},
@@ -274,8 +274,157 @@ template <class Values, class Out>
       {JAGREDUCE_COMPLEX64, JAGREDUCE_INT64}, {JAGREDUCE_COMPLEX128, JAGREDUCE_INT64}}))
 void argmax(const Values& values, const jagreduce::Index& index, Out&& out,
     const jagreduce::Options& options = {}) {
-  static const jagreduce::detail::Typed<Values, Out> kernel(jagreduce_kernel_at, "argmax");
-  kernel.run(values, index, out, options.second, options);
+  static const jagreduce::detail::Typed<Out, Values> kernel(jagreduce_kernel_at, "argmax");
+  kernel.run(values, index, out, {}, options);
+}
+
+/// The covariance of each pair of lists, over their count less ddof.
+template <class Values, class Values2, class Out>
+  requires(jagreduce::detail::accepts<Out, Values,
+      Values2>({{JAGREDUCE_BOOL, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT8, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_INT16, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT32, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_INT64, JAGREDUCE_FLOAT64}, {JAGREDUCE_UINT8, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_UINT16, JAGREDUCE_FLOAT64}, {JAGREDUCE_UINT32, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_UINT64, JAGREDUCE_FLOAT64}, {JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64}}))
+void covar(const Values& values, const Values2& y_, const jagreduce::Index& index, Out&& out,
+    const jagreduce::Options& options = {}) {
+  static const jagreduce::detail::Typed<Out, Values, Values2> kernel(jagreduce_kernel_at, "covar");
+  kernel.run(values, index, out, {{"y", y_}}, options);
+}
+
+/// Pearson's correlation coefficient of each pair of lists.
+template <class Values, class Values2, class Out>
+  requires(jagreduce::detail::accepts<Out, Values,
+      Values2>({{JAGREDUCE_BOOL, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT8, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_INT16, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT32, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_INT64, JAGREDUCE_FLOAT64}, {JAGREDUCE_UINT8, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_UINT16, JAGREDUCE_FLOAT64}, {JAGREDUCE_UINT32, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_UINT64, JAGREDUCE_FLOAT64}, {JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64}}))
+void corr(const Values& values, const Values2& y_, const jagreduce::Index& index, Out&& out,
+    const jagreduce::Options& options = {}) {
+  static const jagreduce::detail::Typed<Out, Values, Values2> kernel(jagreduce_kernel_at, "corr");
+  kernel.run(values, index, out, {{"y", y_}}, options);
+}
+
+/// The logarithm of the sum of the exponentials of each list's values.
+template <class Values, class Out>
+  requires(jagreduce::detail::accepts<Out, Values>({{JAGREDUCE_BOOL, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_INT8, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT16, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_INT32, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT64, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_UINT8, JAGREDUCE_FLOAT64}, {JAGREDUCE_UINT16, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_UINT32, JAGREDUCE_FLOAT64}, {JAGREDUCE_UINT64, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32}, {JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64}}))
+void logsumexp(const Values& values, const jagreduce::Index& index, Out&& out,
+    const jagreduce::Options& options = {}) {
+  static const jagreduce::detail::Typed<Out, Values> kernel(jagreduce_kernel_at, "logsumexp");
+  kernel.run(values, index, out, {}, options);
+}
+
+/// The sum of each list's values times their weights.
+template <class Values, class Values2, class Out>
+  requires(jagreduce::detail::accepts<Out, Values,
+      Values2>({{JAGREDUCE_BOOL, JAGREDUCE_INT64}, {JAGREDUCE_BOOL, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_BOOL, JAGREDUCE_INT32}, {JAGREDUCE_INT8, JAGREDUCE_INT64},
+      {JAGREDUCE_INT8, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT8, JAGREDUCE_INT32},
+      {JAGREDUCE_INT16, JAGREDUCE_INT64}, {JAGREDUCE_INT16, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_INT16, JAGREDUCE_INT32}, {JAGREDUCE_INT32, JAGREDUCE_INT64},
+      {JAGREDUCE_INT32, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT32, JAGREDUCE_INT32},
+      {JAGREDUCE_INT64, JAGREDUCE_INT64}, {JAGREDUCE_INT64, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_UINT8, JAGREDUCE_UINT64}, {JAGREDUCE_UINT8, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_UINT8, JAGREDUCE_UINT32}, {JAGREDUCE_UINT16, JAGREDUCE_UINT64},
+      {JAGREDUCE_UINT16, JAGREDUCE_FLOAT64}, {JAGREDUCE_UINT16, JAGREDUCE_UINT32},
+      {JAGREDUCE_UINT32, JAGREDUCE_UINT64}, {JAGREDUCE_UINT32, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_UINT32, JAGREDUCE_UINT32}, {JAGREDUCE_UINT64, JAGREDUCE_UINT64},
+      {JAGREDUCE_UINT64, JAGREDUCE_FLOAT64}, {JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32},
+      {JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT64}, {JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_COMPLEX64, JAGREDUCE_COMPLEX64}, {JAGREDUCE_COMPLEX128, JAGREDUCE_COMPLEX128}}))
+void sum(const Values& values, const Values2& weights_, const jagreduce::Index& index, Out&& out,
+    const jagreduce::Options& options = {}) {
+  static const jagreduce::detail::Typed<Out, Values, Values2> kernel(jagreduce_kernel_at,
+      "weighted_sum");
+  kernel.run(values, index, out, {{"weights", weights_}}, options);
+}
+
+/// The weighted mean of each list.
+template <class Values, class Values2, class Out>
+  requires(jagreduce::detail::accepts<Out, Values,
+      Values2>({{JAGREDUCE_BOOL, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT8, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_INT16, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT32, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_INT64, JAGREDUCE_FLOAT64}, {JAGREDUCE_UINT8, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_UINT16, JAGREDUCE_FLOAT64}, {JAGREDUCE_UINT32, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_UINT64, JAGREDUCE_FLOAT64}, {JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64}}))
+void mean(const Values& values, const Values2& weights_, const jagreduce::Index& index, Out&& out,
+    const jagreduce::Options& options = {}) {
+  static const jagreduce::detail::Typed<Out, Values, Values2> kernel(jagreduce_kernel_at,
+      "weighted_mean");
+  kernel.run(values, index, out, {{"weights", weights_}}, options);
+}
+
+/// The weighted variance of each list, over the sum of its weights less ddof.
+template <class Values, class Values2, class Out>
+  requires(jagreduce::detail::accepts<Out, Values,
+      Values2>({{JAGREDUCE_BOOL, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT8, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_INT16, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT32, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_INT64, JAGREDUCE_FLOAT64}, {JAGREDUCE_UINT8, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_UINT16, JAGREDUCE_FLOAT64}, {JAGREDUCE_UINT32, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_UINT64, JAGREDUCE_FLOAT64}, {JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64}}))
+void var(const Values& values, const Values2& weights_, const jagreduce::Index& index, Out&& out,
+    const jagreduce::Options& options = {}) {
+  static const jagreduce::detail::Typed<Out, Values, Values2> kernel(jagreduce_kernel_at,
+      "weighted_var");
+  kernel.run(values, index, out, {{"weights", weights_}}, options);
+}
+
+/// The weighted standard deviation of each list, over the sum of its weights less ddof.
+template <class Values, class Values2, class Out>
+  requires(jagreduce::detail::accepts<Out, Values,
+      Values2>({{JAGREDUCE_BOOL, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT8, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_INT16, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT32, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_INT64, JAGREDUCE_FLOAT64}, {JAGREDUCE_UINT8, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_UINT16, JAGREDUCE_FLOAT64}, {JAGREDUCE_UINT32, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_UINT64, JAGREDUCE_FLOAT64}, {JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64}}))
+void std(const Values& values, const Values2& weights_, const jagreduce::Index& index, Out&& out,
+    const jagreduce::Options& options = {}) {
+  static const jagreduce::detail::Typed<Out, Values, Values2> kernel(jagreduce_kernel_at,
+      "weighted_std");
+  kernel.run(values, index, out, {{"weights", weights_}}, options);
+}
+
+/// The weighted covariance of each pair of lists, over the sum of the weights less ddof.
+template <class Values, class Values2, class Values3, class Out>
+  requires(jagreduce::detail::accepts<Out, Values, Values2,
+      Values3>({{JAGREDUCE_BOOL, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT8, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_INT16, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT32, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_INT64, JAGREDUCE_FLOAT64}, {JAGREDUCE_UINT8, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_UINT16, JAGREDUCE_FLOAT64}, {JAGREDUCE_UINT32, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_UINT64, JAGREDUCE_FLOAT64}, {JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64}}))
+void covar(const Values& values, const Values2& y_, const Values3& weights_,
+    const jagreduce::Index& index, Out&& out, const jagreduce::Options& options = {}) {
+  static const jagreduce::detail::Typed<Out, Values, Values2, Values3> kernel(jagreduce_kernel_at,
+      "weighted_covar");
+  kernel.run(values, index, out, {{"y", y_}, {"weights", weights_}}, options);
+}
+
+/// The weighted correlation coefficient of each pair of lists.
+template <class Values, class Values2, class Values3, class Out>
+  requires(jagreduce::detail::accepts<Out, Values, Values2,
+      Values3>({{JAGREDUCE_BOOL, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT8, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_INT16, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT32, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_INT64, JAGREDUCE_FLOAT64}, {JAGREDUCE_UINT8, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_UINT16, JAGREDUCE_FLOAT64}, {JAGREDUCE_UINT32, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_UINT64, JAGREDUCE_FLOAT64}, {JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64}}))
+void corr(const Values& values, const Values2& y_, const Values3& weights_,
+    const jagreduce::Index& index, Out&& out, const jagreduce::Options& options = {}) {
+  static const jagreduce::detail::Typed<Out, Values, Values2, Values3> kernel(jagreduce_kernel_at,
+      "weighted_corr");
+  kernel.run(values, index, out, {{"y", y_}, {"weights", weights_}}, options);
 }
 
 }  // namespace jagreduce

@@ -1,0 +1,63 @@
+# Reductions that need something of the whole list before they can sum it.
+format: 2
+reductions:
+  - &covar
+    name: covar
+    description: The covariance of each pair of lists, over their count less ddof.
+    inputs: [x, y]
+    parameters: {ddof: {type: float64, default: 0, refuses: [nan, infinity]}}
+    values: [real]
+    tuned: [float64]
+    result: float64
+    empty_is_null: true
+    passes:
+      - order: lanes
+        accumulator: {x: float64, y: float64}
+        identity: {x: 0, y: 0}
+        load: {x: float64(x), y: float64(y)}
+        combine: {x: a.x + b.x, y: a.y + b.y}
+        gives: {mean_x: a.x / size, mean_y: a.y / size}
+    define:
+      size: float64(max(count, 1))
+      dx: float64(x) - mean_x
+      dy: float64(y) - mean_y
+      freedom: float64(count) - ddof
+      defined: count > 0 && freedom > 0
+      # For corr. One root of the product makes a list's correlation with itself exactly 1, but the
+      # product may leave the range of normal numbers.
+      product: a.xx * a.yy
+      spread: "1e-300 < product && product < inf ? sqrt(product) : sqrt(a.xx) * sqrt(a.yy)"
+      ratio: "a.xy / (spread == 0 ? 1 : spread)"
+    order: lanes
+    identity: 0
+    load: dx * dy
+    combine: a + b
+    finish: "defined ? a / (defined ? freedom : 1) : nan"
+
+  - <<: *covar
+    name: corr
+    description: Pearson's correlation coefficient of each pair of lists.
+    parameters: {}
+    accumulator: {xy: float64, xx: float64, yy: float64}
+    identity: {xy: 0, xx: 0, yy: 0}
+    load: {xy: dx * dy, xx: dx * dx, yy: dy * dy}
+    combine: {xy: a.xy + b.xy, xx: a.xx + b.xx, yy: a.yy + b.yy}
+    # Rounding can take the ratio just past 1.
+    finish: "spread == 0 ? nan : max(min(ratio, 1), -1)"
+
+  # The values are shifted by the largest, so that no exponential overflows.
+  - name: logsumexp
+    description: The logarithm of the sum of the exponentials of each list's values.
+    values: [real]
+    tuned: [float]
+    result: inexact
+    passes:
+      - order: any
+        identity: -inf
+        combine: max(a, b)
+        gives: {shift: "isinf(a) ? 0 : a"}
+    order: lanes
+    identity: 0
+    load: exp(result(x) - shift)
+    combine: a + b
+    finish: log(a) + shift

@@ -1,0 +1,99 @@
+# Reductions with a weight for each value. The sum of the weights takes the place of the count.
+format: 2
+reductions:
+  - name: weighted_sum
+    description: The sum of each list's values times their weights.
+    extends: sum
+    inputs: [x, weights]
+    values: [all]
+    tuned: [float]
+    result: wide
+    other_results: [float64, narrow]
+    order: lanes
+    integer_order: any
+    identity: 0
+    load: result(x) * result(weights)
+    combine: a + b
+
+  - <<: &statistic
+      inputs: [x, weights]
+      values: [real]
+      tuned: [float64]
+      result: float64
+      empty_is_null: true
+      order: lanes
+      define:
+        w: float64(weights)
+        dx: float64(x) - mean_x
+        dy: float64(y) - mean_y
+        weight: "a.w == 0 ? 1 : a.w"
+        freedom: total - ddof
+        defined: total != 0 && freedom > 0
+        quotient: "a / (defined ? freedom : 1)"
+        # As for corr without weights, except that both sums of squares may be negative.
+        product: a.xx * a.yy
+        spread: >-
+          1e-300 < product && product < inf ? sqrt(product) : sqrt(a.xx / total) * sqrt(a.yy / total) * abs(total)
+        ratio: "a.xy / copysign(spread == 0 ? 1 : spread, total)"
+    name: weighted_mean
+    description: The weighted mean of each list.
+    extends: mean
+    tuned: [float]
+    accumulator: &sums {x: float64, w: float64}
+    identity: &zeros {x: 0, w: 0}
+    load: &weighted {x: float64(x) * w, w: w}
+    combine: &added {x: a.x + b.x, w: a.w + b.w}
+    finish: "a.w == 0 ? nan : a.x / weight"
+
+  - &var
+    <<: *statistic
+    name: weighted_var
+    description: The weighted variance of each list, over the sum of its weights less ddof.
+    extends: var
+    parameters: {ddof: {type: float64, default: 0, refuses: [nan, infinity]}}
+    passes:
+      - order: lanes
+        accumulator: *sums
+        identity: *zeros
+        load: *weighted
+        combine: *added
+        gives: {mean_x: a.x / weight, total: a.w}
+    identity: 0
+    load: dx * dx * w
+    combine: a + b
+    finish: "defined ? quotient : nan"
+
+  - <<: *var
+    name: weighted_std
+    description: The weighted standard deviation of each list, over the sum of its weights less ddof.
+    extends: std
+    finish: "defined ? sqrt(quotient) : nan"
+
+  - &covar
+    <<: *var
+    name: weighted_covar
+    description: The weighted covariance of each pair of lists, over the sum of the weights less ddof.
+    extends: covar
+    inputs: [x, y, weights]
+    passes:
+      - order: lanes
+        accumulator: {x: float64, y: float64, w: float64}
+        identity: {x: 0, y: 0, w: 0}
+        load: {x: float64(x) * w, y: float64(y) * w, w: w}
+        combine: {x: a.x + b.x, y: a.y + b.y, w: a.w + b.w}
+        gives: {mean_x: a.x / weight, mean_y: a.y / weight, total: a.w}
+    load: dx * dy * w
+
+  - <<: *covar
+    name: weighted_corr
+    description: The weighted correlation coefficient of each pair of lists.
+    extends: corr
+    parameters: {}
+    accumulator: {xy: float64, xx: float64, yy: float64}
+    identity: {xy: 0, xx: 0, yy: 0}
+    load: {xy: dx * dy * w, xx: dx * dx * w, yy: dy * dy * w}
+    combine: {xy: a.xy + b.xy, xx: a.xx + b.xx, yy: a.yy + b.yy}
+    # Rounding can take the ratio just past 1. Negative weights can take it anywhere.
+    finish: >-
+      total == 0 || spread == 0 ? nan
+      : abs(ratio) > 1 && abs(ratio) < 1.000000001 ? copysign(1, ratio) : ratio

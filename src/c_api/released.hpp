@@ -1,0 +1,53 @@
+// Release 0.1.0 gave some parameters and outputs fields of their own in jagreduce_call. This turns
+// those into named arguments, so that nothing beneath it knows any reduction's names.
+#pragma once
+
+#include <jagreduce/jagreduce.h>
+
+#include <array>
+#include <span>
+#include <string_view>
+
+namespace jagreduce::detail {
+
+class ReleasedFields {
+ public:
+  ReleasedFields(const jagreduce_kernel_info& info, const jagreduce_call& call) {
+    if (call.initial.dtype != JAGREDUCE_NONE) add({"initial", {}, call.initial, {}});
+    if (call.ddof != 0) add({"ddof", {}, {0, 0, call.ddof, 0, JAGREDUCE_FLOAT64}, {}});
+    if (call.centres.dtype != JAGREDUCE_NONE) add({"centres", call.centres, {}, {}});
+    // A power of 0 cannot be told from none, and has always been valid.
+    if (call.power != 0 || ((info.flags & JAGREDUCE_TAKES_POWER) != 0 && !names(call, "power"))) {
+      add({"power", {}, {call.power, 0, 0, 0, JAGREDUCE_INT64}, {}});
+    }
+    if (call.second.dtype != JAGREDUCE_NONE || call.second.data != nullptr) {
+      add({name_of_second_output(info), {}, {}, call.second});
+    }
+  }
+
+  [[nodiscard]] std::span<const jagreduce_argument> arguments() const {
+    return {arguments_.data(), count_};
+  }
+
+ private:
+  void add(const jagreduce_argument& argument) { arguments_[count_++] = argument; }
+
+  static bool names(const jagreduce_call& call, std::string_view name) {
+    for (int64_t k = 0; call.arguments != nullptr && k < call.argument_count; ++k) {
+      if (call.arguments[k].name != nullptr && call.arguments[k].name == name) return true;
+    }
+    return false;
+  }
+
+  static const char* name_of_second_output(const jagreduce_kernel_info& info) {
+    for (int k = 1; k < info.slot_count; ++k) {
+      if (info.slots[k - 1].kind == JAGREDUCE_OUTPUT) return info.slots[k].name;
+    }
+    return "second";
+  }
+
+  std::array<jagreduce_argument, 5> arguments_;
+  size_t count_ = 0;
+};
+
+}  // namespace jagreduce::detail

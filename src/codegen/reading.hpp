@@ -1,0 +1,23 @@
+// Readers for the parts of a spec, which every format shares.
+#pragma once
+
+#include "codegen/spec.hpp"
+
+namespace jagreduce::codegen {
+
+const std::string& read_name(const Node& node);
+Formula read_formula(const Node& node);
+void check_count(const Node& node, size_t count, size_t most, const char* what);
+
+// Whether every expression knows this name, whatever its spec declares.
+bool is_built_in_name(const std::string& name);
+
+bool is_python_keyword(const std::string& name);
+
+// Reads order, accumulator, identity, load, combine and step. With one input, load defaults to it.
+Pass read_pass(const Node& node, const Reduction& reduction, const Definitions& definitions);
+
+// An output after the first.
+Output read_output(const std::string& name, const Node& node);
+
+}  // namespace jagreduce::codegen

@@ -1,0 +1,138 @@
+#include "cpu/batches.hpp"
+
+#include <cstring>
+
+#include "cpu/converting.hpp"
+#include "cpu/tuning.hpp"
+
+namespace jagreduce::detail::cpu {
+namespace {
+
+void reduce_long_list(const Job& job, const CpuLoops& loops, const Span& span) {
+  const CpuKernel& kernel = *job.kernel->cpu;
+  Untyped context;
+  Untyped partials[tuning::kLongestInBatch / kChunk];
+  kernel.make_context(job.args, span.list, &context);
+  for (int k = 0; k < kernel.passes; ++k) {
+    const LongPass pass(job, loops, k, span);
+    pass.fold_pieces(context, 0, pass.pieces(), reinterpret_cast<char*>(partials));
+    pass.complete(context, reinterpret_cast<char*>(partials));
+  }
+}
+
+Batch part_of(const Batch& batch, int first, int last) {
+  return {batch.first_list + first, batch.base,   batch.starts + first,
+          batch.stops + first,      last - first, batch.longest,
+          batch.contiguous};
+}
+
+// Takes as many lists at a time as lie within one converted block. Lists that are far apart would
+// have much converted between them, so they go alone.
+void reduce_converted(const Job& job, const CpuLoops& loops, const Batch& batch) {
+  ConvertedBlock block(job);
+  for (int first = 0, last = 0; first < batch.count; first = last) {
+    int start = INT32_MAX;
+    int stop = 0;
+    for (; last < batch.count; ++last) {
+      if (batch.starts[last] == batch.stops[last]) continue;
+      const bool is_near = batch.starts[last] >= start && batch.starts[last] - stop <= kLanes &&
+                           batch.stops[last] - start <= block.capacity();
+      if (stop > 0 && !is_near) break;
+      start = lesser(start, batch.starts[last]);
+      stop = greater(stop, batch.stops[last]);
+    }
+    // An empty list may start anywhere, and the vector loops read from there all the same.
+    int32_t bounds[2][tuning::kBatchLists];
+    Batch part = part_of(batch, first, last);
+    start = lesser(start, stop);
+    if (!batch.contiguous) {
+      for (int k = 0; k < part.count; ++k) {
+        const bool is_empty = part.starts[k] == part.stops[k];
+        bounds[0][k] = is_empty ? start : part.starts[k];
+        bounds[1][k] = is_empty ? start : part.stops[k];
+      }
+      part.starts = bounds[0];
+      part.stops = bounds[1];
+    } else if (stop == 0) {
+      start = stop = part.starts[0];
+    }
+    loops.lists(block.holding(batch.base + start, stop - start), part);
+  }
+}
+
+void reduce_short_lists(const Job& job, const CpuLoops& loops, const Batch& batch) {
+  if (job.args.converts) return reduce_converted(job, loops, batch);
+  loops.lists(job.args, batch);
+}
+
+}  // namespace
+
+void reduce_batch(const Job& job, const CpuLoops& loops, const Batch& batch) {
+  const int longest = longest_piece(job);
+  int first = 0;
+  for (int k = 0; batch.longest > longest && k < batch.count; ++k) {
+    const int length = batch.stops[k] - batch.starts[k];
+    if (length <= longest) continue;
+    if (first < k) reduce_short_lists(job, loops, part_of(batch, first, k));
+    first = k + 1;
+    if (length > tuning::kLongestInBatch) continue;
+    const int64_t start = batch.base + batch.starts[k];
+    reduce_long_list(job, loops, {batch.first_list + k, start, start + length});
+  }
+  if (first < batch.count) reduce_short_lists(job, loops, part_of(batch, first, batch.count));
+}
+
+LongPass::LongPass(const Job& job, const CpuLoops& loops, int pass, const Span& span)
+    : job_(job),
+      loops_(loops),
+      steps_(job.kernel->cpu->steps[pass]),
+      pass_(pass),
+      span_(span),
+      piece_length_(longest_piece(job)),
+      pieces_(ceil_div(span.stop - span.start, piece_length_)) {}
+
+void LongPass::fold_pieces(const Untyped& context, int64_t first, int64_t last,
+                           char* partials) const {
+  if (is_sequential() && first == 0) steps_.clear(&context, partials);
+  ConvertedBlock block(job_);
+  for (int64_t k = first; k < last; ++k) {
+    const int64_t start = span_.start + k * piece_length_;
+    const Piece piece{start, k * piece_length_,
+                      static_cast<int>(lesser<int64_t>(piece_length_, span_.stop - start))};
+    loops_.pieces[pass_](job_.args.converts ? block.holding(start, piece.length) : job_.args,
+                         &context, piece,
+                         partials + (is_sequential() ? 0 : k) * steps_.partial_size);
+  }
+}
+
+// The one order for up to kChunk partials. `result` may be the first of them.
+void LongPass::combine_chunk(const Untyped& context, const char* partials, int count,
+                             char* result) const {
+  const int width = count > kLanes && steps_.order == JAGREDUCE_ORDER_LANES ? kLanes : 1;
+  Untyped lanes[kLanes];
+  for (int lane = 0; lane < width; ++lane) steps_.clear(&context, &lanes[lane]);
+  for (int k = 0; k < count; ++k) {
+    steps_.combine(&context, &lanes[k & (width - 1)], partials + k * steps_.partial_size);
+  }
+  for (int half = width / 2; half > 0; half /= 2) {
+    for (int lane = 0; lane < half; ++lane) {
+      steps_.combine(&context, &lanes[lane], &lanes[lane + half]);
+    }
+  }
+  std::memcpy(result, lanes, steps_.partial_size);
+}
+
+// The results of the pieces form a list, which is reduced in place, level by level.
+void LongPass::complete(Untyped& context, char* partials) const {
+  const int size = steps_.partial_size;
+  for (int64_t count = this->partials(); count > 1; count = ceil_div(count, kChunk)) {
+    for (int64_t at = 0; at < count; at += kChunk) {
+      combine_chunk(context, partials + at * size,
+                    static_cast<int>(lesser<int64_t>(kChunk, count - at)),
+                    partials + at / kChunk * size);
+    }
+  }
+  steps_.complete(job_.args, span_, &context, partials);
+}
+
+}  // namespace jagreduce::detail::cpu

@@ -1,0 +1,57 @@
+// Hands checked lists to an operator's loops. What those cannot take as it is gets prepared here:
+// inputs of another type are converted a block at a time, and long lists are cut into pieces.
+#pragma once
+
+#include "core/job.hpp"
+#include "cpu/loops/kernel.hpp"
+
+namespace jagreduce::detail::cpu {
+
+using LoopsOfTarget = CpuLoops CpuKernel::*;
+
+// The vector loops know no mask, and not every operator.
+inline const CpuLoops& loops_of(const Job& job, LoopsOfTarget target) {
+  if ((job.kernel->cpu->*target).lists == nullptr && target == &CpuKernel::avx512) {
+    target = &CpuKernel::avx2;
+  }
+  const CpuLoops& wanted = job.kernel->cpu->*target;
+  const bool serves = wanted.lists != nullptr && job.args.where.data == nullptr;
+  return serves ? wanted : job.kernel->cpu->portable;
+}
+
+inline int longest_piece(const Job& job) {
+  const bool is_plain = job.args.where.data == nullptr && !job.args.converts;
+  return is_plain ? job.kernel->cpu->longest_unmasked_piece : kChunk;
+}
+
+// Reduces the lists of up to tuning::kLongestInBatch values, and leaves the longer ones.
+void reduce_batch(const Job& job, const CpuLoops& loops, const Batch& batch);
+
+// One pass over one long list: its pieces, which any threads may fold, and then their results.
+class LongPass {
+ public:
+  LongPass(const Job& job, const CpuLoops& loops, int pass, const Span& span);
+
+  [[nodiscard]] int64_t pieces() const { return pieces_; }
+  // The room that the pieces' results take, which the caller provides.
+  [[nodiscard]] int64_t partial_bytes() const { return partials() * steps_.partial_size; }
+  [[nodiscard]] bool is_sequential() const { return steps_.order == JAGREDUCE_ORDER_SEQUENTIAL; }
+
+  // The pieces of a sequential pass must be folded in order, on one thread.
+  void fold_pieces(const Untyped& context, int64_t first, int64_t last, char* partials) const;
+  void complete(Untyped& context, char* partials) const;
+
+ private:
+  [[nodiscard]] int64_t partials() const { return is_sequential() ? 1 : pieces_; }
+  void combine_chunk(const Untyped& context, const char* partials, int count, char* result) const;
+
+  const Job& job_;
+  const CpuLoops& loops_;
+  const CpuSteps& steps_;
+  int pass_;
+  Span span_;
+  int piece_length_;
+  int64_t pieces_;
+};
+
+}  // namespace jagreduce::detail::cpu

@@ -1,0 +1,89 @@
+// What the CPU engine compiles for each operator. The rest of the engine, in the folder above,
+// knows an operator only through these function pointers, and so is compiled once.
+#pragma once
+
+#include "engine/kernel.hpp"
+
+namespace jagreduce::detail {
+
+// Room for any operator's context, or for any accumulator with its count.
+struct alignas(16) Untyped {
+  char bytes[320];
+};
+
+// Consecutive lists, with checked bounds that count from value `base`.
+struct Batch {
+  int64_t first_list;
+  int64_t base;
+  const int32_t* starts;
+  const int32_t* stops;
+  int count;
+  int longest;      // no list is longer
+  bool contiguous;  // each list starts where the one before stops
+};
+
+// Part of a long list: `length` values from `start`, which is `offset` values into the list.
+struct Piece {
+  int64_t start;
+  int64_t offset;
+  int length;
+};
+
+// The loops that exist once per instruction set.
+struct CpuLoops {
+  // Runs every pass over each list and writes its outputs. Each list is at most one piece long.
+  void (*lists)(const Args&, const Batch&);
+  // For each pass, folds a piece into a partial. A sequential pass goes on from what that holds.
+  void (*pieces[kMostPasses])(const Args&, const void* context, const Piece&, void* partial);
+};
+
+// One pass, a step at a time, on partials. That is fast enough for the results of a long list's
+// pieces, and for the reference.
+struct CpuSteps {
+  int order;
+  int partial_size;
+  void (*clear)(const void* context, void* partial);
+  void (*take)(const Args&, const void* context, int64_t value, int64_t position, void* partial);
+  void (*combine)(const void* context, void* partial, const void* later_partial);
+  // The last pass writes the outputs, and an earlier one adds its results to the context.
+  void (*complete)(const Args&, const Span&, void* context, const void* partial);
+};
+
+// The lists [first_list, last_list) of parents in any order.
+struct Scatter {
+  Index parents;
+  int64_t first_list;
+  int64_t last_list;
+};
+
+// tuning::kBlockValues values of the lists [first_list, last_list), by parents that should ascend.
+struct ParentBlock {
+  int64_t first_list;
+  int64_t last_list;
+  int64_t first_value;
+  const int64_t* parents;  // of the values from first_value on
+};
+
+// Loops in which each value steps its own list. They take no mask and no conversion, and are null
+// for an operator that is not tuned, or has several passes.
+struct ByValueLoops {
+  // Gives only the first output, and is null where that needs a count. Returns false if a parent is
+  // bad.
+  bool (*block)(const Args&, const ParentBlock&);
+  int fewest_block_lists;
+  // Returns how many values belonged to its lists, or -1 if they have to be grouped first.
+  int64_t (*scatter)(const Args&, const Scatter&);
+};
+
+struct CpuKernel {
+  CpuLoops portable;
+  CpuLoops avx2;  // null functions where the operator has no vector form
+  CpuLoops avx512;
+  ByValueLoops by_value;
+  int longest_unmasked_piece;  // under a mask or a conversion, a piece is a chunk
+  void (*make_context)(const Args&, int64_t list, void* context);
+  int passes;
+  CpuSteps steps[kMostPasses];
+};
+
+}  // namespace jagreduce::detail

@@ -1,0 +1,335 @@
+// Eight numbers of any real type, and the functions of the spec language on them.
+// Included once for each Highway target, so there is no include guard.
+//
+// Types of up to four bytes are widened to fill one 256-bit vector; eight-byte types take two. What
+// has no instruction, or would give another result in a wider lane, is done lane by lane.
+
+#include <hwy/highway.h>
+
+#include "engine/scalar.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace jagreduce::detail::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using scalar::highest, scalar::infinity, scalar::lowest, scalar::not_a_number;
+
+inline constexpr int kWidth = 8;
+
+template <class T>
+using Lane = std::conditional_t<(sizeof(T) < 4), int32_t, T>;
+template <class T>
+using Tag = hn::FixedTag<Lane<T>, 32 / sizeof(Lane<T>)>;
+template <class T>
+inline constexpr int kParts = sizeof(T) == 8 ? 2 : 1;
+
+template <class T>
+struct Eight {
+  hn::Vec<Tag<T>> part[kParts<T>];
+};
+
+// The outcome of a comparison, in the layout of int32_t or int64_t.
+template <class Bits>
+struct Condition {
+  hn::Mask<Tag<Bits>> part[kParts<Bits>];
+};
+
+template <class T>
+using BitsOf = std::conditional_t<sizeof(T) == 8, int64_t, int32_t>;
+
+// Positions are as wide as the values, so that choosing between them converts no condition.
+template <class Value>
+struct Vectors {
+  template <class T>
+  using Number = std::conditional_t<std::is_same_v<T, Position>, BitsOf<Value>, T>;
+  template <class T>
+  using Of = Eight<Number<T>>;
+};
+
+// Builds Out, an Eight or a Condition, part by part.
+#define JAGREDUCE_PARTWISE(Out, T, expression) \
+  Out result;                                  \
+  for (int k = 0; k < kParts<T>; ++k) {        \
+    result.part[k] = expression;               \
+  }                                            \
+  return result
+
+template <class T>
+HWY_INLINE Eight<T> splat(T x) {
+  JAGREDUCE_PARTWISE(Eight<T>, T, hn::Set(Tag<T>(), static_cast<Lane<T>>(x)));
+}
+
+template <class M, class T, class From>
+HWY_INLINE Of<M, T> constant(From x) {
+  return splat(static_cast<typename M::template Number<T>>(x));
+}
+
+template <class T>
+HWY_INLINE Eight<T> ascending_from(int first) {
+  JAGREDUCE_PARTWISE(Eight<T>, T, hn::Iota(Tag<T>(), 4 * k) + hn::Set(Tag<T>(), first));
+}
+
+// As many values as `d` has lanes, widened to them.
+template <class T, class D>
+HWY_INLINE hn::Vec<D> load_lanes(D d, const Stored<T>* values) {
+  if constexpr (sizeof(T) >= 4) {
+    return hn::LoadU(d, values);
+  } else {
+    auto wide = hn::PromoteTo(d, hn::LoadU(hn::Rebind<Stored<T>, D>(), values));
+#if HWY_TARGET == HWY_AVX3 && HWY_COMPILER_GCC_ACTUAL
+    // GCC 12 crashes when it merges this widening with a later mask.
+    asm("" : "+v"(wide.raw));
+#endif
+    return std::is_same_v<T, bool> ? hn::Min(wide, hn::Set(d, 1)) : wide;
+  }
+}
+
+template <class T>
+HWY_INLINE Eight<T> load_eight(const Stored<T>* values) {
+  JAGREDUCE_PARTWISE(Eight<T>, T, load_lanes<T>(Tag<T>(), values + 4 * k));
+}
+
+template <class T>
+HWY_INLINE void store_eight(Eight<T> a, T* out) {
+  if constexpr (sizeof(T) >= 4) {
+    for (int k = 0; k < kParts<T>; ++k) hn::StoreU(a.part[k], Tag<T>(), out + 4 * k);
+  } else {
+    const hn::Rebind<Stored<T>, Tag<T>> narrow;
+    hn::StoreU(hn::DemoteTo(narrow, a.part[0]), narrow, reinterpret_cast<Stored<T>*>(out));
+  }
+}
+
+template <class T>
+HWY_INLINE Array<T, kWidth> unpacked(Eight<T> a) {
+  Array<T, kWidth> lanes;
+  store_eight(a, lanes.at);
+  return lanes;
+}
+
+// Applies a scalar function to each lane.
+template <class To, class Function, class... From>
+HWY_INLINE Eight<To> per_lane(Function function, Eight<From>... x) {
+  Stored<To> results[kWidth];
+  [&](const auto&... lanes) {
+#pragma GCC unroll 1
+    for (int k = 0; k < kWidth; ++k) results[k] = function(lanes.at[k]...);
+  }(unpacked(x)...);
+  return load_eight<To>(results);
+}
+
+#define JAGREDUCE_ARITHMETIC(name, Operation, in_wider_lanes)                \
+  template <class T>                                                         \
+  HWY_INLINE Eight<T> name(Eight<T> a, Eight<T> b) {                         \
+    if constexpr (sizeof(T) < 4 && !(in_wider_lanes)) {                      \
+      return per_lane<T>([](T x, T y) { return scalar::name(x, y); }, a, b); \
+    } else {                                                                 \
+      JAGREDUCE_PARTWISE(Eight<T>, T, hn::Operation(a.part[k], b.part[k]));  \
+    }                                                                        \
+  }
+JAGREDUCE_ARITHMETIC(add, Add, false)
+JAGREDUCE_ARITHMETIC(subtract, Sub, false)
+JAGREDUCE_ARITHMETIC(multiply, Mul, false)
+JAGREDUCE_ARITHMETIC(divide, Div, false)
+JAGREDUCE_ARITHMETIC(copy_sign, CopySign, false)
+JAGREDUCE_ARITHMETIC(bits_and, And, true)
+JAGREDUCE_ARITHMETIC(bits_or, Or, true)
+JAGREDUCE_ARITHMETIC(bits_xor, Xor, true)
+JAGREDUCE_ARITHMETIC(merged_bits, Or, true)
+#undef JAGREDUCE_ARITHMETIC
+
+template <class T>
+HWY_INLINE Eight<T> bits_not(Eight<T> a) {
+  return bits_xor(a, splat(static_cast<T>(-1)));
+}
+
+template <class T>
+HWY_INLINE Eight<T> negate(Eight<T> a) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return bits_xor(a, splat(T{-0.0}));
+  } else {
+    return subtract(splat(T{}), a);
+  }
+}
+
+template <int kBy, class T>
+HWY_INLINE Eight<T> shifted_bits(Eight<T> a) {
+  const hn::RebindToUnsigned<Tag<T>> d;
+  JAGREDUCE_PARTWISE(
+      Eight<T>, T,
+      hn::BitCast(Tag<T>(), hn::ShiftRight<greater(-kBy, 0)>(
+                                hn::ShiftLeft<greater(kBy, 0)>(hn::BitCast(d, a.part[k])))));
+}
+
+template <class T>
+HWY_INLINE Eight<T> real_power(Eight<T> base, Eight<T> exponent) {
+  return per_lane<T>(scalar::real_power<T>, base, exponent);
+}
+
+template <class T>
+HWY_INLINE Eight<T> integer_power(Eight<T> base, Eight<int64_t> exponent) {
+  return per_lane<T>(scalar::integer_power<T>, base, exponent);
+}
+
+template <class T>
+HWY_INLINE Eight<T> square_root(Eight<T> a) {
+  JAGREDUCE_PARTWISE(Eight<T>, T, hn::Sqrt(a.part[k]));
+}
+
+template <class T>
+HWY_INLINE Condition<BitsOf<T>> less(Eight<T> a, Eight<T> b) {
+  JAGREDUCE_PARTWISE(Condition<BitsOf<T>>, T,
+                     hn::RebindMask(Tag<BitsOf<T>>(), hn::Lt(a.part[k], b.part[k])));
+}
+
+template <class T>
+HWY_INLINE Condition<BitsOf<T>> equal(Eight<T> a, Eight<T> b) {
+  JAGREDUCE_PARTWISE(Condition<BitsOf<T>>, T,
+                     hn::RebindMask(Tag<BitsOf<T>>(), hn::Eq(a.part[k], b.part[k])));
+}
+
+template <class Bits>
+HWY_INLINE Condition<Bits> invert(Condition<Bits> a) {
+  JAGREDUCE_PARTWISE(Condition<Bits>, Bits, hn::Not(a.part[k]));
+}
+
+template <class T>
+HWY_INLINE Condition<BitsOf<T>> less_equal(Eight<T> a, Eight<T> b) {
+  if constexpr (std::is_integral_v<T>) {
+    return invert(less(b, a));
+  } else {
+    JAGREDUCE_PARTWISE(Condition<BitsOf<T>>, T,
+                       hn::RebindMask(Tag<BitsOf<T>>(), hn::Le(a.part[k], b.part[k])));
+  }
+}
+
+template <class T>
+HWY_INLINE Condition<BitsOf<T>> is_nan(Eight<T> a) {
+  JAGREDUCE_PARTWISE(Condition<BitsOf<T>>, T,
+                     hn::RebindMask(Tag<BitsOf<T>>(), hn::IsNaN(a.part[k])));
+}
+
+// Widens each half of a vector of four-byte lanes.
+template <class To, class Vector>
+HWY_INLINE Eight<To> promoted(Vector v) {
+  const hn::Half<hn::DFromV<Vector>> half;
+  return {{hn::PromoteTo(Tag<To>(), hn::LowerHalf(half, v)),
+           hn::PromoteTo(Tag<To>(), hn::UpperHalf(half, v))}};
+}
+
+// Keeps the low four bytes of each eight-byte lane.
+template <class T>
+HWY_INLINE hn::Vec<Tag<int32_t>> low_halves(Eight<T> a) {
+  const Tag<int32_t> d;
+  return hn::ConcatEven(d, hn::BitCast(d, a.part[1]), hn::BitCast(d, a.part[0]));
+}
+
+template <class To, class From>
+HWY_INLINE Condition<To> resized(Condition<From> a) {
+  if constexpr (std::is_same_v<To, From>) {
+    return a;
+  } else if constexpr (sizeof(To) == 8) {
+    const auto wide = promoted<To>(hn::VecFromMask(Tag<From>(), a.part[0]));
+    return {{hn::MaskFromVec(wide.part[0]), hn::MaskFromVec(wide.part[1])}};
+  } else {
+    const Tag<From> d;
+    return {{hn::MaskFromVec(
+        low_halves(Eight<From>{{hn::VecFromMask(d, a.part[0]), hn::VecFromMask(d, a.part[1])}}))}};
+  }
+}
+
+template <class Bits, class Other>
+HWY_INLINE Condition<Bits> both(Condition<Bits> a, Condition<Other> b) {
+  JAGREDUCE_PARTWISE(Condition<Bits>, Bits, hn::And(a.part[k], resized<Bits>(b).part[k]));
+}
+
+template <class Bits, class Other>
+HWY_INLINE Condition<Bits> either(Condition<Bits> a, Condition<Other> b) {
+  JAGREDUCE_PARTWISE(Condition<Bits>, Bits, hn::Or(a.part[k], resized<Bits>(b).part[k]));
+}
+
+template <class Bits, class T>
+HWY_INLINE Eight<T> select(Condition<Bits> condition, Eight<T> yes, Eight<T> no) {
+  const auto fitted = resized<BitsOf<T>>(condition);
+  JAGREDUCE_PARTWISE(
+      Eight<T>, T,
+      hn::IfThenElse(hn::RebindMask(Tag<T>(), fitted.part[k]), yes.part[k], no.part[k]));
+}
+
+// Highway leaves Min and Max of NaN to the target. These targets are all x86, whose instructions
+// return the second operand unless the first beats it: the scalar rule, with operands swapped.
+template <class T>
+HWY_INLINE Eight<T> minimum(Eight<T> a, Eight<T> b) {
+  static_assert(HWY_ARCH_X86);
+  JAGREDUCE_PARTWISE(Eight<T>, T, hn::Min(b.part[k], a.part[k]));
+}
+
+template <class T>
+HWY_INLINE Eight<T> maximum(Eight<T> a, Eight<T> b) {
+  static_assert(HWY_ARCH_X86);
+  JAGREDUCE_PARTWISE(Eight<T>, T, hn::Max(b.part[k], a.part[k]));
+}
+
+template <class T>
+HWY_INLINE Eight<T> absolute(Eight<T> a) {
+  if constexpr (std::is_floating_point_v<T>) {
+    JAGREDUCE_PARTWISE(Eight<T>, T, hn::Abs(a.part[k]));
+  } else {
+    return select(less(a, splat(T{})), negate(a), a);
+  }
+}
+
+template <class T>
+HWY_INLINE Condition<BitsOf<T>> is_inf(Eight<T> a) {
+  return equal(absolute(a), splat(highest<T>()));
+}
+
+template <class To, class From>
+HWY_INLINE Eight<To> convert(Eight<From> x) {
+  constexpr bool kToInteger = std::is_integral_v<To>;
+  if constexpr (std::is_same_v<To, From>) {
+    return x;
+  } else if constexpr (std::is_same_v<To, bool>) {
+    return select(equal(x, splat(From{0})), splat(false), splat(true));
+  } else if constexpr (std::is_same_v<To, float> && std::is_same_v<From, double>) {
+    const hn::Half<Tag<float>> half;
+    return {{hn::Combine(Tag<To>(), hn::DemoteTo(half, x.part[1]), hn::DemoteTo(half, x.part[0]))}};
+  } else if constexpr (std::is_same_v<To, float> && std::is_same_v<Lane<From>, int32_t>) {
+    return {{hn::ConvertTo(Tag<To>(), x.part[0])}};
+  } else if constexpr (sizeof(To) < 4 || (sizeof(To) == 4 && (!kToInteger || sizeof(From) == 8))) {
+    return per_lane<To>([](From lane) { return static_cast<To>(lane); }, x);
+  } else if constexpr (kToInteger && kParts<To> == kParts<From>) {
+    JAGREDUCE_PARTWISE(Eight<To>, To, hn::BitCast(Tag<To>(), x.part[k]));
+  } else if constexpr (std::is_same_v<From, uint32_t>) {
+    return convert<To>(promoted<uint64_t>(x.part[0]));
+  } else if constexpr (kToInteger) {
+    return convert<To>(promoted<int64_t>(x.part[0]));
+  } else if constexpr (kParts<From> == 1) {
+    return promoted<To>(x.part[0]);
+  } else {
+    JAGREDUCE_PARTWISE(Eight<To>, To, hn::ConvertTo(Tag<To>(), x.part[k]));
+  }
+}
+
+template <class To, class Bits>
+HWY_INLINE Eight<To> convert(Condition<Bits> x) {
+  return select(x, splat(To{1}), splat(To{0}));
+}
+
+template <class M, class T, class From>
+HWY_INLINE Of<M, T> cast(From x) {
+  return convert<T>(x);
+}
+
+template <class Bits>
+HWY_INLINE bool any_lane(Condition<Bits> condition) {
+  return !hn::AllFalse(Tag<int32_t>(), resized<int32_t>(condition).part[0]);
+}
+
+template <class T>
+using Num = Eight<T>;
+#include "engine/math.inc"
+
+#undef JAGREDUCE_PARTWISE
+
+}  // namespace jagreduce::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,150 @@
+// Longer lists of the operators with a shortcut, on vectors of the values' own type: up to 32 to an
+// instruction. Included once for each Highway target, so there is no include guard.
+//
+// Every function takes at least kLanes values. It covers the end by going back a little, so it
+// reads nothing past them.
+
+#include <hwy/highway.h>
+
+#include <bit>
+
+#include "cpu/loops/memory.hpp"
+#include "cpu/tuning.hpp"
+#include "engine/shortcuts.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace jagreduce::detail::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class Op>
+struct Packed {
+  using Value = typename Op::Value;
+  using D = hn::FixedTag<Value, 32 / sizeof(Value)>;
+  using V = hn::Vec<D>;
+  static constexpr int kCount = 32 / sizeof(Value);
+
+  static HWY_INLINE int ahead_for(int length) {
+    if (length * sizeof(Value) < tuning::kStreamBytes) return tuning::kPrefetchBytes;
+    return tuning::stream_prefetch_bytes(__builtin_cpu_is("intel") != 0);
+  }
+
+  // Joins all lanes into the first.
+  template <class Vector, class Join>
+  static HWY_INLINE auto joined(Vector v, Join join) {
+    const hn::DFromV<Vector> d;
+    const hn::Repartition<uint64_t, decltype(d)> words;
+    constexpr int kSize = sizeof(hn::TFromV<Vector>);
+    v = join(v, hn::ConcatUpperUpper(d, v, v));
+    v = join(v, hn::BitCast(d, hn::ShiftRightBytes<8>(words, hn::BitCast(words, v))));
+    if (kSize <= 4) v = join(v, hn::BitCast(d, hn::ShiftRight<32>(hn::BitCast(words, v))));
+    if (kSize <= 2) v = join(v, hn::BitCast(d, hn::ShiftRight<16>(hn::BitCast(words, v))));
+    if (kSize == 1) v = join(v, hn::BitCast(d, hn::ShiftRight<8>(hn::BitCast(words, v))));
+    return hn::GetLane(v);
+  }
+
+  // x86 returns the second operand where the first is NaN.
+  static HWY_INLINE V better(V holder, V challenger) {
+    static_assert(HWY_ARCH_X86);
+    return kWantsLeast<Op> ? hn::Min(challenger, holder) : hn::Max(challenger, holder);
+  }
+
+  static HWY_INLINE Value extreme(const Value* values, int length) {
+    V even = hn::Set(D(), worst<Op>());
+    V odd = even;
+    const int ahead = ahead_for(length);
+    int at = 0;
+    for (; at + 2 * kCount < length; at += 2 * kCount) {
+      cpu::prefetch(values + at, ahead);
+      even = better(even, hn::LoadU(D(), values + at));
+      odd = better(odd, hn::LoadU(D(), values + at + kCount));
+    }
+    cpu::prefetch(values + at, ahead);
+    even = better(even, hn::LoadU(D(), values + lesser(at, length - kCount)));
+    odd = better(odd, hn::LoadU(D(), values + length - kCount));
+    return joined(better(even, odd), [](V a, V b) HWY_ATTR { return better(a, b); });
+  }
+
+  // The first place of `wanted`, or 0 if it is nowhere.
+  static HWY_INLINE int find(const Value* values, int length, Value wanted) {
+    for (int next = 0; next < length; next += kLanes) {
+      const int at = lesser(next, length - kLanes);
+      uint32_t matches = 0;
+#pragma GCC unroll 8
+      for (int k = 0; k < kLanes; k += kCount) {
+        uint32_t bits[2] = {};
+        hn::StoreMaskBits(D(), hn::Eq(hn::LoadU(D(), values + at + k), hn::Set(D(), wanted)),
+                          reinterpret_cast<uint8_t*>(bits));
+        matches |= bits[0] << k;
+      }
+      if (matches != 0) return at + std::countr_zero(matches);
+    }
+    return 0;
+  }
+
+  // Signed values are summed as unsigned ones, by an offset of half their range. The halves of each
+  // 32-bit word are summed apart, so that no lane overflows.
+  static HWY_INLINE int64_t sum(const Value* values, int length) {
+    using Unsigned = std::make_unsigned_t<Value>;
+    constexpr Unsigned kOffset =
+        std::is_signed_v<Value> ? Unsigned{1} << (8 * sizeof(Value) - 1) : 0;
+    const hn::RebindToUnsigned<D> d;
+    const hn::Repartition<uint32_t, D> words;
+    auto low = hn::Zero(words);
+    auto high = low;
+    const auto load = [&](int at) HWY_ATTR {
+      return hn::Xor(hn::BitCast(d, hn::LoadU(D(), values + at)), hn::Set(d, kOffset));
+    };
+    const auto add = [&](auto v) HWY_ATTR {
+      if constexpr (sizeof(Value) == 1) {
+        low = hn::Add(low, hn::BitCast(words, hn::SumsOf8(v)));
+      } else {
+        low = hn::Add(low, hn::And(hn::BitCast(words, v), hn::Set(words, 0xFFFF)));
+        high = hn::Add(high, hn::ShiftRight<16>(hn::BitCast(words, v)));
+      }
+    };
+    const int ahead = ahead_for(length);
+    int at = 0;
+    for (; at + 2 * kCount <= length; at += 2 * kCount) {
+      cpu::prefetch(values + at, ahead);
+      add(load(at));
+      add(load(at + kCount));
+    }
+    cpu::prefetch(values + at, ahead);
+    if (at + kCount < length) {
+      add(load(at));
+      at += kCount;
+    }
+    const auto counted_before = hn::FirstN(d, at + kCount - length);
+    add(hn::IfThenZeroElse(counted_before, load(length - kCount)));
+    const auto total = [](auto v) HWY_ATTR {
+      return int64_t{joined(v, [](auto a, auto b) HWY_ATTR { return hn::Add(a, b); })};
+    };
+    const int64_t offset_sum =
+        sizeof(Value) == 4 ? total(low) + (total(high) << 16) : total(hn::Add(low, high));
+    return offset_sum - int64_t{kOffset} * length;
+  }
+
+  static HWY_INLINE Counted<Op, Positions32> fold(const Value* values, int length,
+                                                  const ContextOf<Op, Positions32>& context) {
+    const ShortcutFold<Op> run{context, values};
+    if constexpr (SumsIntegers<Op>) {
+      using State = typename NumberFold<Op>::State;
+      return NumberFold<Op>{run}.finished(static_cast<State>(sum(values, length)), length);
+    } else if constexpr (SeeksExtreme<Op>) {
+      const Value best = extreme(values, length);
+      return run.found(best, find(values, length, best), length);
+    } else {
+      return NumberFold<Op>{run}.finished(extreme(values, length), length);
+    }
+  }
+};
+
+// Bools have to be made 0 or 1 first, and eight-byte sums gain nothing.
+template <class Op>
+concept IsPacked =
+    !std::is_same_v<typename Op::Value, bool> &&
+    (KeepsExtreme<Op> || SeeksExtreme<Op> || (SumsIntegers<Op> && sizeof(typename Op::Value) < 8));
+
+}  // namespace jagreduce::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,59 @@
+// The CPU loops in plain C++. They serve masks, complex types, operators that are not tuned, and
+// processors without a vector target.
+#pragma once
+
+#include "cpu/loops/kernel.hpp"
+#include "engine/shortcuts.hpp"
+
+namespace jagreduce::detail::cpu {
+
+template <class Pass>
+JAGREDUCE_INLINE const ContextOf<Pass, Positions64>& typed_context(const void* context) {
+  return *static_cast<const ContextOf<Pass, Positions64>*>(context);
+}
+
+// Folds up to one piece of a list.
+template <class Pass>
+JAGREDUCE_OUTLINE Counted<Pass, Positions32> portable_fold(
+    const Args& args, const ContextOf<Pass, Positions32>& context, int64_t start, int length) {
+  if constexpr (Pass::kTraits.is_tuned) {
+    if (args.where.data == nullptr) {
+      return fold_in_order(unmasked_fold<Pass>(context, inputs_at<Pass>(args, start)), length);
+    }
+  }
+  return fold_in_order(masked_fold<Pass, Positions32>(args, context, start), length);
+}
+
+template <class Op>
+void portable_lists(const Args& call, const Batch& batch) {
+  const Args args = call;  // a copy cannot alias the outputs, so it stays in registers
+  for (int k = 0; k < batch.count; ++k) {
+    const int64_t start = batch.base + batch.starts[k];
+    const int length = batch.stops[k] - batch.starts[k];
+    const auto fold_list = [&]<class Pass>(Pass /*pass*/, const auto& context) {
+      if (!Op::kTraits.is_tuned || length > kLanes) {
+        return portable_fold<Pass>(call, context, start, length);
+      }
+      return fold_left(masked_fold<Pass, Positions32>(args, context, start), length);
+    };
+    reduce_list<Op, Positions32>(args, batch.first_list + k, start, true, fold_list);
+  }
+}
+
+template <class Pass>
+void portable_piece(const Args& args, const void* context, const Piece& piece, void* partial) {
+  auto& folded = *static_cast<Partial<Pass>*>(partial);
+  if constexpr (Pass::kTraits.order == JAGREDUCE_ORDER_SEQUENTIAL) {
+    const auto fold = masked_fold<Pass, Positions64>(args, typed_context<Pass>(context),
+                                                     piece.start - piece.offset);
+    auto state = folded;
+    for (int i = 0; i < piece.length; ++i) state = fold.step(state, piece.offset + i);
+    folded = state;
+  } else {
+    const auto narrowed = context_in<Pass, Positions32>(typed_context<Pass>(context));
+    folded = as_partial<Pass>(portable_fold<Pass>(args, narrowed, piece.start, piece.length),
+                              piece.offset);
+  }
+}
+
+}  // namespace jagreduce::detail::cpu

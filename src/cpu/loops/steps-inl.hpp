@@ -1,0 +1,117 @@
+// What eight lanes hold while each folds its own values. An operator with a shortcut holds less
+// than its accumulator. Included once for each Highway target, so there is no include guard.
+//
+// `Op` is the scalar operator, and `VectorOp` the same text compiled for this target.
+
+#include "cpu/loops/shuffles-inl.hpp"
+#include "engine/shortcuts.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace jagreduce::detail::HWY_NAMESPACE {
+
+// Eight values of every input.
+template <class Op>
+using Item = Array<Eight<typename Op::Value>, Op::kTraits.inputs>;
+
+template <class Op, class VectorOp>
+struct OperatorSteps {
+  using Value = typename Op::Value;
+  using M = Vectors<Value>;
+  using Acc = typename VectorOp::template Acc<M>;
+  using State = Acc;
+  // Lengths are compared in the width of the state, which is what they select.
+  using Count =
+      std::conditional_t<alignof(typename Op::template Acc<Positions32>) == 8, int64_t, int32_t>;
+
+  const ContextOf<VectorOp, M>& c;
+
+  [[nodiscard]] HWY_INLINE State begin(const Item<Op>& /*first*/) const {
+    return VectorOp::identity(c);
+  }
+
+  [[nodiscard]] HWY_INLINE State step(Condition<Count> active, const State& acc, const Item<Op>& x,
+                                      Of<M, Position> position) const {
+    if constexpr (Op::kTraits.has_step) {
+      return VectorOp::choose(active, VectorOp::step(acc, x, position, c), acc);
+    } else {
+      // Choosing before combining keeps the choice out of the chain of dependent steps.
+      return VectorOp::combine(
+          acc, VectorOp::choose(active, VectorOp::load(x, position, c), VectorOp::identity(c)), c);
+    }
+  }
+
+  // The lanes whose lists have to be folded again, one by one.
+  static HWY_INLINE unsigned given_up(const State& /*state*/) { return 0; }
+
+  [[nodiscard]] HWY_INLINE Acc end(const State& acc, Eight<int32_t> /*lengths*/) const {
+    return acc;
+  }
+};
+
+// Up to kLanes integers of one or two bytes have a sum that fits 32 bits.
+template <class Op, class VectorOp>
+struct SmallSumSteps {
+  using Value = typename Op::Value;
+  using M = Vectors<Value>;
+  using State = Eight<int32_t>;
+  using Count = int32_t;
+
+  const ContextOf<VectorOp, M>& c;
+
+  static HWY_INLINE State begin(const Item<Op>& /*first*/) { return splat(0); }
+
+  static HWY_INLINE State step(Condition<Count> active, State sum, const Item<Op>& x,
+                               Of<M, Position> /*position*/) {
+    return add(sum, select(active, convert<int32_t>(x.at[0]), splat(0)));
+  }
+
+  static HWY_INLINE unsigned given_up(State /*sum*/) { return 0; }
+
+  static HWY_INLINE typename VectorOp::template Acc<M> end(State sum, Eight<int32_t> /*lengths*/) {
+    return {convert<typename NumberFold<Op>::Field>(sum)};
+  }
+};
+
+// Starts from the first value. If that is NaN nothing would beat it, so such a list is given up.
+template <class Op, class VectorOp>
+struct SeekSteps {
+  using Value = typename Op::Value;
+  using M = Vectors<Value>;
+  using Count = BitsOf<Value>;
+  struct State {
+    Eight<Value> best;
+    Of<M, Position> at;
+  };
+
+  const ContextOf<VectorOp, M>& c;
+
+  static HWY_INLINE State begin(const Item<Op>& first) { return {first.at[0], splat(Count{0})}; }
+
+  static HWY_INLINE State step(Condition<Count> active, const State& state, const Item<Op>& x,
+                               Of<M, Position> position) {
+    const auto better =
+        both(active, kWantsLeast<Op> ? less(x.at[0], state.best) : less(state.best, x.at[0]));
+    return {select(better, x.at[0], state.best), select(better, position, state.at)};
+  }
+
+  static HWY_INLINE unsigned given_up([[maybe_unused]] const State& state) {
+    if constexpr (std::is_floating_point_v<Value>) {
+      return bits_of(resized<int32_t>(is_nan(state.best)));
+    }
+    return 0;
+  }
+
+  [[nodiscard]] HWY_INLINE auto end(const State& state, Eight<int32_t> lengths) const {
+    return VectorOp::choose(less(splat(Count{0}), convert<Count>(lengths)),
+                            VectorOp::load({state.best}, state.at, c), VectorOp::identity(c));
+  }
+};
+
+template <class Op, class VectorOp>
+using StepsOf = std::conditional_t<
+    SeeksExtreme<Op>, SeekSteps<Op, VectorOp>,
+    std::conditional_t<SumsIntegers<Op> && sizeof(typename Op::Value) < 4,
+                       SmallSumSteps<Op, VectorOp>, OperatorSteps<Op, VectorOp>>>;
+
+}  // namespace jagreduce::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

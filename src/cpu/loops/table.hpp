@@ -1,0 +1,82 @@
+// Fills an operator's CpuKernel. Generated code includes this file, and the vector loops if any.
+#pragma once
+
+#include "cpu/loops/parent_blocks.hpp"
+#include "cpu/loops/portable.hpp"
+#include "cpu/loops/scatter.hpp"
+
+namespace jagreduce::detail::cpu {
+
+template <class Pass>
+struct StepsOfPass {
+  static Partial<Pass>& typed(void* partial) { return *static_cast<Partial<Pass>*>(partial); }
+
+  static void clear(const void* context, void* partial) {
+    typed(partial) = {Pass::identity(typed_context<Pass>(context)), 0};
+  }
+
+  // A spec's own `step` is passed over, so that the reference checks it.
+  static void take(const Args& args, const void* context, int64_t value, int64_t position,
+                   void* partial) {
+    const auto& c = typed_context<Pass>(context);
+    const auto x = AnyInputsOf<Pass>::of(args)[value];
+    auto& [acc, count] = typed(partial);
+    if constexpr (Pass::kTraits.filters) {
+      acc = Pass::step(acc, x, position, c);
+    } else {
+      acc = Pass::combine(acc, Pass::load(x, position, c), c);
+    }
+    ++count;
+  }
+
+  static void combine(const void* context, void* partial, const void* later_partial) {
+    const PartialFold<Pass> fold{typed_context<Pass>(context), nullptr, 0};
+    typed(partial) =
+        fold.combine(typed(partial), *static_cast<const Partial<Pass>*>(later_partial));
+  }
+
+  static void complete(const Args& args, const Span& span, void* context, const void* partial) {
+    complete_pass<Pass>(args, span, *static_cast<const Partial<Pass>*>(partial),
+                        typed_context<Pass>(context), context);
+  }
+
+  static constexpr void add_to(CpuKernel& kernel) {
+    static_assert(sizeof(Partial<Pass>) <= sizeof(Untyped));
+    constexpr int kPass = Pass::kTraits.pass;
+    kernel.steps[kPass] = {
+        Pass::kTraits.order, sizeof(Partial<Pass>), clear, take, combine, complete};
+    kernel.portable.pieces[kPass] = portable_piece<Pass>;
+    if constexpr (kPass > 0) StepsOfPass<typename Pass::Earlier>::add_to(kernel);
+  }
+};
+
+template <class Op>
+void make_context(const Args& args, int64_t list, void* context) {
+  static_assert(sizeof(ContextOf<Op, Positions64>) <= sizeof(Untyped));
+  *static_cast<ContextOf<Op, Positions64>*>(context) = context_of<Op, Positions64>(args, list);
+}
+
+template <class Op>
+constexpr CpuKernel make_kernel(CpuLoops avx2 = {}, CpuLoops avx512 = {}) {
+  constexpr Traits kTraits = Op::kTraits;
+  CpuKernel kernel{{portable_lists<Op>, {}}, avx2,           avx512, {}, kChunk,
+                   make_context<Op>,         kTraits.passes, {}};
+  StepsOfPass<Op>::add_to(kernel);
+  if constexpr (kTraits.is_tuned && kTraits.passes == 1) {
+    kernel.longest_unmasked_piece = UnmaskedFold<Op>::kLongest;
+    kernel.by_value.scatter = scatter<Op>;
+    if constexpr (!kTraits.has_per_list && !kTraits.uses_count) {
+      kernel.by_value.block = fold_parent_block<Op>;
+      kernel.by_value.fewest_block_lists = RunningFold<Op>::kFewestLists;
+    }
+  }
+  return kernel;
+}
+
+template <class Op>
+constexpr OperatorFacts facts_of() {
+  return {kDtypeOfValue<typename Op::Value>, Op::kTraits.inputs, kItemSize<Op>,
+          [](Args& args) { Op::template defaults<Positions64>(DefaultSink{args}); }};
+}
+
+}  // namespace jagreduce::detail::cpu

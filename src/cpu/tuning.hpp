@@ -1,0 +1,49 @@
+// Every tuning constant of the CPU engine, with its reason. None of them changes a result.
+#pragma once
+
+#include "engine/base.hpp"
+
+namespace jagreduce::detail::tuning {
+
+// Lists handed to a kernel at once: enough to pay for the call, few enough that reading the index
+// and reading the values overlap in the memory system.
+inline constexpr int kBatchLists = 128;
+// A list of up to 32 chunks keeps their results on the stack, so a batch can hold it.
+inline constexpr int kLongestInBatch = kLanes * kChunk;
+// Values plus lists that repay waking one more thread.
+inline constexpr int64_t kWorkPerThread = int64_t{1} << 16;
+// Shares per thread, so that a slow core or an uneven share does not hold the rest up.
+inline constexpr int kSharesPerThread = 8;
+// The values of a long list that a thread takes at a time.
+inline constexpr int kValuesPerTask = 128 * kChunk;
+// How far ahead values and the index are prefetched: about one memory latency of streaming.
+inline constexpr int kPrefetchBytes = 2048;
+// A loop that only reads, over this much or more, is followed by the processor's own prefetcher. A
+// distant prefetch slows AMD's (Zen 3) by a fifth, and helps Intel's (Ice Lake) across pages.
+inline constexpr int kStreamBytes = 1024;
+constexpr int stream_prefetch_bytes(bool is_intel) { return is_intel ? 4096 : 768; }
+// Ascending parents are judged this many values at a time. Where those span at least the lists
+// below, stepping each value's own list is faster than finding the lists' bounds. How many depends
+// on what restarts a list: a mask, a load from the output, or a branch (see value_folds.hpp).
+inline constexpr int kBlockValues = 512;
+inline constexpr int kFewestListsInRegister = kBlockValues / 32;
+inline constexpr int kFewestListsInOutput = kBlockValues / 6;
+inline constexpr int kFewestListsByBranch = kBlockValues * 2;
+// After a block of longer lists, values go by bounds for a while, which doubles each time.
+inline constexpr int kFewestBetweenBlocks = 1024;
+inline constexpr int kMostBetweenBlocks = 1 << 18;
+// How many values ahead a scatter prefetches its accumulator, where those outgrow this much cache.
+inline constexpr int kScatterLookahead = 24;
+inline constexpr int64_t kScatterCacheBytes = 1 << 20;
+// In a scatter every thread reads all parents and mispredicts on those of others, which takes
+// this many threads to win back.
+inline constexpr int kFewestScatterThreads = 4;
+// Unordered parents are first sorted into bins of lists. A bin of this many values plus lists fits
+// the second-level cache, and so do the open cache lines of the most bins.
+inline constexpr int64_t kWorkPerBin = 1 << 16;
+inline constexpr int64_t kMostBins = 1024;
+// With fewer lists, or fewer values plus lists, one sort misses the cache too seldom to repay two.
+inline constexpr int64_t kFewestListsForBins = 8 * kMostBins;
+inline constexpr int64_t kLeastWorkForBins = 1 << 22;
+
+}  // namespace jagreduce::detail::tuning

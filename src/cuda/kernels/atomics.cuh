@@ -1,0 +1,124 @@
+// Parents in any order, for operators whose result cannot depend on order and whose accumulator
+// fits a word: each value updates its list's cell atomically.
+#pragma once
+
+#include "cuda/kernels/order.cuh"
+#include "cuda/kernels/report.cuh"
+
+namespace jagreduce::detail::cuda {
+
+using tuning::kBlockThreads;
+
+template <class Op>
+struct Cells {
+  using Acc = typename Op::template Acc<Positions32>;
+  using Word = std::conditional_t<sizeof(Acc) <= 4, unsigned, unsigned long long>;
+
+  static constexpr bool kPossible = Op::kTraits.order == JAGREDUCE_ORDER_ANY && sizeof(Acc) <= 8 &&
+                                    Op::kTraits.passes == 1 && !Op::kTraits.uses_count &&
+                                    !Op::kTraits.has_per_list;
+  static constexpr bool kAreResults = Op::kTraits.acc_is_result && sizeof(Acc) == sizeof(Word);
+
+  __device__ __forceinline__ static Word pack(const Acc& acc) {
+    // Field by field, so that padding is zero and equal accumulators are equal words.
+    Word word = 0;
+    int used = 0;
+    const auto put = [&](auto field) {
+      Word bits = 0;
+      std::memcpy(&bits, &field, sizeof(field));
+      word |= bits << used;
+      used += 8 * sizeof(field);
+      return field;
+    };
+    Op::template map<Positions32>(acc, put, put);
+    return word;
+  }
+
+  __device__ __forceinline__ static Acc unpack(Word word) {
+    int used = 0;
+    const auto take = [&](auto field) {
+      const Word bits = word >> used;
+      std::memcpy(&field, &bits, sizeof(field));
+      used += 8 * sizeof(field);
+      return field;
+    };
+    return Op::template map<Positions32>(Acc{}, take, take);
+  }
+};
+
+// Clears the cells, or turns them into results.
+template <class Op>
+__global__ __launch_bounds__(kBlockThreads) void visit_cells(const Launch launch, bool finishes) {
+  using Cell = Cells<Op>;
+  auto* cells = static_cast<typename Cell::Word*>(launch.partials);
+  const auto context = context_of<Op, Positions32>(launch.args, 0);
+#pragma unroll 1
+  for (int64_t list = grid_thread(); list < launch.index.lists; list += grid_threads()) {
+    if (!finishes) {
+      cells[list] = Cell::pack(Op::identity(context));
+    } else {
+      store_result<Op, Positions32>(launch.args, list, 0, {Cell::unpack(cells[list]), 1}, context);
+    }
+  }
+}
+
+// The ways to add a loaded value to its cell. Any operator can compare and swap.
+template <class Op, class Word, class Acc, class Context>
+__device__ __forceinline__ void update(Word* cell, const Acc& loaded, const Context& context,
+                                       const Index& /*index*/) {
+  for (auto seen = __ldcg(cell);;) {
+    const auto next = Cells<Op>::pack(Op::combine(Cells<Op>::unpack(seen), loaded, context));
+    if (next == seen) break;
+    const auto found = atomicCAS(cell, seen, next);
+    if (found == seen) break;
+    seen = found;
+  }
+}
+
+template <class Op, class Word, class Acc, class Context>
+requires(Op::kTraits.adds) __device__ __forceinline__
+    void update(Word* cell, const Acc& loaded, const Context& /*context*/, const Index& /*index*/) {
+  atomicAdd(cell, Cells<Op>::pack(loaded));
+}
+
+// Floats order like their bits as signed integers from zero up, and backwards as unsigned below.
+template <class Op, class Word, class Acc, class Context>
+requires(KeepsExtreme<Op> && sizeof(Acc) >= 4) __device__ __forceinline__
+    void update(Word* cell, const Acc& loaded, const Context& /*context*/, const Index& index) {
+  using Value = typename Op::Value;
+  // In longer lists most values change nothing, and then a read is enough.
+  if (index.values > index.lists ? !beats<Op>(loaded.value_, Cells<Op>::unpack(__ldcg(cell)).value_)
+                                 : scalar::is_nan(loaded.value_)) {
+    return;
+  }
+  const Word bits = Cells<Op>::pack(loaded);
+  const auto signed_bits = static_cast<std::make_signed_t<Word>>(bits);
+  auto* signed_cell = reinterpret_cast<std::make_signed_t<Word>*>(cell);
+  if constexpr (std::is_unsigned_v<Value>) {
+    kWantsLeast<Op> ? atomicMin(cell, bits) : atomicMax(cell, bits);
+  } else if (std::is_integral_v<Value> || signed_bits >= 0) {
+    kWantsLeast<Op> ? atomicMin(signed_cell, signed_bits) : atomicMax(signed_cell, signed_bits);
+  } else {
+    kWantsLeast<Op> ? atomicMax(cell, bits) : atomicMin(cell, bits);
+  }
+}
+
+template <class Op>
+__global__ __launch_bounds__(kBlockThreads) void scatter_to_cells(const Launch launch) {
+  const Args& args = launch.args;
+  const int64_t i = grid_thread();
+  if (i >= launch.index.values) return;
+  const auto context = context_of<Op, Positions32>(args, 0);
+  const auto x = args.converts ? AnyInputsOf<Op>::of(args)[i] : InputsOf<Op>::of(args)[i];
+  const auto list = static_cast<uint64_t>(launch.index.at(i));
+  const auto loaded = Op::load(x, static_cast<int32_t>(i), context);
+  if (args.where.excludes(i)) return;
+  if (list >= static_cast<uint64_t>(launch.index.lists)) {
+    launch.header->bad = 1;
+    return;
+  }
+  update<Op>(static_cast<typename Cells<Op>::Word*>(launch.partials) + list, loaded, context,
+             launch.index);
+}
+
+}  // namespace jagreduce::detail::cuda

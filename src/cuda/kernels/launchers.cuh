@@ -1,0 +1,121 @@
+// Launches an operator's CUDA kernels, and fills its CudaKernel. Generated code includes this file
+// alone.
+#pragma once
+
+#include "cuda/kernels/atomics.cuh"
+#include "cuda/kernels/direct.cuh"
+#include "cuda/kernels/finish.cuh"
+#include "cuda/kernels/later_passes.cuh"
+#include "cuda/kernels/sequential.cuh"
+#include "cuda/kernels/tiles.cuh"
+#include "cuda/kernels/warps.cuh"
+
+namespace jagreduce::detail::cuda {
+
+// Returns from a launcher at the first launch that fails.
+#define JAGREDUCE_TRY(launch) \
+  if (const int error = launch) return error
+
+inline Grid plain_grid(int64_t threads, void* stream) {
+  return {blocks_for(threads, kBlockThreads), kBlockThreads, stream};
+}
+
+inline Grid grid_of_warps(int64_t warps, void* stream) {
+  return {blocks_for(warps, kWarpsThreads / kWarp), kWarpsThreads, stream, 0, true};
+}
+
+// For kernels whose warps each take one task after another.
+inline Grid bounded_grid_of_warps(int64_t tasks, void* stream) {
+  return grid_of_warps(lesser<int64_t>(tasks, tuning::kMostRunBlocks * kWarpsThreads / kWarp),
+                       stream);
+}
+
+// Follows the kernel that has left the first pass's results for the chunks of long lists. Runs the
+// passes up to this one over those lists.
+template <class Pass>
+int finish_passes(const Launch& launch, void* stream) {
+  if constexpr (Pass::kTraits.pass > 0) {
+    JAGREDUCE_TRY(finish_passes<typename Pass::Earlier>(launch, stream));
+    JAGREDUCE_TRY(
+        start(fold_chunks_again<Pass>, bounded_grid_of_warps(launch.slots, stream), launch));
+  }
+  // The lists count too, because this grid also searches a bad index.
+  const int64_t threads = greater(launch.slots, launch.index.lists / kChunk);
+  return start(finish_long_lists<Pass>,
+               {blocks_for(threads, kFinishThreads), kFinishThreads, stream, 0, true}, launch);
+}
+
+template <class Op, bool kGeneral>
+int launch_tiles(const Launch& launch, void* stream) {
+  constexpr int kSharedBytes = Tile<Op, kGeneral>::Shape::kSharedBytes;
+  JAGREDUCE_TRY(start(reduce_tiles<Op, kGeneral>,
+                      {launch.tiles, kBlockThreads, stream, kSharedBytes, true}, launch));
+  return finish_passes<Op>(launch, stream);
+}
+
+template <class Op>
+int launch_warps(const Launch& launch, void* stream) {
+  JAGREDUCE_TRY(start(reduce_by_warps<Op>, grid_of_warps(launch.index.lists, stream), launch));
+  JAGREDUCE_TRY(start(reduce_runs<Op>, bounded_grid_of_warps(launch.slots, stream), launch));
+  return finish_passes<Op>(launch, stream);
+}
+
+// Enough threads for the lists, and for checking the index.
+inline Grid grid_of_lists(const Index& index, void* stream) {
+  return plain_grid(greater(index.lists, index.entries() / tuning::kDirectMeanLength), stream);
+}
+
+template <class Op>
+int launch_direct(const Launch& launch, void* stream) {
+  return start(reduce_directly<Op>, grid_of_lists(launch.index, stream), launch);
+}
+
+template <class Op>
+int launch_sequential(const Launch& launch, void* stream) {
+  return start(reduce_sequentially<Op>, grid_of_lists(launch.index, stream), launch);
+}
+
+template <class Op>
+int launch_atomics(const Launch& launch, void* stream) {
+  const Grid over_cells = plain_grid(launch.index.lists / 4, stream);
+  JAGREDUCE_TRY(start(visit_cells<Op>, over_cells, launch, false));
+  JAGREDUCE_TRY(start(scatter_to_cells<Op>, plain_grid(launch.index.values, stream), launch));
+  if (Cells<Op>::kAreResults && launch.partials == launch.args.outputs[0]) return cudaSuccess;
+  return start(visit_cells<Op>, over_cells, launch, true);
+}
+
+#undef JAGREDUCE_TRY
+
+template <class Pass>
+constexpr int largest_partial() {
+  if constexpr (Pass::kTraits.pass == 0)
+    return sizeof(Partial<Pass>);
+  else
+    return greater<int>(sizeof(Partial<Pass>), largest_partial<typename Pass::Earlier>());
+}
+
+template <class Op>
+constexpr CudaKernel make_kernel() {
+  constexpr Traits kTraits = Op::kTraits;
+  CudaKernel kernel{};
+  kernel.partial_size = largest_partial<Op>();
+  kernel.context_size = kTraits.passes > 1 ? sizeof(ContextOf<Op, Positions64>) : 0;
+  if constexpr (kTraits.has_sequential_pass) {
+    kernel.sequential = launch_sequential<Op>;
+  } else {
+    kernel.general_tiles = launch_tiles<Op, true>;
+    if constexpr (kTraits.is_tuned) {
+      kernel.tiles = launch_tiles<Op, false>;
+      kernel.direct = launch_direct<Op>;
+      if constexpr (kTraits.passes == 1) kernel.warps = launch_warps<Op>;
+    }
+    if constexpr (Cells<Op>::kPossible) {
+      kernel.atomics = launch_atomics<Op>;
+      kernel.cell_size = sizeof(typename Cells<Op>::Word);
+      kernel.cell_has_positions = kTraits.has_positions;
+    }
+  }
+  return kernel;
+}
+
+}  // namespace jagreduce::detail::cuda

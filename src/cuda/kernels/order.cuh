@@ -1,0 +1,165 @@
+// The one order on a thread, on a few lanes, and on a warp.
+//
+// The shuffles are written out because the order of CUB's WarpReduce is not part of its contract.
+#pragma once
+
+#include "engine/shortcuts.hpp"
+
+namespace jagreduce::detail::cuda {
+
+inline constexpr int kWarp = 32;
+inline constexpr unsigned kWholeWarp = 0xffffffffU;
+
+// The widest load or copy that a thread can make.
+inline constexpr int kVectorBytes = 16;
+
+// Passes a number of any type through a shuffle, which takes only whole words.
+template <class T, class Shuffle>
+__device__ __forceinline__ T shuffled(T value, Shuffle shuffle) {
+  if constexpr (kIsComplex<T>) {
+    return {shuffle(value.real), shuffle(value.imag)};
+  } else if constexpr (sizeof(T) < 4) {
+    return static_cast<T>(shuffle(int{value}));
+  } else {
+    return shuffle(value);
+  }
+}
+
+// The first lane of a group has a pass's result, but all of them need it for the next pass.
+template <int kWidth, class Pass>
+__device__ __forceinline__ Counted<Pass, Positions32> for_next_pass(
+    const Counted<Pass, Positions32>& folded) {
+  if constexpr (kIsLastPass<Pass>) {
+    return folded;
+  } else {
+    const auto from_first = [](auto part) {
+      return shuffled(part, [](auto word) { return __shfl_sync(kWholeWarp, word, 0, kWidth); });
+    };
+    return {Pass::template map<Positions32>(folded.acc, from_first, from_first),
+            from_first(folded.count)};
+  }
+}
+
+// Combines each group of kWidth lanes; its first has done so in the one order. The whole warp must
+// call it.
+template <int kWidth, class Fold>
+__device__ __forceinline__ auto fold_across(const Fold& fold, typename Fold::State state) {
+#pragma unroll
+  for (int half = kWidth / 2; half > 0; half /= 2) {
+    const auto from_partner = [half](auto part) {
+      return shuffled(part, [half](auto word) { return __shfl_xor_sync(kWholeWarp, word, half); });
+    };
+    state = fold.combine(state, Fold::moved(state, from_partner));
+  }
+  return state;
+}
+
+// One thread folds up to kLanes items from left to right. Lengths differ across a warp, so steps
+// are predicated: a remainder loop would diverge.
+template <int kUnroll, int kBeforeLoop = 0, class Fold>
+__device__ __forceinline__ auto fold_by_thread(const Fold& fold, int length) {
+  auto state = fold.identity();
+#pragma unroll
+  for (int k = 0; k < kBeforeLoop; ++k) {
+    if (k < length) state = fold.step(state, k);
+  }
+#pragma unroll 1
+  for (int first = kBeforeLoop; first < length; first += kUnroll) {
+    state = fold.step(state, first);
+#pragma unroll
+    for (int k = 1; k < kUnroll; ++k) {
+      if (k < length - first) state = fold.step(state, first + k);
+    }
+  }
+  return fold.finished(state, length);
+}
+
+// A group of kWidth threads folds over kLanes items. Each holds kLanes / kWidth of the order's
+// lanes, or just one if any order will do. The whole warp must call it; a group's first thread has
+// the result.
+template <int kWidth, int kRounds, class Fold>
+__device__ __forceinline__ auto fold_by_group(const Fold& fold, int length) {
+  constexpr int kHeld = Fold::Op::kTraits.order == JAGREDUCE_ORDER_ANY ? 1 : kLanes / kWidth;
+  constexpr int kSteps = kRounds * kLanes / kWidth;
+  typename Fold::State lanes[kHeld];
+#pragma unroll
+  for (auto& lane : lanes) lane = fold.identity();
+  int at = static_cast<int>(threadIdx.x % kWidth);
+#pragma unroll 1
+  for (; at + (kSteps - 1) * kWidth < length; at += kSteps * kWidth) {
+#pragma unroll
+    for (int k = 0; k < kSteps; ++k)
+      lanes[k % kHeld] = fold.step(lanes[k % kHeld], at + k * kWidth);
+  }
+#pragma unroll
+  for (int k = 0; k < kSteps - 1; ++k) {
+    if (k * kWidth < length - at) lanes[k % kHeld] = fold.step(lanes[k % kHeld], at + k * kWidth);
+  }
+#pragma unroll
+  for (int half = kHeld / 2; half > 0; half /= 2) {
+#pragma unroll
+    for (int k = 0; k < half; ++k) lanes[k] = fold.combine(lanes[k], lanes[k + half]);
+  }
+  return fold.finished(fold_across<kWidth>(fold, lanes[0]), length);
+}
+
+// A warp folds in any order, with 16-byte loads. The values before the first aligned vector and
+// after the last go to half of the warp each.
+template <int kInFlight, class Fold>
+__device__ __forceinline__ auto fold_by_vectors(const Fold& fold, int length) {
+  using Value = typename Fold::Value;
+  constexpr int kPerVector = kVectorBytes / sizeof(Value);
+  struct alignas(kVectorBytes) Vector {
+    Stored<Value> values[kPerVector];
+  };
+  const int lane = static_cast<int>(threadIdx.x % kWarp);
+  const int skew = static_cast<int>(-reinterpret_cast<uintptr_t>(fold.values) % kVectorBytes);
+  const int head = lesser<int>(skew / sizeof(Value), length);
+  const int tail = length - (length - head) % kPerVector;
+  const int edge = lane < kWarp / 2 ? lane : tail + lane - kWarp / 2;
+  const bool has_edge = edge < (lane < kWarp / 2 ? head : length);
+  const auto edge_value = has_edge ? fold.values[edge] : Stored<Value>{};
+
+  constexpr int kStride = kWarp * kPerVector;
+  auto state = fold.identity();
+#pragma unroll 1
+  for (int at = head + lane * kPerVector; at < tail; at += kInFlight * kStride) {
+    uint4 loaded[kInFlight];
+#pragma unroll
+    for (int k = 0; k < kInFlight; ++k) {
+      if (k * kStride < tail - at)
+        loaded[k] = reinterpret_cast<const uint4*>(fold.values + at)[k * kWarp];
+    }
+#pragma unroll
+    for (int k = 0; k < kInFlight; ++k) {
+      if (k * kStride >= tail - at) break;
+      Vector vector;
+      std::memcpy(&vector, &loaded[k], kVectorBytes);
+#pragma unroll
+      for (int j = 0; j < kPerVector; ++j) {
+        state = fold.take(state, static_cast<Value>(vector.values[j]), at + k * kStride + j);
+      }
+    }
+  }
+  if (has_edge) {
+    state = fold.combine(state, fold.take(fold.identity(), static_cast<Value>(edge_value), edge));
+  }
+  return fold.finished(fold_across<kWarp>(fold, state), length);
+}
+
+// A warp folds up to Fold::kLongest items, with kRounds four-byte loads in flight in each lane.
+// Lane 0 has the result.
+template <int kRounds, class Fold>
+__device__ __forceinline__ auto fold_by_warp(const Fold& fold, int length) {
+  using Op = typename Fold::Op;
+  if constexpr (Fold::kTakesVectors) {
+    return fold_by_vectors<greater(kRounds * 4 / kVectorBytes, 1)>(fold, length);
+  } else {
+    if (Op::kTraits.order != JAGREDUCE_ORDER_ANY && length <= kLanes) {
+      return fold_by_thread<1>(fold, length);
+    }
+    return fold_by_group<kWarp, kRounds>(fold, length);
+  }
+}
+
+}  // namespace jagreduce::detail::cuda

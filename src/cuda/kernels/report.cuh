@@ -1,0 +1,60 @@
+// Finds and reports the lowest bad entry. This runs only after an index has been found wrong.
+#pragma once
+
+#include "cuda/kernels/launch.hpp"
+#include "cuda/kernels/start.cuh"
+
+namespace jagreduce::detail::cuda {
+
+__device__ __forceinline__ int64_t grid_thread() {
+  return int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
+}
+
+__device__ __forceinline__ int64_t grid_threads() { return int64_t{gridDim.x} * blockDim.x; }
+
+// A status keeps its first error.
+__device__ __forceinline__ void publish(IndexError* status, const IndexError& error) {
+  if (atomicCAS(reinterpret_cast<int*>(&status->fault), 0, static_cast<int>(error.fault)) != 0) {
+    return;
+  }
+  status->kind = error.kind;
+  status->position = error.position;
+  status->value = error.value;
+  status->bound = error.bound;
+}
+
+// Called by every thread of a grid. The last block to finish knows the answer.
+__device__ __noinline__ inline void report_from_grid(Index index, ScratchHeader* header,
+                                                     IndexError* status, Where where = {}) {
+  const volatile unsigned long long& first_bad = header->first_bad;
+  for (int64_t i = grid_thread(); i < index.entries() && static_cast<uint64_t>(i) < first_bad;
+       i += grid_threads()) {
+    if (inspect(index, i, where).fault != Fault::kNone) atomicMin(&header->first_bad, i);
+  }
+  __threadfence();
+  __syncthreads();
+  if (threadIdx.x == 0 && atomicAdd(&header->blocks_done, 1) == gridDim.x - 1) {
+    const uint64_t position = first_bad;
+    if (position < static_cast<uint64_t>(index.entries())) {
+      publish(status, inspect(index, static_cast<int64_t>(position)));
+    }
+  }
+}
+
+// Called by every thread of one block, which needs no scratch and no help from the others.
+__device__ __noinline__ inline void report_from_block(Index index, IndexError* status) {
+  const volatile Fault& reported = status->fault;
+  for (int64_t first = 0; first < index.entries(); first += blockDim.x) {
+    const int64_t i = first + threadIdx.x;
+    const bool bad = i < index.entries() && inspect(index, i).fault != Fault::kNone;
+    if (__syncthreads_or(bad || reported != Fault::kNone) == 0) continue;
+    if (bad) {
+      int64_t lowest = first;
+      while (inspect(index, lowest).fault == Fault::kNone) ++lowest;
+      publish(status, inspect(index, lowest));
+    }
+    return;
+  }
+}
+
+}  // namespace jagreduce::detail::cuda

@@ -1,0 +1,240 @@
+// Brings a tile's values and its lists' bounds into shared memory. Nothing here knows the operator.
+#pragma once
+
+#include <cuda_pipeline_primitives.h>
+
+#include "cuda/kernels/launch.hpp"
+#include "cuda/kernels/order.cuh"
+
+namespace jagreduce::detail::cuda {
+
+using tuning::kBlockThreads, tuning::kLoadsInFlight;
+
+// Carved up by each tile: bounds first, then values, then the mask.
+extern __shared__ uint4 tile_memory[];
+
+__device__ __forceinline__ char* tile_bytes() { return reinterpret_cast<char*>(tile_memory); }
+
+// The room that `stage` needs for this many bytes at any alignment.
+JAGREDUCE_INLINE constexpr int staged_size(int bytes) {
+  return (bytes + 2 * kVectorBytes - 1) / kVectorBytes * kVectorBytes;
+}
+
+// Starts copying bytes [first, first + count) of `buffer` to offset `room`, and returns the offset
+// at which they will lie. Copies are 16 bytes wide, except where that would leave the buffer.
+__device__ __forceinline__ int stage(const void* buffer, int64_t buffer_size, int64_t first,
+                                     int count, int room) {
+  const char* source = static_cast<const char*>(buffer) + first;
+  const int skew = static_cast<int>(reinterpret_cast<uintptr_t>(source) % kVectorBytes);
+  const int mine = static_cast<int>(threadIdx.x);
+  if (first >= skew && first + count + kVectorBytes <= buffer_size) {
+    // Warps are lined up with cache lines, so that no line is asked for by two of them.
+    const int before = static_cast<int>(reinterpret_cast<uintptr_t>(source - skew) % 128);
+#pragma unroll 2
+    for (int at = mine * kVectorBytes - before; at < skew + count;
+         at += kBlockThreads * kVectorBytes) {
+      if (at >= 0)
+        __pipeline_memcpy_async(tile_bytes() + room + at, source - skew + at, kVectorBytes);
+    }
+  } else {
+    const int head = lesser((kVectorBytes - skew) % kVectorBytes, count);
+    const int tail = head + (count - head) / kVectorBytes * kVectorBytes;
+    char* target = tile_bytes() + room + skew;
+#pragma unroll 1
+    for (int at = head + mine * kVectorBytes; at < tail; at += kBlockThreads * kVectorBytes) {
+      __pipeline_memcpy_async(target + at, source + at, kVectorBytes);
+    }
+    if (mine < head) target[mine] = source[mine];
+    if (tail + mine < count) target[tail + mine] = source[tail + mine];
+  }
+  return room + skew;
+}
+
+// As `stage`, for values that are stored as another type than To. `room` is aligned for it.
+template <class To>
+__device__ __noinline__ void stage_converted(const void* input, int dtype, int64_t first, int count,
+                                             int room) {
+  constexpr int kInFlight = 4;
+  auto* staged = reinterpret_cast<Stored<To>*>(tile_bytes() + room);
+  with_source_type<To>(dtype, [&](auto from) {
+    using From = decltype(from);
+    const Stored<From>* source = static_cast<const Stored<From>*>(input) + first;
+#pragma unroll 1
+    for (int at = threadIdx.x; at < count; at += kInFlight * kBlockThreads) {
+      Stored<From> loaded[kInFlight];
+#pragma unroll
+      for (int k = 0; k < kInFlight; ++k)
+        loaded[k] = source[lesser(at + k * kBlockThreads, count - 1)];
+#pragma unroll
+      for (int k = 0; k < kInFlight; ++k) {
+        if (at + k * kBlockThreads < count)
+          staged[at + k * kBlockThreads] = read_as<To, From>(loaded, k);
+      }
+    }
+  });
+}
+
+// Stages values [first, first + count) of every input, from offset `room` on.
+template <class Value, int kInputs, bool kMayConvert>
+__device__ __forceinline__ InPlace<Value, kInputs> stage_inputs(const Args& args, int64_t first,
+                                                                int count, int room) {
+  constexpr int kSize = sizeof(Value);
+  InPlace<Value, kInputs> staged{};
+#pragma unroll
+  for (int k = 0; k < kInputs; ++k) {
+    int at = room;
+    bool is_in_place = true;
+    if constexpr (kMayConvert) {
+      is_in_place = args.input_dtypes[k] == kDtypeOfValue<Value>;
+      if (!is_in_place)
+        stage_converted<Value>(args.inputs[k], args.input_dtypes[k], first, count, room);
+    }
+    if (is_in_place)
+      at = stage(args.inputs[k], args.value_count * kSize, first * kSize, count * kSize, room);
+    staged.data[k] = reinterpret_cast<const Stored<Value>*>(tile_bytes() + at);
+    room += staged_size(count * kSize);
+  }
+  return staged;
+}
+
+// A tile's mask, in shared memory. Bytes and bits are told apart by data, not by a branch.
+struct StagedWhere {
+  const uint8_t* data;
+  int first;
+  int shift;  // 3 for a bitmap, 0 for bytes, and 31 where one byte stands for all values
+  int probe;  // 0x01010101 for a bitmap, else all ones
+
+  __device__ __forceinline__ bool operator()(int item) const {
+    const int at = first + item;
+    return (data[at >> shift] & __funnelshift_l(probe, probe, at)) != 0;
+  }
+};
+
+__device__ __forceinline__ StagedWhere stage_where(const Args& args, int64_t first_value,
+                                                   int length, int room) {
+  const auto* bytes = reinterpret_cast<const uint8_t*>(tile_bytes());
+  if (args.where.data == nullptr) {
+    if (threadIdx.x == 0) tile_bytes()[room] = 1;
+    return {bytes + room, 0, 31, -1};
+  }
+  const int shift = args.where.is_bitmap ? 3 : 0;
+  const int spare = (1 << shift) - 1;
+  const int64_t first = args.where.offset + first_value;
+  const int skipped = static_cast<int>(first & spare);
+  const int at = stage(args.where.data, (args.where.offset + args.value_count + spare) >> shift,
+                       first >> shift, (skipped + length + spare) >> shift, room);
+  return {bytes + at, skipped, shift, args.where.is_bitmap ? 0x01010101 : -1};
+}
+
+// Writes bounds[0 .. lists], counted from `base`, and returns whether one lies outside the tile.
+// The cuts gave the first and the last; whoever reads the others checks that they ascend.
+template <class Offset>
+__device__ __forceinline__ bool stage_offsets(const Offset* offsets, int64_t base, int lists,
+                                              int values) {
+  auto* bounds = reinterpret_cast<uint16_t*>(tile_memory);
+  if (threadIdx.x == 0) {
+    bounds[0] = 0;
+    bounds[lists] = static_cast<uint16_t>(values);
+  }
+  bool bad = false;
+#pragma unroll 1
+  for (int first = 1 + threadIdx.x; first < lists; first += kLoadsInFlight * kBlockThreads) {
+    Offset loaded[kLoadsInFlight];
+#pragma unroll
+    for (int k = 0; k < kLoadsInFlight; ++k) {
+      if (k * kBlockThreads < lists - first) loaded[k] = __ldg(offsets + first + k * kBlockThreads);
+    }
+#pragma unroll
+    for (int k = 0; k < kLoadsInFlight; ++k) {
+      if (k * kBlockThreads >= lists - first) break;
+      const auto bound = static_cast<uint64_t>(wrapping_sub(loaded[k], base));
+      bad |= bound > static_cast<uint32_t>(values);
+      bounds[first + k * kBlockThreads] = static_cast<uint16_t>(bound);
+    }
+  }
+  return bad;
+}
+
+// Writes a (start, stop) pair for each list that has values into pairs that are zero, and returns
+// whether a parent falls or names a list outside the tile. A warp takes a run of rows, so that the
+// parent before each one is a shuffle away.
+template <class Parent>
+__device__ __forceinline__ bool stage_parents(const Parent* parents, int64_t first_list, int lists,
+                                              int values) {
+  auto* pairs = reinterpret_cast<uint32_t*>(tile_memory);
+  const int lane = static_cast<int>(threadIdx.x % kWarp);
+  bool bad = false;
+  const auto list_of = [&](Parent parent) {
+    const auto list = static_cast<uint64_t>(wrapping_sub(parent, first_list));
+    bad |= list >= static_cast<uint32_t>(lists);
+    return static_cast<int>(list);
+  };
+  constexpr int kRun = kLoadsInFlight * kWarp;
+#pragma unroll 1
+  for (int run = static_cast<int>(threadIdx.x / kWarp) * kRun; run < values;
+       run += kLoadsInFlight * kBlockThreads) {
+    // Past the end, the last parent is read again, which changes nothing.
+    Parent loaded[kLoadsInFlight];
+#pragma unroll
+    for (int k = 0; k < kLoadsInFlight; ++k) {
+      loaded[k] = __ldg(parents + lesser(run + k * kWarp + lane, values - 1));
+    }
+    int above = list_of(__ldg(parents + greater(run - 1, 0)));
+#pragma unroll
+    for (int k = 0; k < kLoadsInFlight; ++k) {
+      const int list = list_of(loaded[k]);
+      const int before = __shfl_sync(kWholeWarp, lane == kWarp - 1 ? above : list, lane - 1);
+      above = list;
+      if (list == before) continue;
+      bad |= static_cast<uint32_t>(before) > static_cast<uint32_t>(list);
+      // Atomic only because bad parents can name a list twice.
+      const uint32_t at = run + k * kWarp + lane;
+      if (!bad) {
+        atomicOr(pairs + before, at << 16);
+        atomicOr(pairs + list, at);
+      }
+    }
+    if (lane == kWarp - 1 && run + kRun >= values && !bad) {
+      atomicOr(pairs + above, static_cast<uint32_t>(values) << 16);
+    }
+  }
+  return bad;
+}
+
+// Returns, to every thread alike, whether the index is bad. Ends with a barrier, after which all
+// that was staged is in place.
+__device__ __forceinline__ bool stage_bounds(const void* data, int dtype, bool by_parents,
+                                             const Cut& from, int64_t origin, int lists,
+                                             int values) {
+  bool bad = false;
+  if (by_parents) {
+    for (int at = threadIdx.x; at * 4 < lists; at += kBlockThreads) tile_memory[at] = {};
+    __syncthreads();
+    if (dtype == JAGREDUCE_INT64) {
+      bad = stage_parents(static_cast<const int64_t*>(data) + from.value, from.list, lists, values);
+    } else {
+      bad = stage_parents(static_cast<const int32_t*>(data) + from.value, from.list, lists, values);
+    }
+  } else if (dtype == JAGREDUCE_INT64) {
+    bad = stage_offsets(static_cast<const int64_t*>(data) + from.list, from.value + origin, lists,
+                        values);
+  } else if (dtype == JAGREDUCE_INT32) {
+    bad = stage_offsets(static_cast<const int32_t*>(data) + from.list, from.value + origin, lists,
+                        values);
+  } else {
+    bad = stage_offsets(static_cast<const uint32_t*>(data) + from.list, from.value + origin, lists,
+                        values);
+  }
+  __pipeline_commit();
+  __pipeline_wait_prior(0);
+  return __syncthreads_or(bad) != 0;
+}
+
+// Inlined, the above is a large part of every tile kernel's time to compile.
+__device__ __noinline__ inline bool call_stage_bounds(const void* data, int dtype, bool by_parents,
+                                                      Cut from, int64_t origin, int lists,
+                                                      int values) {
+  return stage_bounds(data, dtype, by_parents, from, origin, lists, values);
+}
+
+}  // namespace jagreduce::detail::cuda

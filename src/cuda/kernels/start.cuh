@@ -1,0 +1,66 @@
+// Starting kernels, one after another or overlapping.
+#pragma once
+
+#include <type_traits>
+
+#include "engine/base.hpp"
+
+namespace jagreduce::detail::cuda {
+
+// From Hopper on, a kernel can be made ready while the one before it runs, which hides the gap
+// between them. Such a kernel must wait before it touches memory. Elsewhere these do nothing.
+__device__ __forceinline__ void wait_for_earlier_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+__device__ __forceinline__ void let_next_kernel_start() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+// For __launch_bounds__. Turing holds only 1024 threads per multiprocessor.
+constexpr int resident_blocks(int block_threads, int wanted_threads) {
+#if __CUDA_ARCH__ == 750
+  wanted_threads = lesser(wanted_threads, 1024);
+#endif
+  return wanted_threads / block_threads;
+}
+
+inline int64_t blocks_for(int64_t threads, int per_block) {
+  return lesser<int64_t>(greater<int64_t>(ceil_div(threads, per_block), 1), INT32_MAX);
+}
+
+struct Grid {
+  int64_t blocks;
+  int threads;
+  void* stream;
+  int shared_bytes = 0;
+  bool kernel_waits = false;  // it calls wait_for_earlier_kernel
+};
+
+// Returns this launch's own error, and leaves alone any that the caller has yet to collect.
+template <class... Parameters>
+cudaError_t start(void (*kernel)(Parameters...), const Grid& grid,
+                  std::type_identity_t<Parameters>... parameters) {
+  cudaLaunchAttribute overlap{};
+  overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  overlap.val.programmaticStreamSerializationAllowed = 1;
+  cudaLaunchConfig_t config{dim3(static_cast<unsigned>(grid.blocks)),
+                            dim3(grid.threads),
+                            static_cast<size_t>(grid.shared_bytes),
+                            static_cast<cudaStream_t>(grid.stream),
+                            &overlap,
+                            0};
+  if (grid.kernel_waits) {
+    // What counts is the code, not the card: Hopper may be running PTX for an older one.
+    cudaFuncAttributes code{};
+    if (const cudaError_t error = cudaFuncGetAttributes(&code, kernel)) return error;
+    config.numAttrs = code.ptxVersion >= 90 ? 1 : 0;
+  }
+  return cudaLaunchKernelEx(&config, kernel, parameters...);
+}
+
+}  // namespace jagreduce::detail::cuda

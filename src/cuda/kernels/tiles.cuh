@@ -1,0 +1,288 @@
+// The main CUDA kernel: one block reduces the tile between two cuts.
+//
+// 1. Stage the tile's values and bounds in shared memory.
+// 2. A thread folds each short list, and queues each longer one.
+// 3. A few lanes fold each middling list; a warp folds each longer list or chunk.
+//
+// A list of up to kChunk values goes through all of its passes here, so it is read from global
+// memory once. The chunks of a longer list get the first pass, and their results go to scratch, for
+// finish.cuh. The "general" form of the kernel also takes a mask, and inputs of other types.
+#pragma once
+
+#include "cuda/kernels/staging.cuh"
+#include "cuda/kernels/start.cuh"
+
+namespace jagreduce::detail::cuda {
+
+template <int kItemSize, int kInputs, bool kGeneral>
+struct TileShape {
+  // The bounds and each input are padded, to be aligned as they are in global memory.
+  static constexpr int kPadding = (2 + 2 * greater(kInputs, 1)) * kVectorBytes;
+  // A cut overshoots by less than a chunk and a list or two.
+  static constexpr int kRoom =
+      tuning::tile_keys(kItemSize, kGeneral) + kChunk * kItemSize + 64 + kPadding;
+  static constexpr int kMostValues = kRoom / kItemSize;
+  static constexpr int kSharedBytes = kRoom + (kGeneral ? staged_size(kMostValues + 1) : 0);
+  static_assert(kMostValues <= UINT16_MAX, "bounds are 16 bits wide");
+};
+
+// Work for a warp: a whole list, or a chunk of a long one.
+struct WarpTask {
+  uint16_t list;
+  uint16_t start;
+  uint16_t length;
+  uint16_t is_chunk;
+};
+
+// Falling offsets can ask for more than the queues hold; what does not fit is dropped, and the
+// tile gives up at the next barrier.
+template <int kMostValues>
+struct Queues {
+  static constexpr int kMostTasks = kMostValues / tuning::kLongestForGroup + 4;
+  static constexpr int kMostMiddling = kMostValues / kLanes + 1;
+
+  WarpTask tasks[kMostTasks];
+  uint16_t middling[kMostMiddling];
+  int task_count;
+  int middling_count;
+
+  __device__ __forceinline__ void add_middling(int list) {
+    const int slot = atomicAdd(&middling_count, 1);
+    if (slot < kMostMiddling) middling[slot] = static_cast<uint16_t>(list);
+  }
+
+  __device__ __forceinline__ void add_tasks(int list, int start, int stop, bool are_chunks) {
+    int slot = atomicAdd(&task_count, (stop - start + kChunk - 1) / kChunk);
+#pragma unroll 1
+    for (int at = start; at < stop && slot < kMostTasks; at += kChunk) {
+      tasks[slot++] = {static_cast<uint16_t>(list), static_cast<uint16_t>(at),
+                       static_cast<uint16_t>(lesser(int{kChunk}, stop - at)), are_chunks};
+    }
+  }
+};
+
+template <class Pass>
+constexpr auto first_pass() {
+  if constexpr (Pass::kTraits.pass == 0)
+    return Pass{};
+  else
+    return first_pass<typename Pass::Earlier>();
+}
+
+// A staged tile. Its lists and values count from the first cut.
+template <class Op, bool kGeneral>
+struct Tile {
+  using Shape = TileShape<kItemSize<Op>, Op::kTraits.inputs, kGeneral>;
+  using Present = std::conditional_t<kGeneral, StagedWhere, AllPresent>;
+  using FirstPass = decltype(first_pass<Op>());
+  using Context = ContextOf<Op, Positions32>;
+  // Unrolled loops take long to compile, so only tuned operators get them.
+  static constexpr bool kUnrolls = Op::kTraits.is_tuned;
+
+  const Launch& launch;
+  const Cut& from;
+  int64_t first_list;
+  int lists;
+  bool last_goes_on;  // into the next tile
+  int bounds_stride;  // offsets share a bound between neighbours; parents give pairs
+  InputsOf<Op> values;
+  Present present;
+
+  __device__ __forceinline__ const uint16_t* bounds(int list) const {
+    return reinterpret_cast<const uint16_t*>(tile_memory) + list * bounds_stride;
+  }
+
+  __device__ __forceinline__ int64_t list_start(int list) const {
+    return list == 0 && from.inside_list() ? from.list_start : from.value + bounds(list)[0];
+  }
+
+  template <class Pass>
+  __device__ __forceinline__ auto fold(Pass /*pass*/, const Context& context, int start) const {
+    if constexpr (kGeneral) {
+      Present from_start = present;
+      from_start.first += start;
+      return ValueFold<Pass, Positions32, Present>{context, values.from(start), from_start};
+    } else {
+      return unmasked_fold<Pass>(context, values.from(start));
+    }
+  }
+
+  // Runs every pass over a list that lies whole in the tile. in_order(fold) gives a Counted.
+  template <class InOrder>
+  __device__ __forceinline__ void reduce(int list, int start, bool stores, InOrder in_order) const {
+    reduce_list<Op, Positions32>(
+        launch.args, first_list + list, from.value + start, stores,
+        [&](auto pass, const Context& context) { return in_order(fold(pass, context, start)); });
+  }
+
+  template <class Work>
+  __device__ __forceinline__ void queue_long(Work& queues, int list) const {
+    const int stop = bounds(list)[1];
+    queues.add_tasks(list, bounds(list)[0], stop, true);
+    if (list < lists - 1 || !last_goes_on) {
+      const int64_t start = list_start(list);
+      launch.long_lists[start / kChunk] = {first_list + list, start, from.value + stop};
+      launch.slot_is_used[start / kChunk] = 1;
+      if (Op::kTraits.passes > 1 && launch.header->uses_slots == 0) launch.header->uses_slots = 1;
+    }
+  }
+
+  // Returns whether this thread met offsets that fall.
+  template <class Work>
+  __device__ __forceinline__ int fold_short_lists(Work& queues) const {
+    // A list that crosses a cut is long, however little of it is here.
+    const int first_whole = from.inside_list() ? 1 : 0;
+    const int last_whole = lists - (last_goes_on ? 1 : 0);
+    if (threadIdx.x == kWarp && first_whole == 1 && lists > 0) queue_long(queues, 0);
+    if (threadIdx.x == 2 * kWarp && last_goes_on && last_whole >= first_whole) {
+      queue_long(queues, last_whole);
+    }
+    int falls = 0;
+    const uint16_t* mine = bounds(first_whole + threadIdx.x);
+#pragma unroll 1
+    for (int list = first_whole + threadIdx.x; list < last_whole;
+         list += kBlockThreads, mine += kBlockThreads * bounds_stride) {
+      const int start = mine[0];
+      const int length = mine[1] - start;
+      if (static_cast<uint32_t>(length) <= kLanes) {
+        reduce(list, start, true, [length](const auto& folding) {
+          return fold_by_thread < kUnrolls ? 4 : 1,
+                 kUnrolls ? tuning::kStepsBeforeLoop : 0 > (folding, length);
+        });
+      } else if (length < 0) {
+        falls = 1;
+      } else if (length <= tuning::kLongestForGroup) {
+        queues.add_middling(list);
+      } else if (length <= kChunk) {
+        queues.add_tasks(list, start, start + length, false);
+      } else {
+        queue_long(queues, list);
+      }
+    }
+    return falls;
+  }
+
+  template <class Work>
+  __device__ __forceinline__ void fold_middling_lists(const Work& queues) const {
+    // A thread of the group holds kLanes / kGroup accumulators where the order is fixed.
+    constexpr int kGroup = Op::kTraits.order == JAGREDUCE_ORDER_ANY ? 4 : 8;
+    const int count = queues.middling_count;
+    const int group_in_warp = static_cast<int>(threadIdx.x % kWarp / kGroup);
+#pragma unroll 1
+    for (int slot = static_cast<int>(threadIdx.x / kGroup); slot - group_in_warp < count;
+         slot += kBlockThreads / kGroup) {
+      const int list = queues.middling[lesser(slot, count - 1)];
+      const int start = bounds(list)[0];
+      const int length = bounds(list)[1] - start;
+      reduce(list, start, threadIdx.x % kGroup == 0 && slot < count, [length](const auto& folding) {
+        return for_next_pass<kGroup>(fold_by_group<kGroup, 1>(folding, length));
+      });
+    }
+  }
+
+  __device__ __forceinline__ void keep_chunk(const WarpTask& task,
+                                             const Counted<FirstPass, Positions32>& folded) const {
+    const int64_t start = list_start(task.list);
+    const int64_t offset = from.value + task.start - start;
+    const int64_t place = first_partial(start) + offset / kChunk;
+    static_cast<Partial<FirstPass>*>(launch.partials)[place] =
+        as_partial<FirstPass>(folded, offset);
+    if (Op::kTraits.passes > 1)
+      launch.chunk_marks[place] = static_cast<uint32_t>(offset / kChunk + 1);
+  }
+
+  template <class Work>
+  __device__ __forceinline__ void fold_warp_tasks(const Work& queues) const {
+    const bool leads = threadIdx.x % kWarp == 0;
+    // The last warps go first: the first ones are the likeliest to have had middling lists.
+#pragma unroll 1
+    for (int slot = static_cast<int>((kBlockThreads - 1 - threadIdx.x) / kWarp);
+         slot < queues.task_count; slot += kBlockThreads / kWarp) {
+      const WarpTask task = queues.tasks[slot];
+      const int64_t list = first_list + task.list;
+      const auto by_warp = [&](auto pass, const Context& context) {
+        return fold_by_warp < kUnrolls ? 8 : 1 > (fold(pass, context, task.start), task.length);
+      };
+      // Chunks and whole lists share the code of the first pass.
+      const Context context = context_of<Op, Positions32>(launch.args, list);
+      const auto first = by_warp(FirstPass{}, context);
+      if (task.is_chunk != 0) {
+        if (leads) keep_chunk(task, first);
+        continue;
+      }
+      reduce_list<Op, Positions32>(launch.args, list, from.value + task.start, leads,
+                                   [&](auto pass, const Context& so_far) {
+                                     if constexpr (decltype(pass)::kTraits.pass == 0) {
+                                       return for_next_pass<kWarp>(first);
+                                     } else {
+                                       return for_next_pass<kWarp>(by_warp(pass, so_far));
+                                     }
+                                   });
+    }
+  }
+};
+
+template <class Op, bool kGeneral>
+constexpr int resident_tile_blocks() {
+  using Fold = decltype(std::declval<Tile<Op, kGeneral>>().fold(Op{}, {}, 0));
+  return resident_blocks(kBlockThreads,
+                         kBlockThreads * tuning::resident_tiles(sizeof(typename Fold::State)));
+}
+
+template <class Op, bool kGeneral>
+__global__ __launch_bounds__(kBlockThreads, resident_tile_blocks<Op, kGeneral>()) void reduce_tiles(
+    const Launch launch) {
+  using Staged = Tile<Op, kGeneral>;
+  using Shape = typename Staged::Shape;
+  const Index& index = launch.index;
+  __shared__ Queues<Shape::kMostValues> queues;
+
+  // Kept here and not in registers, which the loads of the index need.
+  __shared__ Cut first_cut;
+  wait_for_earlier_kernel();
+
+  // Cuts from a bad index may enclose anything, so bound them before any use.
+  const Cut from = launch.cuts[blockIdx.x];
+  const Cut to = launch.cuts[blockIdx.x + 1];
+  const int64_t origin = launch.header->origin;
+  // Parents that may be unordered are tried as ascending; give up as soon as any tile knows.
+  if (index.by_parents() &&
+      __syncthreads_or(*static_cast<volatile int*>(&launch.header->bad)) != 0) {
+    return;
+  }
+  const int64_t wide_lists = to.list - from.list + (to.inside_list() ? 1 : 0);
+  if (!in_sequence(from, to) ||
+      last_key(to.value - from.value, wide_lists, kItemSize<Op>) + Shape::kPadding > Shape::kRoom) {
+    launch.header->bad = 1;
+    return;
+  }
+  const int lists = static_cast<int>(wide_lists);
+  const int length = static_cast<int>(to.value - from.value);
+
+  const int after_bounds = (lists * kListWeight + kVectorBytes) / kVectorBytes * kVectorBytes;
+  const auto values =
+      stage_inputs<typename Op::Value, Op::kTraits.inputs, (kGeneral && Op::kTraits.converts)>(
+          launch.args, from.value, length, after_bounds);
+  typename Staged::Present present{};
+  if constexpr (kGeneral) present = stage_where(launch.args, from.value, length, Shape::kRoom);
+  if (threadIdx.x == 0) {
+    queues.task_count = queues.middling_count = 0;
+    first_cut = from;
+  }
+  const bool out_of_bounds =
+      Op::kTraits.is_tuned
+          ? stage_bounds(index.data, index.dtype, index.by_parents(), from, origin, lists, length)
+          : call_stage_bounds(index.data, index.dtype, index.by_parents(), from, origin, lists,
+                              length);
+  const Staged tile{launch, first_cut,        first_cut.list,
+                    lists,  to.inside_list(), index.by_parents() ? 2 : 1,
+                    values, present};
+  if (out_of_bounds || __syncthreads_or(tile.fold_short_lists(queues)) != 0) {
+    launch.header->bad = 1;
+    return;
+  }
+  tile.fold_middling_lists(queues);
+  tile.fold_warp_tasks(queues);
+}
+
+}  // namespace jagreduce::detail::cuda

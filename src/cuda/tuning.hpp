@@ -1,0 +1,48 @@
+// Every tuning constant of the CUDA engine, with its reason. None of them changes a result.
+#pragma once
+
+#include "engine/base.hpp"
+
+namespace jagreduce::detail::tuning {
+
+inline constexpr int kBlockThreads = 256;
+// Resident tiles per multiprocessor that the compiler must leave registers for. A fold with a large
+// state needs the registers more than the occupancy.
+constexpr int resident_tiles(int state_size) { return state_size <= 16 ? 6 : 3; }
+// A thread takes this many values of a list before its loop. Where most lists are empty, that is
+// nearly always all of them, and the loop's comparisons would bound the tile.
+inline constexpr int kStepsBeforeLoop = 2;
+// Index entries that a thread requests before it uses the first; more would spill registers.
+inline constexpr int kLoadsInFlight = 6;
+// Lists up to this length go to a few lanes each: a whole warp would mostly shuffle.
+inline constexpr int kLongestForGroup = 256;
+// From this mean length on, a warp per list beats the tiles. If most lists are empty all the same,
+// their warps cost about a fifth of the time that reading float32 values does.
+inline constexpr int64_t kWarpsMeanLength = 512;
+// The values that one warp takes: enough to pay for finding their list.
+inline constexpr int kRunValues = 4 * kChunk;
+// A block lasts as long as its longest list, so blocks are small.
+inline constexpr int kWarpsThreads = 128;
+// Four-byte loads of each input that a lane has in flight, and the resident threads that leaves
+// room for.
+JAGREDUCE_INLINE constexpr int rounds_in_flight(int inputs) { return inputs > 1 ? 8 : 16; }
+constexpr int resident_warp_threads(int state_size) { return state_size <= 24 ? 1280 : 512; }
+// Runs take at most this many blocks: a few waves, which cost little where there are no runs.
+inline constexpr int kMostRunBlocks = 4096;
+// One block folds all chunk results of a giant list, so it is as wide as a block can be.
+inline constexpr int kFinishThreads = 1024;
+// Inputs up to these sizes are bound by launch latency and take one launch in place of three. That
+// launch does not balance lists, so the mean length must be small too.
+inline constexpr int64_t kDirectMostValues = int64_t{kChunk} * kChunk;
+inline constexpr int64_t kDirectMostLists = int64_t{1} << 19;
+inline constexpr int64_t kDirectMeanLength = 8;
+
+// The bytes of work in a tile: about what lets the resident ones share Hopper's shared memory. With
+// a mask, and the chunk by which a cut may overshoot, that must stay under the 48 KiB that a block
+// gets on any card.
+JAGREDUCE_INLINE constexpr int tile_keys(int item_size, bool masked) {
+  if (masked && item_size <= 2) return 16 * 1024;
+  return lesser(24 * 1024, 43 * 1024 - kChunk * item_size);
+}
+
+}  // namespace jagreduce::detail::tuning

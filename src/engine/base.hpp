@@ -1,0 +1,107 @@
+// What host and device code share: a call's arguments, and the constants of the one order.
+#pragma once
+
+#include <jagreduce/jagreduce.h>
+
+#include <cstdint>
+
+#ifdef __CUDACC__
+#define JAGREDUCE_INLINE __host__ __device__ __forceinline__
+#else
+#define JAGREDUCE_INLINE inline __attribute__((always_inline))
+#endif
+
+// Long routines are called, and not inlined into every unrolled step.
+#ifdef __CUDACC__
+#define JAGREDUCE_OUTLINE __host__ __device__ __noinline__ inline
+#else
+#define JAGREDUCE_OUTLINE inline __attribute__((noinline))
+#endif
+
+// Before a loop that is not worth unrolling, in code for host and device.
+#ifdef __CUDA_ARCH__
+#define JAGREDUCE_ROLLED _Pragma("unroll 1")
+#elif defined(__CUDACC__)
+#define JAGREDUCE_ROLLED
+#else
+#define JAGREDUCE_ROLLED _Pragma("GCC unroll 1")
+#endif
+
+namespace jagreduce::detail {
+
+using std::int16_t, std::int32_t, std::int64_t, std::int8_t;
+using std::uint16_t, std::uint32_t, std::uint64_t, std::uint8_t;
+
+// These two define results (docs/semantics.md), so they are not for tuning.
+inline constexpr int kLanes = 32;
+inline constexpr int kChunk = 1024;
+
+template <class T>
+JAGREDUCE_INLINE constexpr T lesser(T a, T b) {
+  return b < a ? b : a;
+}
+
+template <class T>
+JAGREDUCE_INLINE constexpr T greater(T a, T b) {
+  return a < b ? b : a;
+}
+
+JAGREDUCE_INLINE constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+// a - b for entries of an unchecked index, where the signed subtraction could overflow.
+JAGREDUCE_INLINE constexpr int64_t wrapping_sub(int64_t a, int64_t b) {
+  return static_cast<int64_t>(static_cast<uint64_t>(a) - static_cast<uint64_t>(b));
+}
+
+// Which values are present. Without data, all are.
+struct Where {
+  const uint8_t* data;
+  int64_t offset;
+  bool is_bitmap;
+
+  JAGREDUCE_INLINE bool present(int64_t value) const {
+    const int64_t at = offset + value;
+    return is_bitmap ? ((data[at >> 3] >> (at & 7)) & 1) != 0 : data[at] != 0;
+  }
+  JAGREDUCE_INLINE bool excludes(int64_t value) const { return data != nullptr && !present(value); }
+};
+
+// The limits of a spec, which docs/spec-format.md lists.
+inline constexpr int kMostInputs = 4;
+inline constexpr int kMostParameters = 8;
+inline constexpr int kMostOutputs = 4;
+inline constexpr int kMostPasses = 4;
+// One value of every input. A chunk of such items has to fit a GPU block's shared memory.
+inline constexpr int kMostItemBytes = 32;
+
+// The two byte masks that every reduction can give follow its own outputs.
+inline constexpr int kEmptyMask = kMostOutputs;
+inline constexpr int kNullMask = kMostOutputs + 1;
+
+union Parameter {
+  uint64_t bits[2];  // a number, in the parameter's dtype
+  const void* per_list;
+};
+
+// A checked call, less its index. Inputs, parameters and outputs are in the spec's order.
+struct Args {
+  const void* inputs[kMostInputs];
+  int64_t value_count;
+  Where where;
+  void* outputs[kNullMask + 1];  // null where the caller does not want one
+  uint8_t input_dtypes[kMostInputs];
+  uint8_t given;           // bit k says whether the caller gave parameter k
+  bool converts;           // some input is not stored as the type that the operator computes on
+  bool has_extra_outputs;  // any but the first
+  bool global_positions;
+  Parameter parameters[kMostParameters];
+};
+
+// One list and the values that it holds.
+struct Span {
+  int64_t list;
+  int64_t start;
+  int64_t stop;
+};
+
+}  // namespace jagreduce::detail

@@ -1,0 +1,83 @@
+// An index of any kind and width, and the one statement of what makes an entry bad.
+#pragma once
+
+#include "engine/base.hpp"
+
+namespace jagreduce::detail {
+
+// The first position in [low, high) where `holds` is true, or `high`. It ends, in range, even if
+// `holds` is not monotonic.
+template <class Predicate>
+JAGREDUCE_INLINE int64_t first_true(int64_t low, int64_t high, Predicate holds) {
+  while (low < high) {
+    const int64_t middle = low + (high - low) / 2;
+    if (holds(middle)) {
+      high = middle;
+    } else {
+      low = middle + 1;
+    }
+  }
+  return low;
+}
+
+struct Index {
+  const void* data;  // offsets, parents or starts
+  const void* stops;
+  int64_t lists;
+  int64_t values;
+  int32_t kind;
+  int32_t dtype;
+
+  JAGREDUCE_INLINE int64_t read(const void* array, int64_t i) const {
+    if (dtype == JAGREDUCE_INT64) return static_cast<const int64_t*>(array)[i];
+    const int32_t narrow = static_cast<const int32_t*>(array)[i];
+    return dtype == JAGREDUCE_INT32 ? int64_t{narrow} : int64_t{static_cast<uint32_t>(narrow)};
+  }
+  JAGREDUCE_INLINE int64_t at(int64_t i) const { return read(data, i); }
+  JAGREDUCE_INLINE int64_t stop_at(int64_t i) const { return read(stops, i); }
+
+  JAGREDUCE_INLINE bool by_parents() const {
+    return kind == JAGREDUCE_PARENTS || kind == JAGREDUCE_ASCENDING_PARENTS;
+  }
+  JAGREDUCE_INLINE int64_t entries() const {
+    return by_parents() ? values : lists + (kind == JAGREDUCE_OFFSETS ? 1 : 0);
+  }
+  JAGREDUCE_INLINE bool within_values(int64_t bound) const { return bound >= 0 && bound <= values; }
+  JAGREDUCE_INLINE bool is_list(int64_t start, int64_t stop) const {
+    return start == stop || (start >= 0 && start < stop && stop <= values);
+  }
+};
+
+enum class Fault : int32_t { kNone, kOutOfRange, kFalls, kStopOutOfRange, kStopBeforeStart };
+
+// What a jagreduce_status holds.
+struct IndexError {
+  Fault fault;
+  int32_t kind;
+  int64_t position;
+  int64_t value;
+  int64_t bound;  // the limit or the neighbour that `value` offends
+};
+static_assert(sizeof(IndexError) <= sizeof(jagreduce_status));
+
+// Judges entry `i` of an index that is known to be bad. Offsets that are all equal are valid
+// whatever their number, and a single entry cannot show that. Unless parents are declared
+// ascending, the parent of a value that `where` excludes may be anything.
+JAGREDUCE_INLINE IndexError inspect(const Index& index, int64_t i, const Where& where = {}) {
+  const int64_t value = index.at(i);
+  const int64_t limit = index.by_parents() ? index.lists - 1 : index.values;
+  const IndexError fine{};
+  if (index.kind == JAGREDUCE_STARTS_STOPS && value == index.stop_at(i)) return fine;
+  if (index.kind == JAGREDUCE_PARENTS && where.excludes(i)) return fine;
+  if (value < 0 || value > limit) return {Fault::kOutOfRange, index.kind, i, value, limit};
+  if (index.kind == JAGREDUCE_STARTS_STOPS) {
+    const int64_t stop = index.stop_at(i);
+    if (stop < value) return {Fault::kStopBeforeStart, index.kind, i, stop, value};
+    if (stop > limit) return {Fault::kStopOutOfRange, index.kind, i, stop, limit};
+  } else if (index.kind != JAGREDUCE_PARENTS && i > 0 && value < index.at(i - 1)) {
+    return {Fault::kFalls, index.kind, i, value, index.at(i - 1)};
+  }
+  return fine;
+}
+
+}  // namespace jagreduce::detail

@@ -1,0 +1,41 @@
+// What the library needs of one typed kernel. Everything about indexes, threads, streams and errors
+// is on the library's side of these function pointers, so it is compiled once.
+#pragma once
+
+#include "engine/index.hpp"
+
+#ifdef JAGREDUCE_WITH_CUDA
+#define JAGREDUCE_IF_CUDA(kernel) kernel
+#else
+#define JAGREDUCE_IF_CUDA(kernel) nullptr
+#endif
+
+namespace jagreduce::detail {
+
+// Users' kernels are compiled against these headers; raise this with any change to what they share
+// with the library, so that a stale build is refused.
+inline constexpr int kEngineVersion = 3;
+
+struct CpuKernel;   // see cpu/loops/kernel.hpp
+struct CudaKernel;  // see cuda/kernels/launch.hpp
+
+// What both engines need to know of an operator. Kernels of several dtypes may share one.
+struct OperatorFacts {
+  int dtype;      // that it computes on; inputs of any other are converted
+  int inputs;     // that it reads
+  int item_size;  // see kItemSize
+  // Gives the parameters that the caller has left out their defaults.
+  void (*set_defaults)(Args&);
+};
+
+}  // namespace jagreduce::detail
+
+struct jagreduce_kernel {
+  int engine_version;
+  jagreduce_kernel_info info;
+  bool is_default_result;
+  bool listed;
+  const jagreduce::detail::OperatorFacts* op;
+  const jagreduce::detail::CpuKernel* cpu;
+  const jagreduce::detail::CudaKernel* cuda;
+};

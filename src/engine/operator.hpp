@@ -1,0 +1,111 @@
+// The vocabulary of generated operators.
+//
+// An operator is the arithmetic of one reduction on one type, as a struct of static functions. They
+// are templates over a "mode" M, which says what stands for a number: a scalar on the CPU or GPU,
+// or a vector with one list or value to a lane. A reduction of several passes has a struct for
+// each, and the last is the operator; `Earlier` names the pass before. A pass has:
+//
+//   Value, Inputs<M>    the type that it computes on, and one value of each input
+//   Context<M>          the parameters, and the results of earlier passes
+//   Acc<M>              the accumulator, with identity, load, combine and step
+//   carry               in an earlier pass: adds the pass's results to the context
+//   finish, extras      in the last pass: the first output, and the others on request
+#pragma once
+
+#include <type_traits>
+
+#include "engine/base.hpp"
+
+namespace jagreduce::detail {
+
+// Aligned like std::complex, whose layout it shares, but usable on the device.
+template <class T>
+struct Complex {
+  T real;
+  T imag;
+};
+
+template <class T>
+inline constexpr bool kIsComplex = false;
+template <class T>
+inline constexpr bool kIsComplex<Complex<T>> = true;
+
+template <class T>
+using PartOf = decltype(T::real);
+
+// Any nonzero byte is true, so bools are read from memory as bytes.
+template <class T>
+using Stored = std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>;
+
+// Stands for a value's position. Specs can only compare and choose positions, so engines may count
+// them from a chunk's start, in 32 bits, and shift them afterwards.
+struct Position;
+
+template <class M, class T>
+using Of = typename M::template Of<T>;
+
+template <class Integer>
+struct Scalars {
+  template <class T>
+  using Of = std::conditional_t<std::is_same_v<T, Position>, Integer, T>;
+};
+using Positions32 = Scalars<int32_t>;
+using Positions64 = Scalars<int64_t>;
+
+// Unlike std::array, this can be used on the device.
+template <class T, int kSize>
+struct Array {
+  T at[kSize];
+};
+
+template <class Op, class M>
+using ContextOf = typename Op::template Context<M>;
+template <class Op, class M>
+using AccOf = typename Op::template Acc<M>;
+
+// Operators of real values that have a cheaper fold than their own; see shortcuts.hpp.
+enum class Shortcut {
+  kNone,
+  kIntegerSum,  // one field: the sum of the values
+  kLeast,       // one field: the least number
+  kGreatest,
+  kSeeksLeast,  // the position of the first least number, unless a NaN comes first
+  kSeeksGreatest,
+};
+
+// What the generator found out about a pass, and about the operator that it belongs to.
+struct Traits {
+  int order;
+  int inputs;  // that are read, so 0 for a count
+  int pass = 0;
+  int passes = 1;
+  bool is_tuned = false;  // it gets the fastest loops, which take the longest to compile
+  bool converts = false;  // some kernel passes it inputs of another type
+  bool has_sequential_pass = false;
+  bool has_per_list = false;  // a parameter with a number for each list
+  bool uses_count = false;
+  bool has_positions = false;    // in the accumulator
+  bool gives_positions = false;  // as the first output
+  bool has_step = false;         // `step` is not simply combine after load
+  bool filters = false;          // the spec has a `where` condition
+  bool acc_is_result = false;    // one field, which is the only output as it is
+  bool adds = false;             // one integer field, and combine is a + b
+  Shortcut shortcut = Shortcut::kNone;
+};
+
+template <class Pass>
+inline constexpr bool kIsLastPass = Pass::kTraits.pass + 1 == Pass::kTraits.passes;
+
+// The bytes that one value of every input takes, once converted. A count takes one for its mask.
+template <class Op>
+inline constexpr int kItemSize = greater<int>(Op::kTraits.inputs * sizeof(typename Op::Value), 1);
+
+template <class T>
+inline constexpr int kDtypeOfValue = JAGREDUCE_NONE;
+#define JAGREDUCE_ROW(constant, code, name, size, family, type) \
+  template <>                                                   \
+  inline constexpr int kDtypeOfValue<type> = constant;
+JAGREDUCE_DETAIL_DTYPES(JAGREDUCE_ROW)
+#undef JAGREDUCE_ROW
+
+}  // namespace jagreduce::detail

@@ -1,0 +1,139 @@
+// What goes into a list's folds and what comes out: its context, its passes and its outputs. Host
+// and device.
+#pragma once
+
+#include <cstring>
+
+#include "engine/scalar.hpp"
+
+namespace jagreduce::detail {
+
+// An accumulator, and how many values are in it.
+template <class Pass, class M>
+struct Counted {
+  AccOf<Pass, M> acc;
+  Of<M, Position> count;
+};
+
+// The result of one chunk of a long list.
+template <class Pass>
+using Partial = Counted<Pass, Positions64>;
+
+// Where an operator's `context` finds the parameters of one list.
+struct ParameterSource {
+  const Args& args;
+  int64_t list;
+
+  template <class T>
+  JAGREDUCE_INLINE T number(int k) const {
+    T value;
+    std::memcpy(&value, args.parameters[k].bits, sizeof(value));
+    return value;
+  }
+  template <class T>
+  JAGREDUCE_INLINE T per_list(int k) const {
+    return static_cast<T>(static_cast<const Stored<T>*>(args.parameters[k].per_list)[list]);
+  }
+  JAGREDUCE_INLINE bool given(int k) const { return (args.given >> k & 1) != 0; }
+};
+
+// Where an operator's `defaults` puts the parameters that the caller has left out.
+struct DefaultSink {
+  Args& args;
+
+  template <class T>
+  JAGREDUCE_INLINE void put(int k, T value) const {
+    if ((args.given >> k & 1) == 0) std::memcpy(args.parameters[k].bits, &value, sizeof(value));
+  }
+};
+
+template <class Op, class M>
+JAGREDUCE_INLINE ContextOf<Op, M> context_of(const Args& args, int64_t list) {
+  return Op::template context<M>(ParameterSource{args, list});
+}
+
+// A context holds no position, so it is the same in both scalar modes.
+template <class Op, class To, class Context>
+JAGREDUCE_INLINE ContextOf<Op, To> context_in(const Context& context) {
+  return Op::template map_context<To>(context, [](auto number) { return number; });
+}
+
+JAGREDUCE_INLINE int64_t shifted_position(int64_t position, int64_t by) {
+  return position < 0 ? position : position + by;
+}
+
+// Where an operator's `extras` puts the outputs of one list.
+struct OutputSink {
+  const Args& args;
+  int64_t list;
+  int64_t start;
+
+  JAGREDUCE_INLINE bool wants(int k) const { return args.outputs[k] != nullptr; }
+  template <class T>
+  JAGREDUCE_INLINE void put(int k, T value) const {
+    static_cast<T*>(args.outputs[k])[list] = value;
+  }
+  JAGREDUCE_INLINE void put_position(int k, int64_t position) const {
+    if (args.global_positions) position = shifted_position(position, start);
+    put(k, position);
+  }
+};
+
+// Finishes the list whose first value is at `start`, and writes all that the call asked for.
+template <class Op, class M>
+JAGREDUCE_INLINE void store_result(const Args& args, int64_t list, int64_t start,
+                                   const Counted<Op, M>& folded, const ContextOf<Op, M>& context) {
+  const OutputSink sink{args, list, start};
+  if constexpr (Op::kTraits.gives_positions) {
+    sink.put_position(0, Op::finish(folded.acc, folded.count, context));
+  } else {
+    sink.put(0, Op::finish(folded.acc, folded.count, context));
+  }
+  if (args.has_extra_outputs) Op::extras(folded.acc, folded.count, context, sink);
+}
+
+// Runs the passes before `Pass`, and returns the context with their results in it.
+template <class Pass, class Context, class FoldList>
+JAGREDUCE_INLINE Context after_earlier_passes(const Context& context, FoldList fold_list) {
+  if constexpr (Pass::kTraits.pass == 0) {
+    return context;
+  } else {
+    using Earlier = typename Pass::Earlier;
+    const Context before = after_earlier_passes<Earlier>(context, fold_list);
+    const auto folded = fold_list(Earlier{}, before);
+    return Earlier::carry(folded.acc, folded.count, before);
+  }
+}
+
+// Runs every pass over one list. fold_list(Pass{}, context) returns a Counted. Where several GPU
+// threads share the list, one of them `stores`.
+template <class Op, class M, class FoldList>
+JAGREDUCE_INLINE void reduce_list(const Args& args, int64_t list, int64_t start, bool stores,
+                                  FoldList fold_list) {
+  const auto context = after_earlier_passes<Op>(context_of<Op, M>(args, list), fold_list);
+  const auto folded = fold_list(Op{}, context);
+  if (stores) store_result<Op>(args, list, start, folded, context);
+}
+
+// Ends one pass over a long list: the last writes the outputs, and the others add to the context.
+template <class Pass>
+JAGREDUCE_INLINE void complete_pass(const Args& args, const Span& span, const Partial<Pass>& folded,
+                                    const ContextOf<Pass, Positions64>& context, void* kept) {
+  if constexpr (kIsLastPass<Pass>) {
+    store_result<Pass>(args, span.list, span.start, folded, context);
+  } else {
+    *static_cast<ContextOf<Pass, Positions64>*>(kept) =
+        Pass::carry(folded.acc, folded.count, context);
+  }
+}
+
+// Turns the result of the chunk that begins `offset` values into its list into a partial.
+template <class Pass>
+JAGREDUCE_INLINE Partial<Pass> as_partial(const Counted<Pass, Positions32>& chunk, int64_t offset) {
+  return {Pass::template map<Positions64>(
+              chunk.acc, [](auto field) { return field; },
+              [offset](int64_t position) { return shifted_position(position, offset); }),
+          chunk.count};
+}
+
+}  // namespace jagreduce::detail

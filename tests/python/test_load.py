@@ -1,0 +1,185 @@
+"""jagreduce.load: a user's spec from Python."""
+
+import json
+import os
+import pickle
+import subprocess
+import sys
+
+import jagreduce
+import numpy as np
+import pytest
+from conftest import ROOT, imported, run
+
+PHYSICS = ROOT / "examples/own-reductions/physics.yaml"
+SMALL = """\
+format: 1
+reductions:
+  - {name: either, values: [uint8], result: value, order: any, identity: 0, combine: a | b}
+"""
+
+
+@pytest.fixture(scope="module", autouse=True)
+def cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        folder = tmp_path_factory.mktemp("a cache, it's $HOME")
+        patch.setenv("JAGREDUCE_CACHE_DIR", str(folder))
+        yield folder
+
+
+def lists(seed):
+    random = np.random.default_rng(seed)
+    lengths = np.concatenate([random.poisson(2.7, 3000), [0, 33, 100, 1024, 1025, 40000]])
+    offsets = np.concatenate([[0], random.permutation(lengths).cumsum()])
+    return random, offsets, np.repeat(np.arange(len(lengths)), np.diff(offsets))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_balance_agrees_with_numpy(dtype, on_device):
+    random, offsets, parents = lists(1)
+    pt = random.exponential(30, len(parents)).astype(dtype)
+    phi = random.uniform(-np.pi, np.pi, len(parents)).astype(dtype)
+    mine = jagreduce.load(PHYSICS)
+    got = on_device(mine.balance, pt, phi, cut=30, offsets=offsets)
+
+    def total(x):
+        return np.bincount(parents, x * (pt > 30), len(offsets) - 1)
+
+    wide = phi.astype("f8")
+    expected = np.hypot(total(pt * np.cos(wide)), total(pt * np.sin(wide)))
+    assert got.dtype == dtype
+    assert (abs(got - expected) <= 16 * np.finfo(dtype).eps * total(pt)).all()
+    assert got.tobytes() == mine.balance(pt, phi, cut=30, offsets=offsets).tobytes()
+    by_parents = on_device(mine.balance, pt, phi, cut=30, parents=parents, length=len(got))
+    assert by_parents.tobytes() == got.tobytes()
+
+
+def test_every_key_of_format_2(on_device):
+    mine = jagreduce.load(ROOT / "tests/python/every-key.yaml")
+    random, offsets, parents = lists(2)
+    x = random.integers(-50, 50, len(parents)).astype("int16")
+    margin = random.uniform(0, 10, len(offsets) - 1)
+    rows = np.split(x, offsets[1:-1])
+    above = [
+        np.flatnonzero(row > row.sum() / max(len(row), 1) + 2 * m)
+        for row, m in zip(rows, margin, strict=True)
+    ]
+    keywords = {"margin": margin, "scale": 2, "offsets": offsets}
+    n, first, last = on_device(mine.above_mean, x, return_last=True, **keywords)
+    assert n.tolist() == [len(a) for a in above]
+    assert first.tolist() == [a[0] if len(a) else -1 for a in above]
+    assert last.tolist() == [a[-1] if len(a) else -1 for a in above]
+    first_global = on_device(mine.above_mean, x, positions="global", **keywords)[1]
+    assert (first_global == np.where(n > 0, first + offsets[:-1], -1)).all()
+
+    x, offsets = np.array([4, -1, 2, -5], "f4"), np.array([0, 3, 4])
+    means, empty = on_device(mine.positive_mean, x, offsets=offsets, return_empty=True)
+    assert (means[0], empty.tolist()) == (3, [False, True])
+    assert on_device(mine.positive_mean, x, factors=x, offsets=offsets)[0] == 10
+
+
+def test_columns_get_the_nulls_that_the_spec_states():
+    pyarrow = pytest.importorskip("pyarrow")
+    mine = jagreduce.load(ROOT / "tests/python/every-key.yaml")
+    column = pyarrow.array([[1, 9], [5, 5], None], pyarrow.list_(pyarrow.int16()))
+    n, first = mine.above_mean(column, margin=[0, 0, 0])
+    assert (n.to_pylist(), first.to_pylist()) == ([1, None, None], [1, None, None])
+    with pytest.raises(ValueError, match="scale is nan"):
+        mine.above_mean(column, margin=[0, 0, 0], scale=np.nan)
+
+
+FUNCTIONS = ["exp", "log", "sin", "cos", "sinh", "cosh", "atan2", "hypot"]
+
+
+@pytest.fixture(scope="module")
+def elementary(tmp_path_factory):
+    """Reductions that give a function of the one value in each list."""
+    common = {"inputs": ["x", "y"], "values": "float", "result": "value", "order": "lanes"}
+    reductions = [
+        {"name": name, "load": f"{name}(x{', y' * (name in FUNCTIONS[-2:])})", **common}
+        | {"identity": "-0.0", "combine": "a + b"}
+        for name in FUNCTIONS
+    ]
+    path = tmp_path_factory.mktemp("spec") / "elementary.json"
+    path.write_text(json.dumps({"format": 2, "reductions": reductions}))
+    return jagreduce.load(path)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_elementary_functions_are_accurate_with_the_same_bits(name, dtype, elementary, on_device):
+    random, info = np.random.default_rng(3), np.finfo(dtype)
+    edges = [0, 1, np.pi, np.pi / 2, np.inf, np.nan, info.max, info.tiny, info.smallest_subnormal]
+    edges = np.array([*edges, *np.negative(edges), -0.0], dtype)
+    limit = float(np.log(info.max))
+
+    def numbers(edge_pairs):
+        any_bits = np.frombuffer(random.bytes(20000 * info.bits // 8), dtype)
+        usual = [random.uniform(-size, size, 20000) for size in (1e-3, 1, 7, 1.2 * limit, 1e5)]
+        return np.concatenate([edge_pairs, any_bits, *usual], dtype=dtype)
+
+    x, y = numbers(edges.repeat(len(edges))), numbers(np.tile(edges, len(edges)))
+    function, offsets = getattr(elementary, name), np.arange(len(x) + 1)
+    got = on_device(function, x, y, offsets=offsets)
+    with np.errstate(all="ignore"):
+        inputs = [a.astype(np.longdouble) for a in ((x, y) if name in FUNCTIONS[-2:] else (x,))]
+        exact = getattr(np, name.replace("atan", "arctan"))(*inputs)
+        rounded = exact.astype(dtype)
+        error = abs(got - exact) / np.spacing(np.minimum(abs(rounded), info.max / 2))
+    is_same = (got == rounded) & (np.signbit(got) == np.signbit(rounded))
+    is_close = (error <= 2) & (exact != 0)
+    wrong = ~(is_same | is_close | (np.isnan(got) & np.isnan(rounded)))
+    assert not wrong.any(), (x[wrong][:3], y[wrong][:3], got[wrong][:3], error[wrong].max())
+    # A mask takes the CPU's scalar loops.
+    scalar = function(x, y, offsets=offsets, where=np.ones(len(x), bool))
+    assert np.array_equal(got, scalar, equal_nan=True)
+
+
+def test_many_processes_compile_once(tmp_path):
+    (tmp_path / "-my spec's.yaml").write_text(SMALL)
+    compiler = tmp_path / "counting c++"
+    compiler.write_text(f'#!/bin/sh\necho "$@" >> "{tmp_path}/calls"\nexec c++ "$@"\n')
+    compiler.chmod(0o755)
+    program = (
+        "import sys, numpy, jagreduce\n"
+        "print(jagreduce.load(sys.argv[1]).either(numpy.uint8([1, 4]), offsets=[0, 2]))"
+    )
+    command = [sys.executable, "-c", program, "-my spec's.yaml"]
+    options = {"cwd": tmp_path, "env": {**os.environ, "CXX": f'"{compiler}"'}}
+    processes = [subprocess.Popen(command, stdout=subprocess.PIPE, **options) for _ in range(6)]
+    assert [process.communicate()[0] for process in processes] == [b"[5]\n"] * 6
+    assert (tmp_path / "calls").read_text().count("-shared") == 1
+
+    (tmp_path / command[-1]).write_text(SMALL.replace("a | b", "'max(a, b)'"))
+    assert run(*command, **options).stdout == "[4]\n"
+
+
+def test_a_function_travels_to_a_worker():
+    cloudpickle = pytest.importorskip("cloudpickle")
+    balance = pickle.loads(cloudpickle.dumps(jagreduce.load(PHYSICS).balance))
+    assert balance([50.0, 20.0], [0.0, 1.0], cut=30, offsets=[0, 2]).tolist() == [50]
+
+
+def test_failures_name_their_cause_and_leave_nothing(tmp_path, monkeypatch):
+    monkeypatch.setenv("JAGREDUCE_CACHE_DIR", str(tmp_path / "cache"))
+    spec = tmp_path / "mine.yaml"
+    with pytest.raises(FileNotFoundError):
+        jagreduce.load(spec)
+    spec.write_text(SMALL.replace("a | b", "a | c"))
+    with pytest.raises(jagreduce.SpecError, match=r"^mine\.yaml:3:\d+: .*'c'"):
+        jagreduce.load(spec)
+    spec.write_text(SMALL)
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    with pytest.raises(jagreduce.CompileError, match=r"needs a C\+\+20 compiler.*set CXX"):
+        jagreduce.load(spec)
+    monkeypatch.setenv("CXX", "c++ -fno-such-option")
+    with pytest.raises(jagreduce.CompileError, match="no-such-option"):
+        jagreduce.load(spec)
+    assert not [path for path in (tmp_path / "cache").iterdir() if path.is_dir()]
+
+
+def test_a_cuda_call_without_nvcc_says_so(gpu, monkeypatch):
+    cupy = imported("cupy")
+    monkeypatch.setenv("CUDACXX", "no-such-nvcc")
+    with pytest.raises(jagreduce.CompileError, match="needs nvcc"):
+        jagreduce.load(PHYSICS).balance(cupy.ones(1), cupy.ones(1), cut=0, offsets=cupy.arange(2))
