@@ -132,10 +132,18 @@ def main() -> None:
     on_gpu, pattern = sys.argv[1] == "gpu", "".join(sys.argv[4:])
     xp = importlib.import_module("cupy" if on_gpu else "numpy")
     wait = xp.cuda.Device().synchronize if on_gpu else int
+    if (
+        on_gpu
+    ):  # Unordered calls take memory from CUDA's pool, which would give it back at each wait.
+        cuda = xp.cuda.runtime
+        pool = cuda.deviceGetDefaultMemPool(0)
+        cuda.memPoolSetAttribute(pool, cuda.cudaMemPoolAttrReleaseThreshold, 1 << 40)
     builds = [Build(path, xp) for path in sys.argv[2:4]]
     ratios: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)
     for shape in SHAPES:
         chosen = [c for c in cases(on_gpu) if re.search(pattern, "/".join((shape, *c[1:])))]
+        if on_gpu and shape in ("huge", "giant"):  # one thread would take seconds for each call
+            chosen = [c for c in chosen if c[1:3] != ("prod", "float32")]
         if not chosen:
             continue
         print(shape, file=sys.stderr, flush=True)
@@ -156,7 +164,7 @@ def main() -> None:
             ratios[group, f"{name}/{dtype}/{kind}"][shape] = new / old
 
     print(f"{'new time over old':28}", *(f"{shape:>6}" for shape in SHAPES), "  mean")
-    by_group = defaultdict(list)
+    by_group: dict[str, list[float]] = defaultdict(list)
     for (group, case), row in sorted(ratios.items()):
         by_group[group] += row.values()
         cells = (f"{row[shape]:6.2f}" if shape in row else " " * 6 for shape in SHAPES)

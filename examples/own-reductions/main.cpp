@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "bits.hpp"
+#include "physics.hpp"
 #include "stats.hpp"
 
 int main() {
@@ -15,7 +16,13 @@ int main() {
   std::vector<double> totals(3);
   stats::log_sum_exp(logits, jagreduce::offsets(offsets), totals);
 
-  const bool right = fired == std::vector<uint16_t>{0b101, 0, 0b010} &&
+  const std::vector<float> pt{50, 20, 40};
+  const std::vector<float> phi{0, 1, 0};
+  std::vector<float> balances(3);
+  physics::balance(pt, phi, jagreduce::offsets(offsets), balances, {.arguments = {{"cut", 30}}});
+
+  const bool right = balances == std::vector<float>{50, 0, 40} &&
+                     fired == std::vector<uint16_t>{0b101, 0, 0b010} &&
                      totals == std::vector<double>{1000 + std::log(2.0), -INFINITY, -5};
   return right ? 0 : 1;
 }

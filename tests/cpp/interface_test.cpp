@@ -51,6 +51,31 @@ TEST(CppInterface, options_reach_the_kernel) {
   EXPECT_EQ(sums[0], std::sqrt(0.5));
 }
 
+TEST(CppInterface, takes_several_inputs_of_mixed_types) {
+  const vector<int16_t> values{10, 20};
+  const vector<float> weights{3, 1};
+  const vector bounds{0, 2, 2};
+  vector<float> sums(2);
+  sum(values, weights, offsets(bounds), sums);
+  EXPECT_EQ(sums, (vector<float>{50, 0}));
+
+  vector<double> out(2);
+  vector<uint8_t> is_null(2);
+  mean(values, weights, offsets(bounds), out, {.null = is_null});
+  EXPECT_EQ(out[0], 12.5);
+  EXPECT_EQ(is_null, (vector<uint8_t>{0, 1}));
+  covar(values, weights, offsets(bounds), out, {.ddof = 1});
+  EXPECT_EQ(out[0], -10);
+  covar(values, weights, offsets(bounds), out, {.arguments = {{"ddof", 1.5}}});
+  EXPECT_EQ(out[0], -20);
+  EXPECT_EQ(message_of([&] { sum(values, vector<float>{1}, offsets(bounds), sums); }),
+            "weights has length 1, but needs 2, one per value");
+  EXPECT_EQ(message_of([&] {
+              var(values, offsets(bounds), out, {.ddof = 1, .arguments = {{"ddof", 1}}});
+            }),
+            "ddof is given twice");
+}
+
 TEST(CppInterface, initial_must_fit_exactly) {
   const auto min_of = []<class T>(T /*type*/, Scalar initial) {
     vector<T> out(1);

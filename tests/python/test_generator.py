@@ -41,9 +41,11 @@ def generate(tmp_path):
 def test_yaml_and_json_mean_the_same_and_fit_the_schema(path, generate):
     document = yaml.safe_load(path.read_text())
     jsonschema.validate(document, json.loads((ROOT / "kernels-spec/schema.json").read_text()))
-    from_yaml = generate(path.read_text())
+    extended = [p for p in SHIPPED if p.parent == path.parent and p != path]
+    others = extended if "extends" in document["reductions"][0] else []
+    from_yaml = generate(path.read_text(), "spec.yaml", *others)
     assert "registry.cpp" in from_yaml
-    assert generate(json.dumps(document, indent="\t"), "spec.json") == from_yaml
+    assert generate(json.dumps(document, indent="\t"), "spec.json", *others) == from_yaml
 
 
 def test_the_schema_and_the_reader_know_the_same_keys(generate):
@@ -180,6 +182,11 @@ def test_mistakes_in_the_keys_of_format_2(keys, message, generate):
     refusal = generate(SPEC.replace("format: 1", "format: 2") + f"    {keys}\n")
     assert refusal.startswith("spec.yaml:")
     assert message in refusal
+
+
+def test_the_manuals_example_is_a_valid_spec(generate):
+    example = (ROOT / "docs/spec-format.md").read_text().split("```yaml\n")[1].split("```")[0]
+    assert "registry.cpp" in generate(example)
 
 
 def test_format_1_may_define_the_names_of_later_functions(generate):

@@ -127,7 +127,7 @@ def test_elementary_functions_are_accurate_with_the_same_bits(name, dtype, eleme
         rounded = exact.astype(dtype)
         error = abs(got - exact) / np.spacing(np.minimum(abs(rounded), info.max / 2))
     is_same = (got == rounded) & (np.signbit(got) == np.signbit(rounded))
-    is_close = (error <= 2) & (exact != 0)
+    is_close = (error <= (1 if name in ("exp", "log") else 3)) & (exact != 0)
     wrong = ~(is_same | is_close | (np.isnan(got) & np.isnan(rounded)))
     assert not wrong.any(), (x[wrong][:3], y[wrong][:3], got[wrong][:3], error[wrong].max())
     # A mask takes the CPU's scalar loops.

@@ -63,7 +63,10 @@ constexpr CpuKernel make_kernel(CpuLoops avx2 = {}, CpuLoops avx512 = {}) {
                    make_context<Op>,         kTraits.passes, {}};
   StepsOfPass<Op>::add_to(kernel);
   if constexpr (kTraits.is_tuned && kTraits.passes == 1) {
-    kernel.longest_unmasked_piece = UnmaskedFold<Op>::kLongest;
+    // A count reads nothing, so the calls for its pieces would be most of its time.
+    constexpr bool kOnlyCounts =
+        kTraits.inputs == 0 && kTraits.adds && kTraits.order == JAGREDUCE_ORDER_ANY;
+    kernel.longest_unmasked_piece = kOnlyCounts ? kLongestShortcut : UnmaskedFold<Op>::kLongest;
     kernel.by_value.scatter = scatter<Op>;
     if constexpr (!kTraits.has_per_list && !kTraits.uses_count) {
       kernel.by_value.block = fold_parent_block<Op>;

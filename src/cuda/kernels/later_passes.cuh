@@ -2,8 +2,7 @@
 // are read again, from global memory, once finish.cuh has completed the pass before.
 #pragma once
 
-#include "cuda/kernels/order.cuh"
-#include "cuda/kernels/report.cuh"
+#include "cuda/kernels/warps.cuh"
 
 namespace jagreduce::detail::cuda {
 
@@ -24,7 +23,8 @@ __device__ __forceinline__ Counted<Pass, Positions32> fold_chunk(
 // Neighbouring chunks go to different warps. Each lane looks at one place for a partial, and then
 // the warp folds those that are in use.
 template <class Pass>
-__global__ __launch_bounds__(tuning::kWarpsThreads) void fold_chunks_again(const Launch launch) {
+__global__ __launch_bounds__(kWarpsThreads, kResidentWarpBlocks<Pass>) void fold_chunks_again(
+    const Launch launch) {
   let_next_kernel_start();
   wait_for_earlier_kernel();
   if (launch.header->bad != 0 || launch.header->uses_slots == 0) return;

@@ -112,18 +112,21 @@ struct StagedWhere {
 
 __device__ __forceinline__ StagedWhere stage_where(const Args& args, int64_t first_value,
                                                    int length, int room) {
-  const auto* bytes = reinterpret_cast<const uint8_t*>(tile_bytes());
+  // The pointer is made once, at the end: the compiler then knows that it is to shared memory.
+  StagedWhere where{nullptr, 0, 31, -1};
   if (args.where.data == nullptr) {
     if (threadIdx.x == 0) tile_bytes()[room] = 1;
-    return {bytes + room, 0, 31, -1};
+  } else {
+    const int shift = args.where.is_bitmap ? 3 : 0;
+    const int spare = (1 << shift) - 1;
+    const int64_t first = args.where.offset + first_value;
+    const int skipped = static_cast<int>(first & spare);
+    room = stage(args.where.data, (args.where.offset + args.value_count + spare) >> shift,
+                 first >> shift, (skipped + length + spare) >> shift, room);
+    where = {nullptr, skipped, shift, args.where.is_bitmap ? 0x01010101 : -1};
   }
-  const int shift = args.where.is_bitmap ? 3 : 0;
-  const int spare = (1 << shift) - 1;
-  const int64_t first = args.where.offset + first_value;
-  const int skipped = static_cast<int>(first & spare);
-  const int at = stage(args.where.data, (args.where.offset + args.value_count + spare) >> shift,
-                       first >> shift, (skipped + length + spare) >> shift, room);
-  return {bytes + at, skipped, shift, args.where.is_bitmap ? 0x01010101 : -1};
+  where.data = reinterpret_cast<const uint8_t*>(tile_bytes() + room);
+  return where;
 }
 
 // Writes bounds[0 .. lists], counted from `base`, and returns whether one lies outside the tile.

@@ -77,7 +77,9 @@ struct Tile {
   using FirstPass = decltype(first_pass<Op>());
   using Context = ContextOf<Op, Positions32>;
   // Unrolled loops take long to compile, so only tuned operators get them.
-  static constexpr bool kUnrolls = Op::kTraits.is_tuned;
+  static constexpr int kThreadSteps = Op::kTraits.is_tuned ? 4 : 1;
+  static constexpr int kStepsBeforeLoop = Op::kTraits.is_tuned ? tuning::kStepsBeforeLoop : 0;
+  static constexpr int kWarpRounds = Op::kTraits.is_tuned ? 8 : 1;
 
   const Launch& launch;
   const Cut& from;
@@ -146,8 +148,7 @@ struct Tile {
       const int length = mine[1] - start;
       if (static_cast<uint32_t>(length) <= kLanes) {
         reduce(list, start, true, [length](const auto& folding) {
-          return fold_by_thread < kUnrolls ? 4 : 1,
-                 kUnrolls ? tuning::kStepsBeforeLoop : 0 > (folding, length);
+          return fold_by_thread<kThreadSteps, kStepsBeforeLoop>(folding, length);
         });
       } else if (length < 0) {
         falls = 1;
@@ -201,7 +202,7 @@ struct Tile {
       const WarpTask task = queues.tasks[slot];
       const int64_t list = first_list + task.list;
       const auto by_warp = [&](auto pass, const Context& context) {
-        return fold_by_warp < kUnrolls ? 8 : 1 > (fold(pass, context, task.start), task.length);
+        return fold_by_warp<kWarpRounds>(fold(pass, context, task.start), task.length);
       };
       // Chunks and whole lists share the code of the first pass.
       const Context context = context_of<Op, Positions32>(launch.args, list);

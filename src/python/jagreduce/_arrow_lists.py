@@ -125,7 +125,7 @@ def _joined(a: Piece, b: Piece, done: int) -> Piece:
             f"list {done + k} has {sizes[k]} values in {next(iter(a.inputs))}, "
             f"but {other_sizes[k]} in {next(iter(b.inputs))}"
         )
-    inputs = {}
+    inputs: dict[str, Split] = {}
     for piece, first in ((a, starts), (b, other_starts)):
         if (
             (sizes != 0) & ((sizes < 0) | (first < 0) | (first + sizes > _value_count(piece)))
