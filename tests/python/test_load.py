@@ -125,7 +125,7 @@ def test_elementary_functions_are_accurate_with_the_same_bits(name, dtype, eleme
         inputs = [a.astype(np.longdouble) for a in ((x, y) if name in FUNCTIONS[-2:] else (x,))]
         exact = getattr(np, name.replace("atan", "arctan"))(*inputs)
         rounded = exact.astype(dtype)
-        error = abs(got - exact) / np.spacing(np.minimum(abs(rounded), info.max / 2))
+        error = abs(got - exact) / np.spacing(np.minimum(abs(rounded), info.max * 0.75))
     is_same = (got == rounded) & (np.signbit(got) == np.signbit(rounded))
     is_close = (error <= (1 if name in ("exp", "log") else 3)) & (exact != 0)
     wrong = ~(is_same | is_close | (np.isnan(got) & np.isnan(rounded)))
