@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 import awkward as ak
 
 from ._awkward_layout import lists_of, loaded, masked
@@ -26,12 +24,9 @@ def _of_real_lists(given: Any, name: str, is_list: Any) -> tuple[Any, Any]:
     return array[is_list], None if present is None else present[is_list]
 
 
-def _same_index(a: Lists, b: Lists) -> bool:
-    pairs = [(a.offsets, b.offsets), (a.starts, b.starts), (a.stops, b.stops)]
-    return all(
-        x is y or (x is not None and y is not None and x.shape == y.shape and (x == y).all())
-        for x, y in pairs
-    )
+def _same(a: Any, b: Any) -> bool:
+    """Either may be None."""
+    return a is b or (a is not None and b is not None and a.shape == b.shape and (a == b).all())
 
 
 def _on_one_index(arrays: list[Any], may_wait: bool) -> tuple[list[Split], Lists, Any] | None:
@@ -43,12 +38,9 @@ def _on_one_index(arrays: list[Any], may_wait: bool) -> tuple[list[Split], Lists
         if not isinstance(array, ak.Array) or array.ndim != arrays[0].ndim:
             return None
         other_values, other_lists, is_other_list = lists_of(array, may_wait=may_wait)
-        same_nulls = is_list is is_other_list or np.array_equal(is_list, is_other_list)
-        if (
-            not same_nulls
-            or len(other_values) != len(values)
-            or not _same_index(lists, other_lists)
-        ):
+        ours = is_list, lists.offsets, lists.starts, lists.stops
+        theirs = is_other_list, other_lists.offsets, other_lists.starts, other_lists.stops
+        if len(other_values) != len(values) or not all(map(_same, ours, theirs)):
             return None
         columns.append((other_values, other_lists.where))
     return columns, lists, is_list

@@ -25,7 +25,10 @@ _KIT = Path(__file__).parent / "_kit"
 _GENERATOR = _KIT / "jagreduce-codegen"
 
 # The flags about arithmetic are those of cmake/jagreduce-kernels.cmake. Results depend on them.
-_CXX_FLAGS = "-std=c++20 -O3 -DNDEBUG -fPIC -fvisibility=hidden -ffp-contract=off -fno-math-errno"
+_CXX_FLAGS = (
+    "-std=c++20 -O3 -DNDEBUG -fPIC -fvisibility=hidden "
+    "-fno-fast-math -ffp-contract=off -fno-math-errno"
+)
 _NVCC_FLAGS = (
     "-std=c++20 -O3 -DNDEBUG -Xcompiler=-fPIC,-fvisibility=hidden -DJAGREDUCE_WITH_CUDA "
     "--fmad=false --ftz=false --prec-div=true --prec-sqrt=true"
@@ -41,7 +44,7 @@ class Spec(NamedTuple):
 
 def for_cpu(spec: Spec) -> Path:
     """A folder with the library and the Python source of a spec."""
-    compiler, version = _compiler("CXX", "c++", "a C++20 compiler (GCC 11, Clang 14, or later)")
+    compiler, version = _compiler("CXX", "c++", "a C++20 compiler (GCC 12, Clang 14, or later)")
 
     def build(folder: Path) -> None:
         _generate(spec, folder)
