@@ -58,13 +58,20 @@ int try_threads(int wanted) {
   return started;
 }
 
+// A thread's copy is destroyed at its end only if that thread has passed the declaration, so every
+// thread has to come through here.
+std::shared_ptr<char>& own_token() {
+  thread_local std::shared_ptr<char> token;
+  return token;
+}
+
 }  // namespace
 
 int start_team(int wanted) {
   // GNU OpenMP keeps the last team of each calling thread, and ends the threads that a smaller
   // team leaves out. Each member holds the token, so that a team which another library has shrunk
   // shows in the token's count.
-  thread_local std::shared_ptr<char> token;
+  std::shared_ptr<char>& token = own_token();
   thread_local int last_size = 1;
   if (omp_in_parallel() != 0) return 1;
   if (!token) token = std::make_shared<char>();
@@ -75,9 +82,8 @@ int start_team(int wanted) {
   static std::mutex turn;
   const std::lock_guard lock(turn);
   last_size = alive + try_threads(wanted - alive);
-  const std::shared_ptr<char>& leaders_token = token;
 #pragma omp parallel num_threads(last_size)
-  if (omp_get_thread_num() != 0) token = leaders_token;
+  if (omp_get_thread_num() != 0) own_token() = token;
   return last_size;
 }
 
