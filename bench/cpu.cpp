@@ -1,88 +1,13 @@
 // The CPU benchmark: jagreduce beside a streaming pass and the plain loops.
 #include <omp.h>
 
-#include <algorithm>
-#include <chrono>
-#include <cstring>
-#include <numeric>
-#include <random>
-#include <vector>
-
-#include "reductions.hpp"
-#include "runner.hpp"
-#include "shapes.hpp"
+#include "cpu_input.hpp"
+#include "layouts.hpp"
 
 namespace jagreduce::bench {
 namespace {
 
 using std::vector;
-
-struct Lists {
-  vector<int64_t> offsets{0};
-  vector<int64_t> parents;
-  vector<int64_t> shuffled;  // made on demand
-
-  Lists(Shape shape, int64_t work) {
-    const int64_t lists = list_count(shape, work);
-    offsets.reserve(lists + 1);
-    for (int64_t list = 0; list < lists; ++list) {
-      offsets.push_back(offsets.back() + list_length(shape, list, lists, work));
-    }
-    parents.reserve(offsets.back());
-    for (int64_t list = 0; list < lists; ++list) parents.resize(offsets[list + 1], list);
-  }
-
-  [[nodiscard]] int64_t count() const { return std::ssize(offsets) - 1; }
-
-  const vector<int64_t>& index(const std::string& kind) {
-    if (kind == "unordered" && shuffled.empty()) {
-      shuffled = parents;
-      std::shuffle(shuffled.begin(), shuffled.end(), std::mt19937_64(1));
-    }
-    if (kind == "unordered") return shuffled;
-    return kind == "offsets" ? offsets : parents;
-  }
-};
-
-template <class Op>
-__attribute__((noinline)) void offsets_loop(const typename Op::Value* values,
-                                            const int64_t* offsets, int64_t lists,
-                                            typename Op::Result* __restrict out) {
-  for (int64_t list = 0; list < lists; ++list) {
-    auto acc = Op::identity();
-    for (int64_t i = offsets[list]; i < offsets[list + 1]; ++i) acc = Op::step(acc, values[i], i);
-    out[list] = Op::finish(acc);
-  }
-}
-
-template <class Op>
-__attribute__((noinline)) void parents_loop(const typename Op::Value* values,
-                                            const int64_t* parents, int64_t count, int64_t lists,
-                                            typename Op::Result* __restrict out) {
-  std::fill_n(out, lists, Op::finish(Op::identity()));
-  for (int64_t i = 0; i < count; ++i) {
-    auto& cell = out[parents[i]];
-    if constexpr (std::is_same_v<typename Op::Acc, typename Op::Result>) {
-      cell = Op::step(cell, values[i], i);
-    } else if (cell < 0 || values[i] > values[cell]) {
-      cell = i;
-    }
-  }
-}
-
-// One thread's part of an array, by whole words.
-template <class T>
-uint64_t read_part(const vector<T>& array, int part, int parts) {
-  const auto* bytes = reinterpret_cast<const char*>(array.data());
-  const size_t words = array.size() * sizeof(T) / 8;
-  uint64_t all = 0;
-  for (size_t at = words * part / parts, end = words * (part + 1) / parts; at < end; ++at) {
-    uint64_t word = 0;
-    std::memcpy(&word, bytes + 8 * at, 8);
-    all ^= word;
-  }
-  return all;
-}
 
 template <class Op>
 struct Case {
@@ -96,21 +21,9 @@ struct Case {
   vector<Result> out = vector<Result>(lists->count());
   vector<Result> expected{};
 
-  void stream(int threads) {
-#pragma omp parallel for num_threads(threads)
-    for (int part = 0; part < threads; ++part) {
-      benchmark::DoNotOptimize(read_part(*values, part, threads));
-      const int64_t first = lists->count() * part / threads;
-      const int64_t last = lists->count() * (part + 1) / threads;
-      if (kind == "offsets") {
-        std::transform(&index[first], &index[last], out.begin() + first, [](int64_t offset) {
-          return static_cast<Result>(static_cast<int32_t>(offset));
-        });
-      } else {
-        benchmark::DoNotOptimize(read_part(index, part, threads));
-        std::fill(out.begin() + first, out.begin() + last, Result{1});
-      }
-    }
+  Traffic traffic() {
+    return {{std::as_bytes(std::span(*values)), std::as_bytes(std::span(index))},
+            std::as_writable_bytes(std::span(out))};
   }
 
   void plain(vector<Result>& into) const {
@@ -141,7 +54,7 @@ std::shared_ptr<Case<Op>> case_of(const std::string& name, Shape shape, int64_t 
   using Value = typename Op::Value;
   return Latest<int>::get<Case<Op>>(name, [&] {
     const std::string key = std::to_string(static_cast<int>(shape)) + " " + std::to_string(work);
-    auto lists = Latest<Lists>::get<Lists>(key, [&] { return Lists(shape, work); });
+    auto lists = lists_of(shape, work);
     auto values = Latest<char>::get<vector<Value>>(key + typeid(Value).name(), [&] {
       vector<Value> made(lists->parents.size());
 #pragma omp parallel for
@@ -159,22 +72,24 @@ void add_case(const std::string& name, Shape shape, int64_t work, const std::str
   const auto contender = [&](const std::string& who, auto call) {
     const auto prepare = [=]() -> Trial {
       const auto input = case_of<Op>(name, shape, work, kind);
-      Trial trial{
-          [=] {
-            const auto start = std::chrono::steady_clock::now();
-            for (int k = 0; k < calls; ++k) call(*input);
-            return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() /
-                   calls;
-          },
-          [=] { std::fill(input->out.begin(), input->out.end(), 77); },
-          [=] { return input->is_right(); }};
-      if (who == "floor") trial.is_right = nullptr;
-      return trial;
+      const auto repeated = [=] {
+        for (int k = 0; k < calls; ++k) call(*input);
+      };
+      return {[=] { return timed(repeated, threads, calls == 1) / calls; },
+              [=] { std::fill(input->out.begin(), input->out.end(), 77); },
+              [=] { return input->is_right(); }};
     };
     contenders.push_back({name + "/" + who, prepare});
   };
-  if (calls == 1 && kind != "unordered")
-    contender("floor", [=](Case<Op>& c) { c.stream(threads); });
+  if (calls == 1 && kind != "unordered") {
+    contenders.push_back({name + "/floor", [=]() -> Trial {
+                            const auto input = case_of<Op>(name, shape, work, kind);
+                            return {[input, threads, floor = Floor(input->traffic(), threads)] {
+                                      return timed(std::ref(floor), threads);
+                                    },
+                                    nullptr, nullptr};
+                          }});
+  }
   contender("jagreduce", [=](Case<Op>& c) { c.ours(threads); });
   if (threads == 1) contender("plain-loop", [](Case<Op>& c) { c.plain(c.out); });
   // A round of small calls is brief, so it takes more of them to outlast a neighbour's burst.
@@ -207,5 +122,6 @@ void add_all() {
 
 int main(int argc, char** argv) {
   jagreduce::bench::add_all();
+  jagreduce::bench::add_layouts();
   return jagreduce::bench::run_all(argc, argv);
 }

@@ -2,11 +2,9 @@
 #include <iostream>
 
 #include "gpu_input.cuh"
+#include "layouts.hpp"
 
 namespace jagreduce::bench {
-
-// Fast contenders run back to back, as they would in a pipeline.
-constexpr int kCalls = 5;
 
 template <class Op>
 struct Case {
@@ -241,6 +239,7 @@ int main(int argc, char** argv) {
   try {
     jagreduce::bench::prepare_device();
     jagreduce::bench::add_all();
+    jagreduce::bench::add_layouts();
     return jagreduce::bench::run_all(argc, argv);
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';

@@ -47,6 +47,10 @@ void for_each(int64_t count, Body body) {
   check(cudaGetLastError());
 }
 
+inline void take(const float* values, const int64_t* positions, int64_t count, float* taken) {
+  for_each(count, [=] __device__(int64_t i) { taken[i] = values[positions[i]]; });
+}
+
 // NaNs count as equal.
 template <class T>
 bool agree(const Array<T>& a, const Array<T>& b, double tolerance = 0) {
@@ -84,16 +88,33 @@ __device__ inline int64_t permuted(uint64_t i, uint64_t count, int bits) {
   return static_cast<int64_t>(i);
 }
 
-inline Lists make_lists(Shape shape, int64_t work) {
-  const int64_t lists = list_count(shape, work);
+// Lists that have no parents.
+template <class Length>
+Lists make_offsets(int64_t lists, Length length_of) {
   const Array<int64_t> offsets(lists + 1);
   int64_t* bounds = offsets.data();
-  for_each(lists + 1,
-           [=] __device__(int64_t list) { bounds[list] = list_length(shape, list, lists, work); });
+  for_each(lists + 1, [=] __device__(int64_t list) { bounds[list] = length_of(list); });
   size_t bytes = cub_storage().size();
   check(cub::DeviceScan::ExclusiveSum(cub_storage().data(), bytes, bounds, lists + 1));
-  const int64_t values = fetch(bounds + lists);
-  Lists made{lists, values, offsets, Array<int64_t>(values), Array<int64_t>(values)};
+  return {lists, fetch(bounds + lists), offsets, Array<int64_t>(0), Array<int64_t>(0)};
+}
+
+struct StandardLength {
+  Shape shape;
+  int64_t lists;
+  int64_t work;
+  __device__ int64_t operator()(int64_t list) const {
+    return list_length(shape, list, lists, work);
+  }
+};
+
+inline Lists make_lists(Shape shape, int64_t work) {
+  const int64_t lists = list_count(shape, work);
+  Lists made = make_offsets(lists, StandardLength{shape, lists, work});
+  const int64_t* bounds = made.offsets.data();
+  const int64_t values = made.values;
+  made.parents = Array<int64_t>(values);
+  made.shuffled = Array<int64_t>(values);
   int64_t* parents = made.parents.data();
   int64_t* shuffled = made.shuffled.data();
   const int bits = std::bit_width(static_cast<uint64_t>(values));
@@ -115,6 +136,9 @@ inline std::shared_ptr<Lists> lists_of(Shape shape, int64_t work) {
       std::to_string(static_cast<int>(shape)) + " " + std::to_string(work),
       [&] { return make_lists(shape, work); });
 }
+
+// Fast contenders run back to back, as they would in a pipeline.
+inline constexpr int kCalls = 5;
 
 // Seconds per call, from before the host starts the first until the device ends the last.
 template <class Call>
@@ -150,8 +174,8 @@ struct Workspace {
 };
 
 // Adds the time to move some bytes at the rate of a 1 GiB device-to-device copy.
-inline void add_floor(const std::string& name, std::function<double()> bytes) {
-  add(name + "/floor", 5, [=]() -> Trial {
+inline void add_floor(const std::string& name, std::function<double()> bytes, int rounds = 5) {
+  add(name + "/floor", rounds, [=]() -> Trial {
     const Array<float> from = make_values<float>(int64_t{1} << 28);
     const Array<float> to(from.size());
     const double share = bytes() / (2.0 * sizeof(float) * from.size());

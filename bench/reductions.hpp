@@ -30,7 +30,8 @@ struct Min {
 template <class T>
 struct Sum {
   using Value = T;
-  using Wide = std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>;
+  using Wide =
+      std::conditional_t<std::is_signed_v<T> || std::is_same_v<T, bool>, int64_t, uint64_t>;
   using Acc = std::conditional_t<std::is_integral_v<T>, Wide, T>;
   using Result = Acc;
   static constexpr const char* kName = "sum";
@@ -42,6 +43,30 @@ struct Sum {
   static void ours(std::span<const T> values, const Index& index, std::span<Result> out,
                    const Options& options) {
     sum(values, index, out, options);
+  }
+};
+
+struct Product {
+  using Value = float;
+  using Result = float;
+  JAGREDUCE_INLINE static float identity() { return 1; }
+  JAGREDUCE_INLINE static float step(float a, float x, int64_t /*position*/) { return a * x; }
+  JAGREDUCE_INLINE static float finish(float a) { return a; }
+  static void ours(std::span<const float> values, const Index& index, std::span<float> out,
+                   const Options& options) {
+    prod(values, index, out, options);
+  }
+};
+
+struct Any {
+  using Value = bool;
+  using Result = bool;
+  JAGREDUCE_INLINE static bool identity() { return false; }
+  JAGREDUCE_INLINE static bool step(bool a, bool x, int64_t /*position*/) { return a || x; }
+  JAGREDUCE_INLINE static bool finish(bool a) { return a; }
+  static void ours(std::span<const bool> values, const Index& index, std::span<bool> out,
+                   const Options& options) {
+    any(values, index, out, options);
   }
 };
 

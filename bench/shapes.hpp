@@ -36,6 +36,11 @@ JAGREDUCE_INLINE uint64_t mixed(uint64_t position) {
   return bits ^ bits >> 31;
 }
 
+// Between 0 and 1, and never either.
+JAGREDUCE_INLINE double uniform(uint64_t position) {
+  return (static_cast<double>(mixed(position) >> 12) + 0.5) * 0x1p-52;
+}
+
 JAGREDUCE_INLINE int64_t poisson_quantile(double mean, double fraction) {
   int64_t count = 0;
   for (double mass = std::exp(-mean); fraction > mass && count < 100;) {
@@ -46,7 +51,7 @@ JAGREDUCE_INLINE int64_t poisson_quantile(double mean, double fraction) {
 }
 
 JAGREDUCE_INLINE int64_t list_length(Shape shape, int64_t list, int64_t lists, int64_t work) {
-  const double u = (static_cast<double>(mixed(list) >> 12) + 0.5) * 0x1p-52;
+  const double u = uniform(list);
   if (shape == Shape::kSparse) return poisson_quantile(0.2, u);
   if (shape == Shape::kMedium) return static_cast<int64_t>(-23.5 * std::log(u));
   if (shape == Shape::kFixed) return 102;

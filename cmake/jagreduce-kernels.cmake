@@ -1,13 +1,17 @@
 # jagreduce_add_kernels, and the compiler flags that every kernel needs. Used both in jagreduce's
 # build and from its installed package; the target jagreduce::jagreduce carries what differs.
 
-# No flag of the surrounding project may change a result: these come last and win.
+# Results depend on these flags.
+set(_JAGREDUCE_CXX_FLAGS -fno-fast-math -ffp-contract=off -fno-math-errno CACHE INTERNAL "")
+set(_JAGREDUCE_NVCC_FLAGS --fmad=false --ftz=false --prec-div=true --prec-sqrt=true
+    -Xcompiler=-fno-fast-math CACHE INTERNAL "")
+
+# No flag of the surrounding project may change a result: ours come last and win.
 function(_jagreduce_exact_arithmetic target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_compile_options(${target} PRIVATE
-    "$<$<COMPILE_LANGUAGE:CXX>:-fno-fast-math;-ffp-contract=off;-fno-math-errno>"
-    "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--ftz=false;--prec-div=true;--prec-sqrt=true>"
-    "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-fno-fast-math;-Xfatbin=-compress-all>")
+    "$<$<COMPILE_LANGUAGE:CXX>:${_JAGREDUCE_CXX_FLAGS}>"
+    "$<$<COMPILE_LANGUAGE:CUDA>:${_JAGREDUCE_NVCC_FLAGS};-Xfatbin=-compress-all>")
   set_target_properties(${target} PROPERTIES CUDA_STANDARD 20)
 endfunction()
 
@@ -48,7 +52,7 @@ endfunction()
 
 # The code behind generated test rows. `root` holds the folder harness/.
 function(_jagreduce_add_harness target root with_cuda)
-  set(sources compare kernel_tests memory problem random)
+  set(sources compare kernel_tests layouts memory problem random)
   list(TRANSFORM sources REPLACE ".+" "${root}/harness/\\0.cpp")
   add_library(${target} STATIC ${sources})
   target_include_directories(${target} PUBLIC ${root}

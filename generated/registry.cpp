@@ -543,7 +543,7 @@ constexpr jagreduce_slot kSlots_sum_uint64[] = {{"x", JAGREDUCE_INPUT, JAGREDUCE
 constexpr jagreduce_slot kSlots_sum_uint64_float64[] = {{"x", JAGREDUCE_INPUT, JAGREDUCE_UINT64, 0},
     {"out", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT64, 0}};
 constexpr jagreduce_slot kSlots_sum_float32[] = {{"x", JAGREDUCE_INPUT, JAGREDUCE_FLOAT32, 0},
-    {"out", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT32, 0}};
+    {"out", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT32, JAGREDUCE_FOLLOWS_VALUES}};
 constexpr jagreduce_slot kSlots_sum_float32_float64[] = {{"x", JAGREDUCE_INPUT, JAGREDUCE_FLOAT32,
     0}, {"out", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT64, 0}};
 constexpr jagreduce_slot kSlots_sum_float64[] = {{"x", JAGREDUCE_INPUT, JAGREDUCE_FLOAT64, 0},
@@ -587,7 +587,7 @@ constexpr jagreduce_slot kSlots_min_uint64[] = {{"x", JAGREDUCE_INPUT, JAGREDUCE
     {"out", JAGREDUCE_OUTPUT, JAGREDUCE_UINT64, 0}};
 constexpr jagreduce_slot kSlots_min_float32[] = {{"x", JAGREDUCE_INPUT, JAGREDUCE_FLOAT32, 0},
     {"initial", JAGREDUCE_NUMBER, JAGREDUCE_FLOAT32, JAGREDUCE_OPTIONAL | JAGREDUCE_REFUSES_NAN},
-    {"out", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT32, 0}};
+    {"out", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT32, JAGREDUCE_FOLLOWS_VALUES}};
 constexpr jagreduce_slot kSlots_min_float64[] = {{"x", JAGREDUCE_INPUT, JAGREDUCE_FLOAT64, 0},
     {"initial", JAGREDUCE_NUMBER, JAGREDUCE_FLOAT64, JAGREDUCE_OPTIONAL | JAGREDUCE_REFUSES_NAN},
     {"out", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT64, 0}};
@@ -629,8 +629,8 @@ constexpr jagreduce_slot kSlots_minmax_uint64[] = {{"x", JAGREDUCE_INPUT, JAGRED
     {"out", JAGREDUCE_OUTPUT, JAGREDUCE_UINT64, 0},
     {"maxima", JAGREDUCE_OUTPUT, JAGREDUCE_UINT64, 0}};
 constexpr jagreduce_slot kSlots_minmax_float32[] = {{"x", JAGREDUCE_INPUT, JAGREDUCE_FLOAT32, 0},
-    {"out", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT32, 0},
-    {"maxima", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT32, 0}};
+    {"out", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT32, JAGREDUCE_FOLLOWS_VALUES},
+    {"maxima", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT32, JAGREDUCE_FOLLOWS_VALUES}};
 constexpr jagreduce_slot kSlots_minmax_float64[] = {{"x", JAGREDUCE_INPUT, JAGREDUCE_FLOAT64, 0},
     {"out", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT64, 0},
     {"maxima", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT64, 0}};
@@ -854,7 +854,7 @@ constexpr jagreduce_slot kSlots_argmin_uint64[] = {{"x", JAGREDUCE_INPUT, JAGRED
     {"values", JAGREDUCE_OUTPUT, JAGREDUCE_UINT64, JAGREDUCE_OPTIONAL}};
 constexpr jagreduce_slot kSlots_argmin_float32[] = {{"x", JAGREDUCE_INPUT, JAGREDUCE_FLOAT32, 0},
     {"out", JAGREDUCE_OUTPUT, JAGREDUCE_INT64, JAGREDUCE_IS_POSITION},
-    {"values", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT32, JAGREDUCE_OPTIONAL}};
+    {"values", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT32, JAGREDUCE_OPTIONAL | JAGREDUCE_FOLLOWS_VALUES}};
 constexpr jagreduce_slot kSlots_argmin_float64[] = {{"x", JAGREDUCE_INPUT, JAGREDUCE_FLOAT64, 0},
     {"out", JAGREDUCE_OUTPUT, JAGREDUCE_INT64, JAGREDUCE_IS_POSITION},
     {"values", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT64, JAGREDUCE_OPTIONAL}};
@@ -1020,7 +1020,7 @@ constexpr jagreduce_slot kSlots_weighted_sum_uint64_float64[] = {{"x", JAGREDUCE
     {"out", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT64, 0}};
 constexpr jagreduce_slot kSlots_weighted_sum_float32[] = {{"x", JAGREDUCE_INPUT, JAGREDUCE_FLOAT32,
     0}, {"weights", JAGREDUCE_INPUT, JAGREDUCE_FLOAT32, 0},
-    {"out", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT32, 0}};
+    {"out", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT32, JAGREDUCE_FOLLOWS_VALUES}};
 constexpr jagreduce_slot kSlots_weighted_sum_float32_float64[] = {{"x", JAGREDUCE_INPUT,
     JAGREDUCE_FLOAT32, 0}, {"weights", JAGREDUCE_INPUT, JAGREDUCE_FLOAT32, 0},
     {"out", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT64, 0}};

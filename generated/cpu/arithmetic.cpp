@@ -64,15 +64,15 @@ extern constinit const CpuKernel kCpu_prod_int64 =
 extern constinit const OperatorFacts kFacts_prod_float32 =
     cpu::facts_of<prod_float32>();
 extern constinit const CpuKernel kCpu_prod_float32 =
-    cpu::make_kernel<prod_float32>();
+    JAGREDUCE_VECTOR_KERNEL(built_in, prod_float32);
 extern constinit const OperatorFacts kFacts_prod_float32_float64 =
     cpu::facts_of<prod_float32_float64>();
 extern constinit const CpuKernel kCpu_prod_float32_float64 =
-    cpu::make_kernel<prod_float32_float64>();
+    JAGREDUCE_VECTOR_KERNEL(built_in, prod_float32_float64);
 extern constinit const OperatorFacts kFacts_prod_float64 =
     cpu::facts_of<prod_float64>();
 extern constinit const CpuKernel kCpu_prod_float64 =
-    cpu::make_kernel<prod_float64>();
+    JAGREDUCE_VECTOR_KERNEL(built_in, prod_float64);
 extern constinit const OperatorFacts kFacts_sum_int32_int32 =
     cpu::facts_of<sum_int32_int32>();
 extern constinit const CpuKernel kCpu_sum_int32_int32 =

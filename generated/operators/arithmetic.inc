@@ -357,7 +357,7 @@ struct sum_float32_base {
 
 struct sum_float32 : sum_float32_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .is_tuned = true,
-      .acc_is_result = true, .shortcut = Shortcut::kNone};
+      .converts = true, .acc_is_result = true, .adds_floats = true, .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
     Of<M, float> value_;
@@ -423,7 +423,7 @@ struct sum_float32_float64_base {
 
 struct sum_float32_float64 : sum_float32_float64_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .is_tuned = true,
-      .acc_is_result = true, .shortcut = Shortcut::kNone};
+      .converts = true, .acc_is_result = true, .adds_floats = true, .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
     Of<M, double> value_;
@@ -489,7 +489,7 @@ struct sum_float64_base {
 
 struct sum_float64 : sum_float64_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .is_tuned = true,
-      .converts = true, .acc_is_result = true, .shortcut = Shortcut::kNone};
+      .converts = true, .acc_is_result = true, .adds_floats = true, .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
     Of<M, double> value_;
@@ -689,7 +689,7 @@ struct prod_float32_base {
 
 struct prod_float32 : prod_float32_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_SEQUENTIAL, .inputs = 1,
-      .is_tuned = true, .has_sequential_pass = true, .acc_is_result = true,
+      .is_tuned = true, .converts = true, .has_sequential_pass = true, .acc_is_result = true,
       .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
@@ -756,7 +756,7 @@ struct prod_float32_float64_base {
 
 struct prod_float32_float64 : prod_float32_float64_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_SEQUENTIAL, .inputs = 1,
-      .is_tuned = true, .has_sequential_pass = true, .acc_is_result = true,
+      .is_tuned = true, .converts = true, .has_sequential_pass = true, .acc_is_result = true,
       .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {

@@ -22,7 +22,7 @@ struct awkward_argmin_float32_base {
 
 struct awkward_argmin_float32 : awkward_argmin_float32_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .is_tuned = true,
-      .has_positions = true, .gives_positions = true, .has_step = true,
+      .converts = true, .has_positions = true, .gives_positions = true, .has_step = true,
       .shortcut = Shortcut::kSeeksLeast};
   template <class M>
   struct Acc {
@@ -204,7 +204,7 @@ struct awkward_argmax_float32_base {
 
 struct awkward_argmax_float32 : awkward_argmax_float32_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .is_tuned = true,
-      .has_positions = true, .gives_positions = true, .has_step = true,
+      .converts = true, .has_positions = true, .gives_positions = true, .has_step = true,
       .shortcut = Shortcut::kSeeksGreatest};
   template <class M>
   struct Acc {
@@ -1485,7 +1485,7 @@ struct awkward_sum_of_negative_powers_float64_base {
 
 struct awkward_sum_of_negative_powers_float64 : awkward_sum_of_negative_powers_float64_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_SEQUENTIAL, .inputs = 1,
-      .converts = true, .has_sequential_pass = true, .acc_is_result = true,
+      .converts = true, .has_sequential_pass = true, .acc_is_result = true, .adds_floats = true,
       .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {

@@ -309,7 +309,7 @@ struct min_float32_base {
 
 struct min_float32 : min_float32_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .is_tuned = true,
-      .acc_is_result = true, .shortcut = Shortcut::kLeast};
+      .converts = true, .acc_is_result = true, .shortcut = Shortcut::kLeast};
   template <class M>
   struct Acc {
     Of<M, float> value_;
@@ -379,7 +379,7 @@ struct min_float32_propagate_base {
 
 struct min_float32_propagate : min_float32_propagate_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .is_tuned = true,
-      .acc_is_result = true, .shortcut = Shortcut::kNone};
+      .converts = true, .acc_is_result = true, .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
     Of<M, float> value_;
@@ -875,7 +875,7 @@ struct max_float32_base {
 
 struct max_float32 : max_float32_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .is_tuned = true,
-      .acc_is_result = true, .shortcut = Shortcut::kGreatest};
+      .converts = true, .acc_is_result = true, .shortcut = Shortcut::kGreatest};
   template <class M>
   struct Acc {
     Of<M, float> value_;
@@ -945,7 +945,7 @@ struct max_float32_propagate_base {
 
 struct max_float32_propagate : max_float32_propagate_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .is_tuned = true,
-      .acc_is_result = true, .shortcut = Shortcut::kNone};
+      .converts = true, .acc_is_result = true, .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
     Of<M, float> value_;
@@ -1292,7 +1292,7 @@ struct minmax_float32_base {
 
 struct minmax_float32 : minmax_float32_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .is_tuned = true,
-      .shortcut = Shortcut::kNone};
+      .converts = true, .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
     Of<M, float> low_;
@@ -1360,7 +1360,7 @@ struct minmax_float32_propagate_base {
 
 struct minmax_float32_propagate : minmax_float32_propagate_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .is_tuned = true,
-      .shortcut = Shortcut::kNone};
+      .converts = true, .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
     Of<M, float> low_;

@@ -22,7 +22,7 @@ struct any_bool_base {
 
 struct any_bool : any_bool_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .is_tuned = true,
-      .converts = true, .acc_is_result = true, .shortcut = Shortcut::kNone};
+      .converts = true, .acc_is_result = true, .shortcut = Shortcut::kGreatest};
   template <class M>
   struct Acc {
     Of<M, bool> value_;
@@ -154,7 +154,7 @@ struct any_float32_base {
 
 struct any_float32 : any_float32_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .is_tuned = true,
-      .acc_is_result = true, .shortcut = Shortcut::kNone};
+      .converts = true, .acc_is_result = true, .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
     Of<M, bool> value_;
@@ -220,7 +220,7 @@ struct all_bool_base {
 
 struct all_bool : all_bool_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .is_tuned = true,
-      .converts = true, .acc_is_result = true, .shortcut = Shortcut::kNone};
+      .converts = true, .acc_is_result = true, .shortcut = Shortcut::kLeast};
   template <class M>
   struct Acc {
     Of<M, bool> value_;
@@ -352,7 +352,7 @@ struct all_float32_base {
 
 struct all_float32 : all_float32_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .is_tuned = true,
-      .acc_is_result = true, .shortcut = Shortcut::kNone};
+      .converts = true, .acc_is_result = true, .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
     Of<M, bool> value_;
@@ -552,7 +552,7 @@ struct count_nonzero_float32_base {
 
 struct count_nonzero_float32 : count_nonzero_float32_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .is_tuned = true,
-      .acc_is_result = true, .adds = true, .shortcut = Shortcut::kNone};
+      .converts = true, .acc_is_result = true, .adds = true, .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
     Of<M, int64_t> value_;

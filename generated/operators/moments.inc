@@ -22,7 +22,7 @@ struct mean_int32_base {
 
 struct mean_int32 : mean_int32_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .is_tuned = true,
-      .uses_count = true, .shortcut = Shortcut::kNone};
+      .uses_count = true, .adds_floats = true, .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
     Of<M, double> value_;
@@ -91,7 +91,7 @@ struct mean_int64_base {
 
 struct mean_int64 : mean_int64_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .is_tuned = true,
-      .uses_count = true, .shortcut = Shortcut::kNone};
+      .uses_count = true, .adds_floats = true, .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
     Of<M, double> value_;
@@ -160,7 +160,7 @@ struct mean_float32_base {
 
 struct mean_float32 : mean_float32_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .is_tuned = true,
-      .uses_count = true, .shortcut = Shortcut::kNone};
+      .converts = true, .uses_count = true, .adds_floats = true, .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
     Of<M, double> value_;
@@ -229,7 +229,7 @@ struct mean_float64_base {
 
 struct mean_float64 : mean_float64_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .is_tuned = true,
-      .converts = true, .uses_count = true, .shortcut = Shortcut::kNone};
+      .converts = true, .uses_count = true, .adds_floats = true, .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
     Of<M, double> value_;
@@ -298,7 +298,7 @@ struct sum_of_squares_float32_base {
 
 struct sum_of_squares_float32 : sum_of_squares_float32_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .is_tuned = true,
-      .acc_is_result = true, .shortcut = Shortcut::kNone};
+      .converts = true, .acc_is_result = true, .adds_floats = true, .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
     Of<M, double> value_;
@@ -365,7 +365,7 @@ struct sum_of_squares_float64_base {
 
 struct sum_of_squares_float64 : sum_of_squares_float64_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .is_tuned = true,
-      .converts = true, .acc_is_result = true, .shortcut = Shortcut::kNone};
+      .converts = true, .acc_is_result = true, .adds_floats = true, .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
     Of<M, double> value_;
@@ -432,7 +432,8 @@ struct centered_sum_of_squares_float32_base {
 
 struct centered_sum_of_squares_float32 : centered_sum_of_squares_float32_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .is_tuned = true,
-      .has_per_list = true, .acc_is_result = true, .shortcut = Shortcut::kNone};
+      .converts = true, .has_per_list = true, .acc_is_result = true, .adds_floats = true,
+      .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
     Of<M, double> value_;
@@ -500,7 +501,8 @@ struct centered_sum_of_squares_float64_base {
 
 struct centered_sum_of_squares_float64 : centered_sum_of_squares_float64_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .is_tuned = true,
-      .converts = true, .has_per_list = true, .acc_is_result = true, .shortcut = Shortcut::kNone};
+      .converts = true, .has_per_list = true, .acc_is_result = true, .adds_floats = true,
+      .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
     Of<M, double> value_;
@@ -570,7 +572,8 @@ struct var_float32_base {
 
 struct var_float32_pass0 : var_float32_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .pass = 0,
-      .passes = 2, .is_tuned = true, .uses_count = true, .shortcut = Shortcut::kNone};
+      .passes = 2, .is_tuned = true, .converts = true, .uses_count = true, .adds_floats = true,
+      .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
     Of<M, double> value_;
@@ -614,7 +617,8 @@ struct var_float32_pass0 : var_float32_base {
 struct var_float32 : var_float32_base {
   using Earlier = var_float32_pass0;
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .pass = 1,
-      .passes = 2, .is_tuned = true, .uses_count = true, .shortcut = Shortcut::kNone};
+      .passes = 2, .is_tuned = true, .converts = true, .uses_count = true, .adds_floats = true,
+      .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
     Of<M, double> value_;
@@ -689,7 +693,7 @@ struct var_float64_base {
 
 struct var_float64_pass0 : var_float64_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .pass = 0,
-      .passes = 2, .is_tuned = true, .converts = true, .uses_count = true,
+      .passes = 2, .is_tuned = true, .converts = true, .uses_count = true, .adds_floats = true,
       .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
@@ -734,7 +738,7 @@ struct var_float64_pass0 : var_float64_base {
 struct var_float64 : var_float64_base {
   using Earlier = var_float64_pass0;
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .pass = 1,
-      .passes = 2, .is_tuned = true, .converts = true, .uses_count = true,
+      .passes = 2, .is_tuned = true, .converts = true, .uses_count = true, .adds_floats = true,
       .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
@@ -810,7 +814,8 @@ struct std_float32_base {
 
 struct std_float32_pass0 : std_float32_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .pass = 0,
-      .passes = 2, .is_tuned = true, .uses_count = true, .shortcut = Shortcut::kNone};
+      .passes = 2, .is_tuned = true, .converts = true, .uses_count = true, .adds_floats = true,
+      .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
     Of<M, double> value_;
@@ -854,7 +859,8 @@ struct std_float32_pass0 : std_float32_base {
 struct std_float32 : std_float32_base {
   using Earlier = std_float32_pass0;
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .pass = 1,
-      .passes = 2, .is_tuned = true, .uses_count = true, .shortcut = Shortcut::kNone};
+      .passes = 2, .is_tuned = true, .converts = true, .uses_count = true, .adds_floats = true,
+      .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
     Of<M, double> value_;
@@ -930,7 +936,7 @@ struct std_float64_base {
 
 struct std_float64_pass0 : std_float64_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .pass = 0,
-      .passes = 2, .is_tuned = true, .converts = true, .uses_count = true,
+      .passes = 2, .is_tuned = true, .converts = true, .uses_count = true, .adds_floats = true,
       .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
@@ -975,7 +981,7 @@ struct std_float64_pass0 : std_float64_base {
 struct std_float64 : std_float64_base {
   using Earlier = std_float64_pass0;
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .pass = 1,
-      .passes = 2, .is_tuned = true, .converts = true, .uses_count = true,
+      .passes = 2, .is_tuned = true, .converts = true, .uses_count = true, .adds_floats = true,
       .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
@@ -1050,7 +1056,7 @@ struct sum_of_powers_float64_base {
 
 struct sum_of_powers_float64 : sum_of_powers_float64_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .converts = true,
-      .acc_is_result = true, .shortcut = Shortcut::kNone};
+      .acc_is_result = true, .adds_floats = true, .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
     Of<M, double> value_;

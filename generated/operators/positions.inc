@@ -334,7 +334,7 @@ struct argmin_float32_base {
 
 struct argmin_float32 : argmin_float32_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .is_tuned = true,
-      .has_positions = true, .gives_positions = true, .has_step = true,
+      .converts = true, .has_positions = true, .gives_positions = true, .has_step = true,
       .shortcut = Shortcut::kSeeksLeast};
   template <class M>
   struct Acc {
@@ -419,7 +419,7 @@ struct argmin_float32_propagate_base {
 
 struct argmin_float32_propagate : argmin_float32_propagate_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .is_tuned = true,
-      .has_positions = true, .gives_positions = true, .has_step = true,
+      .converts = true, .has_positions = true, .gives_positions = true, .has_step = true,
       .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
@@ -984,7 +984,7 @@ struct argmax_float32_base {
 
 struct argmax_float32 : argmax_float32_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .is_tuned = true,
-      .has_positions = true, .gives_positions = true, .has_step = true,
+      .converts = true, .has_positions = true, .gives_positions = true, .has_step = true,
       .shortcut = Shortcut::kSeeksGreatest};
   template <class M>
   struct Acc {
@@ -1069,7 +1069,7 @@ struct argmax_float32_propagate_base {
 
 struct argmax_float32_propagate : argmax_float32_propagate_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .is_tuned = true,
-      .has_positions = true, .gives_positions = true, .has_step = true,
+      .converts = true, .has_positions = true, .gives_positions = true, .has_step = true,
       .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {

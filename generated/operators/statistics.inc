@@ -72,7 +72,7 @@ struct covar_float64_pass0 : covar_float64_base {
 struct covar_float64 : covar_float64_base {
   using Earlier = covar_float64_pass0;
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 2, .pass = 1,
-      .passes = 2, .is_tuned = true, .converts = true, .uses_count = true,
+      .passes = 2, .is_tuned = true, .converts = true, .uses_count = true, .adds_floats = true,
       .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
@@ -271,7 +271,7 @@ struct logsumexp_float32_base {
 
 struct logsumexp_float32_pass0 : logsumexp_float32_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .pass = 0, .passes = 2,
-      .is_tuned = true, .shortcut = Shortcut::kNone};
+      .is_tuned = true, .converts = true, .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
     Of<M, float> value_;
@@ -312,7 +312,8 @@ struct logsumexp_float32_pass0 : logsumexp_float32_base {
 struct logsumexp_float32 : logsumexp_float32_base {
   using Earlier = logsumexp_float32_pass0;
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .pass = 1,
-      .passes = 2, .is_tuned = true, .shortcut = Shortcut::kNone};
+      .passes = 2, .is_tuned = true, .converts = true, .adds_floats = true,
+      .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
     Of<M, float> value_;
@@ -421,7 +422,8 @@ struct logsumexp_float64_pass0 : logsumexp_float64_base {
 struct logsumexp_float64 : logsumexp_float64_base {
   using Earlier = logsumexp_float64_pass0;
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .pass = 1,
-      .passes = 2, .is_tuned = true, .converts = true, .shortcut = Shortcut::kNone};
+      .passes = 2, .is_tuned = true, .converts = true, .adds_floats = true,
+      .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
     Of<M, double> value_;

@@ -22,7 +22,7 @@ struct weighted_sum_float32_base {
 
 struct weighted_sum_float32 : weighted_sum_float32_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 2, .is_tuned = true,
-      .converts = true, .acc_is_result = true, .shortcut = Shortcut::kNone};
+      .converts = true, .acc_is_result = true, .adds_floats = true, .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
     Of<M, float> value_;
@@ -88,7 +88,7 @@ struct weighted_sum_float32_float64_base {
 
 struct weighted_sum_float32_float64 : weighted_sum_float32_float64_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 2, .is_tuned = true,
-      .converts = true, .acc_is_result = true, .shortcut = Shortcut::kNone};
+      .converts = true, .acc_is_result = true, .adds_floats = true, .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
     Of<M, double> value_;
@@ -155,7 +155,7 @@ struct weighted_sum_float64_base {
 
 struct weighted_sum_float64 : weighted_sum_float64_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 2, .is_tuned = true,
-      .converts = true, .acc_is_result = true, .shortcut = Shortcut::kNone};
+      .converts = true, .acc_is_result = true, .adds_floats = true, .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
     Of<M, double> value_;
@@ -408,7 +408,8 @@ struct weighted_var_float64_pass0 : weighted_var_float64_base {
 struct weighted_var_float64 : weighted_var_float64_base {
   using Earlier = weighted_var_float64_pass0;
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 2, .pass = 1,
-      .passes = 2, .is_tuned = true, .converts = true, .shortcut = Shortcut::kNone};
+      .passes = 2, .is_tuned = true, .converts = true, .adds_floats = true,
+      .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
     Of<M, double> value_;
@@ -528,7 +529,8 @@ struct weighted_std_float64_pass0 : weighted_std_float64_base {
 struct weighted_std_float64 : weighted_std_float64_base {
   using Earlier = weighted_std_float64_pass0;
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 2, .pass = 1,
-      .passes = 2, .is_tuned = true, .converts = true, .shortcut = Shortcut::kNone};
+      .passes = 2, .is_tuned = true, .converts = true, .adds_floats = true,
+      .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
     Of<M, double> value_;
@@ -652,7 +654,8 @@ struct weighted_covar_float64_pass0 : weighted_covar_float64_base {
 struct weighted_covar_float64 : weighted_covar_float64_base {
   using Earlier = weighted_covar_float64_pass0;
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 3, .pass = 1,
-      .passes = 2, .is_tuned = true, .converts = true, .shortcut = Shortcut::kNone};
+      .passes = 2, .is_tuned = true, .converts = true, .adds_floats = true,
+      .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
     Of<M, double> value_;

@@ -43,6 +43,10 @@ def sum(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    lengths: Any = None,
+    gather: Any = None,
+    axis: int = -1,
+    groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
     weights: Any = None,
@@ -52,13 +56,15 @@ def sum(
     threads: int | None = None,
     stream: Any = None,
     check: bool = True,
+    same_bits: bool = True,
 ) -> Any:
     """The sum of each list."""
     return _reduce(_Request(
         _TABLE, "sum" if weights is None else "weighted_sum",
             {"values": values, **_given("weights", weights)}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
-        _Options(out, return_empty, threads, stream, check, dtype=dtype),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
+               lengths, gather, axis, groups),
+        _Options(out, return_empty, threads, stream, check, same_bits, dtype=dtype),
     ))
 
 
@@ -71,6 +77,10 @@ def prod(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    lengths: Any = None,
+    gather: Any = None,
+    axis: int = -1,
+    groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
     dtype: Any = None,
@@ -79,12 +89,14 @@ def prod(
     threads: int | None = None,
     stream: Any = None,
     check: bool = True,
+    same_bits: bool = True,
 ) -> Any:
     """The product of each list."""
     return _reduce(_Request(
         _TABLE, "prod", {"values": values}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
-        _Options(out, return_empty, threads, stream, check, dtype=dtype),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
+               lengths, gather, axis, groups),
+        _Options(out, return_empty, threads, stream, check, same_bits, dtype=dtype),
     ))
 
 
@@ -97,6 +109,10 @@ def min(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    lengths: Any = None,
+    gather: Any = None,
+    axis: int = -1,
+    groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
     initial: Any = None,
@@ -106,12 +122,14 @@ def min(
     threads: int | None = None,
     stream: Any = None,
     check: bool = True,
+    same_bits: bool = True,
 ) -> Any:
     """The smallest value of each list."""
     return _reduce(_Request(
         _TABLE, "min", {"values": values}, {**_given("initial", initial)}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
-        _Options(out, return_empty, threads, stream, check, nan=nan),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
+               lengths, gather, axis, groups),
+        _Options(out, return_empty, threads, stream, check, same_bits, nan=nan),
     ))
 
 
@@ -124,6 +142,10 @@ def max(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    lengths: Any = None,
+    gather: Any = None,
+    axis: int = -1,
+    groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
     initial: Any = None,
@@ -133,12 +155,14 @@ def max(
     threads: int | None = None,
     stream: Any = None,
     check: bool = True,
+    same_bits: bool = True,
 ) -> Any:
     """The largest value of each list."""
     return _reduce(_Request(
         _TABLE, "max", {"values": values}, {**_given("initial", initial)}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
-        _Options(out, return_empty, threads, stream, check, nan=nan),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
+               lengths, gather, axis, groups),
+        _Options(out, return_empty, threads, stream, check, same_bits, nan=nan),
     ))
 
 
@@ -151,6 +175,10 @@ def minmax(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    lengths: Any = None,
+    gather: Any = None,
+    axis: int = -1,
+    groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
     nan: Literal["skip", "propagate"] = "skip",
@@ -159,12 +187,14 @@ def minmax(
     threads: int | None = None,
     stream: Any = None,
     check: bool = True,
+    same_bits: bool = True,
 ) -> Any:
     """The smallest value of each list, and the largest as the second result."""
     return _reduce(_Request(
         _TABLE, "minmax", {"values": values}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
-        _Options(out, return_empty, threads, stream, check, nan=nan),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
+               lengths, gather, axis, groups),
+        _Options(out, return_empty, threads, stream, check, same_bits, nan=nan),
     ))
 
 
@@ -177,6 +207,10 @@ def any(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    lengths: Any = None,
+    gather: Any = None,
+    axis: int = -1,
+    groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
     out: Any = None,
@@ -184,12 +218,14 @@ def any(
     threads: int | None = None,
     stream: Any = None,
     check: bool = True,
+    same_bits: bool = True,
 ) -> Any:
     """Whether any value of each list is nonzero."""
     return _reduce(_Request(
         _TABLE, "any", {"values": values}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
-        _Options(out, return_empty, threads, stream, check),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
+               lengths, gather, axis, groups),
+        _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
 
@@ -202,6 +238,10 @@ def all(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    lengths: Any = None,
+    gather: Any = None,
+    axis: int = -1,
+    groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
     out: Any = None,
@@ -209,12 +249,14 @@ def all(
     threads: int | None = None,
     stream: Any = None,
     check: bool = True,
+    same_bits: bool = True,
 ) -> Any:
     """Whether every value of each list is nonzero."""
     return _reduce(_Request(
         _TABLE, "all", {"values": values}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
-        _Options(out, return_empty, threads, stream, check),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
+               lengths, gather, axis, groups),
+        _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
 
@@ -227,6 +269,10 @@ def count(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    lengths: Any = None,
+    gather: Any = None,
+    axis: int = -1,
+    groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
     out: Any = None,
@@ -234,12 +280,14 @@ def count(
     threads: int | None = None,
     stream: Any = None,
     check: bool = True,
+    same_bits: bool = True,
 ) -> Any:
     """How many values each list has."""
     return _reduce(_Request(
         _TABLE, "count", {"values": values}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
-        _Options(out, return_empty, threads, stream, check),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
+               lengths, gather, axis, groups),
+        _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
 
@@ -252,6 +300,10 @@ def count_nonzero(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    lengths: Any = None,
+    gather: Any = None,
+    axis: int = -1,
+    groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
     out: Any = None,
@@ -259,12 +311,14 @@ def count_nonzero(
     threads: int | None = None,
     stream: Any = None,
     check: bool = True,
+    same_bits: bool = True,
 ) -> Any:
     """How many nonzero values each list has."""
     return _reduce(_Request(
         _TABLE, "count_nonzero", {"values": values}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
-        _Options(out, return_empty, threads, stream, check),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
+               lengths, gather, axis, groups),
+        _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
 
@@ -277,6 +331,10 @@ def mean(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    lengths: Any = None,
+    gather: Any = None,
+    axis: int = -1,
+    groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
     weights: Any = None,
@@ -285,13 +343,15 @@ def mean(
     threads: int | None = None,
     stream: Any = None,
     check: bool = True,
+    same_bits: bool = True,
 ) -> Any:
     """The mean of each list."""
     return _reduce(_Request(
         _TABLE, "mean" if weights is None else "weighted_mean",
             {"values": values, **_given("weights", weights)}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
-        _Options(out, return_empty, threads, stream, check),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
+               lengths, gather, axis, groups),
+        _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
 
@@ -304,6 +364,10 @@ def sum_of_squares(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    lengths: Any = None,
+    gather: Any = None,
+    axis: int = -1,
+    groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
     out: Any = None,
@@ -311,12 +375,14 @@ def sum_of_squares(
     threads: int | None = None,
     stream: Any = None,
     check: bool = True,
+    same_bits: bool = True,
 ) -> Any:
     """The sum of the squares of each list's values."""
     return _reduce(_Request(
         _TABLE, "sum_of_squares", {"values": values}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
-        _Options(out, return_empty, threads, stream, check),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
+               lengths, gather, axis, groups),
+        _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
 
@@ -329,6 +395,10 @@ def sum_of_powers(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    lengths: Any = None,
+    gather: Any = None,
+    axis: int = -1,
+    groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
     power: Any,
@@ -337,12 +407,14 @@ def sum_of_powers(
     threads: int | None = None,
     stream: Any = None,
     check: bool = True,
+    same_bits: bool = True,
 ) -> Any:
     """The sum of each list's values raised to an integer power."""
     return _reduce(_Request(
         _TABLE, "sum_of_powers", {"values": values}, {"power": power}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
-        _Options(out, return_empty, threads, stream, check),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
+               lengths, gather, axis, groups),
+        _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
 
@@ -355,6 +427,10 @@ def centered_sum_of_squares(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    lengths: Any = None,
+    gather: Any = None,
+    axis: int = -1,
+    groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
     centres: Any,
@@ -363,12 +439,14 @@ def centered_sum_of_squares(
     threads: int | None = None,
     stream: Any = None,
     check: bool = True,
+    same_bits: bool = True,
 ) -> Any:
     """The sum of the squared distances of each list's values from its centre."""
     return _reduce(_Request(
         _TABLE, "centered_sum_of_squares", {"values": values}, {}, {"centres": centres},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
-        _Options(out, return_empty, threads, stream, check),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
+               lengths, gather, axis, groups),
+        _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
 
@@ -381,6 +459,10 @@ def var(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    lengths: Any = None,
+    gather: Any = None,
+    axis: int = -1,
+    groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
     weights: Any = None,
@@ -390,13 +472,15 @@ def var(
     threads: int | None = None,
     stream: Any = None,
     check: bool = True,
+    same_bits: bool = True,
 ) -> Any:
     """The variance of each list, over its count less ddof."""
     return _reduce(_Request(
         _TABLE, "var" if weights is None else "weighted_var",
             {"values": values, **_given("weights", weights)}, {"ddof": ddof}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
-        _Options(out, return_empty, threads, stream, check),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
+               lengths, gather, axis, groups),
+        _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
 
@@ -409,6 +493,10 @@ def std(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    lengths: Any = None,
+    gather: Any = None,
+    axis: int = -1,
+    groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
     weights: Any = None,
@@ -418,13 +506,15 @@ def std(
     threads: int | None = None,
     stream: Any = None,
     check: bool = True,
+    same_bits: bool = True,
 ) -> Any:
     """The standard deviation of each list, over its count less ddof."""
     return _reduce(_Request(
         _TABLE, "std" if weights is None else "weighted_std",
             {"values": values, **_given("weights", weights)}, {"ddof": ddof}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
-        _Options(out, return_empty, threads, stream, check),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
+               lengths, gather, axis, groups),
+        _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
 
@@ -437,6 +527,10 @@ def argmin(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    lengths: Any = None,
+    gather: Any = None,
+    axis: int = -1,
+    groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
     nan: Literal["skip", "propagate"] = "skip",
@@ -447,12 +541,14 @@ def argmin(
     threads: int | None = None,
     stream: Any = None,
     check: bool = True,
+    same_bits: bool = True,
 ) -> Any:
     """The position of each list's first smallest value, and that value as the second result."""
     return _reduce(_Request(
         _TABLE, "argmin", {"values": values}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
-        _Options(out, return_empty, threads, stream, check, nan=nan, positions=positions,
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
+               lengths, gather, axis, groups),
+        _Options(out, return_empty, threads, stream, check, same_bits, nan=nan, positions=positions,
             returns={"return_values": return_values}),
     ))
 
@@ -466,6 +562,10 @@ def argmax(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    lengths: Any = None,
+    gather: Any = None,
+    axis: int = -1,
+    groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
     nan: Literal["skip", "propagate"] = "skip",
@@ -476,12 +576,14 @@ def argmax(
     threads: int | None = None,
     stream: Any = None,
     check: bool = True,
+    same_bits: bool = True,
 ) -> Any:
     """The position of each list's first largest value, and that value as the second result."""
     return _reduce(_Request(
         _TABLE, "argmax", {"values": values}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
-        _Options(out, return_empty, threads, stream, check, nan=nan, positions=positions,
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
+               lengths, gather, axis, groups),
+        _Options(out, return_empty, threads, stream, check, same_bits, nan=nan, positions=positions,
             returns={"return_values": return_values}),
     ))
 
@@ -496,6 +598,10 @@ def covar(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    lengths: Any = None,
+    gather: Any = None,
+    axis: int = -1,
+    groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
     weights: Any = None,
@@ -505,13 +611,15 @@ def covar(
     threads: int | None = None,
     stream: Any = None,
     check: bool = True,
+    same_bits: bool = True,
 ) -> Any:
     """The covariance of each pair of lists, over their count less ddof."""
     return _reduce(_Request(
         _TABLE, "covar" if weights is None else "weighted_covar",
             {"x": x, "y": y, **_given("weights", weights)}, {"ddof": ddof}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
-        _Options(out, return_empty, threads, stream, check),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
+               lengths, gather, axis, groups),
+        _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
 
@@ -525,6 +633,10 @@ def corr(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    lengths: Any = None,
+    gather: Any = None,
+    axis: int = -1,
+    groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
     weights: Any = None,
@@ -533,13 +645,15 @@ def corr(
     threads: int | None = None,
     stream: Any = None,
     check: bool = True,
+    same_bits: bool = True,
 ) -> Any:
     """Pearson's correlation coefficient of each pair of lists."""
     return _reduce(_Request(
         _TABLE, "corr" if weights is None else "weighted_corr",
             {"x": x, "y": y, **_given("weights", weights)}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
-        _Options(out, return_empty, threads, stream, check),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
+               lengths, gather, axis, groups),
+        _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
 
@@ -552,6 +666,10 @@ def logsumexp(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    lengths: Any = None,
+    gather: Any = None,
+    axis: int = -1,
+    groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
     out: Any = None,
@@ -559,10 +677,12 @@ def logsumexp(
     threads: int | None = None,
     stream: Any = None,
     check: bool = True,
+    same_bits: bool = True,
 ) -> Any:
     """The logarithm of the sum of the exponentials of each list's values."""
     return _reduce(_Request(
         _TABLE, "logsumexp", {"values": values}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
-        _Options(out, return_empty, threads, stream, check),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
+               lengths, gather, axis, groups),
+        _Options(out, return_empty, threads, stream, check, same_bits),
     ))

@@ -24,7 +24,8 @@ enum {
   JAGREDUCE_OUT_OF_MEMORY = 4,
   JAGREDUCE_CUDA_UNAVAILABLE = 5, /* the build, the driver or the card cannot run the call */
   JAGREDUCE_CUDA_FAILED = 6,
-  JAGREDUCE_INTERNAL_ERROR = 7
+  JAGREDUCE_INTERNAL_ERROR = 7,
+  JAGREDUCE_OUTPUT_TOO_SHORT = 8 /* see jagreduce_across */
 };
 
 /* The one list of element types. The first two columns give the constants that calls use, such as
@@ -44,16 +45,25 @@ enum {
   ROW(JAGREDUCE_COMPLEX64, 12, "complex64", 8, kComplex, Complex<float>) \
   ROW(JAGREDUCE_COMPLEX128, 13, "complex128", 16, kComplex, Complex<double>)
 
+/* These two are only stored. The kernels of float32 read and write them. */
+#define JAGREDUCE_DETAIL_HALF_DTYPES(ROW)                     \
+  ROW(JAGREDUCE_FLOAT16, 14, "float16", 2, kFloat16, Float16) \
+  ROW(JAGREDUCE_BFLOAT16, 15, "bfloat16", 2, kBfloat16, Bfloat16)
+
 /* JAGREDUCE_NONE marks an optional buffer as absent. */
 #define JAGREDUCE_DETAIL_ROW(constant, code, name, size, family, type) , constant = code
-enum { JAGREDUCE_NONE = 0 JAGREDUCE_DETAIL_DTYPES(JAGREDUCE_DETAIL_ROW) };
+enum {
+  JAGREDUCE_NONE = 0 JAGREDUCE_DETAIL_DTYPES(JAGREDUCE_DETAIL_ROW)
+      JAGREDUCE_DETAIL_HALF_DTYPES(JAGREDUCE_DETAIL_ROW)
+};
 #undef JAGREDUCE_DETAIL_ROW
 
 enum {
   JAGREDUCE_OFFSETS = 0,
   JAGREDUCE_PARENTS = 1,
   JAGREDUCE_ASCENDING_PARENTS = 2,
-  JAGREDUCE_STARTS_STOPS = 3
+  JAGREDUCE_STARTS_STOPS = 3,
+  JAGREDUCE_LENGTHS = 4
 };
 enum { JAGREDUCE_CPU = 0, JAGREDUCE_CUDA = 1 };
 enum { JAGREDUCE_NAN_SKIP = 0, JAGREDUCE_NAN_PROPAGATE = 1 };
@@ -101,6 +111,23 @@ typedef struct jagreduce_scalar {
   int32_t dtype;
 } jagreduce_scalar;
 
+/* Makes an input a matrix: column c of row r is element r * stride + c. It has as many rows as its
+ * length holds whole. An input with zero columns has one number for each row, for all columns. */
+typedef struct jagreduce_rows {
+  int64_t columns;
+  int64_t stride; /* 0 stands for `columns` */
+} jagreduce_rows;
+
+/* Reduces across lists: result j of a group is that of the j-th values of the group's lists. A
+ * group has as many results as its longest list has values, so the call finds their number first,
+ * and sets `results` and `offsets`. If an output has no room for that many, it then returns
+ * JAGREDUCE_OUTPUT_TOO_SHORT. An output may be longer than it needs to be. */
+typedef struct jagreduce_across {
+  jagreduce_input groups;   /* optional: offsets into the lists. Without it, all are one group. */
+  jagreduce_output offsets; /* optional: int64, the offsets of the groups' results */
+  int64_t results;
+} jagreduce_across;
+
 /* One argument by the name that the spec gives it. Set the one member that its slot's kind takes.
  */
 typedef struct jagreduce_argument {
@@ -108,6 +135,7 @@ typedef struct jagreduce_argument {
   jagreduce_input array; /* an input, or a parameter that has a number for each list */
   jagreduce_scalar number;
   jagreduce_output output;
+  jagreduce_rows rows; /* of an input */
 } jagreduce_argument;
 
 /* Where an asynchronous CUDA call leaves an index error. It lives in memory that the device can
@@ -134,7 +162,7 @@ typedef struct jagreduce_call {
   int32_t device;       /* where every buffer lives: JAGREDUCE_CPU or JAGREDUCE_CUDA */
   int32_t index_kind;
   jagreduce_input values;
-  jagreduce_input index; /* offsets, parents or starts */
+  jagreduce_input index; /* offsets, parents, starts or lengths */
   jagreduce_input stops;
   int64_t length; /* with parents, the number of lists */
 
@@ -167,6 +195,14 @@ typedef struct jagreduce_call {
   const jagreduce_argument* arguments;
   int64_t argument_count;
   jagreduce_output null; /* optional: one byte per list, 1 where the result is null */
+
+  /* With rows, each output and each parameter per list has an element for each column of a list. */
+  jagreduce_rows rows; /* of `values` */
+  /* Optional: value i is entry gather[i] of every input, or is missing where that is negative. The
+   * index and `where` then count entries of `gather`. */
+  jagreduce_input gather;
+  jagreduce_across* across; /* null reduces within each list */
+  int32_t any_order; /* nonzero: float sums by unordered parents need not give the same bits */
 } jagreduce_call;
 
 typedef struct jagreduce_kernel jagreduce_kernel;
@@ -181,7 +217,8 @@ enum {
   JAGREDUCE_OPTIONAL = 1, /* a parameter with a default, or an output that is given on request */
   JAGREDUCE_IS_POSITION = 2,
   JAGREDUCE_REFUSES_NAN = 4,
-  JAGREDUCE_REFUSES_INFINITY = 8
+  JAGREDUCE_REFUSES_INFINITY = 8,
+  JAGREDUCE_FOLLOWS_VALUES = 16 /* a float32 output that may be of the inputs' half type instead */
 };
 
 /* An input, a parameter or an output that a kernel's spec declares. */
@@ -220,7 +257,8 @@ JAGREDUCE_API const char* jagreduce_dtype_name(int32_t dtype);
 JAGREDUCE_API const jagreduce_kernel* jagreduce_kernel_at(int64_t position);
 JAGREDUCE_API const jagreduce_kernel_info* jagreduce_describe(const jagreduce_kernel* kernel);
 
-/* JAGREDUCE_NONE as `result_dtype` takes the reduction's default. */
+/* JAGREDUCE_NONE as `result_dtype` takes the reduction's default. The two half types find the
+ * kernel of float32. */
 JAGREDUCE_API int32_t jagreduce_find_kernel(const char* reduction, int32_t values_dtype,
                                             int32_t result_dtype, int32_t nan,
                                             const jagreduce_kernel** kernel,

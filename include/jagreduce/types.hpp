@@ -15,6 +15,17 @@
 
 namespace jagreduce {
 
+/// The bits of a number of half precision. Cast a buffer of any library's half type to these.
+struct Float16 {
+  uint16_t bits;
+};
+struct Bfloat16 {
+  uint16_t bits;
+};
+
+template <class T>
+struct Rows;
+
 namespace detail {
 
 template <class T>
@@ -26,6 +37,8 @@ constexpr int32_t element_dtype() {
   if (std::is_same_v<T, std::complex<float>> || std::is_same_v<T, std::complex<double>>) {
     family = Family::kComplex;
   }
+  if (std::is_same_v<T, Float16>) family = Family::kFloat16;
+  if (std::is_same_v<T, Bfloat16>) family = Family::kBfloat16;
   return dtype_of(family, sizeof(T));
 }
 
@@ -65,9 +78,27 @@ struct Input {
   template <detail::Buffer Range>
   Input(const Range& range)
       : buffer{std::ranges::data(range), std::ranges::ssize(range), detail::kDtypeOf<Range>} {}
+  template <class T>
+  Input(const Rows<T>& matrix) : Input(std::span<const T>(matrix)) {
+    rows = matrix.shape;
+  }
 
   jagreduce_input buffer{};
+  jagreduce_rows rows{};
 };
+
+/// An input that is a matrix. Make one with `rows`.
+template <class T>
+struct Rows : std::span<const T> {
+  jagreduce_rows shape;
+};
+
+/// Column c of row r is values[r * stride + c]. By default the rows lie end to end.
+template <detail::Buffer Range>
+Rows<std::ranges::range_value_t<Range>> rows(const Range& values, int64_t columns,
+                                             int64_t stride = 0) {
+  return {{std::ranges::data(values), std::ranges::size(values)}, {columns, stride}};
+}
 
 struct Output {
   Output() = default;
@@ -96,6 +127,15 @@ inline Index ascending_parents(Input parents, int64_t length) {
 inline Index starts_stops(Input starts, Input stops) {
   return {JAGREDUCE_STARTS_STOPS, starts, stops, 0};
 }
+inline Index lengths(Input lengths) { return {JAGREDUCE_LENGTHS, lengths, {}, 0}; }
+
+/// Asks for the j-th values of all lists, or of each group of lists, to be reduced together. The
+/// call sets `results` and fills `offsets`, also where it throws because an output is too short.
+struct Across {
+  Input groups{};    ///< offsets into the lists
+  Output offsets{};  ///< int64: where each group's results begin, and then their end
+  int64_t results = 0;
+};
 
 /// Which values are present: a range of one byte per value, or the result of `bitmap`.
 struct Where {
@@ -132,10 +172,11 @@ struct Scalar {
 
 /// A parameter or an optional output, by the name that its spec gives it: `{"cut", 30}`.
 struct Argument {
-  Argument(const char* name, Scalar number) : value{name, {}, number.value, {}} {}
+  Argument(const char* name, Scalar number) : value{name, {}, number.value, {}, {}} {}
   template <detail::Buffer Range>
-  Argument(const char* name, const Range& per_list) : value{name, Input(per_list).buffer, {}, {}} {}
-  Argument(const char* name, Output output) : value{name, {}, {}, output.buffer} {}
+  Argument(const char* name, const Range& array)
+      : value{name, Input(array).buffer, {}, {}, Input(array).rows} {}
+  Argument(const char* name, Output output) : value{name, {}, {}, output.buffer, {}} {}
 
   jagreduce_argument value;
 };
@@ -164,7 +205,10 @@ struct Options {
   Status* status = nullptr;              ///< in device memory; with it, a CUDA call does not wait
   const Allocator* allocator = nullptr;  ///< gives a CUDA call all of its device memory
   std::vector<Argument> arguments{};
-  Output null{};  ///< one byte per list: 1 where the result is null
+  Output null{};   ///< one byte per list: 1 where the result is null
+  Input gather{};  ///< value i is entry gather[i] of every input; a negative one is missing
+  Across* across = nullptr;
+  bool same_bits = true;  ///< false lets float sums by unordered parents take any order
 };
 
 /// Waits for `stream`, and throws the index error that `status` holds, if any, after clearing it.

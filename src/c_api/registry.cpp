@@ -18,11 +18,15 @@ namespace {
 const jagreduce_kernel* find(jagreduce_kernel_table table, std::string_view reduction, int values,
                              int result, int nan) {
   const jagreduce_kernel* found = nullptr;
+  const bool is_rounded = is_half(values) && result == values;
   for (int64_t k = 0; const jagreduce_kernel* kernel = table(k); ++k) {
     check_kernel(kernel);
     const jagreduce_kernel_info& info = kernel->info;
-    if (info.values_dtype == values &&
-        (result == JAGREDUCE_NONE ? kernel->is_default_result : result == info.result_dtype) &&
+    const bool gives_result = is_rounded
+                                  ? (outputs_of(info)[0].flags & JAGREDUCE_FOLLOWS_VALUES) != 0
+                                  : result == info.result_dtype;
+    if (info.values_dtype == computed_as(values) &&
+        (result == JAGREDUCE_NONE ? kernel->is_default_result : gives_result) &&
         reduction == info.reduction && (found == nullptr || info.nan == nan)) {
       found = kernel;
     }
@@ -40,8 +44,11 @@ std::string why_not_found(jagreduce_kernel_table table, const std::string& reduc
     if (reductions.empty() || reductions.back() != info.reduction) {
       reductions.emplace_back(info.reduction);
     }
-    if (reduction == info.reduction && info.values_dtype == values &&
+    if (reduction == info.reduction && info.values_dtype == computed_as(values) &&
         info.nan == JAGREDUCE_NAN_SKIP) {
+      if (is_half(values) && (outputs_of(info)[0].flags & JAGREDUCE_FOLLOWS_VALUES) != 0) {
+        results += (results.empty() ? "" : " or ") + std::string(facts(values).name);
+      }
       results += (results.empty() ? "" : " or ") + std::string(facts(info.result_dtype).name);
     }
   }

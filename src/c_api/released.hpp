@@ -8,20 +8,22 @@
 #include <span>
 #include <string_view>
 
+#include "engine/slots.hpp"
+
 namespace jagreduce::detail {
 
 class ReleasedFields {
  public:
   ReleasedFields(const jagreduce_kernel_info& info, const jagreduce_call& call) {
-    if (call.initial.dtype != JAGREDUCE_NONE) add({"initial", {}, call.initial, {}});
-    if (call.ddof != 0) add({"ddof", {}, {0, 0, call.ddof, 0, JAGREDUCE_FLOAT64}, {}});
-    if (call.centres.dtype != JAGREDUCE_NONE) add({"centres", call.centres, {}, {}});
+    if (call.initial.dtype != JAGREDUCE_NONE) add({"initial", {}, call.initial, {}, {}});
+    if (call.ddof != 0) add({"ddof", {}, {0, 0, call.ddof, 0, JAGREDUCE_FLOAT64}, {}, {}});
+    if (call.centres.dtype != JAGREDUCE_NONE) add({"centres", call.centres, {}, {}, {}});
     // A power of 0 cannot be told from none, and has always been valid.
     if (call.power != 0 || ((info.flags & JAGREDUCE_TAKES_POWER) != 0 && !names(call, "power"))) {
-      add({"power", {}, {call.power, 0, 0, 0, JAGREDUCE_INT64}, {}});
+      add({"power", {}, {call.power, 0, 0, 0, JAGREDUCE_INT64}, {}, {}});
     }
     if (call.second.dtype != JAGREDUCE_NONE || call.second.data != nullptr) {
-      add({name_of_second_output(info), {}, {}, call.second});
+      add({name_of_second_output(info), {}, {}, call.second, {}});
     }
   }
 
@@ -40,10 +42,8 @@ class ReleasedFields {
   }
 
   static const char* name_of_second_output(const jagreduce_kernel_info& info) {
-    for (int k = 1; k < info.slot_count; ++k) {
-      if (info.slots[k - 1].kind == JAGREDUCE_OUTPUT) return info.slots[k].name;
-    }
-    return "second";
+    const auto outputs = outputs_of(info);
+    return outputs.size() > 1 ? outputs[1].name : "second";
   }
 
   std::array<jagreduce_argument, 5> arguments_;

@@ -6,10 +6,8 @@
 #include "c_api/boundary.hpp"
 #include "c_api/released.hpp"
 #include "cpu/host_memory.hpp"
-#include "cpu/reference.hpp"
-#include "cpu/shares.hpp"
+#include "cpu/run.hpp"
 #include "cpu/threads.hpp"
-#include "cpu/unordered.hpp"
 #include "cuda/backend.hpp"
 
 namespace jagreduce::detail {
@@ -39,17 +37,6 @@ jagreduce_call in_current_layout(const jagreduce_call* given) {
   return call;
 }
 
-constexpr const char* kReference = "reference";
-
-// Parents are tried as ascending first; unordered ones usually give themselves away at once.
-void run_on_cpu(const Job& job, const char* variant, int threads) {
-  if (variant != nullptr && std::strcmp(variant, kReference) == 0) return cpu::run_reference(job);
-  const cpu::Target& target = cpu::target_named(variant);
-  if (cpu::reduce_in_order(job, target, threads)) return;
-  if (job.index.kind != JAGREDUCE_PARENTS) report_bad_index(job);
-  cpu::reduce_unordered(job, target, threads);
-}
-
 void run(const jagreduce_kernel* kernel, const jagreduce_call& call) {
   check_device(call.device);
   check_kernel(kernel);
@@ -60,14 +47,7 @@ void run(const jagreduce_kernel* kernel, const jagreduce_call& call) {
   check_call(*kernel, call, fields.arguments(), job, regions);
   if (call.device == JAGREDUCE_CUDA) return cuda::run(job, call, regions);
   cpu::check_host_memory(regions);
-  run_on_cpu(job, call.variant, call.threads);
-}
-
-std::vector<const char*> cpu_variants() {
-  std::vector<const char*> names;
-  for (const cpu::Target& target : cpu::supported_targets()) names.push_back(target.name);
-  names.push_back(kReference);
-  return names;
+  cpu::run(job, call.variant, call.threads);
 }
 
 }  // namespace
@@ -107,7 +87,7 @@ const char* jagreduce_variant(int32_t device, int32_t position) {
   const char* name = nullptr;
   detail::guarded(nullptr, [&] {
     detail::check_device(device);
-    const auto names = device == JAGREDUCE_CPU ? detail::cpu_variants() : detail::cuda::variants();
+    const auto names = device == JAGREDUCE_CPU ? detail::cpu::variants() : detail::cuda::variants();
     if (position >= 0 && position < std::ssize(names)) name = names[position];
   });
   return name;

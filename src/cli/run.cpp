@@ -8,10 +8,11 @@
 #include <cstring>
 #include <iostream>
 
-#include "cli/names.hpp"
+#include "cli/arguments.hpp"
 #include "cli/placement.hpp"
 #include "cli/table.hpp"
 #include "common/scalar.hpp"
+#include "engine/slots.hpp"
 
 namespace jagreduce::cli {
 namespace {
@@ -95,102 +96,10 @@ const jagreduce_kernel* find(const Request& request, const Table& table) {
   for (int64_t k = 0; const jagreduce_kernel* kernel = jagreduce_kernel_at(k); ++k) {
     const jagreduce_kernel_info& info = *jagreduce_describe(kernel);
     if (info.extends == nullptr || info.extends != request.reduction) continue;
-    const auto inputs =
-        std::ranges::count(slots_of(kernel), JAGREDUCE_INPUT, &jagreduce_slot::kind);
-    if (table.others.contains(info.slots[inputs - 1].name)) reduction = info.reduction;
+    if (table.others.contains(detail::inputs_of(info).back().name)) reduction = info.reduction;
   }
   return find(request, reduction, dtype);
 }
-
-template <class T>
-jagreduce_input input(const std::vector<T>& array, int dtype) {
-  return {array.data(), std::ssize(array), dtype};
-}
-
-jagreduce_input values_of(const Lists& lists) {
-  return {lists.values.data(), std::ssize(lists.present), lists.dtype};
-}
-
-jagreduce_scalar read_parameter(const std::string& name, const std::string& text, int dtype) {
-  const detail::Literal number = read_number(text, "--" + name);
-  if (!detail::is_inexact(dtype) && !number.is_exact_integer) {
-    throw std::runtime_error(name + " is " + text + ", which " + facts(dtype).name +
-                             " cannot hold");
-  }
-  return number;
-}
-
-// The named arguments of a call. The library refuses any that the kernel does not take.
-class Arguments {
- public:
-  Arguments(const Request& request, const Table& table, const jagreduce_kernel* kernel)
-      : request_(request),
-        slots_(slots_of(kernel)),
-        count_(std::max<int64_t>(table.first.count, 0)),
-        per_list_(table.first.per_list) {
-    if (count_ > INT64_MAX / 16) throw std::bad_alloc();
-    for (const auto& [name, other] : table.others) add({name.c_str(), values_of(other), {}, {}});
-    for (const auto& [name, text] : request.parameters) add_parameter(name, text);
-    for (const auto& [name, numbers] : per_list_) {
-      add({name.c_str(), input(numbers, JAGREDUCE_FLOAT64), {}, {}});
-    }
-    for (const std::string& name : request.outputs) {
-      const jagreduce_slot* slot = slot_named(name);
-      if (slot != nullptr) add({slot->name, {}, {}, output(slot->dtype)});
-      if (slot == nullptr && (jagreduce_describe(kernel)->flags & JAGREDUCE_GIVES_PAIR) == 0) {
-        throw UsageError(request.reduction + " takes no --return-" + name);
-      }
-    }
-    for (size_t k = 1; k < slots_.size(); ++k) {
-      const jagreduce_slot& slot = slots_[k];
-      if ((slot.flags & JAGREDUCE_OPTIONAL) != 0) continue;
-      if (slot.kind != JAGREDUCE_OUTPUT) require(slot);
-      if (slots_[k - 1].kind == JAGREDUCE_OUTPUT) add({slot.name, {}, {}, output(slot.dtype)});
-    }
-  }
-
-  [[nodiscard]] const std::vector<jagreduce_argument>& all() const { return all_; }
-
-  jagreduce_output output(int dtype) {
-    return {storage_.emplace_back(count_ * facts(dtype).size).data(), count_, dtype};
-  }
-
- private:
-  void add(const jagreduce_argument& argument) { all_.push_back(argument); }
-
-  [[nodiscard]] const jagreduce_slot* slot_named(const std::string& name) const {
-    const auto found = std::ranges::find(slots_, name, &jagreduce_slot::name);
-    return found == slots_.end() ? nullptr : &*found;
-  }
-
-  void add_parameter(const std::string& name, const std::string& text) {
-    const jagreduce_slot* slot = slot_named(name);
-    const jagreduce_scalar number =
-        read_parameter(name, text, slot != nullptr ? slot->dtype : JAGREDUCE_FLOAT64);
-    double real = 0;
-    const bool is_real = detail::store_scalar(number, JAGREDUCE_FLOAT64, &real);
-    if (slot != nullptr && slot->kind == JAGREDUCE_PER_LIST && is_real) {
-      per_list_[name].assign(count_, real);
-    } else if (slot != nullptr || !is_real || real != 0 || name == "initial") {
-      // A zero that the reduction does not take is left out, as release 0.1.0 did.
-      add({name.c_str(), {}, number, {}});
-    }
-  }
-
-  void require(const jagreduce_slot& slot) const {
-    const std::string name = slot.name;
-    if (std::ranges::count(all_, name, &jagreduce_argument::name) > 0) return;
-    throw UsageError(request_.reduction + " needs --" + name +
-                     (slot.kind == JAGREDUCE_NUMBER ? "" : ", or \"" + name + "\" in its input"));
-  }
-
-  const Request& request_;
-  std::span<const jagreduce_slot> slots_;
-  int64_t count_;
-  std::map<std::string, std::vector<double>> per_list_;
-  std::vector<std::vector<char>> storage_;
-  std::vector<jagreduce_argument> all_;
-};
 
 }  // namespace
 

@@ -44,8 +44,10 @@ Shortcut shortcut_of(const Operator& op) {
     return Shortcut::kIntegerSum;
   }
   if (loaded->kind != Kind::kInput) return Shortcut::kNone;
-  if (combines_by(pass, "min")) return Shortcut::kLeast;
-  return combines_by(pass, "max") ? Shortcut::kGreatest : Shortcut::kNone;
+  const bool on_bools = op.dtype == JAGREDUCE_BOOL;
+  if (combines_by(pass, "min") || (on_bools && combines_by(pass, "&"))) return Shortcut::kLeast;
+  if (combines_by(pass, "max") || (on_bools && combines_by(pass, "|"))) return Shortcut::kGreatest;
+  return Shortcut::kNone;
 }
 
 // Rebuilds every term, from the leaves up. `change` gets a copy whose operands are already new.
@@ -90,13 +92,14 @@ detail::Traits traits_of(const Operator& op, int number) {
   traits.acc_is_result = is_last && pass.fields.size() == 1 && op.outputs.size() == 1 &&
                          op.outputs[0]->kind == Kind::kField && !traits.gives_positions;
   traits.adds = adds(pass);
+  traits.adds_floats = combines_by(pass, "+") && detail::is_float(pass.fields[0].type.dtype);
   traits.shortcut = shortcut_of(op);
   return traits;
 }
 
 bool is_vectorizable(const Operator& op) {
   const auto is_complex = [](const auto& part) { return detail::is_complex(part.type.dtype); };
-  return op.inputs > 0 && !traits_of(op, 0).has_sequential_pass &&
+  return op.inputs > 0 &&
          std::ranges::none_of(op.all_terms(), [&](const Term* term) { return is_complex(*term); });
 }
 

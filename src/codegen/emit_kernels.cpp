@@ -161,7 +161,7 @@ std::vector<std::string> slots_of(const Kernel& kernel) {
                           {"kind", kind},
                           {"dtype", dtype_constant(dtype)},
                           {"flags", bit_names(flags, {"OPTIONAL", "IS_POSITION", "REFUSES_NAN",
-                                                      "REFUSES_INFINITY"})}}));
+                                                      "REFUSES_INFINITY", "FOLLOWS_VALUES"})}}));
   };
   for (const std::string& input : reduction.inputs) add(input, "INPUT", choice.values_dtype, 0);
   for (const Parameter& parameter : reduction.parameters) {
@@ -173,6 +173,7 @@ std::vector<std::string> slots_of(const Kernel& kernel) {
     const Output& output = reduction.outputs[k];
     add(output.name, "OUTPUT", kernel.output_dtype(k),
         (output.always ? 0 : JAGREDUCE_OPTIONAL) |
+            (kernel.follows_values(k) ? JAGREDUCE_FOLLOWS_VALUES : 0) |
             (output.type.kind == TypeRule::Kind::kPosition ? JAGREDUCE_IS_POSITION : 0));
   }
   return slots;

@@ -265,7 +265,8 @@ std::string traits_text(const Compiled& compiled, int pass) {
                                     {"has_step", t.has_step},
                                     {"filters", t.filters},
                                     {"acc_is_result", t.acc_is_result},
-                                    {"adds", t.adds}}) {
+                                    {"adds", t.adds},
+                                    {"adds_floats", t.adds_floats}}) {
     if (holds) parts.push_back(fill(".@name@ = true", {{"name", name}}));
   }
   parts.push_back(".shortcut = Shortcut::k" + kShortcuts.at(static_cast<size_t>(t.shortcut)));

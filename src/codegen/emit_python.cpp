@@ -37,6 +37,10 @@ def @name@(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    lengths: Any = None,
+    gather: Any = None,
+    axis: int = -1,
+    groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
 @keywords@    out: Any = None,
@@ -44,10 +48,12 @@ def @name@(
     threads: int | None = None,
     stream: Any = None,
     check: bool = True,
+    same_bits: bool = True,
 ) -> Any:
     """@description@"""
     return _reduce(_Request(
-@request@        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset),
+@request@        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
+               lengths, gather, axis, groups),
 @options@    ))
 )";
 
@@ -107,7 +113,7 @@ std::string function_text(const std::string& name, const Kernels& kernels,
     }
   }
 
-  std::string options = "_Options(out, return_empty, threads, stream, check";
+  std::string options = "_Options(out, return_empty, threads, stream, check, same_bits";
   const auto option_if = [&](const std::string& option, const std::string& annotation,
                              auto applies) {
     if (std::ranges::none_of(kernels, applies)) return;

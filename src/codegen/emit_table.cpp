@@ -40,7 +40,7 @@ std::string dtypes_text(const std::vector<int>& dtypes) {
   std::vector<std::string> names;
   names.reserve(dtypes.size());
   for (const int dtype : dtypes) names.emplace_back(facts(dtype).name);
-  if (dtypes.size() + 1 == detail::kDtypes.size()) return "all";
+  if (!detail::is_computed(static_cast<int>(dtypes.size()) + 1)) return "all";
   const bool is_real =
       std::ssize(dtypes) == JAGREDUCE_FLOAT64 && dtypes.back() == JAGREDUCE_FLOAT64;
   return is_real ? "real" : join(names, ", ");

@@ -84,8 +84,10 @@ void assign_operator(Kernel& kernel, const Operator& own, Project& project) {
       converted ? with_signed_types(*converted, project.pool) : in_place, kernel, project);
   kernel.compiled = &compiled;
   kernel.is_converted = converted.has_value();
-  compiled.converts |= kernel.is_converted || compiled.op.inputs > 1 ||
-                       (compiled.op.inputs > 0 && kernel.reduction->inputs.size() > 1);
+  // Several inputs may differ in type, and a kernel of float32 also reads the half types.
+  compiled.converts |=
+      compiled.op.inputs > 0 && (kernel.is_converted || kernel.reduction->inputs.size() > 1 ||
+                                 kernel.choice.values_dtype == JAGREDUCE_FLOAT32);
   compiled.is_tuned |=
       asks_for_tuning(kernel) || (kernel.is_converted && !kernel.reduction->tuned_dtypes.empty() &&
                                   !is_complex(compiled.op.dtype));
@@ -104,6 +106,12 @@ int Kernel::output_dtype(size_t k) const {
   if (k == 0) return choice.result_dtype;
   if (k >= reduction->outputs.size()) return JAGREDUCE_NONE;
   return resolve(reduction->outputs[k].type, choice.values_dtype, choice.result_dtype);
+}
+
+bool Kernel::follows_values(size_t k) const {
+  const int of_doubles = resolve(reduction->outputs[0].type, JAGREDUCE_FLOAT64);
+  return choice.values_dtype == JAGREDUCE_FLOAT32 && output_dtype(k) == JAGREDUCE_FLOAT32 &&
+         resolve(reduction->outputs[k].type, JAGREDUCE_FLOAT64, of_doubles) == JAGREDUCE_FLOAT64;
 }
 
 Project::Project(std::string space, bool is_built_in, const std::vector<Reduction>& reductions)

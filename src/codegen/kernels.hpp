@@ -26,6 +26,8 @@ struct Kernel {
 
   [[nodiscard]] uint32_t flags() const;
   [[nodiscard]] int output_dtype(size_t k) const;  // JAGREDUCE_NONE past the last
+  // Whether the output is float32 only because the values are, so that half values make it half.
+  [[nodiscard]] bool follows_values(size_t k) const;
 };
 
 using Kernels = std::vector<const Kernel*>;

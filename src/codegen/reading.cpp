@@ -132,7 +132,7 @@ std::vector<int> read_dtypes(const Node& node) {
   std::set<int> dtypes;
   for (const Node* item : node.list()) {
     const size_t which = name_or_dtype(*item, groups);
-    for (int dtype = 1; detail::is_dtype(dtype); ++dtype) {
+    for (int dtype = 1; detail::is_computed(dtype); ++dtype) {
       if (which < groups.size() ? kGroups[which].second.contains(facts(dtype).family)
                                 : which + 1 == groups.size() + dtype) {
         dtypes.insert(dtype);

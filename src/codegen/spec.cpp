@@ -30,7 +30,7 @@ constexpr std::string_view kUnusableNames =
 // Inputs and parameters become Python arguments beside these.
 constexpr std::string_view kCallKeywords =
     " offsets parents length ascending starts stops where where_bit_offset out threads stream check"
-    " dtype positions ";
+    " dtype positions lengths gather axis groups keepdims same_bits ";
 
 std::string read_description(const Node& node) {
   if (node.kind == Node::Kind::kNull) return "";

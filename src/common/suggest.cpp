@@ -48,7 +48,7 @@ std::string in_quotes(std::string_view text) {
 
 std::vector<std::string> dtype_names() {
   std::vector<std::string> names;
-  for (int dtype = 1; is_dtype(dtype); ++dtype) names.emplace_back(facts(dtype).name);
+  for (int dtype = 1; is_computed(dtype); ++dtype) names.emplace_back(facts(dtype).name);
   return names;
 }
 

@@ -16,6 +16,12 @@ std::string describe(const IndexError& error) {
     return entry + ", below the " + bound + " before it" +
            (by_parents ? ", but the parents were declared ascending" : "");
   }
+  if (error.kind == JAGREDUCE_LENGTHS) {
+    return entry + (error.value < 0 ? ", which is negative"
+                                    : ", but the lists before it leave only " + bound + " values");
+  }
+  if (error.kind == kGather) return entry + ", but there are only " + bound + " values";
+  if (error.kind == kGroups) return entry + ", outside the lists, [0, " + bound + "]";
   if (by_parents) return entry + ", outside [0, " + std::to_string(error.bound + 1) + ")";
   return entry + ", outside the values, [0, " + bound + "]";
 }
@@ -30,6 +36,9 @@ Failure::Failure(const IndexError& error)
 
 const char* index_name(int kind) {
   if (kind == JAGREDUCE_OFFSETS) return "offsets";
+  if (kind == JAGREDUCE_LENGTHS) return "lengths";
+  if (kind == kGroups) return "groups";
+  if (kind == kGather) return "gather";
   return kind == JAGREDUCE_STARTS_STOPS ? "starts" : "parents";
 }
 

@@ -3,100 +3,11 @@
 #include <cstring>
 
 #include "common/scalar.hpp"
-#include "core/failure.hpp"
+#include "core/buffers.hpp"
+#include "core/layout.hpp"
 
 namespace jagreduce::detail {
 namespace {
-
-constexpr int64_t kAnyLength = -1;
-
-struct Expected {
-  const char* name;
-  int dtype;
-  int64_t length;
-  const char* because;  // where the length comes from
-};
-
-[[noreturn]] __attribute__((cold)) void explain(const jagreduce_input& buffer,
-                                                const Expected& expected) {
-  const std::string name = expected.name;
-  if (buffer.dtype != expected.dtype) {
-    bad_argument(name + " has dtype " + facts(buffer.dtype).name + ", but this call needs " +
-                 facts(expected.dtype).name);
-  }
-  if (buffer.length < 0 || buffer.length > kLargestCount) {
-    bad_argument(name + " has the impossible length " + std::to_string(buffer.length));
-  }
-  if (expected.length != kAnyLength && buffer.length != expected.length) {
-    bad_argument(name + " has length " + std::to_string(buffer.length) + ", but needs " +
-                 std::to_string(expected.length) + ", " + expected.because);
-  }
-  bad_argument(name + (buffer.data == nullptr ? " is a null pointer"
-                                              : " is not aligned for its element type"));
-}
-
-JAGREDUCE_INLINE Region checked(const jagreduce_input& buffer, const Expected& expected,
-                                bool is_read = true) {
-  const auto misalignment = reinterpret_cast<uintptr_t>(buffer.data) &
-                            static_cast<uintptr_t>(facts(part_dtype(expected.dtype)).size - 1);
-  const int64_t used = is_read ? buffer.length : 0;
-  if (buffer.dtype != expected.dtype || buffer.length < 0 || buffer.length > kLargestCount ||
-      (expected.length != kAnyLength && buffer.length != expected.length) ||
-      (used > 0 && (buffer.data == nullptr || misalignment != 0))) {
-    explain(buffer, expected);
-  }
-  return {expected.name, buffer.data, used * facts(expected.dtype).size};
-}
-
-int byte_dtype(int given) { return facts(given).size == 1 ? given : JAGREDUCE_BOOL; }
-
-Index check_index(const jagreduce_call& call, Regions& regions) {
-  const int kind = call.index_kind;
-  if (kind < JAGREDUCE_OFFSETS || kind > JAGREDUCE_STARTS_STOPS) {
-    bad_argument("index_kind is " + std::to_string(kind) + ", which is no kind of index");
-  }
-  Index index{call.index.data, nullptr, call.length, call.values.length, kind, call.index.dtype};
-  const char* name = index_name(kind);
-  if (index.dtype != JAGREDUCE_INT64 && index.dtype != JAGREDUCE_INT32 &&
-      (index.dtype != JAGREDUCE_UINT32 || index.by_parents())) {
-    bad_argument(std::string(name) + " has dtype " + facts(index.dtype).name +
-                 ", but must be int32" + (index.by_parents() ? "" : ", uint32") + " or int64");
-  }
-  regions.add(checked(
-      call.index,
-      {name, index.dtype, index.by_parents() ? index.values : kAnyLength, "one per value"}));
-  if (kind == JAGREDUCE_OFFSETS) {
-    if (call.index.length == 0)
-      bad_argument("offsets is empty, but even zero lists need one offset");
-    index.lists = call.index.length - 1;
-  } else if (kind == JAGREDUCE_STARTS_STOPS) {
-    index.lists = call.index.length;
-    index.stops = call.stops.data;
-    regions.add(checked(call.stops, {"stops", index.dtype, index.lists, "one per start"}));
-  } else if (call.length < 0 || call.length > kLargestCount) {
-    bad_argument("length is " + std::to_string(call.length) + ", which is no number of lists");
-  }
-  return index;
-}
-
-Region check_where(const jagreduce_call& call) {
-  const int dtype = byte_dtype(call.where.dtype);
-  if (call.where_is_bitmap == 0) {
-    if (call.where_bit_offset != 0) bad_argument("where_bit_offset is set, but where is no bitmap");
-    return checked(call.where, {"where", dtype, call.values.length, "one per value"});
-  }
-  if (call.where_bit_offset < 0 || call.where_bit_offset > kLargestCount) {
-    bad_argument("where_bit_offset is " + std::to_string(call.where_bit_offset));
-  }
-  const int64_t needed =
-      call.values.length == 0 ? 0 : ceil_div(call.where_bit_offset + call.values.length, 8);
-  return checked(call.where, {"where", dtype, call.where.length < needed ? needed : kAnyLength,
-                              "for one bit per value from its bit offset"});
-}
-
-bool is_given(const auto& buffer) {
-  return buffer.dtype != JAGREDUCE_NONE || buffer.data != nullptr;
-}
 
 void check_options(const jagreduce_kernel_info& info, const jagreduce_call& call) {
   if (call.positions != JAGREDUCE_LOCAL && (info.flags & JAGREDUCE_GIVES_POSITIONS) == 0) {
@@ -134,16 +45,26 @@ class Binder {
 
   void bind_inputs() {
     const bool has_several = info_.slots[1].kind == JAGREDUCE_INPUT;
+    Args& args = job_.args;
     for (; info_.slots[next_].kind == JAGREDUCE_INPUT; ++next_) {
       const bool is_first = next_ == 0;
+      const char* name = is_first ? "values" : slot().name;
       const jagreduce_input& input = is_first ? call_.values : needed().array;
+      const jagreduce_rows& shape = is_first ? call_.rows : needed().rows;
       // Several inputs may each be of any type that promotes to the kernel's.
-      const bool promotes = has_several && casts_safely(input.dtype, info_.values_dtype);
-      regions_.add(
-          checked(input,
-                  {is_first ? "values" : slot().name, promotes ? input.dtype : slot().dtype,
-                   is_first ? kAnyLength : call_.values.length, "one per value"},
-                  job_.kernel->op->inputs > 0));
+      const bool is_taken = has_several ? casts_safely(input.dtype, info_.values_dtype)
+                                        : computed_as(input.dtype) == info_.values_dtype;
+      regions_.add(checked(input, {name, is_taken ? input.dtype : slot().dtype, kAnyLength, ""},
+                           job_.kernel->op->inputs > 0));
+      args.strides[next_] = 1;
+      const bool is_matrix = (shape.columns | shape.stride) != 0;
+      const int64_t rows = is_matrix ? check_rows(name, input, shape, next_, args) : input.length;
+      if (!is_first && rows != args.gather.rows) {
+        bad_argument(std::string(name) + " has length " + std::to_string(rows) + ", but needs " +
+                     std::to_string(args.gather.rows) + ", one per value");
+      }
+      args.gather.rows = rows;
+      promoted_ = is_first ? input.dtype : promote(promoted_, input.dtype);
       bind_input(input);
     }
   }
@@ -156,7 +77,7 @@ class Binder {
       if (slot().kind == JAGREDUCE_NUMBER) {
         bind_number(needed().number, parameter);
       } else {
-        regions_.add(checked(needed().array, one_per_list(slot().name, slot().dtype)));
+        regions_.add(checked_per_result(needed().array, slot().name, slot().dtype));
         parameter.per_list = needed().array.data;
       }
     }
@@ -164,15 +85,21 @@ class Binder {
   }
 
   void bind_outputs() {
-    bind_output(0, call_.out, "out", slot().dtype);
+    bind_output(0, call_.out, "out", output_dtype(0, call_.out));
     for (int k = 1; ++next_ < info_.slot_count; ++k) {
       if (!is_matched(next_) || !is_given(needed().output)) continue;
-      bind_output(k, needed().output, k == 1 ? "second" : slot().name, slot().dtype);
+      bind_output(k, needed().output, k == 1 ? "second" : slot().name,
+                  output_dtype(k, needed().output));
     }
     if (is_given(call_.empty))
       bind_output(kEmptyMask, call_.empty, "empty", byte_dtype(call_.empty.dtype));
     if (is_given(call_.null))
       bind_output(kNullMask, call_.null, "null", byte_dtype(call_.null.dtype));
+    if (call_.across == nullptr || !is_given(call_.across->offsets)) return;
+    const jagreduce_output& offsets = call_.across->offsets;
+    regions_.add_output(checked({offsets.data, offsets.length, offsets.dtype},
+                                {"across.offsets", JAGREDUCE_INT64, job_.groups.lists + 1,
+                                 "one more than there are groups"}));
   }
 
  private:
@@ -181,8 +108,27 @@ class Binder {
   [[nodiscard]] bool is_first_output(int k) const {
     return info_.slots[k].kind == JAGREDUCE_OUTPUT && info_.slots[k - 1].kind != JAGREDUCE_OUTPUT;
   }
-  [[nodiscard]] Expected one_per_list(const char* name, int dtype) const {
-    return {name, dtype, job_.index.lists, "one per list"};
+
+  // Across lists the number of results is not known yet, so the shortest such array is noted.
+  Region checked_per_result(const jagreduce_input& array, const char* name, int dtype) {
+    const int64_t columns = job_.args.columns;
+    if (job_.across == nullptr) {
+      return checked(array, {name, dtype, job_.index.lists * columns,
+                             columns > 1 ? "one per column of each list" : "one per list"});
+    }
+    if (array.length / columns < job_.room.results) job_.room = {array.length / columns, name};
+    return checked(array, {name, dtype, kAnyLength, ""});
+  }
+
+  int output_dtype(int k, const jagreduce_output& output) {
+    if (output.dtype != promoted_ || !is_half(promoted_) ||
+        (slot().flags & JAGREDUCE_FOLLOWS_VALUES) == 0) {
+      return slot().dtype;
+    }
+    job_.args.rounded_outputs |= 1U << k;
+    job_.args.half_dtype = static_cast<uint8_t>(promoted_);
+    job_.args.has_plain_output = false;
+    return promoted_;
   }
 
   [[nodiscard]] const jagreduce_argument& needed() const {
@@ -220,25 +166,18 @@ class Binder {
   }
 
   void bind_output(int k, const jagreduce_output& output, const char* name, int dtype) {
-    const Region written =
-        checked({output.data, output.length, output.dtype}, one_per_list(name, dtype));
-    for (const Region& other : regions_) {
-      const auto gap = static_cast<int64_t>(reinterpret_cast<uintptr_t>(other.data) -
-                                            reinterpret_cast<uintptr_t>(written.data));
-      if (written.bytes > 0 && gap < written.bytes && gap > -other.bytes) {
-        bad_argument(std::string(name) + " overlaps " + other.name);
-      }
-    }
-    regions_.add(written);
+    regions_.add_output(
+        checked_per_result({output.data, output.length, output.dtype}, name, dtype));
     job_.args.outputs[k] = output.data;
-    job_.args.has_extra_outputs |= k > 0;
+    job_.args.has_plain_output &= k == 0;
   }
 
   const jagreduce_call& call_;
   const jagreduce_kernel_info& info_;
   Job& job_;
   Regions& regions_;
-  int next_ = 0;  // the slot that is bound next
+  int next_ = 0;                   // the slot that is bound next
+  int promoted_ = JAGREDUCE_NONE;  // the dtype of the inputs together
   unsigned matched_ = 0;
   std::array<const jagreduce_argument*, kMostInputs + kMostParameters + kMostOutputs> arguments_;
 };
@@ -256,14 +195,16 @@ void check_call(const jagreduce_kernel& kernel, const jagreduce_call& call,
                 std::span<const jagreduce_argument> more, Job& job, Regions& regions) {
   check_options(kernel.info, call);
   job.kernel = &kernel;
+  job.any_order = call.any_order != 0;
+  job.room.results = INT64_MAX;
   // The parameters are left alone: to clear all of Args, GCC would use a slow string instruction.
   Args& args = job.args;
   for (const void*& input : args.inputs) input = nullptr;
   for (void*& output : args.outputs) output = nullptr;
-  args.value_count = call.values.length;
-  args.where = {};
-  args.given = 0;
-  args.converts = args.has_extra_outputs = false;
+  args.given = args.rounded_outputs = args.row_inputs = 0;
+  args.columns = 0;
+  args.converts = false;
+  args.has_plain_output = true;
   args.global_positions = call.positions == JAGREDUCE_GLOBAL;
 
   Binder binder(call, job, regions);
@@ -271,26 +212,30 @@ void check_call(const jagreduce_kernel& kernel, const jagreduce_call& call,
     binder.match(argument);
   for (const auto& argument : more) binder.match(argument);
   binder.bind_inputs();
-  job.index = check_index(call, regions);
-  if (is_given(call.where)) {
-    const Region where = check_where(call);
-    regions.add(where);
-    if (where.bytes > 0) {
-      args.where = {static_cast<const uint8_t*>(where.data), call.where_bit_offset,
-                    call.where_is_bitmap != 0};
-    }
-  }
+  check_lists(call, job, regions);
   binder.bind_parameters();
   binder.bind_outputs();
 }
 
-void report_bad_index(const Job& job) {
-  const Index& index = job.index;
+void Regions::refuse_overlap(const Region& written, const Region& other) {
+  bad_argument(std::string(written.name) + " overlaps " + other.name);
+}
+
+void report_bad_index(const Index& index, const Where& where) {
   for (int64_t i = 0; i < index.entries(); ++i) {
-    if (const IndexError error = inspect(index, i, job.args.where); error.fault != Fault::kNone)
+    if (const IndexError error = inspect(index, i, where); error.fault != Fault::kNone) {
       throw Failure(error);
+    }
   }
   bad_argument(std::string(index_name(index.kind)) + " changed during the call");
+}
+
+void announce_results(const Job& job, int64_t results) {
+  job.across->results = results;
+  if (results <= job.room.results) return;
+  throw Failure(JAGREDUCE_OUTPUT_TOO_SHORT,
+                std::string(job.room.name) + " has room for " + std::to_string(job.room.results) +
+                    " results, but across these lists there are " + std::to_string(results));
 }
 
 }  // namespace jagreduce::detail

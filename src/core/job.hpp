@@ -7,6 +7,7 @@
 #include <span>
 
 #include "engine/kernel.hpp"
+#include "engine/slots.hpp"
 
 namespace jagreduce::detail {
 
@@ -17,38 +18,47 @@ struct Job {
   const jagreduce_kernel* kernel;
   Args args;
   Index index;
+  bool any_order;  // float sums by unordered parents need not keep the one order
+
+  // Null unless the call reduces across lists. The next two mean something only if it does.
+  jagreduce_across* across;
+  Index groups;  // without data, all lists are one group
+  struct {
+    int64_t results;
+    const char* name;
+  } room;  // of the shortest array that has an element for each result
+
+  // Whether one list gives several results, or one result takes from several lists.
+  [[nodiscard]] bool has_columns() const { return args.row_inputs != 0 || across != nullptr; }
+  // Where parents are sorted, such a job has its positions sorted, and gathers by them.
+  [[nodiscard]] bool is_flat() const { return !has_columns() && args.gather.data == nullptr; }
+
+  // The elements of an output. Across lists, that is known once the call has run.
+  [[nodiscard]] int64_t results() const {
+    return (across != nullptr ? across->results : index.lists) * args.columns;
+  }
 
   // Of an input as it is stored, and 0 for one that the operator does not read.
   [[nodiscard]] int input_size(int k) const {
     return k < kernel->op->inputs ? facts(args.input_dtypes[k]).size : 0;
   }
 
-  // Calls visit(k, slot) for each of the kernel's parameters, or each of its outputs.
-  template <class Visit>
-  void for_each_parameter(Visit visit) const {
-    for_each_slot(JAGREDUCE_NUMBER, JAGREDUCE_PER_LIST, visit);
-  }
-  template <class Visit>
-  void for_each_output(Visit visit) const {
-    for_each_slot(JAGREDUCE_OUTPUT, JAGREDUCE_OUTPUT, visit);
+  // Of an element of output k, which may be one of the two masks.
+  [[nodiscard]] int output_size(int k) const {
+    if (k >= kMostOutputs) return 1;
+    const auto slots = outputs_of(kernel->info);
+    if (k >= std::ssize(slots)) return 0;
+    return facts((args.rounded_outputs >> k & 1) != 0 ? args.half_dtype : slots[k].dtype).size;
   }
 
   // Calls visit(positions) for each output of global positions.
   template <class Visit>
   void for_each_global_positions(Visit visit) const {
-    for_each_output([&](int k, const jagreduce_slot& slot) {
-      if (args.global_positions && (slot.flags & JAGREDUCE_IS_POSITION) != 0 && args.outputs[k]) {
-        visit(static_cast<int64_t*>(args.outputs[k]));
-      }
-    });
-  }
-
- private:
-  template <class Visit>
-  void for_each_slot(int kind, int other_kind, Visit visit) const {
-    int k = 0;
-    for (const jagreduce_slot& slot : std::span(kernel->info.slots, kernel->info.slot_count)) {
-      if (slot.kind == kind || slot.kind == other_kind) visit(k++, slot);
+    if (!args.global_positions) return;
+    for (int k = 0; const jagreduce_slot& slot : outputs_of(kernel->info)) {
+      void* output = args.outputs[k++];
+      if ((slot.flags & JAGREDUCE_IS_POSITION) != 0 && output != nullptr)
+        visit(static_cast<int64_t*>(output));
     }
   }
 };
@@ -60,18 +70,30 @@ struct Region {
   int64_t bytes;
 };
 
-// Those of a call that are not empty: the inputs, and then the outputs.
+// Those of a call that are not empty.
 class Regions {
  public:
   void add(const Region& region) {
     if (region.bytes > 0) regions_[count_++] = region;
   }
+  // Refuses one that overlaps an earlier region.
+  void add_output(const Region& written) {
+    for (const Region& other : *this) {
+      const auto gap = static_cast<int64_t>(reinterpret_cast<uintptr_t>(other.data) -
+                                            reinterpret_cast<uintptr_t>(written.data));
+      if (written.bytes > 0 && gap < written.bytes && gap > -other.bytes)
+        refuse_overlap(written, other);
+    }
+    add(written);
+  }
   [[nodiscard]] const Region* begin() const { return regions_.data(); }
   [[nodiscard]] const Region* end() const { return begin() + count_; }
 
  private:
-  // The index has up to two arrays, and then there is the mask.
-  std::array<Region, kMostInputs + 3 + kMostParameters + kNullMask + 1> regions_;
+  [[noreturn]] static void refuse_overlap(const Region& written, const Region& other);
+
+  // The index has up to two arrays, and so has `across`. Then there are the mask and the gather.
+  std::array<Region, kMostInputs + 6 + kMostParameters + kNullMask + 1> regions_;
   int count_ = 0;
 };
 
@@ -83,6 +105,9 @@ void check_call(const jagreduce_kernel& kernel, const jagreduce_call& call,
 void check_kernel(const jagreduce_kernel* kernel);
 
 // Throws the error of an index that is known to be bad. It must be in host memory.
-[[noreturn]] void report_bad_index(const Job& job);
+[[noreturn]] void report_bad_index(const Index& index, const Where& where = {});
+
+// Tells the caller how many results there are across the lists, and throws if they do not fit.
+void announce_results(const Job& job, int64_t results);
 
 }  // namespace jagreduce::detail

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "cpu/converting.hpp"
+#include "cpu/staging.hpp"
 #include "cpu/tuning.hpp"
 
 namespace jagreduce::detail::cpu {
@@ -26,10 +26,14 @@ Batch part_of(const Batch& batch, int first, int last) {
           batch.contiguous};
 }
 
-// Takes as many lists at a time as lie within one converted block. Lists that are far apart would
-// have much converted between them, so they go alone.
-void reduce_converted(const Job& job, const CpuLoops& loops, const Batch& batch) {
-  ConvertedBlock block(job);
+// Takes as many lists at a time as lie within one staged block. Lists that are far apart would
+// have much staged between them, so they go alone.
+void reduce_staged(const Job& job, const CpuLoops& loops, const Batch& batch) {
+  StagedBlock block(job);
+  if (const int span = batch.stops[batch.count - 1] - batch.starts[0];
+      batch.contiguous && span <= block.capacity()) {
+    return loops.lists(block.holding(batch.base + batch.starts[0], span), batch);
+  }
   for (int first = 0, last = 0; first < batch.count; first = last) {
     int start = INT32_MAX;
     int stop = 0;
@@ -61,7 +65,7 @@ void reduce_converted(const Job& job, const CpuLoops& loops, const Batch& batch)
 }
 
 void reduce_short_lists(const Job& job, const CpuLoops& loops, const Batch& batch) {
-  if (job.args.converts) return reduce_converted(job, loops, batch);
+  if (job.args.needs_staging()) return reduce_staged(job, loops, batch);
   loops.lists(job.args, batch);
 }
 
@@ -94,12 +98,12 @@ LongPass::LongPass(const Job& job, const CpuLoops& loops, int pass, const Span& 
 void LongPass::fold_pieces(const Untyped& context, int64_t first, int64_t last,
                            char* partials) const {
   if (is_sequential() && first == 0) steps_.clear(&context, partials);
-  ConvertedBlock block(job_);
+  StagedBlock block(job_);
   for (int64_t k = first; k < last; ++k) {
     const int64_t start = span_.start + k * piece_length_;
     const Piece piece{start, k * piece_length_,
                       static_cast<int>(lesser<int64_t>(piece_length_, span_.stop - start))};
-    loops_.pieces[pass_](job_.args.converts ? block.holding(start, piece.length) : job_.args,
+    loops_.pieces[pass_](job_.args.needs_staging() ? block.holding(start, piece.length) : job_.args,
                          &context, piece,
                          partials + (is_sequential() ? 0 : k) * steps_.partial_size);
   }

@@ -1,5 +1,6 @@
 // Hands checked lists to an operator's loops. What those cannot take as it is gets prepared here:
-// inputs of another type are converted a block at a time, and long lists are cut into pieces.
+// gathered values and those of another type are staged a block at a time, and long lists are cut
+// into pieces.
 #pragma once
 
 #include "core/job.hpp"
@@ -9,18 +10,15 @@ namespace jagreduce::detail::cpu {
 
 using LoopsOfTarget = CpuLoops CpuKernel::*;
 
-// The vector loops know no mask, and not every operator.
+// Not every operator has loops for every instruction set.
 inline const CpuLoops& loops_of(const Job& job, LoopsOfTarget target) {
-  if ((job.kernel->cpu->*target).lists == nullptr && target == &CpuKernel::avx512) {
-    target = &CpuKernel::avx2;
-  }
-  const CpuLoops& wanted = job.kernel->cpu->*target;
-  const bool serves = wanted.lists != nullptr && job.args.where.data == nullptr;
-  return serves ? wanted : job.kernel->cpu->portable;
+  const CpuKernel& kernel = *job.kernel->cpu;
+  if ((kernel.*target).lists == nullptr && target == &CpuKernel::avx512) target = &CpuKernel::avx2;
+  return (kernel.*target).lists != nullptr ? kernel.*target : kernel.portable;
 }
 
 inline int longest_piece(const Job& job) {
-  const bool is_plain = job.args.where.data == nullptr && !job.args.converts;
+  const bool is_plain = job.args.where.data == nullptr && !job.args.needs_staging();
   return is_plain ? job.kernel->cpu->longest_unmasked_piece : kChunk;
 }
 

@@ -27,10 +27,13 @@ Grouped::Grouped(const Job& original, int shift, int threads)
       threads_(
           static_cast<int>(std::clamp<int64_t>(original.index.values / row_size_, 1, threads))),
       cursors_(threads_ * row_size_),
+      columns_(columns_to_move(original)),
       inputs_{copy_of_input(0), copy_of_input(1), copy_of_input(2), copy_of_input(3)},
       parents_(shift > 0 ? original.index.values : 0),
       where_(original.args.where.data != nullptr ? original.index.values : 0),
-      sources_(original.args.global_positions ? original.index.values : 0) {
+      sources_(original.args.global_positions || gathers_by_sources(original)
+                   ? original.index.values
+                   : 0) {
   if (original.index.dtype == JAGREDUCE_INT64) {
     sort<int64_t>();
   } else {
@@ -54,7 +57,7 @@ void Grouped::count(int64_t thread) {
     const auto list = static_cast<uint64_t>(parents[i]);
     if (list >= lists) [[unlikely]] {
       if (original_.args.where.excludes(i)) continue;
-      report_bad_index(original_);
+      report_bad_index(original_.index, original_.args.where);
     }
     prefetch(parents + i, tuning::kPrefetchBytes);
     ++counts[list >> shift];
@@ -65,7 +68,7 @@ template <class Parent, int kValueSize, bool kCopiesParents>
 void Grouped::place(int64_t thread) {
   // Bytes may alias anything, so members would be loaded again after each store.
   const auto* parents = static_cast<const Parent*>(original_.index.data);
-  const auto* values = static_cast<const std::byte*>(original_.args.inputs[0]);
+  const auto* values = static_cast<const std::byte*>(columns_[0].data);
   const Where where = original_.args.where;
   const auto lists = static_cast<uint64_t>(original_.index.lists);
   const int shift = kCopiesParents ? shift_ : 0;
@@ -75,7 +78,7 @@ void Grouped::place(int64_t thread) {
   int32_t* new_parents = parents_.get();
   uint8_t* new_where = where_.get();
   int64_t* sources = sources_.get();
-  const bool has_extras = new_where != nullptr || sources != nullptr || original_.input_size(1) > 0;
+  const bool has_extras = new_where != nullptr || sources != nullptr || columns_[1].size > 0;
   for (int64_t i = first_value(thread), last = first_value(thread + 1); i < last; ++i) {
     const int64_t list = parents[i];
     if (static_cast<uint64_t>(list) >= lists) [[unlikely]]
@@ -94,10 +97,9 @@ void Grouped::place(int64_t thread) {
       continue;
     if (new_where != nullptr) new_where[at] = where.present(i) ? 1 : 0;
     if (sources != nullptr) sources[at] = i;
-    for (int k = 1; k < original_.kernel->op->inputs; ++k) {
-      const int size = original_.input_size(k);
-      std::memcpy(&inputs_[k][at * size],
-                  static_cast<const std::byte*>(original_.args.inputs[k]) + i * size, size);
+    for (int k = 1; k < kMostInputs && columns_[k].size > 0; ++k) {
+      const auto [data, size, alignment] = columns_[k];
+      std::memcpy(&inputs_[k][at * size], static_cast<const std::byte*>(data) + i * size, size);
     }
   }
 }
@@ -114,7 +116,7 @@ void Grouped::sort() {
   }
   parallel_for(threads_, threads_, [&](int64_t thread) {
     const auto place_if_of = [&]<int kSize>() {
-      if (kSize != original_.input_size(0)) return;
+      if (kSize != columns_[0].size) return;
       return shift_ > 0 ? place<Parent, kSize, true>(thread) : place<Parent, kSize, false>(thread);
     };
     [&]<int... kSizes>(std::integer_sequence<int, kSizes...>) {
@@ -128,7 +130,8 @@ Job Grouped::by_offsets() const {
   Job job = original_;
   job.index = {offsets(), nullptr, bins_, offsets()[bins_], JAGREDUCE_OFFSETS, JAGREDUCE_INT64};
   job.args.value_count = job.index.values;
-  for (int k = 0; k < kMostInputs; ++k) job.args.inputs[k] = inputs_[k].get();
+  point_at_moved(job, {inputs_[0].get(), inputs_[1].get(), inputs_[2].get(), inputs_[3].get()},
+                 sources_.get());
   job.args.where = {where_.get(), 0, false};
   return job;
 }
@@ -138,9 +141,9 @@ Job Grouped::bin(int64_t k) const {
   const int64_t values = offsets()[k + 1] - first;
   const int64_t first_list = k << shift_;
   const int64_t lists = lesser(int64_t{1} << shift_, original_.index.lists - first_list);
-  const auto skip_earlier_lists = [&]<class Void>(Void*& array, int dtype) {
+  const auto skip_earlier_lists = [&]<class Void>(Void*& array, int size) {
     using Byte = std::conditional_t<std::is_const_v<Void>, const std::byte, std::byte>;
-    array = advanced(static_cast<Byte*>(array), first_list * facts(dtype).size);
+    array = advanced(static_cast<Byte*>(array), first_list * size);
   };
   Job job = original_;
   job.index = {parents_.get() + first, nullptr, lists, values, JAGREDUCE_PARENTS, JAGREDUCE_INT32};
@@ -150,23 +153,22 @@ Job Grouped::bin(int64_t k) const {
   }
   args.value_count = values;
   args.where = {advanced(where_.get(), first), 0, false};
-  job.for_each_output([&](int output, const jagreduce_slot& slot) {
-    skip_earlier_lists(args.outputs[output], slot.dtype);
-  });
-  for (const int mask : {kEmptyMask, kNullMask})
-    skip_earlier_lists(args.outputs[mask], JAGREDUCE_BOOL);
-  job.for_each_parameter([&](int parameter, const jagreduce_slot& slot) {
-    if (slot.kind != JAGREDUCE_PER_LIST) return;
-    skip_earlier_lists(args.parameters[parameter].per_list, slot.dtype);
-  });
+  for (int output = 0; output <= kNullMask; ++output)
+    skip_earlier_lists(args.outputs[output], job.output_size(output));
+  for (Parameter* parameter = args.parameters;
+       const jagreduce_slot& slot : parameters_of(job.kernel->info)) {
+    if (slot.kind == JAGREDUCE_PER_LIST)
+      skip_earlier_lists(parameter->per_list, facts(slot.dtype).size);
+    ++parameter;
+  }
   return job;
 }
 
 void Grouped::restore_positions(const Job& done, int64_t first_bin) const {
   const int64_t* sources = advanced(sources_.get(), offsets()[first_bin]);
   done.for_each_global_positions([&](int64_t* positions) {
-    for (int64_t list = 0; list < done.index.lists; ++list) {
-      if (positions[list] >= 0) positions[list] = sources[positions[list]];
+    for (int64_t k = 0, results = done.results(); k < results; ++k) {
+      if (positions[k] >= 0) positions[k] = sources[positions[k]];
     }
   });
 }

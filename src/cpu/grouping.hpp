@@ -1,7 +1,7 @@
 // Parents in any order, as a copy of the values that is grouped by list, or by runs of lists.
 #pragma once
 
-#include "core/job.hpp"
+#include "core/moving.hpp"
 #include "cpu/loops/memory.hpp"
 
 namespace jagreduce::detail::cpu {
@@ -32,7 +32,7 @@ class Grouped {
   [[nodiscard]] const int64_t* offsets() const { return cursors(threads_ - 1) - 1; }
   [[nodiscard]] int64_t first_value(int64_t thread) const;
   [[nodiscard]] Temporary<std::byte> copy_of_input(int k) const {
-    return Temporary<std::byte>(original_.index.values * original_.input_size(k));
+    return Temporary<std::byte>(original_.index.values * columns_[k].size);
   }
 
   template <class Parent>
@@ -48,10 +48,11 @@ class Grouped {
   int64_t row_size_;
   int threads_;
   Temporary<int64_t> cursors_;
+  MovedColumns columns_;
   Temporary<std::byte> inputs_[kMostInputs];
   Temporary<int32_t> parents_;  // counted from the bin's first list
   Temporary<uint8_t> where_;
-  Temporary<int64_t> sources_;  // where each value was, for global positions
+  Temporary<int64_t> sources_;  // where each value was, for global positions and for rows
 };
 
 }  // namespace jagreduce::detail::cpu

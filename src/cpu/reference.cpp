@@ -3,6 +3,7 @@
 #include <numeric>
 #include <vector>
 
+#include "core/failure.hpp"
 #include "cpu/loops/kernel.hpp"
 
 namespace jagreduce::detail::cpu {
@@ -53,18 +54,19 @@ void run_pass(const Args& args, const CpuSteps& steps, int64_t list,
 void run_reference(const Job& job) {
   const Index& index = job.index;
   const CpuKernel& kernel = *job.kernel->cpu;
+  if (!job.is_flat())
+    bad_argument("the reference takes only flat columns, and reduces within lists");
   std::vector<std::vector<int64_t>> members(index.by_parents() ? index.lists : 1);
   for (int64_t i = 0; index.by_parents() && i < index.values; ++i) {
-    if (inspect(index, i, job.args.where).fault != Fault::kNone) report_bad_index(job);
+    if (inspect(index, i, job.args.where).fault != Fault::kNone)
+      report_bad_index(index, job.args.where);
     if (index.at(i) >= 0 && index.at(i) < index.lists) members[index.at(i)].push_back(i);
   }
   for (int64_t list = 0; list < index.lists; ++list) {
     std::vector<int64_t>& mine = members[index.by_parents() ? list : 0];
     if (!index.by_parents()) {
-      const int64_t start = index.at(list);
-      const int64_t stop =
-          index.kind == JAGREDUCE_OFFSETS ? index.at(list + 1) : index.stop_at(list);
-      if (!index.is_list(start, stop)) report_bad_index(job);
+      const auto [same, start, stop] = index.span_of(list);
+      if (!index.is_list(start, stop)) report_bad_index(index);
       mine.resize(stop - start);
       std::iota(mine.begin(), mine.end(), start);
     }

@@ -6,7 +6,6 @@
 #include "cpu/loops/memory.hpp"
 #include "cpu/threads.hpp"
 #include "cpu/tuning.hpp"
-#include "engine/cuts.hpp"
 
 namespace jagreduce::detail::cpu {
 namespace {
@@ -65,29 +64,26 @@ bool reduce_long_lists(const Job& job, const Target& target, const std::vector<S
   return valid;
 }
 
-// Offsets may cover a small part of the values. They are not checked yet, so this is bounded.
+}  // namespace
+
 int64_t values_in_lists(const Index& index) {
-  if (index.kind != JAGREDUCE_OFFSETS) return index.values;
+  if (index.kind != JAGREDUCE_OFFSETS && index.kind != kGroups) return index.values;
   return std::clamp<int64_t>(wrapping_sub(index.at(index.lists), index.at(0)), 0, index.values);
 }
 
-// Where each share begins, and after them where the last one ends.
-std::vector<Cut> cut_shares(const Job& job, int shares) {
-  const Index& index = job.index;
-  const int64_t keys =
-      ceil_div(last_key(values_in_lists(index), index.lists, job.kernel->op->item_size), shares);
+std::vector<Cut> cut_shares(const Index& index, int item_size, int shares) {
+  const int64_t keys = ceil_div(last_key(values_in_lists(index), index.lists, item_size), shares);
   std::vector<Cut> cuts;
   for (int k = 0; k <= shares; ++k) {
-    Cut cut = index.kind == JAGREDUCE_STARTS_STOPS
-                  ? Cut{index.lists * k / shares, 0, 0}
-                  : cut_at(index, k * keys, job.kernel->op->item_size);
+    Cut cut = index.kind == JAGREDUCE_STARTS_STOPS ? Cut{index.lists * k / shares, 0, 0}
+                                                   : cut_at(index, k * keys, item_size);
     cut.value = cut.list_start;
+    if (cut.value < 0 || (k > 0 && !in_sequence(cuts.back(), cut))) return {};
     cuts.push_back(cut);
   }
+  if (cuts.back().list != index.lists) return {};
   return cuts;
 }
-
-}  // namespace
 
 bool reduce_in_order(const Job& job, const Target& target, int requested_threads) {
   const Index& index = job.index;
@@ -100,11 +96,8 @@ bool reduce_in_order(const Job& job, const Target& target, int requested_threads
     }
   } else {
     const int shares = threads * tuning::kSharesPerThread;
-    const std::vector<Cut> cuts = cut_shares(job, shares);
-    for (int k = 0; k < shares; ++k) {
-      if (!in_sequence(cuts[k], cuts[k + 1]) || cuts[k + 1].value < 0) return false;
-    }
-    if (cuts.back().list != index.lists) return false;
+    const std::vector<Cut> cuts = cut_shares(index, job.kernel->op->item_size, shares);
+    if (cuts.empty()) return false;
     std::vector<std::vector<Span>> left(shares);
     std::atomic<bool> valid = true;
     parallel_for(threads, shares, [&](int64_t k) {

@@ -45,5 +45,11 @@ inline constexpr int64_t kMostBins = 1024;
 // With fewer lists, or fewer values plus lists, one sort misses the cache too seldom to repay two.
 inline constexpr int64_t kFewestListsForBins = 8 * kMostBins;
 inline constexpr int64_t kLeastWorkForBins = 1 << 22;
+// Rows are folded a window of columns at a time. The kLanes runs of accumulators of a window take
+// at most this much, so that they stay in the first-level cache.
+inline constexpr int kWindowBytes = 32 * 1024;
+inline constexpr int kWidestWindow = 128;
+// The cells that one task of a long list of rows fills: enough to pay for looking at its lists.
+inline constexpr int kMostCellsPerTask = 1 << 14;
 
 }  // namespace jagreduce::detail::tuning

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <bit>
 
+#include "cpu/columns.hpp"
 #include "cpu/grouping.hpp"
 #include "cpu/shares.hpp"
 #include "cpu/threads.hpp"
@@ -11,13 +12,15 @@
 namespace jagreduce::detail::cpu {
 namespace {
 
-bool has_lanes(const Job& job) { return job.kernel->info.order == JAGREDUCE_ORDER_LANES; }
+bool has_lanes(const Job& job) {
+  return job.kernel->info.order == JAGREDUCE_ORDER_LANES && !job.any_order;
+}
 
 // Returns false where the kernel needs its lists grouped instead.
 bool scatter(const Job& job, int requested_threads) {
   const Index& index = job.index;
   const auto loop = job.kernel->cpu->by_value.scatter;
-  if (loop == nullptr || job.args.where.data != nullptr || job.args.converts ||
+  if (loop == nullptr || job.args.where.data != nullptr || job.args.converts || !job.is_flat() ||
       (has_lanes(job) && index.values > index.lists * kLanes)) {
     return false;
   }
@@ -26,18 +29,23 @@ bool scatter(const Job& job, int requested_threads) {
   std::atomic<bool> possible = true;
   std::atomic<int64_t> members = 0;
   parallel_for(threads, threads, [&](int64_t k) {
-    const int64_t found =
-        loop(job.args, {index, index.lists * k / threads, index.lists * (k + 1) / threads});
+    const int64_t found = loop(job.args, {index, index.lists * k / threads,
+                                          index.lists * (k + 1) / threads, job.any_order});
     if (found < 0) possible = false;
     members += found;
   });
-  if (possible && members != index.values) report_bad_index(job);
+  if (possible && members != index.values) report_bad_index(index);
   return possible;
 }
 
 void reduce_grouped(const Job& job, const Target& target, int requested_threads) {
   const Grouped grouped(job, 0, threads_for(job.index.values, requested_threads));
-  reduce_in_order(grouped.by_offsets(), target, requested_threads);
+  const Job by_offsets = grouped.by_offsets();
+  if (job.has_columns()) {
+    reduce_columns(by_offsets, target, requested_threads);
+  } else {
+    reduce_in_order(by_offsets, target, requested_threads);
+  }
   grouped.restore_positions(job, 0);
 }
 
@@ -73,7 +81,7 @@ void reduce_in_bins(const Job& job, const Target& target, int requested_threads)
 
 void reduce_unordered(const Job& job, const Target& target, int requested_threads) {
   const Index& index = job.index;
-  const bool is_large = index.lists >= tuning::kFewestListsForBins &&
+  const bool is_large = job.is_flat() && index.lists >= tuning::kFewestListsForBins &&
                         index.values + index.lists >= tuning::kLeastWorkForBins;
   // With lanes, one list of over kLanes values would waste a scatter that is nearly done.
   if (!(is_large && has_lanes(job)) && scatter(job, requested_threads)) return;

@@ -87,8 +87,30 @@ bool walk_starts_stops(const Share& share) {
     // A batch ends early at a list that 32 bits cannot reach from its base.
     const int64_t near = std::clamp<int64_t>(all_starts[list], 0, index.values);
     const int64_t base = index.values <= kReach ? 0 : greater<int64_t>(near - kReach / 2, 0);
-    int count = 0;
-    for (; count < kBatchLists && list + count < share.last_list; ++count) {
+    int count = static_cast<int>(lesser<int64_t>(kBatchLists, share.last_list - list));
+    prefetch_ahead(all_starts + list, count * sizeof(Offset));
+    prefetch_ahead(all_stops + list, count * sizeof(Offset));
+    uint64_t all_bounds = 0;
+    uint64_t all_lengths = 0;
+    int64_t all_spare = 0;
+    for (int k = 0; k < count; ++k) {
+      const int64_t start = wrapping_sub(all_starts[list + k], base);
+      const int64_t stop = wrapping_sub(all_stops[list + k], base);
+      all_bounds |= start | stop;
+      all_lengths |= wrapping_sub(stop, start);
+      all_spare |= wrapping_sub(index.values - base, stop);
+      starts[k] = static_cast<int32_t>(start);
+      stops[k] = static_cast<int32_t>(stop);
+    }
+    if (all_bounds <= INT32_MAX && all_lengths <= kLongestInBatch && all_spare >= 0) {
+      cpu::reduce_batch(share.job, share.loops,
+                        {list, base, starts, stops, count, static_cast<int>(all_lengths), false});
+      list += count;
+      continue;
+    }
+
+    // Some list is long, far away, bad, or empty and outside the values.
+    for (count = 0; count < kBatchLists && list + count < share.last_list; ++count) {
       const int64_t start = all_starts[list + count];
       const int64_t stop = all_stops[list + count];
       if (!index.is_list(start, stop)) return false;
@@ -205,8 +227,8 @@ template <class Parent>
 bool walk_parents(const Share& share) {
   const Job& job = share.job;
   const ByValueLoops& by_value = job.kernel->cpu->by_value;
-  if (by_value.block == nullptr || job.args.where.data != nullptr || job.args.converts ||
-      job.args.has_extra_outputs) {
+  if (by_value.block == nullptr || job.args.where.data != nullptr || job.args.needs_staging() ||
+      !job.args.has_plain_output) {
     return walk_changes<Parent>(share);
   }
   const auto* parents = static_cast<const Parent*>(job.index.data);

@@ -41,6 +41,16 @@ class Arena {
     return reinterpret_cast<T*>(static_cast<char*>(block) + bytes_to_alignment(block));
   }
 
+  // For a call that needs many arrays: the small ones share a block.
+  template <class T>
+  T* take_small(int64_t count) {
+    constexpr int64_t kShared = 1 << 16;
+    const int64_t bytes = (count * static_cast<int64_t>(sizeof(T)) / kAlignment + 1) * kAlignment;
+    if (bytes > kShared / 2) return take<T>(count);
+    if (bytes > spare_) shared_ = take<char>(spare_ = kShared);
+    return reinterpret_cast<T*>(shared_ + (spare_ -= bytes));
+  }
+
   static int64_t bytes_to_alignment(const void* block) {
     return static_cast<int64_t>(-reinterpret_cast<uintptr_t>(block) % kAlignment);
   }
@@ -51,6 +61,8 @@ class Arena {
   cudaStream_t stream_;
   const jagreduce_allocator* allocator_;
   std::vector<std::pair<void*, int64_t>> blocks_;
+  char* shared_ = nullptr;
+  int64_t spare_ = 0;
 };
 
 }  // namespace jagreduce::detail::cuda

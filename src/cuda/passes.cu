@@ -1,4 +1,3 @@
-
 #include "cuda/passes.hpp"
 
 #include "cuda/kernels/report.cuh"
@@ -12,7 +11,7 @@ using tuning::kFinishThreads;
 constexpr int kCutThreads = 64;
 
 __device__ void reset(ScratchHeader* header, int64_t origin, bool uses_slots) {
-  *header = {origin, UINT64_MAX, 0, 0, uses_slots};
+  *header = {origin, UINT64_MAX, 0, 0, uses_slots, 0, 0, 0};
 }
 
 __global__ void cut_tiles(const Launch launch, int tile_keys, int item_size) {
@@ -31,14 +30,44 @@ __global__ void cut_tiles(const Launch launch, int tile_keys, int item_size) {
   }
 }
 
-__global__ void clear_header(ScratchHeader* header) {
+__global__ void clear_header(ScratchHeader* header, bool uses_slots) {
   let_next_kernel_start();
-  reset(header, 0, false);
+  reset(header, 0, uses_slots);
 }
 
 __global__ void report_if_bad(const Launch launch) {
   if (launch.header->bad == 0) return;
   report_from_grid(launch.index, launch.header, launch.status, launch.args.where);
+}
+
+// A warp takes each list of starts and stops. Other lists lie end to end, so the grid takes them as
+// one.
+__global__ void report_bad_gather(const Launch launch, GatherCheck* state) {
+  if (state->met_bad == 0) return;
+  const Index& index = launch.index;
+  const auto search = [&](int64_t start, int64_t stop, int64_t first, int64_t step) {
+    if (start == stop || !index.is_list(start, stop)) return;
+    for (int64_t i = start + first; i < stop; i += step) {
+      if (inspect_gather(launch.args, i).fault == Fault::kNone) continue;
+      atomicMax(&state->entries_from_bad, index.values - i);
+      return;
+    }
+  };
+  if (index.kind == JAGREDUCE_STARTS_STOPS) {
+    for (int64_t list = grid_thread() / kLanes; list < index.lists;
+         list += grid_threads() / kLanes) {
+      search(index.at(list), index.stop_at(list), threadIdx.x % kLanes, kLanes);
+    }
+  } else {
+    search(index.by_parents() ? 0 : index.at(0),
+           index.by_parents() ? index.values : index.at(index.lists), grid_thread(),
+           grid_threads());
+  }
+  __threadfence();
+  __syncthreads();
+  if (threadIdx.x != 0 || atomicAdd(&state->blocks_done, 1) != gridDim.x - 1) return;
+  if (const int64_t left = atomicMax(&state->entries_from_bad, 0); left > 0)
+    publish(launch.status, inspect_gather(launch.args, index.values - left));
 }
 
 }  // namespace
@@ -48,8 +77,17 @@ void start_cutting(const Launch& launch, int tile_keys, int item_size, cudaStrea
               tile_keys, item_size));
 }
 
-void start_clearing(ScratchHeader* header, cudaStream_t stream) {
-  check(start(clear_header, {1, 1, stream}, header));
+void start_clearing(ScratchHeader* header, cudaStream_t stream, bool uses_slots) {
+  check(start(clear_header, {1, 1, stream}, header, uses_slots));
+}
+
+void start_checking_gather(const Job& job, GatherCheck* state, IndexError* status,
+                           cudaStream_t stream) {
+  constexpr int kMostBlocks = 128;
+  const int64_t blocks =
+      lesser<int64_t>(blocks_for(job.index.values / kLanes, kFinishThreads), kMostBlocks);
+  check(start(report_bad_gather, {blocks, kFinishThreads, stream},
+              Launch{job.args, job.index, status}, state));
 }
 
 void start_reporting(const Launch& launch, cudaStream_t stream) {

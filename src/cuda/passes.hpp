@@ -1,8 +1,6 @@
 // The CUDA kernels that do not depend on the operator.
 #pragma once
 
-#include <optional>
-
 #include "core/job.hpp"
 #include "cuda/kernels/launch.hpp"
 #include "cuda/memory.hpp"
@@ -12,21 +10,42 @@ namespace jagreduce::detail::cuda {
 // Resets the header and the long lists, and cuts the tiles, `tile_keys` apart.
 void start_cutting(const Launch& launch, int tile_keys, int item_size, cudaStream_t stream);
 
-void start_clearing(ScratchHeader* header, cudaStream_t stream);
+void start_clearing(ScratchHeader* header, cudaStream_t stream, bool uses_slots = false);
 
 // If the header says that the index is bad, puts its first bad entry into the status.
 void start_reporting(const Launch& launch, cudaStream_t stream);
 
-// A job on a copy of the values in which each list is one run, in the lists' order.
-struct Regrouped {
-  Job job;
-  const int64_t* sources;  // for global positions: where each copied value came from
+// It starts as zeros.
+struct GatherCheck {
+  int met_bad;  // see Gather
+  unsigned blocks_done;
+  unsigned long long entries_from_bad;
 };
 
-// Each of these sets `header->bad` for a bad index, and then gives a job that is safe but means
-// nothing. Sorting does not synchronise; gathering does so once, to learn the size of the copy.
+// If the kernels have met a bad entry of the gather, puts the lowest that is in a list into the
+// status.
+void start_checking_gather(const Job& job, GatherCheck* state, IndexError* status,
+                           cudaStream_t stream);
+
+// Writes the `lists` + 1 running sums of some lengths. A sum stops at one past `lengths.values`,
+// and a negative length takes it there.
+void start_adding_up(const Index& lengths, int64_t* offsets, Arena& arena);
+
+// Offsets for the same lists. Bad lengths are reported, and give offsets that are bad too.
+Index offsets_of_lengths(const Index& lengths, IndexError* status, Arena& arena);
+// Whatever the parents hold, the offsets are valid.
+Index offsets_of_ascending(const Index& parents, Arena& arena);
+// Sets `header->bad` if the parents do not ascend, or one is out of range.
+void start_checking_parents(const Index& parents, ScratchHeader* header, cudaStream_t stream);
+
+// A job in which each list is one run of values, in the lists' order.
+struct Regrouped {
+  Job job;
+  const int64_t* sources;  // for global positions: where each value came from
+};
+
+// For a bad index it sets `header->bad`, and gives a job that is safe but means nothing.
 Regrouped sort_by_parents(const Job& job, ScratchHeader* header, Arena& arena);
-Regrouped gather_starts_stops(const Job& job, ScratchHeader* header, Arena& arena);
 
 void start_restoring_positions(const Regrouped& regrouped, cudaStream_t stream);
 

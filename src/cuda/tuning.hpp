@@ -9,9 +9,9 @@ inline constexpr int kBlockThreads = 256;
 // Resident tiles per multiprocessor that the compiler must leave registers for. A fold with a large
 // state needs the registers more than the occupancy.
 constexpr int resident_tiles(int state_size) { return state_size <= 16 ? 6 : 3; }
-// A thread takes this many values of a list before its loop. Where most lists are empty, that is
-// nearly always all of them, and the loop's comparisons would bound the tile.
-inline constexpr int kStepsBeforeLoop = 2;
+// A tile whose lists are at least this long on average, and this few, has them sorted by length.
+inline constexpr int kSortedMeanLength = 12;
+inline constexpr int kMostSortedLists = 2 * kBlockThreads;
 // Index entries that a thread requests before it uses the first; more would spill registers.
 inline constexpr int kLoadsInFlight = 6;
 // Lists up to this length go to a few lanes each: a whole warp would mostly shuffle.
@@ -32,10 +32,26 @@ inline constexpr int kMostRunBlocks = 4096;
 // One block folds all chunk results of a giant list, so it is as wide as a block can be.
 inline constexpr int kFinishThreads = 1024;
 // Inputs up to these sizes are bound by launch latency and take one launch in place of three. That
-// launch does not balance lists, so the mean length must be small too.
-inline constexpr int64_t kDirectMostValues = int64_t{kChunk} * kChunk;
+// launch does not balance lists: one block may get all values, which takes some tens of
+// microseconds.
+inline constexpr int64_t kDirectMostValues = int64_t{1} << 19;
 inline constexpr int64_t kDirectMostLists = int64_t{1} << 19;
 inline constexpr int64_t kDirectMeanLength = 8;
+
+// The kernels of columns.cuh. A block lasts as long as its longest list, so blocks are small.
+inline constexpr int kColumnThreads = 128;
+constexpr int resident_short_threads(int state_size) { return state_size <= 24 ? 1536 : 512; }
+constexpr int resident_chunk_threads(int state_size) {
+  return state_size <= 8 ? 1280 : (state_size <= 16 ? 1024 : 512);
+}
+// Their number of tasks is known only on the device, so this many blocks take them in turns.
+inline constexpr int kMostColumnBlocks = 8192;
+// How far ahead narrow rows are prefetched. All resident groups together stay within the L2 cache.
+inline constexpr int kBytesAhead = 1024;
+inline constexpr int kWidestNarrowRow = 16;
+// Starts and stops get room for chunks that cover the values this many times, and some more.
+inline constexpr int kQueuedOverlap = 16;
+inline constexpr int kSpareChunks = 1 << 14;
 
 // The bytes of work in a tile: about what lets the resident ones share Hopper's shared memory. With
 // a mask, and the chunk by which a cut may overshoot, that must stay under the 48 KiB that a block

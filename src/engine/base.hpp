@@ -66,6 +66,36 @@ struct Where {
   JAGREDUCE_INLINE bool excludes(int64_t value) const { return data != nullptr && !present(value); }
 };
 
+// Entry i of an array of int32, uint32 or int64.
+JAGREDUCE_INLINE int64_t read_entry(const void* array, int dtype, int64_t i) {
+  if (dtype == JAGREDUCE_INT64) return static_cast<const int64_t*>(array)[i];
+  const int32_t narrow = static_cast<const int32_t*>(array)[i];
+  return dtype == JAGREDUCE_INT32 ? int64_t{narrow} : int64_t{static_cast<uint32_t>(narrow)};
+}
+
+// Where each value is stored. Without data, value i is row i of the inputs.
+struct Gather {
+  const void* data;
+  int64_t rows;  // that the inputs have, with or without data
+  // Set on meeting an entry past the rows, which then counts as missing. The entry may be one that
+  // belongs to no list, so a search afterwards decides whether that is an error.
+  int* met_bad;
+  int dtype;
+
+  JAGREDUCE_INLINE int64_t at(int64_t value) const { return read_entry(data, dtype, value); }
+
+  // The row that an entry names, or a negative number.
+  JAGREDUCE_INLINE int64_t row_of(int64_t entry) const {
+    if (entry < rows) return entry;
+#ifdef __CUDA_ARCH__
+    *met_bad = 1;
+#else
+    __atomic_store_n(met_bad, 1, __ATOMIC_RELAXED);
+#endif
+    return -1;
+  }
+};
+
 // The limits of a spec, which docs/spec-format.md lists.
 inline constexpr int kMostInputs = 4;
 inline constexpr int kMostParameters = 8;
@@ -90,11 +120,30 @@ struct Args {
   Where where;
   void* outputs[kNullMask + 1];  // null where the caller does not want one
   uint8_t input_dtypes[kMostInputs];
-  uint8_t given;           // bit k says whether the caller gave parameter k
-  bool converts;           // some input is not stored as the type that the operator computes on
-  bool has_extra_outputs;  // any but the first
+  uint8_t given;          // bit k says whether the caller gave parameter k
+  bool converts;          // some input is not stored as the type that the operator computes on
+  bool has_plain_output;  // only the first is wanted, and in the type that the operator gives
   bool global_positions;
+  uint8_t rounded_outputs;  // bit k says whether output k is of `half_dtype`
+  uint8_t half_dtype;
+  uint8_t row_inputs;  // bit k says whether input k has columns; the others stand for all columns
+  Gather gather;
+  int64_t columns;  // 1 without rows
+  int64_t strides[kMostInputs];
   Parameter parameters[kMostParameters];
+
+  // Whether a loader has to prepare the values before a fold can read them as one array.
+  JAGREDUCE_INLINE bool needs_staging() const { return converts || gather.data != nullptr; }
+  JAGREDUCE_INLINE bool has_columns(int input) const { return (row_inputs >> input & 1) != 0; }
+
+  // The row at which a value is stored, or a negative number if it is missing.
+  JAGREDUCE_INLINE int64_t row_of(int64_t value) const {
+    if (where.excludes(value)) return -1;
+    return gather.data == nullptr ? value : gather.row_of(gather.at(value));
+  }
+  JAGREDUCE_INLINE int64_t element_of(int input, int64_t row, int64_t column) const {
+    return row * strides[input] + (has_columns(input) ? column : 0);
+  }
 };
 
 // One list and the values that it holds.

@@ -26,7 +26,7 @@ struct PresentFrom {
 };
 
 // A run of one list's values.
-template <class Pass, class M, class Present, class Reader = InputsOf<Pass>>
+template <class Pass, class M, class Present>
 struct ValueFold {
   using Op = Pass;
   using State = Counted<Op, M>;
@@ -37,7 +37,7 @@ struct ValueFold {
   static constexpr bool kCounts = !std::is_same_v<Present, AllPresent>;
 
   ContextOf<Op, M> context;
-  Reader values;
+  InputsOf<Op> values;
   Present present;
 
   JAGREDUCE_INLINE State identity() const { return {Op::identity(context), 0}; }
@@ -64,10 +64,11 @@ struct ValueFold {
 };
 
 // The fold of the call's values from `start` on, under the call's mask if it has one.
-template <class Pass, class M, class Reader = InputsOf<Pass>>
-JAGREDUCE_INLINE ValueFold<Pass, M, PresentFrom, Reader> masked_fold(
-    const Args& args, const ContextOf<Pass, M>& context, int64_t start) {
-  return {context, Reader::of(args).from(start), {args.where, start}};
+template <class Pass, class M>
+JAGREDUCE_INLINE ValueFold<Pass, M, PresentFrom> masked_fold(const Args& args,
+                                                             const ContextOf<Pass, M>& context,
+                                                             int64_t start) {
+  return {context, inputs_at<Pass>(args, start), {args.where, start}};
 }
 
 // A run of one list's chunk results, `stride` apart.

@@ -20,27 +20,31 @@ JAGREDUCE_INLINE int64_t first_true(int64_t low, int64_t high, Predicate holds) 
   return low;
 }
 
+// Further kinds, beside those of jagreduce.h. Groups are offsets whose "values" are lists.
+inline constexpr int kGroups = 100;
+inline constexpr int kGather = 101;  // only in an IndexError
+
 struct Index {
-  const void* data;  // offsets, parents or starts
+  const void* data;  // offsets, parents, starts or lengths
   const void* stops;
   int64_t lists;
   int64_t values;
   int32_t kind;
   int32_t dtype;
 
-  JAGREDUCE_INLINE int64_t read(const void* array, int64_t i) const {
-    if (dtype == JAGREDUCE_INT64) return static_cast<const int64_t*>(array)[i];
-    const int32_t narrow = static_cast<const int32_t*>(array)[i];
-    return dtype == JAGREDUCE_INT32 ? int64_t{narrow} : int64_t{static_cast<uint32_t>(narrow)};
+  JAGREDUCE_INLINE int64_t at(int64_t i) const { return read_entry(data, dtype, i); }
+  JAGREDUCE_INLINE int64_t stop_at(int64_t i) const { return read_entry(stops, dtype, i); }
+
+  // By offsets, or by starts and stops. It is not checked.
+  JAGREDUCE_INLINE Span span_of(int64_t list) const {
+    return {list, at(list), kind == JAGREDUCE_STARTS_STOPS ? stop_at(list) : at(list + 1)};
   }
-  JAGREDUCE_INLINE int64_t at(int64_t i) const { return read(data, i); }
-  JAGREDUCE_INLINE int64_t stop_at(int64_t i) const { return read(stops, i); }
 
   JAGREDUCE_INLINE bool by_parents() const {
     return kind == JAGREDUCE_PARENTS || kind == JAGREDUCE_ASCENDING_PARENTS;
   }
   JAGREDUCE_INLINE int64_t entries() const {
-    return by_parents() ? values : lists + (kind == JAGREDUCE_OFFSETS ? 1 : 0);
+    return by_parents() ? values : lists + (kind == JAGREDUCE_OFFSETS || kind == kGroups ? 1 : 0);
   }
   JAGREDUCE_INLINE bool within_values(int64_t bound) const { return bound >= 0 && bound <= values; }
   JAGREDUCE_INLINE bool is_list(int64_t start, int64_t stop) const {
@@ -59,6 +63,13 @@ struct IndexError {
   int64_t bound;  // the limit or the neighbour that `value` offends
 };
 static_assert(sizeof(IndexError) <= sizeof(jagreduce_status));
+
+// A gather's entry is bad if it is past the rows, unless `where` excludes its value.
+JAGREDUCE_INLINE IndexError inspect_gather(const Args& args, int64_t i) {
+  const int64_t entry = args.gather.at(i);
+  if (entry < args.gather.rows || args.where.excludes(i)) return {};
+  return {Fault::kOutOfRange, kGather, i, entry, args.gather.rows};
+}
 
 // Judges entry `i` of an index that is known to be bad. Offsets that are all equal are valid
 // whatever their number, and a single entry cannot show that. Unless parents are declared

@@ -4,6 +4,7 @@
 // reader.from(i) is a reader that stands there.
 #pragma once
 
+#include "engine/half.hpp"
 #include "engine/scalar.hpp"
 
 namespace jagreduce::detail {
@@ -61,6 +62,12 @@ JAGREDUCE_INLINE void with_source_type(int dtype, Visit visit) {
     break;
     JAGREDUCE_DETAIL_DTYPES(JAGREDUCE_ROW)
 #undef JAGREDUCE_ROW
+#define JAGREDUCE_ROW(constant, code, name, size, family, type)        \
+  case constant:                                                       \
+    if constexpr (kConverts<float, To>) visit(StoredHalf<constant>{}); \
+    break;
+    JAGREDUCE_DETAIL_HALF_DTYPES(JAGREDUCE_ROW)
+#undef JAGREDUCE_ROW
     default:
       break;
   }
@@ -68,7 +75,12 @@ JAGREDUCE_INLINE void with_source_type(int dtype, Visit visit) {
 
 template <class To, class From>
 JAGREDUCE_INLINE To read_as(const void* data, int64_t i) {
-  return scalar::convert<To>(static_cast<From>(static_cast<const Stored<From>*>(data)[i]));
+  const Stored<From> stored = static_cast<const Stored<From>*>(data)[i];
+  if constexpr (kIsHalf<From>) {
+    return scalar::convert<To>(stored.number());
+  } else {
+    return scalar::convert<To>(static_cast<From>(stored));
+  }
 }
 
 template <class To>
@@ -78,42 +90,22 @@ JAGREDUCE_OUTLINE To read_converted(const void* data, int dtype, int64_t i) {
   return value;
 }
 
-// Inputs of any dtype, one value at a time. Loops that matter for speed convert a block first.
-template <class Value, int kInputs>
-struct Converted {
-  static constexpr int kSize = greater(kInputs, 1);
-  const void* data[kSize];
-  uint8_t dtypes[kSize];
-  int64_t start;
-
-  JAGREDUCE_INLINE static Converted of(const Args& args) {
-    Converted reader{};
-    for (int k = 0; k < kInputs; ++k) {
-      reader.data[k] = args.inputs[k];
-      reader.dtypes[k] = args.input_dtypes[k];
-    }
-    return reader;
-  }
-
-  JAGREDUCE_INLINE Converted from(int64_t i) const {
-    Converted reader = *this;
-    reader.start += i;
-    return reader;
-  }
-
-  JAGREDUCE_INLINE Array<Value, kSize> operator[](int64_t i) const {
-    Array<Value, kSize> item{};
-    for (int k = 0; k < kInputs; ++k) {
-      item.at[k] = read_converted<Value>(data[k], dtypes[k], start + i);
-    }
-    return item;
-  }
-};
-
-// The reader that serves every call of an operator.
 template <class Op>
-using AnyInputsOf =
-    std::conditional_t<Op::kTraits.converts, Converted<typename Op::Value, Op::kTraits.inputs>,
-                       InputsOf<Op>>;
+using ItemOf = Array<typename Op::Value, InputsOf<Op>::kSize>;
+
+// One number of every input, whatever its dtype and layout. Loops that matter for speed stage a
+// block of values first.
+template <class Op>
+JAGREDUCE_INLINE ItemOf<Op> read_item(const Args& args, int64_t row, int64_t column = 0) {
+  using Value = typename Op::Value;
+  ItemOf<Op> item{};
+  for (int k = 0; k < Op::kTraits.inputs; ++k) {
+    const int64_t element = args.element_of(k, row, column);
+    item.at[k] = Op::kTraits.converts && args.converts
+                     ? read_converted<Value>(args.inputs[k], args.input_dtypes[k], element)
+                     : read_as<Value, Value>(args.inputs[k], element);
+  }
+  return item;
+}
 
 }  // namespace jagreduce::detail

@@ -90,6 +90,7 @@ struct Traits {
   bool filters = false;          // the spec has a `where` condition
   bool acc_is_result = false;    // one field, which is the only output as it is
   bool adds = false;             // one integer field, and combine is a + b
+  bool adds_floats = false;      // likewise with one float field
   Shortcut shortcut = Shortcut::kNone;
 };
 

@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "engine/half.hpp"
 #include "engine/scalar.hpp"
 
 namespace jagreduce::detail {
@@ -71,6 +72,12 @@ struct OutputSink {
   JAGREDUCE_INLINE bool wants(int k) const { return args.outputs[k] != nullptr; }
   template <class T>
   JAGREDUCE_INLINE void put(int k, T value) const {
+    if constexpr (std::is_same_v<T, float>) {
+      if (!args.has_plain_output && (args.rounded_outputs >> k & 1) != 0) {
+        static_cast<uint16_t*>(args.outputs[k])[list] = to_half(value, args.half_dtype);
+        return;
+      }
+    }
     static_cast<T*>(args.outputs[k])[list] = value;
   }
   JAGREDUCE_INLINE void put_position(int k, int64_t position) const {
@@ -89,7 +96,7 @@ JAGREDUCE_INLINE void store_result(const Args& args, int64_t list, int64_t start
   } else {
     sink.put(0, Op::finish(folded.acc, folded.count, context));
   }
-  if (args.has_extra_outputs) Op::extras(folded.acc, folded.count, context, sink);
+  if (!args.has_plain_output) Op::extras(folded.acc, folded.count, context, sink);
 }
 
 // Runs the passes before `Pass`, and returns the context with their results in it.

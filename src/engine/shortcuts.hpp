@@ -80,12 +80,12 @@ struct NumberFold : ShortcutFold<Op> {
   JAGREDUCE_INLINE State identity() const {
     return kAdds ? State{} : static_cast<State>(worst<Op>());
   }
-  JAGREDUCE_INLINE State take(State state, Value x, int /*position*/) const {
-    return combine(state, static_cast<State>(x));
+  // The extreme of bools is nonzero where that of their bytes is, so only a sum makes them 0 or 1.
+  JAGREDUCE_INLINE State take(State state, Stored<Value> x, int /*position*/) const {
+    return combine(state,
+                   kAdds ? static_cast<State>(static_cast<Value>(x)) : static_cast<State>(x));
   }
-  JAGREDUCE_INLINE State step(State state, int i) const {
-    return take(state, static_cast<Value>(this->values[i]), i);
-  }
+  JAGREDUCE_INLINE State step(State state, int i) const { return take(state, this->values[i], i); }
   JAGREDUCE_INLINE State combine(State a, State b) const {
     if constexpr (kAdds) return scalar::add(a, b);
     return beats<Op>(b, a) ? b : a;

@@ -11,13 +11,18 @@ namespace jagreduce::python {
 
 namespace nb = nanobind;
 
-// A contiguous, aligned array of one dimension, kept alive.
+// An aligned array, kept alive. It is contiguous, except that rows may have gaps between them.
 struct View {
   void* data;
-  int64_t length;
+  int64_t length;  // of the first dimension
   int dtype;
   bool writable;
   std::shared_ptr<void> owner;
+  jagreduce_rows rows{};  // zeros for one dimension
+
+  [[nodiscard]] int64_t elements() const {
+    return rows.columns == 0 || length == 0 ? length : (length - 1) * rows.stride + rows.columns;
+  }
 };
 
 void bind_views(nb::module_& module);

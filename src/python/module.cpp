@@ -4,6 +4,7 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 
+#include <algorithm>
 #include <array>
 #include <span>
 #include <vector>
@@ -111,18 +112,31 @@ class Call {
     const jagreduce_slot* slots = kernel_.info().slots;
     if (position == 0) {
       call_.values = input(view);
+      call_.rows = view.rows;
     } else if (slots[position].kind != JAGREDUCE_OUTPUT) {
-      arguments_.push_back({slots[position].name, input(view), {}, {}});
+      const bool is_input = slots[position].kind == JAGREDUCE_INPUT;
+      argument_at(position) = {
+          slots[position].name, input(view), {}, {}, is_input ? view.rows : jagreduce_rows{}};
     } else if (slots[position - 1].kind != JAGREDUCE_OUTPUT) {
       call_.out = output(view);
     } else {
-      arguments_.push_back({slots[position].name, {}, {}, output(view)});
+      argument_at(position).output = output(view);
     }
   }
 
   void set_number(int position, nb::handle number) {
-    arguments_.push_back({kernel_.info().slots[position].name, {}, scalar_of(number), {}});
+    argument_at(position).number = scalar_of(number);
   }
+
+  void set_gather(const View& view) { call_.gather = input(view); }
+  void allow_any_order() { call_.any_order = 1; }
+
+  void set_across(const View* groups, const View* offsets) {
+    call_.across = &across_;
+    if (groups != nullptr) across_.groups = input(*groups);
+    if (offsets != nullptr) across_.offsets = output(*offsets);
+  }
+  [[nodiscard]] int64_t results_across() const { return across_.results; }
 
   void set_empty(const View& view) { call_.empty = output(view); }
   void set_null(const View& view) { call_.null = output(view); }
@@ -149,15 +163,24 @@ class Call {
   }
 
  private:
+  // A slot that is set again keeps its argument.
+  jagreduce_argument& argument_at(int position) {
+    const char* name = kernel_.info().slots[position].name;
+    const auto found = std::ranges::find(arguments_, name, &jagreduce_argument::name);
+    return found != arguments_.end()
+               ? *found
+               : arguments_.emplace_back(jagreduce_argument{name, {}, {}, {}, {}});
+  }
+
   jagreduce_input input(const View& view) {
     owners_.push_back(view.owner);
-    return {view.data, view.length, view.dtype};
+    return {view.data, view.elements(), view.dtype};
   }
 
   jagreduce_output output(const View& view) {
     if (!view.writable) throw nb::value_error("out is read-only");
     owners_.push_back(view.owner);
-    return {view.data, view.length, view.dtype};
+    return {view.data, view.elements(), view.dtype};
   }
 
   int run(jagreduce_error& error) {
@@ -169,6 +192,7 @@ class Call {
 
   Kernel kernel_;
   jagreduce_call call_{};
+  jagreduce_across across_{};
   std::vector<jagreduce_argument> arguments_;
   std::vector<std::shared_ptr<void>> owners_;
 };
@@ -197,6 +221,10 @@ void bind_calls(nb::module_& module) {
       .def("set_value_count", &Call::set_value_count)
       .def("set_array", &Call::set_array)
       .def("set_number", &Call::set_number)
+      .def("set_gather", &Call::set_gather)
+      .def("allow_any_order", &Call::allow_any_order)
+      .def("set_across", &Call::set_across, "groups"_a.none(), "offsets"_a.none())
+      .def_prop_ro("results_across", &Call::results_across)
       .def("set_empty", &Call::set_empty)
       .def("set_null", &Call::set_null)
       .def("run_on_cpu", &Call::run_on_cpu)

@@ -1,5 +1,6 @@
 // Corrupt indexes give the first bad position on every variant, within guarded buffers.
 #include "cpp/on_each_device.hpp"
+#include "harness/layouts.hpp"
 
 namespace jagreduce::testing {
 namespace {
@@ -21,9 +22,17 @@ std::optional<Bad> first_bad_start_or_stop(const Problem& problem) {
   return std::nullopt;
 }
 
+std::optional<Bad> first_bad_length(const Problem& problem) {
+  for (int64_t i = 0, left = problem.value_count(); i < problem.lists; left -= problem.index[i++]) {
+    if (problem.index[i] < 0 || problem.index[i] > left) return Bad{"lengths", i, problem.index[i]};
+  }
+  return std::nullopt;
+}
+
 // The rule as the manual states it, apart from the library's own.
 std::optional<Bad> first_bad(const Problem& problem) {
   if (problem.index_kind == JAGREDUCE_STARTS_STOPS) return first_bad_start_or_stop(problem);
+  if (problem.index_kind == JAGREDUCE_LENGTHS) return first_bad_length(problem);
   const auto& index = problem.index;
   const bool offsets = problem.index_kind == JAGREDUCE_OFFSETS;
   if (offsets && std::count(index.begin(), index.end(), index[0]) == std::ssize(index)) {
@@ -117,6 +126,98 @@ TEST_ON_EACH_DEVICE(BadIndex, is_reported_at_its_first_bad_entry) {
     }
   }
   EXPECT_GT(errors, rounds / 2);
+}
+
+TEST_ON_EACH_DEVICE(BadIndex, is_reported_in_every_layout) {
+  const std::array kernels{built_in("sum", JAGREDUCE_FLOAT32), built_in("var", JAGREDUCE_INT32),
+                           built_in("prod", JAGREDUCE_FLOAT64)};
+  const std::array<Layout, 4> layouts{{{.columns = 4},
+                                       {.gathers = true},
+                                       {.is_across = true},
+                                       {.columns = 3, .gathers = true, .is_across = true}}};
+  size_t errors = 0;
+  const size_t rounds = layouts.size() * kIndexForms.size() * (brief() ? 1 : 3);
+  for (size_t round = 0; round < rounds && !::testing::Test::HasFailure(); ++round) {
+    const IndexForm& form = kIndexForms[round % kIndexForms.size()];
+    Lengths lengths = poisson_lengths(random, 1 + up_to(random, 3000), 2.7);
+    lengths[random() % lengths.size()] = up_to(random, 3000);
+    Problem problem =
+        random_problem(random, kernels[round % kernels.size()], lengths, form, Flavour::kGentle);
+    add_layout(random, problem, layouts[round % layouts.size()], Flavour::kGentle);
+    corrupt(random, problem);
+    const std::optional<Bad> bad = first_bad(problem);
+    if (!bad) continue;
+    ++errors;
+    for (const Variant& variant : variants(device)) {
+      SCOPED_TRACE(layouts[round % layouts.size()].text() + ", " + form.text() + ", " +
+                   variant.text());
+      expect_error(run(problem, variant), *bad);
+    }
+  }
+  EXPECT_GT(errors, rounds / 2);
+}
+
+TEST_ON_EACH_DEVICE(BadIndex, a_gather_is_refused_at_its_first_entry_past_the_values) {
+  const std::array kernels{built_in("sum", JAGREDUCE_FLOAT32), built_in("count", JAGREDUCE_INT8),
+                           built_in("var", JAGREDUCE_INT16), built_in("prod", JAGREDUCE_FLOAT32)};
+  size_t errors = 0;
+  const size_t rounds = kernels.size() * kIndexForms.size() * (brief() ? 1 : 3);
+  for (size_t round = 0; round < rounds && !::testing::Test::HasFailure(); ++round) {
+    const IndexForm& form = kIndexForms[round % kIndexForms.size()];
+    const Layout layout{
+        .columns = up_to(random, 1) * 4, .gathers = true, .is_across = round % 3 == 0};
+    Lengths lengths = poisson_lengths(random, 1 + up_to(random, 2000), 2.7);
+    lengths[random() % lengths.size()] = 1 + up_to(random, 3000);
+    Problem problem =
+        random_problem(random, kernels[round % kernels.size()], lengths, form, Flavour::kGentle);
+    if (random() % 2 == 0) add_mask(random, problem);
+    add_layout(random, problem, layout, Flavour::kGentle);
+    std::vector<int64_t>& gather = *problem.gather;
+    for (int k = 0; k < 3; ++k) {
+      gather[random() % gather.size()] =
+          random() % 2 == 0 ? problem.stored_count()
+                            : static_cast<int64_t>(detail::integer_max(problem.gather_dtype));
+    }
+    // An entry that is in no list, or that the mask excludes, may be anything.
+    std::optional<Bad> bad;
+    for (const auto& list : members(problem)) {
+      for (const int64_t i : list) {
+        const bool is_used = !problem.where || (*problem.where)[i] != 0;
+        if (is_used && gather[i] >= problem.stored_count() && (!bad || i < bad->position))
+          bad = {"gather", i, gather[i]};
+      }
+    }
+    SCOPED_TRACE(layout.text() + ", " + form.text());
+    if (!bad) {
+      EXPECT_TRUE(equals_flat_column(problem, device));
+      continue;
+    }
+    ++errors;
+    for (const Variant& variant : variants(device)) expect_error(run(problem, variant), *bad);
+  }
+  EXPECT_GT(errors, rounds / 2);
+}
+
+TEST_ON_EACH_DEVICE(BadIndex, messages_say_what_is_wrong_with_lengths_gathers_and_groups) {
+  Problem problem{built_in("sum", JAGREDUCE_INT32), bytes_of(std::vector{1, 2, 3})};
+  const auto message = [&] { return std::string(run(problem, {device, nullptr}).error.message); };
+  problem.index_kind = JAGREDUCE_LENGTHS;
+  problem.lists = 2;
+  problem.index = {2, 2};
+  EXPECT_EQ(message(), "lengths[1] is 2, but the lists before it leave only 1 values");
+  problem.index = {-1, 9};
+  EXPECT_EQ(message(), "lengths[0] is -1, which is negative");
+  problem.index = {2, 1};
+  problem.gather = {0, -5, 3};
+  EXPECT_EQ(message(), "gather[2] is 3, but there are only 3 values");
+  problem.gather.reset();
+  problem.is_across = true;
+  problem.groups = {0, 1, 3};
+  EXPECT_EQ(message(), "groups[2] is 3, outside the lists, [0, 2]");
+  problem.groups = {0, 2, 1};
+  EXPECT_EQ(message(), "groups[2] is 1, below the 2 before it");
+  problem.groups = {0, 1, 2};
+  EXPECT_EQ(message(), "out has room for 2 results, but across these lists there are 3");
 }
 
 TEST_ON_EACH_DEVICE(BadIndex, parents_declared_ascending_must_ascend) {

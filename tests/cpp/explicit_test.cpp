@@ -142,7 +142,7 @@ bool register_cases() {
     if (file.path().extension() != ".json") continue;
     const Json document = Json::parse(std::ifstream(file.path()));
     for (const Json& json : document["cases"]) {
-      for (int dtype = 1; detail::is_dtype(dtype); ++dtype) {
+      for (int dtype = 1; detail::is_computed(dtype); ++dtype) {
         const bool is_own = json["dtype"] == detail::facts(dtype).name;
         if (!is_own && json.value("only_this_dtype", false)) continue;
         if (const auto one = read_case(json, dtype)) {

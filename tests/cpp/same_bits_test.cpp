@@ -46,7 +46,8 @@ TEST_ON_EACH_DEVICE(SameBits, whatever_surrounds_a_list) {
         problem.skew = static_cast<int>(up_to(random, 33)) - 1;
         const size_t size = problem.value_size();
         const uint8_t* next = values.data();
-        for (const int64_t member : members(problem, list)) {
+        const auto lists = members(problem);
+        for (const int64_t member : lists[list]) {
           std::memcpy(&problem.values[member * size], std::exchange(next, next + size), size);
         }
         for (const Variant& variant : variants(device)) {

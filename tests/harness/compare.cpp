@@ -8,11 +8,45 @@ namespace {
 
 using detail::facts, detail::Family, detail::part_dtype;
 
+// From the definitions of the two formats, and with none of the library's code. The exponent of
+// infinity is read as that of an ordinary number.
+long double half_size(int bits, int dtype) {
+  const int fraction_bits = dtype == JAGREDUCE_FLOAT16 ? 10 : 7;
+  const int bias = dtype == JAGREDUCE_FLOAT16 ? 15 : 127;
+  const int exponent = bits >> fraction_bits;
+  const int fraction =
+      (bits & ((1 << fraction_bits) - 1)) + (exponent > 0 ? 1 << fraction_bits : 0);
+  return std::ldexp(static_cast<long double>(fraction),
+                    std::max(exponent, 1) - bias - fraction_bits);
+}
+
+int half_infinity(int dtype) { return dtype == JAGREDUCE_FLOAT16 ? 0x7C00 : 0x7F80; }
+
+long double half_value(uint16_t bits, int dtype) {
+  const int size = bits & 0x7FFF;
+  if (size > half_infinity(dtype)) return NAN;
+  return std::copysign(size == half_infinity(dtype) ? INFINITY : half_size(size, dtype),
+                       bits == size ? 1 : -1);
+}
+
+uint16_t nearest_half(long double number, int dtype) {
+  if (std::isnan(number)) return 0x7FFF;
+  // The first whose upper midpoint is past the number; at a tie, the even one.
+  const auto size = detail::first_true(0, half_infinity(dtype), [&](int64_t bits) {
+    const long double midpoint =
+        (half_size(static_cast<int>(bits), dtype) + half_size(static_cast<int>(bits) + 1, dtype)) /
+        2;
+    return bits % 2 == 0 ? std::fabs(number) <= midpoint : std::fabs(number) < midpoint;
+  });
+  return static_cast<uint16_t>(size | (std::signbit(number) ? 0x8000 : 0));
+}
+
 long double part_at(const uint8_t* bytes, int dtype) {
   const auto as = [&]<class T>(T value) {
     std::memcpy(&value, bytes, facts(dtype).size);
     return value;
   };
+  if (detail::is_half(dtype)) return half_value(as(uint16_t{0}), dtype);
   if (dtype == JAGREDUCE_FLOAT32) return as(0.0F);
   if (dtype == JAGREDUCE_FLOAT64) return as(0.0);
   const uint64_t bits = as(uint64_t{0});
@@ -26,6 +60,7 @@ void append_part(Bytes& array, int dtype, long double number) {
     const auto* bytes = reinterpret_cast<const uint8_t*>(&value);
     array.insert(array.end(), bytes, bytes + std::min<size_t>(facts(dtype).size, sizeof(value)));
   };
+  if (detail::is_half(dtype)) return put(nearest_half(number, dtype));
   if (dtype == JAGREDUCE_FLOAT32) return put(static_cast<float>(number));
   if (dtype == JAGREDUCE_FLOAT64) return put(static_cast<double>(number));
   put(number < 0 ? static_cast<uint64_t>(static_cast<int64_t>(number))
@@ -99,14 +134,17 @@ Number lowest(int dtype) {
       return ::testing::AssertionFailure() << outcome->error.message;
   }
   const jagreduce_kernel_info& info = problem.kernel->info;
+  const auto outputs = outputs_of(info);
+  if (got.group_offsets != expected.group_offsets)
+    return ::testing::AssertionFailure() << "the offsets of the groups' results differ";
   const Match exact = info.order == JAGREDUCE_ORDER_ANY ? Match::kValue : Match::kBits;
   const Match match = up_to_rounding ? Match::kRounding : exact;
-  if (auto same = same_elements(got.out, expected.out, info.result_dtype, match); !same)
+  if (auto same = same_elements(got.out, expected.out, problem.output_dtype(outputs[0]), match);
+      !same)
     return same;
-  const auto outputs = slots_of(problem.kernel, JAGREDUCE_OUTPUT);
   for (size_t k = 1; k < outputs.size(); ++k) {
-    auto same =
-        same_elements(got.others.at(k - 1), expected.others.at(k - 1), outputs[k].dtype, match);
+    auto same = same_elements(got.others.at(k - 1), expected.others.at(k - 1),
+                              problem.output_dtype(outputs[k]), match);
     if (!same) return same << " in the output " << outputs[k].name;
   }
   if (auto same = same_elements(got.null, expected.null, JAGREDUCE_UINT8, exact); !same) {

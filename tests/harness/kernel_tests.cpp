@@ -5,6 +5,7 @@
 #include "cpu/tuning.hpp"
 #include "cuda/tuning.hpp"
 #include "harness/compare.hpp"
+#include "harness/layouts.hpp"
 #include "harness/memory.hpp"
 #include "harness/random.hpp"
 #include "harness/register.hpp"
@@ -38,16 +39,19 @@ Bytes three_values(Random& random, int dtype, Trial trial, int round) {
 class Example {
  public:
   Example(Random& random, const jagreduce_kernel& kernel, Bytes values) {
-    for (const jagreduce_slot& slot : slots_of(&kernel, JAGREDUCE_INPUT)) {
+    for (const jagreduce_slot& slot : inputs_of(kernel.info)) {
       Bytes& input = arrays_.emplace_back();
       for (int k = 0; k < 3; ++k)
         append(input, slot.dtype, 1 + static_cast<long double>(up_to(random, 31)) / 32);
       if (arrays_.size() == 1) input.swap(values);
       args.inputs[arrays_.size() - 1] = input.data();
       args.input_dtypes[arrays_.size() - 1] = static_cast<uint8_t>(slot.dtype);
+      args.strides[arrays_.size() - 1] = 1;
+      args.converts |= slot.dtype != kernel.op->dtype;
     }
-    for (int k = 0; kernel.info.slots[kernel_inputs(kernel) + k].kind != JAGREDUCE_OUTPUT; ++k) {
-      const jagreduce_slot& slot = kernel.info.slots[kernel_inputs(kernel) + k];
+    const auto parameters = parameters_of(kernel.info);
+    for (size_t k = 0; k < parameters.size(); ++k) {
+      const jagreduce_slot& slot = parameters[k];
       if ((slot.flags & JAGREDUCE_OPTIONAL) != 0) continue;
       Bytes& number = arrays_.emplace_back();
       append(number, slot.dtype,
@@ -62,10 +66,6 @@ class Example {
   detail::Args args{};
 
  private:
-  static size_t kernel_inputs(const jagreduce_kernel& kernel) {
-    return slots_of(&kernel, JAGREDUCE_INPUT).size();
-  }
-
   std::vector<Bytes> arrays_;
 };
 
@@ -144,7 +144,8 @@ std::vector<Shape> shapes(Random& random, int item_size) {
   std::shuffle(edges.begin(), edges.end(), random);
   edges.insert(edges.begin(), 3, 0);
   edges.insert(edges.end(), 3, 0);
-  if (brief()) return {{"edges", edges, 3}, {"long", {3, tuning::kLongestInBatch + 1, 0}, 1}};
+  if (brief()) edges.insert(edges.end(), 40, 9);
+  if (brief()) return {{"edges", edges, 4}, {"long", {3, tuning::kLongestInBatch + 1, 0}, 1}};
 
   // Each run of empty lists is longer than a tile.
   Lengths sparse = poisson_lengths(random, 9000, 0.2);
@@ -152,6 +153,10 @@ std::vector<Shape> shapes(Random& random, int item_size) {
 
   Lengths mixed = poisson_lengths(random, 3000, 2.7);
   for (int k = 0; k < 400; ++k) mixed.push_back(up_to(random, k % 50 == 0 ? 3000 : 100));
+
+  // A GPU sorts lists such as these by their length.
+  Lengths varied(1500);
+  for (int64_t& length : varied) length = up_to(random, up_to(random, 150));
 
   // The first list puts the second's last run where it holds no multiple of kRunValues.
   Lengths runs = around({tuning::kRunValues, int64_t{2} * tuning::kRunValues});
@@ -162,6 +167,8 @@ std::vector<Shape> shapes(Random& random, int item_size) {
           {"edges", edges, kIndexForms.size()},
           {"sparse", sparse, 4},
           {"mixed", mixed, 4},
+          {"varied", varied, 2},
+          {"even", Lengths(1500, 8 * (1 + up_to(random, 3))), 2},
           {"long",
            around({tuning::kLongestInBatch, tuning::tile_keys(item_size, false) / item_size}), 4},
           {"runs", runs, 2},
@@ -177,6 +184,31 @@ void compare_variants(const Problem& problem, int device, bool up_to_rounding) {
     if (variant.name == std::string_view("warps") && !suits_warps) continue;
     ASSERT_TRUE(same_outcome(problem, run(problem, variant), expected, up_to_rounding))
         << variant.text();
+  }
+}
+
+// Every loop of the layouts, for this kernel's arithmetic. Their own logic has wider tests.
+void check_layouts(Random& random, const jagreduce_kernel* kernel, int device,
+                   bool up_to_rounding) {
+  const Lengths of_rows{0, 3, 1, 33, 0, 32, 7, 100, kChunk + 2, 5, 2 * kChunk + 70, 2};
+  Lengths ragged = poisson_lengths(random, kChunk + 200, 2.7);
+  ragged[up_to(random, kChunk)] = brief() ? 20 : 150;
+  const std::vector<std::pair<Layout, const Lengths&>> cases{
+      {{.columns = 3}, of_rows},
+      {{.columns = brief() ? 4 : 12, .gathers = true}, of_rows},
+      {{.gathers = true}, of_rows},
+      {{.is_across = true}, ragged},
+      {{.columns = 2, .is_across = true, .has_groups = true}, ragged}};
+  for (auto [layout, lengths] : cases) {
+    const IndexForm& form = kIndexForms[random() % kIndexForms.size()];
+    const Flavour flavour = kFlavours[random() % (up_to_rounding ? 2 : kFlavours.size())];
+    Problem problem = random_problem(random, kernel, lengths, form, flavour);
+    if (random() % 2 == 0) add_options(random, problem);
+    if (random() % 3 == 0) add_mask(random, problem);
+    layout.is_half = !up_to_rounding && random() % 2 == 0;
+    add_layout(random, problem, layout, flavour);
+    ASSERT_TRUE(equals_flat_column(problem, device, up_to_rounding))
+        << layout.text() << ", " << form.text();
   }
 }
 
@@ -205,6 +237,7 @@ void check_variants(const jagreduce_kernel* kernel, Promise promise, int device)
       compare_variants(problem, device, up_to_rounding);
     }
   }
+  check_layouts(random, kernel, device, up_to_rounding);
 }
 
 }  // namespace

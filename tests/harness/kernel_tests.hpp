@@ -63,7 +63,8 @@ template <class Pass, class Context>
 __attribute__((cold)) Context join_in_pass(const detail::Args& args, Context c,
                                            std::vector<Joined>& passes) {
   if constexpr (Pass::kTraits.pass > 0) c = join_in_pass<typename Pass::Earlier>(args, c, passes);
-  const auto values = detail::AnyInputsOf<Pass>::of(args);
+  const std::array values{detail::read_item<Pass>(args, 0), detail::read_item<Pass>(args, 1),
+                          detail::read_item<Pass>(args, 2)};
   const auto join = [&](const auto& a, const auto& b) __attribute__((noinline)) {
     return Pass::combine(a, b, c);
   };

@@ -79,13 +79,6 @@ std::vector<Variant> variants(int device) {
   return found;
 }
 
-std::vector<jagreduce_slot> slots_of(const jagreduce_kernel* kernel, int kind) {
-  std::vector<jagreduce_slot> slots(kernel->info.slots,
-                                    kernel->info.slots + kernel->info.slot_count);
-  std::erase_if(slots, [kind](const jagreduce_slot& slot) { return slot.kind != kind; });
-  return slots;
-}
-
 Outcome run(const Problem& problem, const Variant& variant) {
   const jagreduce_kernel_info& info = problem.kernel->info;
   Buffers buffers(variant.device, problem.skew);
@@ -112,28 +105,47 @@ Outcome run(const Problem& problem, const Variant& variant) {
   }
   std::vector<jagreduce_argument> arguments;
   for (const auto& [name, column] : problem.columns) {
-    arguments.push_back({name.c_str(), buffers.input(column.bytes, column.dtype), {}, {}});
+    arguments.push_back(
+        {name.c_str(), buffers.input(column.bytes, column.dtype), {}, {}, column.rows});
   }
   for (const auto& [name, number] : problem.numbers)
-    arguments.push_back({name.c_str(), {}, number, {}});
+    arguments.push_back({name.c_str(), {}, number, {}, {}});
   call.positions = problem.global ? JAGREDUCE_GLOBAL : JAGREDUCE_LOCAL;
-  call.out = buffers.output(problem.lists, info.result_dtype, outcome.out);
-  const auto outputs = slots_of(problem.kernel, JAGREDUCE_OUTPUT);
+  const auto outputs = outputs_of(info);
+  const int64_t results = problem.results();
+  call.out = buffers.output(results, problem.output_dtype(outputs[0]), outcome.out);
   for (size_t k = 1; problem.wants_other_outputs && k < outputs.size(); ++k) {
     arguments.push_back(
         {outputs[k].name,
          {},
          {},
-         buffers.output(problem.lists, outputs[k].dtype, outcome.others.at(k - 1))});
+         buffers.output(results, problem.output_dtype(outputs[k]), outcome.others.at(k - 1)),
+         {}});
   }
   if (problem.wants_masks) {
-    call.empty = buffers.output(problem.lists, JAGREDUCE_BOOL, outcome.empty);
-    call.null = buffers.output(problem.lists, JAGREDUCE_BOOL, outcome.null);
+    call.empty = buffers.output(results, JAGREDUCE_BOOL, outcome.empty);
+    call.null = buffers.output(results, JAGREDUCE_BOOL, outcome.null);
+  }
+  call.any_order = problem.any_order ? 1 : 0;
+  call.rows = problem.rows;
+  if (problem.gather)
+    call.gather =
+        buffers.input(index_bytes(*problem.gather, problem.gather_dtype), problem.gather_dtype);
+  jagreduce_across across{};
+  if (problem.is_across) call.across = &across;
+  if (problem.groups) {
+    across.groups =
+        buffers.input(index_bytes(*problem.groups, problem.index_dtype), problem.index_dtype);
+    across.offsets =
+        buffers.output(std::ssize(*problem.groups), JAGREDUCE_INT64, outcome.group_offsets);
   }
   call.arguments = arguments.data();
   call.argument_count = std::ssize(arguments);
   outcome.code = jagreduce_run(problem.kernel, &call, &outcome.error);
   buffers.collect();
+  if (problem.is_across && outcome.code == JAGREDUCE_OK) {
+    EXPECT_EQ(across.results * std::max<int64_t>(problem.rows.columns, 1), results);
+  }
   return outcome;
 }
 

@@ -11,9 +11,11 @@
 #include <vector>
 
 #include "engine/kernel.hpp"
+#include "engine/slots.hpp"
 
 namespace jagreduce::testing {
 
+using detail::inputs_of, detail::outputs_of, detail::parameters_of;
 using Bytes = std::vector<uint8_t>;
 
 template <class T>
@@ -33,6 +35,7 @@ std::vector<T> items_of(const Bytes& bytes) {
 struct Column {
   Bytes bytes;
   int dtype;
+  jagreduce_rows rows{};
 };
 
 struct Problem {
@@ -53,12 +56,32 @@ struct Problem {
   bool wants_masks = false;  // of the empty lists, and of the null results
   // Buffers start this many elements after a guard page. At -1 they end at one.
   int skew = -1;
+  bool any_order = false;
+
+  // What add_layout sets.
+  jagreduce_rows rows{};
+  std::optional<std::vector<int64_t>> gather{};
+  int gather_dtype = JAGREDUCE_INT64;
+  bool is_across = false;
+  std::optional<std::vector<int64_t>> groups{};
+  bool rounds = false;        // outputs that follow the values have their half type
+  int64_t result_count = -1;  // if it is not the number of lists
 
   [[nodiscard]] int dtype() const {
     return values_dtype != JAGREDUCE_NONE ? values_dtype : kernel->info.values_dtype;
   }
   [[nodiscard]] int value_size() const { return detail::facts(dtype()).size; }
-  [[nodiscard]] int64_t value_count() const { return std::ssize(values) / value_size(); }
+  [[nodiscard]] int64_t stored_count() const {
+    const int64_t elements = std::ssize(values) / value_size();
+    return rows.columns == 0 ? elements : (elements + rows.stride - rows.columns) / rows.stride;
+  }
+  [[nodiscard]] int64_t value_count() const {
+    return gather ? std::ssize(*gather) : stored_count();
+  }
+  [[nodiscard]] int64_t results() const { return result_count < 0 ? lists : result_count; }
+  [[nodiscard]] int output_dtype(const jagreduce_slot& slot) const {
+    return rounds && (slot.flags & JAGREDUCE_FOLLOWS_VALUES) != 0 ? dtype() : slot.dtype;
+  }
   [[nodiscard]] bool takes(uint32_t flag) const { return (kernel->info.flags & flag) != 0; }
 };
 
@@ -82,10 +105,8 @@ struct Outcome {
   std::array<Bytes, detail::kMostOutputs - 1> others;
   Bytes empty;
   Bytes null;
+  Bytes group_offsets;
 };
-
-// A kernel's slots of one kind.
-std::vector<jagreduce_slot> slots_of(const jagreduce_kernel* kernel, int kind);
 
 // Outputs start poisoned. The current test fails if an input changes or a byte beside a buffer
 // does.

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <span>
 
+#include "engine/half.hpp"
 #include "harness/compare.hpp"
 
 namespace jagreduce::testing {
@@ -70,6 +71,15 @@ bool brief() { return std::getenv("JAGREDUCE_BRIEF") != nullptr; }
 int64_t up_to(Random& random, int64_t most) { return static_cast<int64_t>(random() % (most + 1)); }
 
 Bytes random_values(Random& random, int dtype, int64_t count, Flavour flavour) {
+  if (detail::is_half(dtype)) {
+    Bytes halves;
+    for (const float number :
+         items_of<float>(random_values(random, JAGREDUCE_FLOAT32, count, flavour))) {
+      const uint16_t bits = detail::to_half(number, dtype);
+      halves.insert(halves.end(), {static_cast<uint8_t>(bits), static_cast<uint8_t>(bits >> 8)});
+    }
+    return halves;
+  }
   const int part = detail::part_dtype(dtype);
   const int size = facts(part).size;
   Bytes values(count * facts(dtype).size);
@@ -87,7 +97,8 @@ Bytes random_values(Random& random, int dtype, int64_t count, Flavour flavour) {
 }
 
 std::string IndexForm::text() const {
-  constexpr std::array kKinds{"offsets", "parents", "ascending parents", "starts and stops"};
+  constexpr std::array kKinds{"offsets", "parents", "ascending parents", "starts and stops",
+                              "lengths"};
   return std::string(shuffled ? "shuffled " : "") + facts(dtype).name + " " + kKinds.at(kind);
 }
 
@@ -103,6 +114,9 @@ Problem random_problem(Random& random, const jagreduce_kernel* kernel, const Len
     problem.index.push_back(padded ? up_to(random, 50) : 0);
     for (const int64_t length : lengths) problem.index.push_back(problem.index.back() + length);
     count = problem.index.back() + (padded ? up_to(random, 50) : 0);
+  } else if (form.kind == JAGREDUCE_LENGTHS) {
+    problem.index = lengths;
+    count += up_to(random, 1) * 9;
   } else if (form.kind == JAGREDUCE_STARTS_STOPS) {
     // Fewer values than the lists hold between them, where the longest allows it.
     for (const int64_t length : lengths) count = std::max(count - length / 2, length);
@@ -116,17 +130,17 @@ Problem random_problem(Random& random, const jagreduce_kernel* kernel, const Len
     if (form.shuffled) std::shuffle(problem.index.begin(), problem.index.end(), random);
   }
   problem.values = random_values(random, kernel->info.values_dtype, count, flavour);
-  const auto inputs = slots_of(kernel, JAGREDUCE_INPUT);
-  for (const jagreduce_slot& slot : std::span(inputs).subspan(1)) {
+  const auto inputs = inputs_of(kernel->info);
+  for (const jagreduce_slot& slot : inputs.subspan(1)) {
     problem.columns[slot.name] = {random_values(random, slot.dtype, count, flavour), slot.dtype};
   }
-  for (const jagreduce_slot& slot : slots_of(kernel, JAGREDUCE_PER_LIST)) {
-    problem.columns[slot.name] = {
-        random_values(random, slot.dtype, problem.lists, Flavour::kOrdinary), slot.dtype};
-  }
-  for (const jagreduce_slot& slot : slots_of(kernel, JAGREDUCE_NUMBER)) {
-    if ((slot.flags & JAGREDUCE_OPTIONAL) == 0)
+  for (const jagreduce_slot& slot : parameters_of(kernel->info)) {
+    if (slot.kind == JAGREDUCE_PER_LIST) {
+      problem.columns[slot.name] = {
+          random_values(random, slot.dtype, problem.lists, Flavour::kOrdinary), slot.dtype};
+    } else if ((slot.flags & JAGREDUCE_OPTIONAL) == 0) {
       problem.numbers[slot.name] = small_number(random, slot.dtype);
+    }
   }
   // Global positions are the ones that unordered parents have a path of their own for.
   problem.global = problem.takes(JAGREDUCE_GIVES_POSITIONS) && form.shuffled && random() % 4 != 0;
@@ -138,10 +152,11 @@ void add_options(Random& random, Problem& problem) {
   problem.wants_masks = random() % 3 != 0;
   problem.wants_other_outputs = true;
   problem.global = problem.takes(JAGREDUCE_GIVES_POSITIONS) && random() % 2 == 0;
-  for (const jagreduce_slot& slot : slots_of(problem.kernel, JAGREDUCE_NUMBER)) {
-    if (random() % 3 != 0) problem.numbers[slot.name] = small_number(random, slot.dtype);
+  for (const jagreduce_slot& slot : parameters_of(problem.kernel->info)) {
+    if (slot.kind == JAGREDUCE_NUMBER && random() % 3 != 0)
+      problem.numbers[slot.name] = small_number(random, slot.dtype);
   }
-  const auto inputs = slots_of(problem.kernel, JAGREDUCE_INPUT);
+  const auto inputs = inputs_of(problem.kernel->info);
   if (inputs.size() == 1 || random() % 2 == 0) return;
 
   // One of several inputs is stored in a narrower type.
@@ -176,18 +191,25 @@ void add_mask(Random& random, Problem& problem) {
   problem.bit_offset = random() % 2 == 0 ? -1 : static_cast<int>(up_to(random, 20));
 }
 
-std::vector<int64_t> members(const Problem& problem, int64_t list) {
-  std::vector<int64_t> found;
+std::vector<std::vector<int64_t>> members(const Problem& problem) {
+  std::vector<std::vector<int64_t>> lists(problem.lists);
   const auto& index = problem.index;
-  if (problem.index_kind == JAGREDUCE_OFFSETS || problem.index_kind == JAGREDUCE_STARTS_STOPS) {
-    found.resize((problem.stops.empty() ? index[list + 1] : problem.stops[list]) - index[list]);
-    std::iota(found.begin(), found.end(), index[list]);
-    return found;
+  const int kind = problem.index_kind;
+  if (kind == JAGREDUCE_PARENTS || kind == JAGREDUCE_ASCENDING_PARENTS) {
+    for (int64_t i = 0; i < std::ssize(index); ++i) {
+      if (index[i] >= 0 && index[i] < problem.lists) lists[index[i]].push_back(i);
+    }
+    return lists;
   }
-  for (int64_t i = 0; i < std::ssize(index); ++i) {
-    if (index[i] == list) found.push_back(i);
+  for (int64_t list = 0, stop = 0; list < problem.lists; ++list) {
+    const int64_t start = kind == JAGREDUCE_LENGTHS ? stop : index[list];
+    stop = kind == JAGREDUCE_LENGTHS
+               ? start + index[list]
+               : (kind == JAGREDUCE_OFFSETS ? index[list + 1] : problem.stops[list]);
+    lists[list].resize(stop - start);
+    std::iota(lists[list].begin(), lists[list].end(), start);
   }
-  return found;
+  return lists;
 }
 
 Lengths poisson_lengths(Random& random, int64_t lists, double mean) {

@@ -53,6 +53,8 @@ inline constexpr auto kIndexForms = std::to_array<IndexForm>({
     {JAGREDUCE_OFFSETS, JAGREDUCE_UINT32, false},
     {JAGREDUCE_PARENTS, JAGREDUCE_INT64, false},
     {JAGREDUCE_STARTS_STOPS, JAGREDUCE_UINT32, false},
+    {JAGREDUCE_LENGTHS, JAGREDUCE_INT64, false},
+    {JAGREDUCE_LENGTHS, JAGREDUCE_INT32, false},
 });
 
 // Lists of these lengths. Offsets may leave values unused at both ends; starts and stops overlap.
@@ -63,8 +65,8 @@ Problem random_problem(Random& random, const jagreduce_kernel* kernel, const Len
 void add_options(Random& random, Problem& problem);
 void add_mask(Random& random, Problem& problem);
 
-// The positions of a list's values, in the order in which they are stored.
-std::vector<int64_t> members(const Problem& problem, int64_t list);
+// The positions of each list's values, in the order in which they are stored.
+std::vector<std::vector<int64_t>> members(const Problem& problem);
 
 Lengths poisson_lengths(Random& random, int64_t lists, double mean);
 

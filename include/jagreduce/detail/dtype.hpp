@@ -9,7 +9,7 @@
 
 namespace jagreduce::detail {
 
-enum class Family { kNone, kBool, kSigned, kUnsigned, kFloat, kComplex };
+enum class Family { kNone, kBool, kSigned, kUnsigned, kFloat, kComplex, kFloat16, kBfloat16 };
 
 struct DtypeFacts {
   const char* name;
@@ -19,8 +19,8 @@ struct DtypeFacts {
 
 #define JAGREDUCE_ROW(constant, code, name, size, family, type) \
   , DtypeFacts { name, size, Family::family }
-inline constexpr std::array kDtypes{
-    DtypeFacts{"none", 0, Family::kNone} JAGREDUCE_DETAIL_DTYPES(JAGREDUCE_ROW)};
+inline constexpr std::array kDtypes{DtypeFacts{"none", 0, Family::kNone} JAGREDUCE_DETAIL_DTYPES(
+    JAGREDUCE_ROW) JAGREDUCE_DETAIL_HALF_DTYPES(JAGREDUCE_ROW)};
 #undef JAGREDUCE_ROW
 
 constexpr bool is_dtype(int dtype) { return dtype > 0 && dtype < static_cast<int>(kDtypes.size()); }
@@ -28,6 +28,14 @@ constexpr const DtypeFacts& facts(int dtype) { return kDtypes[is_dtype(dtype) ? 
 constexpr bool is_complex(int dtype) { return facts(dtype).family == Family::kComplex; }
 constexpr bool is_float(int dtype) { return facts(dtype).family == Family::kFloat; }
 constexpr bool is_inexact(int dtype) { return is_float(dtype) || is_complex(dtype); }
+
+constexpr bool is_half(int dtype) {
+  return dtype == JAGREDUCE_FLOAT16 || dtype == JAGREDUCE_BFLOAT16;
+}
+
+// Whether specs and kernels know the type. The half types come last, and are computed as float32.
+constexpr bool is_computed(int dtype) { return is_dtype(dtype) && !is_half(dtype); }
+constexpr int computed_as(int dtype) { return is_half(dtype) ? JAGREDUCE_FLOAT32 : dtype; }
 
 constexpr bool is_integer(int dtype) {
   return facts(dtype).family == Family::kSigned || facts(dtype).family == Family::kUnsigned;
@@ -49,7 +57,8 @@ constexpr int part_dtype(int dtype) {
 
 // NumPy's "safe" casts. They keep every value, except that 64-bit integers become float64.
 constexpr bool casts_safely(int from, int to) {
-  const DtypeFacts& source = facts(part_dtype(from));
+  if (is_half(to)) return from == to || facts(from).size == 1;
+  const DtypeFacts& source = facts(part_dtype(computed_as(from)));
   const DtypeFacts& target = facts(part_dtype(to));
   if (!is_dtype(from) || !is_dtype(to) || (is_complex(from) && !is_complex(to))) return false;
   if (source.family == Family::kBool) return true;
@@ -80,9 +89,9 @@ constexpr std::int64_t integer_min(int dtype) {
   return -static_cast<std::int64_t>(integer_max(dtype)) - 1;
 }
 
-// Letter case is ignored. JAGREDUCE_NONE for an unknown name.
+// Among the computed types. Letter case is ignored. JAGREDUCE_NONE for an unknown name.
 constexpr int dtype_named(std::string_view name) {
-  for (int dtype = 1; is_dtype(dtype); ++dtype) {
+  for (int dtype = 1; is_computed(dtype); ++dtype) {
     const std::string_view known = facts(dtype).name;
     bool same = name.size() == known.size();
     for (std::size_t k = 0; same && k < name.size(); ++k) {

@@ -25,7 +25,8 @@ constexpr int32_t promoted_dtype() {
 template <Buffer Out, Buffer... Inputs>
 constexpr bool accepts(std::initializer_list<Signature> signatures) {
   return std::ranges::any_of(signatures, [](const Signature& signature) {
-    return signature.values == promoted_dtype<Inputs...>() && signature.result == kDtypeOf<Out>;
+    return signature.values == computed_as(promoted_dtype<Inputs...>()) &&
+           signature.result == computed_as(kDtypeOf<Out>);
   });
 }
 
@@ -36,8 +37,8 @@ class Typed {
   Typed(jagreduce_kernel_table kernel_at, std::string_view reduction) {
     for (int64_t k = 0; const jagreduce_kernel* kernel = kernel_at(k); ++k) {
       const jagreduce_kernel_info& info = *jagreduce_describe(kernel);
-      if (info.values_dtype != promoted_dtype<Inputs...>() || info.result_dtype != kDtypeOf<Out> ||
-          reduction != info.reduction) {
+      if (info.values_dtype != computed_as(promoted_dtype<Inputs...>()) ||
+          info.result_dtype != computed_as(kDtypeOf<Out>) || reduction != info.reduction) {
         continue;
       }
       // The kernel that skips NaN comes first, and serves both rules unless another follows.
@@ -80,9 +81,19 @@ class Typed {
     call.arguments = arguments.data();
     call.argument_count = std::ssize(arguments);
     call.null = options.null.buffer;
+    call.rows = values.rows;
+    call.gather = options.gather.buffer;
+    call.any_order = options.same_bits ? 0 : 1;
+    jagreduce_across across{};
+    if (options.across != nullptr) {
+      across = {options.across->groups.buffer, options.across->offsets.buffer, 0};
+      call.across = &across;
+    }
     jagreduce_error error;
     const jagreduce_kernel* kernel = options.nan == Nan::skip ? skipping_ : propagating_;
-    if (const int32_t code = jagreduce_run(kernel, &call, &error)) throw Error(code, error);
+    const int32_t code = jagreduce_run(kernel, &call, &error);
+    if (options.across != nullptr) options.across->results = across.results;
+    if (code != JAGREDUCE_OK) throw Error(code, error);
   }
 
  private:

@@ -2,6 +2,7 @@
 // knows an operator only through these function pointers, and so is compiled once.
 #pragma once
 
+#include "cpu/loops/column_steps.hpp"
 #include "engine/kernel.hpp"
 
 namespace jagreduce::detail {
@@ -10,6 +11,10 @@ namespace jagreduce::detail {
 struct alignas(16) Untyped {
   char bytes[320];
 };
+
+// The vector loops may read this many values and mask entries from the start of a short list, or of
+// a round of a longer one. Near the end of the values they leave the work to the portable loops.
+inline constexpr int kReadAhead = 2 * kLanes;
 
 // Consecutive lists, with checked bounds that count from value `base`.
 struct Batch {
@@ -35,6 +40,7 @@ struct CpuLoops {
   void (*lists)(const Args&, const Batch&);
   // For each pass, folds a piece into a partial. A sequential pass goes on from what that holds.
   void (*pieces[kMostPasses])(const Args&, const void* context, const Piece&, void* partial);
+  const ColumnLoops* columns;  // null where those of a narrower instruction set serve
 };
 
 // One pass, a step at a time, on partials. That is fast enough for the results of a long list's
@@ -54,6 +60,7 @@ struct Scatter {
   Index parents;
   int64_t first_list;
   int64_t last_list;
+  bool any_order;  // even for an operator with lanes
 };
 
 // tuning::kBlockValues values of the lists [first_list, last_list), by parents that should ascend.
@@ -64,7 +71,7 @@ struct ParentBlock {
   const int64_t* parents;  // of the values from first_value on
 };
 
-// Loops in which each value steps its own list. They take no mask and no conversion, and are null
+// Loops in which each value steps its own list. They take no mask and no staging, and are null
 // for an operator that is not tuned, or has several passes.
 struct ByValueLoops {
   // Gives only the first output, and is null where that needs a count. Returns false if a parent is
@@ -80,7 +87,7 @@ struct CpuKernel {
   CpuLoops avx2;  // null functions where the operator has no vector form
   CpuLoops avx512;
   ByValueLoops by_value;
-  int longest_unmasked_piece;  // under a mask or a conversion, a piece is a chunk
+  int longest_unmasked_piece;  // under a mask, or if the values are staged, a piece is a chunk
   void (*make_context)(const Args&, int64_t list, void* context);
   int passes;
   CpuSteps steps[kMostPasses];

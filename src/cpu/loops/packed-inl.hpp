@@ -19,7 +19,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 template <class Op>
 struct Packed {
-  using Value = typename Op::Value;
+  using Value = Stored<typename Op::Value>;
   using D = hn::FixedTag<Value, 32 / sizeof(Value)>;
   using V = hn::Vec<D>;
   static constexpr int kCount = 32 / sizeof(Value);
@@ -93,7 +93,9 @@ struct Packed {
     auto low = hn::Zero(words);
     auto high = low;
     const auto load = [&](int at) HWY_ATTR {
-      return hn::Xor(hn::BitCast(d, hn::LoadU(D(), values + at)), hn::Set(d, kOffset));
+      const auto bits = hn::BitCast(d, hn::LoadU(D(), values + at));
+      if constexpr (std::is_same_v<typename Op::Value, bool>) return hn::Min(bits, hn::Set(d, 1));
+      return hn::Xor(bits, hn::Set(d, kOffset));
     };
     const auto add = [&](auto v) HWY_ATTR {
       if constexpr (sizeof(Value) == 1) {
@@ -125,26 +127,24 @@ struct Packed {
     return offset_sum - int64_t{kOffset} * length;
   }
 
+  // For a sum or an extreme.
   static HWY_INLINE Counted<Op, Positions32> fold(const Value* values, int length,
                                                   const ContextOf<Op, Positions32>& context) {
     const ShortcutFold<Op> run{context, values};
     if constexpr (SumsIntegers<Op>) {
       using State = typename NumberFold<Op>::State;
       return NumberFold<Op>{run}.finished(static_cast<State>(sum(values, length)), length);
-    } else if constexpr (SeeksExtreme<Op>) {
-      const Value best = extreme(values, length);
-      return run.found(best, find(values, length, best), length);
     } else {
       return NumberFold<Op>{run}.finished(extreme(values, length), length);
     }
   }
 };
 
-// Bools have to be made 0 or 1 first, and eight-byte sums gain nothing.
+// Eight-byte sums gain nothing. Two bools that are true can differ as bytes, which would mislead a
+// search.
 template <class Op>
-concept IsPacked =
-    !std::is_same_v<typename Op::Value, bool> &&
-    (KeepsExtreme<Op> || SeeksExtreme<Op> || (SumsIntegers<Op> && sizeof(typename Op::Value) < 8));
+concept IsPacked = KeepsExtreme<Op> ||(SumsIntegers<Op> && sizeof(typename Op::Value) < 8) ||
+                   (SeeksExtreme<Op> && !std::is_same_v<typename Op::Value, bool>);
 
 }  // namespace jagreduce::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

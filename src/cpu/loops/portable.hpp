@@ -1,4 +1,4 @@
-// The CPU loops in plain C++. They serve masks, complex types, operators that are not tuned, and
+// The CPU loops in plain C++. They serve complex types, operators that are not tuned, and
 // processors without a vector target.
 #pragma once
 

@@ -67,7 +67,7 @@ int64_t scatter(const Args& call, const Scatter& share) {
   if (Op::kTraits.has_positions && !args.global_positions) return -1;
 
   if constexpr (OutputCells<Op>::kExist) {
-    if (!args.has_extra_outputs && OutputCells<Op>::pay_off(share)) {
+    if (args.has_plain_output && OutputCells<Op>::pay_off(share)) {
       const OutputCells<Op> fold(args, 0);
       auto* out = static_cast<typename Op::Result*>(args.outputs[0]) + share.first_list;
       std::fill_n(out, lists, fold.of_empty);
@@ -86,10 +86,11 @@ int64_t scatter(const Args& call, const Scatter& share) {
   const Temporary<Counted<Op, Positions32>> cells(lists);
 #pragma GCC unroll 1
   for (int64_t list = 0; list < lists; ++list) cells[list] = {Op::identity(context_at(list)), 0};
+  const bool has_lanes = Op::kTraits.order == JAGREDUCE_ORDER_LANES && !share.any_order;
   const int64_t members =
       for_each_member<2>(share, cells.get(), [&](auto& cell, uint64_t list, int64_t i) {
         cell.acc = Op::step(cell.acc, values[i], static_cast<int32_t>(i), context_at(list));
-        return ++cell.count <= kLanes || Op::kTraits.order != JAGREDUCE_ORDER_LANES;
+        return ++cell.count <= kLanes || !has_lanes;
       });
   for (int64_t list = 0; members >= 0 && list < lists; ++list) {
     store_result<Op>(args, share.first_list + list, 0, cells[list], context_at(list));

@@ -1,8 +1,6 @@
 // Moves numbers between the lanes of vectors. Included once for each Highway target, so there is
 // no include guard.
 
-#include "cpu/loops/lanes-inl.hpp"
-
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 

@@ -3,7 +3,6 @@
 //
 // `Op` is the scalar operator, and `VectorOp` the same text compiled for this target.
 
-#include "cpu/loops/shuffles-inl.hpp"
 #include "engine/shortcuts.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -43,7 +42,7 @@ struct OperatorSteps {
   // The lanes whose lists have to be folded again, one by one.
   static HWY_INLINE unsigned given_up(const State& /*state*/) { return 0; }
 
-  [[nodiscard]] HWY_INLINE Acc end(const State& acc, Eight<int32_t> /*lengths*/) const {
+  [[nodiscard]] HWY_INLINE Acc end(const State& acc, Eight<uint32_t> /*present*/) const {
     return acc;
   }
 };
@@ -67,7 +66,7 @@ struct SmallSumSteps {
 
   static HWY_INLINE unsigned given_up(State /*sum*/) { return 0; }
 
-  static HWY_INLINE typename VectorOp::template Acc<M> end(State sum, Eight<int32_t> /*lengths*/) {
+  static HWY_INLINE typename VectorOp::template Acc<M> end(State sum, Eight<uint32_t> /*present*/) {
     return {convert<typename NumberFold<Op>::Field>(sum)};
   }
 };
@@ -101,8 +100,8 @@ struct SeekSteps {
     return 0;
   }
 
-  [[nodiscard]] HWY_INLINE auto end(const State& state, Eight<int32_t> lengths) const {
-    return VectorOp::choose(less(splat(Count{0}), convert<Count>(lengths)),
+  [[nodiscard]] HWY_INLINE auto end(const State& state, Eight<uint32_t> present) const {
+    return VectorOp::choose(less(splat(Count{0}), convert<Count>(bits_and(present, splat(1U)))),
                             VectorOp::load({state.best}, state.at, c), VectorOp::identity(c));
   }
 };

@@ -3,6 +3,7 @@
 
 #include "cpu/loops/parent_blocks.hpp"
 #include "cpu/loops/portable.hpp"
+#include "cpu/loops/portable_columns.hpp"
 #include "cpu/loops/scatter.hpp"
 
 namespace jagreduce::detail::cpu {
@@ -19,7 +20,7 @@ struct StepsOfPass {
   static void take(const Args& args, const void* context, int64_t value, int64_t position,
                    void* partial) {
     const auto& c = typed_context<Pass>(context);
-    const auto x = AnyInputsOf<Pass>::of(args)[value];
+    const auto x = read_item<Pass>(args, value);
     auto& [acc, count] = typed(partial);
     if constexpr (Pass::kTraits.filters) {
       acc = Pass::step(acc, x, position, c);
@@ -59,8 +60,14 @@ void make_context(const Args& args, int64_t list, void* context) {
 template <class Op>
 constexpr CpuKernel make_kernel(CpuLoops avx2 = {}, CpuLoops avx512 = {}) {
   constexpr Traits kTraits = Op::kTraits;
-  CpuKernel kernel{{portable_lists<Op>, {}}, avx2,           avx512, {}, kChunk,
-                   make_context<Op>,         kTraits.passes, {}};
+  CpuKernel kernel{{portable_lists<Op>, {}, &kPortableColumns<Op>},
+                   avx2,
+                   avx512,
+                   {},
+                   kChunk,
+                   make_context<Op>,
+                   kTraits.passes,
+                   {}};
   StepsOfPass<Op>::add_to(kernel);
   if constexpr (kTraits.is_tuned && kTraits.passes == 1) {
     // A count reads nothing, so the calls for its pieces would be most of its time.

@@ -100,13 +100,15 @@ struct OutputCells {
   static constexpr bool kExist = false;
 };
 
-// With lanes, a list's length would have to be known.
 template <AccumulatesInOutput Op>
-requires(Op::kTraits.order != JAGREDUCE_ORDER_LANES) struct OutputCells<Op> : OnOutput<Op> {
+requires(!SeeksExtreme<Op>) struct OutputCells<Op> : OnOutput<Op> {
   static constexpr bool kExist = true;
   using OnOutput<Op>::OnOutput;
 
-  static bool pay_off(const Scatter& /*share*/) { return true; }
+  // To keep the order of the lanes, a list's length would have to be known.
+  static bool pay_off(const Scatter& share) {
+    return Op::kTraits.order != JAGREDUCE_ORDER_LANES || share.any_order;
+  }
   JAGREDUCE_INLINE void step(typename Op::Result& cell, int64_t i) const {
     cell = this->stepped(cell, i);
   }

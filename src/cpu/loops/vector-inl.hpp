@@ -3,55 +3,27 @@
 //
 // `Op` is a pass of the scalar operator, and `VectorOp` the same text compiled for this target.
 
-#include "cpu/loops/across-inl.hpp"
-#include "cpu/loops/portable.hpp"
+// These have no include guards, so they are all included here, each after those that it uses.
+// clang-format off
+#include "cpu/loops/lanes-inl.hpp"
+#include "cpu/loops/shuffles-inl.hpp"
+#include "cpu/loops/sinks-inl.hpp"
+#include "cpu/loops/presence-inl.hpp"
+#include "cpu/loops/steps-inl.hpp"
+#include "cpu/loops/packed-inl.hpp"
+#include "cpu/loops/one_list-inl.hpp"
+#include "cpu/loops/vector_columns-inl.hpp"
+// clang-format on
 
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 
-// ParameterSource and OutputSink, for eight lists.
-struct EightParameters {
-  ParameterSource first;
-
-  template <class T>
-  [[nodiscard]] HWY_INLINE Eight<T> number(int k) const {
-    return splat(first.number<T>(k));
-  }
-  template <class T>
-  [[nodiscard]] HWY_INLINE Eight<T> per_list(int k) const {
-    return load_eight<T>(static_cast<const Stored<T>*>(first.args.parameters[k].per_list) +
-                         first.list);
-  }
-  [[nodiscard]] HWY_INLINE Eight<bool> given(int k) const { return splat(first.given(k)); }
-};
-
-struct EightOutputs {
-  const Args& args;
-  int64_t first_list;
-  int64_t base;
-  Eight<int32_t> starts;
-
-  [[nodiscard]] HWY_INLINE bool wants(int k) const { return args.outputs[k] != nullptr; }
-  template <class T>
-  HWY_INLINE void put(int k, Eight<T> values) const {
-    store_eight(values, static_cast<T*>(args.outputs[k]) + first_list);
-  }
-  template <class T>
-  HWY_INLINE void put_position(int k, Eight<T> local) const {
-    auto positions = convert<int64_t>(local);
-    if (args.global_positions) {
-      positions = select(less(positions, splat(int64_t{0})), positions,
-                         add(positions, add(convert<int64_t>(starts), splat(base))));
-    }
-    put(k, positions);
-  }
-};
-
 // Eight lists of up to kLanes values. Each lane goes through its own from left to right.
 struct Group {
   const int32_t* starts;
-  Eight<int32_t> lengths;
-  bool is_dense;  // all of its values lie among the kWidth from the first list's start
+  Eight<uint32_t> present;  // bit k says whether a list has a value k, and that is not missing
+  Eight<int32_t> counts;    // of those bits
+  bool is_dense;            // all of its values lie among the kWidth from the first list's start
 };
 
 // One pass.
@@ -70,7 +42,7 @@ struct VectorPass {
                                         const Group& group) {
     const int first = group.starts[0];
     const Eight<int32_t> places = subtract(load_eight<int32_t>(group.starts), splat(first));
-    const auto counts = convert<Count>(group.lengths);
+    const auto present = convert<Count>(group.present);
     const auto item_at = [&](int at) HWY_ATTR {
       Item<Op> item;
       for (int k = 0; k < kInputs; ++k) {
@@ -79,14 +51,15 @@ struct VectorPass {
       return item;
     };
     const auto step = [&](const State& state, const Item<Op>& x, int at) HWY_ATTR {
-      return steps.step(less(splat(Count{at}), counts), state, x, splat(BitsOf<Value>{at}));
+      return steps.step(has_bit(present, splat(Count{1} << at)), state, x,
+                        splat(BitsOf<Value>{at}));
     };
     const Item<Op> x = item_at(0);
     State state = step(steps.begin(x), x, 0);
     int at = 1;
     do {
       state = step(state, item_at(at), at);
-    } while (bits_of(less(splat(++at), group.lengths)) != 0);
+    } while (has_any_bit(shifted_right(group.present, splat(++at))));
     return state;
   }
 
@@ -105,23 +78,25 @@ struct VectorPass {
   // Any other group is transposed. Rounds of eight steps make the exit predictable for short lists.
   static HWY_INLINE State by_columns(const Steps& steps, const InputsOf<Op>& values,
                                      const Group& group) {
-    auto left = convert<Count>(group.lengths);
+    auto left = group.present;
     auto position = splat(BitsOf<Value>{0});
     Item<Op> items[4];
     load_four(values, group, 0, items);
     State state = steps.begin(items[0]);
     for (int at = 8;; at += 8) {
+      const auto present = convert<Count>(left);
 #pragma GCC unroll 2
       for (int half = 0; half < 8; half += 4) {
         if (half > 0) load_four(values, group, at - 4, items);
 #pragma GCC unroll 4
         for (int k = 0; k < 4; ++k) {
-          state = steps.step(less(splat(Count{half + k}), left), state, items[k], position);
+          state = steps.step(has_bit(present, splat(Count{1} << (half + k))), state, items[k],
+                             position);
           position = add(position, splat(BitsOf<Value>{1}));
         }
       }
-      if (bits_of(less(splat(at), group.lengths)) == 0) return state;
-      left = subtract(left, splat(Count{8}));
+      left = shifted_bits<-8>(left);
+      if (!has_any_bit(left)) return state;
       load_four(values, group, at, items);
     }
   }
@@ -134,24 +109,24 @@ struct VectorPass {
       using Earlier = typename VectorOp::Earlier;
       const auto acc =
           VectorPass<typename Op::Earlier, Earlier>::fold_group(values, group, c, given_up);
-      c = Earlier::carry(acc, convert<int64_t>(group.lengths), c);
+      c = Earlier::carry(acc, convert<int64_t>(group.counts), c);
     }
     const Steps steps{c};
     const State state =
         group.is_dense ? within_window(steps, values, group) : by_columns(steps, values, group);
     given_up |= Steps::given_up(state);
-    return steps.end(state, group.lengths);
+    return steps.end(state, group.present);
   }
 
   // Folds up to one piece of a list.
   static HWY_NOINLINE Counted<Op, Positions32> fold_alone(const Args& args,
                                                           const ContextOf<Op, Positions32>& context,
                                                           int64_t start, int length) {
-    using Fold = AcrossLanes<Op, VectorOp>;
-    if (!Fold::can_fold(length, args.value_count - start)) {
-      return cpu::portable_fold<Op>(args, context, start, length);
+    if constexpr (Op::kTraits.order != JAGREDUCE_ORDER_SEQUENTIAL) {
+      using Fold = OneList<Op, VectorOp>;
+      if (Fold::can_fold(args, start, length)) return Fold::fold(args, start, length, context);
     }
-    return Fold::fold(inputs_at<Op>(args, start), length, context);
+    return cpu::portable_fold<Op>(args, context, start, length);
   }
 
   // As fold_group, for one list.
@@ -174,51 +149,96 @@ struct VectorPass {
   }
 
   static constexpr void add_to(CpuLoops& loops) {
-    loops.pieces[Op::kTraits.pass] = piece;
+    constexpr bool kIsSequential = Op::kTraits.order == JAGREDUCE_ORDER_SEQUENTIAL;
+    loops.pieces[Op::kTraits.pass] = kIsSequential ? cpu::portable_piece<Op> : piece;
     if constexpr (Op::kTraits.pass > 0) {
       VectorPass<typename Op::Earlier, typename VectorOp::Earlier>::add_to(loops);
     }
   }
 };
 
+// Whether the values of eight lists lie among the `width` from the first list's start.
+HWY_INLINE bool lie_within(int width, const Batch& batch, int k) {
+  const int32_t first = batch.starts[k];
+  if (batch.contiguous) return batch.stops[k + kWidth - 1] - first <= width;
+  return bits_of(either(less(load_eight<int32_t>(batch.starts + k), splat(first)),
+                        less(splat(width),
+                             subtract(load_eight<int32_t>(batch.stops + k), splat(first))))) == 0;
+}
+
+template <class Op>
+HWY_INLINE void prefetch_group(const InputsOf<Op>& values, const Group& group) {
+  constexpr int kLine = cpu::kCacheLine / sizeof(typename Op::Value);
+  const int32_t* starts = group.starts;
+  prefetch_item<Op>(values, starts[0]);
+  if (group.is_dense) return;
+  if (static_cast<uint32_t>(starts[kWidth - 1] - starts[0]) < 3 * kLine) {
+    prefetch_item<Op>(values, starts[0] + kLine);
+    prefetch_item<Op>(values, starts[kWidth - 1]);
+  } else {
+    for (int lane = 1; lane < kWidth; ++lane) prefetch_item<Op>(values, starts[lane]);
+  }
+}
+
+// Reduces the lists from k on that have up to kLanes values. Lanes whose lists have to be folded
+// again, one by one, are added to `given_up`.
+template <class Op, class VectorOp>
+HWY_INLINE void reduce_group(const Args& args, const Batch& batch, int k, Eight<int32_t> lengths,
+                             unsigned& given_up) {
+  using Last = VectorPass<Op, VectorOp>;
+  const InputsOf<Op> values = inputs_at<Op>(args, batch.base);
+  Group group{batch.starts + k, low_bits(lengths), lengths, lie_within(kWidth, batch, k)};
+  const auto starts = load_eight<int32_t>(group.starts);
+  prefetch_group<Op>(values, group);
+
+  [[maybe_unused]] int32_t first_present[kWidth];
+  [[maybe_unused]] auto skipped = splat(0);
+  if (args.where.data != nullptr) {
+    group.present = bits_and(group.present, present_in_lists(args.where, batch.base, group.starts,
+                                                             lie_within(kLanes, batch, k)));
+    if (Op::kTraits.uses_count || Op::kTraits.passes > 1 || !args.has_plain_output) {
+      group.counts = count_bits(group.present);
+    }
+    // A search begins with a list's first value, so the missing ones before it are skipped.
+    if constexpr (SeeksExtreme<Op>) {
+      const auto below = bits_and(bits_not(group.present), subtract(group.present, splat(1U)));
+      skipped = bits_and(count_bits(below), splat(kLanes - 1));
+      store_eight(add(starts, skipped), first_present);
+      group.is_dense &= first_present[0] == group.starts[0];
+      group.starts = first_present;
+      group.present = shifted_right(group.present, skipped);
+    }
+  }
+
+  const int64_t list = batch.first_list + k;
+  auto c = VectorOp::template context<typename Last::M>(EightParameters{{args, list}});
+  auto acc = Last::fold_group(values, group, c, given_up);
+  if constexpr (SeeksExtreme<Op>) {
+    acc = VectorOp::template map<typename Last::M>(
+        acc, [](auto field) HWY_ATTR { return field; },
+        [skipped](auto at)
+            HWY_ATTR { return add(at, convert<BitsOf<typename Op::Value>>(skipped)); });
+  }
+  put_eight<Op, VectorOp>(EightOutputs{args, list, batch.base, starts}, acc,
+                          convert<int64_t>(group.counts), c);
+}
+
 template <class Op, class VectorOp>
 void vector_lists(const Args& call, const Batch& given) {
-  using Last = VectorPass<Op, VectorOp>;
-  using M = typename Last::M;
   const Args args = call;  // copies cannot alias the outputs, so they stay in registers
   const Batch batch = given;
-  const InputsOf<Op> values = inputs_at<Op>(args, batch.base);
-  // Lanes read up to kLanes values from a list's start, so those near the end go one by one.
   const auto last_safe_start = splat(
-      static_cast<int32_t>(lesser<int64_t>(args.value_count - batch.base - kLanes, INT32_MAX)));
+      static_cast<int32_t>(lesser<int64_t>(args.value_count - batch.base - kReadAhead, INT32_MAX)));
 
   for (int k = 0; k < batch.count; k += kWidth) {
     const int32_t* first = batch.starts + k;
     const int64_t list = batch.first_list + k;
     unsigned left = (1U << lesser(batch.count - k, kWidth)) - 1;  // for the loop at the end
     if (left == 0xFF && bits_of(less(last_safe_start, load_eight<int32_t>(first))) == 0) {
-      const auto starts = load_eight<int32_t>(first);
-      const auto lengths = subtract(load_eight<int32_t>(batch.stops + k), starts);
-      const auto longer = less(splat(kLanes), lengths);
-      left = bits_of(longer);
-      if (left != 0xFF) {
-        const Group group{first, select(longer, splat(0), lengths),
-                          batch.contiguous && batch.stops[k + kWidth - 1] - first[0] <= kWidth};
-        prefetch_item<Op>(values, first[0]);
-        for (int lane = 1; !group.is_dense && lane < kWidth; ++lane) {
-          prefetch_item<Op>(values, first[lane]);
-        }
-        auto c = VectorOp::template context<M>(EightParameters{{args, list}});
-        const auto acc = Last::fold_group(values, group, c, left);
-        const auto counts = convert<int64_t>(lengths);
-        const EightOutputs sink{args, list, batch.base, starts};
-        if constexpr (Op::kTraits.gives_positions) {
-          sink.put_position(0, VectorOp::finish(acc, counts, c));
-        } else {
-          sink.put(0, VectorOp::finish(acc, counts, c));
-        }
-        if (args.has_extra_outputs) VectorOp::extras(acc, counts, c, sink);
-      }
+      const auto lengths =
+          subtract(load_eight<int32_t>(batch.stops + k), load_eight<int32_t>(first));
+      left = bits_of(less(splat(kLanes), lengths));
+      if (left != 0xFF) reduce_group<Op, VectorOp>(args, batch, k, lengths, left);
     } else if (batch.longest < 2 * kLanes && k + 2 * kWidth > batch.count) {
       // The last few lists, if they are short, are quickest in a plain loop.
       return cpu::portable_lists<Op>(call, {list, batch.base, first, batch.stops + k,
@@ -228,8 +248,8 @@ void vector_lists(const Args& call, const Batch& given) {
       const int lane = std::countr_zero(left);
       const int64_t start = batch.base + first[lane];
       auto context = context_of<Op, Positions32>(args, list + lane);
-      const auto folded =
-          Last::fold_list(call, context, start, batch.stops[k + lane] - first[lane]);
+      const auto folded = VectorPass<Op, VectorOp>::fold_list(call, context, start,
+                                                              batch.stops[k + lane] - first[lane]);
       store_result<Op>(args, list + lane, start, folded, context);
     }
   }
@@ -239,7 +259,7 @@ void vector_lists(const Args& call, const Batch& given) {
 // short lists by a tenth or more. The others gain nothing that would repay compiling them twice.
 template <class Op>
 inline constexpr bool kIsWorthCompiling = HWY_TARGET != HWY_AVX3 || SeeksExtreme<Op> ||
-                                          (Op::kTraits.passes == 1 && Op::kTraits.inputs == 1 &&
+                                          (Op::kTraits.passes == 1 && Op::kTraits.inputs <= 2 &&
                                            !Op::kTraits.has_step && !Op::kTraits.has_per_list);
 
 template <class Op, class VectorOp>
@@ -249,6 +269,7 @@ constexpr CpuLoops make_loops() {
     loops.lists = vector_lists<Op, VectorOp>;
     VectorPass<Op, VectorOp>::add_to(loops);
   }
+  if constexpr (HWY_TARGET == HWY_AVX2) loops.columns = &kVectorColumns<Op, VectorOp>;
   return loops;
 }
 

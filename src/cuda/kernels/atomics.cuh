@@ -1,5 +1,6 @@
 // Parents in any order, for operators whose result cannot depend on order and whose accumulator
-// fits a word: each value updates its list's cell atomically.
+// fits a word, and for float sums whose caller allows any order: each value updates its list's cell
+// atomically.
 #pragma once
 
 #include "cuda/kernels/order.cuh"
@@ -14,9 +15,11 @@ struct Cells {
   using Acc = typename Op::template Acc<Positions32>;
   using Word = std::conditional_t<sizeof(Acc) <= 4, unsigned, unsigned long long>;
 
-  static constexpr bool kPossible = Op::kTraits.order == JAGREDUCE_ORDER_ANY && sizeof(Acc) <= 8 &&
-                                    Op::kTraits.passes == 1 && !Op::kTraits.uses_count &&
-                                    !Op::kTraits.has_per_list;
+  static constexpr bool kPossible =
+      (Op::kTraits.order == JAGREDUCE_ORDER_ANY ||
+       (Op::kTraits.adds_floats && Op::kTraits.order == JAGREDUCE_ORDER_LANES)) &&
+      sizeof(Acc) <= 8 && Op::kTraits.passes == 1 && !Op::kTraits.uses_count &&
+      !Op::kTraits.has_per_list;
   static constexpr bool kAreResults = Op::kTraits.acc_is_result && sizeof(Acc) == sizeof(Word);
 
   __device__ __forceinline__ static Word pack(const Acc& acc) {
@@ -62,10 +65,9 @@ __global__ __launch_bounds__(kBlockThreads) void visit_cells(const Launch launch
   }
 }
 
-// The ways to add a loaded value to its cell. Any operator can compare and swap.
 template <class Op, class Word, class Acc, class Context>
-__device__ __forceinline__ void update(Word* cell, const Acc& loaded, const Context& context,
-                                       const Index& /*index*/) {
+__device__ __forceinline__ void compare_and_swap(Word* cell, const Acc& loaded,
+                                                 const Context& context) {
   for (auto seen = __ldcg(cell);;) {
     const auto next = Cells<Op>::pack(Op::combine(Cells<Op>::unpack(seen), loaded, context));
     if (next == seen) break;
@@ -73,6 +75,24 @@ __device__ __forceinline__ void update(Word* cell, const Acc& loaded, const Cont
     if (found == seen) break;
     seen = found;
   }
+}
+
+// The ways to add a loaded value to its cell. Any operator can compare and swap.
+template <class Op, class Word, class Acc, class Context>
+__device__ __forceinline__ void update(Word* cell, const Acc& loaded, const Context& context,
+                                       const Index& /*index*/) {
+  compare_and_swap<Op>(cell, loaded, context);
+}
+
+// The hardware's addition of floats flushes subnormal numbers to zero. That changes no sum to which
+// a number of 2^-100 or more is added, and the rare smaller ones go the slow way.
+template <class Op, class Word, class Acc, class Context>
+requires(Op::kTraits.adds_floats) __device__ __forceinline__
+    void update(Word* cell, const Acc& loaded, const Context& context, const Index& /*index*/) {
+  const auto [number] = loaded;
+  if (sizeof(number) == 4 && scalar::absolute(number) < 0x1p-100F)
+    return compare_and_swap<Op>(cell, loaded, context);
+  atomicAdd(reinterpret_cast<std::remove_const_t<decltype(number)>*>(cell), number);
 }
 
 template <class Op, class Word, class Acc, class Context>
@@ -109,7 +129,7 @@ __global__ __launch_bounds__(kBlockThreads) void scatter_to_cells(const Launch l
   const int64_t i = grid_thread();
   if (i >= launch.index.values) return;
   const auto context = context_of<Op, Positions32>(args, 0);
-  const auto x = args.converts ? AnyInputsOf<Op>::of(args)[i] : InputsOf<Op>::of(args)[i];
+  const auto x = args.converts ? read_item<Op>(args, i) : InputsOf<Op>::of(args)[i];
   const auto list = static_cast<uint64_t>(launch.index.at(i));
   const auto loaded = Op::load(x, static_cast<int32_t>(i), context);
   if (args.where.excludes(i)) return;

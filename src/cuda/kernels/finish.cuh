@@ -14,8 +14,32 @@ __device__ __noinline__ Partial<Op> fold_partials_by_warp(const PartialFold<Op> 
   return fold_by_warp<kRounds>(fold, length);
 }
 
+// One column of a long list, by its slot.
+struct LongColumn {
+  Span span;  // with the number of the result in place of the list's
+  int64_t first_partial;
+};
+
+__device__ __forceinline__ bool is_in_use(const Launch& launch, int64_t slot) {
+  const ScratchHeader& header = *launch.header;
+  if (launch.queues.first_chunks == nullptr)
+    return slot < launch.slots && launch.slot_is_used[slot] != 0;
+  return header.overflowed == 0 &&
+         slot < static_cast<int64_t>(header.long_lists_and_chunks >> 32) * launch.args.columns;
+}
+
+__device__ __noinline__ inline LongColumn long_column_at(const Launch& launch, int64_t slot) {
+  if (launch.queues.first_chunks == nullptr)
+    return {launch.long_lists[slot], first_partial(launch.long_lists[slot].start)};
+  const int64_t columns = launch.args.columns;
+  const Span span = launch.long_lists[slot / columns];
+  return {{span.list * columns + slot % columns, span.start, span.stop},
+          first_partial_of_column(launch, slot / columns, slot % columns)};
+}
+
 template <class Op>
-__global__ __launch_bounds__(kFinishThreads) void finish_long_lists(const Launch launch) {
+__global__ __launch_bounds__(kFinishThreads) void finish_long_lists(
+    const JAGREDUCE_SHARED_PARAMETER Launch launch) {
   // Neighbouring slots go to different blocks, in runs of a warp, so that they share the work.
   const auto slot_of = [](unsigned thread) {
     return (int64_t{thread / kWarp} * gridDim.x + blockIdx.x) * kWarp + thread % kWarp;
@@ -30,34 +54,32 @@ __global__ __launch_bounds__(kFinishThreads) void finish_long_lists(const Launch
     return;
   }
   if (launch.header->uses_slots == 0) return;
-  const bool is_used =
-      slot_of(threadIdx.x) < launch.slots && launch.slot_is_used[slot_of(threadIdx.x)] != 0;
+  const bool is_used = is_in_use(launch, slot_of(threadIdx.x));
   __syncthreads();
 
   const auto chunks_of = [](const Span& span) { return ceil_div(span.stop - span.start, kChunk); };
-  const auto partials_of = [&](const Span& span) {
-    return static_cast<Partial<Op>*>(launch.partials) + first_partial(span.start);
+  const auto partials_of = [&](const LongColumn& column) {
+    return static_cast<Partial<Op>*>(launch.partials) + column.first_partial;
   };
-  const auto kept_context = [&](const Span& span) {
-    return static_cast<ContextOf<Op, Positions64>*>(launch.contexts) + span.start / kChunk;
-  };
-  const auto fold_of = [&](const Span& span, int64_t first, int64_t stride) {
+  auto* contexts = static_cast<ContextOf<Op, Positions64>*>(launch.contexts);
+  const auto fold_of = [&](int64_t slot, const LongColumn& column, int64_t first, int64_t stride) {
     return PartialFold<Op>{Op::kTraits.pass == 0
-                               ? context_of<Op, Positions64>(launch.args, span.list)
-                               : *kept_context(span),
-                           partials_of(span) + first * stride, stride};
+                               ? context_of<Op, Positions64>(launch.args, column.span.list)
+                               : contexts[slot],
+                           partials_of(column) + first * stride, stride};
   };
 
   // A thread finishes each list of few chunks, and queues the others.
   if (is_used) {
-    const Span span = launch.long_lists[slot_of(threadIdx.x)];
-    if (chunks_of(span) > kLanes) {
+    const int64_t slot = slot_of(threadIdx.x);
+    const LongColumn column = long_column_at(launch, slot);
+    if (chunks_of(column.span) > kLanes) {
       queue[atomicAdd(&queued, 1)] = static_cast<uint16_t>(threadIdx.x);
     } else {
-      const auto fold = fold_of(span, 0, 1);
-      complete_pass<Op>(launch.args, span,
-                        fold_by_thread<2>(fold, static_cast<int>(chunks_of(span))), fold.context,
-                        kept_context(span));
+      const auto fold = fold_of(slot, column, 0, 1);
+      complete_pass<Op>(launch.args, column.span,
+                        fold_by_thread<2>(fold, static_cast<int>(chunks_of(column.span))),
+                        fold.context, contexts + slot);
     }
   }
   __syncthreads();
@@ -69,23 +91,25 @@ __global__ __launch_bounds__(kFinishThreads) void finish_long_lists(const Launch
   const bool leads = threadIdx.x % kWarp == 0;
 #pragma unroll 1
   for (int k = 0; k < queued; ++k) {
-    const Span span = launch.long_lists[slot_of(queue[k])];
-    int64_t count = chunks_of(span);
+    const int64_t slot = slot_of(queue[k]);
+    const LongColumn column = long_column_at(launch, slot);
+    int64_t count = chunks_of(column.span);
     int64_t stride = 1;
     for (; count > kChunk; count = ceil_div(count, kChunk), stride *= kChunk) {
       for (int64_t first = int64_t{warp} * kChunk; first < count; first += kWarps * kChunk) {
-        const auto folded = fold_partials_by_warp(
-            fold_of(span, first, stride), static_cast<int>(lesser<int64_t>(kChunk, count - first)));
+        const auto folded =
+            fold_partials_by_warp(fold_of(slot, column, first, stride),
+                                  static_cast<int>(lesser<int64_t>(kChunk, count - first)));
         __syncwarp();
-        if (leads) partials_of(span)[first * stride] = folded;
+        if (leads) partials_of(column)[first * stride] = folded;
       }
       __syncthreads();
     }
     if (k % kWarps != warp) continue;
-    const auto fold = fold_of(span, 0, stride);
+    const auto fold = fold_of(slot, column, 0, stride);
     const auto folded = fold_partials_by_warp(fold, static_cast<int>(count));
     __syncwarp();
-    if (leads) complete_pass<Op>(launch.args, span, folded, fold.context, kept_context(span));
+    if (leads) complete_pass<Op>(launch.args, column.span, folded, fold.context, contexts + slot);
   }
 }
 

@@ -2,6 +2,7 @@
 // are read again, from global memory, once finish.cuh has completed the pass before.
 #pragma once
 
+#include "cuda/kernels/columns.cuh"
 #include "cuda/kernels/warps.cuh"
 
 namespace jagreduce::detail::cuda {
@@ -9,22 +10,23 @@ namespace jagreduce::detail::cuda {
 // The whole warp must call it; lane 0 has the result.
 template <class Pass>
 __device__ __forceinline__ Counted<Pass, Positions32> fold_chunk(
-    const Args& args, const ContextOf<Pass, Positions32>& context, int64_t start, int length) {
+    const Launch& launch, const ContextOf<Pass, Positions32>& context, int64_t start, int length) {
+  const Args& args = launch.args;
   if constexpr (Pass::kTraits.is_tuned) {
-    if (args.where.data == nullptr && !args.converts) {
+    if (args.where.data == nullptr && !args.needs_staging()) {
       return fold_by_warp<tuning::rounds_in_flight(Pass::kTraits.inputs)>(
           unmasked_fold<Pass>(context, inputs_at<Pass>(args, start)), length);
     }
   }
-  return fold_by_warp<2>(masked_fold<Pass, Positions32, AnyInputsOf<Pass>>(args, context, start),
-                         length);
+  const OneColumn<Pass> fold{launch, context, {launch, start, 0}};
+  return fold_columns_by_group<1>(fold, length, UINT32_MAX);
 }
 
 // Neighbouring chunks go to different warps. Each lane looks at one place for a partial, and then
 // the warp folds those that are in use.
 template <class Pass>
 __global__ __launch_bounds__(kWarpsThreads, kResidentWarpBlocks<Pass>) void fold_chunks_again(
-    const Launch launch) {
+    const JAGREDUCE_SHARED_PARAMETER Launch launch) {
   let_next_kernel_start();
   wait_for_earlier_kernel();
   if (launch.header->bad != 0 || launch.header->uses_slots == 0) return;
@@ -45,7 +47,7 @@ __global__ __launch_bounds__(kWarpsThreads, kResidentWarpBlocks<Pass>) void fold
       const auto* contexts = static_cast<const ContextOf<Pass, Positions64>*>(launch.contexts);
       const int64_t start = span.start + chunk * kChunk;
       const auto folded =
-          fold_chunk<Pass>(launch.args, context_in<Pass, Positions32>(contexts[slot]), start,
+          fold_chunk<Pass>(launch, context_in<Pass, Positions32>(contexts[slot]), start,
                            static_cast<int>(lesser<int64_t>(kChunk, span.stop - start)));
       if (lane != 0) continue;
       static_cast<Partial<Pass>*>(launch.partials)[place] =

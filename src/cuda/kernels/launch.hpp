@@ -18,12 +18,54 @@ struct ScratchHeader {
   // Whether any slot can be in use. For an operator of one pass, tiles take that for granted: they
   // all read this header, and writes to it would stall them.
   int uses_slots;
+  // What is in the ListQueues. The second has the number of long lists in its upper half.
+  unsigned long long middling_lists;
+  unsigned long long long_lists_and_chunks;
+  int overflowed;
+};
+
+struct alignas(16) MiddlingList {
+  int64_t start;
+  int64_t number_and_length;  // number * kChunk + length - 1
+};
+
+// Where columns.cuh leaves the lists of over kLanes items. Only lists that overlap can overflow
+// them.
+struct ListQueues {
+  MiddlingList* middling;
+  int64_t* first_chunks;  // of the lists in Launch::long_lists, counted over all of them
+  int64_t most_middling;
+  int64_t most_long;
+  int64_t most_chunks;
+};
+
+// Up to kChunk consecutive items of one group.
+struct AcrossChunk {
+  int64_t group;
+  int64_t first;
+  int64_t position;  // of the first item in the group
+  int length;
+  bool is_whole;             // the group has no other
+  uint32_t longest[kLanes];  // among each kLanes items; UINT32_MAX stands for any greater length
+};
+
+// One level of the one order across lists. Its items are the lists, or else the chunks of the level
+// below. Lengths, results and places all count values, each of which has Args::columns columns.
+struct AcrossLevel {
+  Index groups;                 // of the lists, at every level
+  const int64_t* results;       // the offsets of the groups' results; null within lists
+  const int64_t* first_chunks;  // of each group
+  const AcrossChunk* chunks;
+  const int64_t* places;  // the offsets of the chunks' partials
+  int64_t chunk_count;
+  const int64_t* places_below;
+  const void* partials_below;
 };
 
 struct Launch {
   Args args;
   Index index;
-  IndexError* status;
+  IndexError* status;  // null if nobody will read it
   ScratchHeader* header = nullptr;
   Cut* cuts = nullptr;  // tiles + 1 of them
   int64_t tiles = 0;
@@ -37,22 +79,47 @@ struct Launch {
   // chunk within its list, counted from 1. A partial that is not in use has 0.
   void* contexts = nullptr;
   uint32_t* chunk_marks = nullptr;
+
+  // The rest is for columns.cuh.
+  ListQueues queues{};
+  AcrossLevel across{};
+  int64_t most_tasks = 0;  // threads of the first kernel, or tasks of a later one
+  int narrow_row_bytes =
+      0;  // of the first input, if items are its rows and one task reads them whole
+  bool items_are_rows = false;    // there is no mask, no gather, and no reduction across lists
+  bool has_aligned_rows = false;  // each four columns of the input and the output are one vector
+  bool wants_first_output_alone = false;
+
+  JAGREDUCE_INLINE bool is_across() const { return across.results != nullptr; }
 };
 
 // Starts all kernels of one strategy, and returns a cudaError_t. Null where an operator lacks it.
 using Launcher = int (*)(const Launch&, void* stream);
 
+// The kernels of columns.cuh that give a thread some number of columns.
+struct ColumnLaunchers {
+  Launcher short_segments;
+  Launcher chunks[kMostPasses];
+};
+
 struct CudaKernel {
   Launcher sequential;     // the only strategy of an operator that goes left to right
-  Launcher general_tiles;  // every other operator has these, which take masks and conversions
-  Launcher tiles;          // these three are for tuned operators, and take no conversion
+  Launcher general_tiles;  // every other operator has these, which take masks and staging
+  Launcher tiles;          // these three are for tuned operators, and take no staging
   Launcher direct;
   Launcher warps;
   Launcher atomics;
+  ColumnLaunchers one_column;
+  ColumnLaunchers four_columns;
+  Launcher finish[kMostPasses];
+  Launcher chunk_results[kMostPasses];
+  Launcher overlapping;
+  int passes;
   int partial_size;
-  int context_size;         // 0 for an operator of one pass
-  int cell_size;            // of the accumulator that atomics update
-  bool cell_has_positions;  // of 32 bits
+  int context_size;          // 0 for an operator of one pass
+  int cell_size;             // of the accumulator that atomics update
+  bool cell_has_positions;   // of 32 bits
+  bool atomics_change_bits;  // they add floats in any order
 };
 
 JAGREDUCE_INLINE int64_t long_list_slots(int64_t values) { return values / kChunk + 1; }
@@ -61,5 +128,13 @@ JAGREDUCE_INLINE int64_t long_list_slots(int64_t values) { return values / kChun
 JAGREDUCE_INLINE int64_t first_partial(int64_t list_start) { return list_start / kChunk * 2; }
 JAGREDUCE_INLINE int64_t slot_of_first_partial(int64_t place) { return place / 2; }
 JAGREDUCE_INLINE int64_t partial_places(int64_t values) { return first_partial(values) + 2; }
+
+// A queued list has a run of partials for each of its columns.
+JAGREDUCE_INLINE int64_t first_partial_of_column(const Launch& launch, int64_t slot,
+                                                 int64_t column) {
+  const Span& span = launch.long_lists[slot];
+  return launch.queues.first_chunks[slot] * launch.args.columns +
+         column * ceil_div(span.stop - span.start, kChunk);
+}
 
 }  // namespace jagreduce::detail

@@ -6,6 +6,7 @@
 #include "cuda/kernels/direct.cuh"
 #include "cuda/kernels/finish.cuh"
 #include "cuda/kernels/later_passes.cuh"
+#include "cuda/kernels/overlapping.cuh"
 #include "cuda/kernels/sequential.cuh"
 #include "cuda/kernels/tiles.cuh"
 #include "cuda/kernels/warps.cuh"
@@ -30,6 +31,14 @@ inline Grid bounded_grid_of_warps(int64_t tasks, void* stream) {
                        stream);
 }
 
+template <class Pass>
+int launch_finish(const Launch& launch, void* stream) {
+  // The lists count too, because this grid also searches a bad index.
+  const int64_t threads = greater(launch.slots, launch.index.lists / kChunk);
+  return start(finish_long_lists<Pass>,
+               {blocks_for(threads, kFinishThreads), kFinishThreads, stream, 0, true}, launch);
+}
+
 // Follows the kernel that has left the first pass's results for the chunks of long lists. Runs the
 // passes up to this one over those lists.
 template <class Pass>
@@ -39,10 +48,7 @@ int finish_passes(const Launch& launch, void* stream) {
     JAGREDUCE_TRY(
         start(fold_chunks_again<Pass>, bounded_grid_of_warps(launch.slots, stream), launch));
   }
-  // The lists count too, because this grid also searches a bad index.
-  const int64_t threads = greater(launch.slots, launch.index.lists / kChunk);
-  return start(finish_long_lists<Pass>,
-               {blocks_for(threads, kFinishThreads), kFinishThreads, stream, 0, true}, launch);
+  return launch_finish<Pass>(launch, stream);
 }
 
 template <class Op, bool kGeneral>
@@ -72,7 +78,33 @@ int launch_direct(const Launch& launch, void* stream) {
 
 template <class Op>
 int launch_sequential(const Launch& launch, void* stream) {
-  return start(reduce_sequentially<Op>, grid_of_lists(launch.index, stream), launch);
+  const Args& args = launch.args;
+  if constexpr (Op::kTraits.is_tuned && Op::kTraits.passes == 1) {
+    if (launch.items_are_rows && args.row_inputs == 0 && !args.converts &&
+        args.value_count < INT32_MAX / 2) {
+      return start(reduce_sequentially<Op, true>, grid_of_lists(launch.index, stream), launch);
+    }
+  }
+  const Grid grid = launch.index.by_parents() ? grid_of_lists(launch.index, stream)
+                                              : plain_grid(launch.most_tasks, stream);
+  return start(reduce_sequentially<Op, false>, grid, launch);
+}
+
+template <class Op, int kWidth>
+int launch_short_segments(const Launch& launch, void* stream) {
+  return start(reduce_short_segments<Op, kWidth>,
+               {blocks_for(launch.most_tasks, kColumnThreads), kColumnThreads, stream, 0, true},
+               launch);
+}
+
+// For the kernels of columns.cuh that give each warp this many tasks at a time.
+template <void (*kKernel)(Launch), int kTasksPerWarp>
+int launch_tasks(const Launch& launch, void* stream) {
+  const int64_t blocks = blocks_for(launch.most_tasks, kColumnThreads / kWarp * kTasksPerWarp);
+  return start(
+      kKernel,
+      {lesser<int64_t>(blocks, tuning::kMostColumnBlocks), kColumnThreads, stream, 0, true},
+      launch);
 }
 
 template <class Op>
@@ -87,23 +119,32 @@ int launch_atomics(const Launch& launch, void* stream) {
 #undef JAGREDUCE_TRY
 
 template <class Pass>
-constexpr int largest_partial() {
-  if constexpr (Pass::kTraits.pass == 0)
-    return sizeof(Partial<Pass>);
-  else
-    return greater<int>(sizeof(Partial<Pass>), largest_partial<typename Pass::Earlier>());
+constexpr void add_passes(CudaKernel& kernel) {
+  constexpr int kPass = Pass::kTraits.pass;
+  kernel.partial_size = greater<int>(kernel.partial_size, sizeof(Partial<Pass>));
+  kernel.one_column.chunks[kPass] = launch_tasks<fold_column_chunks<Pass, 1>, kItemsInFlight<Pass>>;
+  kernel.finish[kPass] = launch_finish<Pass>;
+  kernel.chunk_results[kPass] = launch_tasks<fold_chunk_results<Pass>, 1>;
+  if constexpr (kPass > 0) add_passes<typename Pass::Earlier>(kernel);
 }
 
 template <class Op>
 constexpr CudaKernel make_kernel() {
   constexpr Traits kTraits = Op::kTraits;
   CudaKernel kernel{};
-  kernel.partial_size = largest_partial<Op>();
+  kernel.passes = kTraits.passes;
   kernel.context_size = kTraits.passes > 1 ? sizeof(ContextOf<Op, Positions64>) : 0;
   if constexpr (kTraits.has_sequential_pass) {
     kernel.sequential = launch_sequential<Op>;
   } else {
+    add_passes<Op>(kernel);
     kernel.general_tiles = launch_tiles<Op, true>;
+    kernel.one_column.short_segments = launch_short_segments<Op, 1>;
+    kernel.overlapping = launch_tasks<reduce_overlapping<Op>, 1>;
+    if constexpr (kFoldsFourColumns<Op>) {
+      kernel.four_columns = {launch_short_segments<Op, 4>,
+                             {launch_tasks<fold_column_chunks<Op, 4>, kItemsInFlight<Op>>}};
+    }
     if constexpr (kTraits.is_tuned) {
       kernel.tiles = launch_tiles<Op, false>;
       kernel.direct = launch_direct<Op>;
@@ -113,6 +154,7 @@ constexpr CudaKernel make_kernel() {
       kernel.atomics = launch_atomics<Op>;
       kernel.cell_size = sizeof(typename Cells<Op>::Word);
       kernel.cell_has_positions = kTraits.has_positions;
+      kernel.atomics_change_bits = kTraits.order != JAGREDUCE_ORDER_ANY;
     }
   }
   return kernel;

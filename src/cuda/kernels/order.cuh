@@ -40,38 +40,83 @@ __device__ __forceinline__ Counted<Pass, Positions32> for_next_pass(
   }
 }
 
-// Combines each group of kWidth lanes; its first has done so in the one order. The whole warp must
-// call it.
+// Combines a thread's state with that of the thread `half` above it. The whole warp must call it.
+template <class Fold, class State>
+__device__ __forceinline__ State combine_with_partner(const Fold& fold, const State& state,
+                                                      int half) {
+  const auto from_partner = [half](auto part) {
+    return shuffled(part, [half](auto word) { return __shfl_xor_sync(kWholeWarp, word, half); });
+  };
+  return fold.combine(state, Fold::moved(state, from_partner));
+}
+
+// Combines each group of kWidth lanes; its first has done so in the one order.
 template <int kWidth, class Fold>
 __device__ __forceinline__ auto fold_across(const Fold& fold, typename Fold::State state) {
 #pragma unroll
-  for (int half = kWidth / 2; half > 0; half /= 2) {
-    const auto from_partner = [half](auto part) {
-      return shuffled(part, [half](auto word) { return __shfl_xor_sync(kWholeWarp, word, half); });
-    };
-    state = fold.combine(state, Fold::moved(state, from_partner));
-  }
+  for (int half = kWidth / 2; half > 0; half /= 2) state = combine_with_partner(fold, state, half);
   return state;
 }
 
-// One thread folds up to kLanes items from left to right. Lengths differ across a warp, so steps
-// are predicated: a remainder loop would diverge.
-template <int kUnroll, int kBeforeLoop = 0, class Fold>
-__device__ __forceinline__ auto fold_by_thread(const Fold& fold, int length) {
+// One thread folds up to kLanes items from left to right, after waiting `delay` steps. Lengths
+// differ across a warp, so steps are predicated: a remainder loop would diverge.
+template <int kUnroll, class Fold>
+__device__ __forceinline__ auto fold_by_thread(const Fold& fold, int length, int delay = 0) {
   auto state = fold.identity();
-#pragma unroll
-  for (int k = 0; k < kBeforeLoop; ++k) {
-    if (k < length) state = fold.step(state, k);
-  }
 #pragma unroll 1
-  for (int first = kBeforeLoop; first < length; first += kUnroll) {
-    state = fold.step(state, first);
+  for (int first = -delay; first < length; first += kUnroll) {
 #pragma unroll
-    for (int k = 1; k < kUnroll; ++k) {
-      if (k < length - first) state = fold.step(state, first + k);
+    for (int k = 0; k < kUnroll; ++k) {
+      if (static_cast<uint32_t>(first + k) < static_cast<uint32_t>(length))
+        state = fold.step(state, first + k);
     }
   }
   return fold.finished(state, length);
+}
+
+// Sums and extremes of one-byte values can take four at a time.
+template <class Fold>
+concept TakesWords = std::is_same_v<Fold, NumberFold<typename Fold::Op>> &&
+                     sizeof(typename Fold::Value) == 1;
+
+template <TakesWords Fold>
+__device__ __forceinline__ int take_word(const Fold& fold, int state, uint32_t word) {
+  using Value = typename Fold::Value;
+  if constexpr (std::is_same_v<Value, bool>) {
+    const uint32_t trues = (((word & 0x7F7F7F7F) + 0x7F7F7F7F) | word) & 0x80808080;
+    if constexpr (Fold::kAdds) return state + __popc(trues);
+    return kWantsLeast<typename Fold::Op> ? (trues == 0x80808080 ? state : 0)
+                                          : (word != 0 ? 1 : state);
+  } else if constexpr (Fold::kAdds && std::is_unsigned_v<Value>) {
+    return state + static_cast<int>(__vsadu4(word, 0));
+  } else {
+#pragma unroll
+    for (int k = 0; k < 4; ++k) state = fold.take(state, static_cast<Value>(word >> 8 * k), 0);
+    return state;
+  }
+}
+
+// As fold_by_group, for values in shared memory, eight bytes to a load. It reads up to seven bytes
+// on either side of them.
+template <int kWidth, TakesWords Fold>
+__device__ __forceinline__ auto fold_by_words(const Fold& fold, int length) {
+  const int member = static_cast<int>(threadIdx.x % kWidth);
+  const int skew = static_cast<int>(reinterpret_cast<uintptr_t>(fold.values) % 8);
+  const auto* words = reinterpret_cast<const uint64_t*>(fold.values - skew);
+  const int last = (skew + length - 1) / 8;
+  const auto take = [&](int state, uint64_t word) {
+    return take_word(fold, take_word(fold, state, static_cast<uint32_t>(word)),
+                     static_cast<uint32_t>(word >> 32));
+  };
+  // Two threads take the first and the last word, with the bytes of other lists made harmless.
+  const uint64_t harmless = static_cast<uint8_t>(fold.identity()) * 0x0101010101010101U;
+  uint64_t own =
+      member == 0 ? UINT64_MAX << 8 * skew : UINT64_MAX >> 8 * (8 * last + 8 - skew - length);
+  if (member > 1) own = 0;
+  int state = take(fold.identity(), (words[member == 0 ? 0 : last] & own) | (harmless & ~own));
+#pragma unroll 1
+  for (int at = 1 + member; at < last; at += kWidth) state = take(state, words[at]);
+  return fold.finished(fold_across<kWidth>(fold, state), length);
 }
 
 // A group of kWidth threads folds over kLanes items. Each holds kLanes / kWidth of the order's
@@ -109,9 +154,6 @@ template <int kInFlight, class Fold>
 __device__ __forceinline__ auto fold_by_vectors(const Fold& fold, int length) {
   using Value = typename Fold::Value;
   constexpr int kPerVector = kVectorBytes / sizeof(Value);
-  struct alignas(kVectorBytes) Vector {
-    Stored<Value> values[kPerVector];
-  };
   const int lane = static_cast<int>(threadIdx.x % kWarp);
   const int skew = static_cast<int>(-reinterpret_cast<uintptr_t>(fold.values) % kVectorBytes);
   const int head = lesser<int>(skew / sizeof(Value), length);
@@ -133,11 +175,15 @@ __device__ __forceinline__ auto fold_by_vectors(const Fold& fold, int length) {
 #pragma unroll
     for (int k = 0; k < kInFlight; ++k) {
       if (k * kStride >= tail - at) break;
-      Vector vector;
-      std::memcpy(&vector, &loaded[k], kVectorBytes);
+      if constexpr (TakesWords<Fold>) {
+        state = take_word(fold, take_word(fold, state, loaded[k].x), loaded[k].y);
+        state = take_word(fold, take_word(fold, state, loaded[k].z), loaded[k].w);
+      } else {
+        const auto vector = with_bits_of<Array<Stored<Value>, kPerVector>>(loaded[k]);
 #pragma unroll
-      for (int j = 0; j < kPerVector; ++j) {
-        state = fold.take(state, static_cast<Value>(vector.values[j]), at + k * kStride + j);
+        for (int j = 0; j < kPerVector; ++j) {
+          state = fold.take(state, static_cast<Value>(vector.at[j]), at + k * kStride + j);
+        }
       }
     }
   }

@@ -28,8 +28,7 @@ __device__ __forceinline__ bool find_own_list(const Index& index, Span& span) {
   span = {grid_thread(), 0, 0};
   bool bad = index.by_parents() && share_of_parents_is_bad(index);
   if (span.list >= index.lists) return bad;
-  span = index.by_parents() ? span_by_parents(index, span.list)
-                            : Span{span.list, index.at(span.list), index.at(span.list + 1)};
+  span = index.by_parents() ? span_by_parents(index, span.list) : index.span_of(span.list);
   bad |= !index.is_list(span.start, span.stop);
   if (bad || span.start == span.stop) span.start = span.stop = 0;
   return bad;

@@ -14,7 +14,8 @@ __device__ __forceinline__ int64_t grid_threads() { return int64_t{gridDim.x} * 
 
 // A status keeps its first error.
 __device__ __forceinline__ void publish(IndexError* status, const IndexError& error) {
-  if (atomicCAS(reinterpret_cast<int*>(&status->fault), 0, static_cast<int>(error.fault)) != 0) {
+  if (status == nullptr ||
+      atomicCAS(reinterpret_cast<int*>(&status->fault), 0, static_cast<int>(error.fault)) != 0) {
     return;
   }
   status->kind = error.kind;
@@ -43,6 +44,7 @@ __device__ __noinline__ inline void report_from_grid(Index index, ScratchHeader*
 
 // Called by every thread of one block, which needs no scratch and no help from the others.
 __device__ __noinline__ inline void report_from_block(Index index, IndexError* status) {
+  if (status == nullptr) return;
   const volatile Fault& reported = status->fault;
   for (int64_t first = 0; first < index.entries(); first += blockDim.x) {
     const int64_t i = first + threadIdx.x;

@@ -1,10 +1,17 @@
 // Operators that must go left to right: one launch, and a thread for each list however long.
 #pragma once
 
+#include "cuda/kernels/columns.cuh"
 #include "cuda/kernels/own_list.cuh"
-#include "engine/folds.hpp"
 
 namespace jagreduce::detail::cuda {
+
+template <class Fold>
+__device__ __forceinline__ Fold from_item(Fold fold, int64_t item) {
+  fold.items.first += item;
+  fold.position += item;
+  return fold;
+}
 
 // A fold whose items are runs of kChunk^kLevel values, each reduced in the one order.
 template <class Values, int kLevel>
@@ -18,11 +25,17 @@ struct LevelFold : Values {
   __device__ typename Values::State step(const typename Values::State& state, int64_t i) const {
     const int64_t start = first + i * kRun;
     if constexpr (kLevel == 0) {
-      return Values::step(state, start);
+      auto next = state;
+      from_item(static_cast<const Values&>(*this), start).template take<1, 1>(&next, 0, 1, 1);
+      return next;
     } else {
       const LevelFold<Values, kLevel - 1> below{*this, start, lesser(start + kRun, last)};
       return Values::combine(state, below.reduced());
     }
+  }
+
+  __device__ static auto finished(const typename Values::State& state, int64_t /*length*/) {
+    return state;
   }
 
   __device__ typename Values::State reduced() const {
@@ -33,34 +46,60 @@ struct LevelFold : Values {
 // Another pass of the same operator may have lanes, and then this thread follows that order alone.
 // Four levels hold more values than any card.
 template <int kLevel = 3, class Fold>
-__device__ __forceinline__ auto fold_alone(const Fold& fold, int64_t length) {
-  if constexpr (Fold::Op::kTraits.order != JAGREDUCE_ORDER_LANES) {
-    return fold_left(fold, length);
-  } else {
+__device__ __forceinline__ auto fold_alone(const Fold& fold, const Span& segment) {
+  const int64_t length = segment.stop - segment.start;
+  if constexpr (Fold::Op::kTraits.order == JAGREDUCE_ORDER_LANES) {
     if constexpr (kLevel > 0) {
-      if (length <= LevelFold<Fold, kLevel>::kRun) return fold_alone<kLevel - 1>(fold, length);
+      if (length <= LevelFold<Fold, kLevel>::kRun) return fold_alone<kLevel - 1>(fold, segment);
     }
     return LevelFold<Fold, kLevel>{fold, 0, length}.reduced();
+  } else {
+    // Across lists, a chunk in which no list reaches the column is passed over.
+    const AcrossLevel& across = fold.launch.across;
+    const int64_t* places = fold.launch.is_across() && length > kLanes
+                                ? across.places + across.first_chunks[segment.list]
+                                : nullptr;
+    auto state = fold.identity();
+#pragma unroll 1
+    for (int64_t chunk = 0; chunk * kChunk < length; ++chunk) {
+      if (places != nullptr && places[chunk + 1] - places[chunk] <= fold.items.reach) continue;
+      state = fold_columns_by_thread(
+          from_item(fold, chunk * kChunk), state,
+          static_cast<int>(lesser<int64_t>(kChunk, length - chunk * kChunk)));
+    }
+    return state;
   }
 }
 
-template <class Op>
-__global__ __launch_bounds__(tuning::kBlockThreads) void reduce_sequentially(const Launch launch) {
+// kFlat is for one pass over a flat column of the operator's type, with no mask, whose positions
+// fit 32 bits. Parents may be the index only where a list has one result.
+template <class Op, bool kFlat>
+__global__ __launch_bounds__(tuning::kBlockThreads) void reduce_sequentially(
+    const JAGREDUCE_SHARED_PARAMETER Launch launch) {
   const Args& args = launch.args;
-  Span span;
-  const bool bad = find_own_list(launch.index, span);
-  if (span.list < launch.index.lists) {
-    reduce_list<Op, Positions64>(args, span.list, span.start, true, [&](auto pass, const auto& c) {
-      using Pass = decltype(pass);
-      const int64_t length = span.stop - span.start;
-      if constexpr (Op::kTraits.converts) {
-        if (args.converts) {
-          return fold_alone(masked_fold<Pass, Positions64, AnyInputsOf<Op>>(args, c, span.start),
-                            length);
-        }
-      }
-      return fold_alone(masked_fold<Pass, Positions64>(args, c, span.start), length);
-    });
+  OwnColumns own{};
+  bool bad = false;
+  if (kFlat || launch.index.by_parents()) {
+    bad = find_own_list(launch.index, own.segment);
+    own.result = own.segment.list < launch.index.lists ? own.segment.list : -1;
+  } else {
+    own = find_own_columns<1>(launch, bad);
+  }
+  const int64_t start = own.segment.start;
+  if (own.result >= 0) {
+    if constexpr (kFlat) {
+      reduce_list<Op, Positions32>(
+          args, own.result, start, true, [&](auto /*pass*/, const auto& c) {
+            return fold_by_thread<4>(unmasked_fold<Op>(c, inputs_at<Op>(args, start)),
+                                     static_cast<int>(own.segment.stop - start));
+          });
+    } else {
+      reduce_list<Op, Positions64>(args, own.result, start, true, [&](auto pass, const auto& c) {
+        return fold_alone(
+            OneColumn<decltype(pass), Positions64>{launch, c, {launch, start, own.column}},
+            own.segment);
+      });
+    }
   }
   if (__syncthreads_or(bad) != 0) report_from_block(launch.index, launch.status);
 }

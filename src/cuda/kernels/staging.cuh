@@ -20,6 +20,17 @@ JAGREDUCE_INLINE constexpr int staged_size(int bytes) {
   return (bytes + 2 * kVectorBytes - 1) / kVectorBytes * kVectorBytes;
 }
 
+// __pipeline_memcpy_async works out the address in shared memory anew for each copy.
+__device__ __forceinline__ void start_copying_vector(uint32_t shared_address, const char* source) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address), "l"(source)
+               : "memory");
+#else
+  *static_cast<uint4*>(__cvta_shared_to_generic(shared_address)) =
+      *reinterpret_cast<const uint4*>(source);
+#endif
+}
+
 // Starts copying bytes [first, first + count) of `buffer` to offset `room`, and returns the offset
 // at which they will lie. Copies are 16 bytes wide, except where that would leave the buffer.
 __device__ __forceinline__ int stage(const void* buffer, int64_t buffer_size, int64_t first,
@@ -30,11 +41,18 @@ __device__ __forceinline__ int stage(const void* buffer, int64_t buffer_size, in
   if (first >= skew && first + count + kVectorBytes <= buffer_size) {
     // Warps are lined up with cache lines, so that no line is asked for by two of them.
     const int before = static_cast<int>(reinterpret_cast<uintptr_t>(source - skew) % 128);
-#pragma unroll 2
-    for (int at = mine * kVectorBytes - before; at < skew + count;
-         at += kBlockThreads * kVectorBytes) {
-      if (at >= 0)
-        __pipeline_memcpy_async(tile_bytes() + room + at, source - skew + at, kVectorBytes);
+    constexpr int kRound = kBlockThreads * kVectorBytes;
+    const int end = skew + count;
+    int at = mine * kVectorBytes - before;
+    const char* from = source - skew + at;
+    auto to = static_cast<uint32_t>(__cvta_generic_to_shared(tile_bytes())) + room + at;
+#pragma unroll 1
+    for (; at < end; at += 4 * kRound, from += 4 * kRound, to += 4 * kRound) {
+      if (at >= 0) start_copying_vector(to, from);
+#pragma unroll
+      for (int k = 1; k < 4; ++k) {
+        if (k * kRound < end - at) start_copying_vector(to + k * kRound, from + k * kRound);
+      }
     }
   } else {
     const int head = lesser((kVectorBytes - skew) % kVectorBytes, count);
@@ -50,46 +68,76 @@ __device__ __forceinline__ int stage(const void* buffer, int64_t buffer_size, in
   return room + skew;
 }
 
-// As `stage`, for values that are stored as another type than To. `room` is aligned for it.
-template <class To>
-__device__ __noinline__ void stage_converted(const void* input, int dtype, int64_t first, int count,
-                                             int room) {
+// As `stage`, for values that are gathered, or stored as another type than To. `room` is aligned
+// for that. With a gather it also writes a byte for each value at `mask_room`, to say if it is
+// present.
+template <class To, bool kMayConvert>
+__device__ __noinline__ void stage_one_by_one(const void* input, int dtype, const Gather gather,
+                                              const Where where, int64_t first, int count, int room,
+                                              int mask_room) {
   constexpr int kInFlight = 4;
   auto* staged = reinterpret_cast<Stored<To>*>(tile_bytes() + room);
-  with_source_type<To>(dtype, [&](auto from) {
-    using From = decltype(from);
-    const Stored<From>* source = static_cast<const Stored<From>*>(input) + first;
 #pragma unroll 1
-    for (int at = threadIdx.x; at < count; at += kInFlight * kBlockThreads) {
-      Stored<From> loaded[kInFlight];
+  for (int at = threadIdx.x; at < count; at += kInFlight * kBlockThreads) {
+    int64_t rows[kInFlight];
 #pragma unroll
-      for (int k = 0; k < kInFlight; ++k)
-        loaded[k] = source[lesser(at + k * kBlockThreads, count - 1)];
+    for (int k = 0; k < kInFlight; ++k) rows[k] = first + lesser(at + k * kBlockThreads, count - 1);
+    if (gather.data != nullptr) {
+      bool excluded[kInFlight] = {};
 #pragma unroll
       for (int k = 0; k < kInFlight; ++k) {
+        excluded[k] = where.excludes(rows[k]);
+        rows[k] = gather.at(rows[k]);
+      }
+#pragma unroll
+      for (int k = 0; k < kInFlight; ++k) {
+        rows[k] = gather.row_of(excluded[k] ? -1 : rows[k]);
         if (at + k * kBlockThreads < count)
-          staged[at + k * kBlockThreads] = read_as<To, From>(loaded, k);
+          tile_bytes()[mask_room + at + k * kBlockThreads] = rows[k] >= 0 ? 1 : 0;
       }
     }
-  });
+    if (input == nullptr) continue;
+    To loaded[kInFlight] = {};
+    const auto load = [&](auto from) {
+#pragma unroll
+      for (int k = 0; k < kInFlight; ++k) {
+        if (rows[k] >= 0) loaded[k] = read_as<To, decltype(from)>(input, rows[k]);
+      }
+    };
+    if constexpr (kMayConvert) {
+      with_source_type<To>(dtype, load);
+    } else {
+      load(To{});
+    }
+#pragma unroll
+    for (int k = 0; k < kInFlight; ++k) {
+      if (at + k * kBlockThreads < count) staged[at + k * kBlockThreads] = loaded[k];
+    }
+  }
 }
 
 // Stages values [first, first + count) of every input, from offset `room` on.
-template <class Value, int kInputs, bool kMayConvert>
-__device__ __forceinline__ InPlace<Value, kInputs> stage_inputs(const Args& args, int64_t first,
-                                                                int count, int room) {
+template <class Op, bool kGeneral>
+__device__ __forceinline__ InputsOf<Op> stage_inputs(const Args& args, int64_t first, int count,
+                                                     int room, int mask_room) {
+  using Value = typename Op::Value;
   constexpr int kSize = sizeof(Value);
-  InPlace<Value, kInputs> staged{};
+  constexpr int kInputs = Op::kTraits.inputs;
+  InputsOf<Op> staged{};
 #pragma unroll
-  for (int k = 0; k < kInputs; ++k) {
+  for (int k = 0; k < greater(kInputs, 1); ++k) {
     int at = room;
     bool is_in_place = true;
-    if constexpr (kMayConvert) {
-      is_in_place = args.input_dtypes[k] == kDtypeOfValue<Value>;
-      if (!is_in_place)
-        stage_converted<Value>(args.inputs[k], args.input_dtypes[k], first, count, room);
+    if constexpr (kGeneral) {
+      is_in_place = args.gather.data == nullptr &&
+                    (!Op::kTraits.converts || args.input_dtypes[k] == kDtypeOfValue<Value>);
+      if (!is_in_place) {
+        stage_one_by_one<Value, Op::kTraits.converts>(kInputs > 0 ? args.inputs[k] : nullptr,
+                                                      args.input_dtypes[k], args.gather, args.where,
+                                                      first, count, room, mask_room);
+      }
     }
-    if (is_in_place)
+    if (kInputs > 0 && is_in_place)
       at = stage(args.inputs[k], args.value_count * kSize, first * kSize, count * kSize, room);
     staged.data[k] = reinterpret_cast<const Stored<Value>*>(tile_bytes() + at);
     room += staged_size(count * kSize);
@@ -114,7 +162,9 @@ __device__ __forceinline__ StagedWhere stage_where(const Args& args, int64_t fir
                                                    int length, int room) {
   // The pointer is made once, at the end: the compiler then knows that it is to shared memory.
   StagedWhere where{nullptr, 0, 31, -1};
-  if (args.where.data == nullptr) {
+  if (args.gather.data != nullptr) {
+    where.shift = 0;  // the values were staged with their mask
+  } else if (args.where.data == nullptr) {
     if (threadIdx.x == 0) tile_bytes()[room] = 1;
   } else {
     const int shift = args.where.is_bitmap ? 3 : 0;

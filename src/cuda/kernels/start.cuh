@@ -21,6 +21,14 @@ __device__ __forceinline__ void let_next_kernel_start() {
 #endif
 }
 
+// Functions that are not inlined take the launch by reference. This spares each thread a copy of
+// it.
+#if __CUDA_ARCH__ >= 700
+#define JAGREDUCE_SHARED_PARAMETER __grid_constant__
+#else
+#define JAGREDUCE_SHARED_PARAMETER
+#endif
+
 // For __launch_bounds__. Turing holds only 1024 threads per multiprocessor.
 constexpr int resident_blocks(int block_threads, int wanted_threads) {
 #if __CUDA_ARCH__ == 750

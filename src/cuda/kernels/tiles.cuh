@@ -6,11 +6,12 @@
 //
 // A list of up to kChunk values goes through all of its passes here, so it is read from global
 // memory once. The chunks of a longer list get the first pass, and their results go to scratch, for
-// finish.cuh. The "general" form of the kernel also takes a mask, and inputs of other types.
+// finish.cuh. The "general" form of the kernel also takes a mask, a gather, and inputs of other
+// types.
 #pragma once
 
-#include "cuda/kernels/staging.cuh"
 #include "cuda/kernels/start.cuh"
+#include "cuda/kernels/tile_queues.cuh"
 
 namespace jagreduce::detail::cuda {
 
@@ -26,41 +27,6 @@ struct TileShape {
   static_assert(kMostValues <= UINT16_MAX, "bounds are 16 bits wide");
 };
 
-// Work for a warp: a whole list, or a chunk of a long one.
-struct WarpTask {
-  uint16_t list;
-  uint16_t start;
-  uint16_t length;
-  uint16_t is_chunk;
-};
-
-// Falling offsets can ask for more than the queues hold; what does not fit is dropped, and the
-// tile gives up at the next barrier.
-template <int kMostValues>
-struct Queues {
-  static constexpr int kMostTasks = kMostValues / tuning::kLongestForGroup + 4;
-  static constexpr int kMostMiddling = kMostValues / kLanes + 1;
-
-  WarpTask tasks[kMostTasks];
-  uint16_t middling[kMostMiddling];
-  int task_count;
-  int middling_count;
-
-  __device__ __forceinline__ void add_middling(int list) {
-    const int slot = atomicAdd(&middling_count, 1);
-    if (slot < kMostMiddling) middling[slot] = static_cast<uint16_t>(list);
-  }
-
-  __device__ __forceinline__ void add_tasks(int list, int start, int stop, bool are_chunks) {
-    int slot = atomicAdd(&task_count, (stop - start + kChunk - 1) / kChunk);
-#pragma unroll 1
-    for (int at = start; at < stop && slot < kMostTasks; at += kChunk) {
-      tasks[slot++] = {static_cast<uint16_t>(list), static_cast<uint16_t>(at),
-                       static_cast<uint16_t>(lesser(int{kChunk}, stop - at)), are_chunks};
-    }
-  }
-};
-
 template <class Pass>
 constexpr auto first_pass() {
   if constexpr (Pass::kTraits.pass == 0)
@@ -68,6 +34,44 @@ constexpr auto first_pass() {
   else
     return first_pass<typename Pass::Earlier>();
 }
+
+// Where nearly all lists are empty and results are narrow, visiting each list would take longer
+// than memory does. Then all get the result of an empty list, and only those with values are
+// visited.
+template <class Op, bool kGeneral>
+__device__ __forceinline__ bool fill_if_sparse(const Launch& launch, const Cut& from,
+                                               const Cut& to) {
+  using Result = typename Op::Result;
+  if constexpr (kGeneral || sizeof(Result) > 2 || Op::kTraits.passes > 1 ||
+                Op::kTraits.has_per_list) {
+    return false;
+  } else {
+    const int lists = static_cast<int>(to.list - from.list);
+    if (!launch.index.by_parents() || !launch.args.has_plain_output ||
+        2 * (to.value - from.value) > lists)
+      return false;
+    const auto context = context_of<Op, Positions32>(launch.args, 0);
+    const Result of_empty = Op::finish(Op::identity(context), 0, context);
+    constexpr int kPerVector = kVectorBytes / sizeof(Result);
+    Array<Result, kPerVector> vector;
+    for (Result& result : vector.at) result = of_empty;
+    Result* out = static_cast<Result*>(launch.args.outputs[0]) + from.list;
+    const int head =
+        lesser<int>(-reinterpret_cast<uintptr_t>(out) % kVectorBytes / sizeof(Result), lists);
+    const int tail = lists - (lists - head) % kPerVector;
+    const int mine = static_cast<int>(threadIdx.x);
+#pragma unroll 1
+    for (int at = head + mine * kPerVector; at < tail; at += kBlockThreads * kPerVector) {
+      *reinterpret_cast<uint4*>(out + at) = with_bits_of<uint4>(vector);
+    }
+    if (mine < head) out[mine] = of_empty;
+    if (tail + mine < lists) out[tail + mine] = of_empty;
+    return true;
+  }
+}
+
+// How the threads of a tile find their lists.
+enum class Visit { kInTurn, kSorted, kByValue };
 
 // A staged tile. Its lists and values count from the first cut.
 template <class Op, bool kGeneral>
@@ -78,7 +82,6 @@ struct Tile {
   using Context = ContextOf<Op, Positions32>;
   // Unrolled loops take long to compile, so only tuned operators get them.
   static constexpr int kThreadSteps = Op::kTraits.is_tuned ? 4 : 1;
-  static constexpr int kStepsBeforeLoop = Op::kTraits.is_tuned ? tuning::kStepsBeforeLoop : 0;
   static constexpr int kWarpRounds = Op::kTraits.is_tuned ? 8 : 1;
 
   const Launch& launch;
@@ -129,26 +132,38 @@ struct Tile {
     }
   }
 
-  // Returns whether this thread met offsets that fall.
+  // A list that crosses a cut is long, however little of it is here.
+  __device__ __forceinline__ int first_whole() const { return from.inside_list() ? 1 : 0; }
+  __device__ __forceinline__ int last_whole() const { return lists - (last_goes_on ? 1 : 0); }
+
+  // The length that the lists seem to share, or 0.
+  __device__ __forceinline__ int common_length(int values) const {
+    const int length = lists > 1 ? bounds(1)[1] - bounds(1)[0] : 0;
+    return 2 * abs(length * lists - values) < lists ? length : 0;
+  }
+
+  // Takes slots [first, last): of the lists, of the queue's order, or of the values. Returns
+  // whether this thread met offsets that fall.
   template <class Work>
-  __device__ __forceinline__ int fold_short_lists(Work& queues) const {
-    // A list that crosses a cut is long, however little of it is here.
-    const int first_whole = from.inside_list() ? 1 : 0;
-    const int last_whole = lists - (last_goes_on ? 1 : 0);
-    if (threadIdx.x == kWarp && first_whole == 1 && lists > 0) queue_long(queues, 0);
-    if (threadIdx.x == 2 * kWarp && last_goes_on && last_whole >= first_whole) {
-      queue_long(queues, last_whole);
-    }
+  __device__ __forceinline__ int fold_short_lists(Work& queues, Visit visit, int first, int last,
+                                                  int delay) const {
+    if (threadIdx.x == kWarp && first_whole() == 1 && lists > 0) queue_long(queues, 0);
+    if (threadIdx.x == 2 * kWarp && last_goes_on && last_whole() >= first_whole())
+      queue_long(queues, last_whole());
     int falls = 0;
-    const uint16_t* mine = bounds(first_whole + threadIdx.x);
 #pragma unroll 1
-    for (int list = first_whole + threadIdx.x; list < last_whole;
-         list += kBlockThreads, mine += kBlockThreads * bounds_stride) {
+    for (int slot = first + threadIdx.x; slot < last; slot += kBlockThreads) {
+      int list = visit == Visit::kSorted ? queues.order[slot] : slot;
+      if (visit == Visit::kByValue) {
+        list = static_cast<int>(launch.index.at(from.value + slot) - first_list);
+        if (list < first_whole() || list >= last_whole() || bounds(list)[0] != slot) continue;
+      }
+      const uint16_t* mine = bounds(list);
       const int start = mine[0];
       const int length = mine[1] - start;
       if (static_cast<uint32_t>(length) <= kLanes) {
-        reduce(list, start, true, [length](const auto& folding) {
-          return fold_by_thread<kThreadSteps, kStepsBeforeLoop>(folding, length);
+        reduce(list, start, true, [=](const auto& folding) {
+          return fold_by_thread<kThreadSteps>(folding, length, delay);
         });
       } else if (length < 0) {
         falls = 1;
@@ -164,20 +179,30 @@ struct Tile {
   }
 
   template <class Work>
-  __device__ __forceinline__ void fold_middling_lists(const Work& queues) const {
-    // A thread of the group holds kLanes / kGroup accumulators where the order is fixed.
-    constexpr int kGroup = Op::kTraits.order == JAGREDUCE_ORDER_ANY ? 4 : 8;
-    const int count = queues.middling_count;
-    const int group_in_warp = static_cast<int>(threadIdx.x % kWarp / kGroup);
+  __device__ __forceinline__ void fold_middling_lists(const Work& queues, int count) const {
+    // A thread of the group holds kLanes / kGroup accumulators where the order is fixed. What a
+    // group does between passes costs the same for a small group as for a large one.
+    constexpr bool kIsSmall =
+        Op::kTraits.order == JAGREDUCE_ORDER_ANY ||
+        (Op::kTraits.passes > 1 && Op::kTraits.inputs == 1 && Op::kTraits.is_tuned && !kGeneral &&
+         sizeof(AccOf<Op, Positions32>) <= 8);
+    constexpr int kGroup = kIsSmall ? 4 : 8;
+    // The last warps go first: the first ones have had the most short lists.
+    const int thread = static_cast<int>(threadIdx.x ^ (kBlockThreads - kWarp));
+    const int group_in_warp = thread % kWarp / kGroup;
 #pragma unroll 1
-    for (int slot = static_cast<int>(threadIdx.x / kGroup); slot - group_in_warp < count;
-         slot += kBlockThreads / kGroup) {
-      const int list = queues.middling[lesser(slot, count - 1)];
+    for (int slot = thread / kGroup; slot - group_in_warp < count; slot += kBlockThreads / kGroup) {
+      const int list = queues.order[lesser(slot, count - 1)];
       const int start = bounds(list)[0];
       const int length = bounds(list)[1] - start;
-      reduce(list, start, threadIdx.x % kGroup == 0 && slot < count, [length](const auto& folding) {
-        return for_next_pass<kGroup>(fold_by_group<kGroup, 1>(folding, length));
-      });
+      reduce(list, start, threadIdx.x % kGroup == 0 && slot < count,
+             [length]<class Fold>(const Fold& folding) {
+               if constexpr (TakesWords<Fold>) {
+                 return fold_by_words<kGroup>(folding, length);
+               } else {
+                 return for_next_pass<kGroup>(fold_by_group<kGroup, 1>(folding, length));
+               }
+             });
     }
   }
 
@@ -195,10 +220,9 @@ struct Tile {
   template <class Work>
   __device__ __forceinline__ void fold_warp_tasks(const Work& queues) const {
     const bool leads = threadIdx.x % kWarp == 0;
-    // The last warps go first: the first ones are the likeliest to have had middling lists.
 #pragma unroll 1
-    for (int slot = static_cast<int>((kBlockThreads - 1 - threadIdx.x) / kWarp);
-         slot < queues.task_count; slot += kBlockThreads / kWarp) {
+    for (int slot = static_cast<int>(threadIdx.x / kWarp); slot < queues.task_count;
+         slot += kBlockThreads / kWarp) {
       const WarpTask task = queues.tasks[slot];
       const int64_t list = first_list + task.list;
       const auto by_warp = [&](auto pass, const Context& context) {
@@ -262,14 +286,12 @@ __global__ __launch_bounds__(kBlockThreads, resident_tile_blocks<Op, kGeneral>()
 
   const int after_bounds = (lists * kListWeight + kVectorBytes) / kVectorBytes * kVectorBytes;
   const auto values =
-      stage_inputs<typename Op::Value, Op::kTraits.inputs, (kGeneral && Op::kTraits.converts)>(
-          launch.args, from.value, length, after_bounds);
+      stage_inputs<Op, kGeneral>(launch.args, from.value, length, after_bounds, Shape::kRoom);
   typename Staged::Present present{};
   if constexpr (kGeneral) present = stage_where(launch.args, from.value, length, Shape::kRoom);
-  if (threadIdx.x == 0) {
-    queues.task_count = queues.middling_count = 0;
-    first_cut = from;
-  }
+  const bool is_filled = fill_if_sparse<Op, kGeneral>(launch, from, to);
+  queues.clear();
+  if (threadIdx.x == 0) first_cut = from;
   const bool out_of_bounds =
       Op::kTraits.is_tuned
           ? stage_bounds(index.data, index.dtype, index.by_parents(), from, origin, lists, length)
@@ -278,11 +300,39 @@ __global__ __launch_bounds__(kBlockThreads, resident_tile_blocks<Op, kGeneral>()
   const Staged tile{launch, first_cut,        first_cut.list,
                     lists,  to.inside_list(), index.by_parents() ? 2 : 1,
                     values, present};
-  if (out_of_bounds || __syncthreads_or(tile.fold_short_lists(queues)) != 0) {
+  if (out_of_bounds) {
     launch.header->bad = 1;
     return;
   }
-  tile.fold_middling_lists(queues);
+
+  Visit visit = is_filled ? Visit::kByValue : Visit::kInTurn;
+  int first = is_filled ? 0 : tile.first_whole();
+  int last = is_filled ? length : tile.last_whole();
+  int delay = 0;
+  int middling = 0;
+  bool may_queue = true;
+  if constexpr (Op::kTraits.is_tuned) {
+    // Lists of one even length begin in few banks of shared memory. Threads that share a bank then
+    // start at different steps, which leaves conflicts of two.
+    const int common = length >= 7 * lists ? tile.common_length(length) : 0;
+    if (common % 8 == 0)
+      delay =
+          static_cast<int>(threadIdx.x % kWarp) * (common & -common) / (2 * kWarp) % (kWarp / 2);
+    if (common == 0 && lists <= tuning::kMostSortedLists &&
+        length >= tuning::kSortedMeanLength * lists && lists > 2 * kWarp) {
+      visit = Visit::kSorted;
+      middling = queues.sort(first, last, tile.bounds_stride);
+      may_queue = last - first < lists || queues.class_sizes[queues.kLastClass] > 0;
+      last -= first;
+      first = middling;
+    }
+  }
+  const int falls = tile.fold_short_lists(queues, visit, first, last, delay);
+  if (may_queue && __syncthreads_or(falls) != 0) {
+    launch.header->bad = 1;
+    return;
+  }
+  tile.fold_middling_lists(queues, visit == Visit::kSorted ? middling : queues.middling_count);
   tile.fold_warp_tasks(queues);
 }
 

@@ -11,7 +11,11 @@ import numpy as np
 from . import _core
 
 _NUMBERS = dict(
-    zip("csilCSILfg", ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8"], strict=True)
+    zip(
+        "csilCSILefg",
+        ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"],
+        strict=True,
+    )
 )
 _BOOL, _NULL, _RUNS = "b", "n", "+r"
 OFFSET_DTYPES = {"+l": "i4", "+L": "i8", "+vl": "i4", "+vL": "i8"}

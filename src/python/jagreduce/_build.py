@@ -20,19 +20,12 @@ from ._errors import CompileError, SpecError
 NAMESPACE = "loaded"
 LIBRARY = "kernels.so"
 
-# The generator, and the headers that generated code includes.
+# The generator, the headers that generated code includes, and the flags that results depend on.
 _KIT = Path(__file__).parent / "_kit"
 _GENERATOR = _KIT / "jagreduce-codegen"
 
-# The flags about arithmetic are those of cmake/jagreduce-kernels.cmake. Results depend on them.
-_CXX_FLAGS = (
-    "-std=c++20 -O3 -DNDEBUG -fPIC -fvisibility=hidden "
-    "-fno-fast-math -ffp-contract=off -fno-math-errno"
-)
-_NVCC_FLAGS = (
-    "-std=c++20 -O3 -DNDEBUG -Xcompiler=-fPIC,-fvisibility=hidden -DJAGREDUCE_WITH_CUDA "
-    "--fmad=false --ftz=false --prec-div=true --prec-sqrt=true"
-)
+_CXX_FLAGS = "-std=c++20 -O3 -DNDEBUG -fPIC -fvisibility=hidden"
+_NVCC_FLAGS = "-std=c++20 -O3 -DNDEBUG -Xcompiler=-fPIC,-fvisibility=hidden -DJAGREDUCE_WITH_CUDA"
 # Relative, because nvcc hands its arguments to a shell, and splits them at commas.
 _INCLUDES = "-I. -Iinclude -isystem kit"
 
@@ -48,7 +41,7 @@ def for_cpu(spec: Spec) -> Path:
 
     def build(folder: Path) -> None:
         _generate(spec, folder)
-        flags = f"{_CXX_FLAGS} {_INCLUDES}"
+        flags = f"{_CXX_FLAGS} {(_KIT / 'cxx.flags').read_text()} {_INCLUDES}"
         _compile(compiler, f"{flags} -c cpu/kernels.cpp -o cpu.o", folder)
         _compile(compiler, f"{flags} -shared registry.cpp cpu.o -o {LIBRARY}", folder)
 
@@ -61,9 +54,11 @@ def for_gpu(spec: Spec, architecture: int) -> Path:
     cpu = for_cpu(spec)
 
     def build(folder: Path) -> None:
-        _generate(spec, folder)
-        shutil.copy(cpu / "cpu.o", folder)
-        flags = f"{_NVCC_FLAGS} {_INCLUDES} -arch=sm_{architecture}"
+        skipped = shutil.ignore_patterns("kit", LIBRARY)
+        shutil.copytree(cpu, folder, ignore=skipped, dirs_exist_ok=True)
+        flags = (
+            f"{_NVCC_FLAGS} {(_KIT / 'nvcc.flags').read_text()} {_INCLUDES} -arch=sm_{architecture}"
+        )
         _compile(nvcc, f"{flags} -shared registry.cpp cuda/kernels.cu cpu.o -o {LIBRARY}", folder)
 
     return _cached(spec, [cpu.name, *nvcc, version, str(architecture)], build)
@@ -98,7 +93,6 @@ def _generate(spec: Spec, folder: Path) -> None:
             "this jagreduce was built without its generator. Install yaml-cpp and nlohmann_json, "
             "and then install jagreduce again."
         )
-    (folder / "kit").symlink_to(_KIT.absolute())
     (folder / "spec").mkdir()
     (folder / "spec" / spec.name).write_bytes(spec.text)
     arguments = ["--namespace", NAMESPACE, "--out", "..", "./" + spec.name]
@@ -112,11 +106,12 @@ def _generate(spec: Spec, folder: Path) -> None:
 def _release() -> str:
     """Two builds from source can have one version number and different engines."""
     digest = hashlib.sha256()
-    for part in ("engine", "cpu/loops", "cuda/kernels"):
-        for header in sorted((_KIT / part).glob("*")):
-            digest.update(header.read_bytes())
-    size = _GENERATOR.stat().st_size if _GENERATOR.exists() else 0
-    return f"{_core.version()} {size} {digest.hexdigest()}"
+    files = [
+        Path(folder, name) for folder, _, names in os.walk(_KIT, followlinks=True) for name in names
+    ]
+    for file in sorted(filter(Path.exists, files)):
+        digest.update(file.read_bytes())
+    return f"{_core.version()} {digest.hexdigest()}"
 
 
 def _cached(spec: Spec, tools: list[str], build: Callable[[Path], None]) -> Path:
@@ -134,6 +129,7 @@ def _cached(spec: Spec, tools: list[str], build: Callable[[Path], None]) -> Path
             partial = folder.with_suffix(".partial")
             shutil.rmtree(partial, ignore_errors=True)  # left by a process that was killed
             partial.mkdir()
+            (partial / "kit").symlink_to(_KIT.absolute())
             try:
                 build(partial)
                 partial.rename(folder)

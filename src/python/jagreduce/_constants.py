@@ -7,11 +7,14 @@ DTYPES = {name: code for code, name in enumerate(DTYPE_NAMES) if code}
 BOOL, INT32, INT64, UINT8, UINT32, UINT64, FLOAT64 = (
     DTYPES[name] for name in ("bool", "int32", "int64", "uint8", "uint32", "uint64", "float64")
 )
+FLOAT32, BFLOAT16 = DTYPES["float32"], DTYPES["bfloat16"]
+HALVES = (DTYPES["float16"], BFLOAT16)
 
-OFFSETS, PARENTS, ASCENDING_PARENTS, STARTS_STOPS = range(4)
+OFFSETS, PARENTS, ASCENDING_PARENTS, STARTS_STOPS, LENGTHS = range(5)
 
-INPUT, NUMBER, PER_LIST, OUTPUT = range(4)
+OUTPUT = 3
 OPTIONAL = 1
+FOLLOWS_VALUES = 16
 
 GIVES_POSITIONS = 16
 EMPTY_IS_NULL = 64

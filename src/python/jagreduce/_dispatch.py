@@ -8,10 +8,13 @@ from ._arrow import is_arrow
 from ._arrow_column import reduce_arrow
 from ._flat import reduce_flat
 from ._nulls import is_awkward
-from ._request import Request, truth
+from ._plain import reduce_plain
+from ._request import INDEXES, Request, truth
 
 
 def reduce(request: Request) -> Any:
+    if (result := reduce_plain(request)) is not None:
+        return result
     results = reduce_flat(request) if request.lists.has_index() else _reduce_column(request)
     return results[0] if len(results) == 1 else tuple(results)
 
@@ -21,14 +24,16 @@ def _reduce_column(request: Request) -> list[Any]:
     awkward = is_awkward(kind)
     if not awkward and not is_arrow(kind):
         raise TypeError(
-            "give an index (offsets=, parents= with length=, or starts= with stops=), "
-            "or pass an Awkward array or an Arrow list column"
+            f"give an index ({INDEXES}), or pass an Awkward array or an Arrow list column"
         )
     for name, is_given in {
         "length": lists.length is not None,
         "ascending": truth(lists.ascending, "ascending"),
         "where": lists.where is not None and not awkward,
         "where_bit_offset": lists.where_bit_offset is not None,
+        "gather": lists.gather is not None,
+        "groups": lists.groups is not None,
+        "axis": lists.axis != -1,
         "out": options.out is not None,
         "return_empty": truth(options.return_empty, "return_empty"),
         "stream": options.stream is not None,

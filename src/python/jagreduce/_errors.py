@@ -2,10 +2,14 @@
 
 
 class InvalidIndexError(ValueError):
-    """A bad entry of parents, offsets, starts or stops: the lowest, and its value."""
+    """A bad entry of an index, a gather or groups: the lowest, and its value."""
 
     position: int
     value: int
+
+
+class OutputTooShortError(ValueError):
+    """Across lists, an array has no room for all results."""
 
 
 class CudaError(RuntimeError):
@@ -27,6 +31,7 @@ _BY_CODE: dict[int, type[Exception]] = {
     4: MemoryError,
     5: CudaError,
     6: CudaError,
+    8: OutputTooShortError,
 }
 
 

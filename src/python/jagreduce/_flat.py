@@ -11,14 +11,15 @@ import numpy as np
 
 from . import _core
 from ._arguments import dtype_code, exact_number
-from ._constants import BOOL, DTYPE_NAMES, EMPTY_IS_NULL, FLOAT64, INT64, UINT64
+from ._constants import DTYPE_NAMES, EMPTY_IS_NULL, INT64
 from ._errors import InvalidIndexError
-from ._index import restate_unsigned, set_index
-from ._kernels import Kernel, Slot, kernel_for
+from ._index import read_entries, restate_unsigned, set_gather, set_index
+from ._kernels import Kernel, kernel_for
 from ._libraries import NUMPY
 from ._nulls import Split, split_nulls
-from ._request import Lists, Options, Request, is_second_choice, thread_count, truth
-from ._workspace import Workspace, workspace_for
+from ._request import Lists, Request, is_second_choice, thread_count, truth
+from ._results import Results
+from ._workspace import Workspace, shape_of, workspace_for
 
 Splits = dict[str, Split]
 
@@ -55,71 +56,108 @@ def _run(
     threads = 0 if options.threads is None else thread_count(options.threads)
     wait = truth(options.check, "check")
     wants_empty = truth(options.return_empty, "return_empty")
+    is_across = lists.is_across()
     with workspace_for(next(iter(inputs.values()))[0], options.stream) as space:
-        kernel, call = _start_call(request, space, inputs)
+        kernel, call, row = _start_call(request, space, inputs)
         count = set_index(call, space, kind, index, lists.length)
         for name, given in request.numbers.items():
             slot = kernel.slots[name]
             call.set_number(slot.position, exact_number(given, name, slot.dtype))
+        results = Results(call, space, kernel, options, row)
         for name, (array, _) in per_list.items():
-            slot = kernel.slots[name]
-            call.set_array(slot.position, _per_list_view(space, array, slot, wait))
-        results = _set_outputs(call, space, kernel, options, count)
-        is_empty = is_null = None
-        if wants_empty or (per_list and any(mask is not None for _, mask in per_list.values())):
-            is_empty, view = space.new(count, BOOL)
-            call.set_empty(view)
-        if wants_nulls and kernel.flags & EMPTY_IS_NULL and "initial" not in request.numbers:
-            is_null, view = space.new(count, BOOL)
-            call.set_null(view)
+            results.set_parameter(kernel.slots[name], array, wait)
+        results.wants_empty = wants_empty or any(mask is not None for _, mask in per_list.values())
+        results.wants_null = (
+            wants_nulls and kernel.flags & EMPTY_IS_NULL != 0 and "initial" not in request.numbers
+        )
+        extras = _set_across(call, space, lists.groups) if is_across else []
+        index = {**index, "gather": lists.gather, "groups": lists.groups}
         try:
-            space.run(call, threads, wait)
+            if is_across:
+                results.run_across(lists.groups is not None, threads, wait)
+            else:
+                results.run(count, threads, wait)
         except InvalidIndexError as error:
             raise restate_unsigned(error, index) from None
     for name, (_, has_value) in per_list.items():
         if has_value is not None:
-            _refuse_needed_nulls(name, has_value, is_empty, is_list)
-    made = results if options.out is None else []
-    if wants_empty:
-        made = [*made, is_empty]
+            _refuse_needed_nulls(name, has_value, results.is_empty, is_list)
+    made = [
+        *(results.outputs if options.out is None else []),
+        *[results.is_empty] * wants_empty,
+        *extras,
+    ]
     if space.home is not NUMPY:
         sources = [array for array, _ in (*inputs.values(), *per_list.values())]
         sources += [*index.values(), lists.where, *request.numbers.values()]
         made = [space.home.finish(result, sources) for result in made]
-    return made if options.out is None else results + made, is_null
+    return made if options.out is None else results.outputs + made, results.is_null
 
 
-def _start_call(request: Request, space: Workspace, inputs: Splits) -> tuple[Kernel, _core.Call]:
-    """The kernel for the inputs' promoted dtype, and a call that has the inputs and their mask."""
-    lists, options = request.lists, request.options
+def _set_across(call: _core.Call, space: Workspace, groups: Any) -> list[Any]:
+    """Returns the offsets of the groups' results, if there are groups."""
+    if groups is None:
+        call.set_across(None, None)
+        return []
+    ((_, view),) = read_entries(space, {"groups": groups})
+    offsets, offsets_view = space.new(view.length, INT64)
+    call.set_across(view, offsets_view)
+    return [offsets]
+
+
+def _read_inputs(space: Workspace, inputs: Splits) -> tuple[list[_core.View], tuple[int, ...]]:
+    """The inputs, and the shape of a row of the first. The others may have one number for a row."""
     views: list[_core.View] = []
-    masks = []
-    dtype = 0
-    for name, (array, present) in inputs.items():
-        view = space.read(array, name)[1]
-        if views and view.length != views[0].length:
+    row: tuple[int, ...] = ()
+    for name, (given, _) in inputs.items():
+        array, view = space.read(given, name, rows=not views or bool(row))
+        own = shape_of(array)[1:] if view.columns else ()
+        if not views:
+            row = own
+        elif view.length != views[0].length:
             raise ValueError(
                 f"{name} has length {view.length}, but needs {views[0].length}, one per value"
             )
-        dtype = _core.promote(dtype, view.dtype) if views else view.dtype
+        elif own not in ((), row):
+            if view.columns != 1:
+                raise ValueError(
+                    f"{name} has rows of shape {own}, but needs rows of shape {row}, or one number per row"
+                )
+            view = space.read(space.copy(array, name) if view.has_gaps else array, name, rows=True)[
+                1
+            ]
+            view = view.reinterpreted(view.dtype, view.length)
         views.append(view)
-        if present is not None:
-            masks.append(present)
+    return views, row
+
+
+def _start_call(
+    request: Request, space: Workspace, inputs: Splits
+) -> tuple[Kernel, _core.Call, tuple[int, ...]]:
+    """The kernel for the inputs' promoted dtype, a call that has the inputs, and a row's shape."""
+    lists, options = request.lists, request.options
+    views, row = _read_inputs(space, inputs)
     kernel = kernel_for(
         request.table.address(space.gpu),
         request.reduction,
-        dtype,
+        functools.reduce(_core.promote, [view.dtype for view in views]),
         0 if options.dtype is None else dtype_code(options.dtype),
         is_second_choice(options.nan, "nan", "skip", "propagate"),
     )
     is_global = is_second_choice(options.positions, "positions", "local", "global")
     call = _core.Call(kernel.core, is_global)
+    if not truth(options.same_bits, "same_bits"):
+        call.allow_any_order()
     for position, view in enumerate(views):
         call.set_array(position, view)
-    if masks or lists.where is not None or lists.where_bit_offset is not None:
-        present = functools.reduce(operator.and_, masks) if masks else None
-        _set_where(call, space, lists, present, views[0].length)
-    return kernel, call
+    masks = [present for _, present in inputs.values() if present is not None]
+    present = functools.reduce(operator.and_, masks) if masks else None
+    count = views[0].length
+    if lists.gather is not None:
+        count, present = set_gather(call, space, lists.gather, present), None
+    if present is not None or lists.where is not None or lists.where_bit_offset is not None:
+        _set_where(call, space, lists, present, count)
+    return kernel, call, row
 
 
 def _set_where(call: _core.Call, space: Workspace, lists: Lists, present: Any, count: int) -> None:
@@ -147,26 +185,6 @@ def _set_where(call: _core.Call, space: Workspace, lists: Lists, present: Any, c
     call.set_where(view, bit_offset)
 
 
-def _per_list_view(space: Workspace, given: Any, slot: Slot, may_wait: bool) -> _core.View:
-    name, wanted = slot.name, DTYPE_NAMES[slot.dtype]
-    array, view = space.read(given, name)
-    if view.dtype == slot.dtype:
-        return view
-    widens = _core.promote(view.dtype, slot.dtype) == slot.dtype
-    may_compare = may_wait and hasattr(array, "any")
-    if not widens and (view.dtype > FLOAT64 or not may_compare):
-        raise TypeError(f"{name} has dtype {DTYPE_NAMES[view.dtype]}, which {wanted} cannot hold")
-    with np.errstate(invalid="ignore", over="ignore"):
-        converted, converted_view = space.convert(array, name, slot.dtype)
-        if may_compare and (not widens or view.dtype in (INT64, UINT64)):
-            changed = space.convert(converted, name, view.dtype)[0] != array
-            changed |= (converted < 0) != (array < 0)
-            if (changed & (converted == converted)).any():  # noqa: PLR0124 - a NaN has not changed
-                kind = "an integer" if view.dtype <= UINT64 else "a number"
-                raise ValueError(f"{name} has {kind} that {wanted} would round; convert it")
-    return converted_view
-
-
 def _refuse_needed_nulls(name: str, has_value: Any, is_empty: Any, is_list: Any) -> None:
     """The mean of an empty list is null, and may still be passed back as that list's parameter."""
     is_lacking = ~has_value & (is_empty == 0)
@@ -174,28 +192,3 @@ def _refuse_needed_nulls(name: str, has_value: Any, is_empty: Any, is_list: Any)
         is_lacking &= is_list
     if is_lacking.any():
         raise ValueError(f"{name} is null for a list that has values; fill the nulls")
-
-
-def _set_outputs(
-    call: _core.Call, space: Workspace, kernel: Kernel, options: Options, count: int
-) -> list[Any]:
-    outputs = kernel.constant_outputs
-    if options.returns:
-        asked = {keyword for keyword, flag in options.returns.items() if truth(flag, keyword)}
-        outputs = [s for s in kernel.outputs if s in outputs or "return_" + s.name in asked]
-    if options.out is None:
-        results = []
-        for slot in outputs:
-            result, view = space.new(count, slot.dtype)
-            call.set_array(slot.position, view)
-            results.append(result)
-        return results
-
-    is_tuple = isinstance(options.out, tuple)
-    results = list(options.out) if is_tuple else [options.out]
-    if len(results) != len(outputs) or is_tuple != (len(outputs) > 1):
-        several = "a tuple of " + ("two", "three", "four")[len(outputs) - 2] + " arrays"
-        raise TypeError("out must be " + ("one array" if len(outputs) == 1 else several))
-    for k, slot in enumerate(outputs):
-        call.set_array(slot.position, space.write(results[k], f"out[{k}]" if is_tuple else "out"))
-    return results

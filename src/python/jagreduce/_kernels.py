@@ -6,7 +6,7 @@ import functools
 from typing import NamedTuple, Protocol
 
 from . import _core
-from ._constants import OPTIONAL, OUTPUT
+from ._constants import FLOAT32, FOLLOWS_VALUES, HALVES, OPTIONAL, OUTPUT
 
 
 class Table(Protocol):
@@ -39,6 +39,8 @@ class Kernel:
         self.core = _core.Kernel(table, reduction, values, result, nan)
         self.flags = self.core.flags
         slots = [Slot(k, *slot) for k, slot in enumerate(self.core.slots)]
+        if values in HALVES and result != FLOAT32:
+            slots = [s._replace(dtype=values) if s.flags & FOLLOWS_VALUES else s for s in slots]
         self.slots = {slot.name: slot for slot in slots if slot.kind != OUTPUT}
         self.outputs = [slot for slot in slots if slot.kind == OUTPUT]
         self.constant_outputs = [slot for slot in self.outputs if not slot.flags & OPTIONAL]

@@ -6,8 +6,10 @@ import operator
 from dataclasses import dataclass
 from typing import Any
 
-from ._constants import ASCENDING_PARENTS, OFFSETS, PARENTS, STARTS_STOPS
+from ._constants import ASCENDING_PARENTS, LENGTHS, OFFSETS, PARENTS, STARTS_STOPS
 from ._kernels import Table
+
+INDEXES = "offsets=, lengths=, parents= with length=, or starts= with stops="
 
 
 @dataclass(slots=True)
@@ -22,22 +24,23 @@ class Lists:
     stops: Any = None
     where: Any = None
     where_bit_offset: Any = None
+    lengths: Any = None
+    gather: Any = None
+    axis: Any = -1
+    groups: Any = None
 
     def has_index(self) -> bool:
         return not (
-            self.offsets is None
-            and self.parents is None
-            and self.starts is None
-            and self.stops is None
+            self.offsets is self.parents is self.starts is self.stops is self.lengths is None
         )
 
     def index(self) -> tuple[int, dict[str, Any]]:
         """The kind of the index, and its arrays by name."""
-        absent = (self.offsets is None) + (self.parents is None) + (self.starts is None)
-        if absent != 2 or (self.starts is None) != (self.stops is None):
-            raise TypeError(
-                "give one index: offsets=, parents= with length=, or starts= with stops="
-            )
+        kinds = (self.offsets, self.parents, self.starts, self.lengths)
+        if sum(kind is not None for kind in kinds) != 1 or (self.starts is None) != (
+            self.stops is None
+        ):
+            raise TypeError(f"give one index: {INDEXES}")
         if self.parents is not None:
             if self.length is None:
                 raise TypeError("parents= needs length=, the number of lists")
@@ -47,9 +50,21 @@ class Lists:
             return ASCENDING_PARENTS if is_ascending else PARENTS, {"parents": self.parents}
         if self.length is not None or truth(self.ascending, "ascending"):
             raise TypeError("length= and ascending= go with parents= only")
+        if self.lengths is not None:
+            return LENGTHS, {"lengths": self.lengths}
         if self.starts is None:
             return OFFSETS, {"offsets": self.offsets}
         return STARTS_STOPS, {"starts": self.starts, "stops": self.stops}
+
+    def is_across(self) -> bool:
+        axis = whole_number(self.axis, "axis")
+        if axis not in (-1, 0, 1):
+            raise ValueError(
+                f"axis is {axis}, but must be -1 or 1 for within each list, or 0 for across lists"
+            )
+        if axis != 0 and self.groups is not None:
+            raise TypeError("groups= goes with axis=0 only")
+        return axis == 0
 
     def bit_offset(self) -> int | None:
         if self.where_bit_offset is None:
@@ -71,6 +86,7 @@ class Options:
     threads: Any = None
     stream: Any = None
     check: bool = True
+    same_bits: bool = True
     nan: str = "skip"
     dtype: Any = None
     positions: str = "local"

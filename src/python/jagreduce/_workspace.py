@@ -2,13 +2,24 @@
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from typing import Any
+
+import numpy as np
 
 from . import _core
 from ._constants import DTYPES, UINT8
-from ._libraries import ANY_GPU, NUMPY, Library, library_of
+from ._libraries import ANY_GPU, NO_SCOPE, NUMPY, Library, Shape, library_of
 from ._streams import handle_of
+
+
+def shape_of(array: Any) -> tuple[int, ...]:
+    """Of an array that can be lent, which may be known only by one of the protocols."""
+    if hasattr(array, "shape"):
+        return tuple(array.shape)
+    if hasattr(array, "__cuda_array_interface__"):
+        return tuple(array.__cuda_array_interface__["shape"])
+    return (np.from_dlpack(array) if hasattr(array, "__dlpack__") else np.asarray(array)).shape
 
 
 class Workspace:
@@ -26,38 +37,46 @@ class Workspace:
     def __exit__(self, *_exception: object) -> None:
         pass
 
-    def read(self, array: Any, name: str) -> tuple[Any, _core.View]:
-        """An argument, or a copy of it that the kernels can read, and that array's memory."""
+    def read(self, array: Any, name: str, *, rows: bool = False) -> tuple[Any, _core.View]:
+        """An argument, or a copy of it that the kernels can read, and that array's memory.
+
+        With `rows`, it may have more than one dimension.
+        """
         library = self._admit(array, name)
-        if (view := self._lend(library, array, name)) is not None:
+        view = self._lend(library, array, name)
+        if view is None and (rows or getattr(array, "ndim", 1) == 1):
+            array = self.copy(array, name)
+            view = library_of(array).lend(array, self.stream)
+        if view is not None and (rows or not view.columns):
             return array, view
-        if getattr(array, "ndim", 1) == 1:
-            with self._copying_in(library):
-                array = self._keep(library.tidy(array, name))
-            if (view := library_of(array).lend(array, self.stream)) is not None:
-                return array, view
-        if array.ndim != 1:
-            raise ValueError(f"{name} must have one dimension, not {array.ndim}")
+        shape = shape_of(array)
+        if len(shape) != 1 and not (rows and shape):
+            raise ValueError(f"{name} must have one dimension{' or more' * rows}, not {len(shape)}")
+        if 0 in shape[1:]:
+            raise ValueError(f"{name} has shape {shape}, so its rows have no columns")
         raise TypeError(f"{name} has dtype {array.dtype}; jagreduce takes {', '.join(DTYPES)}")
+
+    def copy(self, array: Any, name: str) -> Any:
+        library = library_of(array)
+        with self.computing_in(library):
+            return self.keep(library.tidy(array, name))
 
     def convert(self, array: Any, name: str, dtype: int) -> tuple[Any, _core.View]:
         """A copy in another dtype, of an array that `read` has returned."""
         library = library_of(array)
-        with self._copying_in(library):
-            return self.read(self._keep(library.astype(array, dtype)), name)
+        with self.computing_in(library):
+            return self.read(self.keep(library.astype(array, dtype)), name, rows=True)
 
     def write(self, array: Any, name: str) -> _core.View:
         """The memory of an array that the caller has given for a result."""
         library = self._admit(array, name)
         library.will_write(array)
-        if (view := self._lend(library, array, name)) is None:
-            raise ValueError(
-                f"{name} must be a contiguous one-dimensional array in native byte order"
-            )
+        if (view := self._lend(library, array, name)) is None or view.has_gaps:
+            raise ValueError(f"{name} must be a contiguous array in native byte order")
         return view
 
-    def new(self, length: int, dtype: int) -> tuple[Any, _core.View]:
-        array = self._keep(self.home.empty(length, dtype, self.gpu))
+    def new(self, shape: Shape, dtype: int) -> tuple[Any, _core.View]:
+        array = self.keep(self.home.empty(shape, dtype, self.gpu))
         view = library_of(array).lend(array, self.stream)
         assert view is not None
         return array, view
@@ -77,10 +96,11 @@ class Workspace:
         except BufferError as error:
             raise TypeError(f"{name} cannot be read as a plain array: {error}") from None
 
-    def _copying_in(self, _library: Library) -> AbstractContextManager[Any]:
-        return nullcontext()
+    def computing_in(self, _library: Library) -> AbstractContextManager[Any]:
+        return NO_SCOPE
 
-    def _keep(self, array: Any) -> Any:
+    def keep(self, array: Any) -> Any:
+        """Makes a temporary array last as long as the call's work may run."""
         return array
 
 
@@ -152,11 +172,11 @@ class GpuWorkspace(Workspace):
             self._followed.add(stream)
             _core.order_streams(self.gpu, stream, self.stream)
 
-    def _copying_in(self, library: Library) -> AbstractContextManager[Any]:
+    def computing_in(self, library: Library) -> AbstractContextManager[Any]:
         self._must_wait |= library.waits
-        return nullcontext() if library is self.home else library.on_stream(self.gpu, self.stream)
+        return NO_SCOPE if library is self.home else library.on_stream(self.gpu, self.stream)
 
-    def _keep(self, array: Any) -> Any:
+    def keep(self, array: Any) -> Any:
         self._made.append(array)
         return array
 

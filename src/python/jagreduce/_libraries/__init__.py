@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from .base import ANY_GPU, NUMPY, Library, Masked
+from .base import ANY_GPU, NO_SCOPE, NUMPY, Library, Masked, Shape
 from .cupy import CuPy
 from .foreign import Foreign, Numba
 from .jax import Jax
 from .torch import Torch
 
-__all__ = ["ANY_GPU", "NUMPY", "Library", "library_of"]
+__all__ = ["ANY_GPU", "NO_SCOPE", "NUMPY", "Library", "Shape", "library_of", "plain_library_of"]
 
 _BY_MODULE = {"cupy": CuPy, "torch": Torch, "jax": Jax, "jaxlib": Jax, "numba": Numba}
 
@@ -35,6 +35,17 @@ def _library_of_type(kind: type) -> Library | None:
         if library and (library is not Numba or hasattr(kind, "copy_to_host")):
             return _instance(library)
     return None
+
+
+@functools.lru_cache(maxsize=256)
+def plain_library_of(kind: type) -> Library | None:
+    """The library of NumPy's, CuPy's or PyTorch's own class of arrays. A subclass may add anything."""
+    is_plain = f"{kind.__module__}.{kind.__name__}" in (
+        "numpy.ndarray",
+        "cupy.ndarray",
+        "torch.Tensor",
+    )
+    return _library_of_type(kind) if is_plain else None
 
 
 def library_of(array: Any) -> Library:

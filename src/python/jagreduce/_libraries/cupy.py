@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from .. import _core, _streams
 from .._constants import DTYPE_NAMES, DTYPES
-from .base import NUMPY_DTYPES, Library
+from .base import NO_SCOPE, Library, Shape, numpy_dtype
+
+
+@functools.lru_cache(maxsize=64)
+def _code_of(dtype: Any) -> int:
+    """A dtype's name takes microseconds to look up."""
+    return DTYPES.get(dtype.name, 0) if dtype.isnative else 0
 
 
 class CuPy(Library):
@@ -17,13 +24,19 @@ class CuPy(Library):
         self._cupy = importlib.import_module("cupy")
 
     def gpu_of(self, array: Any) -> int | None:
-        return int(array.device.id)
+        return int(array.data.device_id)
 
     def stream_of(self, _array: Any, gpu: int) -> int | None:
         return int(self._cupy.cuda.get_current_stream(gpu).ptr)
 
+    def on_stream(self, gpu: int, stream: int) -> AbstractContextManager[Any]:
+        cuda = self._cupy.cuda
+        if cuda.runtime.getDevice() == gpu and cuda.get_current_stream(gpu).ptr == stream:
+            return NO_SCOPE
+        return self._switched_to(gpu, stream)
+
     @contextmanager
-    def on_stream(self, gpu: int, stream: int) -> Iterator[None]:
+    def _switched_to(self, gpu: int, stream: int) -> Iterator[None]:
         cuda = self._cupy.cuda
         with cuda.Device(gpu):
             if cuda.get_current_stream().ptr == stream:
@@ -39,10 +52,15 @@ class CuPy(Library):
                 yield
 
     def lend(self, array: Any, _stream: int) -> _core.View | None:
-        dtype = DTYPES.get(array.dtype.name) if array.dtype.isnative else None
-        if dtype is None or array.ndim != 1 or not array.flags.c_contiguous:
-            return None
-        return _core.from_gpu_address(array.data.ptr, array.size, dtype, True, array)
+        return _core.from_address(
+            array.data.ptr,
+            _code_of(array.dtype),
+            array.shape,
+            array.strides,
+            array.itemsize,
+            True,
+            array,
+        )
 
     def tidy(self, array: Any, _name: str) -> Any:
         return array.copy(order="C")
@@ -50,8 +68,8 @@ class CuPy(Library):
     def astype(self, array: Any, dtype: int) -> Any:
         return array.astype(DTYPE_NAMES[dtype])
 
-    def empty(self, length: int, dtype: int, _gpu: int | None) -> Any:
-        return self._cupy.empty(length, NUMPY_DTYPES[dtype])
+    def empty(self, shape: Shape, dtype: int, _gpu: int | None) -> Any:
+        return self._cupy.empty(shape, numpy_dtype(dtype))
 
     def adopt(self, array: Any) -> Any:
         """Another library's GPU array as CuPy's, without a copy."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from .. import _core, _streams
 from .._constants import DTYPES
-from .base import ANY_GPU, LOSES_MASK, NUMPY, NUMPY_DTYPES, Library
+from .base import ANY_GPU, LOSES_MASK, NUMPY, Library, Shape, numpy_dtype
 from .cupy import CuPy
 
 _GPU_DEVICE_TYPES = (2, 13)  # DLPack's codes for CUDA memory and CUDA managed memory
@@ -54,17 +54,18 @@ class Foreign(Library):
 
     def lend(self, array: Any, stream: int) -> _core.View | None:
         if (interface := self._interface(array)) is not None:
-            dtype, shape = np.dtype(interface["typestr"]), interface["shape"]
-            if len(shape) != 1 or not dtype.isnative or dtype.name not in DTYPES:
-                return None
-            if shape[0] > 1 and tuple(interface.get("strides") or ()) not in (
-                (),
-                (dtype.itemsize,),
-            ):
-                return None
+            dtype = np.dtype(interface["typestr"])
+            code = DTYPES.get(dtype.name, 0) if dtype.isnative else 0
             address, read_only = interface["data"]
-            return _core.from_gpu_address(
-                address or 0, shape[0], DTYPES[dtype.name], not read_only, array
+            strides = interface.get("strides") or None
+            return _core.from_address(
+                address or 0,
+                code,
+                interface["shape"],
+                strides,
+                dtype.itemsize,
+                not read_only,
+                array,
             )
         if self.gpu_of(array) is not None:
             return _core.from_dlpack(array.__dlpack__(stream=stream or _streams.LEGACY))
@@ -81,8 +82,8 @@ class Foreign(Library):
             return super().astype(np.from_dlpack(array), dtype)
         return self._cupy().astype(self._cupy().adopt(array), dtype)
 
-    def empty(self, length: int, dtype: int, gpu: int | None) -> Any:
-        return (NUMPY if gpu is None else self._cupy()).empty(length, dtype, gpu)
+    def empty(self, shape: Shape, dtype: int, gpu: int | None) -> Any:
+        return (NUMPY if gpu is None else self._cupy()).empty(shape, dtype, gpu)
 
 
 class Numba(Foreign):
@@ -106,7 +107,7 @@ class Numba(Foreign):
         with super().on_stream(*self._current.place):
             return super().astype(array, dtype)
 
-    def empty(self, length: int, dtype: int, _gpu: int | None) -> Any:
+    def empty(self, shape: Shape, dtype: int, _gpu: int | None) -> Any:
         handle = self._current.place[1]
         stream = self._cuda.external_stream(handle) if handle else 0
-        return self._cuda.device_array(length, NUMPY_DTYPES[dtype], stream=stream)
+        return self._cuda.device_array(shape, numpy_dtype(dtype), stream=stream)

@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import _core, _streams
 from .._constants import DTYPE_NAMES
-from .base import NUMPY_DTYPES, Library
+from .base import Library, Shape, numpy_dtype
 
 
 class Jax(Library):
@@ -36,19 +36,19 @@ class Jax(Library):
         with self._x64(True):  # the caller never sees this copy
             return array.astype(DTYPE_NAMES[dtype])
 
-    def empty(self, length: int, dtype: int, gpu: int | None) -> Any:
-        wanted = NUMPY_DTYPES[dtype]
+    def empty(self, shape: Shape, dtype: int, gpu: int | None) -> Any:
+        wanted = numpy_dtype(dtype)
         if self._jax.dtypes.canonicalize_dtype(wanted) != wanted:
             raise TypeError(
                 f"this call needs {wanted}, which JAX would narrow; call "
                 "jax.config.update('jax_enable_x64', True), or ask sum or prod for a 32-bit dtype"
             )
         if gpu is None:
-            return super().empty(length, dtype, gpu)
+            return super().empty(shape, dtype, gpu)
         # A fresh buffer that nothing else has seen, so filling it breaks no promise of JAX's.
         devices = self._jax.local_devices(backend="cuda")
         with self._jax.default_device(next(d for d in devices if d.local_hardware_id == gpu)):
-            return self._jax.numpy.zeros(length, wanted)
+            return self._jax.numpy.zeros(shape, wanted)
 
     def will_write(self, _array: Any) -> None:
         raise TypeError("out cannot be a JAX array, because those never change")

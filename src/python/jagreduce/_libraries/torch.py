@@ -6,12 +6,12 @@ import importlib
 import inspect
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from .. import _core
-from .._constants import DTYPE_NAMES
-from .base import LOSES_MASK, Library
+from .._constants import DTYPE_NAMES, DTYPES
+from .base import LOSES_MASK, NO_SCOPE, Library, Shape
 
 _UNORDERED = -1  # as a DLPack stream, it asks the producer not to order anything
 
@@ -19,24 +19,56 @@ _UNORDERED = -1  # as a DLPack stream, it asks the producer not to order anythin
 class Torch(Library):
     def __init__(self) -> None:
         self._torch = importlib.import_module("torch")
+        self._codes = {getattr(self._torch, name, None): code for name, code in DTYPES.items()}
+        self._dtypes = {code: dtype for dtype, code in self._codes.items()}
 
     def gpu_of(self, array: Any) -> int | None:
-        return int(array.device.index) if array.is_cuda else None
+        return int(array.get_device()) if array.is_cuda else None
 
     def stream_of(self, _array: Any, gpu: int) -> int | None:
-        return int(self._torch.cuda.current_stream(gpu).cuda_stream)
+        # torch.cuda.current_stream builds an object, which takes as long as a small kernel.
+        return int(self._torch._C._cuda_getCurrentRawStream(gpu))
+
+    def on_stream(self, gpu: int, stream: int) -> AbstractContextManager[Any]:
+        """PyTorch's functions follow their tensors' device, so only the stream has to be current."""
+        if self.stream_of(None, gpu) == stream:
+            return NO_SCOPE
+        return self._switched_to(gpu, stream)
 
     @contextmanager
-    def on_stream(self, gpu: int, stream: int) -> Iterator[None]:
+    def _switched_to(self, gpu: int, stream: int) -> Iterator[None]:
         cuda = self._torch.cuda
-        with cuda.device(gpu):
-            if cuda.current_stream().cuda_stream == stream:
-                yield
-                return
-            with cuda.stream(cuda.ExternalStream(stream) if stream else cuda.default_stream()):
-                yield
+        with (
+            cuda.device(gpu),
+            cuda.stream(cuda.ExternalStream(stream) if stream else cuda.default_stream()),
+        ):
+            yield
+
+    def lend_plain(self, array: Any) -> _core.View | None:
+        if (
+            array.requires_grad
+            or array.is_conj()
+            or array.is_neg()
+            or array.is_nested
+            or array.layout is not self._torch.strided
+        ):
+            return None
+        if not (array.is_cuda or array.is_cpu):
+            return None
+        code = self._codes.get(array.dtype, 0)
+        return _core.from_address(
+            array.data_ptr(), code, array.shape, array.stride(), 1, True, array
+        )
+
+    def new_like(self, array: Any, length: int, dtype: int) -> tuple[Any, _core.View]:
+        made = array.new_empty(length, dtype=self._dtypes[dtype])
+        view = _core.from_address(made.data_ptr(), dtype, (length,), None, 1, True, made)
+        assert view is not None
+        return made, view
 
     def lend(self, array: Any, _stream: int) -> _core.View | None:
+        if type(array) is self._torch.Tensor and (view := self.lend_plain(array)) is not None:
+            return view
         if array.is_conj() or array.is_neg():
             return None
         if hasattr(array, "get_mask"):
@@ -51,9 +83,9 @@ class Torch(Library):
     def astype(self, array: Any, dtype: int) -> Any:
         return array.detach().to(getattr(self._torch, DTYPE_NAMES[dtype]))
 
-    def empty(self, length: int, dtype: int, gpu: int | None) -> Any:
+    def empty(self, shape: Shape, dtype: int, gpu: int | None) -> Any:
         kind = getattr(self._torch, DTYPE_NAMES[dtype])
-        return self._torch.empty(length, dtype=kind, device="cpu" if gpu is None else gpu)
+        return self._torch.empty(shape, dtype=kind, device="cpu" if gpu is None else gpu)
 
     def will_write(self, array: Any) -> None:
         if not array.is_inference():

@@ -5,8 +5,7 @@
 
 #include <bit>
 
-#include "cpu/loops/packed-inl.hpp"
-#include "cpu/loops/steps-inl.hpp"
+#include "cpu/loops/portable.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
@@ -27,16 +26,28 @@ HWY_INLINE void prefetch_item(const InputsOf<Op>& values, int at) {
   }
 }
 
-// The vector fold of a list. can_fold says whether it stays within the values.
+template <class Bits>
+inline constexpr auto kBitOfLane = [] {
+  Array<Bits, kLanes> bits{};
+  for (int lane = 0; lane < kLanes; ++lane) bits.at[lane] = static_cast<Bits>(uint32_t{1} << lane);
+  return bits;
+}();
+
+// Whether the rounds of a run can be read whole, with their mask.
+HWY_INLINE bool can_read_rounds(const Args& args, int64_t start, int length) {
+  return start + length + kReadAhead <= args.value_count;
+}
+
+// The vector fold of a run of one list, where can_fold allows it.
 template <class Op, class VectorOp>
-struct AcrossLanes {
+struct OneList {
   using Value = typename Op::Value;
   using M = Vectors<Value>;
   using Acc = AccOf<VectorOp, M>;
   using Count = typename OperatorSteps<Op, VectorOp>::Count;
 
-  static HWY_INLINE bool can_fold(int length, int64_t values_left) {
-    return length > kLanes && ceil_div(length, kLanes) * kLanes <= values_left;
+  static HWY_INLINE bool can_fold(const Args& args, int64_t start, int length) {
+    return length > kLanes && can_read_rounds(args, start, length);
   }
 
   template <int kBy>
@@ -51,8 +62,10 @@ struct AcrossLanes {
   }
 
   // The kLanes lanes of the one order are four vectors. Reads on to the end of the last round.
-  static HWY_INLINE Counted<Op, Positions32> fold(const InputsOf<Op>& values, int length,
+  static HWY_INLINE Counted<Op, Positions32> fold(const Args& args, int64_t start, int length,
                                                   const ContextOf<Op, Positions32>& context) {
+    const InputsOf<Op> values = inputs_at<Op>(args, start);
+    const Where where = args.where;
     constexpr int kVectors = kLanes / kWidth;
     // If any order will do, two registers per field hide the latency, and are quicker to combine.
     constexpr int kHeld = Op::kTraits.order == JAGREDUCE_ORDER_ANY ? 2 / kParts<Count> : kVectors;
@@ -64,7 +77,7 @@ struct AcrossLanes {
     for (Acc& lane : lanes) lane = VectorOp::identity(c);
     auto position = ascending_from<Place>(0);
     int at = 0;
-    for (; at + kLanes <= length; at += kLanes) {
+    for (const int whole = where.data == nullptr ? length : 0; at + kLanes <= whole; at += kLanes) {
       prefetch_round(values, at);
 #pragma GCC unroll 4
       for (int k = 0; k < kVectors; ++k) {
@@ -73,14 +86,19 @@ struct AcrossLanes {
         position = add(position, splat(Place{kWidth}));
       }
     }
-    if (at < length) {
+    // The last round, and under a mask every round.
+    int count = at;
+    for (; at < length; at += kLanes) {
       prefetch_round(values, at);
-      const auto left = splat(static_cast<Count>(length - at));
+      uint32_t present = UINT32_MAX >> greater(at + kLanes - length, 0);
+      if (where.data != nullptr) present &= present_from(where, start + at);
+      count += std::popcount(present);
+      const auto bits = splat(static_cast<Count>(present));
 #pragma GCC unroll 4
       for (int k = 0; k < kVectors; ++k) {
+        const auto bit = load_eight<Count>(kBitOfLane<Count>.at + k * kWidth);
         lanes[k % kHeld] = OperatorSteps<Op, VectorOp>{c}.step(
-            less(ascending_from<Count>(k * kWidth), left), lanes[k % kHeld],
-            load_item<Op>(values, at + k * kWidth), position);
+            has_bit(bits, bit), lanes[k % kHeld], load_item<Op>(values, at + k * kWidth), position);
         position = add(position, splat(Place{kWidth}));
       }
     }
@@ -93,17 +111,50 @@ struct AcrossLanes {
         halved<1>(halved<2>(halved<4>(lanes[0], c), c), c),
         [](auto field) HWY_ATTR { return first_lane(field); },
         [](auto field) HWY_ATTR { return static_cast<int32_t>(first_lane(field)); });
-    return {std::bit_cast<AccOf<Op, Positions32>>(one), length};
+    return {std::bit_cast<AccOf<Op, Positions32>>(one), count};
   }
 };
 
 template <IsPacked Op, class VectorOp>
-struct AcrossLanes<Op, VectorOp> {
-  static HWY_INLINE bool can_fold(int length, int64_t /*values_left*/) { return length >= kLanes; }
+struct OneList<Op, VectorOp> {
+  using Value = Stored<typename Op::Value>;
 
-  static HWY_INLINE Counted<Op, Positions32> fold(const InputsOf<Op>& values, int length,
+  static HWY_INLINE bool can_fold(const Args& args, int64_t start, int length) {
+    return length >= kLanes && (args.where.data == nullptr || can_read_rounds(args, start, length));
+  }
+
+  // Missing values are replaced by one that changes nothing.
+  static HWY_INLINE Counted<Op, Positions32> fold(const Args& args, int64_t start, int length,
                                                   const ContextOf<Op, Positions32>& context) {
-    return Packed<Op>::fold(values.data[0], length, context);
+    const Value* values = inputs_at<Op>(args, start).data[0];
+    const Value fill = SumsIntegers<Op> ? Value{} : worst<Op>();
+    alignas(cpu::kCacheLine) Value filled[kChunk];
+    int count = length;
+    if (args.where.data != nullptr) {
+      count = fill_missing(values, args.where, start, length, fill, filled);
+      values = filled;
+    }
+    if constexpr (SeeksExtreme<Op>) {
+      const Value best = Packed<Op>::extreme(values, length);
+      // A fill must not win, nor hide a NaN that comes first.
+      if (count < length && (best == fill || starts_with_nan(args, start, values))) {
+        return cpu::portable_fold<Op>(args, context, start, length);
+      }
+      return {ShortcutFold<Op>{context, values}
+                  .found(best, Packed<Op>::find(values, length, best), length)
+                  .acc,
+              count};
+    } else {
+      return {Packed<Op>::fold(values, length, context).acc, count};
+    }
+  }
+
+  // Some value must be present.
+  static HWY_INLINE bool starts_with_nan(const Args& args, int64_t start, const Value* values) {
+    if (!std::is_floating_point_v<Value>) return false;
+    int at = 0;
+    while (present_from(args.where, start + at) == 0) at += kLanes;
+    return scalar::is_nan(values[at + std::countr_zero(present_from(args.where, start + at))]);
   }
 };
 

@@ -1,0 +1,89 @@
+#include "cli/arguments.hpp"
+
+#include <jagreduce/detail/dtype.hpp>
+
+#include <algorithm>
+
+#include "cli/released.hpp"
+#include "common/scalar.hpp"
+#include "engine/slots.hpp"
+
+namespace jagreduce::cli {
+namespace {
+
+using detail::facts;
+
+jagreduce_scalar read_parameter(const std::string& name, const std::string& text, int dtype) {
+  const detail::Literal number = read_number(text, "--" + name);
+  if (!detail::is_inexact(dtype) && !number.is_exact_integer) {
+    throw std::runtime_error(name + " is " + text + ", which " + facts(dtype).name +
+                             " cannot hold");
+  }
+  return number;
+}
+
+bool is_optional(const jagreduce_slot& slot) { return (slot.flags & JAGREDUCE_OPTIONAL) != 0; }
+
+}  // namespace
+
+Arguments::Arguments(const Request& request, const Table& table, const jagreduce_kernel* kernel)
+    : request_(request),
+      info_(*jagreduce_describe(kernel)),
+      count_(std::max<int64_t>(table.first.count, 0)),
+      per_list_(table.first.per_list) {
+  if (count_ > INT64_MAX / 16) throw std::bad_alloc();
+  for (const auto& [name, other] : table.others) add(name.c_str()).array = values_of(other);
+  for (const auto& [name, text] : request.parameters) add_parameter(name, text);
+  for (const auto& [name, numbers] : per_list_)
+    add(name.c_str()).array = input(numbers, JAGREDUCE_FLOAT64);
+  for (const std::string& name : request.outputs) {
+    if (const jagreduce_slot* slot = slot_named(name)) {
+      add(slot->name).output = output(slot->dtype);
+    } else if (!passes_over_return_options(info_)) {
+      throw UsageError(request.reduction + " takes no --return-" + name);
+    }
+  }
+  for (const auto& slot : detail::slots_of(info_, JAGREDUCE_INPUT, JAGREDUCE_PER_LIST).subspan(1)) {
+    if (!is_optional(slot)) require(slot);
+  }
+  for (const auto& slot : detail::outputs_of(info_).subspan(1)) {
+    if (!is_optional(slot)) add(slot.name).output = output(slot.dtype);
+  }
+}
+
+jagreduce_output Arguments::output(int dtype) {
+  return {storage_.emplace_back(count_ * facts(dtype).size).data(), count_, dtype};
+}
+
+jagreduce_argument& Arguments::add(const char* name) {
+  all_.emplace_back().name = name;
+  return all_.back();
+}
+
+const jagreduce_slot* Arguments::slot_named(const std::string& name) const {
+  const auto slots = detail::slots_of(info_, JAGREDUCE_INPUT, JAGREDUCE_OUTPUT);
+  const auto found = std::ranges::find(slots, name, &jagreduce_slot::name);
+  return found == slots.end() ? nullptr : &*found;
+}
+
+void Arguments::add_parameter(const std::string& name, const std::string& text) {
+  const jagreduce_slot* slot = slot_named(name);
+  const jagreduce_scalar number =
+      read_parameter(name, text, slot != nullptr ? slot->dtype : JAGREDUCE_FLOAT64);
+  double real = 0;
+  const bool is_real = detail::store_scalar(number, JAGREDUCE_FLOAT64, &real);
+  if (slot != nullptr && slot->kind == JAGREDUCE_PER_LIST && is_real) {
+    per_list_[name].assign(count_, real);
+  } else if (slot != nullptr || !is_real || !is_passed_over(name, real)) {
+    add(name.c_str()).number = number;
+  }
+}
+
+void Arguments::require(const jagreduce_slot& slot) const {
+  const std::string name = slot.name;
+  if (std::ranges::count(all_, name, &jagreduce_argument::name) > 0) return;
+  throw UsageError(request_.reduction + " needs --" + name +
+                   (slot.kind == JAGREDUCE_NUMBER ? "" : ", or \"" + name + "\" in its input"));
+}
+
+}  // namespace jagreduce::cli

@@ -1,0 +1,34 @@
+// Before a reduction across lists: checks the index and the groups, and counts the results.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "core/job.hpp"
+
+namespace jagreduce::detail::cpu {
+
+class AcrossPlan {
+ public:
+  // The index must be offsets, or starts and stops. Throws if it or the groups are bad, or if the
+  // results do not fit the outputs.
+  AcrossPlan(const Job& job, int requested_threads);
+
+  // The groups as offsets, even where the call has none.
+  [[nodiscard]] const Index& groups() const { return groups_; }
+  [[nodiscard]] int64_t first_result(int64_t group) const { return offsets_[group]; }
+
+  // The longest length in each chunk of the group that begins with this list, if it has several.
+  [[nodiscard]] const std::vector<int64_t>& longest_in_chunks(int64_t first_list) const {
+    return longest_.at(first_list);
+  }
+
+ private:
+  int64_t all_lists_[2];
+  Index groups_;
+  std::vector<int64_t> own_offsets_;
+  int64_t* offsets_;
+  std::map<int64_t, std::vector<int64_t>> longest_;
+};
+
+}  // namespace jagreduce::detail::cpu

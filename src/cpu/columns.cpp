@@ -1,0 +1,231 @@
+#include "cpu/columns.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <optional>
+
+#include "cpu/across.hpp"
+#include "cpu/column_folds.hpp"
+#include "cpu/shares.hpp"
+#include "cpu/threads.hpp"
+
+namespace jagreduce::detail::cpu {
+namespace {
+
+// A call, as a run of segments.
+struct Sheet {
+  Job job;  // with local positions
+  const ColumnLoops& loops;
+  const AcrossPlan* plan;
+  Index segments;
+
+  [[nodiscard]] int64_t first_result(int64_t k) const {
+    return (plan != nullptr ? plan->first_result(k) : k) * job.args.columns;
+  }
+  [[nodiscard]] Segment segment(const Span& span) const {
+    const int64_t result = first_result(span.list);
+    return {span.start, span.stop, result, first_result(span.list + 1) - result};
+  }
+  [[nodiscard]] int64_t cells_for(int64_t columns) const { return ceil_div(columns, loops.width); }
+
+  // How many numbers an item has, on average.
+  [[nodiscard]] int64_t item_width() const {
+    const Index& index = job.index;
+    const int64_t length =
+        plan != nullptr ? values_in_lists(index) / greater<int64_t>(index.lists, 1) + 1 : 1;
+    return length * job.args.columns;
+  }
+};
+
+// The vector loops count in 32 bits.
+const ColumnLoops& column_loops_of(const Job& job, const Target& target) {
+  const CpuKernel& kernel = *job.kernel->cpu;
+  const bool has_vectors =
+      target.loops != &CpuKernel::portable && kernel.avx2.columns != nullptr &&
+      (job.across != nullptr ? job.index.lists : job.index.values) <= INT32_MAX;
+  return *(has_vectors ? kernel.avx2 : kernel.portable).columns;
+}
+
+// Reduces segments of over kLanes items, one at a time: each chunk, and then the chunks' results,
+// level by level.
+class LongSegments {
+ public:
+  LongSegments(const Sheet& sheet, ColumnFolder& folder, int threads)
+      : sheet_(sheet), folder_(folder), threads_(threads) {}
+
+  void reduce(const Segment& segment) {
+    const ColumnLoops& loops = sheet_.loops;
+    const int64_t cells = sheet_.cells_for(segment.width);
+    char* contexts = contexts_.reserve(cells * loops.context_size);
+    folder_.make_contexts(segment.result, contexts, cells);
+    for (const ColumnSteps& steps : std::span(loops.steps, sheet_.job.kernel->cpu->passes)) {
+      fold_values(steps, segment);
+      while (partials_.count() > 1) fold_partials(steps);
+      folder_.complete(steps, segment.result, partials_.cells.data(), contexts, cells);
+    }
+  }
+
+ private:
+  [[nodiscard]] int64_t width_of_chunk(const Segment& segment, int64_t chunk) const {
+    if (sheet_.plan == nullptr || segment.stop - segment.start <= kChunk) return segment.width;
+    return sheet_.plan->longest_in_chunks(segment.start)[chunk] * sheet_.job.args.columns;
+  }
+
+  // Shares the cells of `into` among the threads. fold(folder, k, task) gets a task for some of the
+  // cells of result k, which have been cleared, and has to say which items go into them.
+  template <class Fold>
+  void fill(const ColumnSteps& steps, Partials& into, Fold fold) {
+    const ColumnLoops& loops = sheet_.loops;
+    const std::vector<int64_t>& offsets = into.offsets;
+    char* cells = into.cells.reserve(offsets.back() * steps.cell_size);
+    const auto fill_range = [&](ColumnFolder& folder, int64_t at, int64_t end) {
+      for (int64_t k = std::ranges::upper_bound(offsets, at) - offsets.begin() - 1; at < end;) {
+        const int64_t count =
+            lesser<int64_t>(lesser(offsets[k + 1], end) - at, tuning::kMostCellsPerTask);
+        const int64_t skipped = at - offsets[k];
+        const ChunkTask task{steps,
+                             0,
+                             0,
+                             0,
+                             skipped * loops.width,
+                             (skipped + count) * loops.width,
+                             contexts_.data() + skipped * loops.context_size,
+                             cells + at * steps.cell_size};
+        steps.clear(task.contexts, task.cells, static_cast<int>(count), 1);
+        if (count > 0) fold(folder, k, task);
+        at += count;
+        if (at == offsets[k + 1]) ++k;
+      }
+    };
+    if (threads_ == 1) return fill_range(folder_, 0, offsets.back());
+    const int shares = threads_ * tuning::kSharesPerThread;
+    const int64_t each = ceil_div(offsets.back(), shares);
+    parallel_for(threads_, ceil_div(offsets.back(), each), [&](int64_t k) {
+      ColumnFolder folder(sheet_.job, loops, 0);
+      fill_range(folder, k * each, lesser((k + 1) * each, offsets.back()));
+    });
+  }
+
+  // All chunks of a sequential pass go into one result.
+  void fold_values(const ColumnSteps& steps, const Segment& segment) {
+    const int64_t length = segment.stop - segment.start;
+    const int64_t chunks = ceil_div(length, kChunk);
+    const bool is_sequential = steps.order == JAGREDUCE_ORDER_SEQUENTIAL;
+    partials_.offsets.assign(1, 0);
+    for (int64_t k = 0; k < (is_sequential ? 1 : chunks); ++k) {
+      const int64_t width = is_sequential ? segment.width : width_of_chunk(segment, k);
+      partials_.offsets.push_back(partials_.offsets.back() + sheet_.cells_for(width));
+    }
+    fill(steps, partials_, [&](ColumnFolder& folder, int64_t k, const ChunkTask& columns) {
+      for (int64_t chunk = k; chunk < (is_sequential ? chunks : k + 1); ++chunk) {
+        ChunkTask task = columns;
+        task.position = chunk * kChunk;
+        task.first = segment.start + task.position;
+        task.count = static_cast<int>(lesser<int64_t>(kChunk, length - task.position));
+        task.last_column = lesser(task.last_column, width_of_chunk(segment, chunk));
+        folder.fold_values(task);
+      }
+    });
+  }
+
+  void fold_partials(const ColumnSteps& steps) {
+    const std::vector<int64_t>& below = partials_.offsets;
+    next_.offsets.assign(1, 0);
+    for (int64_t first = 0; first < partials_.count(); first += kChunk) {
+      int64_t widest = 0;
+      for (int64_t k = first; k < lesser(first + kChunk, partials_.count()); ++k)
+        widest = greater(widest, below[k + 1] - below[k]);
+      next_.offsets.push_back(next_.offsets.back() + widest);
+    }
+    fill(steps, next_, [&](ColumnFolder& folder, int64_t k, ChunkTask task) {
+      task.first = k * kChunk;
+      task.count = static_cast<int>(lesser<int64_t>(kChunk, partials_.count() - task.first));
+      folder.fold_partials(task, partials_);
+    });
+    std::swap(partials_, next_);
+  }
+
+  const Sheet& sheet_;
+  ColumnFolder& folder_;
+  int threads_;
+  Room contexts_;
+  Partials partials_;
+  Partials next_;
+};
+
+// Segments of over `longest` items are left for all threads together.
+bool reduce_share(const Sheet& sheet, int64_t first, int64_t last, int64_t longest,
+                  std::vector<Segment>& left) {
+  ColumnFolder folder(sheet.job, sheet.loops, sheet.first_result(last));
+  LongSegments long_segments(sheet, folder, 1);
+  const Index segments = sheet.segments;
+  for (int64_t k = first; k < last; ++k) {
+    const Span span = segments.span_of(k);
+    if (!segments.is_list(span.start, span.stop)) return false;
+    const Segment segment = sheet.segment(span);
+    if (span.stop - span.start <= kLanes) {
+      folder.add_short(segment);
+    } else if (segment.width > 0) {
+      folder.flush();
+      if (span.stop - span.start > longest) {
+        left.push_back(segment);
+      } else {
+        long_segments.reduce(segment);
+      }
+    }
+  }
+  folder.flush();
+  return true;
+}
+
+// A local position counts items. Across lists, the result's own number says which value of that
+// list.
+void make_positions_global(const Sheet& sheet, int64_t* positions) {
+  const int64_t columns = sheet.job.args.columns;
+  for (int64_t k = 0; k < sheet.segments.lists; ++k) {
+    const Segment segment = sheet.segment(sheet.segments.span_of(k));
+    for (int64_t c = 0; c < segment.width; ++c) {
+      int64_t& position = positions[segment.result + c];
+      if (position < 0) continue;
+      position += segment.start;
+      if (sheet.plan != nullptr) position = sheet.job.index.at(position) + c / columns;
+    }
+  }
+}
+
+}  // namespace
+
+bool reduce_columns(const Job& job, const Target& target, int requested_threads) {
+  std::optional<AcrossPlan> plan;
+  if (job.across != nullptr) plan.emplace(job, requested_threads);
+  Sheet sheet{job, column_loops_of(job, target), plan ? &*plan : nullptr,
+              plan ? plan->groups() : job.index};
+  sheet.job.args.global_positions = false;
+
+  const int64_t items = values_in_lists(sheet.segments);
+  const int threads =
+      threads_for((items + sheet.segments.lists) * sheet.item_width(), requested_threads);
+  const int shares = threads == 1 ? 1 : threads * tuning::kSharesPerThread;
+  const std::vector<Cut> cuts = cut_shares(sheet.segments, kListWeight, shares);
+  if (cuts.empty()) return false;
+  std::vector<std::vector<Segment>> left(shares);
+  std::atomic<bool> valid = true;
+  parallel_for(threads, shares, [&](int64_t k) {
+    if (cuts[k].list == cuts[k + 1].list || !valid) return;
+    if (!reduce_share(sheet, cuts[k].list, cuts[k + 1].list,
+                      greater<int64_t>(items / shares, kChunk), left[k]))
+      valid = false;
+  });
+  if (!valid) return false;
+  for (const std::vector<Segment>& segments : left) {
+    for (const Segment& segment : segments) {
+      ColumnFolder folder(sheet.job, sheet.loops, segment.result + segment.width);
+      LongSegments(sheet, folder, threads).reduce(segment);
+    }
+  }
+  job.for_each_global_positions(
+      [&](int64_t* positions) { make_positions_global(sheet, positions); });
+  return true;
+}
+
+}  // namespace jagreduce::detail::cpu

@@ -1,0 +1,63 @@
+// What the CPU engine compiles for each operator in order to fold many columns side by side. That
+// serves rows, and reductions across lists, where each list is a row of its own width.
+//
+// A "cell" holds the accumulators and counts of ColumnLoops::width neighbouring columns, and each
+// has a context of the same width. The steps work on arrays of both, in memory.
+#pragma once
+
+#include "engine/base.hpp"
+
+namespace jagreduce::detail {
+
+// Up to four rows that go, one after another, into the same run of cells. Column c of row n is
+// element rows[n] * stride + column + c. Each row can be read as far as the widest, rounded up to
+// whole cells.
+struct Quad {
+  static constexpr int kRows = 4;
+
+  int64_t rows[kRows];
+  int32_t widths[kRows];  // 0 for a row that is missing
+  int64_t column;
+  int64_t position;  // of the first row
+  int32_t position_step;
+  int32_t widest;
+  int32_t cell;
+  int32_t context;
+};
+
+// Where the rows of quads are.
+struct QuadSource {
+  const void* inputs[kMostInputs];
+  int64_t strides[kMostInputs];
+  unsigned row_inputs;  // as in Args
+  int half_dtype;       // of the one input, or JAGREDUCE_NONE if inputs are of the operator's type
+  const uint8_t* present;  // optional: a byte for each element, where all strides are 1
+  int64_t prefetch_bytes;
+  bool counts;  // whether anything reads the cells' counts
+};
+
+// One pass. `lanes` runs of `count` cells lie end to end, and share the `count` contexts.
+struct ColumnSteps {
+  int order;
+  int cell_size;
+  void (*clear)(const void* contexts, void* cells, int count, int lanes);
+  void (*fold)(const QuadSource&, const Quad* quads, int count, const void* contexts, void* cells);
+  void (*combine)(const void* contexts, void* cells, const void* later_cells, int count, int lanes);
+  // The last pass writes the outputs, a whole cell's worth from each of `results` on, in order. An
+  // earlier one adds its results to the contexts.
+  void (*complete)(const Args&, const int64_t* results, const void* cells, void* contexts,
+                   int count);
+};
+
+struct ColumnLoops {
+  int width;
+  int context_size;
+  bool reads_halves;
+  bool needs_counts;
+  // Parameters per list are not read from result `end` on.
+  void (*make_contexts)(const Args&, const int64_t* results, int64_t end, void* contexts,
+                        int count);
+  ColumnSteps steps[kMostPasses];
+};
+
+}  // namespace jagreduce::detail

@@ -1,0 +1,93 @@
+// A call's mask as the vector loops take it: a word of bits for every kLanes values. Nothing here
+// knows the operator. Included once for each Highway target, so there is no include guard.
+
+#include <bit>
+
+#include "cpu/loops/kernel.hpp"
+#include "cpu/loops/memory.hpp"
+#include "cpu/tuning.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace jagreduce::detail::HWY_NAMESPACE {
+
+// Bit k says whether value `first` + k is present. It reads the mask of kReadAhead values.
+HWY_INLINE uint32_t present_from(const Where& where, int64_t first) {
+  const int64_t at = where.offset + first;
+  uint64_t bits = 0;
+  if (where.is_bitmap) {
+    std::memcpy(&bits, where.data + (at >> 3), sizeof(bits));
+    return static_cast<uint32_t>(bits >> (at & 7));
+  }
+  const hn::FixedTag<uint8_t, kLanes> d;
+  cpu::prefetch(where.data + at, tuning::kPrefetchBytes / 2);
+  hn::StoreMaskBits(d, hn::Eq(hn::LoadU(d, where.data + at), hn::Zero(d)),
+                    reinterpret_cast<uint8_t*>(&bits));
+  return ~static_cast<uint32_t>(bits);
+}
+
+// Highway leaves a shift by a lane's width or more to the target. On x86 it gives zero.
+HWY_INLINE Eight<uint32_t> shifted_right(Eight<uint32_t> bits, Eight<int32_t> by) {
+  static_assert(HWY_ARCH_X86);
+  return {{bits.part[0] >> convert<uint32_t>(by).part[0]}};
+}
+
+// As many ones as each length says; none for a length over kLanes.
+HWY_INLINE Eight<uint32_t> low_bits(Eight<int32_t> lengths) {
+  return shifted_right(splat(UINT32_MAX), subtract(splat(kLanes), lengths));
+}
+
+HWY_INLINE Eight<int32_t> count_bits(Eight<uint32_t> bits) {
+  return convert<int32_t>(Eight<uint32_t>{{hn::PopulationCount(bits.part[0])}});
+}
+
+HWY_INLINE bool has_any_bit(Eight<uint32_t> bits) {
+  const Tag<uint32_t> d;
+  return !hn::AllTrue(d, hn::Eq(bits.part[0], hn::Zero(d)));
+}
+
+// Whether each lane has the one bit that is set in `bit`.
+template <class Bits>
+HWY_INLINE Condition<Bits> has_bit(Eight<Bits> bits, Eight<Bits> bit) {
+  Condition<Bits> found;
+  for (int k = 0; k < kParts<Bits>; ++k) found.part[k] = hn::TestBit(bits.part[k], bit.part[k]);
+  return found;
+}
+
+// present_from for each of eight lists. One word serves all if they lie within it.
+HWY_INLINE Eight<uint32_t> present_in_lists(const Where& where, int64_t base, const int32_t* starts,
+                                            bool share_a_word) {
+  if (share_a_word) {
+    return shifted_right(splat(present_from(where, base + starts[0])),
+                         subtract(load_eight<int32_t>(starts), splat(starts[0])));
+  }
+  uint32_t words[kWidth];
+  for (int lane = 0; lane < kWidth; ++lane) words[lane] = present_from(where, base + starts[lane]);
+  return load_eight<uint32_t>(words);
+}
+
+// Copies a run of values with `fill` in place of the missing ones, and returns how many are
+// present. It reads and writes whole rounds of kLanes values.
+template <class T>
+HWY_NOINLINE int fill_missing(const T* values, const Where where, int64_t start, int length, T fill,
+                              T* room) {
+  const hn::FixedTag<T, 32 / sizeof(T)> d;
+  int count = 0;
+  for (int at = 0; at < length; at += kLanes) {
+    const uint32_t present =
+        present_from(where, start + at) & UINT32_MAX >> greater(at + kLanes - length, 0);
+    count += std::popcount(present);
+#pragma GCC unroll 8
+    for (int k = 0; k < kLanes; k += 32 / sizeof(T)) {
+      const uint64_t bits = present >> k;
+      if (k * sizeof(T) % cpu::kCacheLine == 0)
+        cpu::prefetch(values + at + k, tuning::kPrefetchBytes);
+      hn::StoreU(hn::IfThenElse(hn::LoadMaskBits(d, reinterpret_cast<const uint8_t*>(&bits)),
+                                hn::LoadU(d, values + at + k), hn::Set(d, fill)),
+                 d, room + at + k);
+    }
+  }
+  return count;
+}
+
+}  // namespace jagreduce::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

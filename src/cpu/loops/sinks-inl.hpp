@@ -1,0 +1,93 @@
+// ParameterSource and OutputSink, for eight results at once. Included once for each Highway target,
+// so there is no include guard.
+
+#include "engine/results.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace jagreduce::detail::HWY_NAMESPACE {
+
+struct EightParameters {
+  ParameterSource first;
+  int count = kWidth;  // the lanes past it get zeros
+
+  template <class T>
+  [[nodiscard]] HWY_INLINE Eight<T> number(int k) const {
+    return splat(first.number<T>(k));
+  }
+  template <class T>
+  [[nodiscard]] HWY_INLINE Eight<T> per_list(int k) const {
+    const auto* numbers =
+        static_cast<const Stored<T>*>(first.args.parameters[k].per_list) + first.list;
+    if (count == kWidth) return load_eight<T>(numbers);
+    Stored<T> padded[kWidth] = {};
+    std::memcpy(padded, numbers, count * sizeof(T));
+    return load_eight<T>(padded);
+  }
+  [[nodiscard]] HWY_INLINE Eight<bool> given(int k) const { return splat(first.given(k)); }
+};
+
+HWY_INLINE Eight<float> load_halves(const uint16_t* halves, int dtype) {
+  const Tag<float> d;
+  if (dtype == JAGREDUCE_FLOAT16) {
+    const hn::Rebind<hwy::float16_t, Tag<float>> narrow;
+    return {{hn::PromoteTo(d, hn::LoadU(narrow, reinterpret_cast<const hwy::float16_t*>(halves)))}};
+  }
+  return {{hn::BitCast(d, shifted_bits<16>(load_eight<uint16_t>(halves)).part[0])}};
+}
+
+// Highway's own conversion to bfloat16 truncates.
+HWY_INLINE void store_halves(Eight<float> numbers, int dtype, uint16_t* halves) {
+  if (dtype == JAGREDUCE_FLOAT16) {
+    const hn::Rebind<hwy::float16_t, Tag<float>> narrow;
+    return hn::StoreU(hn::DemoteTo(narrow, numbers.part[0]), narrow,
+                      reinterpret_cast<hwy::float16_t*>(halves));
+  }
+  const Eight<int32_t> bits{{hn::BitCast(Tag<int32_t>(), numbers.part[0])}};
+  const auto below_half = add(bits_and(shifted_bits<-16>(bits), splat(1)), splat(0x7FFF));
+  const auto rounded =
+      select(is_nan(numbers), splat(0x7FC0), shifted_bits<-16>(add(bits, below_half)));
+  store_eight(Eight<uint16_t>{{rounded.part[0]}}, halves);
+}
+
+struct EightOutputs {
+  const Args& args;
+  int64_t first_list;
+  int64_t base;
+  Eight<int32_t> starts;
+
+  [[nodiscard]] HWY_INLINE bool wants(int k) const { return args.outputs[k] != nullptr; }
+  template <class T>
+  HWY_INLINE void put(int k, Eight<T> values) const {
+    if constexpr (std::is_same_v<T, float>) {
+      if ((args.rounded_outputs >> k & 1) != 0) {
+        return store_halves(values, args.half_dtype,
+                            static_cast<uint16_t*>(args.outputs[k]) + first_list);
+      }
+    }
+    store_eight(values, static_cast<T*>(args.outputs[k]) + first_list);
+  }
+  template <class T>
+  HWY_INLINE void put_position(int k, Eight<T> local) const {
+    auto positions = convert<int64_t>(local);
+    if (args.global_positions) {
+      positions = select(less(positions, splat(int64_t{0})), positions,
+                         add(positions, add(convert<int64_t>(starts), splat(base))));
+    }
+    put(k, positions);
+  }
+};
+
+// store_result, for eight results.
+template <class Op, class VectorOp, class Acc, class Context>
+HWY_INLINE void put_eight(const EightOutputs& sink, const Acc& acc, Eight<int64_t> counts,
+                          const Context& c) {
+  if constexpr (Op::kTraits.gives_positions) {
+    sink.put_position(0, VectorOp::finish(acc, counts, c));
+  } else {
+    sink.put(0, VectorOp::finish(acc, counts, c));
+  }
+  if (!sink.args.has_plain_output) VectorOp::extras(acc, counts, c, sink);
+}
+
+}  // namespace jagreduce::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,99 @@
+#include "cpu/quads.hpp"
+
+#include <algorithm>
+
+#include "cpu/staging.hpp"
+
+namespace jagreduce::detail::cpu {
+
+Quads::Quads(const Job& job, const ColumnLoops& loops)
+    : job_(job),
+      index_(job.index),
+      columns_(job.args.columns),
+      is_across_(job.across != nullptr),
+      is_plain_(!is_across_ && job.args.where.data == nullptr && job.args.gather.data == nullptr) {
+  const Args& args = job.args;
+  const int inputs = job.kernel->op->inputs;
+  in_place_.row_inputs = is_across_ ? ~0U : args.row_inputs;
+  in_place_.counts = loops.needs_counts || !args.has_plain_output;
+  if (loops.reads_halves && is_half(args.input_dtypes[0]))
+    in_place_.half_dtype = args.input_dtypes[0];
+  bool can_read = !args.converts || in_place_.half_dtype != JAGREDUCE_NONE;
+  int64_t narrowest = kLargestCount;
+  for (int k = 0; k < inputs; ++k) {
+    in_place_.inputs[k] = args.inputs[k];
+    in_place_.strides[k] = is_across_ ? 1 : args.strides[k];
+    if (args.has_columns(k)) narrowest = lesser(narrowest, args.strides[k]);
+    // Across lists of rows, a list has to be one run of elements.
+    can_read &=
+        !is_across_ || (args.strides[k] == columns_ && (columns_ == 1 || args.has_columns(k)));
+  }
+  bytes_per_item_ = lesser<int64_t>(columns_, tuning::kWidestWindow) * job.input_size(0);
+  if (!is_across_) {
+    // The last cell of a row reads on into the rows after it.
+    if (can_read) safe_rows_ = args.gather.rows - ceil_div(loops.width - 1, narrowest);
+    return;
+  }
+  bytes_per_item_ *= lesser<int64_t>(ceil_div(index_.values, greater<int64_t>(index_.lists, 1)),
+                                     tuning::kWidestWindow);
+  if (args.where.data != nullptr) {
+    can_read &= !args.where.is_bitmap && columns_ == 1;
+    in_place_.present = args.where.data;
+  }
+  if (can_read && args.gather.data == nullptr)
+    safe_rows_ = args.value_count * columns_ - tuning::kWidestWindow;
+}
+
+void Quads::fold(const ColumnSteps& steps, const void* contexts, void* cells, int items_ahead) {
+  if (farthest_ >= safe_rows_) return fold_staged(steps, contexts, cells);
+  in_place_.prefetch_bytes =
+      greater<int64_t>(items_ahead * bytes_per_item_, tuning::kPrefetchBytes);
+  steps.fold(in_place_, quads_, size_, contexts, cells);
+}
+
+// Copies the rows' elements end to end, as many quads at a time as fit.
+void Quads::fold_staged(const ColumnSteps& steps, const void* contexts, void* cells) {
+  constexpr int kMost = 2 * Quad::kRows * tuning::kWidestWindow;
+  constexpr int kPadded = kMost + tuning::kWidestWindow;
+  const Args& args = job_.args;
+  const OperatorFacts& op = *job_.kernel->op;
+  char* room = staged_.reserve(int64_t{kPadded} * (op.item_size + 1));
+  auto* present = reinterpret_cast<uint8_t*>(room) + kPadded * op.item_size;
+  QuadSource source{{}, {1, 1, 1, 1},    ~0U, JAGREDUCE_NONE, is_across_ ? present : nullptr,
+                    0,  in_place_.counts};
+  Quad moved[kCapacity];
+  int64_t rows[kMost];
+  int64_t columns[kMost];
+  int64_t elements[kMost];
+  for (int first = 0, last = 0; first < size_; first = last) {
+    int count = 0;
+    for (; last < size_ && count + Quad::kRows * quads_[last].widest <= kMost; ++last) {
+      const Quad& quad = quads_[last];
+      moved[last] = quad;
+      moved[last].column = 0;
+      for (int n = 0; n < Quad::kRows; ++n) {
+        moved[last].rows[n] = count;
+        int64_t value = columns_ == 1 || !is_across_ ? quad.rows[n] : quad.rows[n] / columns_;
+        int64_t column = is_across_ ? quad.rows[n] - value * columns_ : quad.column;
+        for (const int stop = count + quad.widths[n]; count < stop; ++count) {
+          const int64_t row = is_across_ ? args.row_of(value) : value;
+          rows[count] = greater<int64_t>(row, 0);
+          columns[count] = column;
+          present[count] = row >= 0 ? 1 : 0;
+          if (++column < columns_) continue;
+          column = 0;
+          ++value;
+        }
+      }
+    }
+    for (int k = 0; k < op.inputs; ++k) {
+      char* staged = room + k * kPadded * facts(op.dtype).size;
+      source.inputs[k] = staged;
+      for (int i = 0; i < count; ++i) elements[i] = args.element_of(k, rows[i], columns[i]);
+      if (args.gather.rows > 0) stage_elements(job_, k, elements, count, staged);
+    }
+    steps.fold(source, moved + first, last - first, contexts, cells);
+  }
+}
+
+}  // namespace jagreduce::detail::cpu

@@ -1,0 +1,131 @@
+// Brings a call's index into a form that an engine takes, and picks the engine.
+#include "cpu/run.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/failure.hpp"
+#include "cpu/columns.hpp"
+#include "cpu/loops/memory.hpp"
+#include "cpu/reference.hpp"
+#include "cpu/shares.hpp"
+#include "cpu/unordered.hpp"
+
+namespace jagreduce::detail::cpu {
+namespace {
+
+constexpr const char* kReference = "reference";
+
+// Offsets for the lists of another kind of index, in the narrowest type that holds them.
+class Offsets {
+ public:
+  explicit Offsets(const Index& other)
+      : dtype_(other.values <= INT32_MAX ? JAGREDUCE_INT32 : JAGREDUCE_INT64),
+        other_(other),
+        bytes_((other.lists + 1) * facts(dtype_).size) {}
+
+  [[nodiscard]] Index index() const {
+    return {bytes_.get(), nullptr, other_.lists, other_.values, JAGREDUCE_OFFSETS, dtype_};
+  }
+
+  void add_up_lengths() const {
+    with_entries([lengths = other_](auto* offsets) {
+      int64_t total = offsets[0] = 0;
+      for (int64_t list = 0; list < lengths.lists; ++list) {
+        const int64_t length = lengths.at(list);
+        const int64_t left = lengths.values - total;
+        if (static_cast<uint64_t>(length) > static_cast<uint64_t>(left)) {
+          throw Failure(IndexError{Fault::kOutOfRange, JAGREDUCE_LENGTHS, list, length, left});
+        }
+        total += length;
+        offsets[list + 1] = total;
+      }
+    });
+  }
+
+  // Returns false unless the parents ascend and are in range.
+  [[nodiscard]] bool follow_parents() const {
+    bool ascend = true;
+    with_entries([parents = other_, &ascend](auto* offsets) {
+      int64_t open = -1;  // the last list whose start is known
+      for (int64_t i = 0; i < parents.values && ascend; ++i) {
+        const int64_t list = parents.at(i);
+        ascend = list >= greater<int64_t>(open, 0) && list < parents.lists;
+        while (ascend && open < list) offsets[++open] = i;
+      }
+      if (ascend) std::fill(offsets + open + 1, offsets + parents.lists + 1, parents.values);
+    });
+    return ascend;
+  }
+
+ private:
+  template <class Fill>
+  void with_entries(Fill fill) const {
+    if (dtype_ == JAGREDUCE_INT32) return fill(reinterpret_cast<int32_t*>(bytes_.get()));
+    fill(reinterpret_cast<int64_t*>(bytes_.get()));
+  }
+
+  int dtype_;
+  Index other_;
+  Temporary<std::byte> bytes_;
+};
+
+// Returns false where the index turns out to be bad, or parents not to ascend.
+bool reduce_if_in_order(const Job& job, const Target& target, int threads) {
+  if (!job.has_columns()) return reduce_in_order(job, target, threads);
+  if (!job.index.by_parents()) return reduce_columns(job, target, threads);
+  const Offsets offsets(job.index);
+  Job by_offsets = job;
+  by_offsets.index = offsets.index();
+  return offsets.follow_parents() && reduce_columns(by_offsets, target, threads);
+}
+
+// Throws for the lowest bad entry of the gather that belongs to a list, if there is one.
+void check_gather(const Job& job) {
+  const Index& index = job.index;
+  IndexError lowest{Fault::kNone, kGather, index.values, 0, 0};
+  const auto search = [&](int64_t start, int64_t stop) {
+    for (int64_t i = start; i < lesser(stop, lowest.position); ++i) {
+      if (const IndexError error = inspect_gather(job.args, i); error.fault != Fault::kNone)
+        lowest = error;
+    }
+  };
+  if (index.by_parents()) search(0, index.values);
+  for (int64_t list = 0; !index.by_parents() && list < index.lists; ++list) {
+    const Span span = index.span_of(list);
+    if (index.is_list(span.start, span.stop)) search(span.start, span.stop);
+  }
+  if (lowest.fault != Fault::kNone) throw Failure(lowest);
+}
+
+// Parents are tried as ascending first; unordered ones usually give themselves away at once.
+void reduce(const Job& job, const char* variant, int threads) {
+  if (variant != nullptr && std::strcmp(variant, kReference) == 0) return run_reference(job);
+  const Target& target = target_named(variant);
+  if (!reduce_if_in_order(job, target, threads)) {
+    if (job.index.kind != JAGREDUCE_PARENTS) report_bad_index(job.index);
+    reduce_unordered(job, target, threads);
+  }
+  if (*job.args.gather.met_bad != 0) check_gather(job);
+}
+
+}  // namespace
+
+std::vector<const char*> variants() {
+  std::vector<const char*> names;
+  for (const Target& target : supported_targets()) names.push_back(target.name);
+  names.push_back(kReference);
+  return names;
+}
+
+void run(Job& job, const char* variant, int threads) {
+  int met_bad = 0;
+  job.args.gather.met_bad = &met_bad;
+  if (job.index.kind != JAGREDUCE_LENGTHS) return reduce(job, variant, threads);
+  const Offsets offsets(job.index);
+  offsets.add_up_lengths();
+  job.index = offsets.index();
+  reduce(job, variant, threads);
+}
+
+}  // namespace jagreduce::detail::cpu

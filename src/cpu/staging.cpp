@@ -1,0 +1,133 @@
+#include "cpu/staging.hpp"
+
+#include "cpu/loops/memory.hpp"
+#include "engine/inputs.hpp"
+
+namespace jagreduce::detail::cpu {
+namespace {
+
+void convert(const void* input, int from_dtype, int count, int to_dtype, void* room) {
+  with_source_type<bool>(to_dtype, [=]<class To>(To /*type*/) {
+    if constexpr (!kIsHalf<To>) {
+      with_source_type<To>(from_dtype, [=]<class From>(From /*type*/) {
+        auto* to = static_cast<Stored<To>*>(room);
+        for (int i = 0; i < count; ++i) to[i] = read_as<To, From>(input, i);
+      });
+    }
+  });
+}
+
+// Working on one block gives the next one time to arrive.
+void prefetch_run(const void* first, int64_t bytes) {
+  for (int64_t at = 0; at < bytes; at += kCacheLine) prefetch(first, at);
+}
+
+template <int kSize, class Entry>
+void copy_elements(const char* input, const Entry* elements, int count, char* room) {
+#pragma GCC unroll 4
+  for (int i = 0; i < count; ++i) {
+    std::memcpy(room + i * kSize, input + int64_t{elements[i]} * kSize, kSize);
+  }
+}
+
+template <class Entry>
+void stage(const Job& job, int k, const Entry* elements, int count, char* room) {
+  constexpr int kAtOnce = 256;
+  const int dtype = job.kernel->op->dtype;
+  const int size = job.input_size(k);
+  const auto* input = static_cast<const char*>(job.args.inputs[k]);
+  const bool converts = job.args.input_dtypes[k] != dtype;
+  alignas(16) char raw[kAtOnce * 16];
+  for (int first = 0; first < count; first += kAtOnce) {
+    const int some = lesser(kAtOnce, count - first);
+    char* target = room + first * facts(dtype).size;
+    char* copy = converts ? raw : target;
+    if (size == 1) copy_elements<1>(input, elements + first, some, copy);
+    if (size == 2) copy_elements<2>(input, elements + first, some, copy);
+    if (size == 4) copy_elements<4>(input, elements + first, some, copy);
+    if (size == 8) copy_elements<8>(input, elements + first, some, copy);
+    if (size == 16) copy_elements<16>(input, elements + first, some, copy);
+    if (converts) convert(raw, job.args.input_dtypes[k], some, dtype, target);
+  }
+}
+
+// Where element 0 would be. That is outside the block, so it is worked out as a number.
+template <class T>
+const T* origin_of(const T* block, int64_t skipped_bytes) {
+  return reinterpret_cast<const T*>(  // NOLINT(performance-no-int-to-ptr)
+      reinterpret_cast<uintptr_t>(block) - skipped_bytes);
+}
+
+}  // namespace
+
+void stage_elements(const Job& job, int k, const int64_t* elements, int count, void* room) {
+  stage(job, k, elements, count, static_cast<char*>(room));
+}
+
+char* StagedBlock::room_of(int input) {
+  return room_ + input * (capacity() + kReadAhead) * facts(job_.kernel->op->dtype).size;
+}
+
+template <class Entry>
+void StagedBlock::gather(const Entry* entries, int64_t first, int count) {
+  const Args& given = job_.args;
+  const int inputs = job_.kernel->op->inputs;
+  prefetch_run(entries + count, count * sizeof(Entry));
+  int64_t signs = 0;
+  for (int i = 0; i < count; ++i)
+    signs |= entries[i] | wrapping_sub(given.gather.rows - 1, entries[i]);
+  if (signs >= 0) {
+    for (int k = 0; k < inputs; ++k) stage(job_, k, entries, count, room_of(k));
+    return;
+  }
+
+  // Missing values are read from row 0, which exists unless all are missing.
+  int64_t rows[kMostValues];
+  for (int i = 0; i < count; ++i) {
+    const int64_t row = given.gather.row_of(entries[i]);
+    rows[i] = greater<int64_t>(row, 0);
+    present_[i] = row >= 0 ? 1 : 0;
+  }
+  for (int i = 0; given.where.data != nullptr && i < count; ++i) {
+    present_[i] &= given.where.present(first + i) ? 1 : 0;
+  }
+  std::memset(present_ + count, 0, kReadAhead);
+  args_.where = {present_, -first, false};
+  for (int k = 0; k < inputs; ++k) {
+    if (given.gather.rows > 0) {
+      stage(job_, k, rows, count, room_of(k));
+    } else {
+      std::memset(room_of(k), 0, count * facts(job_.kernel->op->dtype).size);
+    }
+  }
+}
+
+const Args& StagedBlock::holding(int64_t first, int count) {
+  const OperatorFacts& op = *job_.kernel->op;
+  const Gather& entries = job_.args.gather;
+  const int size = facts(op.dtype).size;
+  args_ = job_.args;
+  args_.value_count = lesser(first + count + kReadAhead, args_.value_count);
+  if (entries.data != nullptr) {
+    if (entries.dtype == JAGREDUCE_INT64)
+      gather(static_cast<const int64_t*>(entries.data) + first, first, count);
+    if (entries.dtype == JAGREDUCE_INT32)
+      gather(static_cast<const int32_t*>(entries.data) + first, first, count);
+    if (entries.dtype == JAGREDUCE_UINT32)
+      gather(static_cast<const uint32_t*>(entries.data) + first, first, count);
+  }
+  for (int k = 0; k < op.inputs; ++k) {
+    if (entries.data == nullptr) {
+      if (args_.input_dtypes[k] == op.dtype) continue;
+      const int64_t stored = job_.input_size(k);
+      const char* input = static_cast<const char*>(args_.inputs[k]) + first * stored;
+      prefetch_run(input + count * stored, count * stored);
+      convert(input, args_.input_dtypes[k], count, op.dtype, room_of(k));
+    }
+    std::memset(room_of(k) + count * size, 0, kReadAhead * size);
+    args_.inputs[k] = origin_of(room_of(k), first * size);
+  }
+  return args_;
+}
+
+}  // namespace jagreduce::detail::cpu

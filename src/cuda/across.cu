@@ -1,0 +1,272 @@
+// Plans a reduction across lists, and starts its kernels.
+//
+// A group of over kLanes lists is cut into chunks, and a chunk has as many partials as its longest
+// list has values. Those are again lists in groups, so the same plan is made of them, level by
+// level, until every group has one chunk.
+#include "cuda/kernels/column_tasks.cuh"
+#include "cuda/kernels/order.cuh"
+#include "cuda/plain_kernels.cuh"
+#include "cuda/strategies.hpp"
+
+namespace jagreduce::detail::cuda {
+namespace {
+
+// One level, while it is planned.
+struct Draft {
+  Index items;
+  Index groups;            // of the items
+  int64_t most_unchunked;  // items of a group that gets no chunk
+  int padding;             // a chunk's partials are a multiple of this
+  int64_t* chunk_counts;   // of each group
+  int64_t* first_chunks;
+  int64_t* longest;  // of each group; null above the first level
+  AcrossChunk* chunks;
+  int64_t* widths;
+  int64_t chunk_count;  // it may be more than there are
+  ScratchHeader* header;
+};
+
+__device__ __forceinline__ int64_t checked_length(const Draft& draft, int64_t item) {
+  const Span span = draft.items.span_of(item);
+  if (draft.items.is_list(span.start, span.stop)) return span.stop - span.start;
+  draft.header->bad = 1;
+  return 0;
+}
+
+__global__ void count_chunks(const Draft draft) {
+  for (int64_t group = grid_thread(); group < draft.groups.lists; group += grid_threads()) {
+    Span span = span_of_group(draft.groups, group);
+    if (!draft.groups.is_list(span.start, span.stop)) {
+      draft.header->bad = 1;
+      span = {};
+    }
+    const bool has_chunks = span.stop - span.start > draft.most_unchunked;
+    draft.chunk_counts[group] = has_chunks ? ceil_div(span.stop - span.start, kChunk) : 0;
+    if (draft.longest == nullptr) continue;
+    int64_t longest = 0;
+    for (int64_t item = span.start; !has_chunks && item < span.stop; ++item)
+      longest = greater(longest, checked_length(draft, item));
+    draft.longest[group] = longest;
+  }
+}
+
+__device__ __forceinline__ uint32_t greatest_in_warp(uint32_t number) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_max_sync(kWholeWarp, number);
+#else
+  for (int half = kWarp / 2; half > 0; half /= 2)
+    number = greater(number, __shfl_xor_sync(kWholeWarp, number, half));
+  return number;
+#endif
+}
+
+// A warp takes a chunk.
+__global__ void measure_chunks(const Draft draft) {
+  constexpr int kInFlight = 8;
+  const int64_t number = grid_thread() / kWarp;
+  const int lane = static_cast<int>(threadIdx.x % kWarp);
+  if (number >= draft.chunk_count) return;
+  if (number >= draft.first_chunks[draft.groups.lists]) {
+    draft.widths[number] = 0;
+    return;
+  }
+  const int64_t group = run_around(draft.first_chunks, draft.groups.lists, number);
+  const Span span = span_of_group(draft.groups, group);
+  const int64_t position = (number - draft.first_chunks[group]) * kChunk;
+  const int64_t first = span.start + position;
+  const int length = static_cast<int>(lesser<int64_t>(kChunk, span.stop - first));
+  int64_t longest = 0;
+  uint32_t of_own_round = 0;
+  bool bad = false;
+#pragma unroll 1
+  for (int round = 0; round * kLanes < length; round += kInFlight) {
+    Span spans[kInFlight];
+#pragma unroll
+    for (int k = 0; k < kInFlight; ++k)
+      spans[k] = draft.items.span_of(first + lesser((round + k) * kLanes + lane, length - 1));
+#pragma unroll
+    for (int k = 0; k < kInFlight; ++k) {
+      bad |= !draft.items.is_list(spans[k].start, spans[k].stop);
+      const int64_t own = bad ? 0 : spans[k].stop - spans[k].start;
+      longest = greater(longest, own);
+      const uint32_t of_round =
+          greatest_in_warp(static_cast<uint32_t>(lesser<int64_t>(own, UINT32_MAX)));
+      if (lane == round + k) of_own_round = of_round;
+    }
+  }
+  if (bad) draft.header->bad = 1;
+  for (int half = kWarp / 2; half > 0; half /= 2)
+    longest = greater<int64_t>(longest, __shfl_xor_sync(kWholeWarp, longest, half));
+  AcrossChunk& chunk = draft.chunks[number];
+  chunk.longest[lane] = of_own_round;
+  if (lane != 0) return;
+  chunk.group = group;
+  chunk.first = first;
+  chunk.position = position;
+  chunk.length = length;
+  chunk.is_whole = span.stop - span.start <= kChunk;
+  draft.widths[number] = ceil_div(longest, draft.padding) * draft.padding;
+  if (draft.longest != nullptr && longest > __ldcg(draft.longest + group)) {
+    atomicMax(reinterpret_cast<unsigned long long*>(draft.longest + group), longest);
+  }
+}
+
+__global__ void collect_totals(const AcrossLevel level, int64_t* totals) {
+  totals[0] = level.results[level.groups.lists];
+  totals[1] = level.places[level.chunk_count];
+}
+
+// A local position is a list's number in its group.
+__global__ void make_positions_global(const JAGREDUCE_SHARED_PARAMETER Launch launch,
+                                      int64_t* positions) {
+  const OwnColumns own = find_own_result(launch);
+  if (own.result < 0 || positions[own.result] < 0) return;
+  positions[own.result] =
+      launch.index.at(own.segment.start + positions[own.result]) + own.column / launch.args.columns;
+}
+
+class Planner {
+ public:
+  Planner(const Job& job, Workspace& space) : job_(job), space_(space), start_(*space.start()) {}
+
+  // Waits for the totals, and throws if the index or the groups are bad.
+  AcrossLevel first_level(int padding) {
+    const Index& groups = job_.groups;
+    start_clearing(&start_.header, space_.stream());
+    Draft draft = counted({job_.index, groups, kLanes, padding}, take(groups.lists));
+    draft.chunk_count = groups.values > kLanes ? ceil_div(groups.values, kChunk) : 0;
+    if (groups.data != nullptr) {
+      draft.chunk_count = wait_for(draft.first_chunks + groups.lists, space_.stream());
+      throw_if_bad(wait_for(&start_, space_.stream()));
+    }
+    AcrossLevel level = measured(draft);
+    auto* results = static_cast<int64_t*>(job_.across->offsets.data);
+    level.results = added_up(draft.longest, groups.lists,
+                             results != nullptr ? results : take(groups.lists + 1));
+    check(start(collect_totals, {1, 1, space_.stream()}, level, start_.totals));
+    const ScratchStart seen = wait_for(&start_, space_.stream());
+    throw_if_bad(seen);
+    announce_results(job_, seen.totals[0]);
+    partials_ = seen.totals[1];
+    return level;
+  }
+
+  // A group with one chunk is done. No level has more partials than the first.
+  AcrossLevel level_above(const AcrossLevel& below) {
+    const Index items{below.places, nullptr,           below.chunk_count,
+                      partials_,    JAGREDUCE_OFFSETS, JAGREDUCE_INT64};
+    const Index groups{below.first_chunks, nullptr, job_.groups.lists,
+                       below.chunk_count,  kGroups, JAGREDUCE_INT64};
+    Draft draft = counted({items, groups, 1, 1}, nullptr);
+    draft.chunk_count = lesser(below.chunk_count / 2, below.chunk_count / kChunk + groups.lists);
+    AcrossLevel level = measured(draft);
+    level.results = below.results;
+    level.places_below = below.places;
+    return level;
+  }
+
+  [[nodiscard]] int64_t most_partials() const { return partials_; }
+
+ private:
+  int64_t* take(int64_t count) { return space_.arena.take_small<int64_t>(count); }
+
+  int64_t* added_up(const int64_t* lengths, int64_t count, int64_t* offsets) {
+    start_adding_up({lengths, nullptr, count, kLargestCount, JAGREDUCE_LENGTHS, JAGREDUCE_INT64},
+                    offsets, space_.arena);
+    return offsets;
+  }
+
+  Draft counted(Draft draft, int64_t* longest) {
+    const int64_t groups = draft.groups.lists;
+    draft.header = &start_.header;
+    draft.longest = longest;
+    draft.chunk_counts = take(groups);
+    for_each(count_chunks, groups, space_.stream(), draft);
+    draft.first_chunks = added_up(draft.chunk_counts, groups, take(groups + 1));
+    return draft;
+  }
+
+  AcrossLevel measured(Draft draft) {
+    draft.chunks = space_.arena.take_small<AcrossChunk>(draft.chunk_count);
+    draft.widths = take(draft.chunk_count);
+    for_each(measure_chunks, draft.chunk_count * kWarp, space_.stream(), draft);
+    return {job_.groups,
+            nullptr,
+            draft.first_chunks,
+            draft.chunks,
+            added_up(draft.widths, draft.chunk_count, take(draft.chunk_count + 1)),
+            draft.chunk_count,
+            nullptr,
+            nullptr};
+  }
+
+  // The groups are searched first, if one of them is bad.
+  void throw_if_bad(const ScratchStart& seen) {
+    IndexError error = seen.own_status;
+    for (const Index& index : {job_.groups, job_.index}) {
+      if (error.fault != Fault::kNone || seen.header.bad == 0 || index.data == nullptr) continue;
+      start_clearing(&start_.header, space_.stream());
+      check(cudaMemsetAsync(&start_.header.bad, 1, sizeof(int), space_.stream()));
+      start_reporting({{}, index, &start_.own_status, &start_.header}, space_.stream());
+      error = wait_for(&start_.own_status, space_.stream());
+    }
+    if (error.fault != Fault::kNone) throw Failure(error);
+  }
+
+  const Job& job_;
+  Workspace& space_;
+  ScratchStart& start_;  // on the device
+  int64_t partials_ = 0;
+};
+
+// Folds the groups of over kLanes lists.
+void reduce_chunks(const Job& job, Launch launch, Planner& planner, Workspace& space) {
+  const CudaKernel& cuda = *job.kernel->cuda;
+  const bool takes_four = takes_four_columns(job);
+  const int64_t partials = planner.most_partials() * job.args.columns;
+  const auto room_for_partials = [&](bool needed) {
+    return space.arena.take_small<char>(needed ? partials * cuda.partial_size : 0);
+  };
+  launch.contexts = space.arena.take_small<char>(job.results() * cuda.context_size);
+  launch.partials = room_for_partials(job.index.lists > kChunk);
+  launch.most_tasks = partials / (takes_four ? 4 : 1);
+  std::vector<Launch> levels{launch};
+  for (int pass = 0; pass < cuda.passes; ++pass) {
+    space.launch((takes_four ? cuda.four_columns : cuda.one_column).chunks[pass], levels[0]);
+    // The upper levels are planned while the device is busy with the first.
+    for (int64_t count = job.index.lists; pass == 0 && count > kChunk;
+         count = ceil_div(count, kChunk)) {
+      launch.across = planner.level_above(launch.across);
+      launch.across.partials_below = launch.partials;
+      launch.partials = room_for_partials(count > kChunk * kChunk);
+      launch.most_tasks = lesser(partials, launch.across.chunk_count * (job.results() + 4));
+      levels.push_back(launch);
+    }
+    for (size_t k = 1; k < levels.size(); ++k) space.launch(cuda.chunk_results[pass], levels[k]);
+  }
+}
+
+}  // namespace
+
+void reduce_across_lists(const Job& job, Workspace& space) {
+  const CudaKernel& cuda = *job.kernel->cuda;
+  Planner planner(job, space);
+  Launch launch = launch_of(job, nullptr);
+  launch.args.global_positions = false;
+  launch.header = &space.start()->header;
+  launch.across = planner.first_level(takes_four_columns(job) ? 4 : 1);
+  launch.most_tasks = job.results();
+  if (job.results() == 0) return;
+  if (cuda.sequential != nullptr) {
+    space.launch(cuda.sequential, launch);
+  } else {
+    if (job.groups.data != nullptr || launch.across.chunk_count == 0)
+      space.launch(cuda.one_column.short_segments, launch);
+    if (launch.across.chunk_count > 0) reduce_chunks(job, launch, planner, space);
+  }
+  job.for_each_global_positions([&](int64_t* positions) {
+    for_each(make_positions_global, job.results(), space.stream(), launch, positions);
+  });
+}
+
+}  // namespace jagreduce::detail::cuda

@@ -1,0 +1,72 @@
+// Lists that overlap so much that their chunks overflow the queues. There are then many of them, so
+// each gets one warp for all of its length, which needs no memory.
+#pragma once
+
+#include "cuda/kernels/columns.cuh"
+
+namespace jagreduce::detail::cuda {
+
+// The whole warp must call it, and every thread gets the result. At each level of the one order,
+// thread t holds lane t. Three levels hold more values than any card.
+template <class Pass>
+__device__ __forceinline__ Partial<Pass> fold_list_by_warp(
+    const Launch& launch, const ContextOf<Pass, Positions64>& context, const Span& span,
+    int64_t column) {
+  constexpr int kLevels = 3;
+  const PartialFold<Pass> above{context, nullptr, 0};
+  const int64_t chunks = ceil_div(span.stop - span.start, kChunk);
+  const auto from_first = [](auto part) {
+    return shuffled(part, [](auto word) { return __shfl_sync(kWholeWarp, word, 0); });
+  };
+  Partial<Pass> lanes[kLevels];
+  Partial<Pass> folded{};
+#pragma unroll 1
+  for (int64_t chunk = 0; chunk < chunks; ++chunk) {
+    const int64_t first = span.start + chunk * kChunk;
+    const OneColumn<Pass> fold{
+        launch, context_in<Pass, Positions32>(context), {launch, first, column}};
+    folded = as_partial<Pass>(
+        fold_columns_by_group<1>(fold, static_cast<int>(lesser<int64_t>(kChunk, span.stop - first)),
+                                 UINT32_MAX),
+        chunk * kChunk);
+    // The result goes up for as long as it is the last of its chunk.
+    int64_t count = chunks;
+    int64_t number = chunk;
+#pragma unroll 1
+    for (int level = 0;; ++level, count = ceil_div(count, kChunk), number /= kChunk) {
+      folded = above.moved(folded, from_first);
+      if (count == 1) break;
+      const int at = static_cast<int>(number % kChunk);
+      const int length = static_cast<int>(lesser<int64_t>(kChunk, count - (number - at)));
+      if (at == 0) lanes[level] = above.identity();
+      if (length <= kLanes || at % kLanes == static_cast<int>(threadIdx.x % kWarp))
+        lanes[level] = above.combine(lanes[level], folded);
+      if (at < length - 1) break;
+      folded = lanes[level];
+#pragma unroll 1
+      for (int half = length > kLanes ? kWarp / 2 : 0; half > 0; half /= 2)
+        folded = combine_with_partner(above, folded, half);
+    }
+  }
+  return folded;
+}
+
+template <class Op>
+__global__ __launch_bounds__(kColumnThreads) void reduce_overlapping(
+    const JAGREDUCE_SHARED_PARAMETER Launch launch) {
+  wait_for_earlier_kernel();
+  if (launch.header->overflowed == 0 || launch.header->bad != 0) return;
+  const int64_t columns = launch.args.columns;
+#pragma unroll 1
+  for (int64_t result = grid_thread() / kWarp; result < launch.index.lists * columns;
+       result += grid_threads() / kWarp) {
+    const Span span = launch.index.span_of(result / columns);
+    if (span.stop - span.start <= kLanes) continue;
+    reduce_list<Op, Positions64>(
+        launch.args, result, span.start, threadIdx.x % kWarp == 0, [&](auto pass, const auto& c) {
+          return fold_list_by_warp<decltype(pass)>(launch, c, span, result - span.list * columns);
+        });
+  }
+}
+
+}  // namespace jagreduce::detail::cuda

@@ -1,0 +1,225 @@
+#include "cuda/strategies.hpp"
+
+#include <algorithm>
+
+namespace jagreduce::detail::cuda {
+namespace {
+
+constexpr int64_t kAlignment = Arena::kAlignment;
+
+// Where the parts of scratch begin. A ScratchStart comes first.
+struct Layout {
+  int tile_keys;
+  int64_t tiles;
+  int64_t cuts;
+  int64_t long_lists;
+  int64_t slot_is_used;
+  int64_t contexts;
+  int64_t chunk_marks;
+  int64_t partials;
+  int64_t bytes;
+
+  // The general tiles are the smaller, so there are more of them.
+  Layout(const jagreduce_kernel& kernel, int64_t values, int64_t lists, bool general_tiles) {
+    const auto aligned = [](int64_t size) { return ceil_div(size, kAlignment) * kAlignment; };
+    const int64_t slots = long_list_slots(values);
+    const int context_size = kernel.cuda->context_size;
+    tile_keys = tuning::tile_keys(kernel.op->item_size, general_tiles);
+    tiles = last_key(values, lists, kernel.op->item_size) / tile_keys + 1;
+    cuts = kAlignment;
+    long_lists = cuts + aligned((tiles + 1) * int64_t{sizeof(Cut)});
+    slot_is_used = long_lists + aligned(slots * int64_t{sizeof(Span)});
+    contexts = slot_is_used + aligned(slots);
+    chunk_marks = contexts + aligned(slots * context_size);
+    partials = chunk_marks +
+               aligned(context_size > 0 ? partial_places(values) * int64_t{sizeof(uint32_t)} : 0);
+    bytes = partials + partial_places(values) * kernel.cuda->partial_size;
+  }
+};
+
+static_assert(sizeof(ScratchStart) <= kAlignment);
+
+bool needs_general_tiles(const Job& job) {
+  return job.args.where.data != nullptr || job.args.needs_staging() ||
+         job.kernel->cuda->tiles == nullptr;
+}
+
+bool needs_column_kernels(const Job& job) {
+  return job.has_columns() || job.index.kind == JAGREDUCE_STARTS_STOPS;
+}
+
+Layout layout_of(const Job& job) {
+  return {*job.kernel, job.index.values, job.index.lists, needs_general_tiles(job)};
+}
+
+// A strategy that was asked for is taken wherever it can serve the call.
+bool takes(Strategy asked, Strategy strategy, bool pays) {
+  return asked == strategy || (asked == Strategy::kAutomatic && pays);
+}
+
+bool takes_direct(const Job& job, Strategy asked) {
+  const Index& index = job.index;
+  // Lists that overlap may hold many times the values, all in one block's share.
+  const int64_t most_values = index.kind == JAGREDUCE_STARTS_STOPS && asked != Strategy::kDirect
+                                  ? 4 * kChunk
+                                  : tuning::kDirectMostValues;
+  return job.kernel->cuda->direct != nullptr && !job.args.needs_staging() && !job.has_columns() &&
+         index.values <= most_values &&
+         takes(asked, Strategy::kDirect,
+               index.lists <= tuning::kDirectMostLists &&
+                   index.values <= index.lists * tuning::kDirectMeanLength + kChunk);
+}
+
+bool takes_warps(const Job& job, Strategy asked) {
+  const Index& index = job.index;
+  return job.kernel->cuda->warps != nullptr && !needs_general_tiles(job) &&
+         index.kind == JAGREDUCE_OFFSETS && index.lists > 0 &&
+         takes(asked, Strategy::kWarps, index.values / index.lists >= tuning::kWarpsMeanLength);
+}
+
+void reduce_by_tiles_or_warps(const Job& job, Launch launch, Strategy strategy, Workspace& space) {
+  const CudaKernel& cuda = *job.kernel->cuda;
+  const Layout layout = layout_of(job);
+  char* scratch = reinterpret_cast<char*>(space.start());
+  launch.header = &space.start()->header;
+  launch.long_lists = reinterpret_cast<Span*>(scratch + layout.long_lists);
+  launch.slot_is_used = reinterpret_cast<uint8_t*>(scratch + layout.slot_is_used);
+  launch.partials = scratch + layout.partials;
+  if (takes_warps(job, strategy)) {
+    launch.slots = ceil_div(job.index.values, tuning::kRunValues);
+    start_clearing(launch.header, space.stream());
+    return space.launch(cuda.warps, launch);
+  }
+  launch.slots = long_list_slots(job.index.values);
+  launch.cuts = reinterpret_cast<Cut*>(scratch + layout.cuts);
+  launch.tiles = layout.tiles;
+  if (cuda.context_size > 0) {
+    launch.contexts = scratch + layout.contexts;
+    launch.chunk_marks = reinterpret_cast<uint32_t*>(scratch + layout.chunk_marks);
+  }
+  start_cutting(launch, layout.tile_keys, job.kernel->op->item_size, space.stream());
+  space.launch(needs_general_tiles(job) ? cuda.general_tiles : cuda.tiles, launch);
+}
+
+// Gives the launch queues for all lists that do not overlap, and some that do, in one block of
+// memory.
+void add_queues(const Job& job, Launch& launch, Arena& arena) {
+  const CudaKernel& cuda = *job.kernel->cuda;
+  const auto [data, stops, lists, values, kind, dtype] = job.index;
+  ListQueues& queues = launch.queues;
+  queues.most_middling = values / kLanes;
+  queues.most_chunks = values / kChunk + lesser(lists, values / kChunk);
+  if (kind == JAGREDUCE_STARTS_STOPS) {
+    queues.most_middling += tuning::kSpareChunks;
+    queues.most_chunks = values <= kChunk ? 0
+                                          : lesser(lists, int64_t{tuning::kQueuedOverlap}) *
+                                                    ceil_div(values, kChunk) +
+                                                lesser(lists, int64_t{tuning::kSpareChunks});
+  }
+  queues.most_middling = lesser(queues.most_middling, lists);
+  queues.most_long = lesser(queues.most_chunks / 2, lists);
+  launch.slots = queues.most_long * job.args.columns;
+
+  const std::array<int64_t, 5> sizes{
+      queues.most_middling * int64_t{sizeof(MiddlingList)},
+      queues.most_long * int64_t{sizeof(int64_t)}, queues.most_long * int64_t{sizeof(Span)},
+      queues.most_chunks * job.args.columns * cuda.partial_size,
+      (queues.most_long + queues.most_middling) * job.args.columns * cuda.context_size};
+  std::array<int64_t, 6> offsets{};
+  for (size_t k = 0; k < sizes.size(); ++k)
+    offsets[k + 1] = offsets[k] + ceil_div(sizes[k], kAlignment) * kAlignment;
+  char* block = arena.take<char>(offsets.back());
+  queues.middling = reinterpret_cast<MiddlingList*>(block);
+  queues.first_chunks = reinterpret_cast<int64_t*>(block + offsets[1]);
+  launch.long_lists = reinterpret_cast<Span*>(block + offsets[2]);
+  launch.partials = block + offsets[3];
+  launch.contexts = block + offsets[4];
+}
+
+void reduce_by_columns(const Job& job, Launch launch, Workspace& space) {
+  const CudaKernel& cuda = *job.kernel->cuda;
+  const bool takes_four = takes_four_columns(job);
+  const ColumnLaunchers& launchers = takes_four ? cuda.four_columns : cuda.one_column;
+  const int64_t tasks_per_list = ceil_div(job.args.columns, takes_four ? 4 : 1);
+  launch.header = &space.start()->header;
+  add_queues(job, launch, space.arena);
+  start_clearing(launch.header, space.stream(), true);
+  launch.most_tasks = job.index.lists * tasks_per_list;
+  space.launch(launchers.short_segments, launch);
+  launch.most_tasks = (launch.queues.most_middling + launch.queues.most_chunks) * tasks_per_list;
+  for (int pass = 0; pass < cuda.passes; ++pass) {
+    space.launch(launchers.chunks[pass], launch);
+    space.launch(cuda.finish[pass], launch);
+  }
+  if (job.index.kind != JAGREDUCE_STARTS_STOPS) return;
+  launch.most_tasks = lesser(job.results(), int64_t{tuning::kMostColumnBlocks});
+  space.launch(cuda.overlapping, launch);
+}
+
+}  // namespace
+
+Workspace::Workspace(const Job& job, const jagreduce_call& call)
+    : arena(static_cast<cudaStream_t>(call.stream), call.allocator),
+      bytes_(needs_column_kernels(job) ? kAlignment : layout_of(job).bytes) {
+  if (call.scratch == nullptr) return;
+  const int64_t skipped = Arena::bytes_to_alignment(call.scratch);
+  if (call.scratch_bytes < bytes_ + skipped) {
+    bad_argument("scratch has " + std::to_string(call.scratch_bytes) +
+                 " bytes, but this call needs " + std::to_string(bytes_ + kAlignment));
+  }
+  scratch_ = static_cast<char*>(call.scratch) + skipped;
+}
+
+ScratchStart* Workspace::start() {
+  if (scratch_ == nullptr) scratch_ = arena.take<char>(bytes_);
+  return reinterpret_cast<ScratchStart*>(scratch_);
+}
+
+int64_t most_scratch_bytes(const jagreduce_kernel& kernel, int64_t values, int64_t lists) {
+  return Layout(kernel, values, lists, true).bytes + kAlignment;
+}
+
+Launch launch_of(const Job& job, IndexError* status) {
+  const Args& args = job.args;
+  Launch launch{args, job.index, status};
+  launch.items_are_rows =
+      args.where.data == nullptr && args.gather.data == nullptr && job.across == nullptr;
+  const int64_t row_bytes = args.strides[0] * job.input_size(0);
+  if (launch.items_are_rows && row_bytes <= tuning::kWidestNarrowRow)
+    launch.narrow_row_bytes = static_cast<int>(row_bytes);
+  const auto is_aligned = [](const void* data, int size) {
+    return size > 0 && reinterpret_cast<uintptr_t>(data) % (4 * size) == 0;
+  };
+  launch.has_aligned_rows = job.across == nullptr && (args.columns | args.strides[0]) % 4 == 0 &&
+                            is_aligned(args.inputs[0], job.input_size(0)) &&
+                            is_aligned(args.outputs[0], lesser(job.output_size(0), 4));
+  launch.wants_first_output_alone =
+      std::count(args.outputs + 1, std::end(args.outputs), nullptr) == kNullMask;
+  return launch;
+}
+
+bool takes_four_columns(const Job& job) {
+  const Args& args = job.args;
+  if (job.kernel->cuda->four_columns.short_segments == nullptr ||
+      computed_as(args.input_dtypes[0]) != JAGREDUCE_FLOAT32)
+    return false;
+  if (job.across == nullptr) return args.columns > 1 && args.has_columns(0);
+  return args.row_inputs == 0 && args.where.data == nullptr && args.gather.data == nullptr;
+}
+
+void reduce_within_lists(const Job& job, IndexError* status, Strategy strategy, Workspace& space) {
+  const CudaKernel& cuda = *job.kernel->cuda;
+  Launch launch = launch_of(job, status);
+  if (cuda.sequential != nullptr) {
+    launch.most_tasks = job.results();
+    space.launch(cuda.sequential, launch);
+  } else if (takes_direct(job, strategy)) {
+    space.launch(cuda.direct, launch);
+  } else if (needs_column_kernels(job)) {
+    reduce_by_columns(job, launch, space);
+  } else {
+    reduce_by_tiles_or_warps(job, launch, strategy, space);
+  }
+}
+
+}  // namespace jagreduce::detail::cuda

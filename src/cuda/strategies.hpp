@@ -1,0 +1,64 @@
+// Chooses and starts the kernels for a job whose lists are runs of values.
+#pragma once
+
+#include "cuda/passes.hpp"
+
+namespace jagreduce::detail::cuda {
+
+enum class Strategy { kAutomatic, kTiles, kDirect, kWarps };
+
+// The first part of a call's scratch.
+struct ScratchStart {
+  ScratchHeader header;
+  IndexError own_status;  // stands in where the caller gives none
+  IndexError trial;       // of parents that were not declared ascending
+  GatherCheck gather;
+  int64_t totals[2];  // of the results and the partials across lists
+};
+
+// Copies from the device, once the work before it has run.
+template <class T>
+T wait_for(const T* on_device, cudaStream_t stream) {
+  T copy{};
+  check(cudaMemcpyAsync(&copy, on_device, sizeof(copy), cudaMemcpyDefault, stream));
+  check(cudaStreamSynchronize(stream));
+  return copy;
+}
+
+// The stream and the device memory of one call.
+class Workspace {
+ public:
+  // Throws if the caller's scratch is too small for the job.
+  Workspace(const Job& job, const jagreduce_call& call);
+
+  [[nodiscard]] cudaStream_t stream() const { return arena.stream(); }
+
+  // Scratch is taken on first use, so that a single launch needs none.
+  ScratchStart* start();
+
+  void launch(Launcher launcher, const Launch& parameters) const {
+    check(static_cast<cudaError_t>(launcher(parameters, stream())));
+  }
+
+  Arena arena;
+
+ private:
+  int64_t bytes_;
+  char* scratch_ = nullptr;
+};
+
+int64_t most_scratch_bytes(const jagreduce_kernel& kernel, int64_t values, int64_t lists);
+
+// The launch of a job, and the kernels of columns.cuh that suit it.
+Launch launch_of(const Job& job, IndexError* status);
+bool takes_four_columns(const Job& job);
+
+// By offsets, by starts and stops, or for a job without columns by ascending parents. Nothing here
+// synchronises.
+void reduce_within_lists(const Job& job, IndexError* status, Strategy strategy, Workspace& space);
+
+// By offsets, or by starts and stops. It waits to learn the number of results, and throws for a bad
+// index, or for any error that is in the scratch's own status by then.
+void reduce_across_lists(const Job& job, Workspace& space);
+
+}  // namespace jagreduce::detail::cuda
