@@ -111,10 +111,6 @@ Floor::Floor(Traffic traffic, int threads) : traffic_(std::move(traffic)), threa
   for (way_ = 0; way_ < kWays.size(); ++way_)
     seconds[way_] = std::min(timed(std::ref(*this), threads), timed(std::ref(*this), threads));
   way_ = std::ranges::min_element(seconds) - seconds.begin();
-  if (getenv("WAYS")) {
-    for (double s : seconds) printf("%.1f ", s * 1e3);
-    printf("\n");
-  }
 }
 
 void Floor::operator()() const { run(traffic_, kWays[way_], threads_); }

@@ -8,29 +8,23 @@
 namespace jagreduce::detail::cpu {
 namespace {
 
-template <class Offset>
-int64_t longest_of(const Index& index, int64_t first, int64_t last) {
-  const auto* starts = static_cast<const Offset*>(index.data);
-  const auto* stops =
-      index.kind == JAGREDUCE_OFFSETS ? starts + 1 : static_cast<const Offset*>(index.stops);
-  int64_t longest = 0;
-  int64_t signs = 0;
-  for (int64_t list = first; list < last; ++list) {
-    const int64_t length = wrapping_sub(stops[list], starts[list]);
-    longest = greater(longest, length);
-    signs |= length | starts[list] | wrapping_sub(index.values, stops[list]) | stops[list];
-  }
-  // An empty list may be anywhere.
-  for (int64_t list = first; signs < 0 && list < last; ++list) {
-    if (!index.is_list(starts[list], stops[list])) report_bad_index(index);
-  }
-  return longest;
-}
-
 int64_t longest_among(const Index& index, int64_t first, int64_t last) {
-  if (index.dtype == JAGREDUCE_INT64) return longest_of<int64_t>(index, first, last);
-  if (index.dtype == JAGREDUCE_INT32) return longest_of<int32_t>(index, first, last);
-  return longest_of<uint32_t>(index, first, last);
+  int64_t longest = 0;
+  with_bounds(
+      index, first,
+      [&, count = last - first, values = index.values](const auto* starts, const auto* stops) {
+        int64_t signs = 0;
+        for (int64_t k = 0; k < count; ++k) {
+          const int64_t length = wrapping_sub(stops[k], starts[k]);
+          longest = greater(longest, length);
+          signs |= length | starts[k] | stops[k] | wrapping_sub(values, stops[k]);
+        }
+        // An empty list may be anywhere.
+        for (int64_t k = 0; signs < 0 && k < count; ++k) {
+          if (!index.is_list(starts[k], stops[k])) report_bad_index(index);
+        }
+      });
+  return longest;
 }
 
 }  // namespace

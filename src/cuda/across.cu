@@ -4,7 +4,6 @@
 // list has values. Those are again lists in groups, so the same plan is made of them, level by
 // level, until every group has one chunk.
 #include "cuda/kernels/column_tasks.cuh"
-#include "cuda/kernels/order.cuh"
 #include "cuda/plain_kernels.cuh"
 #include "cuda/strategies.hpp"
 
@@ -60,9 +59,47 @@ __device__ __forceinline__ uint32_t greatest_in_warp(uint32_t number) {
 #endif
 }
 
+struct Measures {
+  int64_t longest;
+  uint32_t of_own_round;  // thread r has AcrossChunk::longest[r]
+  bool bad;
+};
+
+// The whole warp must call it.
+__device__ __forceinline__ Measures measure_chunk(const Index index, int64_t first, int length) {
+  constexpr int kInFlight = 8;
+  const int lane = static_cast<int>(threadIdx.x % kWarp);
+  Measures measures{};
+  with_bounds(index, first, [&](const auto* starts, const auto* stops) {
+#pragma unroll 1
+    for (int round = 0; round * kLanes < length; round += kInFlight) {
+      Span spans[kInFlight];
+#pragma unroll
+      for (int k = 0; k < kInFlight; ++k) {
+        const int item = lesser((round + k) * kLanes + lane, length - 1);
+        spans[k] = {0, __ldg(starts + item), __ldg(stops + item)};
+      }
+#pragma unroll
+      for (int k = 0; k < kInFlight; ++k) {
+        measures.bad |= !index.is_list(spans[k].start, spans[k].stop);
+        const int64_t own = measures.bad ? 0 : spans[k].stop - spans[k].start;
+        measures.longest = greater(measures.longest, own);
+        const uint32_t of_round =
+            greatest_in_warp(static_cast<uint32_t>(lesser<int64_t>(own, UINT32_MAX)));
+        if (lane == round + k) measures.of_own_round = of_round;
+      }
+    }
+  });
+  measures.bad = __any_sync(kWholeWarp, measures.bad) != 0;
+#pragma unroll 1
+  for (int half = kWarp / 2; half > 0; half /= 2)
+    measures.longest =
+        greater<int64_t>(measures.longest, __shfl_xor_sync(kWholeWarp, measures.longest, half));
+  return measures;
+}
+
 // A warp takes a chunk.
 __global__ void measure_chunks(const Draft draft) {
-  constexpr int kInFlight = 8;
   const int64_t number = grid_thread() / kWarp;
   const int lane = static_cast<int>(threadIdx.x % kWarp);
   if (number >= draft.chunk_count) return;
@@ -75,28 +112,8 @@ __global__ void measure_chunks(const Draft draft) {
   const int64_t position = (number - draft.first_chunks[group]) * kChunk;
   const int64_t first = span.start + position;
   const int length = static_cast<int>(lesser<int64_t>(kChunk, span.stop - first));
-  int64_t longest = 0;
-  uint32_t of_own_round = 0;
-  bool bad = false;
-#pragma unroll 1
-  for (int round = 0; round * kLanes < length; round += kInFlight) {
-    Span spans[kInFlight];
-#pragma unroll
-    for (int k = 0; k < kInFlight; ++k)
-      spans[k] = draft.items.span_of(first + lesser((round + k) * kLanes + lane, length - 1));
-#pragma unroll
-    for (int k = 0; k < kInFlight; ++k) {
-      bad |= !draft.items.is_list(spans[k].start, spans[k].stop);
-      const int64_t own = bad ? 0 : spans[k].stop - spans[k].start;
-      longest = greater(longest, own);
-      const uint32_t of_round =
-          greatest_in_warp(static_cast<uint32_t>(lesser<int64_t>(own, UINT32_MAX)));
-      if (lane == round + k) of_own_round = of_round;
-    }
-  }
+  const auto [longest, of_own_round, bad] = measure_chunk(draft.items, first, length);
   if (bad) draft.header->bad = 1;
-  for (int half = kWarp / 2; half > 0; half /= 2)
-    longest = greater<int64_t>(longest, __shfl_xor_sync(kWholeWarp, longest, half));
   AcrossChunk& chunk = draft.chunks[number];
   chunk.longest[lane] = of_own_round;
   if (lane != 0) return;
@@ -106,8 +123,16 @@ __global__ void measure_chunks(const Draft draft) {
   chunk.length = length;
   chunk.is_whole = span.stop - span.start <= kChunk;
   draft.widths[number] = ceil_div(longest, draft.padding) * draft.padding;
-  if (draft.longest != nullptr && longest > __ldcg(draft.longest + group)) {
-    atomicMax(reinterpret_cast<unsigned long long*>(draft.longest + group), longest);
+  if (draft.longest != nullptr) raise_to(draft.longest + group, longest);
+}
+
+// The plan of one group whose chunks all have the same width.
+__global__ void lay_out_evenly(int64_t* first_chunks, int64_t* places, int64_t chunks,
+                               int64_t* totals) {
+  if (grid_thread() <= chunks) places[grid_thread()] = grid_thread() * tuning::kWidestNarrowList;
+  if (grid_thread() < 2) {
+    first_chunks[grid_thread()] = grid_thread() * chunks;
+    totals[grid_thread()] = 0;
   }
 }
 
@@ -149,6 +174,34 @@ class Planner {
     announce_results(job_, seen.totals[0]);
     partials_ = seen.totals[1];
     return level;
+  }
+
+  // Plans and folds the first level in one launch, where that is likely to work, and says if it
+  // has.
+  bool folded_narrow_lists(Launch& launch) {
+    const Index& index = job_.index;
+    const ColumnLaunchers& launchers = column_launchers_for(job_);
+    if (launchers.narrow_lists == nullptr || job_.groups.data != nullptr ||
+        job_.across->offsets.data != nullptr || index.lists <= kChunk ||
+        index.values / index.lists > tuning::kDirectMeanLength)
+      return false;
+    const int64_t chunks = ceil_div(index.lists, kChunk);
+    int64_t* first_chunks = take(2);
+    int64_t* places = take(chunks + 1);
+    for_each(lay_out_evenly, chunks + 1, space_.stream(), first_chunks, places, chunks,
+             start_.totals);
+    partials_ = chunks * tuning::kWidestNarrowList;
+    launch.partials = space_.arena.take_small<char>(partials_ * job_.kernel->cuda->partial_size);
+    launch.across = {job_.groups, start_.totals, first_chunks, nullptr,
+                     places,      chunks,        nullptr,      nullptr};
+    launch.longest = start_.totals + 1;
+    launch.most_tasks = chunks * kWarp;
+    space_.launch(launchers.narrow_lists, launch);
+    const ScratchStart seen = wait_for(&start_, space_.stream());
+    if (seen.totals[1] > tuning::kWidestNarrowList || seen.own_status.fault != Fault::kNone)
+      return false;
+    announce_results(job_, seen.totals[1]);
+    return true;
   }
 
   // A group with one chunk is done. No level has more partials than the first.
@@ -219,30 +272,38 @@ class Planner {
   int64_t partials_ = 0;
 };
 
+// The launches of the levels above this one.
+std::vector<Launch> plan_upper_levels(const Job& job, Launch launch, Planner& planner,
+                                      Arena& arena) {
+  const int64_t partials = planner.most_partials() * job.args.columns;
+  std::vector<Launch> levels;
+  for (int64_t count = job.index.lists; count > kChunk; count = ceil_div(count, kChunk)) {
+    launch.across = planner.level_above(launch.across);
+    launch.across.partials_below = launch.partials;
+    launch.partials = arena.take_small<char>(
+        count > kChunk * kChunk ? partials * job.kernel->cuda->partial_size : 0);
+    launch.most_tasks =
+        lesser(partials, launch.across.chunk_count * (job.results() + tuning::kWidestNarrowList));
+    levels.push_back(launch);
+  }
+  return levels;
+}
+
 // Folds the groups of over kLanes lists.
 void reduce_chunks(const Job& job, Launch launch, Planner& planner, Workspace& space) {
   const CudaKernel& cuda = *job.kernel->cuda;
-  const bool takes_four = takes_four_columns(job);
+  const ColumnLaunchers& launchers = column_launchers_for(job);
   const int64_t partials = planner.most_partials() * job.args.columns;
-  const auto room_for_partials = [&](bool needed) {
-    return space.arena.take_small<char>(needed ? partials * cuda.partial_size : 0);
-  };
   launch.contexts = space.arena.take_small<char>(job.results() * cuda.context_size);
-  launch.partials = room_for_partials(job.index.lists > kChunk);
-  launch.most_tasks = partials / (takes_four ? 4 : 1);
-  std::vector<Launch> levels{launch};
+  launch.partials =
+      space.arena.take_small<char>(job.index.lists > kChunk ? partials * cuda.partial_size : 0);
+  launch.most_tasks = partials / launchers.chunk_width;
+  std::vector<Launch> levels;
   for (int pass = 0; pass < cuda.passes; ++pass) {
-    space.launch((takes_four ? cuda.four_columns : cuda.one_column).chunks[pass], levels[0]);
-    // The upper levels are planned while the device is busy with the first.
-    for (int64_t count = job.index.lists; pass == 0 && count > kChunk;
-         count = ceil_div(count, kChunk)) {
-      launch.across = planner.level_above(launch.across);
-      launch.across.partials_below = launch.partials;
-      launch.partials = room_for_partials(count > kChunk * kChunk);
-      launch.most_tasks = lesser(partials, launch.across.chunk_count * (job.results() + 4));
-      levels.push_back(launch);
-    }
-    for (size_t k = 1; k < levels.size(); ++k) space.launch(cuda.chunk_results[pass], levels[k]);
+    space.launch(launchers.chunks[pass], launch);
+    // The host does this while the device is busy with the first level.
+    if (pass == 0) levels = plan_upper_levels(job, launch, planner, space.arena);
+    for (const Launch& level : levels) space.launch(cuda.chunk_results[pass], level);
   }
 }
 
@@ -254,15 +315,18 @@ void reduce_across_lists(const Job& job, Workspace& space) {
   Launch launch = launch_of(job, nullptr);
   launch.args.global_positions = false;
   launch.header = &space.start()->header;
-  launch.across = planner.first_level(takes_four_columns(job) ? 4 : 1);
-  launch.most_tasks = job.results();
-  if (job.results() == 0) return;
-  if (cuda.sequential != nullptr) {
-    space.launch(cuda.sequential, launch);
+  if (planner.folded_narrow_lists(launch)) {
+    for (const Launch& level : plan_upper_levels(job, launch, planner, space.arena))
+      space.launch(cuda.chunk_results[0], level);
   } else {
-    if (job.groups.data != nullptr || launch.across.chunk_count == 0)
-      space.launch(cuda.one_column.short_segments, launch);
-    if (launch.across.chunk_count > 0) reduce_chunks(job, launch, planner, space);
+    launch.across = planner.first_level(column_launchers_for(job).chunk_width);
+    launch.most_tasks = job.results();
+    if (job.results() == 0) return;
+    const bool has_chunks = cuda.sequential == nullptr && launch.across.chunk_count > 0;
+    if (job.groups.data != nullptr || !has_chunks)
+      space.launch(cuda.sequential != nullptr ? cuda.sequential : cuda.any_layout.short_segments,
+                   launch);
+    if (has_chunks) reduce_chunks(job, launch, planner, space);
   }
   job.for_each_global_positions([&](int64_t* positions) {
     for_each(make_positions_global, job.results(), space.stream(), launch, positions);

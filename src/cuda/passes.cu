@@ -25,9 +25,21 @@ __global__ void cut_tiles(const Launch launch, int tile_keys, int item_size) {
   }
   if (grid_thread() == 0)
     reset(launch.header, index.by_parents() ? 0 : origin_of(index), launch.chunk_marks == nullptr);
-  if (grid_thread() <= launch.tiles) {
-    launch.cuts[grid_thread()] = cut_at(index, grid_thread() * tile_keys, item_size);
-  }
+
+  // The last thread's cut only ends the block's last tile.
+  __shared__ Cut cuts[kCutThreads];
+  const int64_t tile = int64_t{blockIdx.x} * (kCutThreads - 1) + threadIdx.x;
+  if (tile <= launch.tiles) cuts[threadIdx.x] = cut_at(index, tile * tile_keys, item_size);
+  __syncthreads();
+  if (tile >= launch.tiles || threadIdx.x == kCutThreads - 1) return;
+  // Cuts from a bad index may enclose anything.
+  const Cut& from = cuts[threadIdx.x];
+  const Cut& to = cuts[threadIdx.x + 1];
+  const int64_t lists = to.list - from.list + (to.inside_list() ? 1 : 0);
+  const bool fits = in_sequence(from, to) && last_key(to.value - from.value, lists, item_size) <=
+                                                 most_keys(tile_keys, item_size);
+  launch.extents[tile] = {from, fits ? static_cast<int>(lists) : -1,
+                          static_cast<uint16_t>(to.value - from.value), to.inside_list()};
 }
 
 __global__ void clear_header(ScratchHeader* header, bool uses_slots) {
@@ -73,7 +85,7 @@ __global__ void report_bad_gather(const Launch launch, GatherCheck* state) {
 }  // namespace
 
 void start_cutting(const Launch& launch, int tile_keys, int item_size, cudaStream_t stream) {
-  check(start(cut_tiles, {blocks_for(launch.tiles + 1, kCutThreads), kCutThreads, stream}, launch,
+  check(start(cut_tiles, {blocks_for(launch.tiles, kCutThreads - 1), kCutThreads, stream}, launch,
               tile_keys, item_size));
 }
 

@@ -7,11 +7,14 @@ namespace {
 
 constexpr int64_t kAlignment = Arena::kAlignment;
 
+// The kernels of rows.cuh count the bytes of a chunk in 32 bits.
+constexpr int64_t kWidestStride = 1 << 18;
+
 // Where the parts of scratch begin. A ScratchStart comes first.
 struct Layout {
   int tile_keys;
   int64_t tiles;
-  int64_t cuts;
+  int64_t extents;
   int64_t long_lists;
   int64_t slot_is_used;
   int64_t contexts;
@@ -26,8 +29,8 @@ struct Layout {
     const int context_size = kernel.cuda->context_size;
     tile_keys = tuning::tile_keys(kernel.op->item_size, general_tiles);
     tiles = last_key(values, lists, kernel.op->item_size) / tile_keys + 1;
-    cuts = kAlignment;
-    long_lists = cuts + aligned((tiles + 1) * int64_t{sizeof(Cut)});
+    extents = kAlignment;
+    long_lists = extents + aligned(tiles * int64_t{sizeof(TileExtent)});
     slot_is_used = long_lists + aligned(slots * int64_t{sizeof(Span)});
     contexts = slot_is_used + aligned(slots);
     chunk_marks = contexts + aligned(slots * context_size);
@@ -91,7 +94,7 @@ void reduce_by_tiles_or_warps(const Job& job, Launch launch, Strategy strategy, 
     return space.launch(cuda.warps, launch);
   }
   launch.slots = long_list_slots(job.index.values);
-  launch.cuts = reinterpret_cast<Cut*>(scratch + layout.cuts);
+  launch.extents = reinterpret_cast<TileExtent*>(scratch + layout.extents);
   launch.tiles = layout.tiles;
   if (cuda.context_size > 0) {
     launch.contexts = scratch + layout.contexts;
@@ -117,15 +120,18 @@ void add_queues(const Job& job, Launch& launch, Arena& arena) {
                                                 lesser(lists, int64_t{tuning::kSpareChunks});
   }
   queues.most_middling = lesser(queues.most_middling, lists);
-  queues.most_long = lesser(queues.most_chunks / 2, lists);
+  queues.most_long =
+      lesser(lesser(queues.most_chunks / 2, lists), values / kChunk + tuning::kSpareChunks);
   launch.slots = queues.most_long * job.args.columns;
 
-  const std::array<int64_t, 5> sizes{
+  const std::array<int64_t, 6> sizes{
       queues.most_middling * int64_t{sizeof(MiddlingList)},
-      queues.most_long * int64_t{sizeof(int64_t)}, queues.most_long * int64_t{sizeof(Span)},
+      queues.most_long * int64_t{sizeof(int64_t)},
+      queues.most_long * int64_t{sizeof(Span)},
       queues.most_chunks * job.args.columns * cuda.partial_size,
-      (queues.most_long + queues.most_middling) * job.args.columns * cuda.context_size};
-  std::array<int64_t, 6> offsets{};
+      (queues.most_long + queues.most_middling) * job.args.columns * cuda.context_size,
+      queues.most_chunks * int64_t{sizeof(uint32_t)}};
+  std::array<int64_t, 7> offsets{};
   for (size_t k = 0; k < sizes.size(); ++k)
     offsets[k + 1] = offsets[k] + ceil_div(sizes[k], kAlignment) * kAlignment;
   char* block = arena.take<char>(offsets.back());
@@ -134,25 +140,27 @@ void add_queues(const Job& job, Launch& launch, Arena& arena) {
   launch.long_lists = reinterpret_cast<Span*>(block + offsets[2]);
   launch.partials = block + offsets[3];
   launch.contexts = block + offsets[4];
+  queues.slots_of_chunks = reinterpret_cast<uint32_t*>(block + offsets[5]);
 }
 
 void reduce_by_columns(const Job& job, Launch launch, Workspace& space) {
   const CudaKernel& cuda = *job.kernel->cuda;
-  const bool takes_four = takes_four_columns(job);
-  const ColumnLaunchers& launchers = takes_four ? cuda.four_columns : cuda.one_column;
-  const int64_t tasks_per_list = ceil_div(job.args.columns, takes_four ? 4 : 1);
+  const ColumnLaunchers& launchers = column_launchers_for(job);
   launch.header = &space.start()->header;
   add_queues(job, launch, space.arena);
   start_clearing(launch.header, space.stream(), true);
-  launch.most_tasks = job.index.lists * tasks_per_list;
+  const int64_t threads_per_list = ceil_div(job.args.columns, launchers.short_width);
+  launch.lists_ahead = static_cast<int>(tuning::kThreadsAhead / threads_per_list);
+  launch.most_tasks = job.index.lists * threads_per_list;
   space.launch(launchers.short_segments, launch);
-  launch.most_tasks = (launch.queues.most_middling + launch.queues.most_chunks) * tasks_per_list;
+  launch.most_tasks = (launch.queues.most_middling + launch.queues.most_chunks) *
+                      ceil_div(job.args.columns, launchers.chunk_width);
   for (int pass = 0; pass < cuda.passes; ++pass) {
     space.launch(launchers.chunks[pass], launch);
     space.launch(cuda.finish[pass], launch);
   }
   if (job.index.kind != JAGREDUCE_STARTS_STOPS) return;
-  launch.most_tasks = lesser(job.results(), int64_t{tuning::kMostColumnBlocks});
+  launch.most_tasks = lesser(job.results(), int64_t{tuning::kMostOverlappingWarps});
   space.launch(cuda.overlapping, launch);
 }
 
@@ -184,32 +192,40 @@ Launch launch_of(const Job& job, IndexError* status) {
   Launch launch{args, job.index, status};
   launch.items_are_rows =
       args.where.data == nullptr && args.gather.data == nullptr && job.across == nullptr;
-  const int64_t row_bytes = args.strides[0] * job.input_size(0);
-  if (launch.items_are_rows && row_bytes <= tuning::kWidestNarrowRow)
-    launch.narrow_row_bytes = static_cast<int>(row_bytes);
-  const auto is_aligned = [](const void* data, int size) {
-    return size > 0 && reinterpret_cast<uintptr_t>(data) % (4 * size) == 0;
-  };
-  launch.has_aligned_rows = job.across == nullptr && (args.columns | args.strides[0]) % 4 == 0 &&
-                            is_aligned(args.inputs[0], job.input_size(0)) &&
-                            is_aligned(args.outputs[0], lesser(job.output_size(0), 4));
+  launch.row_bytes = static_cast<int>(lesser(args.strides[0], kWidestStride)) * job.input_size(0);
   launch.wants_first_output_alone =
       std::count(args.outputs + 1, std::end(args.outputs), nullptr) == kNullMask;
   return launch;
 }
 
-bool takes_four_columns(const Job& job) {
+const ColumnLaunchers& column_launchers_for(const Job& job) {
+  const CudaKernel& cuda = *job.kernel->cuda;
   const Args& args = job.args;
-  if (job.kernel->cuda->four_columns.short_segments == nullptr ||
+  const bool is_located = args.where.data != nullptr || args.gather.data != nullptr;
+  if (!job.has_columns())
+    return cuda.spans.short_segments != nullptr && !is_located && !args.converts ? cuda.spans
+                                                                                 : cuda.any_layout;
+  if (cuda.of_floats[0].short_segments == nullptr ||
       computed_as(args.input_dtypes[0]) != JAGREDUCE_FLOAT32)
-    return false;
-  if (job.across == nullptr) return args.columns > 1 && args.has_columns(0);
-  return args.row_inputs == 0 && args.where.data == nullptr && args.gather.data == nullptr;
+    return cuda.any_layout;
+  const auto reading = [&](Reading way) -> const ColumnLaunchers& {
+    return (is_half(args.input_dtypes[0]) ? cuda.of_halves : cuda.of_floats)[static_cast<int>(way)];
+  };
+  if (job.across != nullptr)
+    return args.row_inputs == 0 && !is_located ? reading(Reading::kAcross) : cuda.any_layout;
+  if (args.columns == 1 || !args.has_columns(0) || args.strides[0] > kWidestStride)
+    return cuda.any_layout;
+  const uint64_t bytes = reinterpret_cast<uintptr_t>(args.inputs[0]) |
+                         reinterpret_cast<uintptr_t>(args.outputs[0]) |
+                         (args.columns | args.strides[0]) * job.input_size(0);
+  if (bytes % 16 == 0) return reading(is_located ? Reading::kLocatedVectors : Reading::kVectors);
+  return is_located ? cuda.any_layout : reading(Reading::kElements);
 }
 
 void reduce_within_lists(const Job& job, IndexError* status, Strategy strategy, Workspace& space) {
   const CudaKernel& cuda = *job.kernel->cuda;
   Launch launch = launch_of(job, status);
+  launch.is_trial = space.is_trial(status);
   if (cuda.sequential != nullptr) {
     launch.most_tasks = job.results();
     space.launch(cuda.sequential, launch);

@@ -35,6 +35,9 @@ class Workspace {
 
   // Scratch is taken on first use, so that a single launch needs none.
   ScratchStart* start();
+  [[nodiscard]] bool is_trial(const IndexError* status) const {
+    return scratch_ != nullptr && status == &reinterpret_cast<ScratchStart*>(scratch_)->trial;
+  }
 
   void launch(Launcher launcher, const Launch& parameters) const {
     check(static_cast<cudaError_t>(launcher(parameters, stream())));
@@ -51,7 +54,7 @@ int64_t most_scratch_bytes(const jagreduce_kernel& kernel, int64_t values, int64
 
 // The launch of a job, and the kernels of columns.cuh that suit it.
 Launch launch_of(const Job& job, IndexError* status);
-bool takes_four_columns(const Job& job);
+const ColumnLaunchers& column_launchers_for(const Job& job);
 
 // By offsets, by starts and stops, or for a job without columns by ascending parents. Nothing here
 // synchronises.

@@ -8,10 +8,15 @@ namespace jagreduce::detail::tuning {
 inline constexpr int kBlockThreads = 256;
 // Resident tiles per multiprocessor that the compiler must leave registers for. A fold with a large
 // state needs the registers more than the occupancy.
-constexpr int resident_tiles(int state_size) { return state_size <= 16 ? 6 : 3; }
+constexpr int resident_tiles(int state_size) { return state_size > 16 ? 3 : 6; }
+// A thread takes this many values of a list before its loop. Where most lists are empty, that is
+// nearly always all of them, and the loop's comparisons would bound the tile.
+inline constexpr int kStepsBeforeLoop = 2;
 // A tile whose lists are at least this long on average, and this few, has them sorted by length.
 inline constexpr int kSortedMeanLength = 12;
 inline constexpr int kMostSortedLists = 2 * kBlockThreads;
+// A tile whose lists are nearly all empty notes the others, if it has no more values than this.
+inline constexpr int kMostSparseValues = 2048;
 // Index entries that a thread requests before it uses the first; more would spill registers.
 inline constexpr int kLoadsInFlight = 6;
 // Lists up to this length go to a few lanes each: a whole warp would mostly shuffle.
@@ -40,15 +45,22 @@ inline constexpr int64_t kDirectMeanLength = 8;
 
 // The kernels of columns.cuh. A block lasts as long as its longest list, so blocks are small.
 inline constexpr int kColumnThreads = 128;
-constexpr int resident_short_threads(int state_size) { return state_size <= 24 ? 1536 : 512; }
-constexpr int resident_chunk_threads(int state_size) {
-  return state_size <= 8 ? 1280 : (state_size <= 16 ? 1024 : 512);
+// Resident threads, by the bytes that each holds. Fewer leave each of them more registers.
+constexpr int resident_column_threads(int bytes) { return bytes <= 24 ? 1024 : 512; }
+constexpr int resident_span_threads(int bytes) { return bytes <= 24 ? 1536 : 768; }
+constexpr int resident_row_threads(int bytes, bool has_lanes) {
+  if (has_lanes) return bytes <= 16 ? 1024 : 640;
+  return bytes <= 16 ? 1536 : (bytes <= 32 ? 1280 : 768);
 }
 // Their number of tasks is known only on the device, so this many blocks take them in turns.
 inline constexpr int kMostColumnBlocks = 8192;
 // How far ahead narrow rows are prefetched. All resident groups together stay within the L2 cache.
 inline constexpr int kBytesAhead = 1024;
-inline constexpr int kWidestNarrowRow = 16;
+// A thread prefetches for the one this far on, a little more than all resident threads.
+inline constexpr int kThreadsAhead = 1 << 18;
+inline constexpr int kMostOverlappingWarps = 4096;
+// Across lists that are short on average, none is likely to be longer than this.
+inline constexpr int kWidestNarrowList = 32;
 // Starts and stops get room for chunks that cover the values this many times, and some more.
 inline constexpr int kQueuedOverlap = 16;
 inline constexpr int kSpareChunks = 1 << 14;

@@ -36,9 +36,15 @@ JAGREDUCE_INLINE float from_float16(uint16_t half) {
 }
 
 JAGREDUCE_INLINE uint16_t to_bfloat16(float number) {
+#if __CUDA_ARCH__ >= 800
+  uint16_t half;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(half) : "f"(number));
+  return half;
+#else
   const auto bits = with_bits_of<uint32_t>(number);
   return number != number ? 0x7FC0
                           : static_cast<uint16_t>((bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
+#endif
 }
 
 JAGREDUCE_INLINE uint16_t to_float16(float number) {

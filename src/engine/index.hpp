@@ -36,9 +36,7 @@ struct Index {
   JAGREDUCE_INLINE int64_t stop_at(int64_t i) const { return read_entry(stops, dtype, i); }
 
   // By offsets, or by starts and stops. It is not checked.
-  JAGREDUCE_INLINE Span span_of(int64_t list) const {
-    return {list, at(list), kind == JAGREDUCE_STARTS_STOPS ? stop_at(list) : at(list + 1)};
-  }
+  JAGREDUCE_INLINE Span span_of(int64_t list) const;
 
   JAGREDUCE_INLINE bool by_parents() const {
     return kind == JAGREDUCE_PARENTS || kind == JAGREDUCE_ASCENDING_PARENTS;
@@ -51,6 +49,33 @@ struct Index {
     return start == stop || (start >= 0 && start < stop && stop <= values);
   }
 };
+
+// Calls visit(starts, stops) with typed pointers to the bounds of list `first`. The index must be
+// offsets, or starts and stops.
+template <class Visit>
+JAGREDUCE_INLINE void with_bounds(const Index& index, int64_t first, Visit visit) {
+  const bool has_stops = index.kind == JAGREDUCE_STARTS_STOPS;
+  const void* stops = has_stops ? index.stops : index.data;
+  const int64_t first_stop = has_stops ? first : first + 1;
+  if (index.dtype == JAGREDUCE_INT64) {
+    visit(static_cast<const int64_t*>(index.data) + first,
+          static_cast<const int64_t*>(stops) + first_stop);
+  } else if (index.dtype == JAGREDUCE_INT32) {
+    visit(static_cast<const int32_t*>(index.data) + first,
+          static_cast<const int32_t*>(stops) + first_stop);
+  } else {
+    visit(static_cast<const uint32_t*>(index.data) + first,
+          static_cast<const uint32_t*>(stops) + first_stop);
+  }
+}
+
+JAGREDUCE_INLINE Span Index::span_of(int64_t list) const {
+  Span span{list, 0, 0};
+  with_bounds(*this, list, [&](const auto* starts, const auto* stops) {
+    span = {list, *starts, *stops};
+  });
+  return span;
+}
 
 enum class Fault : int32_t { kNone, kOutOfRange, kFalls, kStopOutOfRange, kStopBeforeStart };
 

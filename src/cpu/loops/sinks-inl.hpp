@@ -59,7 +59,7 @@ struct EightOutputs {
   template <class T>
   HWY_INLINE void put(int k, Eight<T> values) const {
     if constexpr (std::is_same_v<T, float>) {
-      if ((args.rounded_outputs >> k & 1) != 0) {
+      if (!args.has_plain_output && (args.rounded_outputs >> k & 1) != 0) [[unlikely]] {
         return store_halves(values, args.half_dtype,
                             static_cast<uint16_t*>(args.outputs[k]) + first_list);
       }

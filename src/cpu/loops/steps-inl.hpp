@@ -42,7 +42,7 @@ struct OperatorSteps {
   // The lanes whose lists have to be folded again, one by one.
   static HWY_INLINE unsigned given_up(const State& /*state*/) { return 0; }
 
-  [[nodiscard]] HWY_INLINE Acc end(const State& acc, Eight<uint32_t> /*present*/) const {
+  [[nodiscard]] HWY_INLINE Acc end(const State& acc, Eight<int32_t> /*counts*/) const {
     return acc;
   }
 };
@@ -66,7 +66,7 @@ struct SmallSumSteps {
 
   static HWY_INLINE unsigned given_up(State /*sum*/) { return 0; }
 
-  static HWY_INLINE typename VectorOp::template Acc<M> end(State sum, Eight<uint32_t> /*present*/) {
+  static HWY_INLINE typename VectorOp::template Acc<M> end(State sum, Eight<int32_t> /*counts*/) {
     return {convert<typename NumberFold<Op>::Field>(sum)};
   }
 };
@@ -100,8 +100,8 @@ struct SeekSteps {
     return 0;
   }
 
-  [[nodiscard]] HWY_INLINE auto end(const State& state, Eight<uint32_t> present) const {
-    return VectorOp::choose(less(splat(Count{0}), convert<Count>(bits_and(present, splat(1U)))),
+  [[nodiscard]] HWY_INLINE auto end(const State& state, Eight<int32_t> counts) const {
+    return VectorOp::choose(less(splat(Count{0}), convert<Count>(counts)),
                             VectorOp::load({state.best}, state.at, c), VectorOp::identity(c));
   }
 };

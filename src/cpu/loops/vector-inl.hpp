@@ -9,6 +9,7 @@
 #include "cpu/loops/shuffles-inl.hpp"
 #include "cpu/loops/sinks-inl.hpp"
 #include "cpu/loops/presence-inl.hpp"
+#include "cpu/loops/groups-inl.hpp"
 #include "cpu/loops/steps-inl.hpp"
 #include "cpu/loops/packed-inl.hpp"
 #include "cpu/loops/one_list-inl.hpp"
@@ -18,15 +19,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 
-// Eight lists of up to kLanes values. Each lane goes through its own from left to right.
-struct Group {
-  const int32_t* starts;
-  Eight<uint32_t> present;  // bit k says whether a list has a value k, and that is not missing
-  Eight<int32_t> counts;    // of those bits
-  bool is_dense;            // all of its values lie among the kWidth from the first list's start
-};
-
-// One pass.
+// One pass. Each lane of a group goes through its own list from left to right.
 template <class Op, class VectorOp>
 struct VectorPass {
   using Value = typename Op::Value;
@@ -38,11 +31,11 @@ struct VectorPass {
   static constexpr int kInputs = Op::kTraits.inputs;
 
   // A dense group is read with one load, from which each step picks.
+  template <class Group>
   static HWY_INLINE State within_window(const Steps& steps, const InputsOf<Op>& values,
                                         const Group& group) {
-    const int first = group.starts[0];
+    const int first = group.window;
     const Eight<int32_t> places = subtract(load_eight<int32_t>(group.starts), splat(first));
-    const auto present = convert<Count>(group.present);
     const auto item_at = [&](int at) HWY_ATTR {
       Item<Op> item;
       for (int k = 0; k < kInputs; ++k) {
@@ -51,20 +44,19 @@ struct VectorPass {
       return item;
     };
     const auto step = [&](const State& state, const Item<Op>& x, int at) HWY_ATTR {
-      return steps.step(has_bit(present, splat(Count{1} << at)), state, x,
-                        splat(BitsOf<Value>{at}));
+      return steps.step(group.template has<Count>(at), state, x, splat(BitsOf<Value>{at}));
     };
     const Item<Op> x = item_at(0);
     State state = step(steps.begin(x), x, 0);
     int at = 1;
     do {
       state = step(state, item_at(at), at);
-    } while (has_any_bit(shifted_right(group.present, splat(++at))));
+    } while (group.has_any_from(++at));
     return state;
   }
 
   // Values `at` to `at` + 3 of each list.
-  static HWY_INLINE void load_four(const InputsOf<Op>& values, const Group& group, int at,
+  static HWY_INLINE void load_four(const InputsOf<Op>& values, const WholeGroup& group, int at,
                                    Item<Op>* items) {
 #pragma GCC unroll 4
     for (int k = 0; k < kInputs; ++k) {
@@ -76,33 +68,33 @@ struct VectorPass {
   }
 
   // Any other group is transposed. Rounds of eight steps make the exit predictable for short lists.
+  template <class Group>
   static HWY_INLINE State by_columns(const Steps& steps, const InputsOf<Op>& values,
                                      const Group& group) {
-    auto left = group.present;
+    Group left = group;
     auto position = splat(BitsOf<Value>{0});
     Item<Op> items[4];
     load_four(values, group, 0, items);
     State state = steps.begin(items[0]);
     for (int at = 8;; at += 8) {
-      const auto present = convert<Count>(left);
 #pragma GCC unroll 2
       for (int half = 0; half < 8; half += 4) {
         if (half > 0) load_four(values, group, at - 4, items);
 #pragma GCC unroll 4
         for (int k = 0; k < 4; ++k) {
-          state = steps.step(has_bit(present, splat(Count{1} << (half + k))), state, items[k],
-                             position);
+          state = steps.step(left.template has<Count>(half + k), state, items[k], position);
           position = add(position, splat(BitsOf<Value>{1}));
         }
       }
-      left = shifted_bits<-8>(left);
-      if (!has_any_bit(left)) return state;
+      if (!left.has_any_from(8)) return state;
+      left.drop_eight();
       load_four(values, group, at, items);
     }
   }
 
   // Runs the passes up to this one, and leaves the earlier ones' results in the context. Lanes
   // whose lists have to be folded again, one by one, are added to `given_up`.
+  template <class Group>
   static HWY_INLINE AccOf<VectorOp, M> fold_group(const InputsOf<Op>& values, const Group& group,
                                                   Context& c, unsigned& given_up) {
     if constexpr (Op::kTraits.pass > 0) {
@@ -115,7 +107,7 @@ struct VectorPass {
     const State state =
         group.is_dense ? within_window(steps, values, group) : by_columns(steps, values, group);
     given_up |= Steps::given_up(state);
-    return steps.end(state, group.present);
+    return steps.end(state, group.counts);
   }
 
   // Folds up to one piece of a list.
@@ -157,110 +149,123 @@ struct VectorPass {
   }
 };
 
-// Whether the values of eight lists lie among the `width` from the first list's start.
-HWY_INLINE bool lie_within(int width, const Batch& batch, int k) {
-  const int32_t first = batch.starts[k];
-  if (batch.contiguous) return batch.stops[k + kWidth - 1] - first <= width;
-  return bits_of(either(less(load_eight<int32_t>(batch.starts + k), splat(first)),
-                        less(splat(width),
-                             subtract(load_eight<int32_t>(batch.stops + k), splat(first))))) == 0;
-}
-
 template <class Op>
-HWY_INLINE void prefetch_group(const InputsOf<Op>& values, const Group& group) {
-  constexpr int kLine = cpu::kCacheLine / sizeof(typename Op::Value);
-  const int32_t* starts = group.starts;
-  prefetch_item<Op>(values, starts[0]);
-  if (group.is_dense) return;
-  if (static_cast<uint32_t>(starts[kWidth - 1] - starts[0]) < 3 * kLine) {
-    prefetch_item<Op>(values, starts[0] + kLine);
-    prefetch_item<Op>(values, starts[kWidth - 1]);
-  } else {
-    for (int lane = 1; lane < kWidth; ++lane) prefetch_item<Op>(values, starts[lane]);
+HWY_INLINE void prefetch_group(const InputsOf<Op>& values, const WholeGroup& group) {
+  prefetch_item<Op>(values, group.starts[0]);
+  for (int lane = 1; !group.is_dense && lane < kWidth; ++lane) {
+    prefetch_item<Op>(values, group.starts[lane]);
   }
 }
 
-// Reduces the lists from k on that have up to kLanes values. Lanes whose lists have to be folded
-// again, one by one, are added to `given_up`.
+// Between chosen lists are gaps, and the lists ahead do not have theirs in the same places.
+template <class Op>
+HWY_INLINE void prefetch_span(const InputsOf<Op>& values, int32_t start, int32_t stop) {
+  constexpr int kWidest = 4 * kWidth * kLanes;
+  if (stop - start > kWidest) return;
+  constexpr int kStep = cpu::kCacheLine / sizeof(typename Op::Value);
+  for (int at = 0; at < stop - start; at += kStep) prefetch_item<Op>(values, start + at);
+}
+
 template <class Op, class VectorOp>
-HWY_INLINE void reduce_group(const Args& args, const Batch& batch, int k, Eight<int32_t> lengths,
-                             unsigned& given_up) {
+HWY_NOINLINE void reduce_alone(const Args& args, const Batch& batch, int k, unsigned lanes) {
+  for (; lanes != 0; lanes &= lanes - 1) {
+    const int at = k + std::countr_zero(lanes);
+    const int64_t start = batch.base + batch.starts[at];
+    auto context = context_of<Op, Positions32>(args, batch.first_list + at);
+    const auto folded = VectorPass<Op, VectorOp>::fold_list(args, context, start,
+                                                            batch.stops[at] - batch.starts[at]);
+    store_result<Op>(args, batch.first_list + at, start, folded, context);
+  }
+}
+
+// Reduces lists `k` to `k` + 7 of a batch, and adds those that it could not to `alone`.
+template <class Op, class VectorOp, bool kTakesMasks>
+HWY_INLINE void reduce_group(const Args& args, const Batch& batch, const InputsOf<Op>& values,
+                             int k, const WholeGroup& whole, unsigned& alone) {
   using Last = VectorPass<Op, VectorOp>;
-  const InputsOf<Op> values = inputs_at<Op>(args, batch.base);
-  Group group{batch.starts + k, low_bits(lengths), lengths, lie_within(kWidth, batch, k)};
-  const auto starts = load_eight<int32_t>(group.starts);
-  prefetch_group<Op>(values, group);
-
-  [[maybe_unused]] int32_t first_present[kWidth];
-  [[maybe_unused]] auto skipped = splat(0);
-  if (args.where.data != nullptr) {
-    group.present = bits_and(group.present, present_in_lists(args.where, batch.base, group.starts,
-                                                             lie_within(kLanes, batch, k)));
-    if (Op::kTraits.uses_count || Op::kTraits.passes > 1 || !args.has_plain_output) {
-      group.counts = count_bits(group.present);
-    }
-    // A search begins with a list's first value, so the missing ones before it are skipped.
-    if constexpr (SeeksExtreme<Op>) {
-      const auto below = bits_and(bits_not(group.present), subtract(group.present, splat(1U)));
-      skipped = bits_and(count_bits(below), splat(kLanes - 1));
-      store_eight(add(starts, skipped), first_present);
-      group.is_dense &= first_present[0] == group.starts[0];
-      group.starts = first_present;
-      group.present = shifted_right(group.present, skipped);
-    }
-  }
-
   const int64_t list = batch.first_list + k;
+  const EightOutputs sink{args, list, batch.base, load_eight<int32_t>(whole.starts)};
   auto c = VectorOp::template context<typename Last::M>(EightParameters{{args, list}});
-  auto acc = Last::fold_group(values, group, c, given_up);
-  if constexpr (SeeksExtreme<Op>) {
-    acc = VectorOp::template map<typename Last::M>(
-        acc, [](auto field) HWY_ATTR { return field; },
-        [skipped](auto at)
-            HWY_ATTR { return add(at, convert<BitsOf<typename Op::Value>>(skipped)); });
+  if constexpr (kTakesMasks) {
+    ThinnedGroup group{whole, low_bits(whole.counts)};
+    auto skipped = splat(0);
+    int32_t room[kWidth];
+    if (args.where.data != nullptr) {
+      group.present = bits_and(group.present, present_in_lists(args.where, batch.base, whole.starts,
+                                                               lie_within(kLanes, batch, k)));
+      group.counts = count_bits(group.present);
+      if constexpr (SeeksExtreme<Op>) skipped = group.skip_missing(room);
+    }
+    auto acc = Last::fold_group(values, group, c, alone);
+    if constexpr (SeeksExtreme<Op>) {
+      const auto shift = convert<BitsOf<typename Op::Value>>(skipped);
+      acc = VectorOp::template map<typename Last::M>(
+          acc, [](auto field) HWY_ATTR { return field; },
+          [shift](auto at) HWY_ATTR { return add(at, shift); });
+    }
+    put_eight<Op, VectorOp>(sink, acc, convert<int64_t>(group.counts), c);
+  } else {
+    const auto acc = Last::fold_group(values, whole, c, alone);
+    put_eight<Op, VectorOp>(sink, acc, convert<int64_t>(whole.counts), c);
   }
-  put_eight<Op, VectorOp>(EightOutputs{args, list, batch.base, starts}, acc,
-                          convert<int64_t>(group.counts), c);
 }
 
-template <class Op, class VectorOp>
-void vector_lists(const Args& call, const Batch& given) {
+template <class Op, class VectorOp, bool kTakesMasks>
+HWY_NOINLINE void reduce_groups(const Args& call, const Batch& given) {
   const Args args = call;  // copies cannot alias the outputs, so they stay in registers
   const Batch batch = given;
+  const InputsOf<Op> values = inputs_at<Op>(args, batch.base);
+  // Lanes read past the ends of their lists, so the lists near the end of the values go one by one.
   const auto last_safe_start = splat(
       static_cast<int32_t>(lesser<int64_t>(args.value_count - batch.base - kReadAhead, INT32_MAX)));
-
   for (int k = 0; k < batch.count; k += kWidth) {
     const int32_t* first = batch.starts + k;
-    const int64_t list = batch.first_list + k;
-    unsigned left = (1U << lesser(batch.count - k, kWidth)) - 1;  // for the loop at the end
-    if (left == 0xFF && bits_of(less(last_safe_start, load_eight<int32_t>(first))) == 0) {
+    unsigned alone = 0;
+    if (k + kWidth <= batch.count &&
+        bits_of(less(last_safe_start, load_eight<int32_t>(first))) == 0) [[likely]] {
       const auto lengths =
           subtract(load_eight<int32_t>(batch.stops + k), load_eight<int32_t>(first));
-      left = bits_of(less(splat(kLanes), lengths));
-      if (left != 0xFF) reduce_group<Op, VectorOp>(args, batch, k, lengths, left);
+      const auto longer = less(splat(kLanes), lengths);
+      alone = bits_of(longer);
+      if (alone != 0xFF) {
+        const WholeGroup group{first, select(longer, splat(0), lengths),
+                               lie_within(kWidth, batch, k), *first};
+        if (batch.contiguous) [[likely]] {
+          prefetch_group<Op>(values, group);
+        } else {
+          prefetch_span<Op>(values, *first, batch.stops[k + kWidth - 1]);
+        }
+        reduce_group<Op, VectorOp, kTakesMasks>(args, batch, values, k, group, alone);
+      }
     } else if (batch.longest < 2 * kLanes && k + 2 * kWidth > batch.count) {
       // The last few lists, if they are short, are quickest in a plain loop.
-      return cpu::portable_lists<Op>(call, {list, batch.base, first, batch.stops + k,
-                                            batch.count - k, batch.longest, batch.contiguous});
+      return cpu::portable_lists<Op>(
+          call, {batch.first_list + k, batch.base, first, batch.stops + k, batch.count - k,
+                 batch.longest, batch.contiguous});
+    } else {
+      alone = (1U << lesser(batch.count - k, kWidth)) - 1;
     }
-    for (; left != 0; left &= left - 1) {
-      const int lane = std::countr_zero(left);
-      const int64_t start = batch.base + first[lane];
-      auto context = context_of<Op, Positions32>(args, list + lane);
-      const auto folded = VectorPass<Op, VectorOp>::fold_list(call, context, start,
-                                                              batch.stops[k + lane] - first[lane]);
-      store_result<Op>(args, list + lane, start, folded, context);
-    }
+    if (alone != 0) [[unlikely]]
+      reduce_alone<Op, VectorOp>(call, given, k, alone);
   }
 }
 
-// Both targets work on 256 bits. AVX-512's masks and conversions speed up the simplest operators on
+// Operators that do so little for each value that a few instructions of the loop's own show.
+template <class Op>
+inline constexpr bool kIsLight = SeeksExtreme<Op> ||
+                                 (Op::kTraits.passes == 1 && Op::kTraits.inputs <= 2 &&
+                                  !Op::kTraits.has_step && !Op::kTraits.has_per_list);
+
+template <class Op, class VectorOp>
+void vector_lists(const Args& args, const Batch& batch) {
+  if (args.where.data == nullptr) return reduce_groups<Op, VectorOp, !kIsLight<Op>>(args, batch);
+  reduce_groups<Op, VectorOp, true>(args, batch);
+}
+
+// Both targets work on 256 bits. AVX-512's masks and conversions speed up the light operators on
 // short lists by a tenth or more. The others gain nothing that would repay compiling them twice.
 template <class Op>
-inline constexpr bool kIsWorthCompiling = HWY_TARGET != HWY_AVX3 || SeeksExtreme<Op> ||
-                                          (Op::kTraits.passes == 1 && Op::kTraits.inputs <= 2 &&
-                                           !Op::kTraits.has_step && !Op::kTraits.has_per_list);
+inline constexpr bool kIsWorthCompiling = HWY_TARGET != HWY_AVX3 || kIsLight<Op>;
 
 template <class Op, class VectorOp>
 constexpr CpuLoops make_loops() {

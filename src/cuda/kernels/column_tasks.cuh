@@ -5,9 +5,20 @@
 // group's lists. Each of its columns gives one result.
 #pragma once
 
+#include "cuda/kernels/order.cuh"
 #include "cuda/kernels/report.cuh"
 
 namespace jagreduce::detail::cuda {
+
+// Into the L2 cache. The address may lie past the buffer.
+__device__ __forceinline__ void prefetch(const void* from, int bytes_ahead) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(static_cast<const char*>(from) + bytes_ahead));
+}
+
+// Most callers change nothing, and then a read is enough.
+__device__ __forceinline__ void raise_to(int64_t* greatest, int64_t number) {
+  if (number > __ldcg(greatest)) atomicMax(reinterpret_cast<unsigned long long*>(greatest), number);
+}
 
 __device__ __forceinline__ Span span_of_group(const Index& groups, int64_t group) {
   return groups.data == nullptr ? Span{0, 0, groups.values} : groups.span_of(group);
@@ -35,46 +46,116 @@ __device__ __noinline__ inline OwnColumns find_own_result(const Launch& launch) 
   return {span_of_group(across.groups, group), result - across.results[group] * columns, result};
 }
 
-// A thread has kWidth columns of a list, or one result of a group. Sets `bad` for a bad list.
+// A thread has kWidth columns of a list; 0 stands for a flat column. A bad list is made empty, and
+// gives no result.
 template <int kWidth>
 __device__ __forceinline__ OwnColumns find_own_columns(const Launch& launch, bool& bad) {
-  if (kWidth == 1 && launch.is_across()) return find_own_result(launch);
-  const auto threads_per_list = static_cast<uint64_t>(ceil_div(launch.args.columns, kWidth));
   const auto thread = static_cast<uint64_t>(grid_thread());
-  const auto list =
-      static_cast<int64_t>(threads_per_list == 1 ? thread : thread / threads_per_list);
+  auto list = static_cast<int64_t>(thread);
+  int64_t column = 0;
+  if (kWidth > 0 && launch.args.columns > kWidth) {
+    const auto threads_per_list =
+        static_cast<uint64_t>(launch.args.columns + kWidth - 1) / greater(kWidth, 1);
+    list = static_cast<int64_t>(thread / threads_per_list);
+    column = static_cast<int64_t>(thread - list * threads_per_list) * kWidth;
+  }
   if (list >= launch.index.lists) return {{}, 0, -1};
-  const Span span = launch.index.span_of(list);
-  const auto column = static_cast<int64_t>(thread - list * threads_per_list) * kWidth;
+  Span span{};
+  with_bounds(launch.index, list, [&](const auto* starts, const auto* stops) {
+    span = {list, *starts, *stops};
+    if (kWidth > 0) prefetch(starts + launch.lists_ahead, 0);
+  });
   bad = !launch.index.is_list(span.start, span.stop);
-  return {span, column, bad ? -1 : list * launch.args.columns + column};
+  if (bad) return {{}, 0, -1};
+  return {span, column, kWidth > 0 ? list * launch.args.columns + column : list};
 }
 
-// Leaves a list of over kLanes items for the next kernel.
-__device__ __noinline__ inline void queue_list(const Launch& launch, const Span span) {
+template <int kWidth>
+__device__ __forceinline__ OwnColumns find_own_columns(const Launch& launch) {
+  bool bad = false;
+  const OwnColumns own = find_own_columns<kWidth>(launch, bad);
+  if (bad) launch.header->bad = 1;
+  return own;
+}
+
+// Calls run(columns, is_wanted) for the warp's middling lists, four at a time. The whole warp must
+// call it, and each thread says which of the four it helps with.
+template <class Run>
+__device__ __forceinline__ void for_each_middling(const OwnColumns& own, int which, Run run) {
+  __shared__ OwnColumns all[tuning::kColumnThreads];
+  const int64_t length = own.segment.stop - own.segment.start;
+  const bool is_middling = length > kLanes && length <= tuning::kLongestForGroup;
+  const unsigned owners = __ballot_sync(kWholeWarp, is_middling);
+  if (owners == 0) return;
+  OwnColumns* queue = all + threadIdx.x / kWarp * kWarp;
+  if (is_middling) queue[__popc(owners & ((1U << threadIdx.x % kWarp) - 1))] = own;
+  __syncwarp();
+#pragma unroll 1
+  for (int first = 0, count = __popc(owners); first < count; first += 4)
+    run(queue[lesser(first + which, count - 1)], first + which < count);
+}
+
+// One atomic addition serves a warp, for they all go to one address. Returns the sum before this
+// thread's own amount.
+__device__ __forceinline__ uint64_t add_by_warp(unsigned long long* total, uint64_t amount) {
+  const int lane = static_cast<int>(threadIdx.x % kWarp);
+  uint64_t sum = amount;
+#pragma unroll 1
+  for (int by = 1; by < kWarp; by *= 2) {
+    const uint64_t before = __shfl_up_sync(kWholeWarp, sum, by);
+    if (lane >= by) sum += before;
+  }
+  const uint64_t earlier = lane == kWarp - 1 ? atomicAdd(total, sum) : 0;
+  return __shfl_sync(kWholeWarp, earlier, kWarp - 1) + sum - amount;
+}
+
+__device__ __noinline__ inline void queue_some_lists(const Launch& launch, const Span span,
+                                                     bool is_wanted) {
   const ListQueues& queues = launch.queues;
   ScratchHeader& header = *launch.header;
+  const int lane = static_cast<int>(threadIdx.x % kWarp);
   const int64_t length = span.stop - span.start;
-  if (length <= kChunk) {
-    const auto slot = static_cast<int64_t>(atomicAdd(&header.middling_lists, 1));
-    if (slot < queues.most_middling) {
+  const bool is_whole = is_wanted && length <= kChunk;
+  if (const unsigned owners = __ballot_sync(kWholeWarp, is_whole); owners != 0) {
+    const uint64_t earlier = lane == 0 ? atomicAdd(&header.middling_lists, __popc(owners)) : 0;
+    const auto slot = static_cast<int64_t>(__shfl_sync(kWholeWarp, earlier, 0) +
+                                           __popc(owners & ((1U << lane) - 1)));
+    if (is_whole && slot < queues.most_middling)
       queues.middling[slot] = {span.start, span.list * kChunk + length - 1};
-      return;
-    }
-  } else {
-    // One addition keeps the long lists in the order of their chunks.
-    const int64_t chunks = ceil_div(length, kChunk);
-    const uint64_t before = atomicAdd(&header.long_lists_and_chunks, (uint64_t{1} << 32) + chunks);
-    const int64_t first_chunk = before & UINT32_MAX;
-    if (first_chunk + chunks <= queues.most_chunks &&
-        static_cast<int64_t>(before >> 32) < queues.most_long) {
-      launch.long_lists[before >> 32] = span;
-      queues.first_chunks[before >> 32] = first_chunk;
-      return;
-    }
+    if (is_whole && slot >= queues.most_middling) header.overflowed = 1;
   }
-  header.overflowed = 1;
+  const int64_t chunks = is_wanted && !is_whole ? ceil_div(length, kChunk) : 0;
+  if (__ballot_sync(kWholeWarp, chunks > 0) == 0) return;
+  const uint64_t before =
+      add_by_warp(&header.long_lists_and_chunks, chunks > 0 ? (uint64_t{1} << 32) + chunks : 0);
+  const auto first_chunk = static_cast<uint32_t>(before);
+  const auto slot = static_cast<uint32_t>(before >> 32);
+  const bool fits =
+      chunks > 0 && first_chunk + chunks <= queues.most_chunks && slot < queues.most_long;
+  if (chunks > 0 && !fits) header.overflowed = 1;
+  if (fits) {
+    launch.long_lists[slot] = span;
+    queues.first_chunks[slot] = first_chunk;
+  }
+#pragma unroll 1
+  for (unsigned left = __ballot_sync(kWholeWarp, fits); left != 0; left &= left - 1) {
+    const int owner = __ffs(static_cast<int>(left)) - 1;
+    uint32_t* slots = queues.slots_of_chunks + __shfl_sync(kWholeWarp, first_chunk, owner);
+    const uint32_t its_slot = __shfl_sync(kWholeWarp, slot, owner);
+    const uint32_t count = __shfl_sync(kWholeWarp, static_cast<uint32_t>(chunks), owner);
+#pragma unroll 4
+    for (uint32_t k = lane; k < count; k += kWarp) slots[k] = its_slot;
+  }
 }
+
+// Leaves the wanted lists for the next kernel. The whole warp must call it.
+__device__ __forceinline__ void queue_lists(const Launch& launch, const Span& span,
+                                            bool is_wanted) {
+  if (__any_sync(kWholeWarp, is_wanted)) queue_some_lists(launch, span, is_wanted);
+}
+
+// Where a kernel's tasks come from.
+enum class Tasks { kQueued, kAcross, kEither };
 
 // Some neighbouring columns of a chunk, or of a whole segment that is no longer than one.
 struct ColumnTask {
@@ -91,8 +172,8 @@ struct ColumnTask {
 };
 
 template <int kWidth>
-__device__ __forceinline__ int64_t count_tasks(const Launch& launch) {
-  if (launch.is_across())
+__device__ __forceinline__ int64_t count_tasks(const Launch& launch, bool is_across) {
+  if (is_across)
     return launch.across.places[launch.across.chunk_count] * launch.args.columns / kWidth;
   const ScratchHeader& header = *launch.header;
   if (header.bad != 0 || header.overflowed != 0) return 0;
@@ -100,7 +181,8 @@ __device__ __forceinline__ int64_t count_tasks(const Launch& launch) {
          ceil_div(launch.args.columns, kWidth);
 }
 
-__device__ __forceinline__ ColumnTask task_across(const Launch& launch, int64_t place, int width) {
+__device__ __noinline__ inline void find_task_across(const Launch& launch, int64_t place, int width,
+                                                     ColumnTask& task) {
   const AcrossLevel& across = launch.across;
   const int64_t columns = launch.args.columns;
   const int64_t number = run_around(across.places, across.chunk_count, place / columns);
@@ -112,7 +194,7 @@ __device__ __forceinline__ ColumnTask task_across(const Launch& launch, int64_t 
 #pragma unroll 8
   for (int round = 0; round < kLanes; ++round)
     live_rounds |= uint32_t{chunk.longest[round] > reach} << round;
-  return {
+  task = {
       chunk.first,
       chunk.position,
       column,
@@ -127,15 +209,13 @@ __device__ __forceinline__ ColumnTask task_across(const Launch& launch, int64_t 
 
 // Chunks come first, because they take the longest.
 __device__ __forceinline__ ColumnTask task_from_queues(const Launch& launch, int64_t number,
-                                                       int width) {
+                                                       int width, int64_t chunks) {
   const ListQueues& queues = launch.queues;
   const int64_t columns = launch.args.columns;
   const int64_t tasks_per_piece = ceil_div(columns, width);
   const int64_t piece = tasks_per_piece == 1 ? number : number / tasks_per_piece;
   const int64_t column = (number - piece * tasks_per_piece) * width;
   const int results = static_cast<int>(lesser<int64_t>(columns - column, width));
-  const uint64_t counts = launch.header->long_lists_and_chunks;
-  const int64_t chunks = counts & UINT32_MAX;
   if (piece >= chunks) {
     const MiddlingList list = queues.middling[piece - chunks];
     const auto packed = static_cast<uint64_t>(list.number_and_length);
@@ -150,9 +230,7 @@ __device__ __forceinline__ ColumnTask task_from_queues(const Launch& launch, int
             results,
             UINT32_MAX};
   }
-  const int64_t slot = first_past(piece, 1, static_cast<int64_t>(counts >> 32), chunks,
-                                  [&](int64_t k) { return queues.first_chunks[k]; }) -
-                       1;
+  const int64_t slot = queues.slots_of_chunks[piece];
   const Span span = launch.long_lists[slot];
   const int64_t chunk = piece - queues.first_chunks[slot];
   const int64_t first = span.start + chunk * kChunk;
@@ -168,15 +246,35 @@ __device__ __forceinline__ ColumnTask task_from_queues(const Launch& launch, int
           UINT32_MAX};
 }
 
-// A number past the last gives a task with no items and no results.
-template <int kWidth>
-__device__ __noinline__ void find_task(const Launch& launch, int64_t number, int64_t count,
-                                       ColumnTask& task) {
-  if (number >= count) {
-    task = {0, 0, 0, -1, 0, -1, 0, 0, 0, 0};
-  } else {
-    task = launch.is_across() ? task_across(launch, number * kWidth, kWidth)
-                              : task_from_queues(launch, number, kWidth);
+// Calls run(task, leads) with kHeld tasks to a warp, until all are done. They wait in shared
+// memory, which leaves the registers to the folds. A task past the last has no items and no
+// results.
+template <Tasks kTasks, int kWidth, int kHeld, class Run>
+__device__ __forceinline__ void for_each_task(const Launch& launch, Run run) {
+  __shared__ ColumnTask tasks[tuning::kColumnThreads / kWarp * kHeld];
+  const int lane = static_cast<int>(threadIdx.x % kWarp);
+  ColumnTask& task = tasks[threadIdx.x / kWarp * kHeld + lane % kHeld];
+  const bool is_across =
+      kTasks == Tasks::kAcross || (kTasks == Tasks::kEither && launch.is_across());
+  let_next_kernel_start();
+  wait_for_earlier_kernel();
+  const int64_t count = count_tasks<kWidth>(launch, is_across);
+  const auto chunks = static_cast<uint32_t>(is_across ? 0 : launch.header->long_lists_and_chunks);
+#pragma unroll 1
+  for (int64_t first = grid_thread() / kWarp * kHeld; first < count;
+       first += grid_threads() / kWarp * kHeld) {
+    if (lane < kHeld) {
+      if (first + lane >= count) {
+        task = {0, 0, 0, -1, 0, -1, 0, 0, 0, 0};
+      } else if (is_across) {
+        find_task_across(launch, (first + lane) * kWidth, kWidth, task);
+      } else {
+        task = task_from_queues(launch, first + lane, kWidth, chunks);
+      }
+    }
+    __syncwarp();
+    run(task, lane < kHeld);
+    __syncwarp();
   }
 }
 

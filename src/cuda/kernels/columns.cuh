@@ -4,7 +4,8 @@
 // 2. A few threads fold those columns of each middling segment, and of each chunk of a long one.
 // 3. finish.cuh folds the chunk results of lists, and fold_chunk_results those of groups.
 //
-// Steps 2 and 3 run once for each pass.
+// Steps 2 and 3 run once for each pass. The kernels here take any layout and dtype. spans.cuh and
+// rows.cuh have quicker ones for common cases.
 #pragma once
 
 #include "cuda/kernels/column_folds.cuh"
@@ -26,54 +27,26 @@ __device__ __forceinline__ auto fold_columns_by_thread(const Fold& fold, typenam
   return state;
 }
 
-template <class Op, int kWidth>
-__global__ __launch_bounds__(
-    kColumnThreads,
-    resident_blocks(kColumnThreads,
-                    tuning::resident_short_threads(sizeof(
-                        Partial<Op>)))) void reduce_short_segments(const JAGREDUCE_SHARED_PARAMETER
-                                                                       Launch launch) {
-  const Args& args = launch.args;
+template <class Pass>
+inline constexpr int kResidentColumnBlocks = resident_blocks(
+    kColumnThreads, tuning::resident_column_threads(sizeof(Partial<Pass>) * Pass::kTraits.inputs));
+
+template <class Op>
+__global__ __launch_bounds__(kColumnThreads, kResidentColumnBlocks<Op>) void reduce_short_segments(
+    const JAGREDUCE_SHARED_PARAMETER Launch launch) {
   let_next_kernel_start();
   wait_for_earlier_kernel();
-  bool bad = false;
-  const OwnColumns own = find_own_columns<kWidth>(launch, bad);
-  if (bad) launch.header->bad = 1;
-  if (own.result < 0) return;
+  const OwnColumns own = launch.is_across() ? find_own_result(launch) : find_own_columns<1>(launch);
   const int64_t start = own.segment.start;
-  if (own.segment.stop - start > kLanes) {
-    if (own.column == 0 && !launch.is_across()) queue_list(launch, own.segment);
-    return;
-  }
-  const int length = static_cast<int>(own.segment.stop - start);
+  const int64_t length = own.segment.stop - start;
+  if (!launch.is_across()) queue_lists(launch, own.segment, own.column == 0 && length > kLanes);
+  if (own.result < 0 || length > kLanes) return;
   const ColumnOfItems items(launch, start, own.column);
-  if constexpr (kWidth == 1) {
-    reduce_list<Op, Positions32>(args, own.result, start, true, [&](auto pass, const auto& c) {
-      const OneColumn<decltype(pass)> fold{launch, c, items};
-      return fold_columns_by_thread(fold, fold.identity(), length);
-    });
-  } else {
-    const FourColumns<Op> fold{launch, context_of<Op, Positions32>(args, 0), items};
-    fold.store(fold_columns_by_thread(fold, fold.identity(), length), own.result,
-               static_cast<int>(lesser<int64_t>(args.columns - own.column, kWidth)), start);
-  }
+  reduce_list<Op, Positions32>(launch.args, own.result, start, true, [&](auto pass, const auto& c) {
+    const OneColumn<decltype(pass)> fold{launch, c, items};
+    return fold_columns_by_thread(fold, fold.identity(), static_cast<int>(length));
+  });
 }
-
-// Asks the L2 cache for a run of narrow rows ahead of their loads, of which a group has too few in
-// flight to hide the latency of memory.
-struct RunAhead {
-  const char* bytes = nullptr;
-  int row_bytes = 0;
-  int size = 0;
-
-  __device__ __forceinline__ RunAhead(const Launch& launch, int64_t first, int length)
-      : row_bytes(launch.narrow_row_bytes), size(length * row_bytes) {
-    bytes = static_cast<const char*>(launch.args.inputs[0]) + first * row_bytes;
-  }
-  __device__ __forceinline__ void ask_for(int at) const {
-    if (at < size) asm volatile("prefetch.global.L2 [%0];" ::"l"(bytes + at));
-  }
-};
 
 // A warp folds kHeld runs of up to kChunk items, with every kHeld-th thread on the same run, so
 // that neighbouring threads read neighbouring columns. Each thread holds kHeld lanes of the order.
@@ -87,17 +60,16 @@ __device__ __forceinline__ auto fold_columns_by_group(const Fold& fold, int leng
 #pragma unroll
   for (auto& lane : lanes) lane = fold.identity();
   const int member = static_cast<int>(threadIdx.x % kWarp / kHeld);
-  const RunAhead ahead(fold.launch, fold.items.first, length);
-  ahead.ask_for(member * (kAhead / kGroup));
+  fold.ask_ahead(member * (kAhead / kGroup), length);
   // The last chunk of a list may be short. Then one lane takes it all, an item to a round.
   const bool is_short = length <= kLanes;
   const int stride = is_short ? kLanes : kGroup;
 #pragma unroll 1
   for (int at = is_short && member > 0 ? length : member; at < length;
-       at += is_short ? 1 : kLanes) {
+       at += is_short ? 1 : kLanes * Fold::kRoundsInFlight) {
     if ((live_rounds >> (at / kLanes) & 1) == 0) continue;
-    ahead.ask_for((at + member * (kHeld - 1)) * ahead.row_bytes + kAhead);
-    fold.template take<kHeld, kHeld>(lanes, at, stride, length);
+    fold.ask_ahead((at + member * (kHeld - 1)) * fold.launch.row_bytes + kAhead, length);
+    fold.template take<kHeld * Fold::kRoundsInFlight, kHeld>(lanes, at, stride, length);
   }
 #pragma unroll
   for (int half = kHeld / 2; half > 0; half /= 2) {
@@ -136,56 +108,16 @@ __device__ __forceinline__ void complete_task(const Launch& launch, const Column
   }
 }
 
-// Calls run(task) with kHeld tasks to a warp, until all are done. They wait in shared memory, which
-// leaves the registers to the folds.
-template <int kWidth, int kHeld, class Run>
-__device__ __forceinline__ void for_each_task(const Launch& launch, Run run) {
-  __shared__ ColumnTask tasks[kColumnThreads / kWarp * kHeld];
-  const int lane = static_cast<int>(threadIdx.x % kWarp);
-  ColumnTask& task = tasks[threadIdx.x / kWarp * kHeld + lane % kHeld];
-  let_next_kernel_start();
-  wait_for_earlier_kernel();
-  const int64_t count = count_tasks<kWidth>(launch);
-#pragma unroll 1
-  for (int64_t first = grid_thread() / kWarp * kHeld; first < count;
-       first += grid_threads() / kWarp * kHeld) {
-    if (lane < kHeld) find_task<kWidth>(launch, first + lane, count, task);
-    __syncwarp();
-    run(task, lane < kHeld);
-    __syncwarp();
-  }
-}
-
-template <class Pass, int kWidth>
-__global__ __launch_bounds__(
-    kColumnThreads,
-    resident_blocks(
-        kColumnThreads,
-        tuning::resident_chunk_threads(
-            kWidth *
-            sizeof(AccOf<Pass,
-                         Positions32>)))) void fold_column_chunks(const JAGREDUCE_SHARED_PARAMETER
-                                                                      Launch launch) {
-  using Fold = std::conditional_t<kWidth == 1, OneColumn<Pass>, FourColumns<Pass>>;
+template <class Pass>
+__global__ __launch_bounds__(kColumnThreads, kResidentColumnBlocks<Pass>) void fold_column_chunks(
+    const JAGREDUCE_SHARED_PARAMETER Launch launch) {
   constexpr int kHeld = kItemsInFlight<Pass>;
-  for_each_task<kWidth, kHeld>(launch, [&](const ColumnTask& task, bool leads) {
+  for_each_task<Tasks::kEither, 1, kHeld>(launch, [&](const ColumnTask& task, bool leads) {
     const auto context = context_of_task<Pass>(launch, task);
-    const Fold fold{
+    const OneColumn<Pass> fold{
         launch, context_in<Pass, Positions32>(context), {launch, task.first, task.column}};
-    const auto state = fold_columns_by_group<kHeld>(fold, task.length, task.live_rounds);
-    if (!leads) return;
-    if constexpr (kWidth == 1) {
-      complete_task<Pass>(launch, task, as_partial<Pass>(state, task.position), context);
-    } else if (task.partial >= 0) {
-#pragma unroll
-      for (int c = 0; c < kWidth; ++c) {
-        if (c >= task.results && !launch.is_across()) break;
-        static_cast<Partial<Pass>*>(launch.partials)[task.partial + c * task.partial_step] =
-            as_partial<Pass>(Fold::column(state, c), task.position);
-      }
-    } else if (task.results > 0) {
-      fold.store(state, task.result, task.results, task.first);
-    }
+    const auto folded = fold_columns_by_group<kHeld>(fold, task.length, task.live_rounds);
+    if (leads) complete_task<Pass>(launch, task, as_partial<Pass>(folded, task.position), context);
   });
 }
 
@@ -208,7 +140,7 @@ struct ChunkResultsFold : PartialFold<Pass> {
 template <class Pass>
 __global__ __launch_bounds__(kColumnThreads) void fold_chunk_results(
     const JAGREDUCE_SHARED_PARAMETER Launch launch) {
-  for_each_task<1, 1>(launch, [&](const ColumnTask& task, bool leads) {
+  for_each_task<Tasks::kAcross, 1, 1>(launch, [&](const ColumnTask& task, bool leads) {
     const ChunkResultsFold<Pass> fold{
         {context_of_task<Pass>(launch, task),
          static_cast<const Partial<Pass>*>(launch.across.partials_below), launch.args.columns},

@@ -40,8 +40,10 @@ __device__ __noinline__ inline LongColumn long_column_at(const Launch& launch, i
 template <class Op>
 __global__ __launch_bounds__(kFinishThreads) void finish_long_lists(
     const JAGREDUCE_SHARED_PARAMETER Launch launch) {
-  // Neighbouring slots go to different blocks, in runs of a warp, so that they share the work.
-  const auto slot_of = [](unsigned thread) {
+  // Neighbouring slots go to different blocks, so that they share the work. Where each has a byte
+  // to say if it is used, they go in runs of a warp.
+  const auto slot_of = [&](unsigned thread) {
+    if (launch.queues.first_chunks != nullptr) return int64_t{thread} * gridDim.x + blockIdx.x;
     return (int64_t{thread / kWarp} * gridDim.x + blockIdx.x) * kWarp + thread % kWarp;
   };
   __shared__ uint16_t queue[kFinishThreads];

@@ -24,6 +24,20 @@ struct ScratchHeader {
   int overflowed;
 };
 
+// The work between two cuts, once they have been checked against each other.
+struct alignas(16) TileExtent {
+  Cut from;
+  int lists;  // -1 if the cuts show that the index is bad
+  uint16_t values;
+  bool last_goes_on;  // into the next tile
+};
+
+// The most work that a tile can hold, in keys. A cut overshoots by less than a chunk and a list or
+// two.
+JAGREDUCE_INLINE constexpr int most_keys(int tile_keys, int item_size) {
+  return tile_keys + kChunk * item_size + 64;
+}
+
 struct alignas(16) MiddlingList {
   int64_t start;
   int64_t number_and_length;  // number * kChunk + length - 1
@@ -34,6 +48,7 @@ struct alignas(16) MiddlingList {
 struct ListQueues {
   MiddlingList* middling;
   int64_t* first_chunks;  // of the lists in Launch::long_lists, counted over all of them
+  uint32_t* slots_of_chunks;
   int64_t most_middling;
   int64_t most_long;
   int64_t most_chunks;
@@ -67,8 +82,9 @@ struct Launch {
   Index index;
   IndexError* status;  // null if nobody will read it
   ScratchHeader* header = nullptr;
-  Cut* cuts = nullptr;  // tiles + 1 of them
+  TileExtent* extents = nullptr;
   int64_t tiles = 0;
+  bool is_trial = false;  // of parents that may well be unordered
   // Each list whose chunk results go to scratch has a slot. From tiles it is start / kChunk, which
   // no other list of over kChunk values shares.
   int64_t slots = 0;
@@ -83,11 +99,11 @@ struct Launch {
   // The rest is for columns.cuh.
   ListQueues queues{};
   AcrossLevel across{};
-  int64_t most_tasks = 0;  // threads of the first kernel, or tasks of a later one
-  int narrow_row_bytes =
-      0;  // of the first input, if items are its rows and one task reads them whole
-  bool items_are_rows = false;    // there is no mask, no gather, and no reduction across lists
-  bool has_aligned_rows = false;  // each four columns of the input and the output are one vector
+  int64_t* longest = nullptr;  // see fold_narrow_across
+  int64_t most_tasks = 0;      // threads of the first kernel, or tasks of a later one
+  int lists_ahead = 0;         // how far the index is prefetched
+  int row_bytes = 0;  // from one row of the first input to the next, if it is read by elements
+  bool items_are_rows = false;  // there is no mask, no gather, and no reduction across lists
   bool wants_first_output_alone = false;
 
   JAGREDUCE_INLINE bool is_across() const { return across.results != nullptr; }
@@ -96,11 +112,24 @@ struct Launch {
 // Starts all kernels of one strategy, and returns a cudaError_t. Null where an operator lacks it.
 using Launcher = int (*)(const Launch&, void* stream);
 
-// The kernels of columns.cuh that give a thread some number of columns.
+// The first two kernels of columns.cuh, or quicker ones in their place, and how many columns a
+// thread of each takes.
 struct ColumnLaunchers {
   Launcher short_segments;
   Launcher chunks[kMostPasses];
+  int short_width = 1;
+  int chunk_width = 1;
+  Launcher narrow_lists = nullptr;  // across lists, in place of `chunks`
 };
+
+// How the kernels of rows.cuh read floats.
+enum class Reading {
+  kVectors,         // aligned rows
+  kElements,        // any other rows
+  kLocatedVectors,  // aligned rows, under a mask or a gather
+  kAcross,          // a flat column across lists, with neither
+};
+inline constexpr int kReadings = 4;
 
 struct CudaKernel {
   Launcher sequential;     // the only strategy of an operator that goes left to right
@@ -109,8 +138,10 @@ struct CudaKernel {
   Launcher direct;
   Launcher warps;
   Launcher atomics;
-  ColumnLaunchers one_column;
-  ColumnLaunchers four_columns;
+  ColumnLaunchers any_layout;
+  ColumnLaunchers spans;
+  ColumnLaunchers of_floats[kReadings];
+  ColumnLaunchers of_halves[kReadings];
   Launcher finish[kMostPasses];
   Launcher chunk_results[kMostPasses];
   Launcher overlapping;

@@ -6,8 +6,10 @@
 #include "cuda/kernels/direct.cuh"
 #include "cuda/kernels/finish.cuh"
 #include "cuda/kernels/later_passes.cuh"
+#include "cuda/kernels/narrow_across.cuh"
 #include "cuda/kernels/overlapping.cuh"
 #include "cuda/kernels/sequential.cuh"
+#include "cuda/kernels/spans.cuh"
 #include "cuda/kernels/tiles.cuh"
 #include "cuda/kernels/warps.cuh"
 
@@ -90,9 +92,9 @@ int launch_sequential(const Launch& launch, void* stream) {
   return start(reduce_sequentially<Op, false>, grid, launch);
 }
 
-template <class Op, int kWidth>
-int launch_short_segments(const Launch& launch, void* stream) {
-  return start(reduce_short_segments<Op, kWidth>,
+template <void (*kKernel)(Launch)>
+int launch_threads(const Launch& launch, void* stream) {
+  return start(kKernel,
                {blocks_for(launch.most_tasks, kColumnThreads), kColumnThreads, stream, 0, true},
                launch);
 }
@@ -122,10 +124,35 @@ template <class Pass>
 constexpr void add_passes(CudaKernel& kernel) {
   constexpr int kPass = Pass::kTraits.pass;
   kernel.partial_size = greater<int>(kernel.partial_size, sizeof(Partial<Pass>));
-  kernel.one_column.chunks[kPass] = launch_tasks<fold_column_chunks<Pass, 1>, kItemsInFlight<Pass>>;
+  kernel.any_layout.chunks[kPass] = launch_tasks<fold_column_chunks<Pass>, kItemsInFlight<Pass>>;
+  if constexpr (Pass::kTraits.is_tuned)
+    kernel.spans.chunks[kPass] = launch_tasks<fold_span_chunks<Pass>, 1>;
   kernel.finish[kPass] = launch_finish<Pass>;
   kernel.chunk_results[kPass] = launch_tasks<fold_chunk_results<Pass>, 1>;
   if constexpr (kPass > 0) add_passes<typename Pass::Earlier>(kernel);
+}
+
+template <class Op, class Element, int kNumber = 0>
+constexpr void add_readings(ColumnLaunchers* launchers) {
+  constexpr auto kReading = static_cast<Reading>(kNumber);
+  constexpr bool kLoadsVectors = SeveralColumns<Op, Element, kReading, 4>::kLoadsVectors;
+  // Rows that are read by elements are most often 3-vectors. A short list gives a thread few loads,
+  // so there each is as wide as can be.
+  constexpr int kWidth = kReading == Reading::kElements ? 3 : 4;
+  constexpr int kShortWidth = kLoadsVectors ? kVectorBytes / sizeof(Element) : kWidth;
+  launchers[kNumber] = {
+      nullptr,
+      {launch_tasks<fold_row_chunks<SeveralColumns<Op, Element, kReading, kWidth>>, 4>},
+      kShortWidth,
+      kWidth};
+  if constexpr (kReading == Reading::kAcross) {
+    launchers[kNumber].narrow_lists =
+        launch_threads<fold_narrow_across<SeveralColumns<Op, Element, kReading, 8>>>;
+  } else {
+    launchers[kNumber].short_segments =
+        launch_threads<reduce_short_rows<SeveralColumns<Op, Element, kReading, kShortWidth>>>;
+  }
+  if constexpr (kNumber + 1 < kReadings) add_readings<Op, Element, kNumber + 1>(launchers);
 }
 
 template <class Op>
@@ -139,14 +166,15 @@ constexpr CudaKernel make_kernel() {
   } else {
     add_passes<Op>(kernel);
     kernel.general_tiles = launch_tiles<Op, true>;
-    kernel.one_column.short_segments = launch_short_segments<Op, 1>;
+    kernel.any_layout.short_segments = launch_threads<reduce_short_segments<Op>>;
     kernel.overlapping = launch_tasks<reduce_overlapping<Op>, 1>;
-    if constexpr (kFoldsFourColumns<Op>) {
-      kernel.four_columns = {launch_short_segments<Op, 4>,
-                             {launch_tasks<fold_column_chunks<Op, 4>, kItemsInFlight<Op>>}};
+    if constexpr (kFoldsSeveralColumns<Op>) {
+      add_readings<Op, float>(kernel.of_floats);
+      add_readings<Op, uint16_t>(kernel.of_halves);
     }
     if constexpr (kTraits.is_tuned) {
       kernel.tiles = launch_tiles<Op, false>;
+      kernel.spans.short_segments = launch_threads<reduce_spans<Op>>;
       kernel.direct = launch_direct<Op>;
       if constexpr (kTraits.passes == 1) kernel.warps = launch_warps<Op>;
     }

@@ -58,42 +58,44 @@ __device__ __forceinline__ auto fold_across(const Fold& fold, typename Fold::Sta
   return state;
 }
 
-// One thread folds up to kLanes items from left to right, after waiting `delay` steps. Lengths
-// differ across a warp, so steps are predicated: a remainder loop would diverge.
-template <int kUnroll, class Fold>
+// One thread folds up to kLanes items from left to right. Lengths differ across a warp, so steps
+// are predicated: a remainder loop would diverge. The loop begins with `delay` idle steps.
+template <int kUnroll, int kBeforeLoop = 0, class Fold>
 __device__ __forceinline__ auto fold_by_thread(const Fold& fold, int length, int delay = 0) {
   auto state = fold.identity();
-#pragma unroll 1
-  for (int first = -delay; first < length; first += kUnroll) {
 #pragma unroll
-    for (int k = 0; k < kUnroll; ++k) {
-      if (static_cast<uint32_t>(first + k) < static_cast<uint32_t>(length))
-        state = fold.step(state, first + k);
-    }
+  for (int k = 0; k < kBeforeLoop; ++k) {
+    if (k < length) state = fold.step(state, k);
+  }
+  if (const int rest = length - kBeforeLoop; rest > 0) {
+    int at = -delay;
+#pragma unroll 1
+    do {
+#pragma unroll
+      for (int k = 0; k < kUnroll; ++k) {
+        if (static_cast<uint32_t>(at + k) < static_cast<uint32_t>(rest))
+          state = fold.step(state, kBeforeLoop + at + k);
+      }
+      at += kUnroll;
+    } while (at < rest);
   }
   return fold.finished(state, length);
 }
 
-// Sums and extremes of one-byte values can take four at a time.
+// Sums of bytes, and extremes of bools, can take four values at a time.
 template <class Fold>
 concept TakesWords = std::is_same_v<Fold, NumberFold<typename Fold::Op>> &&
-                     sizeof(typename Fold::Value) == 1;
+    (std::is_same_v<typename Fold::Value, bool> ||
+     (std::is_same_v<typename Fold::Value, uint8_t> && Fold::kAdds));
 
 template <TakesWords Fold>
-__device__ __forceinline__ int take_word(const Fold& fold, int state, uint32_t word) {
-  using Value = typename Fold::Value;
-  if constexpr (std::is_same_v<Value, bool>) {
-    const uint32_t trues = (((word & 0x7F7F7F7F) + 0x7F7F7F7F) | word) & 0x80808080;
-    if constexpr (Fold::kAdds) return state + __popc(trues);
-    return kWantsLeast<typename Fold::Op> ? (trues == 0x80808080 ? state : 0)
-                                          : (word != 0 ? 1 : state);
-  } else if constexpr (Fold::kAdds && std::is_unsigned_v<Value>) {
+__device__ __forceinline__ int take_word(const Fold& /*fold*/, int state, uint32_t word) {
+  if (!std::is_same_v<typename Fold::Value, bool>)
     return state + static_cast<int>(__vsadu4(word, 0));
-  } else {
-#pragma unroll
-    for (int k = 0; k < 4; ++k) state = fold.take(state, static_cast<Value>(word >> 8 * k), 0);
-    return state;
-  }
+  const uint32_t trues = (((word & 0x7F7F7F7F) + 0x7F7F7F7F) | word) & 0x80808080;
+  if (Fold::kAdds) return state + __popc(trues);
+  return kWantsLeast<typename Fold::Op> ? (trues == 0x80808080 ? state : 0)
+                                        : (word != 0 ? 1 : state);
 }
 
 // As fold_by_group, for values in shared memory, eight bytes to a load. It reads up to seven bytes

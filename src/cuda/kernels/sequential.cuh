@@ -74,8 +74,12 @@ __device__ __forceinline__ auto fold_alone(const Fold& fold, const Span& segment
 // kFlat is for one pass over a flat column of the operator's type, with no mask, whose positions
 // fit 32 bits. Parents may be the index only where a list has one result.
 template <class Op, bool kFlat>
-__global__ __launch_bounds__(tuning::kBlockThreads) void reduce_sequentially(
-    const JAGREDUCE_SHARED_PARAMETER Launch launch) {
+__global__ __launch_bounds__(
+    tuning::kBlockThreads,
+    resident_blocks(tuning::kBlockThreads,
+                    kFlat ? 2048
+                          : 512)) void reduce_sequentially(const JAGREDUCE_SHARED_PARAMETER Launch
+                                                               launch) {
   const Args& args = launch.args;
   OwnColumns own{};
   bool bad = false;
@@ -83,7 +87,7 @@ __global__ __launch_bounds__(tuning::kBlockThreads) void reduce_sequentially(
     bad = find_own_list(launch.index, own.segment);
     own.result = own.segment.list < launch.index.lists ? own.segment.list : -1;
   } else {
-    own = find_own_columns<1>(launch, bad);
+    own = launch.is_across() ? find_own_result(launch) : find_own_columns<1>(launch, bad);
   }
   const int64_t start = own.segment.start;
   if (own.result >= 0) {

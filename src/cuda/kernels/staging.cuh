@@ -192,10 +192,11 @@ __device__ __forceinline__ bool stage_offsets(const Offset* offsets, int64_t bas
   bool bad = false;
 #pragma unroll 1
   for (int first = 1 + threadIdx.x; first < lists; first += kLoadsInFlight * kBlockThreads) {
+    const Offset* mine = offsets + first;
     Offset loaded[kLoadsInFlight];
 #pragma unroll
     for (int k = 0; k < kLoadsInFlight; ++k) {
-      if (k * kBlockThreads < lists - first) loaded[k] = __ldg(offsets + first + k * kBlockThreads);
+      if (k * kBlockThreads < lists - first) loaded[k] = __ldg(mine + k * kBlockThreads);
     }
 #pragma unroll
     for (int k = 0; k < kLoadsInFlight; ++k) {
@@ -208,12 +209,15 @@ __device__ __forceinline__ bool stage_offsets(const Offset* offsets, int64_t bas
   return bad;
 }
 
+inline constexpr uint16_t kNoList = UINT16_MAX;
+
 // Writes a (start, stop) pair for each list that has values into pairs that are zero, and returns
 // whether a parent falls or names a list outside the tile. A warp takes a run of rows, so that the
-// parent before each one is a shuffle away.
+// parent before each one is a shuffle away. If `heads` is given, it gets for each value the list
+// that the value begins, or kNoList.
 template <class Parent>
 __device__ __forceinline__ bool stage_parents(const Parent* parents, int64_t first_list, int lists,
-                                              int values) {
+                                              int values, uint16_t* heads) {
   auto* pairs = reinterpret_cast<uint32_t*>(tile_memory);
   const int lane = static_cast<int>(threadIdx.x % kWarp);
   bool bad = false;
@@ -226,11 +230,16 @@ __device__ __forceinline__ bool stage_parents(const Parent* parents, int64_t fir
 #pragma unroll 1
   for (int run = static_cast<int>(threadIdx.x / kWarp) * kRun; run < values;
        run += kLoadsInFlight * kBlockThreads) {
-    // Past the end, the last parent is read again, which changes nothing.
+    const Parent* mine = parents + run + lane;
     Parent loaded[kLoadsInFlight];
+    if (run + kRun <= values) {
 #pragma unroll
-    for (int k = 0; k < kLoadsInFlight; ++k) {
-      loaded[k] = __ldg(parents + lesser(run + k * kWarp + lane, values - 1));
+      for (int k = 0; k < kLoadsInFlight; ++k) loaded[k] = __ldg(mine + k * kWarp);
+    } else {
+      // Past the end, the last parent is read again, which changes nothing.
+#pragma unroll
+      for (int k = 0; k < kLoadsInFlight; ++k)
+        loaded[k] = __ldg(mine + lesser(k * kWarp, values - 1 - run - lane));
     }
     int above = list_of(__ldg(parents + greater(run - 1, 0)));
 #pragma unroll
@@ -238,10 +247,11 @@ __device__ __forceinline__ bool stage_parents(const Parent* parents, int64_t fir
       const int list = list_of(loaded[k]);
       const int before = __shfl_sync(kWholeWarp, lane == kWarp - 1 ? above : list, lane - 1);
       above = list;
+      const int at = run + k * kWarp + lane;
+      if (heads != nullptr && at < values) heads[at] = list != before || at == 0 ? list : kNoList;
       if (list == before) continue;
       bad |= static_cast<uint32_t>(before) > static_cast<uint32_t>(list);
       // Atomic only because bad parents can name a list twice.
-      const uint32_t at = run + k * kWarp + lane;
       if (!bad) {
         atomicOr(pairs + before, at << 16);
         atomicOr(pairs + list, at);
@@ -257,16 +267,18 @@ __device__ __forceinline__ bool stage_parents(const Parent* parents, int64_t fir
 // Returns, to every thread alike, whether the index is bad. Ends with a barrier, after which all
 // that was staged is in place.
 __device__ __forceinline__ bool stage_bounds(const void* data, int dtype, bool by_parents,
-                                             const Cut& from, int64_t origin, int lists,
-                                             int values) {
+                                             const Cut& from, int64_t origin, int lists, int values,
+                                             uint16_t* heads = nullptr) {
   bool bad = false;
   if (by_parents) {
     for (int at = threadIdx.x; at * 4 < lists; at += kBlockThreads) tile_memory[at] = {};
     __syncthreads();
     if (dtype == JAGREDUCE_INT64) {
-      bad = stage_parents(static_cast<const int64_t*>(data) + from.value, from.list, lists, values);
+      bad = stage_parents(static_cast<const int64_t*>(data) + from.value, from.list, lists, values,
+                          heads);
     } else {
-      bad = stage_parents(static_cast<const int32_t*>(data) + from.value, from.list, lists, values);
+      bad = stage_parents(static_cast<const int32_t*>(data) + from.value, from.list, lists, values,
+                          heads);
     }
   } else if (dtype == JAGREDUCE_INT64) {
     bad = stage_offsets(static_cast<const int64_t*>(data) + from.list, from.value + origin, lists,

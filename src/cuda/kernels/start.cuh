@@ -29,10 +29,13 @@ __device__ __forceinline__ void let_next_kernel_start() {
 #define JAGREDUCE_SHARED_PARAMETER
 #endif
 
-// For __launch_bounds__. Turing holds only 1024 threads per multiprocessor.
+// For __launch_bounds__. Turing holds only 1024 threads per multiprocessor, and most later cards
+// 1536.
 constexpr int resident_blocks(int block_threads, int wanted_threads) {
 #if __CUDA_ARCH__ == 750
   wanted_threads = lesser(wanted_threads, 1024);
+#elif __CUDA_ARCH__ > 800 && __CUDA_ARCH__ != 900 && __CUDA_ARCH__ != 1000
+  wanted_threads = lesser(wanted_threads, 1536);
 #endif
   return wanted_threads / block_threads;
 }

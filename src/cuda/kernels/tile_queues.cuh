@@ -15,19 +15,24 @@ struct WarpTask {
 
 // Falling offsets can ask for more than the queues hold; what does not fit is dropped, and the
 // tile gives up at the next barrier.
-template <int kMostValues>
+template <int kMostValues, int kMostHeads>
 struct Queues {
   static constexpr int kMostTasks = kMostValues / tuning::kLongestForGroup + 4;
   static constexpr int kMostOrdered = greater(kMostValues / kLanes + 1, tuning::kMostSortedLists);
 
   WarpTask tasks[kMostTasks];
-  uint16_t order[kMostOrdered];  // the middling lists; once sorted, the others follow them
+  uint16_t
+      order[kMostOrdered + kMostHeads];  // the middling lists; once sorted, the others follow them
   int class_sizes[kWarp];
   int task_count;
   int middling_count;
 
+  // See stage_parents.
+  __device__ __forceinline__ uint16_t* heads() { return order + kMostOrdered; }
+
+  // The first warp must call it.
   __device__ __forceinline__ void clear() {
-    if (threadIdx.x < kWarp) class_sizes[threadIdx.x] = 0;
+    class_sizes[threadIdx.x] = 0;
     if (threadIdx.x == 0) task_count = middling_count = 0;
   }
 

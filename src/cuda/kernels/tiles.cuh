@@ -19,9 +19,8 @@ template <int kItemSize, int kInputs, bool kGeneral>
 struct TileShape {
   // The bounds and each input are padded, to be aligned as they are in global memory.
   static constexpr int kPadding = (2 + 2 * greater(kInputs, 1)) * kVectorBytes;
-  // A cut overshoots by less than a chunk and a list or two.
   static constexpr int kRoom =
-      tuning::tile_keys(kItemSize, kGeneral) + kChunk * kItemSize + 64 + kPadding;
+      most_keys(tuning::tile_keys(kItemSize, kGeneral), kItemSize) + kPadding;
   static constexpr int kMostValues = kRoom / kItemSize;
   static constexpr int kSharedBytes = kRoom + (kGeneral ? staged_size(kMostValues + 1) : 0);
   static_assert(kMostValues <= UINT16_MAX, "bounds are 16 bits wide");
@@ -39,39 +38,38 @@ constexpr auto first_pass() {
 // than memory does. Then all get the result of an empty list, and only those with values are
 // visited.
 template <class Op, bool kGeneral>
-__device__ __forceinline__ bool fill_if_sparse(const Launch& launch, const Cut& from,
-                                               const Cut& to) {
+inline constexpr bool kFillsFirst =
+    Op::kTraits.is_tuned && !kGeneral && sizeof(typename Op::Result) <= 2 &&
+    Op::kTraits.passes == 1 && !Op::kTraits.has_per_list;
+
+template <class Op>
+__device__ __forceinline__ bool fill_if_sparse(const Launch& launch, const TileExtent& tile) {
   using Result = typename Op::Result;
-  if constexpr (kGeneral || sizeof(Result) > 2 || Op::kTraits.passes > 1 ||
-                Op::kTraits.has_per_list) {
+  const int lists = tile.lists;
+  if (!launch.index.by_parents() || !launch.args.has_plain_output ||
+      tile.values > lesser(lists / 2, tuning::kMostSparseValues) || tile.from.inside_list() ||
+      tile.last_goes_on)
     return false;
-  } else {
-    const int lists = static_cast<int>(to.list - from.list);
-    if (!launch.index.by_parents() || !launch.args.has_plain_output ||
-        2 * (to.value - from.value) > lists)
-      return false;
-    const auto context = context_of<Op, Positions32>(launch.args, 0);
-    const Result of_empty = Op::finish(Op::identity(context), 0, context);
-    constexpr int kPerVector = kVectorBytes / sizeof(Result);
-    Array<Result, kPerVector> vector;
-    for (Result& result : vector.at) result = of_empty;
-    Result* out = static_cast<Result*>(launch.args.outputs[0]) + from.list;
-    const int head =
-        lesser<int>(-reinterpret_cast<uintptr_t>(out) % kVectorBytes / sizeof(Result), lists);
-    const int tail = lists - (lists - head) % kPerVector;
-    const int mine = static_cast<int>(threadIdx.x);
+  const auto context = context_of<Op, Positions32>(launch.args, 0);
+  const Result of_empty = Op::finish(Op::identity(context), 0, context);
+  constexpr int kPerVector = kVectorBytes / sizeof(Result);
+  Array<Result, kPerVector> vector;
+  for (Result& result : vector.at) result = of_empty;
+  Result* out = static_cast<Result*>(launch.args.outputs[0]) + tile.from.list;
+  const int head =
+      lesser<int>(-reinterpret_cast<uintptr_t>(out) % kVectorBytes / sizeof(Result), lists);
+  const int tail = lists - (lists - head) % kPerVector;
+  const int mine = static_cast<int>(threadIdx.x);
 #pragma unroll 1
-    for (int at = head + mine * kPerVector; at < tail; at += kBlockThreads * kPerVector) {
-      *reinterpret_cast<uint4*>(out + at) = with_bits_of<uint4>(vector);
-    }
+  for (int at = head + mine * kPerVector; at < tail; at += kBlockThreads * kPerVector) {
+    *reinterpret_cast<uint4*>(out + at) = with_bits_of<uint4>(vector);
+  }
+  if (mine < kWarp) {
     if (mine < head) out[mine] = of_empty;
     if (tail + mine < lists) out[tail + mine] = of_empty;
-    return true;
   }
+  return true;
 }
-
-// How the threads of a tile find their lists.
-enum class Visit { kInTurn, kSorted, kByValue };
 
 // A staged tile. Its lists and values count from the first cut.
 template <class Op, bool kGeneral>
@@ -82,6 +80,7 @@ struct Tile {
   using Context = ContextOf<Op, Positions32>;
   // Unrolled loops take long to compile, so only tuned operators get them.
   static constexpr int kThreadSteps = Op::kTraits.is_tuned ? 4 : 1;
+  static constexpr int kStepsBeforeLoop = Op::kTraits.is_tuned ? tuning::kStepsBeforeLoop : 0;
   static constexpr int kWarpRounds = Op::kTraits.is_tuned ? 8 : 1;
 
   const Launch& launch;
@@ -138,14 +137,15 @@ struct Tile {
 
   // The length that the lists seem to share, or 0.
   __device__ __forceinline__ int common_length(int values) const {
-    const int length = lists > 1 ? bounds(1)[1] - bounds(1)[0] : 0;
+    const int length = bounds(1)[1] - bounds(1)[0];
     return 2 * abs(length * lists - values) < lists ? length : 0;
   }
 
-  // Takes slots [first, last): of the lists, of the queue's order, or of the values. Returns
-  // whether this thread met offsets that fall.
+  // Takes lists [first, last), or those entries of `order`. Returns whether this thread met offsets
+  // that fall.
   template <class Work>
-  __device__ __forceinline__ int fold_short_lists(Work& queues, Visit visit, int first, int last,
+  __device__ __forceinline__ int fold_short_lists(Work& queues, const uint16_t* order,
+                                                  bool has_order, int first, int last,
                                                   int delay) const {
     if (threadIdx.x == kWarp && first_whole() == 1 && lists > 0) queue_long(queues, 0);
     if (threadIdx.x == 2 * kWarp && last_goes_on && last_whole() >= first_whole())
@@ -153,17 +153,14 @@ struct Tile {
     int falls = 0;
 #pragma unroll 1
     for (int slot = first + threadIdx.x; slot < last; slot += kBlockThreads) {
-      int list = visit == Visit::kSorted ? queues.order[slot] : slot;
-      if (visit == Visit::kByValue) {
-        list = static_cast<int>(launch.index.at(from.value + slot) - first_list);
-        if (list < first_whole() || list >= last_whole() || bounds(list)[0] != slot) continue;
-      }
+      const int list = has_order ? order[slot] : slot;
+      if (kFillsFirst<Op, kGeneral> && list == kNoList) continue;
       const uint16_t* mine = bounds(list);
       const int start = mine[0];
       const int length = mine[1] - start;
       if (static_cast<uint32_t>(length) <= kLanes) {
         reduce(list, start, true, [=](const auto& folding) {
-          return fold_by_thread<kThreadSteps>(folding, length, delay);
+          return fold_by_thread<kThreadSteps, kStepsBeforeLoop>(folding, length, delay);
         });
       } else if (length < 0) {
         falls = 1;
@@ -260,79 +257,77 @@ __global__ __launch_bounds__(kBlockThreads, resident_tile_blocks<Op, kGeneral>()
   using Staged = Tile<Op, kGeneral>;
   using Shape = typename Staged::Shape;
   const Index& index = launch.index;
-  __shared__ Queues<Shape::kMostValues> queues;
+  __shared__ Queues<Shape::kMostValues, kFillsFirst<Op, kGeneral> ? tuning::kMostSparseValues : 0>
+      queues;
 
   // Kept here and not in registers, which the loads of the index need.
   __shared__ Cut first_cut;
   wait_for_earlier_kernel();
 
-  // Cuts from a bad index may enclose anything, so bound them before any use.
-  const Cut from = launch.cuts[blockIdx.x];
-  const Cut to = launch.cuts[blockIdx.x + 1];
+  const TileExtent extent = launch.extents[blockIdx.x];
+  const Cut& from = extent.from;
+  const int lists = extent.lists;
+  const int length = extent.values;
   const int64_t origin = launch.header->origin;
-  // Parents that may be unordered are tried as ascending; give up as soon as any tile knows.
-  if (index.by_parents() &&
-      __syncthreads_or(*static_cast<volatile int*>(&launch.header->bad)) != 0) {
+  // A trial gives up as soon as any tile knows that the parents do not ascend.
+  if (launch.is_trial && __syncthreads_or(*static_cast<volatile int*>(&launch.header->bad)) != 0)
     return;
-  }
-  const int64_t wide_lists = to.list - from.list + (to.inside_list() ? 1 : 0);
-  if (!in_sequence(from, to) ||
-      last_key(to.value - from.value, wide_lists, kItemSize<Op>) + Shape::kPadding > Shape::kRoom) {
+  if (lists < 0) {
     launch.header->bad = 1;
     return;
   }
-  const int lists = static_cast<int>(wide_lists);
-  const int length = static_cast<int>(to.value - from.value);
 
-  const int after_bounds = (lists * kListWeight + kVectorBytes) / kVectorBytes * kVectorBytes;
+  const int after_bounds = (lists * kListWeight + kVectorBytes) & -kVectorBytes;
   const auto values =
       stage_inputs<Op, kGeneral>(launch.args, from.value, length, after_bounds, Shape::kRoom);
   typename Staged::Present present{};
   if constexpr (kGeneral) present = stage_where(launch.args, from.value, length, Shape::kRoom);
-  const bool is_filled = fill_if_sparse<Op, kGeneral>(launch, from, to);
-  queues.clear();
-  if (threadIdx.x == 0) first_cut = from;
+  bool is_filled = false;
+  if constexpr (kFillsFirst<Op, kGeneral>) is_filled = fill_if_sparse<Op>(launch, extent);
+  if (threadIdx.x < kWarp) {
+    queues.clear();
+    if (threadIdx.x == 0) first_cut = from;
+  }
   const bool out_of_bounds =
-      Op::kTraits.is_tuned
-          ? stage_bounds(index.data, index.dtype, index.by_parents(), from, origin, lists, length)
-          : call_stage_bounds(index.data, index.dtype, index.by_parents(), from, origin, lists,
-                              length);
-  const Staged tile{launch, first_cut,        first_cut.list,
-                    lists,  to.inside_list(), index.by_parents() ? 2 : 1,
-                    values, present};
+      Op::kTraits.is_tuned ? stage_bounds(index.data, index.dtype, index.by_parents(), from, origin,
+                                          lists, length, is_filled ? queues.heads() : nullptr)
+                           : call_stage_bounds(index.data, index.dtype, index.by_parents(), from,
+                                               origin, lists, length);
   if (out_of_bounds) {
     launch.header->bad = 1;
     return;
   }
 
-  Visit visit = is_filled ? Visit::kByValue : Visit::kInTurn;
-  int first = is_filled ? 0 : tile.first_whole();
+  const Staged tile{
+      launch, first_cut, first_cut.list, lists, extent.last_goes_on, index.by_parents() ? 2 : 1,
+      values, present};
+  int first = tile.first_whole();
   int last = is_filled ? length : tile.last_whole();
   int delay = 0;
-  int middling = 0;
+  bool is_sorted = false;
   bool may_queue = true;
-  if constexpr (Op::kTraits.is_tuned) {
-    // Lists of one even length begin in few banks of shared memory. Threads that share a bank then
-    // start at different steps, which leaves conflicts of two.
-    const int common = length >= 7 * lists ? tile.common_length(length) : 0;
-    if (common % 8 == 0)
-      delay =
-          static_cast<int>(threadIdx.x % kWarp) * (common & -common) / (2 * kWarp) % (kWarp / 2);
-    if (common == 0 && lists <= tuning::kMostSortedLists &&
-        length >= tuning::kSortedMeanLength * lists && lists > 2 * kWarp) {
-      visit = Visit::kSorted;
-      middling = queues.sort(first, last, tile.bounds_stride);
+  if (Op::kTraits.is_tuned && length >= 7 * lists && lists > kWarp) {
+    if (const int common = tile.common_length(length); common > 0) {
+      // Lists of one even length begin in few banks of shared memory. Threads that share a bank
+      // then start at different steps, which leaves conflicts of two.
+      if (common % 8 == 0)
+        delay =
+            static_cast<int>(threadIdx.x % kWarp * (common & -common) / (2 * kWarp) % (kWarp / 2));
+    } else if (lists <= tuning::kMostSortedLists && length >= tuning::kSortedMeanLength * lists) {
+      is_sorted = true;
+      const int middling = queues.sort(first, last, tile.bounds_stride);
       may_queue = last - first < lists || queues.class_sizes[queues.kLastClass] > 0;
       last -= first;
       first = middling;
     }
   }
-  const int falls = tile.fold_short_lists(queues, visit, first, last, delay);
+  const int falls = tile.fold_short_lists(queues, is_filled ? queues.heads() : queues.order,
+                                          is_filled || is_sorted, first, last, delay);
   if (may_queue && __syncthreads_or(falls) != 0) {
     launch.header->bad = 1;
     return;
   }
-  tile.fold_middling_lists(queues, visit == Visit::kSorted ? middling : queues.middling_count);
+  tile.fold_middling_lists(queues, is_sorted ? first : queues.middling_count);
   tile.fold_warp_tasks(queues);
 }
 

@@ -1,0 +1,63 @@
+// Eight lists of up to kLanes values, one to a lane. Nothing here knows the operator. Included once
+// for each Highway target, so there is no include guard.
+
+HWY_BEFORE_NAMESPACE();
+namespace jagreduce::detail::HWY_NAMESPACE {
+
+// Whether the values of eight lists lie among the `width` from the first list's start.
+HWY_INLINE bool lie_within(int width, const Batch& batch, int k) {
+  const int32_t first = batch.starts[k];
+  if (batch.stops[k + kWidth - 1] - first > width) return false;
+  if (batch.contiguous) [[likely]] {
+    return true;
+  }
+  const auto reaches = subtract(load_eight<int32_t>(batch.stops + k), splat(first));
+  return bits_of(either(less(load_eight<int32_t>(batch.starts + k), splat(first)),
+                        less(splat(width), reaches))) == 0;
+}
+
+// Lists from which no value is missing.
+struct WholeGroup {
+  const int32_t* starts;
+  Eight<int32_t> counts;  // of the values that are folded; none for a list of over kLanes
+  bool is_dense;          // all values lie among the kWidth from `window`
+  int32_t window;
+
+  // Whether each list has a value at a position. A fold compares in the width of its `Count`.
+  template <class Count>
+  [[nodiscard]] HWY_INLINE auto has(int at) const {
+    return less(splat(Count{at}), convert<Count>(counts));
+  }
+  [[nodiscard]] HWY_INLINE bool has_any_from(int at) const {
+    return bits_of(less(splat(at), counts)) != 0;
+  }
+  HWY_INLINE void drop_eight() { counts = subtract(counts, splat(8)); }
+};
+
+// Lists that a mask may have thinned. Bit k says whether a list has a value k that is not missing.
+struct ThinnedGroup : WholeGroup {
+  Eight<uint32_t> present;
+
+  template <class Count>
+  [[nodiscard]] HWY_INLINE auto has(int at) const {
+    return has_bit(convert<Count>(present), splat(static_cast<Count>(Count{1} << at)));
+  }
+  [[nodiscard]] HWY_INLINE bool has_any_from(int at) const {
+    return has_any_bit(shifted_right(present, splat(at)));
+  }
+  HWY_INLINE void drop_eight() { present = shifted_bits<-8>(present); }
+
+  // A search begins with a list's first value, so this moves each start past the missing ones.
+  // The new starts are kept in `room`.
+  HWY_INLINE Eight<int32_t> skip_missing(int32_t* room) {
+    const auto before_first = bits_and(bits_not(present), subtract(present, splat(1U)));
+    const auto skipped = bits_and(count_bits(before_first), splat(kLanes - 1));
+    store_eight(add(load_eight<int32_t>(starts), skipped), room);
+    starts = room;
+    present = shifted_right(present, skipped);
+    return skipped;
+  }
+};
+
+}  // namespace jagreduce::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

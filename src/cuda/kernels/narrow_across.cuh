@@ -1,0 +1,70 @@
+// Across one group of lists that are likely to be narrow, a warp measures a chunk while it folds
+// it, so the index is read from memory once and not twice. Each chunk gets kWidestNarrowList
+// partials. If that is too few, or the index is bad, the longest length that the kernel reports is
+// greater.
+#pragma once
+
+#include "cuda/kernels/rows.cuh"
+
+namespace jagreduce::detail::cuda {
+
+template <class Fold>
+__global__ __launch_bounds__(
+    kColumnThreads,
+    resident_blocks(kColumnThreads,
+                    tuning::resident_row_threads(
+                        sizeof(Fold::State::accs),
+                        false))) void fold_narrow_across(const JAGREDUCE_SHARED_PARAMETER Launch
+                                                             launch) {
+  using Op = typename Fold::Op;
+  constexpr int kPlaces = tuning::kWidestNarrowList;
+  const int64_t number = grid_thread() / kWarp;
+  const int64_t first = number * kChunk;
+  const int lane = static_cast<int>(threadIdx.x % kWarp);
+  wait_for_earlier_kernel();
+  if (first >= launch.index.lists) return;
+  const int length = static_cast<int>(lesser<int64_t>(kChunk, launch.index.lists - first));
+  // The last chunk may be short. Then one lane takes it all, a list to a round.
+  const bool is_short = length <= kLanes;
+  const int step = is_short ? 1 : kLanes;
+  uint32_t live_rounds = UINT32_MAX >> (kLanes - (length + step - 1) / step);
+  int longest = 0;
+#pragma unroll 1
+  for (int column = 0; column < kPlaces; column += Fold::kWidth) {
+    const Fold fold(launch, context_of<Op, Positions32>(launch.args, 0), first, column);
+    auto state = fold.identity();
+#pragma unroll 1
+    for (uint32_t left = live_rounds; left != 0; left &= left - 1) {
+      const int round = __ffs(static_cast<int>(left)) - 1;
+      const int at = round * step + lane;
+      Span span{};
+      if (at < length && (!is_short || lane == 0)) {
+        with_bounds(launch.index, first + at, [&](const auto* starts, const auto* stops) {
+          span = {0, __ldg(starts), __ldg(stops)};
+          prefetch(starts, tuning::kBytesAhead);
+        });
+      }
+      const bool fits =
+          launch.index.is_list(span.start, span.stop) && span.stop - span.start <= kPlaces;
+      const int own = fits ? static_cast<int>(span.stop - span.start) : 0;
+      longest = greater(longest, fits ? own : kPlaces + 1);
+      const auto* row = fold.values + span.start;
+      const int width = own - column;
+      if (column == 0) prefetch(row, tuning::kBytesAhead);
+      fold.template take_located<1, 1>(&state, &row, &width, at, 0);
+      if (__all_sync(kWholeWarp, width <= Fold::kWidth)) live_rounds &= ~(1U << round);
+    }
+#pragma unroll 1
+    for (int half = __any_sync(kWholeWarp, longest > column) ? kWarp / 2 : 0; half > 0; half /= 2)
+      state = combine_with_partner(fold, state, half);
+    if (lane != 0) continue;
+#pragma unroll
+    for (int c = 0; c < Fold::kWidth; ++c) {
+      static_cast<Partial<Op>*>(launch.partials)[number * kPlaces + column + c] =
+          as_partial<Op>(Fold::folded(state, c, length), first);
+    }
+  }
+  raise_to(launch.longest, longest);
+}
+
+}  // namespace jagreduce::detail::cuda

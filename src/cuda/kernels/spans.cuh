@@ -1,0 +1,63 @@
+// The kernels of columns.cuh for the commonest case: starts and stops into a flat column of the
+// operator's own type, with no mask. That is what selecting some lists of an array leaves.
+#pragma once
+
+#include "cuda/kernels/columns.cuh"
+#include "cuda/kernels/warps.cuh"
+
+namespace jagreduce::detail::cuda {
+
+// A thread reduces each short list, and a few threads each middling one, through all passes.
+template <class Op>
+__global__ __launch_bounds__(
+    kColumnThreads,
+    resident_blocks(kColumnThreads,
+                    tuning::resident_span_threads(
+                        sizeof(Partial<Op>) *
+                        Op::kTraits.inputs))) void reduce_spans(const JAGREDUCE_SHARED_PARAMETER
+                                                                    Launch launch) {
+  constexpr int kGroup = 8;
+  const Args& args = launch.args;
+  let_next_kernel_start();
+  wait_for_earlier_kernel();
+  const OwnColumns own = find_own_columns<0>(launch);
+  const int64_t length = own.segment.stop - own.segment.start;
+  const auto reduce = [&](const Span& span, bool stores, auto in_order) {
+    reduce_list<Op, Positions32>(
+        args, span.list, span.start, stores, [&](auto pass, const auto& c) {
+          return in_order(unmasked_fold<decltype(pass)>(c, inputs_at<Op>(args, span.start)),
+                          static_cast<int>(span.stop - span.start));
+        });
+  };
+  if (own.result >= 0 && length <= kLanes) {
+    reduce(own.segment, true,
+           [](const auto& fold, int items) { return fold_by_thread<4>(fold, items); });
+  }
+  for_each_middling(
+      own, static_cast<int>(threadIdx.x % kWarp / kGroup),
+      [&](const OwnColumns& its, bool is_wanted) {
+        reduce(its.segment, is_wanted && threadIdx.x % kGroup == 0,
+               [](const auto& fold, int items) {
+                 return for_next_pass<kGroup>(
+                     fold_by_group < kGroup,
+                     Op::kTraits.passes * Op::kTraits.inputs == 1 ? 2 : 1 > (fold, items));
+               });
+      });
+  queue_lists(launch, own.segment, length > tuning::kLongestForGroup);
+}
+
+// A warp folds each longer list, or each chunk of it.
+template <class Pass>
+__global__ __launch_bounds__(kColumnThreads, kResidentWarpBlocks<Pass>) void fold_span_chunks(
+    const JAGREDUCE_SHARED_PARAMETER Launch launch) {
+  for_each_task<Tasks::kQueued, 1, 1>(launch, [&](const ColumnTask& task, bool leads) {
+    const auto context = context_of_task<Pass>(launch, task);
+    const auto folded = fold_by_warp<tuning::rounds_in_flight(Pass::kTraits.inputs)>(
+        unmasked_fold<Pass>(context_in<Pass, Positions32>(context),
+                            inputs_at<Pass>(launch.args, task.first)),
+        task.length);
+    if (leads) complete_task<Pass>(launch, task, as_partial<Pass>(folded, task.position), context);
+  });
+}
+
+}  // namespace jagreduce::detail::cuda
