@@ -2,8 +2,8 @@
 
 usage: peers.py cpu|gpu OUTPUT.json
 
-Names and records are those of the C++ benchmarks. Every result is checked. On the GPU, a library
-that is not installed is left out.
+Names and records are those of the C++ benchmarks. Every result is checked. PyTorch, and on the
+GPU any library, is left out if it is not installed.
 """
 
 import importlib
@@ -15,12 +15,13 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import jagreduce
 import numpy as np
-from report import SHAPES
+from figures import SHAPES
 
 os.environ.setdefault("POLARS_MAX_THREADS", "1")
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -126,6 +127,68 @@ def weighted_sums(shape: str, values: Any, offsets: Any) -> Records:
         yield f"python/{shape}/weighted-sum/float32/offsets/{contender}", seconds
 
 
+def gathered_sums(shape: str, values: Any, offsets: Any) -> Records:
+    """A field after a cut that keeps half of the values."""
+    gather = np.flatnonzero(np.random.default_rng(3).integers(0, 2, offsets[-1], bool))
+    summed = partial(jagreduce.sum, offsets=np.searchsorted(gather, offsets), threads=1)
+    calls: dict[str, Call] = {
+        "jagreduce": partial(summed, values, gather=gather),
+        "take-first": lambda: summed(values.take(gather)),
+    }
+    expected = calls["take-first"]()
+    for contender, seconds in in_turns(calls, lambda got: (got == expected).all()):
+        yield f"python/{shape}/sum/float32/gather/{contender}", seconds
+
+
+def torch_row_calls(values: Any, offsets: Any) -> dict[str, Call]:
+    torch = importlib.import_module("torch")
+    parents = torch.repeat_interleave(offsets.diff())
+    every = torch.arange(len(values), device=values.device)
+    out = values.new_empty(len(offsets) - 1, values.shape[1])
+    bag = partial(torch.nn.functional.embedding_bag, mode="sum", include_last_offset=True)
+    return {
+        "jagreduce": partial(jagreduce.sum, values, offsets=offsets, threads=1, check=False),
+        "segment_reduce": partial(
+            torch.segment_reduce, values, "sum", offsets=offsets, unsafe=True
+        ),
+        "index_add": lambda: out.zero_().index_add_(0, parents, values),
+        "embedding_bag": partial(bag, every, values, offsets),
+    }
+
+
+def torch_rows(run: str, device: str, work: int, wait: Call = int) -> Records:
+    """Each column has few ones among zeros, so that its sums are exact in bfloat16 too."""
+    if not importlib.util.find_spec("torch"):
+        return
+    torch = importlib.import_module("torch")
+    torch.set_num_threads(1)
+    for shape, columns in product(("short", "medium", "long", "skewed"), (3, 16, 128)):
+        offsets = torch.from_numpy(offsets_of(np, shape, work // columns)).to(device)
+        ones = torch.rand(int(offsets[-1]), columns, device=device) < 1e-4
+        for dtype in ("float32", "bfloat16"):
+            calls = torch_row_calls(ones.to(getattr(torch, dtype)), offsets)
+            for name, seconds in in_turns(calls, calls["segment_reduce"]().equal, wait, 3):
+                yield f"{run}/{shape}/sum/{dtype}/rows-{columns}/{name}", seconds
+
+
+def small_calls(wait: Call) -> Records:
+    """A thousand short lists, unchecked."""
+    for name in filter(importlib.util.find_spec, ("cupy", "torch")):
+        cupy = importlib.import_module("cupy")
+        arrays = (cupy.ones(2700, "float32"), cupy.arange(1001) * 27 // 10)
+        values, offsets = map(importlib.import_module(name).from_dlpack, arrays)
+        call = partial(jagreduce.sum, values, offsets=offsets, check=False)
+        many: dict[str, Call] = {"jagreduce": partial(repeated, call, 2000)}
+        for contender, seconds in in_turns(many, lambda got: got.sum() == 2700, wait):
+            yield f"python-gpu/small-{name}/sum/float32/offsets/{contender}", seconds / 2000
+
+
+def repeated(call: Call, times: int) -> Any:
+    for _ in range(times - 1):
+        call()
+    return call()
+
+
 def on_cpu() -> Records:
     for shape in SHAPES:
         offsets = offsets_of(np, shape, 1 << 26)
@@ -137,12 +200,14 @@ def on_cpu() -> Records:
                 for contender, seconds in cpu_case(name, values, offsets, filled):
                     yield f"python/{shape}/{name}/{dtype}/offsets/{contender}", seconds
         yield from weighted_sums(shape, numbers.astype("float32"), offsets)
+        yield from gathered_sums(shape, numbers.astype("float32"), offsets)
         if shape == "short":
             yield from awkward_calls("python", numbers.astype("float32"), offsets)
+    yield from torch_rows("python", "cpu", 1 << 26)
 
     few = partial(jagreduce.sum, np.ones(27, "float32"), offsets=np.arange(11) * 27 // 10)
-    many: dict[str, Call] = {"jagreduce": lambda: [few() for _ in range(10000)]}
-    for contender, seconds in in_turns(many, lambda got: got[0].sum() == 27, rounds=201):
+    many: dict[str, Call] = {"jagreduce": partial(repeated, few, 10000)}
+    for contender, seconds in in_turns(many, lambda got: got.sum() == 27, rounds=201):
         yield f"python/ten-lists/sum/float32/offsets/{contender}", seconds / 10000
 
 
@@ -202,6 +267,8 @@ def on_gpu() -> Records:
             yield f"python-gpu/{shape}/sum/float32/{label}", seconds
         if shape == "short" and importlib.util.find_spec("awkward"):
             yield from awkward_calls("python-gpu", values, offsets, wait)
+    yield from small_calls(wait)
+    yield from torch_rows("python-gpu", "cuda", 1 << 28, wait)
 
 
 def main() -> None:

@@ -33,6 +33,14 @@ void ColumnFolder::flush() {
   waiting_ = 0;
 }
 
+int64_t ColumnFolder::reduce_plain_lists(int64_t first, int64_t last) {
+  flush();
+  // The last cell of a list must end within the results.
+  last -= ceil_div(loops_.width - 1, job_.args.columns);
+  return loops_.plain_rows.lists(job_.args, quads_.in_place(kLanes), job_.index, first, last,
+                                 quads_.plain_rows(), quads_.bytes_per_item());
+}
+
 // The few cells that reach past the end write to a buffer, from which their results are copied.
 void ColumnFolder::complete_listed(const ColumnSteps& steps, const char* cells, char* contexts,
                                    int count) {
@@ -146,6 +154,13 @@ void ColumnFolder::fold_chunk(const ChunkTask& task, bool is_ragged, WidthOf wid
 }
 
 void ColumnFolder::fold_values(const ChunkTask& task) {
+  if (loops_.plain_rows.chunk != nullptr) {
+    if (const auto source = quads_.as_plain_rows(task.first, task.count, task.segment_width)) {
+      return loops_.plain_rows.chunk(
+          *source, {0, task.count, task.position, quads_.bytes_per_item()}, task.first_column,
+          task.last_column, task.contexts, task.cells);
+    }
+  }
   const auto take = [&](const Window& window, const char* contexts, char* cells, int lanes,
                         std::span<const int> few) {
     const int count = static_cast<int>(ceil_div(window.width, loops_.width));

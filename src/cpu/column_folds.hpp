@@ -31,6 +31,7 @@ struct ChunkTask {
   int64_t last_column;
   const char* contexts;
   char* cells;
+  int64_t segment_width = 0;
 };
 
 class ColumnFolder {
@@ -56,6 +57,12 @@ class ColumnFolder {
     }
   }
   void flush();
+
+  // Reduces as many lists from `first` on as the PlainRowLoops take, and returns the next.
+  int64_t reduce_plain_lists(int64_t first, int64_t last);
+  [[nodiscard]] bool has_plain_rows() const {
+    return loops_.plain_rows.lists != nullptr && quads_.plain_rows() > 0;
+  }
 
   // The cells must have been cleared, or for a sequential pass hold the chunks before.
   void fold_values(const ChunkTask& task);

@@ -119,6 +119,7 @@ class LongSegments {
     fill(steps, partials_, [&](ColumnFolder& folder, int64_t k, const ChunkTask& columns) {
       for (int64_t chunk = k; chunk < (is_sequential ? chunks : k + 1); ++chunk) {
         ChunkTask task = columns;
+        task.segment_width = segment.width;
         task.position = chunk * kChunk;
         task.first = segment.start + task.position;
         task.count = static_cast<int>(lesser<int64_t>(kChunk, length - task.position));
@@ -159,7 +160,9 @@ bool reduce_share(const Sheet& sheet, int64_t first, int64_t last, int64_t longe
   ColumnFolder folder(sheet.job, sheet.loops, sheet.first_result(last));
   LongSegments long_segments(sheet, folder, 1);
   const Index segments = sheet.segments;
+  const bool has_plain_rows = folder.has_plain_rows();
   for (int64_t k = first; k < last; ++k) {
+    if (has_plain_rows) k = folder.reduce_plain_lists(k, last);
     const Span span = segments.span_of(k);
     if (!segments.is_list(span.start, span.stop)) return false;
     const Segment segment = sheet.segment(span);

@@ -46,9 +46,23 @@ Quads::Quads(const Job& job, const ColumnLoops& loops)
 
 void Quads::fold(const ColumnSteps& steps, const void* contexts, void* cells, int items_ahead) {
   if (farthest_ >= safe_rows_) return fold_staged(steps, contexts, cells);
-  in_place_.prefetch_bytes =
-      greater<int64_t>(items_ahead * bytes_per_item_, tuning::kPrefetchBytes);
-  steps.fold(in_place_, quads_, size_, contexts, cells);
+  steps.fold(in_place(items_ahead), quads_, size_, contexts, cells);
+}
+
+std::optional<QuadSource> Quads::as_plain_rows(int64_t first, int count, int64_t width) {
+  QuadSource source = in_place(kLanes);
+  int64_t skipped = first * source.strides[0];
+  if (is_across_) {
+    if (index_.kind != JAGREDUCE_OFFSETS || source.present != nullptr) return std::nullopt;
+    skipped = index_.at(first) * columns_;
+    const int64_t stop = index_.at(first + count) * columns_;
+    if (stop >= safe_rows_ || (stop - skipped) / count != width) return std::nullopt;
+    source.strides[0] = width;
+  } else if (first + count >= plain_rows()) {
+    return std::nullopt;
+  }
+  source.inputs[0] = static_cast<const char*>(source.inputs[0]) + skipped * job_.input_size(0);
+  return source;
 }
 
 // Copies the rows' elements end to end, as many quads at a time as fit.

@@ -2,6 +2,7 @@
 // operator: in place where that can read them, and else as a staged copy.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "core/job.hpp"
@@ -87,6 +88,19 @@ class Quads {
 
   // The rows that will be folded next lie about `items_ahead` items on.
   void fold(const ColumnSteps& steps, const void* contexts, void* cells, int items_ahead);
+
+  // How many rows from the first the PlainRowLoops can read, and where.
+  [[nodiscard]] int64_t plain_rows() const { return is_plain_ ? safe_rows_ : 0; }
+  [[nodiscard]] int64_t bytes_per_item() const { return bytes_per_item_; }
+  const QuadSource& in_place(int items_ahead) {
+    in_place_.prefetch_bytes =
+        greater<int64_t>(items_ahead * bytes_per_item_, tuning::kPrefetchBytes);
+    return in_place_;
+  }
+
+  // Where the PlainRowLoops find these items, if they can read them. Across lists that is so where
+  // the lists lie end to end and all are `width` wide, which none of them may exceed.
+  [[nodiscard]] std::optional<QuadSource> as_plain_rows(int64_t first, int count, int64_t width);
 
  private:
   struct Place {

@@ -76,6 +76,44 @@ TEST(CppInterface, takes_several_inputs_of_mixed_types) {
             "ddof is given twice");
 }
 
+TEST(CppInterface, takes_each_layout) {
+  const std::vector<float> values{1, 2, 3, 4, 5, 6};
+  const std::vector<int32_t> counts{2, 1};
+  std::vector<float> out(4);
+  sum(rows(values, 2), lengths(counts), out);
+  EXPECT_EQ(out, (std::vector<float>{4, 6, 5, 6}));
+
+  const std::vector<int64_t> gather{1, -1, 0};
+  max(rows(values, 2, 3), lengths(counts), out, {.gather = gather});
+  EXPECT_EQ(out, (std::vector<float>{4, 5, 1, 2}));
+
+  const std::vector<Bfloat16> ones(3, {0x3F80});
+  std::vector<Bfloat16> halves(2);
+  sum(ones, lengths(counts), halves);
+  EXPECT_EQ(halves[0].bits, 0x4000);
+  EXPECT_EQ(halves[1].bits, 0x3F80);
+}
+
+TEST(CppInterface, across_lists_says_how_many_results_there_are) {
+  const std::vector<float> values{1, 2, 3, 4, 5, 6};
+  const std::vector<int64_t> bounds{0, 3, 3, 5, 6};
+  const std::vector<int64_t> groups{0, 2, 4};
+  std::vector<int64_t> result_offsets(3);
+  Across across{groups, result_offsets};
+  std::vector<float> out(4);
+  try {
+    sum(values, offsets(bounds), out, {.across = &across});
+    FAIL() << "five results do not fit";
+  } catch (const Error& error) {
+    EXPECT_EQ(error.code(), JAGREDUCE_OUTPUT_TOO_SHORT);
+  }
+  ASSERT_EQ(across.results, 5);
+  out.resize(across.results);
+  sum(values, offsets(bounds), out, {.across = &across});
+  EXPECT_EQ(out, (std::vector<float>{1, 2, 3, 10, 5}));
+  EXPECT_EQ(result_offsets, (std::vector<int64_t>{0, 3, 5}));
+}
+
 TEST(CppInterface, initial_must_fit_exactly) {
   const auto min_of = []<class T>(T /*type*/, Scalar initial) {
     vector<T> out(1);

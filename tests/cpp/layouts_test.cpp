@@ -85,6 +85,24 @@ TEST_ON_EACH_DEVICE(Layouts, across) {
   }
 }
 
+// Chunks of lists of one length are read as rows, beside other chunks that are narrower or wider.
+TEST_ON_EACH_DEVICE(Layouts, across_lists_of_one_length) {
+  for (size_t round = 0; round < rounds(48); ++round) {
+    const int64_t length = 1 + up_to(random, 40);
+    Lengths lengths(2 * kChunk + up_to(random, 70), length);
+    lengths[random() % lengths.size()] += up_to(random, 2) - 1;
+    Problem problem =
+        random_problem(random, some_kernel(round % 3), lengths,
+                       {JAGREDUCE_OFFSETS, JAGREDUCE_INT64, false}, Flavour::kOrdinary);
+    const Layout layout{.columns = up_to(random, 2),
+                        .is_half = random() % 4 == 0,
+                        .is_across = true,
+                        .has_groups = random() % 3 == 0};
+    add_layout(random, problem, layout, Flavour::kOrdinary);
+    EXPECT_TRUE(equals_flat_column(problem, device)) << "round " << round << ", " << layout.text();
+  }
+}
+
 TEST_ON_EACH_DEVICE(Layouts, three_levels_of_chunks) {
   const int64_t many = kChunk * kChunk + 2 * kChunk + 1;
   for (const size_t round : {0, 3}) {

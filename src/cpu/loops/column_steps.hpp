@@ -5,7 +5,7 @@
 // has a context of the same width. The steps work on arrays of both, in memory.
 #pragma once
 
-#include "engine/base.hpp"
+#include "engine/index.hpp"
 
 namespace jagreduce::detail {
 
@@ -49,6 +49,24 @@ struct ColumnSteps {
                    int count);
 };
 
+// Up to kChunk consecutive rows.
+struct RowRun {
+  int64_t first;
+  int count;
+  int64_t position;  // of the first
+  int64_t row_bytes;
+};
+
+// Optional: quicker loops for rows that can be read in place and have no mask or gather.
+struct PlainRowLoops {
+  // Reduces lists from `first` on, and returns the number of the first that it leaves: one that is
+  // bad, long, or reaches past `safe_rows`. Each list's last cell overwrites the results after it.
+  int64_t (*lists)(const Args&, const QuadSource&, const Index&, int64_t first, int64_t last,
+                   int64_t safe_rows, int64_t row_bytes);
+  void (*chunk)(const QuadSource&, const RowRun&, int64_t first_column, int64_t last_column,
+                const void* context, void* cells);
+};
+
 struct ColumnLoops {
   int width;
   int context_size;
@@ -58,6 +76,7 @@ struct ColumnLoops {
   void (*make_contexts)(const Args&, const int64_t* results, int64_t end, void* contexts,
                         int count);
   ColumnSteps steps[kMostPasses];
+  PlainRowLoops plain_rows{};
 };
 
 }  // namespace jagreduce::detail

@@ -20,9 +20,10 @@ HWY_INLINE Item<Op> load_item(const InputsOf<Op>& values, int at) {
 }
 
 template <class Op>
-HWY_INLINE void prefetch_item(const InputsOf<Op>& values, int at) {
+HWY_INLINE void prefetch_item(const InputsOf<Op>& values, int at,
+                              int64_t bytes_ahead = tuning::kPrefetchBytes) {
   for (int k = 0; k < Op::kTraits.inputs; ++k) {
-    cpu::prefetch(values.data[k] + at, tuning::kPrefetchBytes);
+    cpu::prefetch(values.data[k] + at, bytes_ahead);
   }
 }
 
@@ -56,14 +57,16 @@ struct OneList {
     return VectorOp::combine(acc, VectorOp::template map<M>(acc, down, down), c);
   }
 
-  static HWY_INLINE void prefetch_round(const InputsOf<Op>& values, int at) {
+  static HWY_INLINE void prefetch_round(const InputsOf<Op>& values, int at, int64_t bytes_ahead) {
     constexpr int kValuesPerLine = cpu::kCacheLine / sizeof(Value);
-    for (int line = 0; line < kLanes; line += kValuesPerLine) prefetch_item<Op>(values, at + line);
+    for (int line = 0; line < kLanes; line += kValuesPerLine)
+      prefetch_item<Op>(values, at + line, bytes_ahead);
   }
 
   // The kLanes lanes of the one order are four vectors. Reads on to the end of the last round.
   static HWY_INLINE Counted<Op, Positions32> fold(const Args& args, int64_t start, int length,
-                                                  const ContextOf<Op, Positions32>& context) {
+                                                  const ContextOf<Op, Positions32>& context,
+                                                  int64_t bytes_ahead) {
     const InputsOf<Op> values = inputs_at<Op>(args, start);
     const Where where = args.where;
     constexpr int kVectors = kLanes / kWidth;
@@ -78,7 +81,7 @@ struct OneList {
     auto position = ascending_from<Place>(0);
     int at = 0;
     for (const int whole = where.data == nullptr ? length : 0; at + kLanes <= whole; at += kLanes) {
-      prefetch_round(values, at);
+      prefetch_round(values, at, bytes_ahead);
 #pragma GCC unroll 4
       for (int k = 0; k < kVectors; ++k) {
         lanes[k % kHeld] =
@@ -89,7 +92,7 @@ struct OneList {
     // The last round, and under a mask every round.
     int count = at;
     for (; at < length; at += kLanes) {
-      prefetch_round(values, at);
+      prefetch_round(values, at, bytes_ahead);
       uint32_t present = UINT32_MAX >> greater(at + kLanes - length, 0);
       if (where.data != nullptr) present &= present_from(where, start + at);
       count += std::popcount(present);
@@ -125,7 +128,8 @@ struct OneList<Op, VectorOp> {
 
   // Missing values are replaced by one that changes nothing.
   static HWY_INLINE Counted<Op, Positions32> fold(const Args& args, int64_t start, int length,
-                                                  const ContextOf<Op, Positions32>& context) {
+                                                  const ContextOf<Op, Positions32>& context,
+                                                  int64_t /*bytes_ahead*/) {
     const Value* values = inputs_at<Op>(args, start).data[0];
     const Value fill = SumsIntegers<Op> ? Value{} : worst<Op>();
     alignas(cpu::kCacheLine) Value filled[kChunk];

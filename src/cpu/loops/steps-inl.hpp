@@ -106,6 +106,12 @@ struct SeekSteps {
   }
 };
 
+// Operators that do so little for each value that a few instructions of the loop's own show.
+template <class Op>
+inline constexpr bool kIsLight = SeeksExtreme<Op> ||
+                                 (Op::kTraits.passes == 1 && Op::kTraits.inputs <= 2 &&
+                                  !Op::kTraits.has_step && !Op::kTraits.has_per_list);
+
 template <class Op, class VectorOp>
 using StepsOf = std::conditional_t<
     SeeksExtreme<Op>, SeekSteps<Op, VectorOp>,

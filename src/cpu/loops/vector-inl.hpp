@@ -14,6 +14,7 @@
 #include "cpu/loops/packed-inl.hpp"
 #include "cpu/loops/one_list-inl.hpp"
 #include "cpu/loops/vector_columns-inl.hpp"
+#include "cpu/loops/plain_rows-inl.hpp"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
@@ -113,10 +114,12 @@ struct VectorPass {
   // Folds up to one piece of a list.
   static HWY_NOINLINE Counted<Op, Positions32> fold_alone(const Args& args,
                                                           const ContextOf<Op, Positions32>& context,
-                                                          int64_t start, int length) {
+                                                          int64_t start, int length,
+                                                          int64_t bytes_ahead) {
     if constexpr (Op::kTraits.order != JAGREDUCE_ORDER_SEQUENTIAL) {
       using Fold = OneList<Op, VectorOp>;
-      if (Fold::can_fold(args, start, length)) return Fold::fold(args, start, length, context);
+      if (Fold::can_fold(args, start, length))
+        return Fold::fold(args, start, length, context, bytes_ahead);
     }
     return cpu::portable_fold<Op>(args, context, start, length);
   }
@@ -124,20 +127,22 @@ struct VectorPass {
   // As fold_group, for one list.
   static HWY_INLINE Counted<Op, Positions32> fold_list(const Args& args,
                                                        ContextOf<Op, Positions32>& context,
-                                                       int64_t start, int length) {
+                                                       int64_t start, int length,
+                                                       int64_t bytes_ahead) {
     if constexpr (Op::kTraits.pass > 0) {
       using Earlier = typename Op::Earlier;
-      const auto folded =
-          VectorPass<Earlier, typename VectorOp::Earlier>::fold_list(args, context, start, length);
+      const auto folded = VectorPass<Earlier, typename VectorOp::Earlier>::fold_list(
+          args, context, start, length, bytes_ahead);
       context = Earlier::carry(folded.acc, folded.count, context);
     }
-    return fold_alone(args, context, start, length);
+    return fold_alone(args, context, start, length, bytes_ahead);
   }
 
   static void piece(const Args& args, const void* context, const Piece& piece, void* partial) {
     const auto narrowed = context_in<Op, Positions32>(cpu::typed_context<Op>(context));
-    *static_cast<Partial<Op>*>(partial) =
-        as_partial<Op>(fold_alone(args, narrowed, piece.start, piece.length), piece.offset);
+    *static_cast<Partial<Op>*>(partial) = as_partial<Op>(
+        fold_alone(args, narrowed, piece.start, piece.length, tuning::kPrefetchBytes),
+        piece.offset);
   }
 
   static constexpr void add_to(CpuLoops& loops) {
@@ -166,14 +171,26 @@ HWY_INLINE void prefetch_span(const InputsOf<Op>& values, int32_t start, int32_t
   for (int at = 0; at < stop - start; at += kStep) prefetch_item<Op>(values, start + at);
 }
 
+// How far on list `k` prefetches. Among chosen lists a fixed distance would often land in a gap, so
+// there it is the distance to the list that will be read about as much later.
+template <class Op>
+HWY_INLINE int64_t bytes_ahead(const Batch& batch, int k) {
+  if (batch.contiguous) return tuning::kPrefetchBytes;
+  constexpr int64_t kSize = sizeof(typename Op::Value);
+  const int length = greater(batch.stops[k] - batch.starts[k], kLanes);
+  const int later = k + static_cast<int>(tuning::kPrefetchBytes / kSize) / length;
+  if (later == k || later >= batch.count) return tuning::kPrefetchBytes;
+  return (int64_t{batch.starts[later]} - batch.starts[k]) * kSize;
+}
+
 template <class Op, class VectorOp>
 HWY_NOINLINE void reduce_alone(const Args& args, const Batch& batch, int k, unsigned lanes) {
   for (; lanes != 0; lanes &= lanes - 1) {
     const int at = k + std::countr_zero(lanes);
     const int64_t start = batch.base + batch.starts[at];
     auto context = context_of<Op, Positions32>(args, batch.first_list + at);
-    const auto folded = VectorPass<Op, VectorOp>::fold_list(args, context, start,
-                                                            batch.stops[at] - batch.starts[at]);
+    const auto folded = VectorPass<Op, VectorOp>::fold_list(
+        args, context, start, batch.stops[at] - batch.starts[at], bytes_ahead<Op>(batch, at));
     store_result<Op>(args, batch.first_list + at, start, folded, context);
   }
 }
@@ -250,12 +267,6 @@ HWY_NOINLINE void reduce_groups(const Args& call, const Batch& given) {
   }
 }
 
-// Operators that do so little for each value that a few instructions of the loop's own show.
-template <class Op>
-inline constexpr bool kIsLight = SeeksExtreme<Op> ||
-                                 (Op::kTraits.passes == 1 && Op::kTraits.inputs <= 2 &&
-                                  !Op::kTraits.has_step && !Op::kTraits.has_per_list);
-
 template <class Op, class VectorOp>
 void vector_lists(const Args& args, const Batch& batch) {
   if (args.where.data == nullptr) return reduce_groups<Op, VectorOp, !kIsLight<Op>>(args, batch);
@@ -274,7 +285,7 @@ constexpr CpuLoops make_loops() {
     loops.lists = vector_lists<Op, VectorOp>;
     VectorPass<Op, VectorOp>::add_to(loops);
   }
-  if constexpr (HWY_TARGET == HWY_AVX2) loops.columns = &kVectorColumns<Op, VectorOp>;
+  if constexpr (HWY_TARGET == HWY_AVX2) loops.columns = &kColumnLoops<Op, VectorOp>;
   return loops;
 }
 

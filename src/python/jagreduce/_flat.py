@@ -121,11 +121,10 @@ def _read_inputs(space: Workspace, inputs: Splits) -> tuple[list[_core.View], tu
         elif own not in ((), row):
             if view.columns != 1:
                 raise ValueError(
-                    f"{name} has rows of shape {own}, but needs rows of shape {row}, or one number per row"
+                    f"{name} has rows of shape {own}, but needs {row}, or one number per row"
                 )
-            view = space.read(space.copy(array, name) if view.has_gaps else array, name, rows=True)[
-                1
-            ]
+            if view.has_gaps:
+                view = space.read(space.copy(array, name), name, rows=True)[1]
             view = view.reinterpreted(view.dtype, view.length)
         views.append(view)
     return views, row

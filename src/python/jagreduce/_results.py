@@ -1,4 +1,4 @@
-"""The arrays of a call that have an element for each result: its outputs, and parameters per list."""
+"""The arrays of a call that have an element for each result: outputs, and parameters per list."""
 
 from __future__ import annotations
 
@@ -78,7 +78,7 @@ class Results:
         for name, length in self._given.items():
             if length != count:
                 raise ValueError(
-                    f"{name} has length {length}, but needs {count}, one per result across the lists"
+                    f"{name} has length {length}, but needs {count}, one per result across lists"
                 )
         if count < room:
             self.outputs = [output[:count] for output in self.outputs]

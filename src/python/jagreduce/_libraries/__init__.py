@@ -39,7 +39,7 @@ def _library_of_type(kind: type) -> Library | None:
 
 @functools.lru_cache(maxsize=256)
 def plain_library_of(kind: type) -> Library | None:
-    """The library of NumPy's, CuPy's or PyTorch's own class of arrays. A subclass may add anything."""
+    """The library of NumPy's, CuPy's or PyTorch's own class. A subclass may add anything."""
     is_plain = f"{kind.__module__}.{kind.__name__}" in (
         "numpy.ndarray",
         "cupy.ndarray",

@@ -23,7 +23,7 @@ Shape = int | tuple[int, ...]
 
 @functools.cache
 def numpy_dtype(code: int) -> Any:
-    """NumPy has no bfloat16 of its own. Whoever has such a NumPy, CuPy or JAX array has ml_dtypes."""
+    """NumPy has no bfloat16. Whoever has such a NumPy, CuPy or JAX array has ml_dtypes."""
     return np.dtype(
         importlib.import_module("ml_dtypes").bfloat16 if code == BFLOAT16 else DTYPE_NAMES[code]
     )

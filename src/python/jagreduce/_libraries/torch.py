@@ -30,7 +30,7 @@ class Torch(Library):
         return int(self._torch._C._cuda_getCurrentRawStream(gpu))
 
     def on_stream(self, gpu: int, stream: int) -> AbstractContextManager[Any]:
-        """PyTorch's functions follow their tensors' device, so only the stream has to be current."""
+        """PyTorch's functions follow their tensors' device, so only the stream must be current."""
         if self.stream_of(None, gpu) == stream:
             return NO_SCOPE
         return self._switched_to(gpu, stream)

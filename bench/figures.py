@@ -1,0 +1,68 @@
+"""Reads the benchmark's raw records, and derives figures from them."""
+
+import json
+import sys
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+SHAPES = ["sparse", "short", "medium", "fixed", "long", "skewed", "huge", "giant"]
+CORE = ("min", "sum", "argmax")
+WIDE, NARROW = ("int32", "float32", "float64"), ("uint8", "int16")
+
+
+class Case(NamedTuple):
+    device: str
+    shape: str
+    reduction: str
+    dtype: str
+    kind: str
+
+
+Times = dict[Case, dict[str, float]]  # microseconds by contender
+
+
+def read(folder: Path) -> tuple[Times, dict[str, object]]:
+    rounds: dict[Case, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    contexts: dict[str, object] = {}
+    for path in sorted(folder.glob("raw-*.json")):
+        raw = json.loads(path.read_text())
+        private = ("host_name", "executable")
+        contexts[path.stem[4:]] = {k: v for k, v in raw["context"].items() if k not in private}
+        for record in raw["benchmarks"]:
+            if record.get("error_occurred"):
+                sys.exit(f"{record['name']}: {record['error_message']}")
+            if record.get("aggregate_name", "median") == "median":  # not a mean or a deviation
+                *case, contender = record["name"].split("/")[:6]
+                rounds[Case(*case)][contender].append(record["real_time"])
+    times = {case: {name: median(t) for name, t in runs.items()} for case, runs in rounds.items()}
+    return times, contexts
+
+
+def share(contenders: dict[str, float]) -> float:
+    return 100 * contenders["floor"] / contenders["jagreduce"]
+
+
+def against_best_peer(contenders: dict[str, float]) -> tuple[float, str]:
+    """jagreduce's time over the best peer's; 0 without a peer."""
+    peers = [(t, name) for name, t in contenders.items() if name not in ("floor", "jagreduce")]
+    return (contenders["jagreduce"] / min(peers)[0], min(peers)[1]) if peers else (0, "")
+
+
+def table(title: str, header: list[str], rows: Iterable[list[str]]) -> str:
+    lines = ["| " + " | ".join(row) + " |" for row in (header, ["---"] * len(header), *rows)]
+    return f"### {title}\n\n" + "\n".join(lines) + "\n\n" if len(lines) > 2 else ""
+
+
+def ratio(contenders: dict[str, float]) -> float:
+    return against_best_peer(contenders)[0]
+
+
+def own(contenders: dict[str, float]) -> float:
+    return contenders["jagreduce"]
+
+
+def speedup(contenders: dict[str, float]) -> float:
+    return 1 / ratio(contenders)

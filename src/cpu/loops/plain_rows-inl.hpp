@@ -1,0 +1,124 @@
+// The PlainRowLoops of an operator with one pass and one input. Included once for each Highway
+// target, so there is no include guard.
+
+#include "cpu/tuning.hpp"
+#include "engine/index.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace jagreduce::detail::HWY_NAMESPACE {
+
+// `Columns` is the operator's VectorColumns.
+template <class Op, class VectorOp, class Columns>
+struct PlainRows {
+  using Context = typename Columns::Context;
+  using Cell = typename Columns::Cell;
+  using Acc = decltype(Cell::acc);
+  using Place = BitsOf<typename Op::Value>;
+  // The lanes of this many cells fit the first-level cache.
+  static constexpr int kWindow = greater<int>(tuning::kWindowBytes / (kLanes * sizeof(Acc)), 1);
+
+  // Steps rows `at`, `at` + `step`, ... of the run into one accumulator.
+  static HWY_INLINE Acc step_rows(Acc acc, const QuadSource& source, const RowRun& run, int at,
+                                  int end, int step, int64_t column, const Context& c) {
+    for (; at < end; at += step) {
+      acc = VectorOp::step(acc, Columns::load(source, run.first + at, column),
+                           splat(static_cast<Place>(run.position + at)), c);
+    }
+    return acc;
+  }
+
+  // A run of over kLanes rows, for up to kWindow cells. A lane takes four of its rows at a time.
+  static HWY_NOINLINE void fold_lanes(const QuadSource& given, const RowRun& given_run,
+                                      int64_t column, int cells, const Context& context,
+                                      Acc* results) {
+    constexpr int kRound = 4 * kLanes;
+    QuadSource source = given;
+    const RowRun run = given_run;
+    const Context c = context;
+    if (run.count > 2 * kLanes)
+      source.prefetch_bytes =
+          greater(source.prefetch_bytes, lesser(run.count, kRound) * run.row_bytes);
+    Acc lanes[kWindow][kLanes];
+    for (int first = 0; first < run.count; first += kRound) {
+      const int end = lesser(first + kRound, run.count);
+      for (int lane = 0; lane < lesser(kLanes, end - first); ++lane) {
+        for (int k = 0; k < cells; ++k) {
+          lanes[k][lane] = step_rows(first == 0 ? VectorOp::identity(c) : lanes[k][lane], source,
+                                     run, first + lane, end, kLanes, column + k * kWidth, c);
+        }
+      }
+    }
+    for (int k = 0; k < cells; ++k) {
+      for (int half = kLanes / 2; half > 0; half /= 2) {
+        for (int j = 0; j < half; ++j)
+          lanes[k][j] = VectorOp::combine(lanes[k][j], lanes[k][j + half], c);
+      }
+      results[k] = lanes[k][0];
+    }
+  }
+
+  // Calls take(column, accumulator) for each cell from `column` up to `end`, in order.
+  template <class Take>
+  static HWY_INLINE void fold(const QuadSource& source, const RowRun& run, int64_t column,
+                              int64_t end, const Context& c, Take take) {
+    if (run.count <= kLanes) [[likely]] {
+      for (; column < end; column += kWidth) {
+        take(column, step_rows(VectorOp::identity(c), source, run, 0, run.count, 1, column, c));
+      }
+    }
+    while (column < end) {
+      const int cells = static_cast<int>(lesser<int64_t>(ceil_div(end - column, kWidth), kWindow));
+      Acc results[kWindow];
+      fold_lanes(QuadSource(source), RowRun(run), column, cells, Context(c), results);
+      for (int k = 0; k < cells; ++k, column += kWidth) take(column, results[k]);
+    }
+  }
+
+  static int64_t lists(const Args& call, const QuadSource& given, const Index& given_index,
+                       int64_t list, int64_t last, int64_t safe_rows, int64_t row_bytes) {
+    const Args args = call;  // copies cannot alias the outputs, so they stay in registers
+    const QuadSource source = given;
+    const Index index = given_index;
+    const auto c = VectorOp::template context<typename Columns::M>(EightParameters{{args, 0}});
+    for (; list < last; ++list) {
+      const Span span = index.span_of(list);
+      if (span.start < 0 || span.stop < span.start || span.stop > safe_rows ||
+          span.stop - span.start > kChunk)
+        break;
+      const RowRun run{span.start, static_cast<int>(span.stop - span.start), 0, row_bytes};
+      fold(source, run, 0, args.columns, c, [&](int64_t column, const Acc& acc) HWY_ATTR {
+        put_eight<Op, VectorOp>(EightOutputs{args, list * args.columns + column, 0, splat(0)}, acc,
+                                splat(int64_t{run.count}), c);
+      });
+    }
+    return list;
+  }
+
+  static void chunk(const QuadSource& source, const RowRun& run, int64_t column, int64_t end,
+                    const void* context, void* cells) {
+    auto* cell = static_cast<Cell*>(cells);
+    fold(source, run, column, end, *static_cast<const Context*>(context),
+         [&](int64_t /*column*/, const Acc& acc) HWY_ATTR {
+           *cell++ = {acc, splat(run.count)};
+         });
+  }
+};
+
+// Rows are mostly of floats, and the loop's own work shows only beside a light operator.
+template <class Op, class VectorOp>
+constexpr ColumnLoops make_column_loops() {
+  ColumnLoops loops = kVectorColumns<Op, VectorOp>;
+  constexpr auto kTraits = Op::kTraits;
+  if constexpr (std::is_floating_point_v<typename Op::Value> && kIsLight<Op> &&
+                kTraits.inputs == 1 && kTraits.order != JAGREDUCE_ORDER_SEQUENTIAL) {
+    using Rows = PlainRows<Op, VectorOp, VectorColumns<Op, VectorOp>>;
+    loops.plain_rows = {Rows::lists, Rows::chunk};
+  }
+  return loops;
+}
+
+template <class Op, class VectorOp>
+inline constexpr ColumnLoops kColumnLoops = make_column_loops<Op, VectorOp>();
+
+}  // namespace jagreduce::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
