@@ -49,6 +49,10 @@ inline constexpr int64_t kLeastWorkForBins = 1 << 22;
 // at most this much, so that they stay in the first-level cache.
 inline constexpr int kWindowBytes = 32 * 1024;
 inline constexpr int kWidestWindow = 128;
+// Long lists of rows of these sizes are read in the order of memory, or else the hardware's
+// prefetcher loses track. Narrower rows are bound by instructions, and wider ones are streams.
+inline constexpr int kLeastOrderedRowBytes = 32;
+inline constexpr int kMostOrderedRowBytes = 128;
 // The cells that one task of a long list of rows fills: enough to pay for looking at its lists.
 inline constexpr int kMostCellsPerTask = 1 << 14;
 

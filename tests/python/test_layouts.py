@@ -114,7 +114,7 @@ def test_float16_is_rounded_once(on_device):
 
 def test_numpys_bfloat16():
     bfloat16 = imported("ml_dtypes").bfloat16
-    matrix = VALUES[:3000].reshape(-1, 3).astype(bfloat16)
+    matrix = np.resize(VALUES, (1000, 3)).astype(bfloat16)
     expected = jagreduce.sum(matrix.astype("f4"), lengths=[7, 0, 993]).astype(bfloat16)
     got = jagreduce.sum(matrix, lengths=[7, 0, 993])
     assert (got.dtype, got.tobytes()) == (expected.dtype, expected.tobytes())

@@ -239,7 +239,7 @@ def test_an_index_error_has_its_place_and_survives_pickling():
         ({"offsets": np.array([0, 2**63], "u8")}, ValueError, f"offsets.1. is {2**63},"),
         ({"values": [2**53 + 1, 0.5, 1, 1, 1]}, ValueError, f"values.0. is {2**53 + 1}, which"),
         ({"values": [1, None, 1, 1, 1]}, TypeError, "values has dtype object"),
-        ({"values": [[1], [2, 3]]}, ValueError, "values is not an array of one dimension"),
+        ({"values": [[1], [2, 3]]}, ValueError, "values is not a regular array"),
         ({"values": None}, ValueError, "values must have one dimension"),
         ({"out": [0.0] * 3}, ValueError, "out must be a contiguous"),
         ({"stream": 0}, ValueError, "values is on the CPU"),

@@ -27,18 +27,29 @@ struct PlainRows {
     return acc;
   }
 
-  // A run of over kLanes rows, for up to kWindow cells. A lane takes four of its rows at a time.
-  static HWY_NOINLINE void fold_lanes(const QuadSource& given, const RowRun& given_run,
-                                      int64_t column, int cells, const Context& context,
-                                      Acc* results) {
+  using Lanes = Acc[kLanes];
+
+  // Reads the rows in the order of memory.
+  static HWY_INLINE void step_row_by_row(Lanes* lanes, const QuadSource& source, const RowRun& run,
+                                         int64_t column, int cells, const Context& c) {
+    for (int k = 0; k < cells; ++k) {
+      for (Acc& lane : lanes[k]) lane = VectorOp::identity(c);
+    }
+    for (int at = 0; at < run.count; ++at) {
+      for (int k = 0; k < cells; ++k) {
+        Acc& lane = lanes[k][at % kLanes];
+        lane = step_rows(lane, source, run, at, at + 1, 1, column + k * kWidth, c);
+      }
+    }
+  }
+
+  // A lane takes four of its rows at a time, which loads and stores it a quarter as often.
+  static HWY_INLINE void step_lane_by_lane(Lanes* lanes, QuadSource source, const RowRun& run,
+                                           int64_t column, int cells, const Context& c) {
     constexpr int kRound = 4 * kLanes;
-    QuadSource source = given;
-    const RowRun run = given_run;
-    const Context c = context;
     if (run.count > 2 * kLanes)
       source.prefetch_bytes =
           greater(source.prefetch_bytes, lesser(run.count, kRound) * run.row_bytes);
-    Acc lanes[kWindow][kLanes];
     for (int first = 0; first < run.count; first += kRound) {
       const int end = lesser(first + kRound, run.count);
       for (int lane = 0; lane < lesser(kLanes, end - first); ++lane) {
@@ -47,6 +58,22 @@ struct PlainRows {
                                      run, first + lane, end, kLanes, column + k * kWidth, c);
         }
       }
+    }
+  }
+
+  // A run of over kLanes rows, for up to kWindow cells.
+  static HWY_NOINLINE void fold_lanes(const QuadSource& given, const RowRun& given_run,
+                                      int64_t column, int cells, const Context& context,
+                                      Acc* results) {
+    const QuadSource source = given;
+    const RowRun run = given_run;
+    const Context c = context;
+    Lanes lanes[kWindow];
+    if (run.row_bytes >= tuning::kLeastOrderedRowBytes &&
+        run.row_bytes <= tuning::kMostOrderedRowBytes) {
+      step_row_by_row(lanes, source, run, column, cells, c);
+    } else {
+      step_lane_by_lane(lanes, source, run, column, cells, c);
     }
     for (int k = 0; k < cells; ++k) {
       for (int half = kLanes / 2; half > 0; half /= 2) {

@@ -216,9 +216,11 @@ HWY_INLINE void reduce_group(const Args& args, const Batch& batch, const InputsO
     auto acc = Last::fold_group(values, group, c, alone);
     if constexpr (SeeksExtreme<Op>) {
       const auto shift = convert<BitsOf<typename Op::Value>>(skipped);
+      const auto zero = splat(BitsOf<typename Op::Value>{0});
+      // A position that is `none`, which is negative, stays so.
       acc = VectorOp::template map<typename Last::M>(
           acc, [](auto field) HWY_ATTR { return field; },
-          [shift](auto at) HWY_ATTR { return add(at, shift); });
+          [&](auto at) HWY_ATTR { return select(less(at, zero), at, add(at, shift)); });
     }
     put_eight<Op, VectorOp>(sink, acc, convert<int64_t>(group.counts), c);
   } else {
