@@ -8,6 +8,7 @@ set(JAGREDUCE_UNITS
   statistics
   weighted
   awkward_quirks
+  awkward_statistics
 )
 
 set(JAGREDUCE_KERNELS
@@ -421,4 +422,21 @@ set(JAGREDUCE_KERNELS
   awkward_sum_of_negative_powers-uint64
   awkward_sum_of_negative_powers-float32
   awkward_sum_of_negative_powers-float64
+  awkward_weighted_mean-float32
+  awkward_weighted_mean-float64
+  awkward_weighted_moment-float64
+  awkward_moment-bool
+  awkward_moment-int8
+  awkward_moment-int16
+  awkward_moment-int32
+  awkward_moment-int64
+  awkward_moment-uint8
+  awkward_moment-uint16
+  awkward_moment-uint32
+  awkward_moment-uint64
+  awkward_moment-float32
+  awkward_moment-float64
+  awkward_weighted_covar-float64
+  awkward_linear_fit-float64
+  awkward_weighted_linear_fit-float64
 )

@@ -270,6 +270,15 @@ extern const CudaKernel kCuda_awkward_argmax_float32;
 extern const OperatorFacts kFacts_awkward_argmax_float64;
 extern const CpuKernel kCpu_awkward_argmax_float64;
 extern const CudaKernel kCuda_awkward_argmax_float64;
+extern const OperatorFacts kFacts_awkward_weighted_mean_float32;
+extern const CpuKernel kCpu_awkward_weighted_mean_float32;
+extern const CudaKernel kCuda_awkward_weighted_mean_float32;
+extern const OperatorFacts kFacts_awkward_weighted_mean_float64;
+extern const CpuKernel kCpu_awkward_weighted_mean_float64;
+extern const CudaKernel kCuda_awkward_weighted_mean_float64;
+extern const OperatorFacts kFacts_awkward_weighted_covar_float64;
+extern const CpuKernel kCpu_awkward_weighted_covar_float64;
+extern const CudaKernel kCuda_awkward_weighted_covar_float64;
 extern const OperatorFacts kFacts_sum_int32_int32;
 extern const CpuKernel kCpu_sum_int32_int32;
 extern const CudaKernel kCuda_sum_int32_int32;
@@ -489,6 +498,18 @@ extern const CudaKernel kCuda_awkward_parents_complex_prod_complex128;
 extern const OperatorFacts kFacts_awkward_sum_of_negative_powers_float64;
 extern const CpuKernel kCpu_awkward_sum_of_negative_powers_float64;
 extern const CudaKernel kCuda_awkward_sum_of_negative_powers_float64;
+extern const OperatorFacts kFacts_awkward_weighted_moment_float64;
+extern const CpuKernel kCpu_awkward_weighted_moment_float64;
+extern const CudaKernel kCuda_awkward_weighted_moment_float64;
+extern const OperatorFacts kFacts_awkward_moment_float64;
+extern const CpuKernel kCpu_awkward_moment_float64;
+extern const CudaKernel kCuda_awkward_moment_float64;
+extern const OperatorFacts kFacts_awkward_linear_fit_float64;
+extern const CpuKernel kCpu_awkward_linear_fit_float64;
+extern const CudaKernel kCuda_awkward_linear_fit_float64;
+extern const OperatorFacts kFacts_awkward_weighted_linear_fit_float64;
+extern const CpuKernel kCpu_awkward_weighted_linear_fit_float64;
+extern const CudaKernel kCuda_awkward_weighted_linear_fit_float64;
 
 constexpr const char* kAbout_sum =
     "The sum of each list.";
@@ -1249,6 +1270,46 @@ constexpr const char* kAbout_awkward_parents_complex_prod =
 
 constexpr const char* kAbout_awkward_sum_of_negative_powers =
     "sum_of_powers through the C library's pow, which Awkward uses for negative powers.";
+
+constexpr const char* kAbout_awkward_weighted_mean =
+    "The weighted mean, which is infinite where the weights cancel.";
+
+constexpr const char* kAbout_awkward_weighted_moment =
+    "The weighted mean of an integer power of the values.";
+constexpr jagreduce_slot kSlots_awkward_weighted_moment_float64[] = {{"x", JAGREDUCE_INPUT,
+    JAGREDUCE_FLOAT64, 0}, {"weights", JAGREDUCE_INPUT, JAGREDUCE_FLOAT64, 0},
+    {"power", JAGREDUCE_NUMBER, JAGREDUCE_INT64, 0},
+    {"out", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT64, 0}};
+
+constexpr const char* kAbout_awkward_moment =
+    "The mean of an integer power of the values.";
+
+constexpr const char* kAbout_awkward_weighted_covar =
+    "The weighted covariance, also where the weights sum to less than ddof.";
+constexpr jagreduce_slot kSlots_awkward_weighted_covar_float64[] = {{"x", JAGREDUCE_INPUT,
+    JAGREDUCE_FLOAT64, 0}, {"y", JAGREDUCE_INPUT, JAGREDUCE_FLOAT64, 0},
+    {"weights", JAGREDUCE_INPUT, JAGREDUCE_FLOAT64, 0},
+    {"ddof", JAGREDUCE_NUMBER, JAGREDUCE_FLOAT64, JAGREDUCE_OPTIONAL},
+    {"out", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT64, 0}};
+
+constexpr const char* kAbout_awkward_linear_fit =
+    "The intercept and slope of the least-squares line, and the error of each.";
+constexpr jagreduce_slot kSlots_awkward_linear_fit_float64[] = {{"x", JAGREDUCE_INPUT,
+    JAGREDUCE_FLOAT64, 0}, {"y", JAGREDUCE_INPUT, JAGREDUCE_FLOAT64, 0},
+    {"out", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT64, 0},
+    {"slope", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT64, 0},
+    {"intercept_error", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT64, 0},
+    {"slope_error", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT64, 0}};
+
+constexpr const char* kAbout_awkward_weighted_linear_fit =
+    "The intercept and slope of the weighted least-squares line, and the error of each.";
+constexpr jagreduce_slot kSlots_awkward_weighted_linear_fit_float64[] = {{"x", JAGREDUCE_INPUT,
+    JAGREDUCE_FLOAT64, 0}, {"y", JAGREDUCE_INPUT, JAGREDUCE_FLOAT64, 0},
+    {"weights", JAGREDUCE_INPUT, JAGREDUCE_FLOAT64, 0},
+    {"out", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT64, 0},
+    {"slope", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT64, 0},
+    {"intercept_error", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT64, 0},
+    {"slope_error", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT64, 0}};
 
 constinit const jagreduce_kernel kKernels[] = {
     {kEngineVersion, {"sum-bool", "sum", kAbout_sum, JAGREDUCE_BOOL, JAGREDUCE_INT64,
@@ -3074,11 +3135,100 @@ constinit const jagreduce_kernel kKernels[] = {
         &kFacts_awkward_sum_of_negative_powers_float64,
         &kCpu_awkward_sum_of_negative_powers_float64,
         JAGREDUCE_IF_CUDA(&kCuda_awkward_sum_of_negative_powers_float64)},
+    {kEngineVersion, {"awkward_weighted_mean-float32", "awkward_weighted_mean",
+        kAbout_awkward_weighted_mean, JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT64, JAGREDUCE_NONE,
+        JAGREDUCE_NAN_SKIP, JAGREDUCE_ORDER_LANES, 0, kSlots_weighted_sum_float32_float64, 3,
+        nullptr}, true, false, &kFacts_awkward_weighted_mean_float32,
+        &kCpu_awkward_weighted_mean_float32,
+        JAGREDUCE_IF_CUDA(&kCuda_awkward_weighted_mean_float32)},
+    {kEngineVersion, {"awkward_weighted_mean-float64", "awkward_weighted_mean",
+        kAbout_awkward_weighted_mean, JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64, JAGREDUCE_NONE,
+        JAGREDUCE_NAN_SKIP, JAGREDUCE_ORDER_LANES, 0, kSlots_weighted_sum_float64, 3, nullptr},
+        true, false, &kFacts_awkward_weighted_mean_float64, &kCpu_awkward_weighted_mean_float64,
+        JAGREDUCE_IF_CUDA(&kCuda_awkward_weighted_mean_float64)},
+    {kEngineVersion, {"awkward_weighted_moment-float64", "awkward_weighted_moment",
+        kAbout_awkward_weighted_moment, JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64, JAGREDUCE_NONE,
+        JAGREDUCE_NAN_SKIP, JAGREDUCE_ORDER_LANES, JAGREDUCE_TAKES_POWER,
+        kSlots_awkward_weighted_moment_float64, 4, nullptr}, true, false,
+        &kFacts_awkward_weighted_moment_float64, &kCpu_awkward_weighted_moment_float64,
+        JAGREDUCE_IF_CUDA(&kCuda_awkward_weighted_moment_float64)},
+    {kEngineVersion, {"awkward_moment-bool", "awkward_moment", kAbout_awkward_moment,
+        JAGREDUCE_BOOL, JAGREDUCE_FLOAT64, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_LANES, JAGREDUCE_TAKES_POWER, kSlots_sum_of_powers_bool, 3, nullptr}, true,
+        false, &kFacts_awkward_moment_float64, &kCpu_awkward_moment_float64,
+        JAGREDUCE_IF_CUDA(&kCuda_awkward_moment_float64)},
+    {kEngineVersion, {"awkward_moment-int8", "awkward_moment", kAbout_awkward_moment,
+        JAGREDUCE_INT8, JAGREDUCE_FLOAT64, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_LANES, JAGREDUCE_TAKES_POWER, kSlots_sum_of_powers_int8, 3, nullptr}, true,
+        false, &kFacts_awkward_moment_float64, &kCpu_awkward_moment_float64,
+        JAGREDUCE_IF_CUDA(&kCuda_awkward_moment_float64)},
+    {kEngineVersion, {"awkward_moment-int16", "awkward_moment", kAbout_awkward_moment,
+        JAGREDUCE_INT16, JAGREDUCE_FLOAT64, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_LANES, JAGREDUCE_TAKES_POWER, kSlots_sum_of_powers_int16, 3, nullptr}, true,
+        false, &kFacts_awkward_moment_float64, &kCpu_awkward_moment_float64,
+        JAGREDUCE_IF_CUDA(&kCuda_awkward_moment_float64)},
+    {kEngineVersion, {"awkward_moment-int32", "awkward_moment", kAbout_awkward_moment,
+        JAGREDUCE_INT32, JAGREDUCE_FLOAT64, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_LANES, JAGREDUCE_TAKES_POWER, kSlots_sum_of_powers_int32, 3, nullptr}, true,
+        false, &kFacts_awkward_moment_float64, &kCpu_awkward_moment_float64,
+        JAGREDUCE_IF_CUDA(&kCuda_awkward_moment_float64)},
+    {kEngineVersion, {"awkward_moment-int64", "awkward_moment", kAbout_awkward_moment,
+        JAGREDUCE_INT64, JAGREDUCE_FLOAT64, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_LANES, JAGREDUCE_TAKES_POWER, kSlots_sum_of_powers_int64, 3, nullptr}, true,
+        false, &kFacts_awkward_moment_float64, &kCpu_awkward_moment_float64,
+        JAGREDUCE_IF_CUDA(&kCuda_awkward_moment_float64)},
+    {kEngineVersion, {"awkward_moment-uint8", "awkward_moment", kAbout_awkward_moment,
+        JAGREDUCE_UINT8, JAGREDUCE_FLOAT64, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_LANES, JAGREDUCE_TAKES_POWER, kSlots_sum_of_powers_uint8, 3, nullptr}, true,
+        false, &kFacts_awkward_moment_float64, &kCpu_awkward_moment_float64,
+        JAGREDUCE_IF_CUDA(&kCuda_awkward_moment_float64)},
+    {kEngineVersion, {"awkward_moment-uint16", "awkward_moment", kAbout_awkward_moment,
+        JAGREDUCE_UINT16, JAGREDUCE_FLOAT64, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_LANES, JAGREDUCE_TAKES_POWER, kSlots_sum_of_powers_uint16, 3, nullptr},
+        true, false, &kFacts_awkward_moment_float64, &kCpu_awkward_moment_float64,
+        JAGREDUCE_IF_CUDA(&kCuda_awkward_moment_float64)},
+    {kEngineVersion, {"awkward_moment-uint32", "awkward_moment", kAbout_awkward_moment,
+        JAGREDUCE_UINT32, JAGREDUCE_FLOAT64, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_LANES, JAGREDUCE_TAKES_POWER, kSlots_sum_of_powers_uint32, 3, nullptr},
+        true, false, &kFacts_awkward_moment_float64, &kCpu_awkward_moment_float64,
+        JAGREDUCE_IF_CUDA(&kCuda_awkward_moment_float64)},
+    {kEngineVersion, {"awkward_moment-uint64", "awkward_moment", kAbout_awkward_moment,
+        JAGREDUCE_UINT64, JAGREDUCE_FLOAT64, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_LANES, JAGREDUCE_TAKES_POWER, kSlots_sum_of_powers_uint64, 3, nullptr},
+        true, false, &kFacts_awkward_moment_float64, &kCpu_awkward_moment_float64,
+        JAGREDUCE_IF_CUDA(&kCuda_awkward_moment_float64)},
+    {kEngineVersion, {"awkward_moment-float32", "awkward_moment", kAbout_awkward_moment,
+        JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT64, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_LANES, JAGREDUCE_TAKES_POWER, kSlots_sum_of_powers_float32, 3, nullptr},
+        true, false, &kFacts_awkward_moment_float64, &kCpu_awkward_moment_float64,
+        JAGREDUCE_IF_CUDA(&kCuda_awkward_moment_float64)},
+    {kEngineVersion, {"awkward_moment-float64", "awkward_moment", kAbout_awkward_moment,
+        JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_LANES, JAGREDUCE_TAKES_POWER, kSlots_sum_of_powers_float64, 3, nullptr},
+        true, false, &kFacts_awkward_moment_float64, &kCpu_awkward_moment_float64,
+        JAGREDUCE_IF_CUDA(&kCuda_awkward_moment_float64)},
+    {kEngineVersion, {"awkward_weighted_covar-float64", "awkward_weighted_covar",
+        kAbout_awkward_weighted_covar, JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64, JAGREDUCE_NONE,
+        JAGREDUCE_NAN_SKIP, JAGREDUCE_ORDER_LANES, JAGREDUCE_TAKES_DDOF,
+        kSlots_awkward_weighted_covar_float64, 5, nullptr}, true, false,
+        &kFacts_awkward_weighted_covar_float64, &kCpu_awkward_weighted_covar_float64,
+        JAGREDUCE_IF_CUDA(&kCuda_awkward_weighted_covar_float64)},
+    {kEngineVersion, {"awkward_linear_fit-float64", "awkward_linear_fit", kAbout_awkward_linear_fit,
+        JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_LANES, JAGREDUCE_GIVES_PAIR, kSlots_awkward_linear_fit_float64, 6, nullptr},
+        true, false, &kFacts_awkward_linear_fit_float64, &kCpu_awkward_linear_fit_float64,
+        JAGREDUCE_IF_CUDA(&kCuda_awkward_linear_fit_float64)},
+    {kEngineVersion, {"awkward_weighted_linear_fit-float64", "awkward_weighted_linear_fit",
+        kAbout_awkward_weighted_linear_fit, JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64,
+        JAGREDUCE_NAN_SKIP, JAGREDUCE_ORDER_LANES, JAGREDUCE_GIVES_PAIR,
+        kSlots_awkward_weighted_linear_fit_float64, 7, nullptr}, true, false,
+        &kFacts_awkward_weighted_linear_fit_float64, &kCpu_awkward_weighted_linear_fit_float64,
+        JAGREDUCE_IF_CUDA(&kCuda_awkward_weighted_linear_fit_float64)},
 };
 
 }  // namespace jagreduce::detail::scalar::built_in
 
 const jagreduce_kernel* jagreduce_built_in_kernel(int64_t position) {
-  if (position < 0 || position >= 410) return nullptr;
+  if (position < 0 || position >= 427) return nullptr;
   return &jagreduce::detail::scalar::built_in::kKernels[position];
 }

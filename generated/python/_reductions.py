@@ -45,7 +45,8 @@ def sum(
     stops: Any = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int = -1,
+    axis: int | None = -1,
+    keepdims: bool = False,
     groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
@@ -63,7 +64,7 @@ def sum(
         _TABLE, "sum" if weights is None else "weighted_sum",
             {"values": values, **_given("weights", weights)}, {}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups),
+               lengths, gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits, dtype=dtype),
     ))
 
@@ -79,7 +80,8 @@ def prod(
     stops: Any = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int = -1,
+    axis: int | None = -1,
+    keepdims: bool = False,
     groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
@@ -95,7 +97,7 @@ def prod(
     return _reduce(_Request(
         _TABLE, "prod", {"values": values}, {}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups),
+               lengths, gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits, dtype=dtype),
     ))
 
@@ -111,7 +113,8 @@ def min(
     stops: Any = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int = -1,
+    axis: int | None = -1,
+    keepdims: bool = False,
     groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
@@ -128,7 +131,7 @@ def min(
     return _reduce(_Request(
         _TABLE, "min", {"values": values}, {**_given("initial", initial)}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups),
+               lengths, gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits, nan=nan),
     ))
 
@@ -144,7 +147,8 @@ def max(
     stops: Any = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int = -1,
+    axis: int | None = -1,
+    keepdims: bool = False,
     groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
@@ -161,7 +165,7 @@ def max(
     return _reduce(_Request(
         _TABLE, "max", {"values": values}, {**_given("initial", initial)}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups),
+               lengths, gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits, nan=nan),
     ))
 
@@ -177,7 +181,8 @@ def minmax(
     stops: Any = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int = -1,
+    axis: int | None = -1,
+    keepdims: bool = False,
     groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
@@ -193,7 +198,7 @@ def minmax(
     return _reduce(_Request(
         _TABLE, "minmax", {"values": values}, {}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups),
+               lengths, gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits, nan=nan),
     ))
 
@@ -209,7 +214,8 @@ def any(
     stops: Any = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int = -1,
+    axis: int | None = -1,
+    keepdims: bool = False,
     groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
@@ -224,7 +230,7 @@ def any(
     return _reduce(_Request(
         _TABLE, "any", {"values": values}, {}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups),
+               lengths, gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
@@ -240,7 +246,8 @@ def all(
     stops: Any = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int = -1,
+    axis: int | None = -1,
+    keepdims: bool = False,
     groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
@@ -255,7 +262,7 @@ def all(
     return _reduce(_Request(
         _TABLE, "all", {"values": values}, {}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups),
+               lengths, gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
@@ -271,7 +278,8 @@ def count(
     stops: Any = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int = -1,
+    axis: int | None = -1,
+    keepdims: bool = False,
     groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
@@ -286,7 +294,7 @@ def count(
     return _reduce(_Request(
         _TABLE, "count", {"values": values}, {}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups),
+               lengths, gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
@@ -302,7 +310,8 @@ def count_nonzero(
     stops: Any = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int = -1,
+    axis: int | None = -1,
+    keepdims: bool = False,
     groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
@@ -317,7 +326,7 @@ def count_nonzero(
     return _reduce(_Request(
         _TABLE, "count_nonzero", {"values": values}, {}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups),
+               lengths, gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
@@ -333,7 +342,8 @@ def mean(
     stops: Any = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int = -1,
+    axis: int | None = -1,
+    keepdims: bool = False,
     groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
@@ -350,7 +360,7 @@ def mean(
         _TABLE, "mean" if weights is None else "weighted_mean",
             {"values": values, **_given("weights", weights)}, {}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups),
+               lengths, gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
@@ -366,7 +376,8 @@ def sum_of_squares(
     stops: Any = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int = -1,
+    axis: int | None = -1,
+    keepdims: bool = False,
     groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
@@ -381,7 +392,7 @@ def sum_of_squares(
     return _reduce(_Request(
         _TABLE, "sum_of_squares", {"values": values}, {}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups),
+               lengths, gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
@@ -397,7 +408,8 @@ def sum_of_powers(
     stops: Any = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int = -1,
+    axis: int | None = -1,
+    keepdims: bool = False,
     groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
@@ -413,7 +425,7 @@ def sum_of_powers(
     return _reduce(_Request(
         _TABLE, "sum_of_powers", {"values": values}, {"power": power}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups),
+               lengths, gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
@@ -429,7 +441,8 @@ def centered_sum_of_squares(
     stops: Any = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int = -1,
+    axis: int | None = -1,
+    keepdims: bool = False,
     groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
@@ -445,7 +458,7 @@ def centered_sum_of_squares(
     return _reduce(_Request(
         _TABLE, "centered_sum_of_squares", {"values": values}, {}, {"centres": centres},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups),
+               lengths, gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
@@ -461,7 +474,8 @@ def var(
     stops: Any = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int = -1,
+    axis: int | None = -1,
+    keepdims: bool = False,
     groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
@@ -479,7 +493,7 @@ def var(
         _TABLE, "var" if weights is None else "weighted_var",
             {"values": values, **_given("weights", weights)}, {"ddof": ddof}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups),
+               lengths, gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
@@ -495,7 +509,8 @@ def std(
     stops: Any = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int = -1,
+    axis: int | None = -1,
+    keepdims: bool = False,
     groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
@@ -513,7 +528,7 @@ def std(
         _TABLE, "std" if weights is None else "weighted_std",
             {"values": values, **_given("weights", weights)}, {"ddof": ddof}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups),
+               lengths, gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
@@ -529,7 +544,8 @@ def argmin(
     stops: Any = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int = -1,
+    axis: int | None = -1,
+    keepdims: bool = False,
     groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
@@ -547,7 +563,7 @@ def argmin(
     return _reduce(_Request(
         _TABLE, "argmin", {"values": values}, {}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups),
+               lengths, gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits, nan=nan, positions=positions,
             returns={"return_values": return_values}),
     ))
@@ -564,7 +580,8 @@ def argmax(
     stops: Any = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int = -1,
+    axis: int | None = -1,
+    keepdims: bool = False,
     groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
@@ -582,7 +599,7 @@ def argmax(
     return _reduce(_Request(
         _TABLE, "argmax", {"values": values}, {}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups),
+               lengths, gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits, nan=nan, positions=positions,
             returns={"return_values": return_values}),
     ))
@@ -600,7 +617,8 @@ def covar(
     stops: Any = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int = -1,
+    axis: int | None = -1,
+    keepdims: bool = False,
     groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
@@ -618,7 +636,7 @@ def covar(
         _TABLE, "covar" if weights is None else "weighted_covar",
             {"x": x, "y": y, **_given("weights", weights)}, {"ddof": ddof}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups),
+               lengths, gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
@@ -635,7 +653,8 @@ def corr(
     stops: Any = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int = -1,
+    axis: int | None = -1,
+    keepdims: bool = False,
     groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
@@ -652,7 +671,7 @@ def corr(
         _TABLE, "corr" if weights is None else "weighted_corr",
             {"x": x, "y": y, **_given("weights", weights)}, {}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups),
+               lengths, gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
@@ -668,7 +687,8 @@ def logsumexp(
     stops: Any = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int = -1,
+    axis: int | None = -1,
+    keepdims: bool = False,
     groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
@@ -683,6 +703,6 @@ def logsumexp(
     return _reduce(_Request(
         _TABLE, "logsumexp", {"values": values}, {}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups),
+               lengths, gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits),
     ))

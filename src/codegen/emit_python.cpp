@@ -39,7 +39,8 @@ def @name@(
     stops: Any = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int = -1,
+    axis: int | None = -1,
+    keepdims: bool = False,
     groups: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
@@ -53,7 +54,7 @@ def @name@(
     """@description@"""
     return _reduce(_Request(
 @request@        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups),
+               lengths, gather, axis, groups, keepdims),
 @options@    ))
 )";
 

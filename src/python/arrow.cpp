@@ -127,6 +127,9 @@ class Stream {
 void bind_arrow(nb::module_& module) {
   nb::class_<Type>(module, "ArrowType")
       .def_prop_ro("format", [](const Type& type) { return type.node->format; })
+      .def_prop_ro(
+          "name",
+          [](const Type& type) { return type.node->name != nullptr ? type.node->name : ""; })
       .def_prop_ro("extension",
                    [](const Type& type) { return metadata(type, "ARROW:extension:name"); })
       .def_prop_ro("extension_metadata",

@@ -1,123 +1,135 @@
-"""Whatever Awkward answers alone, it answers with jagreduce enabled: a property of random layouts.
+"""Whatever Awkward answers alone, it answers with jagreduce enabled: a property of random layouts."""
 
-JAGREDUCE_SEED changes the layouts.
-"""
-
-import os
+import cmath
 import warnings
 
 import numpy as np
 import pytest
-from jagreduce.awkward import call_count, enabled
+from jagreduce.awkward import call_count, enabled, explained
+from random_layouts import (
+    DTYPES,
+    REAL,
+    SEED,
+    as_list,
+    companion,
+    is_taken_over_whole,
+    layout,
+    needs_whole_operations,
+    on_backend,
+)
 from test_awkward_symbols import FORM
 
 import awkward as ak
 
-SEED = int(os.environ.get("JAGREDUCE_SEED", "1"))
-DTYPES = "? i1 i2 i4 i8 u1 u2 u4 u8 f4 f8 c8 c16 M8[s] m8[ms]".split()  # noqa: SIM905
-NAMES = """sum prod min max argmin argmax any all count count_nonzero mean var std ptp moment
-    nansum nanmin nanargmax nanvar""".split()  # noqa: SIM905
+REDUCERS = """sum prod min max argmin argmax any all count count_nonzero
+    nansum nanprod nanmin nanmax nanargmin nanargmax""".split()  # noqa: SIM905
+WEIGHTED = ["mean", "var", "std", "moment", "nanmean", "nanvar", "nanstd"]
+OF_PAIRS = ["covar", "corr", "linear_fit"]
+FAULT = "an error that Awkward does not mean to raise, on a layout with content left over"
+crashes_alone = pytest.mark.skipif(FORM == "parents", reason="these releases crash on some layouts")
 
 
-def numbers(random, length):
-    """Small whole numbers, whose sums are exact in any order."""
-    dtype = np.dtype(random.choice(DTYPES))
-    shape = (length, *([random.integers(4)] if random.random() < 0.15 else []))
-    data = random.integers(0 if dtype.kind in "ub" else -2, 3, shape).astype(dtype)
-    if dtype.kind in "fc":
-        data[random.random(shape) < 0.1] = np.nan
-    disguise = random.integers(5)
-    if disguise == 0:
-        data = data.view(dtype.newbyteorder("<"))
-    elif disguise == 1:
-        data = np.repeat(data, 2, axis=0)[::2]
-    elif disguise == 2 and data.size:
-        data = np.frombuffer(b"\0" + data.tobytes(), dtype, offset=1).reshape(shape)
-    return ak.contents.NumpyArray(data)
-
-
-def index_of(random, entries, dtypes=("i4", "u4", "i8")):
-    entries = entries.astype(random.choice(dtypes))
+def random_call(case, dtypes=DTYPES):
+    """An operation's name, its arrays by keyword, and its other keywords."""
+    random = np.random.default_rng([SEED, case])
+    name = random.choice([*REDUCERS, *WEIGHTED, *OF_PAIRS, "ptp"])
+    if name in WEIGHTED + OF_PAIRS and random.random() < 0.8:
+        dtypes = REAL
+    array = ak.Array(layout(random, random.integers(6), random.integers(4), dtypes))
+    axes = [None, -1, -1, *range(array.ndim)]
+    options = {
+        "axis": axes[random.integers(len(axes))],
+        "keepdims": bool(random.integers(2)),
+        "mask_identity": bool(random.integers(2)),
+    }
+    if random.random() < 0.2 and hasattr(ak, "with_named_axis"):
+        array = ak.with_named_axis(array, ("events", "jets")[: array.ndim])
     if random.random() < 0.2:
-        entries = entries.view(entries.dtype.newbyteorder("<"))
-    return ak.index.Index(entries)
+        array.attrs["year"] = 2015
+    arrays = {"x" if name in WEIGHTED + OF_PAIRS else "array": array}
+    if name in OF_PAIRS:
+        arrays["y"] = companion(random, array)
+    if name in WEIGHTED + OF_PAIRS and random.random() < 0.5:
+        per_list = ak.Array(random.integers(1, 4, len(array)))
+        arrays["weight"] = per_list if random.random() < 0.2 else companion(random, array)
+    if name == "moment":
+        options["n"] = int(random.integers(1, 4))
+    if name.endswith(("var", "std")):
+        options["ddof"] = int(random.integers(3))
+    if name.removeprefix("nan") in ("min", "max") and random.random() < 0.3:
+        options["initial"] = [1, -1, 0.5, 300][random.integers(4)]
+    return name, arrays, options
 
 
-def lists(random, length, depth):
-    """Every kind may leave content over."""
-    kind, spare = random.integers(3), random.integers(3)
-    if kind == 0:
-        size = int(random.integers(4))
-        content = layout(random, length * size + min(spare, max(size - 1, 0)), depth - 1)
-        return ak.contents.RegularArray(content, size, zeros_length=length)
-    offsets = np.cumsum(random.integers(0, 4, length + 1))
-    content = layout(random, offsets[-1] + spare, depth - 1)
-    if kind == 1:
-        return ak.contents.ListOffsetArray(index_of(random, offsets), content)
-    chosen, dtype = random.integers(0, max(length, 1), length), [random.choice(["i4", "u4", "i8"])]
-    bounds = (index_of(random, offsets[chosen + k], dtype) for k in (0, 1))
-    return ak.contents.ListArray(*bounds, content)
-
-
-def layout(random, length, depth):
-    length = int(length)
-
-    def plain(count):
-        return lists(random, count, depth) if depth else numbers(random, count)
-
-    kind, contents = random.integers(12), ak.contents
-    if kind == 0:
-        return contents.IndexedArray(index_of(random, random.integers(0, 5, length)), plain(5))
-    if kind == 1:
-        index = index_of(random, random.integers(-2, 5, length), ("i4", "i8"))
-        return contents.IndexedOptionArray(index, plain(5))
-    if kind == 2:
-        mask = ak.index.Index8(random.integers(0, 2, length, dtype="i1"))
-        return contents.ByteMaskedArray(mask, plain(length + 1), bool(random.integers(2)))
-    if kind == 3:
-        bits = ak.index.IndexU8(random.integers(0, 256, length // 8 + 1, dtype="u1"))
-        return contents.BitMaskedArray(bits, plain(length), True, length, bool(random.integers(2)))
-    return contents.UnmaskedArray(plain(length)) if kind == 4 else plain(length)
-
-
-def as_list(item):
-    if isinstance(item, ak.Array):
-        return [as_list(item[k]) for k in range(len(item))]
-    return None if item is None else np.asarray(item).tolist()
-
-
-def answer(name, array, options):
+def answer(name, arrays, options):
+    """The values or the class of the error, and all else that describes the result."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        result = getattr(ak, name)(array, *([3] if name == "moment" else []), **options)
-    # The two zeros count as equal.
-    shown = repr(as_list(result)).replace("-0.0", "0.0").replace("-0j", "+0j").replace("(-0", "(0")
-    return shown, str(getattr(result, "type", type(result)))
-
-
-@pytest.mark.skipif(FORM == "parents", reason="these releases crash on some layouts by themselves")
-@pytest.mark.parametrize("part", range(8))
-def test_enable_changes_no_answer(part):
-    answered, calls = 0, call_count()
-    for case in range(part * 250, (part + 1) * 250):
-        random = np.random.default_rng([SEED, case])
-        array = ak.Array(layout(random, random.integers(6), random.integers(1, 4)))
-        name = random.choice(NAMES)
-        options = {
-            "axis": [None, -1, -1, *range(array.ndim)][random.integers(array.ndim + 3)],
-            "keepdims": bool(random.integers(2)),
-            "mask_identity": bool(random.integers(2)),
-        }
         try:
-            expected = answer(name, array, options)
-        except Exception:
+            result = getattr(ak, name)(**arrays, **options)
+        except Exception as error:
+            is_fault = isinstance(error, LookupError | AssertionError) or "broadcast" in str(error)
+            return FAULT if is_fault else type(error), None
+    if not isinstance(result, ak.Array | ak.Record):
+        return as_list(result), getattr(result, "dtype", None)
+    form = result.layout.form if name in REDUCERS else None
+    return as_list(ak.to_backend(result, "cpu")), (str(result.type), form, dict(result.attrs))
+
+
+def is_close(got, expected, tolerance):
+    if isinstance(got, list) and isinstance(expected, list):
+        pairs = zip(got, expected, strict=False)
+        return len(got) == len(expected) and all(is_close(*pair, tolerance) for pair in pairs)
+    if not isinstance(got, float | complex) or not isinstance(expected, float | complex):
+        return got == expected
+    if cmath.isnan(got) or cmath.isnan(expected):
+        return cmath.isnan(got) == cmath.isnan(expected)
+    return cmath.isclose(got, expected, rel_tol=tolerance, abs_tol=tolerance)
+
+
+@crashes_alone
+@pytest.mark.parametrize("part", range(12))
+def test_enable_changes_no_answer(part, monkeypatch):
+    """The last parts stand for an unknown release, of which only the kernels are replaced."""
+    if part >= 10:
+        monkeypatch.setattr(ak, "__version__", "2.99.0")
+    answered, taken_over, calls = 0, 0, call_count()
+    for case in range(part * 250, (part + 1) * 250):
+        call = random_call(case)
+        expected, described = answer(*call)
+        if expected is FAULT:
             continue
-        with enabled():
-            got = answer(name, array, options)
-        assert got == expected, f"seed {SEED}, case {case}: {name} {options} of {array.layout}"
-        answered += 1
+        with enabled(), explained() as decisions:
+            got, got_described = answer(*call)
+        tolerance = 0 if call[0] in REDUCERS else 1e-2 if "float16" in str(described) else 1e-5
+        shown = f"seed {SEED}, case {case}: {call}: {got}, not {expected}"
+        assert is_close(got, expected, tolerance), shown
+        assert got_described == described, shown
+        answered += not isinstance(expected, type)
+        taken_over += [decision.taken_over for decision in decisions] == [True]
     assert answered > 150
     assert call_count() - calls > 150
+    assert taken_over > 150 if is_taken_over_whole() else taken_over == 0
+
+
+@needs_whole_operations
+def test_what_is_taken_over_has_the_same_bits_on_cuda(gpu):
+    compared = 0
+    for case in range(500):
+        name, arrays, options = random_call(case, [*REAL, "f2", "c8"])
+        if name.startswith("nan") or len({array.ndim for array in arrays.values()}) > 1:
+            continue  # these begin with kernels of Awkward's own, which take long to compile
+        with enabled(), explained() as decisions:
+            expected = answer(name, arrays, options)
+            if [decision.taken_over for decision in decisions] != [True]:
+                continue
+            got = answer(name, {k: on_backend(a, "cuda") for k, a in arrays.items()}, options)
+        shown = f"seed {SEED}, case {case}: {name} {arrays} {options}: {got}, not {expected}"
+        assert [decision.taken_over for decision in decisions] == [True, True], shown
+        assert is_close(got[0], expected[0], 0), shown
+        assert got[1] == expected[1], shown
+        compared += 1
+    assert compared > 200
 
 
 def test_content_left_over_after_regular_lists(device):

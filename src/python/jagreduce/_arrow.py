@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
+from ._levels import Mask, Meaning, Part, both, size_of
 
 _NUMBERS = dict(
     zip(
@@ -18,9 +19,8 @@ _NUMBERS = dict(
     )
 )
 _BOOL, _NULL, _RUNS = "b", "n", "+r"
+_MEANINGS = {"ts": "timestamp", "td": "date", "tt": "time", "tD": "duration", "d:": "decimal"}
 OFFSET_DTYPES = {"+l": "i4", "+L": "i8", "+vl": "i4", "+vL": "i8"}
-
-Part = Any  # some entries of a column: a slice without a step, or an array of positions
 
 
 def is_arrow(kind: type) -> bool:
@@ -40,7 +40,7 @@ def described(column: Any, kind: _core.ArrowType) -> Any:
     return getattr(column, "type", getattr(column, "dtype", f"Arrow's format {kind.format!r}"))
 
 
-def _means_its_storage(kind: _core.ArrowType) -> bool:
+def means_its_storage(kind: _core.ArrowType) -> bool:
     """An extension type is read only if it is known to hold what its storage seems to."""
     if kind.extension == "arrow.fixed_shape_tensor":
         return len(json.loads(kind.extension_metadata)["shape"]) == 1
@@ -49,20 +49,43 @@ def _means_its_storage(kind: _core.ArrowType) -> bool:
 
 def is_list(kind: _core.ArrowType) -> bool:
     has_lists = kind.format in OFFSET_DTYPES or kind.format.startswith("+w:")
-    return has_lists and _means_its_storage(kind)
+    return has_lists and means_its_storage(kind)
+
+
+def _stored_dtype(form: str) -> str | None:
+    if form[0] == "t" and form[:2] in _MEANINGS:
+        return "i4" if form in ("tdD", "tts", "ttm") else "i8"
+    return _NUMBERS.get(form)
+
+
+def plain_dtype_of(kind: _core.ArrowType) -> str | None:
+    """As `dtype_of`, but None where the numbers are not stored as NumPy would."""
+    is_encoded = kind.dictionary is not None or kind.extension == "arrow.bool8"
+    return None if is_encoded else _stored_dtype(kind.format)
+
+
+def meaning_of(kind: _core.ArrowType) -> Meaning | None:
+    form = kind.format
+    if kind.dictionary is not None or form == _RUNS:
+        return meaning_of(kind.dictionary or kind.children[1])
+    if (name := _MEANINGS.get(form[:2])) is None:
+        return None
+    return Meaning(name, form, int(form.split(",")[1]) if name == "decimal" else 0)
 
 
 def dtype_of(kind: _core.ArrowType) -> str | None:
-    """The NumPy dtype of a type of numbers, or None for any other type."""
+    """The NumPy dtype that a type's values are read as, or None if there is none."""
     if kind.extension == "arrow.bool8":
         return "?"
-    if not _means_its_storage(kind):
+    if not means_its_storage(kind):
         return None
     if kind.dictionary is not None:
         return dtype_of(kind.dictionary)
     if kind.format == _RUNS:
         return dtype_of(kind.children[1])
-    return {_BOOL: "?", _NULL: "f8", **_NUMBERS}.get(kind.format)
+    if kind.format.startswith("d:"):
+        return "i8"
+    return {_BOOL: "?", _NULL: "f8"}.get(kind.format) or _stored_dtype(kind.format)
 
 
 def items(array: _core.ArrowArray, which: int, dtype: str, extra: int = 0) -> Any:
@@ -76,25 +99,28 @@ def items(array: _core.ArrowArray, which: int, dtype: str, extra: int = 0) -> An
     return raw[array.offset * size :].view(dtype)
 
 
-def _bits(array: _core.ArrowArray, which: int, part: Part) -> Any:
-    """Some bits of a bitmap, as bools, or None if there is no such buffer."""
-    raw = array.buffer(which, (array.offset + array.length + 7) // 8)
-    if raw is None:
-        return None
-    if not isinstance(part, slice):
-        at = part + array.offset
-        return (raw[at >> 3] >> (at & 7)) & 1 != 0
-    first, last = array.offset + part.start, array.offset + part.stop
-    unpacked = np.unpackbits(raw[first // 8 : (last + 7) // 8], bitorder="little")
-    return unpacked[first % 8 :][: last - first].view(bool)
+def _bitmap(array: _core.ArrowArray, which: int) -> Any:
+    return array.buffer(which, (array.offset + array.length + 7) // 8)
 
 
 def whole(array: _core.ArrowArray) -> Part:
     return slice(0, array.length)
 
 
-def validity(array: _core.ArrowArray, part: Part) -> Any:
-    return None if array.null_count == 0 or array.length == 0 else _bits(array, 0, part)
+def validity_bits(array: _core.ArrowArray) -> Any:
+    """None if no entry is null."""
+    return None if array.null_count == 0 or array.length == 0 else _bitmap(array, 0)
+
+
+def _decimals(form: str, array: _core.ArrowArray, part: Part, present: Any) -> Any:
+    size = int([*form.split(","), 128][2]) // 8
+    if size <= 8:
+        return items(array, 1, f"i{size}")[part].astype("i8", copy=False)
+    words = items(array, 1, f"V{size}")[part].view("i8").reshape(-1, size // 8)
+    is_large = (words[:, 1:] != words[:, :1] >> 63).any(axis=1)
+    if both(is_large, present).any():
+        raise OverflowError("a decimal does not fit 64 bits; cast the column to float64")
+    return words[:, 0].copy()
 
 
 def decoded(codes: Any, has_code: Any, entries: Any, has_entry: Any) -> tuple[Any, Any]:
@@ -110,7 +136,7 @@ def decoded(codes: Any, has_code: Any, entries: Any, has_entry: Any) -> tuple[An
 
 def numbers(kind: _core.ArrowType, array: _core.ArrowArray, part: Part) -> tuple[Any, Any]:
     """Some entries of an array of numbers, and which are present or None."""
-    count = part.stop - part.start if isinstance(part, slice) else len(part)
+    count = size_of(part)
     if count == 0 or kind.format == _NULL:
         return np.zeros(count, dtype_of(kind)), np.zeros(count, bool)
     if kind.format == _RUNS:
@@ -118,10 +144,13 @@ def numbers(kind: _core.ArrowType, array: _core.ArrowArray, part: Part) -> tuple
         at = np.arange(part.start, part.stop) if isinstance(part, slice) else part
         runs = np.searchsorted(ends, at + array.offset, side="right")
         return numbers(kind.children[1], array.children[1], runs)
-    present = validity(array, part)
+    bits = validity_bits(array)
+    present = None if bits is None else Mask(bits, True, array.offset).at(part)
     if kind.format == _BOOL:
-        return _bits(array, 1, part), present
-    stored = items(array, 1, _NUMBERS[kind.format])[part]
+        return Mask(_bitmap(array, 1), True, array.offset).at(part), present
+    if (dtype := _stored_dtype(kind.format)) is None:
+        return _decimals(kind.format, array, part, present), present
+    stored = items(array, 1, dtype)[part]
     if kind.dictionary is not None:
         entries = array.dictionary
         return decoded(stored, present, *numbers(kind.dictionary, entries, whole(entries)))
@@ -131,7 +160,7 @@ def numbers(kind: _core.ArrowType, array: _core.ArrowArray, part: Part) -> tuple
 def flat_column(column: Any, name: str) -> tuple[Any, Any]:
     """A column of numbers, and which of them are present or None."""
     kind, chunks = opened(column)
-    if (dtype := dtype_of(kind)) is None:
+    if (dtype := dtype_of(kind)) is None or meaning_of(kind):
         raise TypeError(f"{name} must be a flat column of numbers, not {described(column, kind)}")
     parts = [numbers(kind, chunk, whole(chunk)) for chunk in chunks]
     if len(parts) == 1:

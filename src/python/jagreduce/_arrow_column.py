@@ -1,52 +1,155 @@
-"""Arrow list columns, reduced piece by piece."""
+"""Direct calls on Arrow columns, chunk by chunk."""
 
 from __future__ import annotations
 
 import importlib
+from collections.abc import Iterator
 from typing import Any
 
-from ._arrow_lists import pieces_of
-from ._flat import reduce_piece, splits_of
+from . import _arrow
+from ._arrow_levels import BUILDER, flat_nulls, items_of, nothing_of, taken, tree_of, under
+from ._descent import UnequalListsError
+from ._flat import splits_of
+from ._nested import WHERE, Result
 from ._nulls import is_from
-from ._request import Request
+from ._request import Request, given
+from ._trees import Reduction, Tree, axis_of, choose, cut, leaves_of, reduce_trees
+
+# A chunk smaller than this takes less time to copy than to call a kernel on. Such chunks are
+# joined so many at a time, which keeps the copy in the cache.
+_SMALL_CHUNK_BYTES = 1 << 18
+_CHUNKS_JOINED = 64
 
 
-def _wrapped(column: Any, pieces: list[tuple[Any, Any]]) -> Any:
-    if is_from(type(column), "polars"):
-        polars = importlib.import_module("polars")
-        parts = [polars.Series(column.name, result) for result, _ in pieces]
-        for k, (_, is_null) in enumerate(pieces):
-            if is_null is not None and is_null.any():
-                kept = polars.when(polars.Series(~is_null)).then(parts[k])
-                parts[k] = polars.select(kept.alias(column.name)).to_series()
-        return polars.concat(parts, rechunk=False)
+def _is_polars(column: Any) -> bool:
+    return is_from(type(column), "polars")
+
+
+def _as_one_chunk(column: Any) -> Any:
+    if _is_polars(column):
+        return column.rechunk()
+    if hasattr(column, "__arrow_c_array__"):
+        return column
     pyarrow = importlib.import_module("pyarrow")
-    parts = [pyarrow.array(result, mask=is_null) for result, is_null in pieces]
-    if not hasattr(column, "__arrow_c_array__"):
+    chunks = column if isinstance(column, pyarrow.ChunkedArray) else pyarrow.chunked_array(column)
+    return chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
+
+
+def _chunk_count(column: Any) -> int:
+    """0 where the column does not say."""
+    if hasattr(column, "n_chunks") and _is_polars(column):
+        return int(column.n_chunks())
+    return int(getattr(column, "num_chunks", 0))
+
+
+def _in_larger_chunks(column: Any) -> Iterator[Any]:
+    step = -(-len(column) * _CHUNKS_JOINED // _chunk_count(column))
+    for first in range(0, len(column), max(step, 1)):
+        part = column.slice(first, step)
+        size = part.estimated_size() if _is_polars(part) else part.nbytes
+        yield _as_one_chunk(part) if size < _SMALL_CHUNK_BYTES * _chunk_count(part) else part
+
+
+def _trees_of(request: Request, name: str, column: Any) -> Iterator[Tree]:
+    """There is at least one, so that a result's type can be found."""
+    if not _arrow.is_arrow(type(column)):
+        raise TypeError(f"{name} must be an Arrow list column, as the first input is")
+    kind, chunks = _arrow.opened(column)
+    try:
+        nothing = tree_of(kind, nothing_of(kind))
+    except TypeError as error:
+        raise TypeError(f"{name}: {error}, not {_arrow.described(column, kind)}") from None
+    if any(axis_of(request, leaf).number in (0, None) for leaf in leaves_of(nothing)):
+        chunks = _arrow.opened(_as_one_chunk(column))[1]
+    elif _chunk_count(column) > 1:
+        chunks = (chunk for part in _in_larger_chunks(column) for chunk in _arrow.opened(part)[1])
+    chunk = None
+    for chunk in chunks:
+        yield tree_of(kind, chunk)
+    if chunk is None:
+        yield nothing
+
+
+def _length(tree: Tree) -> int:
+    return int(next(leaves_of(tree)).length)
+
+
+def _in_step(streams: dict[str, Iterator[Tree]]) -> Iterator[dict[str, Tree]]:
+    """Cuts all columns wherever one has the end of a chunk."""
+    heads = {name: next(stream) for name, stream in streams.items()}
+    while len(heads) == len(streams):
+        length = min(map(_length, heads.values()))
+        yield {name: cut(tree, 0, length) for name, tree in heads.items()}
+        for name, tree in list(heads.items()):
+            if length < _length(tree):
+                heads[name] = cut(tree, length, _length(tree))
+            elif (following := next(streams[name], None)) is not None:
+                heads[name] = following
+            else:
+                del heads[name]
+    if any(_length(tree) for name, head in heads.items() for tree in (head, *streams[name])):
+        first, *others = streams
+        raise UnequalListsError(f"{' and '.join(others)} must have as many lists as {first}")
+
+
+def _as_series(name: str, reduction: Reduction) -> list[Any]:
+    """Plain numbers need no PyArrow."""
+    polars = importlib.import_module("polars")
+    if not isinstance(reduction, Result) or reduction.depth > 1 or any(reduction.meanings.values()):
+        return [polars.Series(name, array) for array in BUILDER.build(reduction)]
+    is_null = flat_nulls(reduction.levels, reduction)[1]
+    series = [polars.Series(name, output) for output in reduction.outputs]
+    if is_null is None or not is_null.any():
+        return series
+    when_present = polars.when(polars.Series(~is_null))
+    return [polars.select(when_present.then(own).alias(name)).to_series() for own in series]
+
+
+def _joined(like: Any, parts: list[Any]) -> Any:
+    if _is_polars(like):
+        return importlib.import_module("polars").concat(parts, rechunk=False)
+    pyarrow = importlib.import_module("pyarrow")
+    if not hasattr(like, "__arrow_c_array__"):
         return pyarrow.chunked_array(parts)
     return parts[0] if len(parts) == 1 else pyarrow.concat_arrays(parts)
 
 
 def reduce_arrow(request: Request) -> list[Any]:
-    per_list = splits_of(request.per_list)
-    reduced = []
-    done = 0
-    for piece in pieces_of(request.inputs):
-        own = slice(done, done + piece.length)
-        done = own.stop
-        _check_lengths(per_list, done, is_last=False)
+    like, columns = request.first_input, request.inputs | given(WHERE, request.lists.where)
+    per_list, done, pieces = splits_of(request.per_list), 0, []
+    for trees in _in_step({name: _trees_of(request, name, c) for name, c in columns.items()}):
+        own = slice(done, done + _length(next(iter(trees.values()))))
+        _check_lengths(per_list, own.stop, is_last=False)
         own_parameters = {
             name: (array[own], None if present is None else present[own])
             for name, (array, present) in per_list.items()
         }
-        reduced.append(
-            reduce_piece(request, piece.inputs, piece.lists, own_parameters, piece.is_list)
-        )
+        reduction = reduce_trees(request, trees, own_parameters, done)
+        is_series = _is_polars(like)
+        name = getattr(like, "name", "")
+        pieces.append(_as_series(name, reduction) if is_series else BUILDER.build(reduction))
+        done = own.stop
     _check_lengths(per_list, done, is_last=True)
-    return [
-        _wrapped(request.first_input, [(results[k], is_null) for results, is_null in reduced])
-        for k in range(len(reduced[0][0]))
-    ]
+    results = [_joined(like, list(parts)) for parts in zip(*pieces, strict=True)]
+    return results if reduction.depth else [result[0] for result in results]
+
+
+def choose_arrow(request: Request, values: Any) -> Any:
+    columns = {}
+    for name, column in ({"key": request.first_input} | given(WHERE, request.lists.where)).items():
+        if not _arrow.is_arrow(type(column)):
+            raise TypeError(f"{name} must be an Arrow list column, as values is")
+        (columns[name],) = _trees_of(request, name, _as_one_chunk(column))
+    whole = _as_one_chunk(values)
+    whole = (
+        whole.to_arrow() if _is_polars(whole) else importlib.import_module("pyarrow").array(whole)
+    )
+    items, content = items_of(whole, next(leaves_of(columns["key"])).depth)
+    result = choose(request, items, columns)
+    chosen = under(result.levels[1:], taken(content, result.outputs[0]))
+    if _is_polars(values):
+        return importlib.import_module("polars").Series(values.name, chosen)
+    return _joined(values, [chosen])
 
 
 def _check_lengths(per_list: dict[str, tuple[Any, Any]], lists: int, *, is_last: bool) -> None:

@@ -1,4 +1,4 @@
-"""Awkward arrays of one level of lists, reduced to an Awkward array."""
+"""Direct calls on Awkward arrays."""
 
 from __future__ import annotations
 
@@ -6,78 +6,87 @@ from typing import Any
 
 import awkward as ak
 
-from ._awkward_layout import lists_of, loaded, masked
-from ._flat import reduce_piece
-from ._libraries import library_of
-from ._nulls import Split, is_awkward, split_nulls
-from ._request import Lists, Request
+from ._awkward_layout import column_of, items_of, layout_of, tree_of, under
+from ._descent import UnequalListsError
+from ._flat import splits_of
+from ._kernels import BUILT_IN
+from ._levels import Level
+from ._nested import WHERE, Result
+from ._request import Request
+from ._trees import Builder, Reduction, choose, reduce_trees
+
+_AXIS_NAMES = "__named_axis__"  # the key in an array's attrs
 
 
-def _of_real_lists(given: Any, name: str, is_list: Any) -> tuple[Any, Any]:
-    """A parameter with a number for each list, less those of the null lists."""
-    array, present = split_nulls(given, name)
-    if is_list is None:
-        return array, present
-    array = library_of(array).tidy(array, name)
-    if array.shape != is_list.shape:
-        raise ValueError(f"{name} has shape {array.shape}, but needs one number per list")
-    return array[is_list], None if present is None else present[is_list]
+def _output(levels: list[Level], result: Result, k: int) -> Any:
+    values, meaning = result.outputs[k], result.meanings.get(k)
+    return layout_of(levels, values.view(meaning.type) if meaning else values, result)
 
 
-def _same(a: Any, b: Any) -> bool:
-    """Either may be None."""
-    return a is b or (a is not None and b is not None and a.shape == b.shape and (a == b).all())
+def _records(fields: dict[str, Any], is_tuple: bool) -> Any:
+    return ak.contents.RecordArray(list(fields.values()), None if is_tuple else list(fields))
 
 
-def _on_one_index(arrays: list[Any], may_wait: bool) -> tuple[list[Split], Lists, Any] | None:
-    """The values of each array, if they are laid out alike, as the fields of one record are."""
-    values, lists, is_list = lists_of(arrays[0], may_wait=may_wait)
-    columns = [(values, lists.where)]
-    lists.where = None
-    for array in arrays[1:]:
-        if not isinstance(array, ak.Array) or array.ndim != arrays[0].ndim:
-            return None
-        other_values, other_lists, is_other_list = lists_of(array, may_wait=may_wait)
-        ours = is_list, lists.offsets, lists.starts, lists.stops
-        theirs = is_other_list, other_lists.offsets, other_lists.starts, other_lists.stops
-        if len(other_values) != len(values) or not all(map(_same, ours, theirs)):
-            return None
-        columns.append((other_values, other_lists.where))
-    return columns, lists, is_list
+_BUILDER = Builder(_output, _records, under)
 
 
-def _broadcast(names: list[str], arrays: list[Any]) -> list[Any]:
-    try:
-        return [ak.to_packed(array) for array in ak.broadcast_arrays(*arrays)]
-    except ValueError as error:
-        raise ValueError(f"the lists of {' and '.join(names)} must have equal lengths") from error
+def _attrs_after(array: Any, axis: int | None, keepdims: bool) -> dict[str, Any]:
+    """The array's attrs, less the name of an axis that is gone."""
+    attrs = dict(array.attrs)
+    if not keepdims and (names := attrs.pop(_AXIS_NAMES, None)) and axis is not None:
+        gone = axis % array.ndim
+        places = {name: place % array.ndim for name, place in names.items()}
+        attrs[_AXIS_NAMES] = {n: at - (at > gone) for n, at in places.items() if at != gone}
+    return attrs
+
+
+def _arrays_of(request: Request) -> dict[str, Any]:
+    first, *others = request.inputs
+    arrays = {first: ak.Array(request.first_input)}
+    arrays |= {name: request.inputs[name] for name in others}
+    if request.lists.where is not None:
+        where = ak.Array(request.lists.where)
+        if where.ndim < arrays[first].ndim:  # then it makes whole lists null
+            arrays[first] = ak.mask(arrays[first], ak.fill_none(where, False, axis=-1))
+        else:
+            arrays[WHERE] = where
+    return arrays
+
+
+def _reduced(request: Request, arrays: dict[str, Any]) -> Reduction:
+    reads_values = request.reduction != "count" or request.table is not BUILT_IN
+    trees = {}
+    for name, array in arrays.items():
+        if not isinstance(array, ak.Array):
+            raise UnequalListsError(f"{name} must have the lists of the first input")
+        trees[name] = tree_of(array.layout, reads_values=reads_values or name == WHERE)
+    return reduce_trees(request, trees, splits_of(request.per_list))
 
 
 def reduce_awkward(request: Request) -> list[Any]:
-    names, may_wait = list(request.inputs), request.options.check
-    arrays = [loaded(a) if is_awkward(type(a)) else a for a in request.inputs.values()]
-    if request.lists.where is not None:
-        arrays[0] = masked(arrays[0], request.lists.where)
-    # Null lists are left out, and put back afterwards.
-    if (aligned := _on_one_index(arrays, may_wait)) is None:
-        arrays = _broadcast(names, arrays)
-        aligned = _on_one_index(arrays, may_wait)
-        assert aligned is not None
-    columns, lists, is_list = aligned
-    per_list = {name: _of_real_lists(a, name, is_list) for name, a in request.per_list.items()}
-    inputs = dict(zip(names, columns, strict=True))
-    results, is_null = reduce_piece(request, inputs, lists, per_list)
+    arrays = _arrays_of(request)
+    first = next(iter(arrays.values()))
+    try:
+        reduction = _reduced(request, arrays)
+    except UnequalListsError as error:
+        try:
+            arrays = dict(zip(arrays, ak.broadcast_arrays(*arrays.values()), strict=True))
+        except ValueError:
+            raise error from None
+        reduction = _reduced(request, arrays)
+    attrs = _attrs_after(first, request.lists.axis, request.lists.keepdims)
+    results = [ak.Array(r, behavior=first.behavior, attrs=attrs) for r in _BUILDER.build(reduction)]
+    return results if reduction.depth else [result[0] for result in results]
 
-    def wrapped(result: Any) -> Any:
-        content = ak.contents.NumpyArray(result)
-        if is_null is not None:
-            mask = ak.index.Index8(is_null.view("int8"))
-            content = ak.contents.ByteMaskedArray(mask, content, valid_when=False)
-        if is_list is not None:
-            index = ak.index.Index64(is_list.cumsum(dtype="int64") * is_list - 1)
-            content = ak.contents.IndexedOptionArray.simplified(index, content)
-        elif any(array.layout.is_option for array in arrays):
-            content = ak.contents.UnmaskedArray.simplified(content)
-        return ak.Array(content)
 
-    return [wrapped(result) for result in results]
+def choose_awkward(request: Request, values: Any) -> Any:
+    values = ak.Array(values)
+    given = {"key": request.first_input, WHERE: request.lists.where}
+    columns = {n: column_of(ak.to_layout(a)) for n, a in given.items() if a is not None}
+    depth = columns["key"].depth
+    items, content = items_of(values.layout, depth)
+    result = choose(request, items, columns)
+    chosen = ak.contents.IndexedOptionArray.simplified(ak.index.Index64(result.outputs[0]), content)
+    attrs = _attrs_after(values, depth - 1, False)
+    layout = under(result.levels[1:], chosen, result.xp)
+    return ak.Array(layout, behavior=values.behavior, attrs=attrs)

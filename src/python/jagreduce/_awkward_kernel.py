@@ -72,7 +72,10 @@ class AwkwardKernel:
         out, *arguments = map(materialized, given)
         extra: Any = arguments.pop() if self._extra else None
         if self._extra in ("identity", "power"):
-            extra = self._types[-1](extra).value  # wraps or refuses as Awkward's own call does
+            try:
+                extra = self._types[-1](extra).value  # wraps or refuses as Awkward's own call does
+            except TypeError as error:
+                raise ctypes.ArgumentError(f"argument {len(given)}: TypeError: {error}") from None
         power = extra if self._extra == "power" else 0
         reduction = self._negative if power and power < 0 else self._reduction
         kernel = kernel_for(0, reduction, self._values, DTYPES[self._result], False)

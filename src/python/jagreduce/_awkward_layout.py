@@ -1,131 +1,157 @@
-"""The buffers of an Awkward array of numbers, or of one level of lists, on either backend."""
+"""From Awkward's layouts to columns, and from results back to layouts, on either backend."""
 
 from __future__ import annotations
 
+import importlib
 from typing import Any
 
 import awkward as ak
+import numpy as np
 
-from ._request import Lists
+from ._descent import index_of_present
+from ._levels import Column, Dimension, Fields, Leaf, Level, Mask, Meaning, both, root_of
+from ._nested import Result
 
-_MEAN_LENGTH_WORTH_TRIMMING = 64  # above it, the values outweigh a look at the offsets
-
-
-def loaded(array: Any) -> Any:
-    if ak.backend(array) not in ("cpu", "cuda"):
-        raise TypeError(f"the array is on Awkward's {ak.backend(array)} backend, not cpu or cuda")
-    array = ak.Array(array)
-    return ak.materialize(array) if hasattr(ak, "materialize") else array
+_contents = ak.contents
+_MEANINGS = {"M": "timestamp", "m": "duration"}
 
 
-def _bare(layout: Any) -> Any:
-    """Without an option type that cannot hold a null, which ak.from_arrow puts on every level."""
-    return layout.content if isinstance(layout, ak.contents.UnmaskedArray) else layout
+def _buffer(array: Any) -> Any:
+    """Loads a virtual array."""
+    if type(array) is not np.ndarray:
+        array = array.materialize() if hasattr(array, "materialize") else array
+        if not hasattr(array, "flags"):
+            raise TypeError("a buffer of the array is a placeholder, which holds no data")
+    return array
 
 
-def masked(array: Any, where: Any) -> Any:
-    """ak.mask, where a null condition excludes its value."""
+def _selection(layout: Any) -> dict[str, Any]:
+    """The keywords of a Level, for a layout that chooses among the entries of its content."""
+    chosen = {"is_option": layout.is_option, "stored": layout.length}
+    if layout.is_indexed:
+        return {**chosen, "index": _buffer(layout.index.data), "stored": layout.content.length}
+    if isinstance(layout, _contents.UnmaskedArray):
+        return chosen
+    is_bitmap = isinstance(layout, _contents.BitMaskedArray)
+    if is_bitmap and not layout.lsb_order:
+        layout, is_bitmap = layout.to_ByteMaskedArray(), False
+    mask = Mask(_buffer(layout.mask.data), layout.valid_when, 0 if is_bitmap else None)
+    return {**chosen, "mask": mask}
 
-    def prepared(given: Any) -> Any:
-        layout = _bare(ak.to_packed(given, highlevel=False))
-        if layout.is_list:
-            return layout.copy(content=_bare(layout.content))
-        if layout.is_option and layout.content.is_list:
-            return layout.copy(content=prepared(layout.content))
-        return layout
 
-    condition = ak.fill_none(prepared(ak.Array(where)), False, axis=-1)
-    return ak.mask(prepared(array), condition)
+def _dimension(lists: Any, chosen: dict[str, Any]) -> Dimension:
+    if lists.is_regular:
+        return Dimension(size=lists.size, **chosen)
+    if isinstance(lists, _contents.ListOffsetArray):
+        return Dimension(offsets=_buffer(lists.offsets.data), **chosen)
+    starts = _buffer(lists.starts.data)
+    return Dimension(starts=starts, stops=_buffer(lists.stops.data)[: len(starts)], **chosen)
 
 
-def numbers_of(content: Any) -> tuple[Any, Any] | None:
-    """The values, and which are present or None. None for anything but numbers."""
-    content, present = _bare(content), None
-    if content.is_option:
-        present = content.mask_as_bool(True)
-        if not content.is_indexed:
-            content = content.content[: content.length]
-        elif content.content.length:
-            index = ak.index.Index64(content.index.data.astype("int64") * present)
-            content = ak.contents.IndexedArray(index, content.content)
-        else:  # every value is missing, so any will do
-            nothing = numbers_of(content.content)
-            return None if nothing is None else (present.astype(nothing[0].dtype), present)
-    if content.is_indexed:
-        content = content.project()
+def _is_list(layout: Any) -> bool:
+    return layout.is_list and layout.parameter("__array__") not in ("string", "bytestring")
+
+
+def _namespace(layout: Any) -> Any:
+    if (backend := layout.backend.name) not in ("cpu", "cuda"):
+        raise TypeError(f"the array is on Awkward's {backend} backend, not cpu or cuda")
+    return np if backend == "cpu" else importlib.import_module("cupy")
+
+
+def _opened(layout: Any, depth: int = -1) -> tuple[list[Dimension], dict[str, Any], Any]:
+    """The dimensions, up to `depth` of them, and the selection and content of what they hold."""
+    dimensions = [root_of(layout.length)]
+    while len(dimensions) != depth:
+        if layout.is_option or layout.is_indexed:
+            chosen, layout = _selection(layout), layout.content
+        else:
+            chosen = {"stored": layout.length}
+        if layout.is_numpy and layout.inner_shape:
+            layout = layout.to_RegularArray()
+        if not _is_list(layout):
+            return dimensions, chosen, layout
+        dimensions.append(_dimension(layout, chosen))
+        layout = layout.content
+    return dimensions, {"stored": layout.length}, layout
+
+
+def column_of(layout: Any, *, reads_values: bool = True) -> Column:
+    """Without `reads_values`, the values are not loaded, and arbitrary bytes stand for them."""
+    xp = _namespace(layout)
+    dimensions, chosen, content = _opened(layout)
     if content.is_unknown:
-        content = content.to_NumpyArray("float64")
-    return (content.data, present) if content.is_numpy and content.data.ndim == 1 else None
+        return Column(dimensions, Leaf(values=xp.zeros(0), **chosen), xp)
+    if not content.is_numpy:
+        raise TypeError(f"expected lists of numbers, not {layout.form.type}")
+    if not reads_values:
+        return Column(dimensions, Leaf(values=xp.empty(content.length, "uint8"), **chosen), xp)
+    values, meaning = _buffer(content.data)[: chosen["stored"]], None
+    if values.dtype.kind in _MEANINGS:
+        values, meaning = values.view("int64"), Meaning(_MEANINGS[values.dtype.kind], values.dtype)
+    return Column(dimensions, Leaf(values=values, meaning=meaning, **chosen), xp)
+
+
+def tree_of(layout: Any, *, reads_values: bool = True) -> Column | Fields:
+    if layout.is_union or not layout.fields:
+        return column_of(layout, reads_values=reads_values)
+    fields = {name: tree_of(layout[name], reads_values=reads_values) for name in layout.fields}
+    return Fields(layout.purelist_depth, fields, layout.is_tuple)
+
+
+def items_of(layout: Any, depth: int) -> tuple[Column, Any]:
+    """The first `depth` dimensions over a leaf that is never read, and the layout that they hold."""
+    xp = _namespace(layout)
+    dimensions, chosen, content = _opened(layout, depth)
+    return Column(dimensions, Leaf(values=xp.empty(0), **chosen), xp), content
 
 
 def flat_column(array: Any, name: str) -> tuple[Any, Any]:
-    array = loaded(array)
-    if (numbers := numbers_of(array.layout)) is None:
+    array = ak.Array(array)
+    leaf = column_of(array.layout).leaf if array.ndim == 1 and not array.fields else None
+    if leaf is None or leaf.meaning is not None:
         raise TypeError(f"{name} must be a flat array of numbers, not {array.type}")
-    return numbers
+    return leaf.read(slice(0, leaf.length))
 
 
-def _range_of(content: Any, first: int, last: int) -> tuple[Any, int]:
-    """Entries up to `last`, from `first` or a little before it, and where they begin."""
-    if not isinstance(content, ak.contents.BitMaskedArray):
-        return content[first:last], first
-    # Awkward's own slice would unpack every bit.
-    first -= first % 8
-    mask = content.mask[first // 8 : (last + 7) // 8]
-    return content.copy(mask=mask, content=content.content[first:last], length=last - first), first
+def _with_nulls(content: Any, level: Level, xp: Any, as_awkward_does: bool) -> Any:
+    index = level.index
+    if level.mask is not None and as_awkward_does:
+        index = index_of_present(level.mask.data, xp)
+    elif level.mask is not None:
+        mask = ak.index.Index8(level.mask.data.view("int8"))
+        return _contents.ByteMaskedArray.simplified(mask, content, valid_when=True)
+    if index is not None:
+        return _contents.IndexedOptionArray.simplified(ak.index.Index64(index), content)
+    is_kept = level.is_option and not as_awkward_does
+    return _contents.UnmaskedArray.simplified(content) if is_kept else content
 
 
-def _trimmed(lists: Any) -> Any:
-    """The same lists over little more content than they hold. A bad index stays, to be reported."""
-    available = lists.content.length
-    if isinstance(lists, ak.contents.ListOffsetArray):
-        offsets = lists.offsets.data
-        first, last = int(offsets[0]), int(offsets[-1])
-        if not 0 <= first <= last <= available or last - first == available:
-            return lists
-        content, first = _range_of(lists.content, first, last)
-        return lists.copy(offsets=ak.index.Index(offsets - first), content=content)
+def under(levels: list[Level], content: Any, xp: Any, *, as_awkward_does: bool = False) -> Any:
+    """`as_awkward_does` gives the very classes that Awkward's reducers would."""
 
-    starts = lists.starts.data.astype("int64")
-    sizes = lists.stops.data[: lists.length] - starts
-    starts *= sizes != 0
-    is_valid = ((starts >= 0) & (sizes >= 0) & (starts + sizes <= available)).all()
-    if not is_valid or 2 * int(sizes.sum()) >= available:
-        return lists
-    last = int((starts + sizes).max()) if lists.length else 0
-    content, first = _range_of(lists.content, int(starts[sizes != 0].min()) if last else 0, last)
-    starts -= first * (sizes != 0)
-    bounds = (ak.index.Index64(starts), ak.index.Index64(starts + sizes))
-    return ak.contents.ListArray(*bounds, content).to_ListOffsetArray64(True)
+    def index(entries: Any) -> Any:
+        return ak.index.Index64(entries.astype("int64", copy=False))
+
+    for level in reversed(levels):
+        if isinstance(level, Dimension):
+            if level.size is not None:
+                content = _contents.RegularArray(content, level.size, level.stored)
+            elif level.is_contiguous:
+                content = _contents.ListOffsetArray(index(level.offsets), content)
+            else:
+                content = _contents.ListArray(index(level.starts), index(level.stops), content)
+        content = _with_nulls(content, level, xp, as_awkward_does)
+    return content
 
 
-def lists_of(array: Any, *, may_wait: bool) -> tuple[Any, Lists, Any]:
-    """The values and index of the lists that are not null, and which those are or None."""
-    layout = _bare(array.layout)
-    is_list = layout.mask_as_bool(True) if layout.is_option else None
-    if layout.is_option or layout.is_indexed:
-        layout = layout.project()
-    if layout.is_numpy:
-        layout = layout.to_RegularArray()
-    if not layout.is_list or layout.parameter("__array__") in ("string", "bytestring"):
-        raise TypeError(f"expected lists of numbers, not {array.type}")
-    if layout.is_regular:
-        layout = layout.to_ListOffsetArray64()
-
-    # A slice shares its content with the array that it was cut from, and must not pay for all of
-    # it. The CPU kernels see to that themselves, where they can read the content in place.
-    content = _bare(layout.content)
-    in_place = content.is_numpy and content.is_contiguous
-    if not in_place or (
-        may_wait
-        and ak.backend(array) == "cuda"
-        and content.length > _MEAN_LENGTH_WORTH_TRIMMING * layout.length
-    ):
-        layout = _trimmed(layout)
-    if (numbers := numbers_of(layout.content)) is None:
-        raise TypeError(f"expected one level of lists of numbers, not {array.type}")
-    values, present = numbers
-    if isinstance(layout, ak.contents.ListOffsetArray):
-        return values, Lists(offsets=layout.offsets.data, where=present), is_list
-    stops = layout.stops.data[: layout.length]
-    return values, Lists(starts=layout.starts.data, stops=stops, where=present), is_list
+def layout_of(
+    levels: list[Level], values: Any, result: Result, *, as_awkward_does: bool = False
+) -> Any:
+    """One output of a result, under some of its levels."""
+    content, is_null = _contents.NumpyArray(values), result.is_null
+    if is_null is not None and levels and type(levels[-1]) is Level and levels[-1].mask:
+        present = both(levels[-1].mask.data, ~is_null)
+        levels = [*levels[:-1], Level(stored=len(present), mask=Mask(present), is_option=True)]
+    elif is_null is not None:
+        content = _contents.ByteMaskedArray(ak.index.Index8(is_null.view("int8")), content, False)
+    return under(levels, content, result.xp, as_awkward_does=as_awkward_does)

@@ -6,6 +6,7 @@ from typing import Any
 
 from ._arrow import is_arrow
 from ._arrow_column import reduce_arrow
+from ._expressions import is_expression, reduce_expression
 from ._flat import reduce_flat
 from ._nulls import is_awkward
 from ._plain import reduce_plain
@@ -22,18 +23,16 @@ def reduce(request: Request) -> Any:
 def _reduce_column(request: Request) -> list[Any]:
     kind, lists, options = type(request.first_input), request.lists, request.options
     awkward = is_awkward(kind)
-    if not awkward and not is_arrow(kind):
+    if not awkward and not is_arrow(kind) and not is_expression(request.first_input):
         raise TypeError(
             f"give an index ({INDEXES}), or pass an Awkward array or an Arrow list column"
         )
     for name, is_given in {
         "length": lists.length is not None,
         "ascending": truth(lists.ascending, "ascending"),
-        "where": lists.where is not None and not awkward,
         "where_bit_offset": lists.where_bit_offset is not None,
         "gather": lists.gather is not None,
         "groups": lists.groups is not None,
-        "axis": lists.axis != -1,
         "out": options.out is not None,
         "return_empty": truth(options.return_empty, "return_empty"),
         "stream": options.stream is not None,
@@ -42,6 +41,8 @@ def _reduce_column(request: Request) -> list[Any]:
             raise TypeError(f"{name}= does not apply to a {kind.__name__} of lists")
     if options.positions == "global":
         raise TypeError("global positions need flat values and an index")
+    if is_expression(request.first_input):
+        return reduce_expression(request, reduce_arrow)
     if not awkward:
         return reduce_arrow(request)
     from ._awkward_column import reduce_awkward  # noqa: PLC0415 - it imports awkward

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -28,29 +28,32 @@ def splits_of(columns: dict[str, Any]) -> Splits:
     return {name: split_nulls(column, name) for name, column in columns.items()} if columns else {}
 
 
+@dataclass(slots=True)
+class Reduced:
+    outputs: list[Any]
+    positions: list[int]  # which of the outputs hold positions
+    is_empty: Any  # each of these is None unless the call has asked for it
+    is_null: Any
+    offsets: Any  # of the groups' results
+
+
 def reduce_flat(request: Request) -> list[Any]:
-    return _run(request, splits_of(request.inputs), splits_of(request.per_list))[0]
+    if request.lists.keepdims is not False and truth(request.lists.keepdims, "keepdims"):
+        raise TypeError("keepdims= needs an Awkward array or an Arrow column, and no index")
+    reduced = reduce_splits(request, splits_of(request.inputs), splits_of(request.per_list))
+    extras = [extra for extra in (reduced.is_empty, reduced.offsets) if extra is not None]
+    return reduced.outputs + extras
 
 
-def reduce_piece(
-    request: Request, inputs: Splits, lists: Lists, per_list: Splits, is_list: Any = None
-) -> tuple[list[Any], Any]:
-    """Reduces part of a column. Returns the results, and a mask of the null ones or None."""
-    piece = replace(request, lists=lists)
-    results, is_null = _run(piece, inputs, per_list, is_list, wants_nulls=True)
-    if is_list is None:
-        return results, is_null
-    return results, ~is_list if is_null is None else is_null | ~is_list
-
-
-def _run(
+def reduce_splits(
     request: Request,
     inputs: Splits,
     per_list: Splits,
     is_list: Any = None,
     *,
     wants_nulls: bool = False,
-) -> tuple[list[Any], Any]:
+) -> Reduced:
+    """The request's own arrays are not read. A null list needs no parameter of `per_list`."""
     lists, options = request.lists, request.options
     kind, index = lists.index()
     threads = 0 if options.threads is None else thread_count(options.threads)
@@ -70,7 +73,7 @@ def _run(
         results.wants_null = (
             wants_nulls and kernel.flags & EMPTY_IS_NULL != 0 and "initial" not in request.numbers
         )
-        extras = _set_across(call, space, lists.groups) if is_across else []
+        offsets = _set_across(call, space, lists.groups) if is_across else None
         index = {**index, "gather": lists.gather, "groups": lists.groups}
         try:
             if is_across:
@@ -82,27 +85,25 @@ def _run(
     for name, (_, has_value) in per_list.items():
         if has_value is not None:
             _refuse_needed_nulls(name, has_value, results.is_empty, is_list)
-    made = [
-        *(results.outputs if options.out is None else []),
-        *[results.is_empty] * wants_empty,
-        *extras,
-    ]
+    outputs, extras = results.outputs, [results.is_empty if wants_empty else None, offsets]
     if space.home is not NUMPY:
         sources = [array for array, _ in (*inputs.values(), *per_list.values())]
         sources += [*index.values(), lists.where, *request.numbers.values()]
-        made = [space.home.finish(result, sources) for result in made]
-    return made if options.out is None else results.outputs + made, results.is_null
+        extras = [None if made is None else space.home.finish(made, sources) for made in extras]
+        if options.out is None:
+            outputs = [space.home.finish(made, sources) for made in outputs]
+    return Reduced(outputs, results.positions, extras[0], results.is_null, extras[1])
 
 
-def _set_across(call: _core.Call, space: Workspace, groups: Any) -> list[Any]:
+def _set_across(call: _core.Call, space: Workspace, groups: Any) -> Any:
     """Returns the offsets of the groups' results, if there are groups."""
     if groups is None:
         call.set_across(None, None)
-        return []
+        return None
     ((_, view),) = read_entries(space, {"groups": groups})
     offsets, offsets_view = space.new(view.length, INT64)
     call.set_across(view, offsets_view)
-    return [offsets]
+    return offsets
 
 
 def _read_inputs(space: Workspace, inputs: Splits) -> tuple[list[_core.View], tuple[int, ...]]:
@@ -139,7 +140,7 @@ def _start_call(
     kernel = kernel_for(
         request.table.address(space.gpu),
         request.reduction,
-        functools.reduce(_core.promote, [view.dtype for view in views]),
+        options.values_dtype or functools.reduce(_core.promote, [view.dtype for view in views]),
         0 if options.dtype is None else dtype_code(options.dtype),
         is_second_choice(options.nan, "nan", "skip", "propagate"),
     )

@@ -22,6 +22,7 @@ def _index_of(lists: Lists) -> tuple[int, Any] | None:
         and lists.where is lists.where_bit_offset is None
         and type(lists.axis) is int
         and lists.axis == -1
+        and lists.keepdims is False
     ):
         return None
     if lists.parents is lists.length is None and lists.ascending is False:

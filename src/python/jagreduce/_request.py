@@ -28,6 +28,7 @@ class Lists:
     gather: Any = None
     axis: Any = -1
     groups: Any = None
+    keepdims: Any = False
 
     def has_index(self) -> bool:
         return not (
@@ -91,6 +92,7 @@ class Options:
     dtype: Any = None
     positions: str = "local"
     returns: dict[str, Any] | None = None  # the return_<output> keywords
+    values_dtype: int = 0  # what the inputs are converted to, in place of their promoted dtype
 
 
 @dataclass(slots=True)

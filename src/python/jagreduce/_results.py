@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._constants import BOOL, DTYPE_NAMES, FLOAT64, HALVES, INT64, UINT64
+from ._constants import BOOL, DTYPE_NAMES, FLOAT64, HALVES, INT64, IS_POSITION, UINT64
 from ._errors import OutputTooShortError
 from ._kernels import Kernel, Slot
 from ._request import Options, truth
@@ -42,6 +42,10 @@ class Results:
         self.is_null: Any = None
         if options.out is not None:
             self._take_out(options.out)
+
+    @property
+    def positions(self) -> list[int]:
+        return [k for k, slot in enumerate(self._slots) if slot.flags & IS_POSITION]
 
     def set_parameter(self, slot: Slot, given: Any, may_wait: bool) -> None:
         array, view = _per_list_view(self._space, given, slot, may_wait)
@@ -83,6 +87,7 @@ class Results:
         if count < room:
             self.outputs = [output[:count] for output in self.outputs]
             self.is_empty = None if self.is_empty is None else self.is_empty[:count]
+            self.is_null = None if self.is_null is None else self.is_null[:count]
 
     def _take_out(self, out: Any) -> None:
         is_tuple = isinstance(out, tuple)

@@ -1,0 +1,160 @@
+"""Whole calls of Awkward's reducers, from ak.sum to ak.argmax, each as one kernel call.
+
+Whatever would not give Awkward's own answer is declined, by a TypeError or a ValueError that says
+why. Awkward's code then runs, and raises its own errors.
+"""
+
+from __future__ import annotations
+
+import numbers
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import awkward as ak
+import numpy as np
+
+from ._awkward_layout import column_of, layout_of
+from ._flat import Reduced, Splits, reduce_splits
+from ._kernels import BUILT_IN
+from ._levels import Column, Dimension
+from ._nested import Axis, Result, axis_number, reduce_nested
+from ._request import Lists, Options, Request
+
+_NAMES = {
+    "Sum": "sum",
+    "Prod": "prod",
+    "Min": "min",
+    "Max": "max",
+    "ArgMin": "argmin",
+    "ArgMax": "argmax",
+    "Any": "any",
+    "All": "all",
+    "Count": "count",
+    "CountNonzero": "count_nonzero",
+    "SumOfSquares": "sum_of_squares",
+    "SumOfPowers": "sum_of_powers",
+}
+# By the reduction and the dtype's kind: the kernel that has Awkward's quirks.
+_QUIRKS = {
+    ("min", "b"): "all",
+    ("max", "b"): "any",
+    ("min", "c"): "awkward_offsets_complex_min",
+    ("max", "c"): "awkward_offsets_complex_max",
+    ("argmin", "f"): "awkward_argmin",
+    ("argmax", "f"): "awkward_argmax",
+    ("argmin", "c"): "awkward_complex_argmin",
+    ("argmax", "c"): "awkward_complex_argmax",
+}
+_LONGEST_PLAIN_SUM = 32  # up to here the one order is a plain loop
+
+
+@dataclass(slots=True)
+class Call:
+    """A kernel, and what Awkward's caller has asked of it."""
+
+    reduction: str
+    axis: Axis
+    masks: bool  # an empty list gives None
+    options: Options
+    numbers: dict[str, Any] = field(default_factory=dict)
+
+    def on(self, columns: dict[str, Column]) -> Result:
+        return reduce_nested(columns, self.axis, self._run)
+
+    def _run(self, inputs: Splits, lists: Lists, _is_list: Any, is_global: bool) -> Reduced:
+        values, is_single = inputs["x"][0], self.axis.number is None
+        count = len(values if lists.gather is None else lists.gather)
+        if count == 0 and (is_single or len(inputs) > 1):  # the result's shape then has quirks
+            raise ValueError("there are no values")
+        is_float_sum = self.reduction == "sum" and values.dtype.kind in "fc"
+        if is_single and is_float_sum and count <= _LONGEST_PLAIN_SUM:
+            raise TypeError("so few floats keep the bits of the array library's own sum")
+        positions = "global" if is_global and "arg" in self.reduction else "local"
+        options = replace(self.options, return_empty=self.masks, positions=positions)
+        request = Request(BUILT_IN, self.reduction, {}, self.numbers, {}, lists, options)
+        reduced = reduce_splits(request, inputs, {})
+        reduced.is_null = reduced.is_empty
+        return reduced
+
+
+def understood(layout: Any, *, reads_values: bool = True) -> Column:
+    """Looks at the whole layout before it loads any buffer."""
+    node = layout
+    while True:
+        if node.is_record or node.is_union or node.is_unknown:
+            kinds = "records" if node.is_record else "a union" if node.is_union else "no dtype"
+            raise TypeError(f"the array has {kinds}")
+        if parameters := node._parameters:
+            is_kept = node.is_indexed and node.is_option and node.purelist_depth > 1
+            if is_kept or "__array__" in parameters or "__list__" in parameters:
+                raise TypeError(f"the array has the parameters {parameters}")
+        if node.is_numpy:
+            return column_of(layout, reads_values=reads_values)
+        node = node.content
+
+
+def axis_of(axis: int | None, keepdims: Any, depth: int) -> Axis:
+    """Awkward reduces a flat array as it does all values of any other."""
+    number = None if axis is None else axis_number(axis, depth)
+    return Axis(None if depth == 1 else number, bool(keepdims))
+
+
+def extreme_options(column: Column, axis: Axis, threads: int) -> Options:
+    """Awkward leaves the extreme of all values to NumPy or CuPy, where a NaN wins."""
+    kind = column.leaf.values.dtype.kind
+    if axis.number is None and (kind in "bc" or column.leaf.meaning):
+        raise TypeError("the array library has its own rules for the extremes of this dtype")
+    return Options(threads=threads, nan="propagate" if axis.number is None else "skip")
+
+
+def output_of(result: Result, values: Any) -> Any:
+    """A layout, or what Awkward gives for one value."""
+    if result.levels and isinstance(result.levels[0], Dimension):
+        return layout_of(result.levels[1:], values, result, as_awkward_does=True)
+    return layout_of([], values, result)[0]
+
+
+def _call_for(name: str, reducer: Any, column: Column, axis: Axis, threads: int) -> Call:
+    kind, meaning = column.leaf.values.dtype.kind, column.leaf.meaning
+    call = Call(_QUIRKS.get((name, kind), name), axis, False, Options(threads=threads))
+    if meaning and name in ("sum", "prod", "sum_of_squares", "sum_of_powers"):
+        if name != "sum" or meaning.kind != "duration" or axis.number is None:
+            raise TypeError(f"Awkward has its own rules for this reduction of {meaning.type}")
+    elif name == "sum" and kind != "c":
+        call.options.dtype = reducer._dtype
+    elif name == "sum_of_powers":
+        call.numbers["power"] = reducer._n
+    elif name in ("min", "max"):
+        call.options = extreme_options(column, axis, threads)
+        if reducer.initial is not None and kind != "b":
+            wanted = numbers.Real if kind == "f" else numbers.Integral
+            if kind == "c" or not isinstance(reducer.initial, wanted):
+                raise TypeError("initial is not of the values' kind")
+            call.numbers["initial"] = reducer.initial
+        elif kind == "c":
+            call.numbers["initial"] = np.inf if name == "min" else -np.inf
+    return call
+
+
+def reduce(
+    threads: int,
+    /,
+    layout: Any,
+    reducer: Any,
+    axis: Any = -1,
+    mask: Any = True,
+    keepdims: Any = False,
+    behavior: Any = None,  # noqa: ARG001 - it overrides only the reducers of records
+) -> Any:
+    """Stands for awkward._do.reduce."""
+    kind = type(reducer)
+    if kind.__module__ != ak._reducers.__name__ or (name := _NAMES.get(kind.__name__)) is None:
+        raise TypeError(f"the reducer is {kind.__name__}")
+    column = understood(layout, reads_values=name != "count")
+    call = _call_for(name, reducer, column, axis_of(axis, keepdims, column.depth), threads)
+    call.masks = bool(mask)
+    result = call.on({"x": column})
+    (values,) = result.outputs
+    if column.leaf.meaning and name in ("sum", "min", "max"):
+        values = values.view(column.leaf.meaning.type)
+    return output_of(result, values)

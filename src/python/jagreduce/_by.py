@@ -1,0 +1,53 @@
+"""Each list's best element, by a key."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from ._arrow import is_arrow
+from ._arrow_column import choose_arrow
+from ._expressions import is_expression, mapped
+from ._kernels import BUILT_IN
+from ._nulls import is_awkward
+from ._request import Lists, Options, Request, given
+
+
+def min_by(
+    values: Any,
+    key: Any,
+    *,
+    where: Any = None,
+    nan: Literal["skip", "propagate"] = "skip",
+    threads: int | None = None,
+) -> Any:
+    """The element of each list whose key is the least, or null. Elements may be of any type."""
+    return _chosen("argmin", Options(nan=nan, threads=threads), values, key, where)
+
+
+def max_by(
+    values: Any,
+    key: Any,
+    *,
+    where: Any = None,
+    nan: Literal["skip", "propagate"] = "skip",
+    threads: int | None = None,
+) -> Any:
+    """The element of each list whose key is the greatest, or null. Elements may be of any type."""
+    return _chosen("argmax", Options(nan=nan, threads=threads), values, key, where)
+
+
+def _chosen(reduction: str, options: Options, values: Any, key: Any, where: Any = None) -> Any:
+    if is_expression(values):
+        arguments = {"values": values, "key": key} | given("where", where)
+        return mapped(arguments, lambda series: _chosen(reduction, options, **series), by_row=True)
+    request = Request(BUILT_IN, reduction, {"key": key}, {}, {}, Lists(where=where), options)
+    if is_awkward(type(values)):
+        from ._awkward_column import choose_awkward  # noqa: PLC0415 - it imports awkward
+
+        return choose_awkward(request, values)
+    if is_arrow(type(values)):
+        return choose_arrow(request, values)
+    raise TypeError(
+        "values must be an Awkward array or an Arrow list column; for flat values, "
+        f'{reduction} with positions="global" gives the place of each list\'s best'
+    )

@@ -1,0 +1,74 @@
+"""Reductions of timestamps, dates, times, durations and decimals, which kernels see as integers."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ._kernels import BUILT_IN
+from ._levels import Column, Leaf, Meaning, Part
+from ._request import Request
+
+_ORDERED = ("min", "max", "minmax", "argmin", "argmax", "count")
+_AMOUNTS = (*_ORDERED, "sum", "mean", "std", "any", "all", "count_nonzero")
+_ALLOWED = {
+    "date": _ORDERED,
+    "time": _ORDERED,
+    "timestamp": (*_ORDERED, "mean"),
+    "duration": _AMOUNTS,
+    "decimal": (*_AMOUNTS, "var"),
+}
+_NAT = np.iinfo(np.int64).min
+
+
+def meaning_for(request: Request, columns: dict[str, Column]) -> Meaning | None:
+    """That of the one input. Refuses a request that makes no sense for it."""
+    for name, column in columns.items():
+        if (meaning := column.leaf.meaning) is None:
+            continue
+        allowed = _ALLOWED[meaning.kind]
+        if request.table is not BUILT_IN or request.reduction not in allowed or name != "values":
+            raise TypeError(
+                f"{name} holds {meaning.kind}s, for which there are only {', '.join(allowed)}, "
+                "without weights"
+            )
+        if "initial" in request.numbers or request.options.dtype is not None:
+            raise TypeError(f"initial= and dtype= do not apply to {meaning.kind}s")
+        return meaning
+    return None
+
+
+def without_nat(column: Column) -> Column:
+    """NumPy's not-a-time is a missing value."""
+    leaf = column.leaf
+    if leaf.meaning is None or not isinstance(leaf.meaning.type, np.dtype):
+        return column
+
+    def decode(places: Part) -> tuple[Any, Any]:
+        values = leaf.values[places]
+        return values, values != _NAT
+
+    decoded: Leaf = replace(leaf, decode=decode)
+    return Column(column.dimensions, decoded, column.xp)
+
+
+def restored(meaning: Meaning, reduction: str, output: Any) -> tuple[Any, Meaning | None]:
+    """An output that holds no positions, and what it stands for."""
+    if reduction in ("count", "any", "all", "count_nonzero"):
+        return output, None
+    if meaning.kind == "decimal" and reduction in ("mean", "std", "var"):
+        return output / 10.0 ** (meaning.scale * (2 if reduction == "var" else 1)), None
+    if reduction in ("mean", "std"):
+        nearest = np.rint(np.nan_to_num(output)).clip(max=np.nextafter(2.0**63, 0))
+        return nearest.astype("int64"), meaning
+    if meaning.kind == "decimal" and reduction == "sum":
+        return output, replace(meaning, type=f"d:38,{meaning.scale}")
+    return output, meaning
+
+
+def refuse_overflow(wrapped: Any, approximate: Any) -> None:
+    """Of sums of decimals, as int64 and as float64."""
+    if (abs(approximate - wrapped) > 2.0**62).any():
+        raise OverflowError("a sum of decimals does not fit 64 bits; cast the column to float64")

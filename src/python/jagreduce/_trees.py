@@ -1,0 +1,153 @@
+"""Direct calls on nested columns, field by field, and the assembly of their results."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ._descent import UnequalListsError
+from ._flat import Reduced, Splits, reduce_splits
+from ._levels import Column, Dimension, Fields, Level
+from ._meanings import meaning_for, refuse_overflow, restored, without_nat
+from ._nested import Axis, Result, axis_number, choose_by, reduce_nested
+from ._request import Lists, Request, truth, whole_number
+
+Tree = Column | Fields
+Reduction = Result | Fields  # whose fields are reductions
+
+
+def leaves_of(tree: Any) -> Iterator[Any]:
+    if isinstance(tree, Fields):
+        for field in tree.fields.values():
+            yield from leaves_of(field)
+    else:
+        yield tree
+
+
+def cut(tree: Tree, first: int, last: int) -> Tree:
+    if isinstance(tree, Column):
+        return tree.cut(first, last)
+    return replace(tree, fields={name: cut(f, first, last) for name, f in tree.fields.items()})
+
+
+def axis_of(request: Request, column: Column, first_list: int = 0) -> Axis:
+    if column.depth == 1:
+        raise TypeError("expected lists of numbers, not flat ones; those need an index")
+    lists = request.lists
+    number = None
+    if lists.axis is not None:
+        number = axis_number(whole_number(lists.axis, "axis"), column.depth)
+    may_wait = truth(request.options.check, "check")
+    return Axis(number, truth(lists.keepdims, "keepdims"), may_wait, first_list)
+
+
+def _check_depths(columns: dict[str, Any], depth: int) -> None:
+    for name, column in columns.items():
+        if isinstance(column, Fields):
+            raise TypeError(f"{name} has records, so the first input needs the same fields")
+        if column.depth != depth:
+            raise UnequalListsError(f"{name} has {column.depth} dimensions, but needs {depth}")
+
+
+def _field_of(tree: Tree, name: str, field: str) -> Tree:
+    """An input without fields goes with every field of the first."""
+    if isinstance(tree, Column):
+        return tree
+    if field not in tree.fields:
+        raise TypeError(f"{name} has no field {field!r}")
+    own: Tree = tree.fields[field]
+    return own
+
+
+def reduce_trees(
+    request: Request, trees: dict[str, Tree], per_list: Splits, first_list: int = 0
+) -> Reduction:
+    """`trees` are the inputs, and any condition."""
+    first = next(iter(trees.values()))
+    if isinstance(first, Column):
+        return _reduce_columns(request, trees, per_list, axis_of(request, first, first_list))
+    fields = {}
+    for field in first.fields:
+        try:
+            own = {name: _field_of(tree, name, field) for name, tree in trees.items()}
+            fields[field] = reduce_trees(request, own, per_list, first_list)
+        except TypeError as error:
+            raise TypeError(f"field {field!r}: {error}") from None
+    axes = [axis_of(request, column) for column in leaves_of(first)]
+    return Fields(min(_depth_after(axis, first.depth) for axis in axes), fields, first.is_tuple)
+
+
+def _depth_after(axis: Axis, depth: int) -> int:
+    """How many of the first `depth` dimensions are left."""
+    if axis.keepdims:
+        return depth
+    return 0 if axis.number is None else depth - (axis.number < depth)
+
+
+def _reduce_columns(
+    request: Request, columns: dict[str, Any], per_list: Splits, axis: Axis
+) -> Result:
+    depth = next(iter(columns.values())).depth
+    _check_depths(columns, depth)
+    if per_list and (depth, axis.number) != (2, 1):
+        raise TypeError(f"{next(iter(per_list))}= needs one level of lists, and axis=-1")
+    meaning = meaning_for(request, columns)
+    positions: list[int] = []
+
+    def run(inputs: Splits, lists: Lists, is_list: Any, is_global: bool) -> Reduced:
+        options = replace(request.options, positions="global") if is_global else request.options
+        own = replace(request, lists=lists, options=options)
+        reduced = reduce_splits(own, inputs, per_list, is_list, wants_nulls=True)
+        if meaning and (meaning.kind, request.reduction) == ("decimal", "sum"):
+            own.options = replace(options, dtype="float64")
+            refuse_overflow(reduced.outputs[0], reduce_splits(own, inputs, {}).outputs[0])
+        positions[:] = reduced.positions
+        return reduced
+
+    result = reduce_nested({name: without_nat(c) for name, c in columns.items()}, axis, run)
+    for k, output in enumerate(result.outputs):
+        if meaning and k not in positions:
+            result.outputs[k], result.meanings[k] = restored(meaning, request.reduction, output)
+    return result
+
+
+def choose(request: Request, items: Column, columns: dict[str, Any]) -> Result:
+    """`request` is for argmin or argmax of the column "key"."""
+    _check_depths(columns, items.depth)
+
+    def run(inputs: Splits, lists: Lists, _is_list: Any, _is_global: bool) -> Reduced:
+        options = replace(request.options, positions="global")
+        return reduce_splits(replace(request, lists=lists, options=options), inputs, {})
+
+    keys = {name: without_nat(column) for name, column in columns.items()}
+    return choose_by(items, keys, axis_of(request, items), run)
+
+
+@dataclass(slots=True)
+class Builder:
+    """How one library makes its arrays."""
+
+    output: Callable[[list[Level], Result, int], Any]  # one output of a result, under some levels
+    records: Callable[[dict[str, Any], bool], Any]  # of fields, and whether they are a tuple's
+    under: Callable[[list[Level], Any, Any], Any]  # an array under some levels, with NumPy or CuPy
+
+    def build(self, reduction: Reduction) -> list[Any]:
+        """An array for each output. Where the result has no dimension, it has that one entry."""
+        count = len(next(leaves_of(reduction)).outputs)
+        return [self._built(reduction, k, min(reduction.depth, 1)) for k in range(count)]
+
+    def _built(self, reduction: Reduction, k: int, skipped: int) -> Any:
+        result = next(leaves_of(reduction))
+        first = _place_after(result.levels, skipped)
+        if isinstance(reduction, Result):
+            return self.output(result.levels[first:], result, k)
+        depth = reduction.depth
+        fields = {name: self._built(field, k, depth) for name, field in reduction.fields.items()}
+        shared = result.levels[first : _place_after(result.levels, depth)]
+        return self.under(shared, self.records(fields, reduction.is_tuple), result.xp)
+
+
+def _place_after(levels: list[Level], dimensions: int) -> int:
+    places = [k + 1 for k, level in enumerate(levels) if isinstance(level, Dimension)]
+    return [0, *places][dimensions]
