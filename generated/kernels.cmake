@@ -437,6 +437,7 @@ set(JAGREDUCE_KERNELS
   awkward_moment-float32
   awkward_moment-float64
   awkward_weighted_covar-float64
+  awkward_weighted_corr-float64
   awkward_linear_fit-float64
   awkward_weighted_linear_fit-float64
 )

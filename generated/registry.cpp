@@ -504,6 +504,9 @@ extern const CudaKernel kCuda_awkward_weighted_moment_float64;
 extern const OperatorFacts kFacts_awkward_moment_float64;
 extern const CpuKernel kCpu_awkward_moment_float64;
 extern const CudaKernel kCuda_awkward_moment_float64;
+extern const OperatorFacts kFacts_awkward_weighted_corr_float64;
+extern const CpuKernel kCpu_awkward_weighted_corr_float64;
+extern const CudaKernel kCuda_awkward_weighted_corr_float64;
 extern const OperatorFacts kFacts_awkward_linear_fit_float64;
 extern const CpuKernel kCpu_awkward_linear_fit_float64;
 extern const CudaKernel kCuda_awkward_linear_fit_float64;
@@ -1291,6 +1294,9 @@ constexpr jagreduce_slot kSlots_awkward_weighted_covar_float64[] = {{"x", JAGRED
     {"weights", JAGREDUCE_INPUT, JAGREDUCE_FLOAT64, 0},
     {"ddof", JAGREDUCE_NUMBER, JAGREDUCE_FLOAT64, JAGREDUCE_OPTIONAL},
     {"out", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT64, 0}};
+
+constexpr const char* kAbout_awkward_weighted_corr =
+    "The weighted correlation coefficient, which is infinite where a spread cancels.";
 
 constexpr const char* kAbout_awkward_linear_fit =
     "The intercept and slope of the least-squares line, and the error of each.";
@@ -3213,6 +3219,11 @@ constinit const jagreduce_kernel kKernels[] = {
         kSlots_awkward_weighted_covar_float64, 5, nullptr}, true, false,
         &kFacts_awkward_weighted_covar_float64, &kCpu_awkward_weighted_covar_float64,
         JAGREDUCE_IF_CUDA(&kCuda_awkward_weighted_covar_float64)},
+    {kEngineVersion, {"awkward_weighted_corr-float64", "awkward_weighted_corr",
+        kAbout_awkward_weighted_corr, JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64, JAGREDUCE_NONE,
+        JAGREDUCE_NAN_SKIP, JAGREDUCE_ORDER_LANES, 0, kSlots_weighted_corr_float64, 4, nullptr},
+        true, false, &kFacts_awkward_weighted_corr_float64, &kCpu_awkward_weighted_corr_float64,
+        JAGREDUCE_IF_CUDA(&kCuda_awkward_weighted_corr_float64)},
     {kEngineVersion, {"awkward_linear_fit-float64", "awkward_linear_fit", kAbout_awkward_linear_fit,
         JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP,
         JAGREDUCE_ORDER_LANES, JAGREDUCE_GIVES_PAIR, kSlots_awkward_linear_fit_float64, 6, nullptr},
@@ -3229,6 +3240,6 @@ constinit const jagreduce_kernel kKernels[] = {
 }  // namespace jagreduce::detail::scalar::built_in
 
 const jagreduce_kernel* jagreduce_built_in_kernel(int64_t position) {
-  if (position < 0 || position >= 427) return nullptr;
+  if (position < 0 || position >= 428) return nullptr;
   return &jagreduce::detail::scalar::built_in::kKernels[position];
 }

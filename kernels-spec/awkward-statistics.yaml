@@ -38,7 +38,8 @@ reductions:
     combine: a + b
     finish: a / float64(count)
 
-  - name: awkward_weighted_covar
+  - &covar
+    name: awkward_weighted_covar
     description: The weighted covariance, also where the weights sum to less than ddof.
     listed: false
     inputs: [x, y, weights]
@@ -57,6 +58,18 @@ reductions:
     load: weights * (x - mean_x) * (y - mean_y)
     combine: a + b
     finish: "a / total * (ddof == 0 ? 1 : total / (total - ddof))"
+
+  - <<: *covar
+    name: awkward_weighted_corr
+    description: The weighted correlation coefficient, which is infinite where a spread cancels.
+    tuned: []
+    parameters: {}
+    define: {dx: x - mean_x, dy: y - mean_y}
+    accumulator: {xy: float64, xx: float64, yy: float64}
+    identity: {xy: 0, xx: 0, yy: 0}
+    load: {xy: dx * dy * weights, xx: dx * dx * weights, yy: dy * dy * weights}
+    combine: {xy: a.xy + b.xy, xx: a.xx + b.xx, yy: a.yy + b.yy}
+    finish: a.xy / sqrt(a.xx * a.yy)
 
   - &fit
     name: awkward_linear_fit

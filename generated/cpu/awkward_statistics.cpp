@@ -41,6 +41,10 @@ extern constinit const OperatorFacts kFacts_awkward_moment_float64 =
     cpu::facts_of<awkward_moment_float64>();
 extern constinit const CpuKernel kCpu_awkward_moment_float64 =
     cpu::make_kernel<awkward_moment_float64>();
+extern constinit const OperatorFacts kFacts_awkward_weighted_corr_float64 =
+    cpu::facts_of<awkward_weighted_corr_float64>();
+extern constinit const CpuKernel kCpu_awkward_weighted_corr_float64 =
+    cpu::make_kernel<awkward_weighted_corr_float64>();
 extern constinit const OperatorFacts kFacts_awkward_linear_fit_float64 =
     cpu::facts_of<awkward_linear_fit_float64>();
 extern constinit const CpuKernel kCpu_awkward_linear_fit_float64 =

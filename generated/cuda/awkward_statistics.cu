@@ -14,6 +14,8 @@ extern constinit const CudaKernel kCuda_awkward_weighted_moment_float64 =
     cuda::make_kernel<awkward_weighted_moment_float64>();
 extern constinit const CudaKernel kCuda_awkward_moment_float64 =
     cuda::make_kernel<awkward_moment_float64>();
+extern constinit const CudaKernel kCuda_awkward_weighted_corr_float64 =
+    cuda::make_kernel<awkward_weighted_corr_float64>();
 extern constinit const CudaKernel kCuda_awkward_linear_fit_float64 =
     cuda::make_kernel<awkward_linear_fit_float64>();
 extern constinit const CudaKernel kCuda_awkward_weighted_linear_fit_float64 =

@@ -393,6 +393,126 @@ struct awkward_moment_float64 : awkward_moment_float64_base {
   }
 };
 
+struct awkward_weighted_corr_float64_base {
+  using Value = double;
+  using Result = double;
+  template <class M>
+  using Inputs = Array<Of<M, Value>, 3>;
+  template <class M>
+  struct Context {
+    Of<M, double> mean_x_;
+    Of<M, double> mean_y_;
+    Of<M, double> total_;
+  };
+  template <class M, class Source>
+  JAGREDUCE_INLINE static Context<M> context(const Source&) {
+    return {constant<M, double>(0), constant<M, double>(0), constant<M, double>(0)};
+  }
+  template <class To, class From, class OnNumber>
+  JAGREDUCE_INLINE static Context<To> map_context(const From& c, OnNumber number) {
+    return {number(c.mean_x_), number(c.mean_y_), number(c.total_)};
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void defaults(const Sink&) {
+  }
+};
+
+struct awkward_weighted_corr_float64_pass0 : awkward_weighted_corr_float64_base {
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 3, .pass = 0,
+      .passes = 2, .converts = true, .shortcut = Shortcut::kNone};
+  template <class M>
+  struct Acc {
+    Of<M, double> x_;
+    Of<M, double> y_;
+    Of<M, double> w_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, double>(0), constant<M, double>(0), constant<M, double>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
+    return {multiply(x.at[0], x.at[2]), multiply(x.at[1], x.at[2]), x.at[2]};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
+    return {add(a.x_, b.x_), add(a.y_, b.y_), add(a.w_, b.w_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.x_), number(a.y_), number(a.w_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.x_, b.x_), select(which, a.y_, b.y_), select(which, a.w_, b.w_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t>, const Context<M>& c) {
+    Context<M> next = c;
+    next.mean_x_ = divide(a.x_, a.w_);
+    next.mean_y_ = divide(a.y_, a.w_);
+    next.total_ = a.w_;
+    return next;
+  }
+};
+
+struct awkward_weighted_corr_float64 : awkward_weighted_corr_float64_base {
+  using Earlier = awkward_weighted_corr_float64_pass0;
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 3, .pass = 1,
+      .passes = 2, .converts = true, .shortcut = Shortcut::kNone};
+  template <class M>
+  struct Acc {
+    Of<M, double> xy_;
+    Of<M, double> xx_;
+    Of<M, double> yy_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, double>(0), constant<M, double>(0), constant<M, double>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>& c) {
+    const auto dx_ = subtract(x.at[0], c.mean_x_);
+    const auto dy_ = subtract(x.at[1], c.mean_y_);
+    return {multiply(multiply(dx_, dy_), x.at[2]), multiply(multiply(dx_, dx_), x.at[2]),
+        multiply(multiply(dy_, dy_), x.at[2])};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
+    return {add(a.xy_, b.xy_), add(a.xx_, b.xx_), add(a.yy_, b.yy_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.xy_), number(a.xx_), number(a.yy_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.xy_, b.xy_), select(which, a.xx_, b.xx_), select(which, a.yy_, b.yy_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, double> finish(const Acc<M>& a, Of<M, int64_t>, const Context<M>&) {
+    const auto product_ = multiply(a.xx_, a.yy_);
+    return divide(a.xy_, square_root(product_));
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void extras(const Acc<M>&, Of<M, int64_t> count, const Context<M>&,
+      const Sink& sink) {
+    if (sink.wants(kEmptyMask)) sink.put(kEmptyMask,
+        cast<M, bool>(equal(constant<M, int64_t>(0), count)));
+    if (sink.wants(kNullMask)) sink.put(kNullMask, constant<M, bool>(0));
+  }
+};
+
 struct awkward_linear_fit_float64_base {
   using Value = double;
   using Result = double;

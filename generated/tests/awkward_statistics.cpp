@@ -38,6 +38,9 @@ JAGREDUCE_KERNEL_TESTS(awkward_moment_float64, testing::built_in("awkward_moment
 JAGREDUCE_KERNEL_TESTS(awkward_weighted_covar_float64,
     testing::built_in("awkward_weighted_covar", JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64,
     JAGREDUCE_NAN_SKIP), kSameBits, awkward_weighted_covar_float64)
+JAGREDUCE_KERNEL_TESTS(awkward_weighted_corr_float64,
+    testing::built_in("awkward_weighted_corr", JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, awkward_weighted_corr_float64)
 JAGREDUCE_KERNEL_TESTS(awkward_linear_fit_float64,
     testing::built_in("awkward_linear_fit", JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64,
     JAGREDUCE_NAN_SKIP), kSameBits, awkward_linear_fit_float64)

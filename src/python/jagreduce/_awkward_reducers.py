@@ -69,12 +69,23 @@ class Call:
         is_float_sum = self.reduction == "sum" and values.dtype.kind in "fc"
         if is_single and is_float_sum and count <= _LONGEST_PLAIN_SUM:
             raise TypeError("so few floats keep the bits of the array library's own sum")
+        if self.reduction == "count" and (lengths := _lengths_of(lists)) is not None:
+            return Reduced([lengths], [], None, lengths == 0 if self.masks else None, None)
         positions = "global" if is_global and "arg" in self.reduction else "local"
         options = replace(self.options, return_empty=self.masks, positions=positions)
         request = Request(BUILT_IN, self.reduction, {}, self.numbers, {}, lists, options)
         reduced = reduce_splits(request, inputs, {})
         reduced.is_null = reduced.is_empty
         return reduced
+
+
+def _lengths_of(lists: Lists) -> Any:
+    """If they are the counts. Like Awkward, this takes the bounds of the lists on trust."""
+    if not (lists.where is lists.gather is lists.parents is None) or lists.is_across():
+        return None
+    offsets = lists.offsets
+    starts, stops = (lists.starts, lists.stops) if offsets is None else (offsets[:-1], offsets[1:])
+    return (stops - starts).astype("int64", copy=False)
 
 
 def understood(layout: Any, *, reads_values: bool = True) -> Column:

@@ -24,6 +24,7 @@ from ._request import Options
 _OF_FLOAT64 = (
     "awkward_weighted_moment",
     "awkward_weighted_covar",
+    "awkward_weighted_corr",
     "awkward_linear_fit",
     "awkward_weighted_linear_fit",
 )
@@ -210,7 +211,7 @@ def corr(threads: int, asked: Asked, x: Any, y: Any, weight: Any) -> Any:
     operation = _of_pairs(threads, asked, x, y, weight)
     if operation.names and not asked.keepdims:
         raise TypeError("ak.corr has its own rule for the names of axes")
-    result = operation.run("weighted_corr" if operation.is_weighted else "corr")
+    result = operation.run("awkward_weighted_corr" if operation.is_weighted else "corr")
     return operation.wrapped(result, result.outputs[0])
 
 
