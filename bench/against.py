@@ -17,7 +17,7 @@ from statistics import geometric_mean, median
 from typing import Any
 
 from figures import CORE, NARROW, SHAPES, WIDE
-from peers import offsets_of, values_of
+from timing import offsets_of, values_of
 
 Pointer, Int32, Int64 = ctypes.c_void_p, ctypes.c_int32, ctypes.c_int64
 KINDS = {"offsets": 0, "unordered": 1, "parents": 2, "masked": 0}

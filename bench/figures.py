@@ -41,6 +41,23 @@ def read(folder: Path) -> tuple[Times, dict[str, object]]:
     return times, contexts
 
 
+def whole_calls(times: Times, run: str) -> Times:
+    """Awkward's calls at the largest size. Their shape is the number of lists."""
+    cases = [case for case in times if (case.device, case.kind) == (run, "whole-call")]
+    largest = max((int(case.shape) for case in cases), default=0)
+    return {case: times[case] for case in cases if int(case.shape) == largest}
+
+
+def by_shape(times: Times, device: str) -> dict[tuple[str, ...], list[dict[str, float]]]:
+    """The device's cases that were run on all shapes, by reduction, dtype and index."""
+    groups = {
+        case[2:]: [times.get(case._replace(shape=s), {}) for s in SHAPES]
+        for case in times
+        if case.device == device
+    }
+    return {key: group for key, group in groups.items() if all(group)}
+
+
 def share(contenders: dict[str, float]) -> float:
     return 100 * contenders["floor"] / contenders["jagreduce"]
 

@@ -8,93 +8,22 @@ GPU any library, is left out if it is not installed.
 
 import importlib
 import importlib.util
-import json
-import os
 import subprocess
 import sys
-import time
-from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 import jagreduce
 import numpy as np
 from figures import SHAPES
-
-os.environ.setdefault("POLARS_MAX_THREADS", "1")
-os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-
-Call = Callable[[], Any]
-Records = Iterator[tuple[str, float]]
-
-
-def offsets_of(xp: Any, shape: str, work: int) -> Any:
-    """`xp` is NumPy or CuPy."""
-    work = round(work * float(os.environ.get("JAGREDUCE_BENCH_SCALE", "1")))
-    random = xp.random.RandomState(1)
-    makers: dict[str, Call] = {
-        "sparse": lambda: random.poisson(0.2, work * 5 // 6),
-        "short": lambda: random.poisson(2.7, work * 10 // 37),
-        "medium": lambda: random.exponential(23.5, work // 24),
-        "fixed": lambda: xp.full(work // 103, 102),
-        "long": lambda: random.randint(0, 2001, work // 1001),
-        "skewed": lambda: 1 / random.uniform(0, 1, work // 16).clip(1e-6),
-        "huge": lambda: xp.full(7, work // 7),
-        "giant": lambda: random.poisson(2.7, work // 8),
-    }
-    lengths = makers[shape]().astype("int64")
-    if shape == "giant":
-        lengths[len(lengths) // 2] = work // 2
-    return xp.concatenate([xp.zeros(1, "int64"), lengths.cumsum()])
-
-
-def values_of(xp: Any, count: int, dtype: str) -> Any:
-    """Whole numbers about zero, whose float sums are exact in any order."""
-    numbers = xp.random.RandomState(2).randint(-127, 128, count, dtype="int16")
-    return (numbers + 127 * dtype.startswith("u")).astype(dtype)
-
-
-def in_turns(
-    calls: dict[str, Call], is_right: Callable[[Any], Any], wait: Call = int, rounds: int = 7
-) -> Records:
-    """Checks each call, then times them in turn, so that a drifting machine slows them alike."""
-    for name, call in calls.items():
-        if not is_right(call()):
-            raise AssertionError(f"wrong result from {name}")
-    for _ in range(rounds):
-        for name, call in calls.items():
-            wait()
-            start = time.perf_counter()
-            call()
-            wait()
-            yield name, time.perf_counter() - start
+from timing import Call, Records, in_turns, offsets_of, repeated, values_of, write
 
 
 def as_awkward(values: Any, offsets: Any) -> Any:
     ak = importlib.import_module("awkward")
     content = ak.contents.NumpyArray(values)
     return ak.Array(ak.contents.ListOffsetArray(ak.index.Index64(offsets), content))
-
-
-def awkward_calls(device: str, values: Any, offsets: Any, wait: Call = int) -> Records:
-    """What enable() is worth to whole calls of Awkward's."""
-    ak = importlib.import_module("awkward")
-    array = as_awkward(values, offsets)
-    for name in ("sum", "max", "argmax"):
-        call = partial(getattr(ak, name), array, axis=1)
-        expected = getattr(jagreduce, name)(array)
-
-        def is_right(got: Any, expected: Any = expected) -> bool:
-            flat = [ak.fill_none(a, -999).layout.to_backend_array() for a in (got, expected)]
-            return bool((flat[0] == flat[1]).all())
-
-        label = f"{device}/short/ak.{name}/float32/whole-call"
-        for _ in range(7):
-            yield from in_turns({f"{label}/awkward": call}, is_right, wait, 1)
-            with jagreduce.awkward.enabled():
-                yield from in_turns({f"{label}/jagreduce": call}, is_right, wait, 1)
 
 
 def cpu_case(name: str, values: Any, offsets: Any, filled: Any) -> Records:
@@ -183,12 +112,6 @@ def small_calls(wait: Call) -> Records:
             yield f"python-gpu/small-{name}/sum/float32/offsets/{contender}", seconds / 2000
 
 
-def repeated(call: Call, times: int) -> Any:
-    for _ in range(times - 1):
-        call()
-    return call()
-
-
 def on_cpu() -> Records:
     for shape in SHAPES:
         offsets = offsets_of(np, shape, 1 << 26)
@@ -201,8 +124,6 @@ def on_cpu() -> Records:
                     yield f"python/{shape}/{name}/{dtype}/offsets/{contender}", seconds
         yield from weighted_sums(shape, numbers.astype("float32"), offsets)
         yield from gathered_sums(shape, numbers.astype("float32"), offsets)
-        if shape == "short":
-            yield from awkward_calls("python", numbers.astype("float32"), offsets)
     yield from torch_rows("python", "cpu", 1 << 26)
 
     few = partial(jagreduce.sum, np.ones(27, "float32"), offsets=np.arange(11) * 27 // 10)
@@ -265,21 +186,9 @@ def on_gpu() -> Records:
 
         for label, seconds in in_turns(calls, is_right, wait, 3):
             yield f"python-gpu/{shape}/sum/float32/{label}", seconds
-        if shape == "short" and importlib.util.find_spec("awkward"):
-            yield from awkward_calls("python-gpu", values, offsets, wait)
     yield from small_calls(wait)
     yield from torch_rows("python-gpu", "cuda", 1 << 28, wait)
 
 
-def main() -> None:
-    records = [
-        {"name": name, "real_time": seconds * 1e6}
-        for name, seconds in {"cpu": on_cpu, "gpu": on_gpu}[sys.argv[1]]()
-    ]
-    libraries = ("numpy", "polars", "awkward", "cupy", "torch", "jax")
-    context = {name: sys.modules[name].__version__ for name in libraries if name in sys.modules}
-    Path(sys.argv[2]).write_text(json.dumps({"context": context, "benchmarks": records}, indent=1))
-
-
 if __name__ == "__main__":
-    main()
+    write({"cpu": on_cpu, "gpu": on_gpu}[sys.argv[1]](), sys.argv[2])

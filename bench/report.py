@@ -1,27 +1,27 @@
-"""Joins a folder's raw-*.json into results.json, tables.md and chart.png.
+"""Joins a folder's raw-*.json into results.json, tables.md and two charts.
 
 usage: report.py FOLDER
 """
 
-import importlib
 import json
 import sys
 from collections import defaultdict
 from pathlib import Path
 from statistics import geometric_mean
 
-from figures import SHAPES, Times, against_best_peer, ratio, read, share, table
+from charts import draw_shares, draw_whole_calls
+from figures import (
+    SHAPES,
+    Times,
+    against_best_peer,
+    by_shape,
+    ratio,
+    read,
+    share,
+    table,
+    whole_calls,
+)
 from targets import Figure, targets
-
-
-def by_shape(times: Times, device: str) -> dict[tuple[str, ...], list[dict[str, float]]]:
-    """The device's cases that were run on all shapes, by reduction, dtype and index."""
-    groups = {
-        case[2:]: [times.get(case._replace(shape=s), {}) for s in SHAPES]
-        for case in times
-        if case.device == device
-    }
-    return {key: group for key, group in groups.items() if all(group)}
 
 
 def shares(times: Times, device: str, title: str) -> str:
@@ -67,17 +67,14 @@ def float32_sums(times: Times) -> str:
     return table("float32 sum, ms", ["run", "index", "contender", *SHAPES], rows)
 
 
-def whole_calls(times: Times) -> str:
-    rows = [
-        [
-            case.device,
-            case.reduction,
-            *(f"{t[name] / 1e3:.3g}" for name in ("awkward", "jagreduce")),
-        ]
-        for case, t in times.items()
-        if case.kind == "whole-call"
-    ]
-    return table("Awkward's whole calls on `short`, ms", ["run", "call", "alone", "enabled"], rows)
+def awkward_calls(times: Times) -> str:
+    cells: dict[str, list[str]] = defaultdict(lambda: [""] * 4)
+    for first, run in ((0, "awkward"), (2, "awkward-gpu")):
+        for case, t in whole_calls(times, run).items():
+            pair = [f"{t[name] / 1e3:.3g}" for name in ("awkward", "jagreduce")]
+            cells[case.reduction][first : first + 2] = pair
+    header = ["call", "CPU, alone", "enabled", "GPU, alone", "enabled"]
+    return table("Awkward's calls, ms", header, ([name, *row] for name, row in cells.items()))
 
 
 def losses(times: Times) -> str:
@@ -94,44 +91,6 @@ def losses(times: Times) -> str:
     )
 
 
-def with_python_peers(own: dict[str, float], python: dict[str, float]) -> dict[str, float]:
-    """The Python peers had a run of their own, so they keep their ratio to jagreduce in that."""
-    scaled = {name: t * own["jagreduce"] / python["jagreduce"] for name, t in python.items()}
-    return {**scaled, **own}
-
-
-def draw(times: Times, path: Path) -> None:
-    figure = importlib.import_module("matplotlib.figure").Figure((12, 6.5), layout="constrained")
-    figure.suptitle("float32 sum: share of the memory floor (higher is faster)")
-    panels = [(device, kind) for device in ("gpu", "cpu") for kind in ("offsets", "parents")]
-    for axes, (device, kind) in zip(figure.subplots(2, 2).flat, panels, strict=True):
-        key = ("sum", "float32", kind)
-        own = by_shape(times, device).get(key, [])
-        python = by_shape(times, "python-gpu" if device == "gpu" else "python").get(
-            key, [{}] * len(own)
-        )
-        merged = [with_python_peers(*both) for both in zip(own, python, strict=False)]
-        names = sorted(
-            {name for t in merged for name in t} - {"floor"}, key=lambda n: (n != "jagreduce", n)
-        )
-        for k, name in enumerate(names):
-            heights = [100 * t["floor"] / t[name] if name in t else 0 for t in merged]
-            places = [s - 0.4 + 0.8 * (k + 0.5) / len(names) for s in range(len(merged))]
-            axes.bar(places, heights, 0.8 / len(names), label=name)
-        axes.set(
-            title=f"{'GPU' if device == 'gpu' else 'One CPU thread'}, by {kind}",
-            ylabel="% of the floor",
-            ylim=(0, 150),
-        )
-        axes.set_xticks(range(len(SHAPES)), SHAPES)
-        axes.axhline(100, color="grey", linewidth=0.6)
-        if names:
-            axes.legend(
-                ncols=len(names), fontsize=7.5, loc="upper center", frameon=False, columnspacing=0.8
-            )
-    figure.savefig(path, dpi=90)
-
-
 def main() -> None:
     folder = Path(sys.argv[1])
     times, contexts = read(folder)
@@ -140,7 +99,7 @@ def main() -> None:
         json.dumps({"runs": contexts, "results": results}, indent=1)
     )
     titles = {"gpu": "GPU", "cpu": "One CPU thread", "cores": "All cores"}
-    parts = [targets(times), float32_sums(times), whole_calls(times)]
+    parts = [targets(times), awkward_calls(times), float32_sums(times)]
     parts += [shares(times, device, title) for device, title in titles.items()]
     parts += [
         layouts(times, "gpu-layouts", "GPU, layouts: % of the floor", share, 0),
@@ -149,7 +108,8 @@ def main() -> None:
         ),
     ]
     (folder / "tables.md").write_text("".join([*parts, losses(times)]))
-    draw(times, folder / "chart.png")
+    draw_shares(times, folder / "performance.png")
+    draw_whole_calls(times, folder / "whole-calls.png")
     print(f"{parts[0]}The rest is in {folder}.")
 
 

@@ -4,7 +4,20 @@ import re
 from collections.abc import Callable
 from statistics import geometric_mean
 
-from figures import CORE, NARROW, SHAPES, WIDE, Case, Times, own, ratio, share, speedup, table
+from figures import (
+    CORE,
+    NARROW,
+    SHAPES,
+    WIDE,
+    Case,
+    Times,
+    own,
+    ratio,
+    share,
+    speedup,
+    table,
+    whole_calls,
+)
 
 Summary = Callable[[list[float]], float]
 Figure = Callable[[dict[str, float]], float]
@@ -147,20 +160,12 @@ def targets(times: Times) -> str:
     add("CPU, all cores: mean % of floor", 75, mean, core("cores"))
     add("ten lists from C++, µs", 0.2, max, lambda c: c[:2] == ("cpu", "ten-lists"), own)
     add("ten lists from Python, µs", 5, max, lambda c: c[:2] == ("python", "ten-lists"), own)
-    add(
-        "Awkward's whole calls, CPU: least speed-up",
-        2,
-        min,
-        lambda c: (c.device, c.kind) == ("python", "whole-call"),
-        speedup,
-    )
-    add(
-        "Awkward's whole calls, GPU: least speed-up",
-        1.5,
-        min,
-        lambda c: (c.device, c.kind) == ("python-gpu", "whole-call"),
-        speedup,
-    )
+    for run, device, target in (("awkward", "CPU", 7), ("awkward-gpu", "GPU", 12)):
+        largest = whole_calls(times, run).__contains__
+        add(f"{device}, Awkward's calls: mean speed-up", target, mean, largest, speedup)
+        worst = f"{device}, Awkward's calls at any size: worst time over Awkward alone"
+        add(worst, 1.1, max, named(f"{run}/.*/whole-call"), ratio)
+    add("CPU, 1,000 chunks: worst time over Polars", 1, max, named(".*/1000-chunks/.*"), ratio)
     add(
         "import and first GPU call, s",
         1,

@@ -67,18 +67,6 @@ def test_the_best_element_of_each_list(make):
         jagreduce.max_by(jets, make([[1, 2, 3], [4], [], [5, 6, 7]]))
 
 
-def test_the_best_element_after_cuts_is_awkwards(device):
-    random = np.random.default_rng(1)
-    lengths = random.poisson(2.7, 500)
-    pt, eta = (ak.unflatten(random.random(lengths.sum()), lengths) for _ in range(2))
-    jets = ak.zip({"pt": pt, "eta": eta}, with_name="Jet")
-    jets = jets[jets.eta < 0.7][random.random(500) < 0.5]
-    placed = ak.to_backend(jets, device)
-    got = ak.to_backend(jagreduce.max_by(placed, placed.pt), "cpu")
-    wanted = ak.firsts(jets[ak.argmax(jets.pt, axis=1, keepdims=True)])
-    assert (got.tolist(), got.type) == (wanted.tolist(), wanted.type)
-
-
 TIMES = {
     pa.timestamp("ms"): [datetime(2015, 6, day) for day in (3, 1, 8)],
     pa.date32(): [date(1969, 6, day) for day in (3, 1, 8)],

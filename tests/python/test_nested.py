@@ -4,7 +4,6 @@ import math
 
 import jagreduce
 import numpy as np
-import polars as pl
 import pyarrow as pa
 import pytest
 from random_layouts import REAL, SEED, as_list, companion, layout, on_backend
@@ -103,7 +102,7 @@ def random_case(case):
 def as_python(result):
     if isinstance(result, pa.Scalar):
         return result.as_py()
-    if isinstance(result, pl.Series):
+    if type(result).__name__ == "Series":
         return result.to_list()
     if isinstance(result, pa.Array | pa.ChunkedArray):
         result.validate(full=True)
@@ -169,7 +168,7 @@ def test_a_list_has_the_same_bits_along_whichever_axis_it_lies(device):
             assert got.to_numpy().tobytes() == flat.tobytes()
 
 
-@pytest.mark.parametrize("make", [ak.Array, pa.array, pl.Series])
+@pytest.mark.parametrize("make", [ak.Array, pa.array])
 def test_wrong_axes_and_unequal_lists_are_named(make):
     column = make([[[1, 2], [3]], [[4]]])
     with pytest.raises(ValueError, match="axis is 3, but the array has 3 dimensions"):
@@ -185,3 +184,15 @@ def test_attrs_behavior_and_names_of_axes_are_kept():
     got = jagreduce.sum(ak.with_named_axis(array, ("events", "jets", "tracks")), axis=1)
     assert (got.attrs["year"], got.behavior["mine"]) == (2015, int)
     assert got.named_axis == {"events": 0, "tracks": 1}
+
+
+def test_the_best_element_after_cuts_is_awkwards(device):
+    random = np.random.default_rng(1)
+    lengths = random.poisson(2.7, 500)
+    pt, eta = (ak.unflatten(random.random(lengths.sum()), lengths) for _ in range(2))
+    jets = ak.zip({"pt": pt, "eta": eta}, with_name="Jet")
+    jets = jets[jets.eta < 0.7][random.random(500) < 0.5]
+    placed = ak.to_backend(jets, device)
+    got = ak.to_backend(jagreduce.max_by(placed, placed.pt), "cpu")
+    wanted = ak.firsts(jets[ak.argmax(jets.pt, axis=1, keepdims=True)])
+    assert (got.tolist(), got.type) == (wanted.tolist(), wanted.type)

@@ -54,15 +54,25 @@ def without_nat(column: Column) -> Column:
     return Column(column.dimensions, decoded, column.xp)
 
 
+def _nearest(floats: Any) -> Any:
+    return np.rint(np.nan_to_num(floats)).clip(max=np.nextafter(2.0**63, 0)).astype("int64")
+
+
+def exact_means(approximate: Any, wrapped_sums: Any, counts: Any) -> Any:
+    """A float64 cannot tell today's nanoseconds apart. What it leaves of the sum is small, so the
+    int64 sum gives that exactly, even where it has wrapped."""
+    nearest, counts = _nearest(approximate), counts.clip(min=1)
+    return nearest + (wrapped_sums - nearest * counts + counts // 2) // counts
+
+
 def restored(meaning: Meaning, reduction: str, output: Any) -> tuple[Any, Meaning | None]:
     """An output that holds no positions, and what it stands for."""
     if reduction in ("count", "any", "all", "count_nonzero"):
         return output, None
     if meaning.kind == "decimal" and reduction in ("mean", "std", "var"):
         return output / 10.0 ** (meaning.scale * (2 if reduction == "var" else 1)), None
-    if reduction in ("mean", "std"):
-        nearest = np.rint(np.nan_to_num(output)).clip(max=np.nextafter(2.0**63, 0))
-        return nearest.astype("int64"), meaning
+    if reduction == "std":
+        return _nearest(output), meaning
     if meaning.kind == "decimal" and reduction == "sum":
         return output, replace(meaning, type=f"d:38,{meaning.scale}")
     return output, meaning

@@ -9,7 +9,7 @@ from typing import Any
 from ._descent import UnequalListsError
 from ._flat import Reduced, Splits, reduce_splits
 from ._levels import Column, Dimension, Fields, Level
-from ._meanings import meaning_for, refuse_overflow, restored, without_nat
+from ._meanings import exact_means, meaning_for, refuse_overflow, restored, without_nat
 from ._nested import Axis, Result, axis_number, choose_by, reduce_nested
 from ._request import Lists, Request, truth, whole_number
 
@@ -102,6 +102,11 @@ def _reduce_columns(
         if meaning and (meaning.kind, request.reduction) == ("decimal", "sum"):
             own.options = replace(options, dtype="float64")
             refuse_overflow(reduced.outputs[0], reduce_splits(own, inputs, {}).outputs[0])
+        elif meaning and meaning.kind != "decimal" and request.reduction == "mean":
+            others = (
+                reduce_splits(replace(own, reduction=r), inputs, {}) for r in ("sum", "count")
+            )
+            reduced.outputs[0] = exact_means(reduced.outputs[0], *(r.outputs[0] for r in others))
         positions[:] = reduced.positions
         return reduced
 

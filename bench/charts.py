@@ -1,0 +1,76 @@
+"""The benchmark's charts."""
+
+import importlib
+from pathlib import Path
+from typing import Any
+
+from figures import SHAPES, Times, by_shape, speedup, whole_calls
+
+
+def new_figure(height: float) -> Any:
+    return importlib.import_module("matplotlib.figure").Figure((12, height), layout="constrained")
+
+
+def with_python_peers(own: dict[str, float], python: dict[str, float]) -> dict[str, float]:
+    """The Python peers had a run of their own, so they keep their ratio to jagreduce in that."""
+    scaled = {name: t * own["jagreduce"] / python["jagreduce"] for name, t in python.items()}
+    return {**scaled, **own}
+
+
+def draw_shares(times: Times, path: Path) -> None:
+    figure = new_figure(6.5)
+    figure.suptitle("float32 sum: share of the memory floor (higher is faster)")
+    panels = [(device, kind) for device in ("gpu", "cpu") for kind in ("offsets", "parents")]
+    for axes, (device, kind) in zip(figure.subplots(2, 2).flat, panels, strict=True):
+        key = ("sum", "float32", kind)
+        own = by_shape(times, device).get(key, [])
+        python = by_shape(times, "python-gpu" if device == "gpu" else "python").get(
+            key, [{}] * len(own)
+        )
+        merged = [with_python_peers(*both) for both in zip(own, python, strict=False)]
+        names = sorted(
+            {name for t in merged for name in t} - {"floor"}, key=lambda n: (n != "jagreduce", n)
+        )
+        for k, name in enumerate(names):
+            heights = [100 * t["floor"] / t[name] if name in t else 0 for t in merged]
+            places = [s - 0.4 + 0.8 * (k + 0.5) / len(names) for s in range(len(merged))]
+            axes.bar(places, heights, 0.8 / len(names), label=name)
+        axes.set(
+            title=f"{'GPU' if device == 'gpu' else 'One CPU thread'}, by {kind}",
+            ylabel="% of the floor",
+            ylim=(0, 130),
+        )
+        axes.set_xticks(range(len(SHAPES)), SHAPES)
+        axes.axhline(100, color="grey", linewidth=0.6)
+        if names:
+            axes.legend(
+                ncols=len(names), fontsize=7.5, loc="upper center", frameon=False, columnspacing=0.8
+            )
+    figure.savefig(path, dpi=90)
+
+
+def draw_whole_calls(times: Times, path: Path) -> None:
+    runs = {
+        "One CPU thread": whole_calls(times, "awkward"),
+        "GPU": whole_calls(times, "awkward-gpu"),
+    }
+    names = list(dict.fromkeys(case.reduction for cases in runs.values() for case in cases))
+    figure = new_figure(7)
+    panels = figure.subplots(1, 2, sharey=True)
+    for axes, (title, cases) in zip(panels, runs.items(), strict=True):
+        if not cases:
+            continue
+        for shift, name, label, colour in (
+            (-0.2, "awkward", "Awkward alone", "darkgrey"),
+            (0.2, "jagreduce", "with jagreduce enabled", "tab:blue"),
+        ):
+            places = [names.index(case.reduction) + shift for case in cases]
+            widths = [t[name] / 1e3 for t in cases.values()]
+            bars = axes.barh(places, widths, 0.4, label=label, color=colour)
+        axes.bar_label(bars, [f"{speedup(t):.1f}x" for t in cases.values()], padding=2, fontsize=7)
+        lists = int(next(iter(cases)).shape)
+        axes.set(title=f"{title}, {lists:,} lists", xlabel="ms (shorter is faster)", xscale="log")
+        axes.legend(loc="upper right", frameon=False)
+    panels[0].set_yticks(range(len(names)), names)
+    panels[0].invert_yaxis()
+    figure.savefig(path, dpi=90)
