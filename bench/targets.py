@@ -160,9 +160,9 @@ def targets(times: Times) -> str:
     add("CPU, all cores: mean % of floor", 75, mean, core("cores"))
     add("ten lists from C++, µs", 0.2, max, lambda c: c[:2] == ("cpu", "ten-lists"), own)
     add("ten lists from Python, µs", 5, max, lambda c: c[:2] == ("python", "ten-lists"), own)
-    for run, device, target in (("awkward", "CPU", 7), ("awkward-gpu", "GPU", 12)):
+    for run, device, factor in (("awkward", "CPU", 7), ("awkward-gpu", "GPU", 12)):
         largest = whole_calls(times, run).__contains__
-        add(f"{device}, Awkward's calls: mean speed-up", target, mean, largest, speedup)
+        add(f"{device}, Awkward's calls: mean speed-up", factor, mean, largest, speedup)
         worst = f"{device}, Awkward's calls at any size: worst time over Awkward alone"
         add(worst, 1.1, max, named(f"{run}/.*/whole-call"), ratio)
     add("CPU, 1,000 chunks: worst time over Polars", 1, max, named(".*/1000-chunks/.*"), ratio)

@@ -75,8 +75,8 @@ def calls_on(arrays: dict[str, Any]) -> dict[str, Call]:
 def is_close(expected: Any, got: Any) -> bool:
     """On the first thousand results. Awkward adds millions of float32 values left to right."""
     pair = [ak.to_backend(ak.to_packed(array[:1000]), "cpu") for array in (expected, got)]
-    flat = [ak.to_numpy(ak.ravel(ak.fill_none(array, -9, axis=None))) for array in pair]
-    return len(expected) == len(got) and np.allclose(*flat, rtol=0.02, atol=1e-3, equal_nan=True)
+    a, b = (ak.to_numpy(ak.ravel(ak.fill_none(array, -9, axis=None))) for array in pair)
+    return len(expected) == len(got) and np.allclose(a, b, rtol=0.02, atol=1e-3, equal_nan=True)
 
 
 def alone_and_enabled(backend: str, count: int, wait: Call) -> Records:

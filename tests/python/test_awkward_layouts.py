@@ -1,4 +1,4 @@
-"""Whatever Awkward answers alone, it answers with jagreduce enabled: a property of random layouts."""
+"""Whatever Awkward answers alone, it answers with jagreduce enabled, on random layouts."""
 
 import cmath
 import warnings

@@ -39,8 +39,8 @@ def test_numpys_functions_are_taken_over():
 
 
 def test_what_is_not_understood_is_left_to_awkward_with_a_reason():
-    union = ak.concatenate([ak.Array([[1, 2]]), ak.Array([[[3], [4]]])])
-    _, decisions = both_ways(lambda: ak.count(union, axis=None, keepdims=True))
+    with enabled(), explained() as decisions, pytest.raises(ValueError, match="irreducible Union"):
+        ak.count([[1, True], [2]], axis=-1)
     assert decisions == [Decision("count", False, "the array has a union")]
 
     behavior = {(ak.sum, "Pair"): lambda pairs, _mask: ak.sum(pairs.a * pairs.b, axis=-1)}
@@ -117,7 +117,7 @@ def jet_job(pt, eta):
         "leading": ak.argmax(central, axis=1),
         "highest": ak.max(central, axis=1),
         "is_hard": ak.any(central > 50, axis=1),
-        "spread": ak.ptp(central, axis=1),
+        "lowest": ak.min(central, axis=1),
     }
     return ak.zip(results, depth_limit=1)
 

@@ -1,5 +1,6 @@
 """Columns of records, times and decimals, each list's best element, and Polars expressions."""
 
+import itertools
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
@@ -165,7 +166,7 @@ def test_many_small_chunks_give_what_one_does(library):
 
     def in_chunks(count):
         cuts = [0, *sorted(random.integers(0, 3000, count)), 3000]
-        chunks = [whole[first:last] for first, last in zip(cuts, cuts[1:], strict=False)]
+        chunks = [whole[first:last] for first, last in itertools.pairwise(cuts)]
         if library == "polars":
             return pl.concat(map(pl.Series, chunks), rechunk=False)
         return pa.chunked_array(chunks)

@@ -95,7 +95,7 @@ def test_other_kinds_of_list():
 
 
 @pytest.mark.parametrize("make", [pa.array, pl.Series, ak.Array])
-@pytest.mark.parametrize("rows", [[1, 2], [[[1]]], [["text"]], ["text"], [[{"x": 1}]]])
+@pytest.mark.parametrize("rows", [[1, 2], [[["text"]]], [["text"]], ["text"], [{"x": 1}]])
 def test_anything_else_is_refused(make, rows):
     with pytest.raises(TypeError, match="lists of numbers"):
         jagreduce.sum(make(rows))
@@ -195,11 +195,11 @@ def test_a_stream_is_read_without_the_gil(tmp_path):
 
 
 def test_a_stream_of_another_type_is_refused_unread():
-    schema, read = pa.schema([("x", pa.list_(pa.int64()))]), []
+    schema, read = pa.schema([("x", pa.list_(pa.string()))]), []
 
     def batches():
         read.append(True)
-        yield pa.record_batch([pa.array([[1]])], schema=schema)
+        yield pa.record_batch([pa.array([["text"]])], schema=schema)
 
     with pytest.raises(TypeError, match="lists of numbers"):
         jagreduce.sum(pa.RecordBatchReader.from_batches(schema, batches()))

@@ -11,10 +11,14 @@ from random_layouts import REAL, SEED, as_list, companion, layout, on_backend
 import awkward as ak
 
 
-def best(choose, pairs):
-    """The position and value that `choose` takes. NaN counts only where there is nothing else."""
+def place_of_least(pairs):
+    """NaN counts only where there is nothing else."""
     numbers = [pair for pair in pairs if not math.isnan(pair[1])] or pairs
-    return choose(numbers, key=lambda pair: pair[1], default=(None, None))
+    return min(numbers, key=lambda pair: pair[1], default=[None])[0]
+
+
+def greatest(pairs):
+    return max((v for _, v in pairs if not math.isnan(v)), default=-math.inf) if pairs else None
 
 
 def mean(pairs):
@@ -27,8 +31,8 @@ REFERENCES = {
     "count": len,
     "any": lambda pairs: any(value != 0 for _, value in pairs),
     "mean": mean,
-    "max": lambda pairs: best(max, pairs)[1],
-    "argmin": lambda pairs: best(min, pairs)[0],
+    "max": greatest,
+    "argmin": place_of_least,
 }
 
 

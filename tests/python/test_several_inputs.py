@@ -114,7 +114,7 @@ def test_awkward_arrays_of_any_layout(device):
     assert jagreduce.sum(x, weights=x, where=x > 2).to_list() == [500, 0, 9]
     assert jagreduce.covar(x[2:], w[:1]).to_list() == [-1]
     assert jagreduce.sum(x, weights=array([2, 3, 4])).to_list() == [60, 0, 16]
-    with pytest.raises(ValueError, match="values and weights must have equal lengths"):
+    with pytest.raises(ValueError, match="list 0 has 2 values in values, but 1 in weights"):
         jagreduce.sum(x, weights=array([[1], [1], [1, 1]]))
 
 

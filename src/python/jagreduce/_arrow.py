@@ -113,7 +113,7 @@ def validity_bits(array: _core.ArrowArray) -> Any:
 
 
 def _decimals(form: str, array: _core.ArrowArray, part: Part, present: Any) -> Any:
-    size = int([*form.split(","), 128][2]) // 8
+    size = int([*form.split(","), "128"][2]) // 8
     if size <= 8:
         return items(array, 1, f"i{size}")[part].astype("i8", copy=False)
     words = items(array, 1, f"V{size}")[part].view("i8").reshape(-1, size // 8)

@@ -5,8 +5,9 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
-import awkward as ak
 import numpy as np
+
+import awkward as ak
 
 from ._descent import index_of_present
 from ._levels import Column, Dimension, Fields, Leaf, Level, Mask, Meaning, both, root_of
@@ -99,7 +100,7 @@ def tree_of(layout: Any, *, reads_values: bool = True) -> Column | Fields:
 
 
 def items_of(layout: Any, depth: int) -> tuple[Column, Any]:
-    """The first `depth` dimensions over a leaf that is never read, and the layout that they hold."""
+    """The first `depth` dimensions over a leaf that is never read, and the layout in them."""
     xp = _namespace(layout)
     dimensions, chosen, content = _opened(layout, depth)
     return Column(dimensions, Leaf(values=xp.empty(0), **chosen), xp), content

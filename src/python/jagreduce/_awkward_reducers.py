@@ -10,8 +10,9 @@ import numbers
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import awkward as ak
 import numpy as np
+
+import awkward as ak
 
 from ._awkward_layout import column_of, layout_of
 from ._flat import Reduced, Splits, reduce_splits
@@ -69,10 +70,13 @@ class Call:
         is_float_sum = self.reduction == "sum" and values.dtype.kind in "fc"
         if is_single and is_float_sum and count <= _LONGEST_PLAIN_SUM:
             raise TypeError("so few floats keep the bits of the array library's own sum")
-        if self.reduction == "count" and (lengths := _lengths_of(lists)) is not None:
+        if (
+            self.reduction == "count"
+            and values.ndim == 1
+            and (lengths := _lengths_of(lists)) is not None
+        ):
             return Reduced([lengths], [], None, lengths == 0 if self.masks else None, None)
-        positions = "global" if is_global and "arg" in self.reduction else "local"
-        options = replace(self.options, return_empty=self.masks, positions=positions)
+        options = replace(self.options, return_empty=self.masks, global_if_any=is_global)
         request = Request(BUILT_IN, self.reduction, {}, self.numbers, {}, lists, options)
         reduced = reduce_splits(request, inputs, {})
         reduced.is_null = reduced.is_empty

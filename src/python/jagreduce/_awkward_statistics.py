@@ -9,10 +9,11 @@ from __future__ import annotations
 import numbers
 from typing import Any, NamedTuple
 
-import awkward as ak
 import numpy as np
-from awkward import _namedaxis
 from awkward._layout import HighLevelContext
+
+import awkward as ak
+from awkward import _namedaxis
 
 from ._awkward_reducers import Call, axis_of, extreme_options, output_of, understood
 from ._constants import FLOAT64

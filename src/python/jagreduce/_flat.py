@@ -11,7 +11,7 @@ import numpy as np
 
 from . import _core
 from ._arguments import dtype_code, exact_number
-from ._constants import DTYPE_NAMES, EMPTY_IS_NULL, INT64
+from ._constants import DTYPE_NAMES, EMPTY_IS_NULL, GIVES_POSITIONS, INT64
 from ._errors import InvalidIndexError
 from ._index import read_entries, restate_unsigned, set_gather, set_index
 from ._kernels import Kernel, kernel_for
@@ -145,6 +145,7 @@ def _start_call(
         is_second_choice(options.nan, "nan", "skip", "propagate"),
     )
     is_global = is_second_choice(options.positions, "positions", "local", "global")
+    is_global |= options.global_if_any and kernel.flags & GIVES_POSITIONS != 0
     call = _core.Call(kernel.core, is_global)
     if not truth(options.same_bits, "same_bits"):
         call.allow_any_order()

@@ -184,6 +184,7 @@ class Fields:
     depth: int
     fields: dict[str, Any]
     is_tuple: bool = False
+    were_listed: bool = False  # of a result: each record is that of a list, which may be null
 
 
 def root_of(length: int) -> Dimension:

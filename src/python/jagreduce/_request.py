@@ -93,6 +93,7 @@ class Options:
     positions: str = "local"
     returns: dict[str, Any] | None = None  # the return_<output> keywords
     values_dtype: int = 0  # what the inputs are converted to, in place of their promoted dtype
+    global_if_any: bool = False  # positions are global, if the reduction gives any
 
 
 @dataclass(slots=True)

@@ -50,12 +50,14 @@ def _check_depths(columns: dict[str, Any], depth: int) -> None:
             raise UnequalListsError(f"{name} has {column.depth} dimensions, but needs {depth}")
 
 
-def _field_of(tree: Tree, name: str, field: str) -> Tree:
+def _field_of(tree: Tree, name: str, field: str, depth: int) -> Tree:
     """An input without fields goes with every field of the first."""
     if isinstance(tree, Column):
         return tree
     if field not in tree.fields:
         raise TypeError(f"{name} has no field {field!r}")
+    if tree.depth != depth:
+        raise TypeError(f"{name} has its records at another depth than the first input")
     own: Tree = tree.fields[field]
     return own
 
@@ -70,12 +72,14 @@ def reduce_trees(
     fields = {}
     for field in first.fields:
         try:
-            own = {name: _field_of(tree, name, field) for name, tree in trees.items()}
+            own = {name: _field_of(tree, name, field, first.depth) for name, tree in trees.items()}
             fields[field] = reduce_trees(request, own, per_list, first_list)
         except TypeError as error:
             raise TypeError(f"field {field!r}: {error}") from None
     axes = [axis_of(request, column) for column in leaves_of(first)]
-    return Fields(min(_depth_after(axis, first.depth) for axis in axes), fields, first.is_tuple)
+    depth = min(_depth_after(axis, first.depth) for axis in axes)
+    were_listed = all(axis.number == depth == first.depth - 1 for axis in axes)
+    return Fields(depth, fields, first.is_tuple, were_listed)
 
 
 def _depth_after(axis: Axis, depth: int) -> int:
@@ -96,7 +100,7 @@ def _reduce_columns(
     positions: list[int] = []
 
     def run(inputs: Splits, lists: Lists, is_list: Any, is_global: bool) -> Reduced:
-        options = replace(request.options, positions="global") if is_global else request.options
+        options = replace(request.options, global_if_any=is_global)
         own = replace(request, lists=lists, options=options)
         reduced = reduce_splits(own, inputs, per_list, is_list, wants_nulls=True)
         if meaning and (meaning.kind, request.reduction) == ("decimal", "sum"):
@@ -142,17 +146,19 @@ class Builder:
         count = len(next(leaves_of(reduction)).outputs)
         return [self._built(reduction, k, min(reduction.depth, 1)) for k in range(count)]
 
-    def _built(self, reduction: Reduction, k: int, skipped: int) -> Any:
+    def _built(self, reduction: Reduction, k: int, skipped: int, skips_nulls: bool = False) -> Any:
         result = next(leaves_of(reduction))
-        first = _place_after(result.levels, skipped)
+        first = _place_after(result.levels, skipped, skips_nulls)
         if isinstance(reduction, Result):
             return self.output(result.levels[first:], result, k)
-        depth = reduction.depth
-        fields = {name: self._built(field, k, depth) for name, field in reduction.fields.items()}
-        shared = result.levels[first : _place_after(result.levels, depth)]
+        above = reduction.depth, reduction.were_listed
+        fields = {name: self._built(field, k, *above) for name, field in reduction.fields.items()}
+        shared = result.levels[first : _place_after(result.levels, *above)]
         return self.under(shared, self.records(fields, reduction.is_tuple), result.xp)
 
 
-def _place_after(levels: list[Level], dimensions: int) -> int:
+def _place_after(levels: list[Level], dimensions: int, and_nulls: bool) -> int:
+    """With `and_nulls`, also after a level that marks the entries of the last one as null."""
     places = [k + 1 for k, level in enumerate(levels) if isinstance(level, Dimension)]
-    return [0, *places][dimensions]
+    place = [0, *places][dimensions]
+    return place + (and_nulls and place < len(levels) and type(levels[place]) is Level)

@@ -120,7 +120,7 @@ def _whole_operations() -> dict[tuple[Any, str], Any]:
     from ._awkward_reducers import reduce  # noqa: PLC0415
     from ._awkward_statistics import OPERATIONS, Asked  # noqa: PLC0415
 
-    def adapted(ours: Callable[..., Any], original: Any) -> Callable[..., Any]:
+    def adapted(ours: Callable[..., Any], original: Any) -> Any:
         names = list(inspect.signature(original).parameters)
 
         def call(threads: int, *arguments: Any, **keywords: Any) -> Any:
@@ -209,7 +209,7 @@ def call_count() -> int:
 
 @contextmanager
 def explained() -> Iterator[list[Decision]]:
-    """Gives a list that gains a Decision for each operation, of any thread, until the block ends."""
+    """Gives a list that gains a Decision for each operation of any thread, while it is open."""
     decisions: list[Decision] = []
     _state.listeners[key := object()] = decisions
     try:
