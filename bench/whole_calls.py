@@ -7,11 +7,13 @@ The CPU run also has a column in many chunks, beside Polars. Every result is che
 
 import importlib
 import sys
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
 import jagreduce
 import numpy as np
+from jagreduce.awkward import enabled
 from timing import Call, Records, in_turns, repeated, scaled, timed, write
 
 import awkward as ak
@@ -88,13 +90,14 @@ def alone_and_enabled(backend: str, count: int, wait: Call) -> Records:
             continue  # Awkward alone has no kernel for it
         label, is_right = f"{run}/{count}/{name}/float32/whole-call", partial(is_close, call())
         many = partial(repeated, call, times)
-        with jagreduce.awkward.enabled():
+        with enabled():
             if not is_right(call()):
                 raise AssertionError(f"wrong result from {label}")
-        for _ in range(5):
-            yield f"{label}/awkward", timed(many, wait) / times
-            with jagreduce.awkward.enabled():
-                yield f"{label}/jagreduce", timed(many, wait) / times
+        for _ in range(3 if count > SMALLER[-1] else 7):
+            for contender, scope in (("awkward", nullcontext), ("jagreduce", enabled)):
+                with scope():
+                    call()  # switching has emptied the caches
+                    yield f"{label}/{contender}", timed(many, wait) / times
 
 
 def chunked_column() -> Records:

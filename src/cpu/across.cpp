@@ -8,15 +8,16 @@
 namespace jagreduce::detail::cpu {
 namespace {
 
-int64_t longest_among(const Index& index, int64_t first, int64_t last) {
-  int64_t longest = 0;
+// Calls take(k, length) for list `first` + k, and afterwards checks the lists.
+template <class Take>
+JAGREDUCE_INLINE void for_each_length(const Index& index, int64_t first, int64_t last, Take take) {
   with_bounds(
       index, first,
       [&, count = last - first, values = index.values](const auto* starts, const auto* stops) {
         int64_t signs = 0;
         for (int64_t k = 0; k < count; ++k) {
           const int64_t length = wrapping_sub(stops[k], starts[k]);
-          longest = greater(longest, length);
+          take(k, length);
           signs |= length | starts[k] | stops[k] | wrapping_sub(values, stops[k]);
         }
         // An empty list may be anywhere.
@@ -24,6 +25,12 @@ int64_t longest_among(const Index& index, int64_t first, int64_t last) {
           if (!index.is_list(starts[k], stops[k])) report_bad_index(index);
         }
       });
+}
+
+int64_t longest_among(const Index& index, int64_t first, int64_t last) {
+  int64_t longest = 0;
+  for_each_length(index, first, last,
+                  [&](int64_t /*k*/, int64_t length) { longest = greater(longest, length); });
   return longest;
 }
 
@@ -39,29 +46,56 @@ AcrossPlan::AcrossPlan(const Job& job, int requested_threads)
     offsets_ = own_offsets_.data();
   }
   offsets_[0] = 0;
-  for (int64_t group = 0; group < groups_.lists; ++group) {
-    const Span lists = groups_.span_of(group);
-    if (!groups_.is_list(lists.start, lists.stop)) report_bad_index(groups_);
-    const int64_t count = lists.stop - lists.start;
-    int64_t longest = 0;
-    if (count > kChunk) {
-      std::vector<int64_t>& chunks = longest_[lists.start];
-      chunks.resize(ceil_div(count, kChunk));
-      const int threads = threads_for(count, requested_threads);
-      parallel_for(threads, threads, [&](int64_t k) {
-        for (int64_t chunk = std::ssize(chunks) * k / threads;
-             chunk < std::ssize(chunks) * (k + 1) / threads; ++chunk) {
-          const int64_t first = lists.start + chunk * kChunk;
-          chunks[chunk] = longest_among(job.index, first, lesser(first + kChunk, lists.stop));
-        }
-      });
-      longest = *std::ranges::max_element(chunks);
-    } else {
-      longest = longest_among(job.index, lists.start, lists.stop);
-    }
-    offsets_[group + 1] = lesser(offsets_[group] + longest, kLargestCount);
+  for (int64_t group = 0; group < groups_.lists;) {
+    const int64_t planned = plan_small_groups(job.index, group);
+    if (planned == 0) plan_large_group(job.index, group, requested_threads);
+    group += greater<int64_t>(planned, 1);
   }
   announce_results(job, offsets_[groups_.lists]);
+}
+
+// Takes the groups from `group` on that lie within kChunk lists, and returns how many. It goes
+// through their lists in one loop, since the end of a loop for each group would be mispredicted.
+int64_t AcrossPlan::plan_small_groups(const Index& index, int64_t group) {
+  const Index groups = groups_;
+  const int64_t first = groups.at(group);
+  int32_t bounds[kChunk + 1] = {};
+  bool begins_group[kChunk + 1] = {true};
+  int count = 0;
+  for (; count < kChunk && group + count < groups.lists; ++count) {
+    const int64_t stop = groups.at(group + count + 1);
+    if (!groups.is_list(first + bounds[count], stop)) report_bad_index(groups);
+    if (stop - first > kChunk) break;
+    bounds[count + 1] = static_cast<int32_t>(stop - first);
+    begins_group[stop - first] = true;
+  }
+  int64_t longest_before[kChunk + 1];
+  int64_t longest = longest_before[0] = 0;
+  for_each_length(index, first, first + bounds[count], [&](int64_t k, int64_t length) {
+    longest = greater(longest & (int64_t{begins_group[k]} - 1), length);
+    longest_before[k + 1] = longest;
+  });
+  int64_t results = offsets_[group];
+  for (int k = 0; k < count; ++k) {
+    const int64_t width = longest_before[bounds[k + 1]] & -int64_t{bounds[k + 1] > bounds[k]};
+    offsets_[group + k + 1] = results = lesser(results + width, kLargestCount);
+  }
+  return count;
+}
+
+void AcrossPlan::plan_large_group(const Index& index, int64_t group, int requested_threads) {
+  const Span lists = groups_.span_of(group);
+  std::vector<int64_t>& chunks = longest_[lists.start];
+  chunks.resize(ceil_div(lists.stop - lists.start, kChunk));
+  const int threads = threads_for(lists.stop - lists.start, requested_threads);
+  parallel_for(threads, threads, [&](int64_t k) {
+    for (int64_t chunk = std::ssize(chunks) * k / threads;
+         chunk < std::ssize(chunks) * (k + 1) / threads; ++chunk) {
+      const int64_t first = lists.start + chunk * kChunk;
+      chunks[chunk] = longest_among(index, first, lesser(first + kChunk, lists.stop));
+    }
+  });
+  offsets_[group + 1] = lesser(offsets_[group] + *std::ranges::max_element(chunks), kLargestCount);
 }
 
 }  // namespace jagreduce::detail::cpu

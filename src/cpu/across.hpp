@@ -24,6 +24,9 @@ class AcrossPlan {
   }
 
  private:
+  int64_t plan_small_groups(const Index& index, int64_t group);
+  void plan_large_group(const Index& index, int64_t group, int requested_threads);
+
   int64_t all_lists_[2];
   Index groups_;
   std::vector<int64_t> own_offsets_;

@@ -5,6 +5,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
@@ -122,6 +123,41 @@ class Stream {
   std::shared_ptr<ArrowArrayStream> stream_;
 };
 
+Chunk::Level level_of(const ArrowArray& array) {
+  if (array.length == 0) return {};  // then a producer need not give any buffer
+  if (array.n_buffers != 2 || array.buffers[1] == nullptr)
+    throw nb::value_error("an Arrow buffer is missing");
+  return {static_cast<const char*>(array.buffers[1]),
+          array.null_count != 0 ? static_cast<const uint8_t*>(array.buffers[0]) : nullptr,
+          array.offset, array.length};
+}
+
+Chunks chunks_of(const std::vector<Array>& arrays) {
+  Chunks chunks;
+  for (const auto& [array] : arrays) {
+    if (array->length == 0) continue;
+    chunks.each.push_back({level_of(*array), level_of(*array->children[0]), array});
+    chunks.lists += array->length;
+  }
+  return chunks;
+}
+
+bool has_null_lists(const Chunks& chunks) {
+  return std::ranges::any_of(chunks.each,
+                             [](const Chunk& chunk) { return chunk.lists.validity != nullptr; });
+}
+
+// Writes 1 for each list, and 0 for a null.
+void mark_lists(const Chunks& chunks, const nb::ndarray<uint8_t, nb::c_contig>& marks) {
+  if (std::cmp_not_equal(marks.size(), chunks.lists)) throw nb::value_error("one mark per list");
+  uint8_t* mark = marks.data();
+  for (const Chunk& chunk : chunks.each) {
+    const auto [data, bits, first, length] = chunk.lists;
+    for (int64_t k = first; k < first + length; ++k)
+      *mark++ = bits == nullptr ? 1 : bits[k >> 3] >> (k & 7) & 1;
+  }
+}
+
 }  // namespace
 
 void bind_arrow(nb::module_& module) {
@@ -147,6 +183,14 @@ void bind_arrow(nb::module_& module) {
       .def(nb::init<nb::handle>())
       .def("type", &Stream::type)
       .def("next", &Stream::next);
+  nb::class_<Chunks>(module, "ArrowChunks")
+      .def("__init__",
+           [](Chunks* self, const std::vector<Array>& arrays) {
+             new (self) Chunks(chunks_of(arrays));
+           })
+      .def_ro("lists", &Chunks::lists)
+      .def_prop_ro("has_null_lists", has_null_lists)
+      .def("mark_lists", mark_lists);
   module.def("import_arrow_array", import_array);
 }
 

@@ -6,6 +6,7 @@
 #include <nanobind/ndarray.h>
 
 #include <memory>
+#include <vector>
 
 namespace jagreduce::python {
 
@@ -23,6 +24,24 @@ struct View {
   [[nodiscard]] int64_t elements() const {
     return rows.columns == 0 || length == 0 ? length : (length - 1) * rows.stride + rows.columns;
   }
+};
+
+// One chunk of an Arrow column of lists of numbers. Each buffer has to be entered at its `first`.
+struct Chunk {
+  struct Level {
+    const char* data;         // the offsets, or the values
+    const uint8_t* validity;  // null if no entry is
+    int64_t first;
+    int64_t length;
+  };
+  Level lists;
+  Level values;
+  std::shared_ptr<void> owner;
+};
+
+struct Chunks {
+  std::vector<Chunk> each;
+  int64_t lists = 0;
 };
 
 void bind_views(nb::module_& module);

@@ -4,9 +4,12 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 
+#include <jagreduce/detail/dtype.hpp>
+
 #include <algorithm>
 #include <array>
 #include <span>
+#include <tuple>
 #include <vector>
 
 #include "python/bindings.hpp"
@@ -141,6 +144,9 @@ class Call {
   void set_empty(const View& view) { call_.empty = output(view); }
   void set_null(const View& view) { call_.null = output(view); }
 
+  // The values and offsets that have been set then only state the dtypes.
+  void set_chunks(const Chunks& chunks) { chunks_ = &chunks; }
+
   void run_on_cpu(int threads) {
     call_.threads = threads;
     jagreduce_error error;
@@ -187,12 +193,42 @@ class Call {
     call_.arguments = arguments_.data();
     call_.argument_count = std::ssize(arguments_);
     const nb::gil_scoped_release released;
-    return jagreduce_run(kernel_.kernel, &call_, &error);
+    return chunks_ != nullptr ? run_on_chunks(error)
+                              : jagreduce_run(kernel_.kernel, &call_, &error);
+  }
+
+  // Each chunk's results follow those of the one before.
+  int run_on_chunks(jagreduce_error& error) {
+    std::vector<jagreduce_output*> outputs{&call_.out, &call_.empty, &call_.null};
+    for (jagreduce_argument& argument : arguments_) outputs.push_back(&argument.output);
+    std::erase_if(outputs, [](const jagreduce_output* output) { return output->data == nullptr; });
+    const auto size_of = [](int dtype) { return int64_t{detail::facts(dtype).size}; };
+    for (const Chunk& chunk : chunks_->each) {
+      const auto& [lists, values] = std::tie(chunk.lists, chunk.values);
+      call_.length = lists.length;
+      call_.index.data = lists.data + lists.first * size_of(call_.index.dtype);
+      call_.index.length = lists.length + 1;
+      call_.values.data = values.data + values.first * size_of(call_.values.dtype);
+      call_.values.length = values.length;
+      const bool has_nulls = values.validity != nullptr;
+      const jagreduce_input bitmap{values.validity, (values.first + values.length + 7) / 8,
+                                   JAGREDUCE_UINT8};
+      call_.where = has_nulls ? bitmap : jagreduce_input{};
+      call_.where_is_bitmap = has_nulls ? 1 : 0;
+      call_.where_bit_offset = has_nulls ? values.first : 0;
+      for (jagreduce_output* output : outputs) output->length = lists.length;
+      if (const int code = jagreduce_run(kernel_.kernel, &call_, &error); code != JAGREDUCE_OK)
+        return code;
+      for (jagreduce_output* output : outputs)
+        output->data = static_cast<char*>(output->data) + lists.length * size_of(output->dtype);
+    }
+    return JAGREDUCE_OK;
   }
 
   Kernel kernel_;
   jagreduce_call call_{};
   jagreduce_across across_{};
+  const Chunks* chunks_ = nullptr;
   std::vector<jagreduce_argument> arguments_;
   std::vector<std::shared_ptr<void>> owners_;
 };
@@ -222,6 +258,7 @@ void bind_calls(nb::module_& module) {
       .def("set_array", &Call::set_array)
       .def("set_number", &Call::set_number)
       .def("set_gather", &Call::set_gather)
+      .def("set_chunks", &Call::set_chunks, nb::keep_alive<1, 2>())
       .def("allow_any_order", &Call::allow_any_order)
       .def("set_across", &Call::set_across, "groups"_a.none(), "offsets"_a.none())
       .def_prop_ro("results_across", &Call::results_across)

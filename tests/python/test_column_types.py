@@ -3,6 +3,7 @@
 import itertools
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from functools import partial
 
 import jagreduce
 import numpy as np
@@ -173,6 +174,26 @@ def test_many_small_chunks_give_what_one_does(library):
 
     got = jagreduce.mean(in_chunks(300), weights=in_chunks(7))
     assert as_python(got) == jagreduce.mean(whole, weights=whole).to_pylist()
+
+
+@pytest.mark.parametrize("kind", [pa.list_(pa.int16()), pa.large_list(pa.float32())], ids=str)
+def test_chunks_that_are_slices_with_nulls_give_what_one_does(kind):
+    random = np.random.default_rng(3)
+    entries = [
+        [None if value == 0 else int(value) for value in random.integers(0, 9, length)]
+        for length in random.poisson(2.7, 600)
+    ]
+    entries[5] = entries[300] = None
+    whole = pa.array(entries, kind)
+    later_values = pa.concat_arrays([whole.values[:3], whole.values])[3:]
+    chunks = [whole[3:250], whole[:0], pa.array([[], []], kind), pa.array([[1, 2]], kind)]
+    chunks += [type(whole).from_arrays(whole.offsets, later_values), whole[299:]]
+    column, joined = pa.chunked_array(chunks), pa.concat_arrays(chunks)
+    for call in (jagreduce.minmax, partial(jagreduce.argmax, return_values=True)):
+        assert list(map(as_python, call(column))) == list(map(as_python, call(joined)))
+    for call in (jagreduce.sum, jagreduce.count, partial(jagreduce.var, ddof=0)):
+        assert as_python(call(column)) == as_python(call(joined))
+    assert jagreduce.sum(pa.chunked_array([whole[:0]] * 2)).to_pylist() == []
 
 
 def test_a_pandas_column_keeps_its_index_as_the_manual_shows():

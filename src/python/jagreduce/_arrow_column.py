@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from . import _arrow
+from ._arrow_chunks import reduce_plain_chunks
 from ._arrow_levels import BUILDER, flat_nulls, items_of, nothing_of, taken, tree_of, under
 from ._descent import UnequalListsError
 from ._flat import splits_of
@@ -114,9 +116,13 @@ def _joined(like: Any, parts: list[Any]) -> Any:
     return parts[0] if len(parts) == 1 else pyarrow.concat_arrays(parts)
 
 
-def reduce_arrow(request: Request) -> list[Any]:
-    like, columns = request.first_input, request.inputs | given(WHERE, request.lists.where)
-    per_list, done, pieces = splits_of(request.per_list), 0, []
+def _reductions(request: Request) -> Iterator[Reduction]:
+    """Of successive parts of the columns."""
+    if _chunk_count(request.first_input) > 1 and (whole := reduce_plain_chunks(request)):
+        yield whole
+        return
+    columns = request.inputs | given(WHERE, request.lists.where)
+    per_list, done = splits_of(request.per_list), 0
     for trees in _in_step({name: _trees_of(request, name, c) for name, c in columns.items()}):
         own = slice(done, done + _length(next(iter(trees.values()))))
         _check_lengths(per_list, own.stop, is_last=False)
@@ -124,12 +130,16 @@ def reduce_arrow(request: Request) -> list[Any]:
             name: (array[own], None if present is None else present[own])
             for name, (array, present) in per_list.items()
         }
-        reduction = reduce_trees(request, trees, own_parameters, done)
-        is_series = _is_polars(like)
-        name = getattr(like, "name", "")
-        pieces.append(_as_series(name, reduction) if is_series else BUILDER.build(reduction))
+        yield reduce_trees(request, trees, own_parameters, done)
         done = own.stop
     _check_lengths(per_list, done, is_last=True)
+
+
+def reduce_arrow(request: Request) -> list[Any]:
+    like, pieces = request.first_input, []
+    build = partial(_as_series, getattr(like, "name", "")) if _is_polars(like) else BUILDER.build
+    for reduction in _reductions(request):
+        pieces.append(build(reduction))
     results = [_joined(like, list(parts)) for parts in zip(*pieces, strict=True)]
     return results if reduction.depth else [result[0] for result in results]
 

@@ -7,7 +7,7 @@ why. Awkward's code then runs, and raises its own errors.
 from __future__ import annotations
 
 import numbers
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -76,8 +76,8 @@ class Call:
             and (lengths := _lengths_of(lists)) is not None
         ):
             return Reduced([lengths], [], None, lengths == 0 if self.masks else None, None)
-        options = replace(self.options, return_empty=self.masks, global_if_any=is_global)
-        request = Request(BUILT_IN, self.reduction, {}, self.numbers, {}, lists, options)
+        self.options.return_empty, self.options.global_if_any = self.masks, is_global
+        request = Request(BUILT_IN, self.reduction, {}, self.numbers, {}, lists, self.options)
         reduced = reduce_splits(request, inputs, {})
         reduced.is_null = reduced.is_empty
         return reduced

@@ -5,7 +5,6 @@ The work is in proportion to those entries, not to the buffers that they were cu
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -81,10 +80,22 @@ class Descent:
 
     @property
     def is_option(self) -> bool:
-        return any(column.level(self.depth).is_option for column in self.columns)
+        return True in [column.dimensions[self.depth].is_option for column in self.columns]
+
+    def _enter_root(self) -> Dimension:
+        roots = [column.dimensions[0] for column in self.columns]
+        length = roots[0].size or 0
+        for k, root in enumerate(roots):
+            if root.size != length:
+                raise self._unequal(k, 0, length, root.size or 0)
+        self.parts = [slice(root.first, root.first + length) for root in roots]
+        self.depth = 1
+        return Dimension(stored=1, size=length)
 
     def descend(self) -> Dimension:
         """Enters the lists that are null in no column. Returns them as packed from 0."""
+        if self.depth == 0:
+            return self._enter_root()
         is_option = self.is_option
         picks, is_list = self._picks()
         if is_list is not None:
@@ -102,15 +113,16 @@ class Descent:
         Returns the lists' bounds within `parts`, and which lists are not null or None. Without
         `empties_nulls`, a null list may keep its values.
         """
-        is_indexed = any(column.level(self.depth).index is not None for column in self.columns)
         picks, is_list = self._picks()
         each = self._taken(picks)
-        is_shared = all(_have_same_bounds(each[0], other) for other in each[1:])
-        if is_list is not None and (empties_nulls or is_indexed or not is_shared):
-            each = [self._emptied(lists, is_list) for lists in each]
+        is_shared = len(each) == 1 or all(_have_same_bounds(each[0], other) for other in each[1:])
+        if is_list is not None:
+            is_indexed = any(c.dimensions[self.depth].index is not None for c in self.columns)
+            if empties_nulls or is_indexed or not is_shared:
+                each = [self._emptied(lists, is_list) for lists in each]
         if not is_shared:
             return self._enter(each), is_list
-        available = min(column.leaf.length for column in self.columns)
+        available = min([column.leaf.length for column in self.columns])
         if self._is_worth_trimming(each[0], available, may_wait):
             try:
                 return self._enter(each), is_list
@@ -122,29 +134,34 @@ class Descent:
 
     def _is_worth_trimming(self, lists: Dimension, available: int, may_wait: bool) -> bool:
         """A slice shares its values with the column that it was cut from."""
-        has_company = len(self.columns) > 1
-        reads_all = any(
-            leaf.decode is not None
-            or not leaf.values.flags.c_contiguous
-            or (leaf.mask is not None and not leaf.mask.suits_kernels)
-            or (has_company and not leaf.is_plain)
-            for leaf in (column.leaf for column in self.columns)
-        )
         is_sparse = available > _MEAN_LENGTH_WORTH_TRIMMING * lists.stored
-        if not reads_all and not (self.xp is not np and may_wait and is_sparse):
+        reads_all = self.xp is not np and may_wait and is_sparse
+        for column in self.columns:
+            leaf = column.leaf
+            reads_all |= (
+                leaf.decode is not None
+                or not leaf.values.flags.c_contiguous
+                or (leaf.mask is not None and not leaf.mask.suits_kernels)
+                or (len(self.columns) > 1 and not leaf.is_plain)
+            )
+        if not reads_all:
             return False
         if lists.is_contiguous:
             return True
         return 2 * int((lists.stops - lists.starts).sum()) < available
 
     def _picks(self) -> tuple[list[Part], Any]:
-        pairs = zip(self.columns, self.parts, strict=True)
-        picks = [column.dimensions[self.depth].pick(part) for column, part in pairs]
-        return [places for places, _ in picks], functools.reduce(both, [p for _, p in picks])
+        picks, is_list = [], None
+        for k, part in enumerate(self.parts):
+            places, present = self.columns[k].dimensions[self.depth].pick(part)
+            picks.append(places)
+            is_list = both(is_list, present)
+        return picks, is_list
 
     def _taken(self, picks: list[Part]) -> list[Dimension]:
-        pairs = zip(self.columns, picks, strict=True)
-        return [column.dimensions[self.depth].take(places, self.xp) for column, places in pairs]
+        return [
+            c.dimensions[self.depth].take(picks[k], self.xp) for k, c in enumerate(self.columns)
+        ]
 
     def _emptied(self, lists: Dimension, is_list: Any) -> Dimension:
         starts, stops = lists.bounds(self.xp)

@@ -63,18 +63,22 @@ def reduce_splits(
     with workspace_for(next(iter(inputs.values()))[0], options.stream) as space:
         kernel, call, row = _start_call(request, space, inputs)
         count = set_index(call, space, kind, index, lists.length)
+        if lists.chunks is not None:
+            call.set_chunks(lists.chunks)
+            count = lists.chunks.lists
         for name, given in request.numbers.items():
             slot = kernel.slots[name]
             call.set_number(slot.position, exact_number(given, name, slot.dtype))
         results = Results(call, space, kernel, options, row)
-        for name, (array, _) in per_list.items():
+        results.wants_empty = wants_empty
+        for name, (array, has_value) in per_list.items():
             results.set_parameter(kernel.slots[name], array, wait)
-        results.wants_empty = wants_empty or any(mask is not None for _, mask in per_list.values())
+            results.wants_empty |= has_value is not None
         results.wants_null = (
             wants_nulls and kernel.flags & EMPTY_IS_NULL != 0 and "initial" not in request.numbers
         )
         offsets = _set_across(call, space, lists.groups) if is_across else None
-        index = {**index, "gather": lists.gather, "groups": lists.groups}
+        index["gather"], index["groups"] = lists.gather, lists.groups
         try:
             if is_across:
                 results.run_across(lists.groups is not None, threads, wait)

@@ -32,8 +32,10 @@ _FIT_INT32 = {DTYPE_NAMES.index(name) for name in ("int8", "int16", "int32", "ui
 def read_entries(
     space: Workspace, arrays: dict[str, Any], may_be_unsigned: bool = True
 ) -> list[tuple[Any, _core.View]]:
-    """Arrays of integers, all in one dtype."""
+    """One or two arrays of integers, in one dtype."""
     read = [space.read(without_nulls(array, name), name) for name, array in arrays.items()]
+    if read[0][1].dtype == read[-1][1].dtype == INT64:
+        return read
     dtypes = {view.dtype for _, view in read}
     wanted = INT32 if dtypes <= _FIT_INT32 else INT64
     if dtypes == {UINT32} and may_be_unsigned:
@@ -62,6 +64,9 @@ def set_gather(call: _core.Call, space: Workspace, given: Any, is_stored: Any) -
     """Returns the number of entries. A null entry is missing, and so is one that names a null."""
     array, is_known = split_nulls(given, "gather")
     array, view = space.read(array, "gather")
+    if view.dtype == INT64 and is_known is is_stored is None:
+        call.set_gather(view)
+        return view.length
     is_unsigned = view.dtype == UINT64
     ((array, view),) = read_entries(space, {"gather": array})
     if is_unsigned:

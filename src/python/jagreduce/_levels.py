@@ -109,6 +109,8 @@ class Dimension(Level):
     def take(self, places: Part, xp: Any) -> Dimension:
         """Some of the stored lists."""
         count, size = size_of(places), self.size
+        if count == self.stored and isinstance(places, slice) and self.is_plain:
+            return self
         if isinstance(places, slice) and self.is_contiguous:
             if size is not None:
                 return Dimension(stored=count, size=size, first=self.first + places.start * size)

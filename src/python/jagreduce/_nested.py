@@ -8,7 +8,7 @@ reduced by parents.
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -134,41 +134,41 @@ def _as_rows(column: Column, size: int) -> Column:
     return Column(outer, leaf, column.xp)
 
 
-def _shared_gather(leaves: list[Leaf], parts: list[Part]) -> Any:
+def _shared_gather(leaves: Iterable[tuple[Leaf, Part]]) -> Any:
     """The places of the entries, if the kernel can read all inputs at those."""
-    gather = None
-    for leaf, part in zip(leaves, parts, strict=True):
+    gather = stored = None
+    for leaf, part in leaves:
         places = part if leaf.index is None else leaf.index[part]
         if (
             isinstance(places, slice)
             or leaf.decode is not None
             or not leaf.values.flags.c_contiguous
-            or leaf.stored != leaves[0].stored
-            or (gather is not None and not is_same(gather, places))
+            or (gather is not None and (leaf.stored != stored or not is_same(gather, places)))
         ):
             return None
-        gather = places
+        gather, stored = places, leaf.stored
     return gather
 
 
 def _operands(descent: Descent, bounds: Dimension | None) -> tuple[Splits, Lists]:
     """The kernel's arguments, once the descent has reached the leaves."""
-    leaves = {name: c.leaf for name, c in zip(descent.names, descent.columns, strict=True)}
-    parts = dict(zip(descent.names, descent.parts, strict=True))
+    leaves = {
+        name: (descent.columns[k].leaf, descent.parts[k]) for k, name in enumerate(descent.names)
+    }
     lists, masks = Lists(), []
     if bounds is not None and bounds.is_contiguous:
         lists.offsets = bounds.own_offsets(descent.xp)
     elif bounds is not None:
         lists.starts, lists.stops = bounds.starts, bounds.stops
     if WHERE in leaves:
-        condition, is_known = leaves.pop(WHERE).read(parts.pop(WHERE))
+        condition, is_known = Leaf.read(*leaves.pop(WHERE))
         if condition.dtype.name not in ("bool", "int8", "uint8") and len(condition):
             raise TypeError(f"where must hold bools, not {condition.dtype}")
         masks += [condition if condition.dtype == bool else condition != 0, is_known]
-    lists.gather = _shared_gather(list(leaves.values()), list(parts.values()))
+    lists.gather = _shared_gather(leaves.values())
     inputs: Splits = {}
-    for name, leaf in leaves.items():
-        part, mask = parts[name], leaf.mask
+    for name, (leaf, part) in leaves.items():
+        mask = leaf.mask
         is_alone = len(descent.names) == 1 and leaf.decode is None
         if is_alone and mask is not None and mask.suits_kernels and isinstance(part, slice):
             values = leaf.values[part]

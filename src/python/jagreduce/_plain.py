@@ -60,8 +60,8 @@ def reduce_plain(request: Request) -> Any:
         return None
     kind, index = found
     (values,) = request.inputs.values()
-    kind_of_array: type = type(values)
-    if type(index) is not kind_of_array or (library := plain_library_of(kind_of_array)) is None:
+    own: type = type(values)
+    if type(index) is not own or (library := plain_library_of(own)) is None:
         return None
     gpu, stream = library.gpu_of(values), 0
     if gpu is not None:

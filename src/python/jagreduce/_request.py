@@ -29,6 +29,7 @@ class Lists:
     axis: Any = -1
     groups: Any = None
     keepdims: Any = False
+    chunks: Any = None  # a _core.ArrowChunks, whose dtypes the values and offsets then state
 
     def has_index(self) -> bool:
         return not (
@@ -37,10 +38,13 @@ class Lists:
 
     def index(self) -> tuple[int, dict[str, Any]]:
         """The kind of the index, and its arrays by name."""
-        kinds = (self.offsets, self.parents, self.starts, self.lengths)
-        if sum(kind is not None for kind in kinds) != 1 or (self.starts is None) != (
-            self.stops is None
-        ):
+        absent = [
+            self.offsets is None,
+            self.parents is None,
+            self.starts is None,
+            self.lengths is None,
+        ]
+        if absent.count(False) != 1 or (self.starts is None) != (self.stops is None):
             raise TypeError(f"give one index: {INDEXES}")
         if self.parents is not None:
             if self.length is None:

@@ -42,8 +42,7 @@ class Workspace:
 
         With `rows`, it may have more than one dimension.
         """
-        library = self._admit(array, name)
-        view = self._lend(library, array, name)
+        view = self._lend(self._admit(array, name), array, name)
         if view is None and (rows or getattr(array, "ndim", 1) == 1):
             array = self.copy(array, name)
             view = library_of(array).lend(array, self.stream)
