@@ -76,20 +76,22 @@ def calls_on(arrays: dict[str, Any]) -> dict[str, Call]:
 
 def is_close(expected: Any, got: Any) -> bool:
     """On the first thousand results. Awkward adds millions of float32 values left to right."""
-    pair = [ak.to_backend(ak.to_packed(array[:1000]), "cpu") for array in (expected, got)]
+    pair = [ak.to_backend(array, "cpu")[:1000] for array in (expected, got)]
     a, b = (ak.to_numpy(ak.ravel(ak.fill_none(array, -9, axis=None))) for array in pair)
     return len(expected) == len(got) and np.allclose(a, b, rtol=0.02, atol=1e-3, equal_nan=True)
 
 
 def alone_and_enabled(backend: str, count: int, wait: Call) -> Records:
     run = {"cpu": "awkward", "cuda": "awkward-gpu"}[backend]
-    times = 20 if count <= 1000 else 1
+    times = 10 if count <= 1000 else 1
     calls = calls_on(arrays_of(count, backend))
     for name, call in calls.items():
-        if backend == "cuda" and name == "argmax across lists":
-            continue  # Awkward alone has no kernel for it
-        label, is_right = f"{run}/{count}/{name}/float32/whole-call", partial(is_close, call())
-        many = partial(repeated, call, times)
+        label, many = f"{run}/{count}/{name}/float32/whole-call", partial(repeated, call, times)
+        try:
+            is_right = partial(is_close, call())
+        except Exception as error:  # on CUDA it lacks some kernels
+            print(f"Awkward alone cannot run {label}: {error!r}", file=sys.stderr)
+            continue
         with enabled():
             if not is_right(call()):
                 raise AssertionError(f"wrong result from {label}")

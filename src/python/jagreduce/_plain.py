@@ -61,7 +61,7 @@ def reduce_plain(request: Request) -> Any:
     kind, index = found
     (values,) = request.inputs.values()
     own: type = type(values)
-    if type(index) is not own or (library := plain_library_of(own)) is None:
+    if (library := plain_library_of(own)) is None or type(index) is not own:
         return None
     gpu, stream = library.gpu_of(values), 0
     if gpu is not None:
