@@ -1,6 +1,8 @@
 // The CPU benchmark: jagreduce beside a streaming pass and the plain loops.
 #include <omp.h>
 
+#include <iostream>
+
 #include "cpu_input.hpp"
 #include "layouts.hpp"
 
@@ -121,7 +123,12 @@ void add_all() {
 }  // namespace jagreduce::bench
 
 int main(int argc, char** argv) {
-  jagreduce::bench::add_all();
-  jagreduce::bench::add_layouts();
-  return jagreduce::bench::run_all(argc, argv);
+  try {
+    jagreduce::bench::add_all();
+    jagreduce::bench::add_layouts();
+    return jagreduce::bench::run_all(argc, argv);
+  } catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
+    return 1;
+  }
 }
