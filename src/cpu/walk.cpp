@@ -14,11 +14,12 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "cpu/loops/mask_bits-inl.hpp"
+
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
 using cpu::Share;
 using tuning::kBatchLists, tuning::kLongestInBatch, tuning::kBlockValues;
 
@@ -139,9 +140,8 @@ HWY_INLINE uint64_t changes(const Parent* parents, int count) {
     prefetch_ahead(parents, kWordBits * sizeof(Parent));
 #pragma GCC unroll 16
     for (size_t k = 0; k < kWordBits; k += hn::MaxLanes(d)) {
-      uint8_t bits[8] = {};
-      hn::StoreMaskBits(d, hn::Eq(hn::LoadU(d, parents + k), hn::LoadU(d, parents + k - 1)), bits);
-      same |= uint64_t{bits[0]} << k;
+      const auto equal = hn::Eq(hn::LoadU(d, parents + k), hn::LoadU(d, parents + k - 1));
+      same |= uint64_t{mask_bits(d, equal)} << k;
     }
     return ~same;
   }

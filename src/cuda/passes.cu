@@ -39,7 +39,8 @@ __global__ void cut_tiles(const Launch launch, int tile_keys, int item_size) {
   const bool fits = in_sequence(from, to) && last_key(to.value - from.value, lists, item_size) <=
                                                  most_keys(tile_keys, item_size);
   launch.extents[tile] = {from, fits ? static_cast<int>(lists) : -1,
-                          static_cast<uint16_t>(to.value - from.value), to.inside_list()};
+                          static_cast<uint16_t>(to.value - from.value),
+                          static_cast<uint16_t>(to.inside_list())};
 }
 
 __global__ void clear_header(ScratchHeader* header, bool uses_slots) {

@@ -181,37 +181,41 @@ int code_of(const std::function<void()>& call) {
   return JAGREDUCE_OK;
 }
 
+// Makes a call while only so many bytes of the device's memory are to be had.
+template <class Call>
+int code_with_room_for(int64_t bytes, [[maybe_unused]] int device, Call call) {
+#ifdef JAGREDUCE_WITH_CUDA
+  if (device == JAGREDUCE_CUDA) {
+    size_t available = 0;
+    size_t total = 0;
+    cudaDeviceSynchronize();  // the pool gives its memory back
+    cudaMemGetInfo(&available, &total);
+    const Large<uint8_t> taken(device, static_cast<int64_t>(available) - bytes, 0);
+    return code_of(call);
+  }
+#endif
+  rlimit before{};
+  getrlimit(RLIMIT_AS, &before);
+  const rlimit tight{static_cast<rlim_t>(pages(0) * getpagesize() + bytes), before.rlim_max};
+  setrlimit(RLIMIT_AS, &tight);
+  const int code = code_of(call);
+  setrlimit(RLIMIT_AS, &before);
+  return code;
+}
+
 TEST_ON_EACH_DEVICE(Huge, a_failed_allocation_is_an_error_and_the_next_call_works) {
   constexpr int64_t kCount = int64_t{1} << 27;
   const Large<float> values(device, kCount, 0);
   values.set(0, 2);
   const Large<float> out(device, 2000, 0x55);
-  if (device == JAGREDUCE_CPU) {
-    const Large<int32_t> owners(device, kCount, 0);
-    owners.set(0, 1);
-    const auto call = [&] {
-      sum(values.span(), parents(owners.span(), 2000), out.span(), {.threads = 1});
-    };
-    rlimit before{};
-    getrlimit(RLIMIT_AS, &before);
-    const rlimit tight{static_cast<rlim_t>(pages(0) * getpagesize() + kCount), before.rlim_max};
-    setrlimit(RLIMIT_AS, &tight);
-    const int code = code_of(call);
-    setrlimit(RLIMIT_AS, &before);
-    EXPECT_EQ(code, JAGREDUCE_OUT_OF_MEMORY);
-    call();
-  } else {
-    // Overlapping lists that would take a terabyte when laid end to end.
-    const Large<int64_t> starts(device, 2000, 0);
-    const Large<int64_t> stops(device, std::vector<int64_t>(2000, kCount));
-    const auto call = [&] {
-      sum(values.span(), starts_stops(starts.span(), stops.span()), out.span(), on(device));
-    };
-    EXPECT_EQ(code_of(call), JAGREDUCE_OUT_OF_MEMORY);
-    stops.fill(0, 2000, 0);
-    stops.set(1, kCount);
-    call();
-  }
+  const Large<int32_t> owners(device, kCount, 0);
+  owners.set(0, 1);
+  Options options = on(device);
+  options.threads = 1;
+  // Unordered parents are sorted first, which takes several bytes for each value.
+  const auto call = [&] { sum(values.span(), parents(owners.span(), 2000), out.span(), options); };
+  EXPECT_EQ(code_with_room_for(kCount, device, call), JAGREDUCE_OUT_OF_MEMORY);
+  call();
   EXPECT_EQ(out.other_than(0), (Found<float>{{1, 2}}));
 }
 

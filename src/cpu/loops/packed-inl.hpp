@@ -72,10 +72,8 @@ struct Packed {
       uint32_t matches = 0;
 #pragma GCC unroll 8
       for (int k = 0; k < kLanes; k += kCount) {
-        uint32_t bits[2] = {};
-        hn::StoreMaskBits(D(), hn::Eq(hn::LoadU(D(), values + at + k), hn::Set(D(), wanted)),
-                          reinterpret_cast<uint8_t*>(bits));
-        matches |= bits[0] << k;
+        matches |= mask_bits(D(), hn::Eq(hn::LoadU(D(), values + at + k), hn::Set(D(), wanted)))
+                   << k;
       }
       if (matches != 0) return at + std::countr_zero(matches);
     }

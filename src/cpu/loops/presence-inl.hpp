@@ -13,16 +13,14 @@ namespace jagreduce::detail::HWY_NAMESPACE {
 // Bit k says whether value `first` + k is present. It reads the mask of kReadAhead values.
 HWY_INLINE uint32_t present_from(const Where& where, int64_t first) {
   const int64_t at = where.offset + first;
-  uint64_t bits = 0;
   if (where.is_bitmap) {
+    uint64_t bits = 0;
     std::memcpy(&bits, where.data + (at >> 3), sizeof(bits));
     return static_cast<uint32_t>(bits >> (at & 7));
   }
   const hn::FixedTag<uint8_t, kLanes> d;
   cpu::prefetch(where.data + at, tuning::kPrefetchBytes / 2);
-  hn::StoreMaskBits(d, hn::Eq(hn::LoadU(d, where.data + at), hn::Zero(d)),
-                    reinterpret_cast<uint8_t*>(&bits));
-  return ~static_cast<uint32_t>(bits);
+  return ~mask_bits(d, hn::Eq(hn::LoadU(d, where.data + at), hn::Zero(d)));
 }
 
 // Highway leaves a shift by a lane's width or more to the target. On x86 it gives zero.

@@ -78,9 +78,7 @@ HWY_INLINE Eight<T> pick(const Stored<T>* values, Eight<int32_t> places) {
 
 // Bit j is lane j.
 HWY_INLINE unsigned bits_of(Condition<int32_t> condition) {
-  uint8_t bits[8] = {};
-  hn::StoreMaskBits(Tag<int32_t>(), condition.part[0], bits);
-  return bits[0];
+  return mask_bits(Tag<int32_t>(), condition.part[0]);
 }
 
 template <class T>

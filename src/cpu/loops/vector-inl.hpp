@@ -6,6 +6,7 @@
 // These have no include guards, so they are all included here, each after those that it uses.
 // clang-format off
 #include "cpu/loops/lanes-inl.hpp"
+#include "cpu/loops/mask_bits-inl.hpp"
 #include "cpu/loops/shuffles-inl.hpp"
 #include "cpu/loops/sinks-inl.hpp"
 #include "cpu/loops/presence-inl.hpp"

@@ -3,6 +3,8 @@
 // once.
 #pragma once
 
+#include <type_traits>
+
 #include "cuda/tuning.hpp"
 #include "engine/cuts.hpp"
 #include "engine/kernel.hpp"
@@ -29,8 +31,9 @@ struct alignas(16) TileExtent {
   Cut from;
   int lists;  // -1 if the cuts show that the index is bad
   uint16_t values;
-  bool last_goes_on;  // into the next tile
+  uint16_t last_goes_on;  // into the next tile; a bool would leave a byte that is read but not set
 };
+static_assert(std::has_unique_object_representations_v<TileExtent>);
 
 // The most work that a tile can hold, in keys. A cut overshoots by less than a chunk and a list or
 // two.

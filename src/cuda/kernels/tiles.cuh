@@ -48,7 +48,7 @@ __device__ __forceinline__ bool fill_if_sparse(const Launch& launch, const TileE
   const int lists = tile.lists;
   if (!launch.index.by_parents() || !launch.args.has_plain_output ||
       tile.values > lesser(lists / 2, tuning::kMostSparseValues) || tile.from.inside_list() ||
-      tile.last_goes_on)
+      tile.last_goes_on != 0)
     return false;
   const auto context = context_of<Op, Positions32>(launch.args, 0);
   const Result of_empty = Op::finish(Op::identity(context), 0, context);
@@ -298,9 +298,14 @@ __global__ __launch_bounds__(kBlockThreads, resident_tile_blocks<Op, kGeneral>()
     return;
   }
 
-  const Staged tile{
-      launch, first_cut, first_cut.list, lists, extent.last_goes_on, index.by_parents() ? 2 : 1,
-      values, present};
+  const Staged tile{launch,
+                    first_cut,
+                    first_cut.list,
+                    lists,
+                    extent.last_goes_on != 0,
+                    index.by_parents() ? 2 : 1,
+                    values,
+                    present};
   int first = tile.first_whole();
   int last = is_filled ? length : tile.last_whole();
   int delay = 0;

@@ -1,0 +1,26 @@
+// A vector mask as a number. Included once for each Highway target, so there is no include guard.
+
+#include <type_traits>
+
+HWY_BEFORE_NAMESPACE();
+namespace jagreduce::detail::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+// Bit j is lane j, of at most 32.
+template <class D>
+HWY_INLINE uint32_t mask_bits(D d, hn::Mask<D> mask) {
+  constexpr size_t kCount = hn::MaxLanes(D());
+  using Narrow = std::conditional_t<kCount <= 8, uint8_t,
+                                    std::conditional_t<kCount <= 16, uint16_t, uint32_t>>;
+  Narrow stored[8 / sizeof(Narrow)] = {};
+  hn::StoreMaskBits(d, mask, reinterpret_cast<uint8_t*>(stored));
+  Narrow bits = stored[0];
+  // GCC 13.3 merges the widening into an AVX-512 comparison, spills the result with a narrow store,
+  // and reads it back wide, with stray upper bits. This keeps the widening apart.
+  asm("" : "+r"(bits));
+  return bits;
+}
+
+}  // namespace jagreduce::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
