@@ -102,6 +102,8 @@ def test_sums_and_means_of_times():
     waits = pl.Series("wait", [[timedelta(1), timedelta(2)], []])
     assert jagreduce.sum(waits).to_list() == [timedelta(3), timedelta(0)]
     assert jagreduce.mean(waits).to_list() == [timedelta(1.5), None]
+    with pytest.raises(OverflowError, match="a sum of durations does not fit 64 bits"):
+        jagreduce.sum(pa.array([[2**62, 2**62]], pa.list_(pa.duration("ns"))))
     days = np.array(["2015-06-03", "NaT", "2015-06-01"], "M8[D]")
     first = jagreduce.min(ak.unflatten(days, [3, 0]))
     assert (str(first.type), first.tolist()) == ("2 * ?datetime64[D]", [date(2015, 6, 1), None])
@@ -196,8 +198,22 @@ def test_chunks_that_are_slices_with_nulls_give_what_one_does(kind):
     assert jagreduce.sum(pa.chunked_array([whole[:0]] * 2)).to_pylist() == []
 
 
+def test_a_nan_within_a_list_of_pandas_is_a_value():
+    column = pd.Series([np.array([1.0, np.nan]), np.nan, None, [2.0, None]], index=[5, 6, 7, 8])
+    assert jagreduce.count(column).to_pylist() == [2, None, None, 1]
+    assert jagreduce.count(column.to_frame("pt")).to_pylist()[0] == {"pt": 2}
+    assert np.isnan(jagreduce.max_by(column, column, nan="propagate")[0].as_py())
+    typed = pd.Series(pd.arrays.ArrowExtensionArray(pa.array([[1.0, np.nan], None])))
+    assert jagreduce.count(typed).to_pylist() == [2, None]
+
+
+def test_a_flat_condition_for_an_arrow_column_is_named():
+    with pytest.raises(TypeError, match="where: expected the lists of the first input, not bool"):
+        jagreduce.sum(pa.array([[1], [2]]), where=pa.array([True, False]))
+
+
 def test_a_pandas_column_keeps_its_index_as_the_manual_shows():
     frame = pd.DataFrame({"pt": [[1.0, 4.0], [], [2.0]]}, index=[30, 10, 20])
-    highest = jagreduce.max(pa.array(frame["pt"]))
+    highest = jagreduce.max(frame["pt"])
     frame["highest"] = pd.arrays.ArrowExtensionArray(highest)
     assert frame["highest"].dropna().to_dict() == {30: 4.0, 20: 2.0}

@@ -27,6 +27,26 @@ def _is_polars(column: Any) -> bool:
     return is_from(type(column), "polars")
 
 
+def _keeping_nan(column: Any) -> Any:
+    """pandas exports a NaN within a list as a null. Only one that stands for a whole list is."""
+    if not is_from(type(column), "pandas"):
+        return column
+    pyarrow = importlib.import_module("pyarrow")
+    if column.ndim == 2:
+        arrays = [_keeping_nan(own) for _, own in column.items()]
+        return pyarrow.table(arrays, names=list(map(str, column.columns)))
+    if column.dtype != object:
+        return pyarrow.chunked_array(column)
+    lists = pyarrow.array(column.to_numpy(), mask=column.isna().to_numpy(), from_pandas=False)
+    return pyarrow.chunked_array([lists])
+
+
+def _from_pandas(request: Request) -> Request:
+    request.inputs = {name: _keeping_nan(column) for name, column in request.inputs.items()}
+    request.lists.where = _keeping_nan(request.lists.where)
+    return request
+
+
 def _as_one_chunk(column: Any) -> Any:
     if _is_polars(column):
         return column.rechunk()
@@ -59,6 +79,9 @@ def _trees_of(request: Request, name: str, column: Any) -> Iterator[Tree]:
     kind, chunks = _arrow.opened(column)
     try:
         nothing = tree_of(kind, nothing_of(kind))
+        is_flat = any(leaf.depth == 1 for leaf in leaves_of(nothing))
+        if is_flat and name != next(iter(request.inputs)):
+            raise TypeError("expected the lists of the first input")
     except TypeError as error:
         raise TypeError(f"{name}: {error}, not {_arrow.described(column, kind)}") from None
     if any(axis_of(request, leaf).number in (0, None) for leaf in leaves_of(nothing)):
@@ -136,6 +159,7 @@ def _reductions(request: Request) -> Iterator[Reduction]:
 
 
 def reduce_arrow(request: Request) -> list[Any]:
+    request = _from_pandas(request)
     like, pieces = request.first_input, []
     build = partial(_as_series, getattr(like, "name", "")) if _is_polars(like) else BUILDER.build
     for reduction in _reductions(request):
@@ -145,7 +169,7 @@ def reduce_arrow(request: Request) -> list[Any]:
 
 
 def choose_arrow(request: Request, values: Any) -> Any:
-    columns = {}
+    request, values, columns = _from_pandas(request), _keeping_nan(values), {}
     for name, column in ({"key": request.first_input} | given(WHERE, request.lists.where)).items():
         if not _arrow.is_arrow(type(column)):
             raise TypeError(f"{name} must be an Arrow list column, as values is")

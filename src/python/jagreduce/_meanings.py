@@ -78,7 +78,7 @@ def restored(meaning: Meaning, reduction: str, output: Any) -> tuple[Any, Meanin
     return output, meaning
 
 
-def refuse_overflow(wrapped: Any, approximate: Any) -> None:
-    """Of sums of decimals, as int64 and as float64."""
+def refuse_overflow(meaning: Meaning, wrapped: Any, approximate: Any) -> None:
+    """Takes the same sums as int64 and as float64."""
     if (abs(approximate - wrapped) > 2.0**62).any():
-        raise OverflowError("a sum of decimals does not fit 64 bits; cast the column to float64")
+        raise OverflowError(f"a sum of {meaning.kind}s does not fit 64 bits; cast them to float64")

@@ -103,9 +103,10 @@ def _reduce_columns(
         options = replace(request.options, global_if_any=is_global)
         own = replace(request, lists=lists, options=options)
         reduced = reduce_splits(own, inputs, per_list, is_list, wants_nulls=True)
-        if meaning and (meaning.kind, request.reduction) == ("decimal", "sum"):
+        if meaning and request.reduction == "sum":
             own.options = replace(options, dtype="float64")
-            refuse_overflow(reduced.outputs[0], reduce_splits(own, inputs, {}).outputs[0])
+            approximate = reduce_splits(own, inputs, {}).outputs[0]
+            refuse_overflow(meaning, reduced.outputs[0], approximate)
         elif meaning and meaning.kind != "decimal" and request.reduction == "mean":
             others = (
                 reduce_splits(replace(own, reduction=r), inputs, {}) for r in ("sum", "count")
