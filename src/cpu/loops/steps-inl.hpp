@@ -30,7 +30,8 @@ struct OperatorSteps {
 
   [[nodiscard]] HWY_INLINE State step(Condition<Count> active, const State& acc, const Item<Op>& x,
                                       Of<M, Position> position) const {
-    if constexpr (Op::kTraits.has_step) {
+    // A sequential operator's `identity` is only where it starts, and may change a result.
+    if constexpr (Op::kTraits.has_step || Op::kTraits.order == JAGREDUCE_ORDER_SEQUENTIAL) {
       return VectorOp::choose(active, VectorOp::step(acc, x, position, c), acc);
     } else {
       // Choosing before combining keeps the choice out of the chain of dependent steps.

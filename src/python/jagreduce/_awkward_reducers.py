@@ -92,7 +92,7 @@ def _lengths_of(lists: Lists) -> Any:
     return (stops - starts).astype("int64", copy=False)
 
 
-def understood(layout: Any, *, reads_values: bool = True) -> Column:
+def understood(layout: Any) -> Column:
     """Looks at the whole layout before it loads any buffer."""
     node = layout
     while True:
@@ -104,7 +104,7 @@ def understood(layout: Any, *, reads_values: bool = True) -> Column:
             if is_kept or "__array__" in parameters or "__list__" in parameters:
                 raise TypeError(f"the array has the parameters {parameters}")
         if node.is_numpy:
-            return column_of(layout, reads_values=reads_values)
+            return column_of(layout)
         node = node.content
 
 
@@ -165,7 +165,7 @@ def reduce(
     kind = type(reducer)
     if kind.__module__ != ak._reducers.__name__ or (name := _NAMES.get(kind.__name__)) is None:
         raise TypeError(f"the reducer is {kind.__name__}")
-    column = understood(layout, reads_values=name != "count")
+    column = understood(layout)
     call = _call_for(name, reducer, column, axis_of(axis, keepdims, column.depth), threads)
     call.masks = bool(mask)
     result = call.on({"x": column})
