@@ -1,8 +1,6 @@
 // The CPU benchmark: jagreduce beside a streaming pass and the plain loops.
 #include <omp.h>
 
-#include <iostream>
-
 #include "cpu_input.hpp"
 #include "layouts.hpp"
 
@@ -123,12 +121,6 @@ void add_all() {
 }  // namespace jagreduce::bench
 
 int main(int argc, char** argv) {
-  try {
-    jagreduce::bench::add_all();
-    jagreduce::bench::add_layouts();
-    return jagreduce::bench::run_all(argc, argv);
-  } catch (const std::exception& error) {
-    std::cerr << error.what() << '\n';
-    return 1;
-  }
+  using namespace jagreduce::bench;
+  return run_all(argc, argv, {add_all, add_layouts, add_orders_and_scans});
 }

@@ -1,6 +1,4 @@
 // The GPU benchmark: jagreduce beside the copy rate and the peers.
-#include <iostream>
-
 #include "gpu_input.cuh"
 #include "layouts.hpp"
 
@@ -236,13 +234,6 @@ void prepare_device() {
 }  // namespace jagreduce::bench
 
 int main(int argc, char** argv) {
-  try {
-    jagreduce::bench::prepare_device();
-    jagreduce::bench::add_all();
-    jagreduce::bench::add_layouts();
-    return jagreduce::bench::run_all(argc, argv);
-  } catch (const std::exception& error) {
-    std::cerr << error.what() << '\n';
-    return 1;
-  }
+  using namespace jagreduce::bench;
+  return run_all(argc, argv, {prepare_device, add_all, add_layouts, add_orders_and_scans});
 }

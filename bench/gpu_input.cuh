@@ -19,10 +19,18 @@ class Array {
     check(cudaMallocAsync(&data, std::max<int64_t>(size, 1) * sizeof(T), nullptr));
     data_.reset(data, [](T* block) { cudaFreeAsync(block, nullptr); });
   }
+  Array(std::shared_ptr<T> data, int64_t size) : data_(std::move(data)), size_(size) {}
   T* data() const { return data_.get(); }
   int64_t size() const { return size_; }
   std::span<T> span() const { return {data(), static_cast<size_t>(size_)}; }
   void poison() const { check(cudaMemset(data(), 0x4D, size_ * sizeof(T))); }
+
+  // The same memory.
+  template <class To>
+  Array<To> as() const {
+    return {std::reinterpret_pointer_cast<To>(data_),
+            static_cast<int64_t>(size_ * sizeof(T) / sizeof(To))};
+  }
 
  private:
   std::shared_ptr<T> data_;

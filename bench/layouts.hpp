@@ -1,4 +1,4 @@
-// What the CPU's and the GPU's benchmarks of layouts share. Host and device.
+// What the CPU's and the GPU's benchmarks of layouts, orders and scans share. Host and device.
 #pragma once
 
 #include "engine/half.hpp"
@@ -40,6 +40,12 @@ std::string dtype_name() {
 
 inline std::string name_of(Shape shape) { return kShapeNames.at(static_cast<size_t>(shape)); }
 
+// From 0 to 1, and seldom equal.
+JAGREDUCE_INLINE float fraction_at(int64_t position) {
+  return static_cast<float>(uniform(~position));
+}
+
 void add_layouts();
+void add_orders_and_scans();
 
 }  // namespace jagreduce::bench

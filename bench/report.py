@@ -18,6 +18,7 @@ from figures import (
     ratio,
     read,
     share,
+    speedup,
     table,
     whole_calls,
 )
@@ -106,6 +107,9 @@ def main() -> None:
         layouts(
             times, "cpu-layouts", "One CPU thread, layouts: our time over the peer's", ratio, 2
         ),
+        layouts(times, "gpu-orders", "GPU, orders and scans: % of the floor", share, 0),
+        layouts(times, "cpu-orders", "One CPU thread, orders and scans: speed-up", speedup, 1),
+        layouts(times, "python-orders", "From Python, orders: speed-up", speedup, 1),
     ]
     (folder / "tables.md").write_text("".join([*parts, losses(times)]))
     draw_shares(times, folder / "performance.png")

@@ -4,6 +4,7 @@
 #include <benchmark/benchmark.h>
 
 #include <functional>
+#include <iostream>
 #include <memory>
 #include <string>
 #include <vector>
@@ -74,12 +75,16 @@ struct Latest {
   inline static std::string held_key;
 };
 
-inline int run_all(int argc, char** argv) {
+inline int run_all(int argc, char** argv, std::initializer_list<void (*)()> steps_before) try {
+  for (const auto step : steps_before) step();
   benchmark::Initialize(&argc, argv);
   if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
   const bool ran = benchmark::RunSpecifiedBenchmarks() > 0;
   benchmark::Shutdown();
   return ran && !any_was_wrong ? 0 : 1;
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
 }
 
 }  // namespace jagreduce::bench

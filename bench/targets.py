@@ -70,7 +70,52 @@ LAYOUT_TARGETS: list[tuple[str, float, Summary, str, Figure]] = [
         "cpu-.*/any-order",
         ratio,
     ),
+    (
+        "GPU, argsort of sparse and short: worst % of floor",
+        70,
+        min,
+        "gpu-.*/(sparse|short)/argsort.*",
+        share,
+    ),
+    (
+        "GPU, argsort of medium and fixed: worst % of floor",
+        25,
+        min,
+        "gpu-.*/(medium|fixed)/argsort.*",
+        share,
+    ),
+    ("the same: worst speed-up over CUB", 10, min, "gpu-.*/(medium|fixed)/argsort.*", speedup),
+    (
+        "GPU, argsort of longer lists: worst time over CUB",
+        1.05,
+        max,
+        "gpu-.*/(long|skewed|huge|giant)/argsort.*",
+        ratio,
+    ),
+    ("GPU, argsort of skewed: speed-up over CUB", 2, min, "gpu-.*/skewed/argsort.*", speedup),
+    ("GPU, top-2: mean % of floor", 70, geometric_mean, "gpu-.*/top-2/.*", share),
+    ("GPU, cumsum: mean % of floor", 80, geometric_mean, "gpu-.*/cumsum/.*", share),
+    ("GPU, softmax: mean % of floor", 70, geometric_mean, "gpu-.*/softmax/.*", share),
+    ("GPU, median: worst time over our sort", 1, max, "gpu-.*/median/.*", ratio),
+    (
+        "CPU, argsort of the first four shapes: mean speed-up over `std::stable_sort`",
+        6,
+        geometric_mean,
+        "cpu-.*/(sparse|short|medium|fixed)/argsort.*",
+        speedup,
+    ),
+    ("CPU, argsort: worst time over Awkward or Polars", 1, max, "python-.*/argsort/.*", ratio),
+    ("CPU, median: worst time over our sort", 1, max, "cpu-.*/median/.*", ratio),
+    ("CPU, median: worst time over Polars", 1, max, "python-.*/median/.*", ratio),
+    (
+        "CPU, cumsum and softmax of short: worst speed-up over the plain loop",
+        2,
+        min,
+        "cpu-.*/short/(cumsum|softmax)/.*",
+        speedup,
+    ),
 ]
+ORDERS = ("sort", "argsort", "softmax")  # Awkward's calls that are not reductions
 
 
 def named(pattern: str) -> Callable[[Case], bool]:
@@ -161,8 +206,19 @@ def targets(times: Times) -> str:
     add("ten lists from C++, µs", 0.2, max, lambda c: c[:2] == ("cpu", "ten-lists"), own)
     add("ten lists from Python, µs", 5, max, lambda c: c[:2] == ("python", "ten-lists"), own)
     for run, device, factor in (("awkward", "CPU", 7), ("awkward-gpu", "GPU", 12)):
-        largest = whole_calls(times, run).__contains__
-        add(f"{device}, Awkward's calls: mean speed-up", factor, mean, largest, speedup)
+        largest = set(whole_calls(times, run))
+        orders = {case for case in largest if case.reduction in ORDERS}
+        for what, target, cases in (
+            ("reductions", factor, largest - orders),
+            ("sorts and softmax", 5, orders),
+        ):
+            add(
+                f"{device}, Awkward's {what}: mean speed-up",
+                target,
+                mean,
+                cases.__contains__,
+                speedup,
+            )
         worst = f"{device}, Awkward's calls at any size: worst time over Awkward alone"
         add(worst, 1.1, max, named(f"{run}/.*/whole-call"), ratio)
     add("CPU, 1,000 chunks: worst time over Polars", 1, max, named(".*/1000-chunks/.*"), ratio)

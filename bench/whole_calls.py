@@ -71,6 +71,8 @@ def calls_on(arrays: dict[str, Any]) -> dict[str, Call]:
         calls[f"{name} {label} {kind}"] = partial(getattr(ak, name), arrays[kind], axis=axis)
     for name in ("sum", "argmax"):
         calls[f"{name} across lists"] = partial(getattr(ak, name), x, axis=0)
+    for name in ("sort", "argsort", "softmax"):
+        calls[name] = partial(getattr(ak, name), x, axis=-1)
     return calls
 
 
@@ -90,6 +92,8 @@ def alone_and_enabled(backend: str, count: int, wait: Call) -> Records:
         try:
             is_right = partial(is_close, call())
         except Exception as error:  # on CUDA it lacks some kernels
+            if backend == "cpu":
+                raise
             print(f"Awkward alone cannot run {label}: {error!r}", file=sys.stderr)
             continue
         with enabled():

@@ -52,7 +52,7 @@ endfunction()
 
 # The code behind generated test rows. `root` holds the folder harness/.
 function(_jagreduce_add_harness target root with_cuda)
-  set(sources compare kernel_tests layouts memory problem random)
+  set(sources algorithms compare kernel_tests layouts memory problem random)
   list(TRANSFORM sources REPLACE ".+" "${root}/harness/\\0.cpp")
   add_library(${target} STATIC ${sources})
   target_include_directories(${target} PUBLIC ${root}

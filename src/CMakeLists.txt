@@ -9,10 +9,11 @@ target_include_directories(jagreduce-common PUBLIC . ${PROJECT_SOURCE_DIR}/inclu
 list(TRANSFORM JAGREDUCE_UNITS REPLACE ".+" "${generated}/cpu/\\0.cpp" OUTPUT_VARIABLE cpu_kernels)
 add_library(jagreduce SHARED
   c_api/doctor.cpp c_api/registry.cpp c_api/run.cpp
-  core/failure.cpp core/job.cpp core/layout.cpp
-  cpu/across.cpp cpu/batches.cpp cpu/column_folds.cpp cpu/columns.cpp cpu/grouping.cpp
-  cpu/host_memory.cpp cpu/quads.cpp cpu/reference.cpp cpu/run.cpp cpu/shares.cpp cpu/staging.cpp
-  cpu/team.cpp cpu/threads.cpp cpu/unordered.cpp cpu/walk.cpp
+  core/failure.cpp core/job.cpp core/layout.cpp core/ordering.cpp
+  cpu/across.cpp cpu/batches.cpp cpu/broadcast.cpp cpu/column_folds.cpp cpu/columns.cpp
+  cpu/grouping.cpp cpu/host_memory.cpp cpu/order/order.cpp cpu/quads.cpp cpu/reference.cpp cpu/run.cpp
+  cpu/shares.cpp cpu/staging.cpp cpu/team.cpp cpu/threads.cpp cpu/transposed.cpp cpu/unordered.cpp
+  cpu/walk.cpp
   ${generated}/registry.cpp ${cpu_kernels})
 add_library(jagreduce::jagreduce ALIAS jagreduce)
 target_include_directories(jagreduce
@@ -30,8 +31,9 @@ set_source_files_properties(c_api/doctor.cpp c_api/registry.cpp PROPERTIES
 
 if(JAGREDUCE_HAS_CUDA)
   list(TRANSFORM JAGREDUCE_UNITS REPLACE ".+" "${generated}/cuda/\\0.cu" OUTPUT_VARIABLE cuda_kernels)
-  target_sources(jagreduce PRIVATE cuda/across.cu cuda/backend.cpp cuda/device.cpp cuda/examine.cpp
-                                   cuda/indexes.cu cuda/passes.cu cuda/regroup.cu
+  target_sources(jagreduce PRIVATE cuda/across.cu cuda/backend.cpp cuda/broadcast.cu cuda/device.cpp
+                                   cuda/examine.cpp cuda/indexes.cu cuda/order/order.cu
+                                   cuda/passes.cu cuda/radix_sort.cu cuda/regroup.cu
                                    cuda/strategies.cpp ${cuda_kernels})
   # Apart from the library, so that the command line and the tests can word errors the same way.
   add_library(jagreduce-cuda-errors STATIC cuda/errors.cpp)

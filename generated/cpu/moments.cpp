@@ -9,7 +9,7 @@
 #include <hwy/foreach_target.h>
 
 #if JAGREDUCE_VECTOR_PASS
-#include "cpu/loops/vector-inl.hpp"
+#include "cpu/loops/table-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE::built_in {

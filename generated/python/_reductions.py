@@ -28,6 +28,17 @@ __all__ = [
     "std",
     "argmin",
     "argmax",
+    "cumsum",
+    "cumprod",
+    "cummin",
+    "cummax",
+    "softmax",
+    "sort",
+    "argsort",
+    "top_k",
+    "median",
+    "quantile",
+    "n_unique",
     "covar",
     "corr",
     "logsumexp",
@@ -43,13 +54,13 @@ def sum(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    where: Any = None,
+    where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
     axis: int | None = -1,
-    keepdims: bool = False,
     groups: Any = None,
-    where: Any = None,
-    where_bit_offset: int | None = None,
+    keepdims: bool = False,
     weights: Any = None,
     dtype: Any = None,
     out: Any = None,
@@ -63,8 +74,8 @@ def sum(
     return _reduce(_Request(
         _TABLE, "sum" if weights is None else "weighted_sum",
             {"values": values, **_given("weights", weights)}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups, keepdims),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
+            gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits, dtype=dtype),
     ))
 
@@ -78,13 +89,13 @@ def prod(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    where: Any = None,
+    where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
     axis: int | None = -1,
-    keepdims: bool = False,
     groups: Any = None,
-    where: Any = None,
-    where_bit_offset: int | None = None,
+    keepdims: bool = False,
     dtype: Any = None,
     out: Any = None,
     return_empty: bool = False,
@@ -96,8 +107,8 @@ def prod(
     """The product of each list."""
     return _reduce(_Request(
         _TABLE, "prod", {"values": values}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups, keepdims),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
+            gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits, dtype=dtype),
     ))
 
@@ -111,13 +122,13 @@ def min(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    where: Any = None,
+    where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
     axis: int | None = -1,
-    keepdims: bool = False,
     groups: Any = None,
-    where: Any = None,
-    where_bit_offset: int | None = None,
+    keepdims: bool = False,
     initial: Any = None,
     nan: Literal["skip", "propagate"] = "skip",
     out: Any = None,
@@ -130,8 +141,8 @@ def min(
     """The smallest value of each list."""
     return _reduce(_Request(
         _TABLE, "min", {"values": values}, {**_given("initial", initial)}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups, keepdims),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
+            gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits, nan=nan),
     ))
 
@@ -145,13 +156,13 @@ def max(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    where: Any = None,
+    where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
     axis: int | None = -1,
-    keepdims: bool = False,
     groups: Any = None,
-    where: Any = None,
-    where_bit_offset: int | None = None,
+    keepdims: bool = False,
     initial: Any = None,
     nan: Literal["skip", "propagate"] = "skip",
     out: Any = None,
@@ -164,8 +175,8 @@ def max(
     """The largest value of each list."""
     return _reduce(_Request(
         _TABLE, "max", {"values": values}, {**_given("initial", initial)}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups, keepdims),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
+            gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits, nan=nan),
     ))
 
@@ -179,13 +190,13 @@ def minmax(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    where: Any = None,
+    where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
     axis: int | None = -1,
-    keepdims: bool = False,
     groups: Any = None,
-    where: Any = None,
-    where_bit_offset: int | None = None,
+    keepdims: bool = False,
     nan: Literal["skip", "propagate"] = "skip",
     out: Any = None,
     return_empty: bool = False,
@@ -197,8 +208,8 @@ def minmax(
     """The smallest value of each list, and the largest as the second result."""
     return _reduce(_Request(
         _TABLE, "minmax", {"values": values}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups, keepdims),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
+            gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits, nan=nan),
     ))
 
@@ -212,13 +223,13 @@ def any(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    where: Any = None,
+    where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
     axis: int | None = -1,
-    keepdims: bool = False,
     groups: Any = None,
-    where: Any = None,
-    where_bit_offset: int | None = None,
+    keepdims: bool = False,
     out: Any = None,
     return_empty: bool = False,
     threads: int | None = None,
@@ -229,8 +240,8 @@ def any(
     """Whether any value of each list is nonzero."""
     return _reduce(_Request(
         _TABLE, "any", {"values": values}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups, keepdims),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
+            gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
@@ -244,13 +255,13 @@ def all(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    where: Any = None,
+    where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
     axis: int | None = -1,
-    keepdims: bool = False,
     groups: Any = None,
-    where: Any = None,
-    where_bit_offset: int | None = None,
+    keepdims: bool = False,
     out: Any = None,
     return_empty: bool = False,
     threads: int | None = None,
@@ -261,8 +272,8 @@ def all(
     """Whether every value of each list is nonzero."""
     return _reduce(_Request(
         _TABLE, "all", {"values": values}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups, keepdims),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
+            gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
@@ -276,13 +287,13 @@ def count(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    where: Any = None,
+    where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
     axis: int | None = -1,
-    keepdims: bool = False,
     groups: Any = None,
-    where: Any = None,
-    where_bit_offset: int | None = None,
+    keepdims: bool = False,
     out: Any = None,
     return_empty: bool = False,
     threads: int | None = None,
@@ -293,8 +304,8 @@ def count(
     """How many values each list has."""
     return _reduce(_Request(
         _TABLE, "count", {"values": values}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups, keepdims),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
+            gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
@@ -308,13 +319,13 @@ def count_nonzero(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    where: Any = None,
+    where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
     axis: int | None = -1,
-    keepdims: bool = False,
     groups: Any = None,
-    where: Any = None,
-    where_bit_offset: int | None = None,
+    keepdims: bool = False,
     out: Any = None,
     return_empty: bool = False,
     threads: int | None = None,
@@ -325,8 +336,8 @@ def count_nonzero(
     """How many nonzero values each list has."""
     return _reduce(_Request(
         _TABLE, "count_nonzero", {"values": values}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups, keepdims),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
+            gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
@@ -340,13 +351,13 @@ def mean(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    where: Any = None,
+    where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
     axis: int | None = -1,
-    keepdims: bool = False,
     groups: Any = None,
-    where: Any = None,
-    where_bit_offset: int | None = None,
+    keepdims: bool = False,
     weights: Any = None,
     out: Any = None,
     return_empty: bool = False,
@@ -359,8 +370,8 @@ def mean(
     return _reduce(_Request(
         _TABLE, "mean" if weights is None else "weighted_mean",
             {"values": values, **_given("weights", weights)}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups, keepdims),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
+            gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
@@ -374,13 +385,13 @@ def sum_of_squares(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    where: Any = None,
+    where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
     axis: int | None = -1,
-    keepdims: bool = False,
     groups: Any = None,
-    where: Any = None,
-    where_bit_offset: int | None = None,
+    keepdims: bool = False,
     out: Any = None,
     return_empty: bool = False,
     threads: int | None = None,
@@ -391,8 +402,8 @@ def sum_of_squares(
     """The sum of the squares of each list's values."""
     return _reduce(_Request(
         _TABLE, "sum_of_squares", {"values": values}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups, keepdims),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
+            gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
@@ -406,13 +417,13 @@ def sum_of_powers(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    where: Any = None,
+    where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
     axis: int | None = -1,
-    keepdims: bool = False,
     groups: Any = None,
-    where: Any = None,
-    where_bit_offset: int | None = None,
+    keepdims: bool = False,
     power: Any,
     out: Any = None,
     return_empty: bool = False,
@@ -424,8 +435,8 @@ def sum_of_powers(
     """The sum of each list's values raised to an integer power."""
     return _reduce(_Request(
         _TABLE, "sum_of_powers", {"values": values}, {"power": power}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups, keepdims),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
+            gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
@@ -439,13 +450,13 @@ def centered_sum_of_squares(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    where: Any = None,
+    where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
     axis: int | None = -1,
-    keepdims: bool = False,
     groups: Any = None,
-    where: Any = None,
-    where_bit_offset: int | None = None,
+    keepdims: bool = False,
     centres: Any,
     out: Any = None,
     return_empty: bool = False,
@@ -457,8 +468,8 @@ def centered_sum_of_squares(
     """The sum of the squared distances of each list's values from its centre."""
     return _reduce(_Request(
         _TABLE, "centered_sum_of_squares", {"values": values}, {}, {"centres": centres},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups, keepdims),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
+            gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
@@ -472,13 +483,13 @@ def var(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    where: Any = None,
+    where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
     axis: int | None = -1,
-    keepdims: bool = False,
     groups: Any = None,
-    where: Any = None,
-    where_bit_offset: int | None = None,
+    keepdims: bool = False,
     weights: Any = None,
     ddof: Any = 0,
     out: Any = None,
@@ -492,8 +503,8 @@ def var(
     return _reduce(_Request(
         _TABLE, "var" if weights is None else "weighted_var",
             {"values": values, **_given("weights", weights)}, {"ddof": ddof}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups, keepdims),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
+            gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
@@ -507,13 +518,13 @@ def std(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    where: Any = None,
+    where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
     axis: int | None = -1,
-    keepdims: bool = False,
     groups: Any = None,
-    where: Any = None,
-    where_bit_offset: int | None = None,
+    keepdims: bool = False,
     weights: Any = None,
     ddof: Any = 0,
     out: Any = None,
@@ -527,8 +538,8 @@ def std(
     return _reduce(_Request(
         _TABLE, "std" if weights is None else "weighted_std",
             {"values": values, **_given("weights", weights)}, {"ddof": ddof}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups, keepdims),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
+            gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
@@ -542,13 +553,13 @@ def argmin(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    where: Any = None,
+    where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
     axis: int | None = -1,
-    keepdims: bool = False,
     groups: Any = None,
-    where: Any = None,
-    where_bit_offset: int | None = None,
+    keepdims: bool = False,
     nan: Literal["skip", "propagate"] = "skip",
     positions: Literal["local", "global"] = "local",
     return_values: bool = False,
@@ -562,8 +573,8 @@ def argmin(
     """The position of each list's first smallest value, and that value as the second result."""
     return _reduce(_Request(
         _TABLE, "argmin", {"values": values}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups, keepdims),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
+            gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits, nan=nan, positions=positions,
             returns={"return_values": return_values}),
     ))
@@ -578,13 +589,13 @@ def argmax(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    where: Any = None,
+    where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
     axis: int | None = -1,
-    keepdims: bool = False,
     groups: Any = None,
-    where: Any = None,
-    where_bit_offset: int | None = None,
+    keepdims: bool = False,
     nan: Literal["skip", "propagate"] = "skip",
     positions: Literal["local", "global"] = "local",
     return_values: bool = False,
@@ -598,10 +609,344 @@ def argmax(
     """The position of each list's first largest value, and that value as the second result."""
     return _reduce(_Request(
         _TABLE, "argmax", {"values": values}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups, keepdims),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
+            gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits, nan=nan, positions=positions,
             returns={"return_values": return_values}),
+    ))
+
+
+def cumsum(
+    values: Any,
+    *,
+    offsets: Any = None,
+    parents: Any = None,
+    length: int | None = None,
+    ascending: bool = False,
+    where: Any = None,
+    where_bit_offset: int | None = None,
+    lengths: Any = None,
+    gather: Any = None,
+    axis: int | None = -1,
+    exclusive: Any = False,
+    dtype: Any = None,
+    out: Any = None,
+    return_empty: bool = False,
+    threads: int | None = None,
+    stream: Any = None,
+    check: bool = True,
+) -> Any:
+    """The sum of each list's values up to each one."""
+    return _reduce(_Request(
+        _TABLE, "cumsum", {"values": values}, {"exclusive": exclusive}, {},
+        _Lists(offsets, parents, length, ascending, None, None, where, where_bit_offset, lengths,
+            gather, axis, None, False),
+        _Options(out, return_empty, threads, stream, check, True, method="scan", dtype=dtype),
+    ))
+
+
+def cumprod(
+    values: Any,
+    *,
+    offsets: Any = None,
+    parents: Any = None,
+    length: int | None = None,
+    ascending: bool = False,
+    where: Any = None,
+    where_bit_offset: int | None = None,
+    lengths: Any = None,
+    gather: Any = None,
+    axis: int | None = -1,
+    exclusive: Any = False,
+    dtype: Any = None,
+    out: Any = None,
+    return_empty: bool = False,
+    threads: int | None = None,
+    stream: Any = None,
+    check: bool = True,
+) -> Any:
+    """The product of each list's values up to each one."""
+    return _reduce(_Request(
+        _TABLE, "cumprod", {"values": values}, {"exclusive": exclusive}, {},
+        _Lists(offsets, parents, length, ascending, None, None, where, where_bit_offset, lengths,
+            gather, axis, None, False),
+        _Options(out, return_empty, threads, stream, check, True, method="scan", dtype=dtype),
+    ))
+
+
+def cummin(
+    values: Any,
+    *,
+    offsets: Any = None,
+    parents: Any = None,
+    length: int | None = None,
+    ascending: bool = False,
+    where: Any = None,
+    where_bit_offset: int | None = None,
+    lengths: Any = None,
+    gather: Any = None,
+    axis: int | None = -1,
+    initial: Any = None,
+    exclusive: Any = False,
+    nan: Literal["skip", "propagate"] = "skip",
+    out: Any = None,
+    return_empty: bool = False,
+    threads: int | None = None,
+    stream: Any = None,
+    check: bool = True,
+) -> Any:
+    """The smallest of each list's values up to each one."""
+    return _reduce(_Request(
+        _TABLE, "cummin", {"values": values}, {**_given("initial", initial),
+            "exclusive": exclusive}, {},
+        _Lists(offsets, parents, length, ascending, None, None, where, where_bit_offset, lengths,
+            gather, axis, None, False),
+        _Options(out, return_empty, threads, stream, check, True, method="scan", nan=nan),
+    ))
+
+
+def cummax(
+    values: Any,
+    *,
+    offsets: Any = None,
+    parents: Any = None,
+    length: int | None = None,
+    ascending: bool = False,
+    where: Any = None,
+    where_bit_offset: int | None = None,
+    lengths: Any = None,
+    gather: Any = None,
+    axis: int | None = -1,
+    initial: Any = None,
+    exclusive: Any = False,
+    nan: Literal["skip", "propagate"] = "skip",
+    out: Any = None,
+    return_empty: bool = False,
+    threads: int | None = None,
+    stream: Any = None,
+    check: bool = True,
+) -> Any:
+    """The largest of each list's values up to each one."""
+    return _reduce(_Request(
+        _TABLE, "cummax", {"values": values}, {**_given("initial", initial),
+            "exclusive": exclusive}, {},
+        _Lists(offsets, parents, length, ascending, None, None, where, where_bit_offset, lengths,
+            gather, axis, None, False),
+        _Options(out, return_empty, threads, stream, check, True, method="scan", nan=nan),
+    ))
+
+
+def softmax(
+    values: Any,
+    *,
+    offsets: Any = None,
+    parents: Any = None,
+    length: int | None = None,
+    ascending: bool = False,
+    where: Any = None,
+    where_bit_offset: int | None = None,
+    lengths: Any = None,
+    gather: Any = None,
+    axis: int | None = -1,
+    out: Any = None,
+    threads: int | None = None,
+    stream: Any = None,
+    check: bool = True,
+) -> Any:
+    """The exponential of each value, over the sum of those of its list."""
+    return _reduce(_Request(
+        _TABLE, "softmax", {"values": values}, {}, {},
+        _Lists(offsets, parents, length, ascending, None, None, where, where_bit_offset, lengths,
+            gather, axis, None, False),
+        _Options(out, False, threads, stream, check, True, method="each"),
+    ))
+
+
+def sort(
+    values: Any,
+    *,
+    offsets: Any = None,
+    parents: Any = None,
+    length: int | None = None,
+    ascending: bool = False,
+    where: Any = None,
+    where_bit_offset: int | None = None,
+    lengths: Any = None,
+    gather: Any = None,
+    axis: int | None = -1,
+    descending: Any = False,
+    nan: Literal["last", "first"] = "last",
+    out: Any = None,
+    return_empty: bool = False,
+    threads: int | None = None,
+    stream: Any = None,
+    check: bool = True,
+) -> Any:
+    """Each list's values in order, with missing ones last."""
+    return _reduce(_Request(
+        _TABLE, "sort", {"values": values}, {"descending": descending}, {},
+        _Lists(offsets, parents, length, ascending, None, None, where, where_bit_offset, lengths,
+            gather, axis, None, False),
+        _Options(out, return_empty, threads, stream, check, True, method="sort", nan=nan),
+    ))
+
+
+def argsort(
+    values: Any,
+    *,
+    offsets: Any = None,
+    parents: Any = None,
+    length: int | None = None,
+    ascending: bool = False,
+    where: Any = None,
+    where_bit_offset: int | None = None,
+    lengths: Any = None,
+    gather: Any = None,
+    axis: int | None = -1,
+    descending: Any = False,
+    nan: Literal["last", "first"] = "last",
+    positions: Literal["local", "global"] = "local",
+    out: Any = None,
+    return_empty: bool = False,
+    threads: int | None = None,
+    stream: Any = None,
+    check: bool = True,
+) -> Any:
+    """The positions of each list's values in order, with ties in their own order."""
+    return _reduce(_Request(
+        _TABLE, "argsort", {"values": values}, {"descending": descending}, {},
+        _Lists(offsets, parents, length, ascending, None, None, where, where_bit_offset, lengths,
+            gather, axis, None, False),
+        _Options(out, return_empty, threads, stream, check, True, method="argsort", nan=nan,
+            positions=positions),
+    ))
+
+
+def top_k(
+    values: Any,
+    *,
+    offsets: Any = None,
+    parents: Any = None,
+    length: int | None = None,
+    ascending: bool = False,
+    starts: Any = None,
+    stops: Any = None,
+    where: Any = None,
+    where_bit_offset: int | None = None,
+    lengths: Any = None,
+    gather: Any = None,
+    axis: int | None = -1,
+    keepdims: bool = False,
+    k: Any,
+    largest: Any = True,
+    positions: Literal["local", "global"] = "local",
+    return_values: bool = False,
+    out: Any = None,
+    return_empty: bool = False,
+    threads: int | None = None,
+    stream: Any = None,
+    check: bool = True,
+) -> Any:
+    """The positions of each list's k largest values, best first, and -1 where it runs out."""
+    return _reduce(_Request(
+        _TABLE, "top_k", {"values": values}, {"k": k, "largest": largest}, {},
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
+            gather, axis, None, keepdims),
+        _Options(out, return_empty, threads, stream, check, True, method="top_k",
+            positions=positions, returns={"return_values": return_values}),
+    ))
+
+
+def median(
+    values: Any,
+    *,
+    offsets: Any = None,
+    parents: Any = None,
+    length: int | None = None,
+    ascending: bool = False,
+    starts: Any = None,
+    stops: Any = None,
+    where: Any = None,
+    where_bit_offset: int | None = None,
+    lengths: Any = None,
+    gather: Any = None,
+    axis: int | None = -1,
+    keepdims: bool = False,
+    nan: Literal["skip", "propagate"] = "skip",
+    out: Any = None,
+    return_empty: bool = False,
+    threads: int | None = None,
+    stream: Any = None,
+    check: bool = True,
+) -> Any:
+    """The median of each list."""
+    return _reduce(_Request(
+        _TABLE, "median", {"values": values}, {}, {},
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
+            gather, axis, None, keepdims),
+        _Options(out, return_empty, threads, stream, check, True, method="quantile", nan=nan),
+    ))
+
+
+def quantile(
+    values: Any,
+    *,
+    offsets: Any = None,
+    parents: Any = None,
+    length: int | None = None,
+    ascending: bool = False,
+    starts: Any = None,
+    stops: Any = None,
+    where: Any = None,
+    where_bit_offset: int | None = None,
+    lengths: Any = None,
+    gather: Any = None,
+    axis: int | None = -1,
+    keepdims: bool = False,
+    q: Any,
+    nan: Literal["skip", "propagate"] = "skip",
+    out: Any = None,
+    return_empty: bool = False,
+    threads: int | None = None,
+    stream: Any = None,
+    check: bool = True,
+) -> Any:
+    """Each list's quantile q, or several, interpolated linearly between its values."""
+    return _reduce(_Request(
+        _TABLE, "quantile", {"values": values}, {"q": q}, {},
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
+            gather, axis, None, keepdims),
+        _Options(out, return_empty, threads, stream, check, True, method="quantile", nan=nan),
+    ))
+
+
+def n_unique(
+    values: Any,
+    *,
+    offsets: Any = None,
+    parents: Any = None,
+    length: int | None = None,
+    ascending: bool = False,
+    starts: Any = None,
+    stops: Any = None,
+    where: Any = None,
+    where_bit_offset: int | None = None,
+    lengths: Any = None,
+    gather: Any = None,
+    axis: int | None = -1,
+    keepdims: bool = False,
+    out: Any = None,
+    return_empty: bool = False,
+    threads: int | None = None,
+    stream: Any = None,
+    check: bool = True,
+) -> Any:
+    """The number of different values in each list, with all NaNs as one."""
+    return _reduce(_Request(
+        _TABLE, "n_unique", {"values": values}, {}, {},
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
+            gather, axis, None, keepdims),
+        _Options(out, return_empty, threads, stream, check, True, method="unique"),
     ))
 
 
@@ -615,13 +960,13 @@ def covar(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    where: Any = None,
+    where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
     axis: int | None = -1,
-    keepdims: bool = False,
     groups: Any = None,
-    where: Any = None,
-    where_bit_offset: int | None = None,
+    keepdims: bool = False,
     weights: Any = None,
     ddof: Any = 0,
     out: Any = None,
@@ -635,8 +980,8 @@ def covar(
     return _reduce(_Request(
         _TABLE, "covar" if weights is None else "weighted_covar",
             {"x": x, "y": y, **_given("weights", weights)}, {"ddof": ddof}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups, keepdims),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
+            gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
@@ -651,13 +996,13 @@ def corr(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    where: Any = None,
+    where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
     axis: int | None = -1,
-    keepdims: bool = False,
     groups: Any = None,
-    where: Any = None,
-    where_bit_offset: int | None = None,
+    keepdims: bool = False,
     weights: Any = None,
     out: Any = None,
     return_empty: bool = False,
@@ -670,8 +1015,8 @@ def corr(
     return _reduce(_Request(
         _TABLE, "corr" if weights is None else "weighted_corr",
             {"x": x, "y": y, **_given("weights", weights)}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups, keepdims),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
+            gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits),
     ))
 
@@ -685,13 +1030,13 @@ def logsumexp(
     ascending: bool = False,
     starts: Any = None,
     stops: Any = None,
+    where: Any = None,
+    where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
     axis: int | None = -1,
-    keepdims: bool = False,
     groups: Any = None,
-    where: Any = None,
-    where_bit_offset: int | None = None,
+    keepdims: bool = False,
     out: Any = None,
     return_empty: bool = False,
     threads: int | None = None,
@@ -702,7 +1047,7 @@ def logsumexp(
     """The logarithm of the sum of the exponentials of each list's values."""
     return _reduce(_Request(
         _TABLE, "logsumexp", {"values": values}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset,
-               lengths, gather, axis, groups, keepdims),
+        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
+            gather, axis, groups, keepdims),
         _Options(out, return_empty, threads, stream, check, same_bits),
     ))

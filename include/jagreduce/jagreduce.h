@@ -67,6 +67,8 @@ enum {
 };
 enum { JAGREDUCE_CPU = 0, JAGREDUCE_CUDA = 1 };
 enum { JAGREDUCE_NAN_SKIP = 0, JAGREDUCE_NAN_PROPAGATE = 1 };
+/* The same two rules, as sort and argsort know them. */
+enum { JAGREDUCE_NAN_LAST = JAGREDUCE_NAN_SKIP, JAGREDUCE_NAN_FIRST = JAGREDUCE_NAN_PROPAGATE };
 enum { JAGREDUCE_LOCAL = 0, JAGREDUCE_GLOBAL = 1 };
 enum { JAGREDUCE_ORDER_ANY = 0, JAGREDUCE_ORDER_LANES = 1, JAGREDUCE_ORDER_SEQUENTIAL = 2 };
 
@@ -77,9 +79,11 @@ enum {
   JAGREDUCE_TAKES_DDOF = 4,
   JAGREDUCE_TAKES_CENTRES = 8,
   JAGREDUCE_GIVES_POSITIONS = 16,
-  JAGREDUCE_GIVES_PAIR = 32,     /* the second result is part of the answer, as in minmax */
-  JAGREDUCE_EMPTY_IS_NULL = 64,  /* without `initial`, an empty list has no natural answer */
-  JAGREDUCE_IGNORES_VALUES = 128 /* values.data may be null */
+  JAGREDUCE_GIVES_PAIR = 32,       /* the second result is part of the answer, as in minmax */
+  JAGREDUCE_EMPTY_IS_NULL = 64,    /* without `initial`, an empty list has no natural answer */
+  JAGREDUCE_IGNORES_VALUES = 128,  /* values.data may be null */
+  JAGREDUCE_GIVES_PER_VALUE = 256, /* outputs have an element for each value, as in cumsum */
+  JAGREDUCE_TAKES_PER_LIST = 512   /* `values` has an entry for each list, as in broadcast */
 };
 
 typedef struct jagreduce_error {
@@ -203,6 +207,8 @@ typedef struct jagreduce_call {
   jagreduce_input gather;
   jagreduce_across* across; /* null reduces within each list */
   int32_t any_order; /* nonzero: float sums by unordered parents need not give the same bits */
+  /* Nonzero: results per value are set to zero outside every list, and not left as they are. */
+  int32_t clears_outside;
 } jagreduce_call;
 
 typedef struct jagreduce_kernel jagreduce_kernel;
@@ -218,7 +224,10 @@ enum {
   JAGREDUCE_IS_POSITION = 2,
   JAGREDUCE_REFUSES_NAN = 4,
   JAGREDUCE_REFUSES_INFINITY = 8,
-  JAGREDUCE_FOLLOWS_VALUES = 16 /* a float32 output that may be of the inputs' half type instead */
+  JAGREDUCE_FOLLOWS_VALUES = 16, /* a float32 output that may be of the inputs' half type instead */
+  JAGREDUCE_COUNTS_RESULTS = 32, /* a number that says how many results each list has */
+  /* A number, or in its place an `array` of them in host memory. A list has a result for each. */
+  JAGREDUCE_MAY_BE_SEVERAL = 64
 };
 
 /* An input, a parameter or an output that a kernel's spec declares. */

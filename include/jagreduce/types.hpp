@@ -181,7 +181,12 @@ struct Argument {
   jagreduce_argument value;
 };
 
-enum class Nan { skip = JAGREDUCE_NAN_SKIP, propagate = JAGREDUCE_NAN_PROPAGATE };
+enum class Nan {
+  skip = JAGREDUCE_NAN_SKIP,
+  propagate = JAGREDUCE_NAN_PROPAGATE,
+  last = JAGREDUCE_NAN_LAST,  ///< these two are for sort and argsort
+  first = JAGREDUCE_NAN_FIRST
+};
 enum class Positions { local = JAGREDUCE_LOCAL, global = JAGREDUCE_GLOBAL };
 enum class Device { cpu = JAGREDUCE_CPU, cuda = JAGREDUCE_CUDA };
 using Status = jagreduce_status;
@@ -208,7 +213,8 @@ struct Options {
   Output null{};   ///< one byte per list: 1 where the result is null
   Input gather{};  ///< value i is entry gather[i] of every input; a negative one is missing
   Across* across = nullptr;
-  bool same_bits = true;  ///< false lets float sums by unordered parents take any order
+  bool same_bits = true;        ///< false lets float sums by unordered parents take any order
+  bool clears_outside = false;  ///< results per value are set to zero outside every list
 };
 
 /// Waits for `stream`, and throws the index error that `status` holds, if any, after clearing it.

@@ -1,5 +1,5 @@
 find_package(nlohmann_json 3.9 REQUIRED)
-add_executable(jagreduce-cli arguments.cpp form.cpp input.cpp main.cpp request.cpp run.cpp table.cpp)
+add_executable(jagreduce-cli arguments.cpp form.cpp input.cpp main.cpp printing.cpp request.cpp run.cpp table.cpp)
 target_link_libraries(jagreduce-cli PRIVATE jagreduce jagreduce-common nlohmann_json::nlohmann_json)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(jagreduce-cli PROPERTIES OUTPUT_NAME jagreduce EXPORT_NAME cli

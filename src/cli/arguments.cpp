@@ -3,6 +3,7 @@
 #include <jagreduce/detail/dtype.hpp>
 
 #include <algorithm>
+#include <sstream>
 
 #include "cli/released.hpp"
 #include "common/scalar.hpp"
@@ -22,6 +23,13 @@ jagreduce_scalar read_parameter(const std::string& name, const std::string& text
   return number;
 }
 
+int64_t result_count(const Lists& lists, const jagreduce_kernel_info& info) {
+  if ((info.flags & JAGREDUCE_GIVES_PER_VALUE) == 0) return lists.count;
+  if ((info.flags & JAGREDUCE_TAKES_PER_LIST) == 0) return std::ssize(lists.present);
+  if (lists.index_kind != JAGREDUCE_OFFSETS) return std::ssize(lists.index);
+  return lists.index.empty() ? 0 : lists.index.back();
+}
+
 bool is_optional(const jagreduce_slot& slot) { return (slot.flags & JAGREDUCE_OPTIONAL) != 0; }
 
 }  // namespace
@@ -29,7 +37,7 @@ bool is_optional(const jagreduce_slot& slot) { return (slot.flags & JAGREDUCE_OP
 Arguments::Arguments(const Request& request, const Table& table, const jagreduce_kernel* kernel)
     : request_(request),
       info_(*jagreduce_describe(kernel)),
-      count_(std::max<int64_t>(table.first.count, 0)),
+      count_(std::max<int64_t>(result_count(table.first, info_), 0)),
       per_list_(table.first.per_list) {
   if (count_ > INT64_MAX / 16) throw std::bad_alloc();
   for (const auto& [name, other] : table.others) add(name.c_str()).array = values_of(other);
@@ -52,7 +60,9 @@ Arguments::Arguments(const Request& request, const Table& table, const jagreduce
 }
 
 jagreduce_output Arguments::output(int dtype) {
-  return {storage_.emplace_back(count_ * facts(dtype).size).data(), count_, dtype};
+  if (width_ > INT64_MAX / 16 / std::max<int64_t>(count_, 1)) throw std::bad_alloc();
+  const int64_t count = count_ * width_.value_or(1);
+  return {storage_.emplace_back(count * facts(dtype).size).data(), count, dtype};
 }
 
 jagreduce_argument& Arguments::add(const char* name) {
@@ -68,15 +78,31 @@ const jagreduce_slot* Arguments::slot_named(const std::string& name) const {
 
 void Arguments::add_parameter(const std::string& name, const std::string& text) {
   const jagreduce_slot* slot = slot_named(name);
+  const uint32_t flags = slot != nullptr ? slot->flags : 0;
+  if ((flags & JAGREDUCE_MAY_BE_SEVERAL) != 0 && text.find(',') != std::string::npos)
+    return add_several(name, text);
   const jagreduce_scalar number =
       read_parameter(name, text, slot != nullptr ? slot->dtype : JAGREDUCE_FLOAT64);
   double real = 0;
   const bool is_real = detail::store_scalar(number, JAGREDUCE_FLOAT64, &real);
+  if ((flags & JAGREDUCE_COUNTS_RESULTS) != 0)
+    width_ = static_cast<int64_t>(std::clamp(real, 0.0, 0x1p62));
   if (slot != nullptr && slot->kind == JAGREDUCE_PER_LIST && is_real) {
     per_list_[name].assign(count_, real);
   } else if (slot != nullptr || !is_real || !is_passed_over(name, real)) {
     add(name.c_str()).number = number;
   }
+}
+
+void Arguments::add_several(const std::string& name, const std::string& text) {
+  std::istringstream items(text);
+  for (std::string item; std::getline(items, item, ',');) {
+    if (!detail::store_scalar(read_number(item, "--" + name), JAGREDUCE_FLOAT64,
+                              &several_.emplace_back()))
+      throw UsageError("--" + name + " takes real numbers");
+  }
+  width_ = std::ssize(several_);
+  add(name.c_str()).array = input(several_, JAGREDUCE_FLOAT64);
 }
 
 void Arguments::require(const jagreduce_slot& slot) const {

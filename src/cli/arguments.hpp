@@ -25,18 +25,24 @@ class Arguments {
 
   [[nodiscard]] const std::vector<jagreduce_argument>& all() const { return all_; }
 
-  // An array with an element for each list, which lives as long as this does.
+  // Of a list, if top_k's k or several quantiles make them an array.
+  [[nodiscard]] std::optional<int64_t> width() const { return width_; }
+
+  // An array with an element for each result, which lives as long as this does.
   jagreduce_output output(int dtype);
 
  private:
   jagreduce_argument& add(const char* name);
   [[nodiscard]] const jagreduce_slot* slot_named(const std::string& name) const;
   void add_parameter(const std::string& name, const std::string& text);
+  void add_several(const std::string& name, const std::string& text);
   void require(const jagreduce_slot& slot) const;
 
   const Request& request_;
   const jagreduce_kernel_info& info_;
-  int64_t count_;
+  int64_t count_;  // of the lists, or of the values if each has a result
+  std::optional<int64_t> width_;
+  std::vector<double> several_;
   std::map<std::string, std::vector<double>> per_list_;
   std::vector<std::vector<char>> storage_;
   std::vector<jagreduce_argument> all_;

@@ -24,13 +24,18 @@ run reads lists or records, as a JSON array or as JSON Lines, from FILE or stand
   --device cpu|cuda
   --threads N
   --initial X           for min and max
-  --nan skip|propagate  for min, max, minmax, argmin and argmax
+  --nan skip|propagate  for extremes, their positions and their scans, median and quantile
+  --nan last|first      for sort and argsort
   --positions local|global
-  --return-values       argmin and argmax give [position, value]
+  --return-values       argmin, argmax and top_k give [position, value]
   --return-empty        print {"result": [...], "empty": [...]}
   --ddof X              for var, std and covar
   --power N             for sum_of_powers
   --centres X           one for all lists, for centered_sum_of_squares
+  --descending          for sort and argsort
+  --k N                 for top_k; --largest=false takes the smallest
+  --q X[,X...]          for quantile
+  --exclusive           a scan leaves out each value's own part
 )";
 
 void list_kernels() {

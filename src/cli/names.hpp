@@ -11,12 +11,16 @@
 namespace jagreduce::cli {
 
 // The names of one kind of slot, other than first inputs and the outputs that are always given.
-inline std::set<std::string> declared_names(int kind) {
+// With `only_dtype`, those that have it for float64 values.
+inline std::set<std::string> declared_names(int kind, int only_dtype = JAGREDUCE_NONE) {
   std::set<std::string> names;
   for (int64_t k = 0; const jagreduce_kernel* kernel = jagreduce_kernel_at(k); ++k) {
     const auto slots =
         detail::slots_of(*jagreduce_describe(kernel), JAGREDUCE_INPUT, JAGREDUCE_OUTPUT);
     for (const jagreduce_slot& slot : slots.subspan(1)) {
+      if (only_dtype != JAGREDUCE_NONE &&
+          (slot.dtype != only_dtype || slots[0].dtype != JAGREDUCE_FLOAT64))
+        continue;
       const bool is_optional = (slot.flags & JAGREDUCE_OPTIONAL) != 0;
       if (slot.kind == kind && (kind != JAGREDUCE_OUTPUT || is_optional)) names.insert(slot.name);
     }

@@ -4,9 +4,13 @@
 #include <jagreduce/jagreduce.h>
 #include <jagreduce/detail/dtype.hpp>
 
+#include <algorithm>
 #include <stdexcept>
+#include <string_view>
 #include <utility>
 #include <vector>
+
+#include "engine/slots.hpp"
 
 #ifdef JAGREDUCE_WITH_CUDA
 #include "cuda/memory.hpp"
@@ -17,6 +21,13 @@ namespace jagreduce::cli {
 inline void run_in_place(const jagreduce_kernel* kernel, const jagreduce_call& call) {
   jagreduce_error error;
   if (jagreduce_run(kernel, &call, &error) != JAGREDUCE_OK) throw std::runtime_error(error.message);
+}
+
+inline bool stays_on_host(const jagreduce_kernel* kernel, std::string_view name) {
+  return std::ranges::any_of(
+      detail::parameters_of(*jagreduce_describe(kernel)), [&](const jagreduce_slot& slot) {
+        return slot.name == name && (slot.flags & JAGREDUCE_MAY_BE_SEVERAL) != 0;
+      });
 }
 
 inline void run_from_host(const jagreduce_kernel* kernel, const jagreduce_call& host) {
@@ -45,7 +56,7 @@ inline void run_from_host(const jagreduce_kernel* kernel, const jagreduce_call& 
     for (auto* input : {&call.values, &call.index, &call.stops, &call.where}) copy_in(*input);
     for (auto* output : {&call.out, &call.empty, &call.null}) make_room(*output);
     for (jagreduce_argument& argument : arguments) {
-      copy_in(argument.array);
+      if (!stays_on_host(kernel, argument.name)) copy_in(argument.array);
       make_room(argument.output);
     }
     run_in_place(kernel, call);

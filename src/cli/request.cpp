@@ -51,7 +51,7 @@ std::vector<Flag> flags_of(Request& r) {
       {"device", 1, [&](Text t) { r.call.device = read_device(t); }},
       {"nan", 1,
        [&](Text t) {
-         r.nan = choice("--nan", t, {"skip", "propagate"});
+         r.nan = choice("--nan", t, {"skip", "propagate", "last", "first"}) % 2;
        }},
       {"positions", 1,
        [&](Text t) {
@@ -67,7 +67,11 @@ std::vector<Flag> flags_of(Request& r) {
   }
   for (const int kind : {JAGREDUCE_NUMBER, JAGREDUCE_PER_LIST}) {
     for (const std::string& name : declared_names(kind)) {
-      flags.push_back({name, 1, [&r, name](Text t) { r.parameters[name] = t; }});
+      const bool is_switch = declared_names(kind, JAGREDUCE_BOOL).contains(name);
+      flags.push_back(
+          {name, is_switch ? optional_argument : required_argument, [&r, name, is_switch](Text t) {
+             r.parameters[name] = is_switch && t.empty() ? "true" : t;
+           }});
     }
   }
   for (const std::string& name : declared_names(JAGREDUCE_OUTPUT)) {
@@ -92,8 +96,9 @@ Request read_request(int argc, char** argv) {
         {flag.name.c_str(), flag.has_argument, nullptr, 256 + static_cast<int>(names.size())});
     names.push_back("--" + flag.name);
   }
-  // Release 0.1.0 took this abbreviation, which --column would make ambiguous.
+  // Release 0.1.0 took these abbreviations, which later options would make ambiguous.
   options.push_back({"c", 1, nullptr, 256 + choice("option", "--centres", names)});
+  options.push_back({"de", 1, nullptr, 256 + choice("option", "--device", names)});
   options.push_back({});
   for (int found = 0; (found = getopt_long(argc, argv, ":", options.data(), nullptr)) != -1;) {
     const std::string given = argv[optind - 1];

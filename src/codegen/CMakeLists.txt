@@ -8,9 +8,9 @@ find_package(nlohmann_json 3.9 REQUIRED)
 find_package(yaml-cpp 0.7 REQUIRED)
 
 add_library(jagreduce-spec STATIC
-  analysis.cpp document.cpp emit_awkward.cpp emit_headers.cpp emit_kernels.cpp emit_operator.cpp
-  emit_python.cpp emit_table.cpp expression.cpp kernels.cpp node.cpp operators.cpp output.cpp
-  reading.cpp released.cpp spec.cpp text.cpp tree.cpp typing.cpp
+  analysis.cpp declarations.cpp document.cpp emit_awkward.cpp emit_headers.cpp emit_kernels.cpp
+  emit_operator.cpp emit_python.cpp emit_table.cpp expression.cpp kernels.cpp methods.cpp node.cpp
+  operators.cpp output.cpp reading.cpp released.cpp spec.cpp text.cpp tree.cpp typing.cpp
   ../common/scalar.cpp ../common/suggest.cpp)
 target_compile_features(jagreduce-spec PUBLIC cxx_std_20)
 # Speed does not matter here, and build time does.

@@ -32,8 +32,8 @@ bool adds(const TypedPass& pass) {
 
 Shortcut shortcut_of(const Operator& op) {
   const TypedPass& pass = op.passes[0];
-  if (op.passes.size() > 1 || op.inputs != 1 || op.filters || pass.order != JAGREDUCE_ORDER_ANY ||
-      detail::is_complex(op.dtype)) {
+  if (op.method != Method::kReduce || op.passes.size() > 1 || op.inputs != 1 || op.filters ||
+      pass.order != JAGREDUCE_ORDER_ANY || detail::is_complex(op.dtype)) {
     return Shortcut::kNone;
   }
   if (!op.seeks.empty())
@@ -94,12 +94,13 @@ detail::Traits traits_of(const Operator& op, int number) {
   traits.adds = adds(pass);
   traits.adds_floats = combines_by(pass, "+") && detail::is_float(pass.fields[0].type.dtype);
   traits.shortcut = shortcut_of(op);
+  traits.method = op.method;
   return traits;
 }
 
 bool is_vectorizable(const Operator& op) {
   const auto is_complex = [](const auto& part) { return detail::is_complex(part.type.dtype); };
-  return op.inputs > 0 &&
+  return op.inputs > 0 && op.method != Method::kScan &&
          std::ranges::none_of(op.all_terms(), [&](const Term* term) { return is_complex(*term); });
 }
 

@@ -28,5 +28,6 @@ void emit_awkward(const Project& project, const Node& mapping, Files& files);
 std::string dtype_constant(int dtype);
 std::string cpp_type(int dtype);
 std::string order_constant(int order);
+std::string method_constant(Method method);
 
 }  // namespace jagreduce::codegen

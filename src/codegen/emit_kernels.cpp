@@ -1,6 +1,7 @@
 // The files that are compiled: operators, their CPU and CUDA tables, the registry and the tests.
 #include <jagreduce/detail/dtype.hpp>
 
+#include <algorithm>
 #include <set>
 
 #include "codegen/analysis.hpp"
@@ -33,7 +34,7 @@ constexpr std::string_view kVectorPasses = R"(#include "cpu/loops/targets.hpp"
 #include <hwy/foreach_target.h>
 
 #if JAGREDUCE_VECTOR_PASS
-#include "cpu/loops/vector-inl.hpp"
+#include "cpu/loops/table-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE::@space@ {
@@ -68,8 +69,7 @@ const jagreduce_kernel* @entry@(int64_t position) {
 
 constexpr std::string_view kKernelRow =
     "{kEngineVersion, {\"@name@\", \"@reduction@\", kAbout_@reduction@, @dtypes@, @nan@, @order@, "
-    "@flags@, @slots@, @slot_count@, @extends@}, @default@, @listed@, &kFacts_@op@, &kCpu_@op@, "
-    "JAGREDUCE_IF_CUDA(&kCuda_@op@)},";
+    "@flags@, @slots@, @slot_count@, @extends@}, @default@, @listed@, @method@, @code@},";
 
 std::string bit_names(uint32_t bits, const std::vector<std::string>& names) {
   std::vector<std::string> set;
@@ -92,6 +92,11 @@ Words words_of(const Project& project) {
 std::string in_namespace(Words words, const std::string& rows) {
   words["rows"] = rows;
   return fill(kInNamespace, words);
+}
+
+// A unit of algorithms has only tests. A user's project always has its one unit.
+bool is_compiled(const Project& project, const std::string& unit) {
+  return !project.built_in || std::ranges::count(project.operators, unit, &Compiled::unit) > 0;
 }
 
 void emit_unit(const Project& project, const std::string& unit, Files& files) {
@@ -131,7 +136,6 @@ std::string tests(const Project& project, const std::string& unit) {
   std::string rows;
   for (const Kernel& kernel : project.kernels) {
     if (project.unit_of(*kernel.reduction) != unit) continue;
-    includes.insert("#include \"operators/" + kernel.compiled->unit + ".hpp\"\n");
     const std::string lookup =
         project.built_in
             ? "testing::built_in(" +
@@ -141,6 +145,11 @@ std::string tests(const Project& project, const std::string& unit) {
                        ", ") +
                   ")"
             : words["entry"] + "(" + std::to_string(&kernel - project.kernels.data()) + ")";
+    if (kernel.compiled == nullptr) {
+      rows += line(0, "JAGREDUCE_ALGORITHM_TESTS(" + identifier(kernel.name) + ", " + lookup + ")");
+      continue;
+    }
+    includes.insert("#include \"operators/" + kernel.compiled->unit + ".hpp\"\n");
     rows += line(0, "JAGREDUCE_KERNEL_TESTS(" +
                         join({identifier(kernel.name), lookup,
                               has_same_bits(kernel.compiled->op) ? "kSameBits" : "kCloseOnGpu",
@@ -156,18 +165,19 @@ std::vector<std::string> slots_of(const Kernel& kernel) {
   const Choice& choice = kernel.choice;
   std::vector<std::string> slots;
   const auto add = [&](const std::string& name, const char* kind, int dtype, uint32_t flags) {
-    slots.push_back(fill("{\"@name@\", JAGREDUCE_@kind@, @dtype@, @flags@}",
-                         {{"name", name},
-                          {"kind", kind},
-                          {"dtype", dtype_constant(dtype)},
-                          {"flags", bit_names(flags, {"OPTIONAL", "IS_POSITION", "REFUSES_NAN",
-                                                      "REFUSES_INFINITY", "FOLLOWS_VALUES"})}}));
+    slots.push_back(fill(
+        "{\"@name@\", JAGREDUCE_@kind@, @dtype@, @flags@}",
+        {{"name", name},
+         {"kind", kind},
+         {"dtype", dtype_constant(dtype)},
+         {"flags", bit_names(flags, {"OPTIONAL", "IS_POSITION", "REFUSES_NAN", "REFUSES_INFINITY",
+                                     "FOLLOWS_VALUES", "COUNTS_RESULTS", "MAY_BE_SEVERAL"})}}));
   };
   for (const std::string& input : reduction.inputs) add(input, "INPUT", choice.values_dtype, 0);
   for (const Parameter& parameter : reduction.parameters) {
     add(parameter.name, parameter.per_list ? "PER_LIST" : "NUMBER",
         resolve(parameter.type, choice.values_dtype, choice.result_dtype),
-        parameter.refuses | (parameter.fallback ? JAGREDUCE_OPTIONAL : 0));
+        parameter.flags | (parameter.fallback ? JAGREDUCE_OPTIONAL : 0));
   }
   for (size_t k = 0; k < reduction.outputs.size(); ++k) {
     const Output& output = reduction.outputs[k];
@@ -177,6 +187,14 @@ std::vector<std::string> slots_of(const Kernel& kernel) {
             (output.type.kind == TypeRule::Kind::kPosition ? JAGREDUCE_IS_POSITION : 0));
   }
   return slots;
+}
+
+std::string code_of(const Kernel& kernel) {
+  if (kernel.compiled == nullptr)
+    return "&kFactsOfAlgorithm<" + dtype_constant(kernel.choice.values_dtype) + ", " +
+           std::to_string(detail::facts(kernel.choice.values_dtype).size) + ">, nullptr, nullptr";
+  return fill("&kFacts_@op@, &kCpu_@op@, JAGREDUCE_IF_CUDA(&kCuda_@op@)",
+              {{"op", kernel.compiled->name}});
 }
 
 std::string registry(const Project& project) {
@@ -203,25 +221,26 @@ std::string registry(const Project& project) {
           0, "constexpr jagreduce_slot " + table->second + "[] = {" + join(slots, ", ") + "};");
     }
     rows += line(
-        4,
-        fill(kKernelRow,
-             {{"name", kernel.name},
-              {"reduction", reduction.name},
-              {"dtypes", join({dtype_constant(kernel.choice.values_dtype),
-                               dtype_constant(kernel.output_dtype(0)),
-                               dtype_constant(kernel.output_dtype(1))},
-                              ", ")},
-              {"nan", nan_constant(kernel)},
-              {"order", order_constant(kernel.compiled->op.passes.back().order)},
-              {"flags", bit_names(kernel.flags(), {"TAKES_INITIAL", "TAKES_POWER", "TAKES_DDOF",
-                                                   "TAKES_CENTRES", "GIVES_POSITIONS", "GIVES_PAIR",
-                                                   "EMPTY_IS_NULL", "IGNORES_VALUES"})},
-              {"slots", table->second},
-              {"slot_count", std::to_string(slots.size())},
-              {"extends", reduction.extends.empty() ? "nullptr" : '"' + reduction.extends + '"'},
-              {"default", kernel.is_default_result ? "true" : "false"},
-              {"listed", reduction.listed ? "true" : "false"},
-              {"op", kernel.compiled->name}}));
+        4, fill(kKernelRow,
+                {{"name", kernel.name},
+                 {"reduction", reduction.name},
+                 {"dtypes", join({dtype_constant(kernel.choice.values_dtype),
+                                  dtype_constant(kernel.output_dtype(0)),
+                                  dtype_constant(kernel.output_dtype(1))},
+                                 ", ")},
+                 {"nan", nan_constant(kernel)},
+                 {"order", order_constant(kernel.order())},
+                 {"flags", bit_names(kernel.flags(),
+                                     {"TAKES_INITIAL", "TAKES_POWER", "TAKES_DDOF", "TAKES_CENTRES",
+                                      "GIVES_POSITIONS", "GIVES_PAIR", "EMPTY_IS_NULL",
+                                      "IGNORES_VALUES", "GIVES_PER_VALUE", "TAKES_PER_LIST"})},
+                 {"slots", table->second},
+                 {"slot_count", std::to_string(slots.size())},
+                 {"extends", reduction.extends.empty() ? "nullptr" : '"' + reduction.extends + '"'},
+                 {"default", kernel.is_default_result ? "true" : "false"},
+                 {"listed", reduction.listed ? "true" : "false"},
+                 {"method", method_constant(reduction.method)},
+                 {"code", code_of(kernel)}}));
   }
   Words words = words_of(project);
   words["count"] = std::to_string(project.kernels.size());
@@ -248,9 +267,15 @@ std::string order_constant(int order) {
   return "JAGREDUCE_ORDER_" + kNames.at(order);
 }
 
+std::string method_constant(Method method) {
+  static const std::vector<std::string> kNames{"Reduce",  "Scan", "Each",     "Broadcast", "Sort",
+                                               "Argsort", "TopK", "Quantile", "Unique"};
+  return "Method::k" + kNames.at(static_cast<size_t>(method));
+}
+
 void emit_kernels(const Project& project, Files& files) {
   for (const std::string& unit : project.units()) {
-    emit_unit(project, unit, files);
+    if (is_compiled(project, unit)) emit_unit(project, unit, files);
     files["tests/" + unit + ".cpp"] = tests(project, unit);
   }
   files["registry.cpp"] = registry(project);
@@ -259,7 +284,10 @@ void emit_kernels(const Project& project, Files& files) {
 void emit_cmake(const Project& project, Files& files) {
   std::string kernels;
   for (const Kernel& kernel : project.kernels) kernels += "  " + kernel.name + "\n";
-  files["kernels.cmake"] = "set(JAGREDUCE_UNITS\n  " + join(project.units(), "\n  ") +
+  std::vector<std::string> compiled = project.units();
+  std::erase_if(compiled, [&](const std::string& unit) { return !is_compiled(project, unit); });
+  files["kernels.cmake"] = "set(JAGREDUCE_UNITS\n  " + join(compiled, "\n  ") +
+                           "\n)\n\nset(JAGREDUCE_TEST_UNITS\n  " + join(project.units(), "\n  ") +
                            "\n)\n\nset(JAGREDUCE_KERNELS\n" + kernels + ")\n";
 }
 

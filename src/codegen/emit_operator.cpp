@@ -270,6 +270,7 @@ std::string traits_text(const Compiled& compiled, int pass) {
     if (holds) parts.push_back(fill(".@name@ = true", {{"name", name}}));
   }
   parts.push_back(".shortcut = Shortcut::k" + kShortcuts.at(static_cast<size_t>(t.shortcut)));
+  if (t.method != Method::kReduce) parts.push_back(".method = " + method_constant(t.method));
   return line(2, "static constexpr Traits kTraits{" + join(parts, ", ") + "};");
 }
 

@@ -15,7 +15,7 @@ using detail::facts;
 constexpr std::string_view kTable = R"(# Kernels
 
 A kernel is named `<reduction>-<values>`, then `-<result>` for a result type other than the default,
-then `-propagate` for that NaN rule. Each has the test target `test-<name>`. With several inputs,
+then `-propagate` or `-first` for that NaN rule. Each has the test target `test-<name>`. With several inputs,
 `<values>` is their promoted type. Python, C++ and the command line reach `weighted_sum` and its like
 through `sum` with `weights`.
 
@@ -25,7 +25,7 @@ through `sum` with `weights`.
 ## Which kernels take a slower path
 
 All paths give the same bits. The kernels that are not named here have every loop that is tuned for
-speed. That includes vectors on the CPU, unless they count or go from left to right.
+speed. That includes vectors on the CPU, unless they count, scan or go from left to right.
 
 - A **converted** kernel shares the loops of another type. Its values are converted to that type a
   block at a time, in the cache or in shared memory. Inputs of differing dtypes go the same way.
@@ -84,7 +84,9 @@ std::string takes_text(const Kernels& kernels) {
   return takes.empty() ? "" : "`" + join(takes, "`, `") + "`";
 }
 
-std::string order_text(const Pass& pass) {
+std::string order_text(const Reduction& reduction) {
+  if (reduction.method != Method::kReduce && reduction.method != Method::kScan) return "";
+  const Pass& pass = reduction.passes.back();
   static const std::vector<std::string> kOrders{"any", "lanes", "sequential"};
   return kOrders.at(pass.order) +
          (pass.integer_order == pass.order ? "" : "; integers: " + kOrders.at(pass.integer_order));
@@ -105,8 +107,8 @@ std::string kernel_table(const Project& project) {
     rows += row({name, inert(reduction.description),
                  signatures(kernels, [](const Kernel& k) { return k.is_default_result; }),
                  signatures(kernels, [](const Kernel& k) { return !k.is_default_result; }),
-                 order_text(reduction.passes.back()), takes_text(kernels),
-                 std::to_string(kernels.size())});
+                 order_text(reduction), takes_text(kernels), std::to_string(kernels.size())});
+    if (!has_operator(reduction.method)) continue;
     paths += row({name, signatures(kernels, [](const Kernel& k) { return k.is_converted; }),
                   signatures(kernels, [](const Kernel& k) { return !k.compiled->is_tuned; })});
   }

@@ -31,8 +31,12 @@ bool add_kernel(const Reduction& reduction, const Choice& choice, bool is_defaul
                 std::vector<Operator>& own_operators) {
   std::string name = reduction.name + "-" + facts(choice.values_dtype).name;
   if (!is_default) name += std::string("-") + facts(choice.result_dtype).name;
-  if (choice.nan == JAGREDUCE_NAN_PROPAGATE) name += "-propagate";
+  if (choice.nan == JAGREDUCE_NAN_PROPAGATE) name += "-" + reduction.nan_rules[1];
   project.kernels.push_back({&reduction, name, choice, is_default});
+  if (!has_operator(reduction.method)) {
+    own_operators.emplace_back();
+    return reduction.nan_rules.size() > 1 && is_inexact(choice.values_dtype);
+  }
   bool sees_nan_rule = false;
   Operator& op =
       own_operators.emplace_back(type_operator(reduction, choice, project.pool, sees_nan_rule));
@@ -99,7 +103,16 @@ uint32_t Kernel::flags() const {
   const auto is_position = [](const Output& o) { return o.type.kind == TypeRule::Kind::kPosition; };
   return released_flags(*reduction) |
          (std::ranges::any_of(reduction->outputs, is_position) ? JAGREDUCE_GIVES_POSITIONS : 0) |
-         (compiled->op.inputs == 0 ? JAGREDUCE_IGNORES_VALUES : 0);
+         (compiled != nullptr && compiled->op.inputs == 0 ? JAGREDUCE_IGNORES_VALUES : 0) |
+         (gives_per_value(reduction->method) ? JAGREDUCE_GIVES_PER_VALUE : 0) |
+         (reduction->method == Method::kBroadcast ? JAGREDUCE_TAKES_PER_LIST : 0);
+}
+
+int Kernel::order() const {
+  // What a formula for each value gives depends on the order of the passes before it.
+  if (reduction->method == Method::kEach)
+    return std::ranges::max(compiled->op.passes, {}, &TypedPass::order).order;
+  return compiled != nullptr ? compiled->op.passes.back().order : JAGREDUCE_ORDER_ANY;
 }
 
 int Kernel::output_dtype(size_t k) const {
@@ -133,6 +146,7 @@ Project::Project(std::string space, bool is_built_in, const std::vector<Reductio
   // Kernels that need no conversion go first, so that operators are named after them.
   for (int round = 0; round < 3; ++round) {
     for (size_t k = 0; k < kernels.size(); ++k) {
+      if (!has_operator(kernels[k].reduction->method)) continue;
       const bool could_convert = on_converted_inputs(own_operators[k], pool).has_value();
       if (round == (asks_for_tuning(kernels[k]) ? 0 : (could_convert ? 2 : 1))) {
         assign_operator(kernels[k], own_operators[k], *this);

@@ -21,10 +21,11 @@ struct Kernel {
   std::string name;  // "sum-float32-float64", "min-float32-propagate"
   Choice choice;
   bool is_default_result;
-  const Compiled* compiled = nullptr;
-  bool is_converted = false;  // its operator computes on another type than its values'
+  const Compiled* compiled = nullptr;  // null for an algorithm
+  bool is_converted = false;           // its operator computes on another type than its values'
 
   [[nodiscard]] uint32_t flags() const;
+  [[nodiscard]] int order() const;
   [[nodiscard]] int output_dtype(size_t k) const;  // JAGREDUCE_NONE past the last
   // Whether the output is float32 only because the values are, so that half values make it half.
   [[nodiscard]] bool follows_values(size_t k) const;

@@ -57,7 +57,7 @@ int generate(const Request& request) {
   std::vector<NodePointer> documents;
   documents.reserve(request.specs.size());
   for (const std::string& spec : request.specs) documents.push_back(read_document(spec));
-  const std::vector<Reduction> reductions = read_specs(documents);
+  const std::vector<Reduction> reductions = read_specs(documents, request.built_in);
   const Project project(request.name, request.built_in, reductions);
 
   Files files;

@@ -30,7 +30,7 @@ class Builder {
                      : number_type(choice.result_dtype),
                  choice.nan == JAGREDUCE_NAN_PROPAGATE},
         op_{choice.values_dtype, static_cast<int>(spec.inputs.size()), spec.where.has_value(),
-            spec.seeks} {
+            spec.seeks, spec.method} {
     for (int k = 0; k < op_.inputs; ++k) {
       item_[spec.inputs[k]] = pool.intern({Kind::kInput, setting_.value, "", k});
     }
@@ -39,7 +39,12 @@ class Builder {
 
   Operator build() {
     for (size_t k = 0; k < spec_.parameters.size(); ++k) add_parameter(static_cast<int>(k));
-    for (const Pass& pass : spec_.passes) add_pass(pass);
+    for (const Pass& pass : spec_.passes) {
+      // No engine shifts the position that a formula for each value sees, so it can be a number.
+      if (op_.method == Method::kEach && &pass == &spec_.passes.back())
+        item_["position"] = pool_.cast(item_["position"], kCountType);
+      add_pass(pass);
+    }
     const Pass& last = spec_.passes.back();
     Scope scope = finishing(last, op_.passes.back());
     for (const Output& output : spec_.outputs) {
@@ -127,7 +132,7 @@ class Builder {
     if (op_.filters) add_filter(pass, typed);
     Scope scope = finishing(pass, typed);
     for (const auto& [name, formula] : pass.gives) {
-      const Term* result = scope.number(formula);
+      const Term* result = scope.number(formula, op_.method == Method::kEach);
       typed.gives.emplace_back(name + "_", result);
       context_[name] = add_to_context({name + "_", result->type, Source::kCarried});
     }

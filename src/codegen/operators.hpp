@@ -35,6 +35,7 @@ struct Operator {
   int inputs;
   bool filters;  // then each pass has a last field that counts the values that `where` keeps
   std::string seeks;
+  Method method = Method::kReduce;
   std::vector<Member> context{};
   std::vector<std::pair<int, const Term*>> defaults{};  // by parameter
   std::vector<TypedPass> passes{};

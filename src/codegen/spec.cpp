@@ -4,6 +4,7 @@
 #include <set>
 #include <span>
 
+#include "codegen/methods.hpp"
 #include "codegen/reading.hpp"
 #include "codegen/released.hpp"
 #include "common/suggest.hpp"
@@ -27,11 +28,6 @@ constexpr std::string_view kUnusableNames =
     " thread_local throw true try typedef typeid typename typeof union unix unsigned using virtual"
     " void volatile wchar_t while xor xor_eq ";
 
-// Inputs and parameters become Python arguments beside these.
-constexpr std::string_view kCallKeywords =
-    " offsets parents length ascending starts stops where where_bit_offset out threads stream check"
-    " dtype positions lengths gather axis groups keepdims same_bits ";
-
 std::string read_description(const Node& node) {
   if (node.kind == Node::Kind::kNull) return "";
   if (node.text().size() > kLongestDescription) {
@@ -48,96 +44,6 @@ std::string read_description(const Node& node) {
   }
   if (line.ends_with(' ')) line.pop_back();
   return line;
-}
-
-// The names that one reduction declares, which must differ from each other and from built-in ones.
-class Declared {
- public:
-  const std::string& add(const Node& node) {
-    const std::string& name = read_name(node);
-    if (is_built_in_name(name) || !names_.insert(name).second) {
-      throw SpecError(node.place, in_quotes(name) + " already has a meaning; rename it");
-    }
-    return name;
-  }
-
-  const std::string& add_argument(const Node& node) {
-    const std::string& name = add(node);
-    if (is_python_keyword(name) || name.starts_with("return_") ||
-        kCallKeywords.find(" " + name + " ") != std::string_view::npos) {
-      throw SpecError(node.place,
-                      in_quotes(name) + " cannot name an argument of a call; rename it");
-    }
-    return name;
-  }
-
-  void reserve(const std::string& name) { names_.insert(name); }
-
- private:
-  std::set<std::string> names_;
-};
-
-Parameter read_parameter(const std::string& name, const Node& node) {
-  const bool is_short = node.kind == Node::Kind::kText;
-  Parameter parameter{
-      name, name, read_type_rule(is_short ? node : node.at("type"), {"value", "wide", "inexact"})};
-  if (is_short) return parameter;
-  node.allow_only({"type", "default", "per_list", "refuses"});
-  if (const Node* fallback = node.find("default")) parameter.fallback = read_formula(*fallback);
-  if (const Node* flag = node.find("per_list")) parameter.per_list = flag->flag();
-  if (const Node* refuses = node.find("refuses")) {
-    for (const Node* kind : refuses->list()) {
-      parameter.refuses |= kind->choice({"nan", "infinity"}, "kind of number") == 0
-                               ? JAGREDUCE_REFUSES_NAN
-                               : JAGREDUCE_REFUSES_INFINITY;
-    }
-  }
-  if (parameter.per_list && (parameter.fallback || parameter.refuses != 0)) {
-    throw SpecError(node.place, "a parameter for each list has no default, and refuses nothing");
-  }
-  return parameter;
-}
-
-void read_arguments(const Node& node, Declared& declared, Reduction& reduction) {
-  if (const Node* inputs = node.find("inputs")) {
-    check_count(*inputs, inputs->list().size(), detail::kMostInputs, "inputs");
-    reduction.inputs.clear();
-    for (const Node* input : inputs->list()) {
-      reduction.inputs.push_back(declared.add_argument(*input));
-      declared.reserve("values");  // what messages call the first input
-    }
-  } else {
-    declared.reserve("x");
-  }
-  if (const Node* parameters = node.find("parameters")) {
-    declared.reserve("values");
-    check_count(*parameters, parameters->map().size(), detail::kMostParameters, "parameters");
-    for (const auto& [key, value] : parameters->map()) {
-      reduction.parameters.push_back(read_parameter(declared.add_argument(*key), *value));
-    }
-  }
-}
-
-void read_passes(const Node& node, Declared& declared, Reduction& reduction) {
-  Definitions definitions;
-  if (const Node* defined = node.find("define")) {
-    check_count(*defined, defined->map().size(), kMostDefinitions, "definitions");
-    for (const auto& [key, value] : defined->map())
-      definitions[declared.add(*key)] = read_formula(*value);
-  }
-  size_t carried = 0;
-  const Node* earlier = node.find("passes");
-  for (const Node* item : earlier != nullptr ? earlier->list() : std::vector<const Node*>()) {
-    item->allow_only(
-        {"order", "integer_order", "accumulator", "identity", "load", "combine", "step", "gives"});
-    Pass& pass = reduction.passes.emplace_back(read_pass(*item, reduction, definitions));
-    for (const auto& [key, value] : item->at("gives").map()) {
-      pass.gives.emplace_back(declared.add(*key), read_formula(*value));
-    }
-    check_count(*item, reduction.passes.size(), detail::kMostPasses - 1, "earlier passes");
-    check_count(*item, carried += pass.gives.size(), kMostCarried, "results of earlier passes");
-  }
-  reduction.passes.push_back(read_pass(node, reduction, definitions));
 }
 
 void read_outputs(const Node& node, Reduction& reduction) {
@@ -191,8 +97,9 @@ std::string read_seeks(const Node& node, const Reduction& reduction) {
 }
 
 void check_keys(const Node& node, int format) {
-  const std::vector<std::string> newer{"extends", "tuned",  "inputs",  "parameters",
-                                       "where",   "passes", "outputs", "null_if"};
+  const std::vector<std::string> newer{"extends", "tuned",  "inputs",    "parameters",
+                                       "where",   "passes", "outputs",   "null_if",
+                                       "scan",    "each",   "derivative"};
   std::vector<std::string> keys{
       "name",  "description",   "listed", "values",   "result",        "other_results",
       "order", "integer_order", "define", "identity", "empty_is_null", "accumulator",
@@ -209,7 +116,8 @@ void check_keys(const Node& node, int format) {
   node.allow_only(keys);
 }
 
-Reduction read_reduction(const Node& node) {
+// Reads the keys that every kind of entry has. A scan may leave out `values`.
+Reduction read_heading(const Node& node) {
   Reduction reduction;
   reduction.place = node.at("name").place;
   reduction.name = read_name(node.at("name"));
@@ -220,24 +128,40 @@ Reduction read_reduction(const Node& node) {
   if (const Node* text = node.find("description")) reduction.description = read_description(*text);
   if (const Node* flag = node.find("listed")) reduction.listed = flag->flag();
   if (const Node* name = node.find("extends")) reduction.extends = read_name(*name);
-  reduction.value_dtypes = reduction.tuned_dtypes = read_dtypes(node.at("values"));
+  if (node.find("scan") == nullptr || node.find("values") != nullptr)
+    reduction.value_dtypes = reduction.tuned_dtypes = read_dtypes(node.at("values"));
   if (const Node* tuned = node.find("tuned")) {
     const bool is_none = tuned->kind == Node::Kind::kList && tuned->items.empty();
     reduction.tuned_dtypes = is_none ? std::vector<int>() : read_dtypes(*tuned);
   }
+  return reduction;
+}
+
+// Returns the kernels of the reduction's derivative, if it states one.
+std::vector<Reduction> read_arithmetic(const Node& node, Reduction& reduction) {
   if (const Node* where = node.find("where")) reduction.where = read_formula(*where);
   Declared declared;
+  Definitions definitions;
   read_arguments(node, declared, reduction);
-  read_passes(node, declared, reduction);
-  read_outputs(node, reduction);
-  if (const Node* seeks = node.find("seeks")) reduction.seeks = read_seeks(*seeks, reduction);
-  return reduction;
+  const Declared arguments = declared;
+  read_earlier_passes(node, declared, definitions, reduction);
+  if (node.find("each") != nullptr) {
+    read_each(node, definitions, reduction);
+  } else {
+    reduction.passes.push_back(read_pass(node, reduction, definitions));
+    read_outputs(node, reduction);
+    if (const Node* seeks = node.find("seeks")) reduction.seeks = read_seeks(*seeks, reduction);
+  }
+  const Node* derivative = node.find("derivative");
+  return derivative != nullptr ? read_derivative(*derivative, reduction, arguments)
+                               : std::vector<Reduction>();
 }
 
 // One function serves both reductions, so they must agree in everything that a caller passes.
 void check_extension(const Reduction& extension, const std::vector<Reduction>& reductions) {
   const auto base = std::ranges::find(reductions, extension.extends, &Reduction::name);
-  if (base == reductions.end() || !base->extends.empty() || base->listed != extension.listed ||
+  if (base == reductions.end() || !base->extends.empty() || base->method != extension.method ||
+      base->listed != extension.listed ||
       std::ranges::count(reductions, extension.extends, &Reduction::extends) > 1 ||
       !std::ranges::equal(base->inputs,
                           std::span(extension.inputs).first(extension.inputs.size() - 1)) ||
@@ -271,26 +195,42 @@ int check_format(const Node& document) {
   return static_cast<int>(version->uint64);
 }
 
-std::vector<Reduction> read_specs(const std::vector<NodePointer>& documents) {
+std::vector<Reduction> read_specs(const std::vector<NodePointer>& documents, bool is_built_in) {
   std::vector<Reduction> reductions;
   std::vector<const Node*> of_format_1;
+  std::vector<std::pair<size_t, const Node*>> scans;
+  const auto add = [&](Reduction reduction, const Node& node, int format) {
+    const auto earlier = std::ranges::find(reductions, reduction.name, &Reduction::name);
+    if (earlier != reductions.end()) {
+      throw SpecError(reduction.place, "the name " + in_quotes(reduction.name) +
+                                           " is already used at " + earlier->place.text());
+    }
+    reductions.push_back(std::move(reduction));
+    of_format_1.push_back(format == 1 ? &node : nullptr);
+    check_count(node, reductions.size(), kMostReductions, "reductions");
+  };
   for (const NodePointer& document : documents) {
     const int format = check_format(*document);
     document->allow_only({"format", "reductions", "$schema"});
     for (const Node* node : document->at("reductions").list()) {
-      check_keys(*node, format);
-      Reduction reduction = read_reduction(*node);
-      const auto earlier = std::ranges::find(reductions, reduction.name, &Reduction::name);
-      if (earlier != reductions.end()) {
-        throw SpecError(reduction.place, "the name " + in_quotes(reduction.name) +
-                                             " is already used at " + earlier->place.text());
+      const bool is_algorithm = is_built_in && node->find("algorithm") != nullptr;
+      if (!is_algorithm) check_keys(*node, format);
+      Reduction reduction = read_heading(*node);
+      std::vector<Reduction> gradients;
+      if (is_algorithm) {
+        read_algorithm(*node, reduction);
+      } else if (node->find("scan") != nullptr) {
+        reduction.method = Method::kScan;
+        scans.emplace_back(reductions.size(), node);
+      } else {
+        gradients = read_arithmetic(*node, reduction);
       }
-      reductions.push_back(std::move(reduction));
-      of_format_1.push_back(format == 1 ? node : nullptr);
-      check_count(*node, reductions.size(), kMostReductions, "reductions");
+      add(std::move(reduction), *node, format);
+      for (Reduction& gradient : gradients) add(std::move(gradient), *node, format);
     }
   }
   migrate_format_1(of_format_1, reductions);
+  for (const auto& [k, node] : scans) reductions[k] = read_scan(*node, reductions[k], reductions);
   for (const Reduction& reduction : reductions) {
     if (!reduction.extends.empty()) check_extension(reduction, reductions);
   }

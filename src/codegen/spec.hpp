@@ -5,8 +5,11 @@
 #include <optional>
 
 #include "codegen/expression.hpp"
+#include "engine/base.hpp"
 
 namespace jagreduce::codegen {
+
+using detail::Method;
 
 inline constexpr int kFormatVersion = 2;
 inline constexpr size_t kMostReductions = 256;
@@ -34,7 +37,7 @@ struct Parameter {
   TypeRule type;
   std::optional<Formula> fallback{};
   bool per_list = false;
-  uint32_t refuses = 0;  // JAGREDUCE_REFUSES_* bits
+  uint32_t flags = 0;  // for its jagreduce_slot
 };
 
 struct Output {
@@ -66,12 +69,14 @@ struct Reduction {
   std::string description;  // on one line
   std::string extends;      // the reduction whose functions also serve this one
   bool listed = true;
+  Method method = Method::kReduce;
+  std::vector<std::string> nan_rules{"skip", "propagate"};  // an algorithm may have only one
   std::vector<int> value_dtypes;
   std::vector<int> tuned_dtypes;
   std::vector<std::string> inputs{"x"};
   std::vector<Parameter> parameters;
   std::optional<Formula> where;
-  std::vector<Pass> passes;     // the last gives the outputs
+  std::vector<Pass> passes;     // the last gives the outputs; an algorithm has none
   std::vector<Output> outputs;  // the first is the result
   std::vector<TypeRule> other_results;
   std::optional<Formula> null_if;
@@ -79,7 +84,8 @@ struct Reduction {
 };
 
 // The reductions of all these documents, in today's format.
-std::vector<Reduction> read_specs(const std::vector<NodePointer>& documents);
+std::vector<Reduction> read_specs(const std::vector<NodePointer>& documents,
+                                  bool is_built_in = false);
 
 // Returns the version.
 int check_format(const Node& document);

@@ -69,9 +69,11 @@ const Term* Scope::typed(const Formula& formula, const Type& target) {
   return converted(typed(formula.expression, target), target);
 }
 
-const Term* Scope::number(const Formula& formula) {
+const Term* Scope::number(const Formula& formula, bool may_be_position) {
   place_ = formula.place;
   const Term* term = typed(formula.expression, std::nullopt);
+  if (may_be_position && term->type == kPositionType)
+    return pool_.cast(term, number_type(JAGREDUCE_INT64));
   if (term->type.kind != Kind::kNumber) fail("expected a number, not " + term->type.name());
   return term;
 }

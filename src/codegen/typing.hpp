@@ -33,8 +33,8 @@ class Scope {
 
   // The formula, converted to `target`.
   const Term* typed(const Formula& formula, const Type& target);
-  // A formula that must be a number, of whatever type.
-  const Term* number(const Formula& formula);
+  // A formula that must be a number, of whatever type. If a position will do, it becomes an int64.
+  const Term* number(const Formula& formula, bool may_be_position);
 
  private:
   using Hint = std::optional<Type>;

@@ -70,18 +70,29 @@ class Binder {
   }
 
   void bind_parameters() {
+    jagreduce_input several{};
     for (int k = 0; slot().kind != JAGREDUCE_OUTPUT; ++k, ++next_) {
       if (!is_matched(next_) && (slot().flags & JAGREDUCE_OPTIONAL) != 0) continue;
       Parameter& parameter = job_.args.parameters[k];
       job_.args.given |= 1U << k;
-      if (slot().kind == JAGREDUCE_NUMBER) {
+      if ((slot().flags & JAGREDUCE_MAY_BE_SEVERAL) != 0 && is_given(needed().array)) {
+        several = needed().array;
+        parameter = {};
+      } else if (slot().kind == JAGREDUCE_NUMBER) {
         bind_number(needed().number, parameter);
       } else {
-        regions_.add(checked_per_result(needed().array, slot().name, slot().dtype));
+        regions_.add(checked_per_list(needed().array, slot().name, slot().dtype));
         parameter.per_list = needed().array.data;
       }
     }
-    job_.kernel->op->set_defaults(job_.args);
+    const Method method = job_.kernel->method;
+    if (has_operator(method)) job_.kernel->op->set_defaults(job_.args);
+    if (orders_lists(method)) check_ordering(several, job_);
+    // The generator gives every scan this as its last parameter.
+    if (method == Method::kScan) {
+      job_.args.is_exclusive = ParameterSource{job_.args, 0}.number<bool>(
+          static_cast<int>(parameters_of(info_).size()) - 1);
+    }
   }
 
   void bind_outputs() {
@@ -91,6 +102,13 @@ class Binder {
       bind_output(k, needed().output, k == 1 ? "second" : slot().name,
                   output_dtype(k, needed().output));
     }
+    const Method method = job_.kernel->method;
+    if ((method == Method::kEach || method == Method::kBroadcast) &&
+        (is_given(call_.empty) || is_given(call_.null))) {
+      bad_argument(std::string(info_.reduction) + " gives no mask of empty or null results");
+    }
+    if (method == Method::kBroadcast && call_.out.dtype != promoted_)
+      bad_argument("out must have the dtype of the values");
     if (is_given(call_.empty))
       bind_output(kEmptyMask, call_.empty, "empty", byte_dtype(call_.empty.dtype));
     if (is_given(call_.null))
@@ -109,8 +127,18 @@ class Binder {
     return info_.slots[k].kind == JAGREDUCE_OUTPUT && info_.slots[k - 1].kind != JAGREDUCE_OUTPUT;
   }
 
-  // Across lists the number of results is not known yet, so the shortest such array is noted.
   Region checked_per_result(const jagreduce_input& array, const char* name, int dtype) {
+    if (gives_per_value(job_.kernel->method)) {
+      return checked(array,
+                     {name, dtype, job_.results(),
+                      job_.args.columns > 1 ? "one per column of each row" : "one per value"});
+    }
+    if (job_.ordering.width == 1) return checked_per_list(array, name, dtype);
+    return checked(array, {name, dtype, job_.results(), "one per result of each list"});
+  }
+
+  // Across lists the number of results is not known yet, so the shortest such array is noted.
+  Region checked_per_list(const jagreduce_input& array, const char* name, int dtype) {
     const int64_t columns = job_.args.columns;
     if (job_.across == nullptr) {
       return checked(array, {name, dtype, job_.index.lists * columns,
@@ -196,6 +224,8 @@ void check_call(const jagreduce_kernel& kernel, const jagreduce_call& call,
   check_options(kernel.info, call);
   job.kernel = &kernel;
   job.any_order = call.any_order != 0;
+  job.clears_outside = call.clears_outside != 0 && gives_per_value(kernel.method);
+  job.ordering.width = 1;
   job.room.results = INT64_MAX;
   // The parameters are left alone: to clear all of Args, GCC would use a slow string instruction.
   Args& args = job.args;
@@ -203,7 +233,7 @@ void check_call(const jagreduce_kernel& kernel, const jagreduce_call& call,
   for (void*& output : args.outputs) output = nullptr;
   args.given = args.rounded_outputs = args.row_inputs = 0;
   args.columns = 0;
-  args.converts = false;
+  args.converts = args.is_exclusive = false;
   args.has_plain_output = true;
   args.global_positions = call.positions == JAGREDUCE_GLOBAL;
 

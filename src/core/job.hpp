@@ -6,6 +6,7 @@
 #include <array>
 #include <span>
 
+#include "core/ordering.hpp"
 #include "engine/kernel.hpp"
 #include "engine/slots.hpp"
 
@@ -19,6 +20,8 @@ struct Job {
   Args args;
   Index index;
   bool any_order;  // float sums by unordered parents need not keep the one order
+  bool clears_outside;
+  Ordering ordering;  // of a kernel that does not order lists, only the width is set
 
   // Null unless the call reduces across lists. The next two mean something only if it does.
   jagreduce_across* across;
@@ -30,12 +33,17 @@ struct Job {
 
   // Whether one list gives several results, or one result takes from several lists.
   [[nodiscard]] bool has_columns() const { return args.row_inputs != 0 || across != nullptr; }
+  // Whether the CUDA kernels that serve it take no parents.
+  [[nodiscard]] bool needs_bounds() const {
+    return has_columns() || kernel->method != Method::kReduce;
+  }
   // Where parents are sorted, such a job has its positions sorted, and gathers by them.
   [[nodiscard]] bool is_flat() const { return !has_columns() && args.gather.data == nullptr; }
 
   // The elements of an output. Across lists, that is known once the call has run.
   [[nodiscard]] int64_t results() const {
-    return (across != nullptr ? across->results : index.lists) * args.columns;
+    if (gives_per_value(kernel->method)) return index.values * args.columns;
+    return (across != nullptr ? across->results : index.lists) * args.columns * ordering.width;
   }
 
   // Of an input as it is stored, and 0 for one that the operator does not read.

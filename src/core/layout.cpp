@@ -65,6 +65,24 @@ void check_across(const jagreduce_across& across, Job& job, Regions& regions) {
   }
 }
 
+// The layouts that only reductions take.
+void check_layout_of_method(const jagreduce_call& call, Job& job) {
+  const Method method = job.kernel->method;
+  const auto refuse = [&](const char* what) {
+    bad_argument(std::string(job.kernel->info.reduction) + what);
+  };
+  if (call.across != nullptr) refuse(" works within each list, not across lists");
+  if (orders_lists(method) && job.args.row_inputs != 0) refuse(" takes a flat column, not rows");
+  if (method == Method::kBroadcast && is_given(call.gather)) refuse(" takes no gather");
+  if (!gives_per_value(method)) return;
+  if (job.index.kind == JAGREDUCE_STARTS_STOPS) {
+    refuse(
+        " gives a result for each value, so it takes offsets, lengths or ascending parents, "
+        "and not starts and stops");
+  }
+  if (job.index.kind == JAGREDUCE_PARENTS) job.index.kind = JAGREDUCE_ASCENDING_PARENTS;
+}
+
 }  // namespace
 
 int64_t check_rows(const char* name, const jagreduce_input& input, const jagreduce_rows& rows,
@@ -93,7 +111,8 @@ int64_t check_rows(const char* name, const jagreduce_input& input, const jagredu
 void check_lists(const jagreduce_call& call, Job& job, Regions& regions) {
   Args& args = job.args;
   if (args.columns == 0) args.columns = 1;
-  args.value_count = args.gather.rows;
+  const bool broadcasts = job.kernel->method == Method::kBroadcast;
+  args.value_count = broadcasts ? call.out.length / args.columns : args.gather.rows;
   args.gather.data = nullptr;
   if (is_given(call.gather)) {
     regions.add(checked_entries("gather", call.gather, true));
@@ -102,6 +121,11 @@ void check_lists(const jagreduce_call& call, Job& job, Regions& regions) {
       args.gather = {call.gather.data, args.gather.rows, nullptr, call.gather.dtype};
   }
   job.index = check_index(call, args.value_count, regions);
+  if (job.kernel->method != Method::kReduce) check_layout_of_method(call, job);
+  if (broadcasts && args.gather.rows != job.index.lists) {
+    bad_argument("values has length " + std::to_string(args.gather.rows) + ", but needs " +
+                 std::to_string(job.index.lists) + ", one per list");
+  }
   args.where = {};
   if (is_given(call.where)) {
     const Region where = check_where(call, args.value_count);

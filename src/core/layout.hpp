@@ -13,4 +13,7 @@ int64_t check_rows(const char* name, const jagreduce_input& input, const jagredu
 // The gather, the index, the mask and the groups. The inputs must have been checked.
 void check_lists(const jagreduce_call& call, Job& job, Regions& regions);
 
+// For a kernel that orders lists, once its parameters are bound. `several` may hold the quantiles.
+void check_ordering(const jagreduce_input& several, Job& job);
+
 }  // namespace jagreduce::detail

@@ -2,7 +2,6 @@
 
 #include <cstring>
 
-#include "cpu/staging.hpp"
 #include "cpu/tuning.hpp"
 
 namespace jagreduce::detail::cpu {
@@ -95,18 +94,45 @@ LongPass::LongPass(const Job& job, const CpuLoops& loops, int pass, const Span& 
       piece_length_(longest_piece(job)),
       pieces_(ceil_div(span.stop - span.start, piece_length_)) {}
 
+void LongPass::fold_piece(const Untyped& context, int64_t k, StagedBlock& block,
+                          void* partial) const {
+  const int64_t start = span_.start + k * piece_length_;
+  const Piece piece{start, k * piece_length_,
+                    static_cast<int>(lesser<int64_t>(piece_length_, span_.stop - start)),
+                    k + 1 < pieces_};
+  loops_.pieces[pass_](job_.args.needs_staging() ? block.holding(start, piece.length) : job_.args,
+                       &context, piece, partial);
+}
+
+// Chunks form groups of kLanes, and so do those groups, and so on. earlier[j] holds the finished
+// members of the group that is open at level j.
+void LongPass::scan_with_lanes(const Untyped& context) const {
+  constexpr int kMostLevels = 11;
+  Untyped earlier[kMostLevels];
+  for (Untyped& level : earlier) steps_.clear(&context, &level);
+  StagedBlock block(job_);
+  for (int64_t k = 0, levels = 1; k < pieces_; ++k) {
+    Untyped partial;
+    steps_.clear(&context, &partial);
+    for (int64_t j = levels - 1; j >= 0; --j) steps_.combine(&context, &partial, &earlier[j]);
+    fold_piece(context, k, block, &partial);
+    steps_.combine(&context, &earlier[0], &partial);
+    for (int64_t j = 0, done = k + 1; done % kLanes == 0; ++j, done /= kLanes) {
+      steps_.combine(&context, &earlier[j + 1], &earlier[j]);
+      steps_.clear(&context, &earlier[j]);
+      levels = greater(levels, j + 2);
+    }
+  }
+}
+
 void LongPass::fold_pieces(const Untyped& context, int64_t first, int64_t last,
                            char* partials) const {
+  if (job_.kernel->method == Method::kScan && steps_.order == JAGREDUCE_ORDER_LANES)
+    return scan_with_lanes(context);
   if (is_sequential() && first == 0) steps_.clear(&context, partials);
   StagedBlock block(job_);
-  for (int64_t k = first; k < last; ++k) {
-    const int64_t start = span_.start + k * piece_length_;
-    const Piece piece{start, k * piece_length_,
-                      static_cast<int>(lesser<int64_t>(piece_length_, span_.stop - start))};
-    loops_.pieces[pass_](job_.args.needs_staging() ? block.holding(start, piece.length) : job_.args,
-                         &context, piece,
-                         partials + (is_sequential() ? 0 : k) * steps_.partial_size);
-  }
+  for (int64_t k = first; k < last; ++k)
+    fold_piece(context, k, block, partials + (is_sequential() ? 0 : k) * steps_.partial_size);
 }
 
 // The one order for up to kChunk partials. `result` may be the first of them.
@@ -128,6 +154,7 @@ void LongPass::combine_chunk(const Untyped& context, const char* partials, int c
 
 // The results of the pieces form a list, which is reduced in place, level by level.
 void LongPass::complete(Untyped& context, char* partials) const {
+  if (job_.kernel->method != Method::kReduce && pass_ + 1 == job_.kernel->cpu->passes) return;
   const int size = steps_.partial_size;
   for (int64_t count = this->partials(); count > 1; count = ceil_div(count, kChunk)) {
     for (int64_t at = 0; at < count; at += kChunk) {

@@ -4,11 +4,18 @@
 #pragma once
 
 #include "core/job.hpp"
-#include "cpu/loops/kernel.hpp"
+#include "cpu/staging.hpp"
 
 namespace jagreduce::detail::cpu {
 
 using LoopsOfTarget = CpuLoops CpuKernel::*;
+
+// A method without an operator takes each list whole.
+struct Algorithm {
+  // Leaves the lists of over tuning::kLongestInBatch values, which `long_list` takes.
+  void (*batch)(const Job&, const Batch&);
+  void (*long_list)(const Job&, const Span&);
+};
 
 // Not every operator has loops for every instruction set.
 inline const CpuLoops& loops_of(const Job& job, LoopsOfTarget target) {
@@ -33,7 +40,9 @@ class LongPass {
   [[nodiscard]] int64_t pieces() const { return pieces_; }
   // The room that the pieces' results take, which the caller provides.
   [[nodiscard]] int64_t partial_bytes() const { return partials() * steps_.partial_size; }
-  [[nodiscard]] bool is_sequential() const { return steps_.order == JAGREDUCE_ORDER_SEQUENTIAL; }
+  [[nodiscard]] bool is_sequential() const {
+    return steps_.order == JAGREDUCE_ORDER_SEQUENTIAL || job_.kernel->method == Method::kScan;
+  }
 
   // The pieces of a sequential pass must be folded in order, on one thread.
   void fold_pieces(const Untyped& context, int64_t first, int64_t last, char* partials) const;
@@ -41,6 +50,8 @@ class LongPass {
 
  private:
   [[nodiscard]] int64_t partials() const { return is_sequential() ? 1 : pieces_; }
+  void fold_piece(const Untyped& context, int64_t k, StagedBlock& block, void* partial) const;
+  void scan_with_lanes(const Untyped& context) const;
   void combine_chunk(const Untyped& context, const char* partials, int count, char* result) const;
 
   const Job& job_;

@@ -49,13 +49,78 @@ void run_pass(const Args& args, const CpuSteps& steps, int64_t list,
   steps.complete(args, {list, 0, 0}, &context, &result);
 }
 
+// A scan, or a formula for each value, writes its results through `complete`.
+class PerValue {
+ public:
+  PerValue(const Args& args, const CpuSteps& steps, const Span& span, Untyped& context)
+      : args_(args), steps_(steps), span_(span), context_(context) {}
+
+  void map() const {
+    for (int64_t value = span_.start; value < span_.stop; ++value)
+      store(value, taken(identity(), value));
+  }
+
+  void scan() const {
+    if (args_.is_exclusive && span_.start < span_.stop) store(span_.start, identity());
+    int64_t member = 1;
+    while (steps_.order == JAGREDUCE_ORDER_LANES && member * kLanes < span_.stop - span_.start)
+      member *= kLanes;
+    scan_group(span_.start, span_.stop, member, identity());
+  }
+
+ private:
+  [[nodiscard]] Untyped identity() const {
+    Untyped partial{};
+    steps_.clear(&context_, &partial);
+    return partial;
+  }
+
+  [[nodiscard]] Untyped taken(Untyped partial, int64_t value) const {
+    if (!args_.where.excludes(value))
+      steps_.take(args_, &context_, value, value - span_.start, &partial);
+    return partial;
+  }
+
+  [[nodiscard]] Untyped combined(Untyped partial, const Untyped& later) const {
+    steps_.combine(&context_, &partial, &later);
+    return partial;
+  }
+
+  void store(int64_t value, const Untyped& partial) const {
+    if (value < span_.stop) steps_.complete(args_, {value, span_.start, 0}, &context_, &partial);
+  }
+
+  // Scans a group whose members have `member` values each, and returns its own total.
+  // NOLINTNEXTLINE(misc-no-recursion)
+  Untyped scan_group(int64_t first, int64_t last, int64_t member, const Untyped& before) const {
+    Untyped total = identity();
+    for (int64_t at = first; at < last; at += member) {
+      if (member > 1) {
+        total = combined(total, scan_group(at, lesser(at + member, last), member / kLanes,
+                                           combined(before, total)));
+      } else {
+        total = taken(total, at);
+        store(at + (args_.is_exclusive ? 1 : 0),
+              first == span_.start ? total : combined(before, total));
+      }
+    }
+    return total;
+  }
+
+  const Args& args_;
+  const CpuSteps& steps_;
+  Span span_;
+  Untyped& context_;
+};
+
 }  // namespace
 
 void run_reference(const Job& job) {
   const Index& index = job.index;
+  const Method method = job.kernel->method;
+  if (!job.is_flat() || !has_operator(method))
+    bad_argument("the reference takes only flat columns, and runs an operator within lists");
   const CpuKernel& kernel = *job.kernel->cpu;
-  if (!job.is_flat())
-    bad_argument("the reference takes only flat columns, and reduces within lists");
   std::vector<std::vector<int64_t>> members(index.by_parents() ? index.lists : 1);
   for (int64_t i = 0; index.by_parents() && i < index.values; ++i) {
     if (inspect(index, i, job.args.where).fault != Fault::kNone)
@@ -72,9 +137,14 @@ void run_reference(const Job& job) {
     }
     Untyped context;
     kernel.make_context(job.args, list, &context);
-    for (int pass = 0; pass < kernel.passes; ++pass) {
+    const int folds = kernel.passes - (method == Method::kReduce ? 0 : 1);
+    for (int pass = 0; pass < folds; ++pass)
       run_pass(job.args, kernel.steps[pass], list, mine, context);
-    }
+    if (method == Method::kReduce || mine.empty()) continue;
+    const PerValue last(job.args, kernel.steps[folds], {list, mine.front(), mine.back() + 1},
+                        context);
+    if (method == Method::kScan) last.scan();
+    if (method == Method::kEach) last.map();
   }
 }
 

@@ -3,12 +3,14 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 
 #include "core/failure.hpp"
 #include "cpu/columns.hpp"
 #include "cpu/loops/memory.hpp"
 #include "cpu/reference.hpp"
 #include "cpu/shares.hpp"
+#include "cpu/transposed.hpp"
 #include "cpu/unordered.hpp"
 
 namespace jagreduce::detail::cpu {
@@ -72,12 +74,14 @@ class Offsets {
 
 // Returns false where the index turns out to be bad, or parents not to ascend.
 bool reduce_if_in_order(const Job& job, const Target& target, int threads) {
-  if (!job.has_columns()) return reduce_in_order(job, target, threads);
-  if (!job.index.by_parents()) return reduce_columns(job, target, threads);
+  if (!job.has_columns() || job.kernel->method == Method::kBroadcast)
+    return reduce_in_order(job, target, threads);
+  const auto by_columns = job.kernel->method == Method::kReduce ? reduce_columns : run_transposed;
+  if (!job.index.by_parents()) return by_columns(job, target, threads);
   const Offsets offsets(job.index);
   Job by_offsets = job;
   by_offsets.index = offsets.index();
-  return offsets.follow_parents() && reduce_columns(by_offsets, target, threads);
+  return offsets.follow_parents() && by_columns(by_offsets, target, threads);
 }
 
 // Throws for the lowest bad entry of the gather that belongs to a list, if there is one.
@@ -96,6 +100,22 @@ void check_gather(const Job& job) {
     if (index.is_list(span.start, span.stop)) search(span.start, span.stop);
   }
   if (lowest.fault != Fault::kNone) throw Failure(lowest);
+}
+
+// Only valid offsets get here, and they are all equal if they lie outside the values.
+void clear_outside(const Job& job) {
+  if (!job.clears_outside || job.index.by_parents()) return;
+  const Index& index = job.index;
+  const bool is_empty = index.at(0) == index.at(index.lists);
+  const int64_t first = is_empty ? 0 : index.at(0);
+  const int64_t last = is_empty ? 0 : index.at(index.lists);
+  for (int k = 0; k <= kNullMask; ++k) {
+    auto* output = static_cast<char*>(job.args.outputs[k]);
+    if (output == nullptr) continue;
+    const int64_t size = job.output_size(k) * job.args.columns;
+    std::memset(output, 0, first * size);
+    std::memset(output + last * size, 0, (index.values - last) * size);
+  }
 }
 
 // Parents are tried as ascending first; unordered ones usually give themselves away at once.
@@ -121,11 +141,13 @@ std::vector<const char*> variants() {
 void run(Job& job, const char* variant, int threads) {
   int met_bad = 0;
   job.args.gather.met_bad = &met_bad;
-  if (job.index.kind != JAGREDUCE_LENGTHS) return reduce(job, variant, threads);
-  const Offsets offsets(job.index);
-  offsets.add_up_lengths();
-  job.index = offsets.index();
+  std::optional<Offsets> offsets;
+  if (job.index.kind == JAGREDUCE_LENGTHS) {
+    offsets.emplace(job.index).add_up_lengths();
+    job.index = offsets->index();
+  }
   reduce(job, variant, threads);
+  clear_outside(job);
 }
 
 }  // namespace jagreduce::detail::cpu

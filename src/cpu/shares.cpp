@@ -64,6 +64,21 @@ bool reduce_long_lists(const Job& job, const Target& target, const std::vector<S
   return valid;
 }
 
+// An algorithm gives each long list to one thread.
+bool take_long_lists_whole(const Job& job, const Target& target, const std::vector<Span>& lists,
+                           int threads) {
+  std::atomic<bool> valid = true;
+  parallel_for(threads, std::ssize(lists), [&](int64_t k) {
+    const Span& span = lists[k];
+    if (job.index.by_parents() &&
+        !target.walker.parents_equal(job.index, span.start, span.stop, span.list)) {
+      valid = false;
+    }
+    if (valid) algorithm_of(job, target).long_list(job, span);
+  });
+  return valid;
+}
+
 }  // namespace
 
 int64_t values_in_lists(const Index& index) {
@@ -88,10 +103,9 @@ std::vector<Cut> cut_shares(const Index& index, int item_size, int shares) {
 bool reduce_in_order(const Job& job, const Target& target, int requested_threads) {
   const Index& index = job.index;
   const int threads = threads_for(values_in_lists(index) + index.lists, requested_threads);
-  const CpuLoops& loops = loops_of(job, target.loops);
   std::vector<Span> long_lists;
   if (threads == 1) {
-    if (!target.walker.walk({job, loops, 0, index.lists, 0, index.values, long_lists})) {
+    if (!target.walker.walk({job, target, 0, index.lists, 0, index.values, long_lists})) {
       return false;
     }
   } else {
@@ -101,7 +115,7 @@ bool reduce_in_order(const Job& job, const Target& target, int requested_threads
     std::vector<std::vector<Span>> left(shares);
     std::atomic<bool> valid = true;
     parallel_for(threads, shares, [&](int64_t k) {
-      if (valid && !target.walker.walk({job, loops, cuts[k].list, cuts[k + 1].list, cuts[k].value,
+      if (valid && !target.walker.walk({job, target, cuts[k].list, cuts[k + 1].list, cuts[k].value,
                                         cuts[k + 1].value, left[k]})) {
         valid = false;
       }
@@ -109,7 +123,10 @@ bool reduce_in_order(const Job& job, const Target& target, int requested_threads
     if (!valid) return false;
     for (const auto& spans : left) long_lists.insert(long_lists.end(), spans.begin(), spans.end());
   }
-  return long_lists.empty() || reduce_long_lists(job, target, long_lists, requested_threads);
+  if (long_lists.empty()) return true;
+  return has_operator(job.kernel->method)
+             ? reduce_long_lists(job, target, long_lists, requested_threads)
+             : take_long_lists_whole(job, target, long_lists, threads);
 }
 
 }  // namespace jagreduce::detail::cpu

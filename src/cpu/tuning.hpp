@@ -55,5 +55,23 @@ inline constexpr int kLeastOrderedRowBytes = 32;
 inline constexpr int kMostOrderedRowBytes = 128;
 // The cells that one task of a long list of rows fills: enough to pay for looking at its lists.
 inline constexpr int kMostCellsPerTask = 1 << 14;
+// The steps that a scan takes of a list before it looks at the length: few lists are longer. The
+// second is for a batch with fewer values than lists.
+inline constexpr int kStepsOfScan = 6;
+inline constexpr int kStepsOfSparseScan = 2;
+// For results per value, rows are transposed in blocks of about this many. A cache line of each
+// input row and each output row then stays in the first-level cache from one column to the next.
+inline constexpr int kTransposedRows = 256;
+// Lists up to this length are sorted together, each value against its neighbours on both sides.
+inline constexpr int kLongestByNeighbours = 8;
+// Counting takes the square of a list's length, over the keys that a vector holds. Up to here it
+// beats sorting, or selecting one rank.
+constexpr int longest_counted(int keys_per_vector, bool selects) {
+  return greater(keys_per_vector * (selects ? 10 : 24), kLanes);
+}
+// The values of short lists that are sorted at a time.
+inline constexpr int kSortedValues = 2048;
+// Selecting one rank of a long list takes about this fraction of the time that sorting it does.
+inline constexpr int kSelectionsPerSort = 4;
 
 }  // namespace jagreduce::detail::tuning

@@ -80,6 +80,7 @@ void reduce_in_bins(const Job& job, const Target& target, int requested_threads)
 }  // namespace
 
 void reduce_unordered(const Job& job, const Target& target, int requested_threads) {
+  if (job.kernel->method != Method::kReduce) return reduce_grouped(job, target, requested_threads);
   const Index& index = job.index;
   const bool is_large = job.is_flat() && index.lists >= tuning::kFewestListsForBins &&
                         index.values + index.lists >= tuning::kLeastWorkForBins;

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "core/failure.hpp"
+#include "cpu/algorithms.hpp"
 #include "cpu/loops/scatter.hpp"
 #include "cpu/loops/targets.hpp"
 #include "cpu/tuning.hpp"
@@ -23,10 +24,16 @@ namespace {
 using cpu::Share;
 using tuning::kBatchLists, tuning::kLongestInBatch, tuning::kBlockValues;
 
+HWY_INLINE void hand_on(const Share& share, const Batch& batch) {
+  const Job& job = share.job;
+  if (!has_operator(job.kernel->method)) return algorithm_of(job, share.target).batch(job, batch);
+  cpu::reduce_batch(job, cpu::loops_of(job, share.target.loops), batch);
+}
+
 // Finds a bound for the batch's `longest`, and hands it on.
 HWY_INLINE void run_batch(const Share& share, Batch batch) {
   for (int k = 0; k < batch.count; ++k) batch.longest |= batch.stops[k] - batch.starts[k];
-  cpu::reduce_batch(share.job, share.loops, batch);
+  hand_on(share, batch);
 }
 
 HWY_INLINE void prefetch_ahead(const void* entries, size_t bytes) {
@@ -68,9 +75,8 @@ bool walk_offsets(const Share& share) {
       if (bounds[k + 1] - bounds[k] <= kLongestInBatch) continue;
       share.long_lists.push_back({list + k, entries[k], entries[k + 1]});
     }
-    cpu::reduce_batch(share.job, share.loops,
-                      {list, bounds[count] == 0 ? 0 : base, bounds, bounds + 1, count,
-                       static_cast<int>(all_lengths), true});
+    hand_on(share, {list, bounds[count] == 0 ? 0 : base, bounds, bounds + 1, count,
+                    static_cast<int>(all_lengths), true});
     list += count;
   }
   return true;
@@ -104,8 +110,7 @@ bool walk_starts_stops(const Share& share) {
       stops[k] = static_cast<int32_t>(stop);
     }
     if (all_bounds <= INT32_MAX && all_lengths <= kLongestInBatch && all_spare >= 0) {
-      cpu::reduce_batch(share.job, share.loops,
-                        {list, base, starts, stops, count, static_cast<int>(all_lengths), false});
+      hand_on(share, {list, base, starts, stops, count, static_cast<int>(all_lengths), false});
       list += count;
       continue;
     }
@@ -226,6 +231,7 @@ HWY_INLINE bool may_hold_longer_list(const Parent* parents) {
 template <class Parent>
 bool walk_parents(const Share& share) {
   const Job& job = share.job;
+  if (job.kernel->method != Method::kReduce) return walk_changes<Parent>(share);
   const ByValueLoops& by_value = job.kernel->cpu->by_value;
   if (by_value.block == nullptr || job.args.where.data != nullptr || job.args.needs_staging() ||
       !job.args.has_plain_output) {
@@ -331,15 +337,20 @@ const std::vector<Target>& supported_targets() {
 #if HWY_TARGETS & HWY_AVX3
     if (avx2 && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
         __builtin_cpu_supports("avx512bw")) {
-      targets.push_back({"avx512", &CpuKernel::avx512, N_AVX3::kWalker});
+      targets.push_back({"avx512", &CpuKernel::avx512, N_AVX3::kWalker, &kAvx512Ordering});
     }
 #endif
-    if (avx2) targets.push_back({"avx2", &CpuKernel::avx2, N_AVX2::kWalker});
+    if (avx2) targets.push_back({"avx2", &CpuKernel::avx2, N_AVX2::kWalker, &kAvx2Ordering});
 #endif
-    targets.push_back({"portable", &CpuKernel::portable, HWY_NAMESPACE::kWalker});
+    targets.push_back(
+        {"portable", &CpuKernel::portable, HWY_NAMESPACE::kWalker, &kPortableOrdering});
     return targets;
   }();
   return kTargets;
+}
+
+const Algorithm& algorithm_of(const Job& job, const Target& target) {
+  return job.kernel->method == Method::kBroadcast ? kBroadcast : *target.ordering;
 }
 
 const Target& target_named(const char* name) {

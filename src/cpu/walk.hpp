@@ -7,10 +7,12 @@
 
 namespace jagreduce::detail::cpu {
 
+struct Target;
+
 // One thread's run of whole lists.
 struct Share {
   const Job& job;
-  const CpuLoops& loops;
+  const Target& target;
   int64_t first_list;
   int64_t last_list;
   int64_t first_value;  // for parents
@@ -31,7 +33,11 @@ struct Target {
   const char* name;
   LoopsOfTarget loops;
   Walker walker;
+  const Algorithm* ordering;
 };
+
+// For a kernel without an operator.
+const Algorithm& algorithm_of(const Job& job, const Target& target);
 
 // The instruction sets that this processor has, the fastest first.
 const std::vector<Target>& supported_targets();

@@ -10,7 +10,7 @@ namespace jagreduce::detail::cuda {
 namespace {
 
 void check_has_cuda(const jagreduce_kernel& kernel) {
-  if (kernel.cuda != nullptr) return;
+  if (kernel.cuda != nullptr || !has_operator(kernel.method)) return;
   throw Failure(JAGREDUCE_CUDA_UNAVAILABLE,
                 std::string(kernel.info.name) +
                     " was compiled without CUDA; put nvcc on PATH and configure its project again");
@@ -73,6 +73,8 @@ class Run {
           "to look at this index; use offsets, or declare the parents ascending (ascending=True in "
           "Python)";
     }
+    if (orders_lists(job_.kernel->method))
+      reason = "to learn which lists are too long for a block to sort";
     if (job_.across != nullptr) reason = "to learn how many results there are across the lists";
     if (reason == nullptr || !is_capturing(stream())) return;
     bad_argument(std::string("the stream is being captured in a graph, so the call cannot wait ") +
@@ -90,9 +92,9 @@ class Run {
     return {job.args, job.index, index_status_, &space_.start()->header};
   }
 
-  // Lists that are runs of values. The kernels for columns take no parents.
+  // Lists that are runs of values.
   void reduce_in_order(Job job) {
-    if (job.has_columns() && job.index.by_parents()) {
+    if (job.needs_bounds() && job.index.by_parents()) {
       const Launch checking = checking_launch(job);
       start_checking_parents(job.index, checking.header, stream());
       start_reporting(checking, stream());
@@ -105,7 +107,7 @@ class Run {
   bool reduce_if_ascending() {
     Job trial = job_;
     trial.index.kind = JAGREDUCE_ASCENDING_PARENTS;
-    if (!trial.has_columns()) {
+    if (!trial.needs_bounds()) {
       reduce_within_lists(trial, cleared(&space_.start()->trial), strategy_, space_);
       return wait_for(&space_.start()->trial, stream()).fault == Fault::kNone;
     }
@@ -118,6 +120,7 @@ class Run {
   }
 
   bool reduce_atomically() {
+    if (job_.kernel->method != Method::kReduce) return false;
     const CudaKernel& cuda = *job_.kernel->cuda;
     const Args& args = job_.args;
     // A cell has no count, and knows a position only among all values.

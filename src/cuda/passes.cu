@@ -53,6 +53,17 @@ __global__ void report_if_bad(const Launch launch) {
   report_from_grid(launch.index, launch.header, launch.status, launch.args.where);
 }
 
+// Offsets that lie outside the values are bad, or all equal.
+__global__ void clear_outside(Index offsets, char* output, int64_t row_bytes) {
+  const auto bound = [&](int64_t list) {
+    return lesser(greater<int64_t>(offsets.at(list), 0), offsets.values) * row_bytes;
+  };
+  const int64_t first = bound(0);
+  const int64_t inside = greater<int64_t>(bound(offsets.lists) - first, 0);
+  for (int64_t i = grid_thread(); i < offsets.values * row_bytes - inside; i += grid_threads())
+    output[i < first ? i : i + inside] = 0;
+}
+
 // A warp takes each list of starts and stops. Other lists lie end to end, so the grid takes them as
 // one.
 __global__ void report_bad_gather(const Launch launch, GatherCheck* state) {
@@ -92,6 +103,17 @@ void start_cutting(const Launch& launch, int tile_keys, int item_size, cudaStrea
 
 void start_clearing(ScratchHeader* header, cudaStream_t stream, bool uses_slots) {
   check(start(clear_header, {1, 1, stream}, header, uses_slots));
+}
+
+void start_clearing_outside(const Job& job, cudaStream_t stream) {
+  constexpr int kMostBlocks = 256;
+  const int64_t blocks = lesser<int64_t>(blocks_for(job.results(), kFinishThreads), kMostBlocks);
+  for (int k = 0; k <= kNullMask; ++k) {
+    if (auto* output = static_cast<char*>(job.args.outputs[k]); output != nullptr) {
+      check(start(clear_outside, {blocks, kFinishThreads, stream}, job.index, output,
+                  job.output_size(k) * job.args.columns));
+    }
+  }
 }
 
 void start_checking_gather(const Job& job, GatherCheck* state, IndexError* status,

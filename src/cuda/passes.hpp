@@ -15,6 +15,9 @@ void start_clearing(ScratchHeader* header, cudaStream_t stream, bool uses_slots 
 // If the header says that the index is bad, puts its first bad entry into the status.
 void start_reporting(const Launch& launch, cudaStream_t stream);
 
+// Sets to zero the results per value that lie outside every list of a job's offsets.
+void start_clearing_outside(const Job& job, cudaStream_t stream);
+
 // It starts as zeros.
 struct GatherCheck {
   int met_bad;  // see Gather

@@ -1,9 +1,9 @@
 // Sorts values by their parents, which brings them into a form that the other kernels can take.
 #include <bit>
-#include <cub/device/device_radix_sort.cuh>
 
 #include "core/moving.hpp"
 #include "cuda/plain_kernels.cuh"
+#include "cuda/radix_sort.hpp"
 
 namespace jagreduce::detail::cuda {
 namespace {
@@ -108,10 +108,7 @@ Regrouped sort_pairs(const Job& job, bool carry_values, ScratchHeader* header, A
            static_cast<Key>(masked ? lists : 0), keys, positions, header);
   const int bits =
       std::bit_width(static_cast<uint64_t>(greater<int64_t>(masked ? lists : lists - 1, 1)));
-  run_cub(arena, [&](void* storage, size_t& bytes) {
-    return cub::DeviceRadixSort::SortPairs(storage, bytes, keys, sorted_keys, payload, sorted,
-                                           count, 0, bits, arena.stream());
-  });
+  RadixSort<Key, Payload>(count, arena)({keys, payload}, {sorted_keys, sorted}, count, bits);
 
   Copy copy{};
   copy.columns[0].to = reinterpret_cast<char*>(sorted);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cuda/algorithms.hpp"
+
 namespace jagreduce::detail::cuda {
 namespace {
 
@@ -48,7 +50,7 @@ bool needs_general_tiles(const Job& job) {
 }
 
 bool needs_column_kernels(const Job& job) {
-  return job.has_columns() || job.index.kind == JAGREDUCE_STARTS_STOPS;
+  return job.needs_bounds() || job.index.kind == JAGREDUCE_STARTS_STOPS;
 }
 
 Layout layout_of(const Job& job) {
@@ -164,6 +166,26 @@ void reduce_by_columns(const Job& job, Launch launch, Workspace& space) {
   space.launch(cuda.overlapping, launch);
 }
 
+// All methods but reductions.
+void run_method(const Job& job, Launch launch, Workspace& space) {
+  const Method method = job.kernel->method;
+  launch.header = &space.start()->header;
+  if (job.clears_outside) start_clearing_outside(job, space.stream());
+  if (has_operator(method)) add_queues(job, launch, space.arena);
+  start_clearing(launch.header, space.stream(), true);
+  if (method == Method::kBroadcast) {
+    start_broadcasting(job, launch.header, space.stream());
+  } else if (orders_lists(method)) {
+    order_lists(job, launch.header, space.arena);
+  } else {
+    launch.lists_ahead = static_cast<int>(tuning::kThreadsAhead / job.args.columns);
+    launch.most_tasks =
+        (launch.queues.most_middling + launch.queues.most_chunks) * job.args.columns;
+    space.launch(job.kernel->cuda->per_value, launch);
+  }
+  if (launch.status != nullptr) start_reporting(launch, space.stream());
+}
+
 }  // namespace
 
 Workspace::Workspace(const Job& job, const jagreduce_call& call)
@@ -184,6 +206,7 @@ ScratchStart* Workspace::start() {
 }
 
 int64_t most_scratch_bytes(const jagreduce_kernel& kernel, int64_t values, int64_t lists) {
+  if (kernel.method != Method::kReduce) return 2 * kAlignment;
   return Layout(kernel, values, lists, true).bytes + kAlignment;
 }
 
@@ -223,8 +246,9 @@ const ColumnLaunchers& column_launchers_for(const Job& job) {
 }
 
 void reduce_within_lists(const Job& job, IndexError* status, Strategy strategy, Workspace& space) {
-  const CudaKernel& cuda = *job.kernel->cuda;
   Launch launch = launch_of(job, status);
+  if (job.kernel->method != Method::kReduce) return run_method(job, launch, space);
+  const CudaKernel& cuda = *job.kernel->cuda;
   launch.is_trial = space.is_trial(status);
   if (cuda.sequential != nullptr) {
     launch.most_tasks = job.results();

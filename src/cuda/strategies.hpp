@@ -56,8 +56,8 @@ int64_t most_scratch_bytes(const jagreduce_kernel& kernel, int64_t values, int64
 Launch launch_of(const Job& job, IndexError* status);
 const ColumnLaunchers& column_launchers_for(const Job& job);
 
-// By offsets, by starts and stops, or for a job without columns by ascending parents. Nothing here
-// synchronises.
+// By offsets, by starts and stops, or by ascending parents if the job does not need bounds. Only
+// the methods that order lists synchronise.
 void reduce_within_lists(const Job& job, IndexError* status, Strategy strategy, Workspace& space);
 
 // By offsets, or by starts and stops. It waits to learn the number of results, and throws for a bad

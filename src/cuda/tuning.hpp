@@ -65,6 +65,19 @@ inline constexpr int kWidestNarrowList = 32;
 inline constexpr int kQueuedOverlap = 16;
 inline constexpr int kSpareChunks = 1 << 14;
 
+// Lists up to this length are sorted many to a block. One thread marks the values of each.
+inline constexpr int kLongestSortedTogether = 128;
+// Such a block takes at most this many lists, which gives it enough loads where most are empty.
+inline constexpr int kMostListsSortedTogether = 4 * kBlockThreads;
+// A thread holds this many of their values in registers: 1024 to a block, and room for one more
+// list.
+inline constexpr int kSortedPerThread = 5;
+// The 16-byte entries of a list up to this length fit the shared memory of a block on any card.
+inline constexpr int kLongestSortedByBlock = 2048;
+// The places of long lists, and the words of a broadcast, that pay for one search of the lists.
+inline constexpr int kPlacesPerThread = 16;
+inline constexpr int kBroadcastWords = 8;
+
 // The bytes of work in a tile: about what lets the resident ones share Hopper's shared memory. With
 // a mask, and the chunk by which a cut may overshoot, that must stay under the 48 KiB that a block
 // gets on any card.

@@ -113,6 +113,26 @@ union Parameter {
   const void* per_list;
 };
 
+// How a kernel comes by its results. The first three run an operator. The others are algorithms
+// that the engines have themselves.
+enum class Method {
+  kReduce,
+  kScan,  // the reduction of the list up to each value
+  kEach,  // a formula for each value, after passes over the list
+  kBroadcast,
+  kSort,
+  kArgsort,
+  kTopK,
+  kQuantile,
+  kUnique,
+};
+
+JAGREDUCE_INLINE constexpr bool has_operator(Method method) { return method <= Method::kEach; }
+JAGREDUCE_INLINE constexpr bool orders_lists(Method method) { return method >= Method::kSort; }
+JAGREDUCE_INLINE constexpr bool gives_per_value(Method method) {
+  return method >= Method::kScan && method <= Method::kArgsort;
+}
+
 // A checked call, less its index. Inputs, parameters and outputs are in the spec's order.
 struct Args {
   const void* inputs[kMostInputs];
@@ -127,6 +147,7 @@ struct Args {
   uint8_t rounded_outputs;  // bit k says whether output k is of `half_dtype`
   uint8_t half_dtype;
   uint8_t row_inputs;  // bit k says whether input k has columns; the others stand for all columns
+  bool is_exclusive;   // each result of a scan goes one place later
   Gather gather;
   int64_t columns;  // 1 without rows
   int64_t strides[kMostInputs];

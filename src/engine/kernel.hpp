@@ -14,7 +14,7 @@ namespace jagreduce::detail {
 
 // Users' kernels are compiled against these headers; raise this with any change to what they share
 // with the library, so that a stale build is refused.
-inline constexpr int kEngineVersion = 4;
+inline constexpr int kEngineVersion = 5;
 
 struct CpuKernel;   // see cpu/loops/kernel.hpp
 struct CudaKernel;  // see cuda/kernels/launch.hpp
@@ -28,6 +28,10 @@ struct OperatorFacts {
   void (*set_defaults)(Args&);
 };
 
+// An algorithm reads one input as it is.
+template <int kDtype, int kSize>
+inline constexpr OperatorFacts kFactsOfAlgorithm{kDtype, 1, kSize, nullptr};
+
 }  // namespace jagreduce::detail
 
 struct jagreduce_kernel {
@@ -35,7 +39,8 @@ struct jagreduce_kernel {
   jagreduce_kernel_info info;
   bool is_default_result;
   bool listed;
+  jagreduce::detail::Method method;
   const jagreduce::detail::OperatorFacts* op;
-  const jagreduce::detail::CpuKernel* cpu;
+  const jagreduce::detail::CpuKernel* cpu;  // these two are null without an operator
   const jagreduce::detail::CudaKernel* cuda;
 };

@@ -10,6 +10,9 @@
 //   Acc<M>              the accumulator, with identity, load, combine and step
 //   carry               in an earlier pass: adds the pass's results to the context
 //   finish, extras      in the last pass: the first output, and the others on request
+//
+// A scan finishes after every value. For Method::kEach, the last pass's `load` is the formula for a
+// value, and its identity the result of a missing one.
 #pragma once
 
 #include <type_traits>
@@ -92,6 +95,7 @@ struct Traits {
   bool adds = false;             // one integer field, and combine is a + b
   bool adds_floats = false;      // likewise with one float field
   Shortcut shortcut = Shortcut::kNone;
+  Method method = Method::kReduce;
 };
 
 template <class Pass>

@@ -3,6 +3,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include <jagreduce/detail/dtype.hpp>
 
@@ -131,8 +132,15 @@ class Call {
     argument_at(position).number = scalar_of(number);
   }
 
+  // These stay in host memory on any device. A kernel has at most one such slot.
+  void set_several(int position, std::vector<double> numbers) {
+    several_ = std::move(numbers);
+    argument_at(position).array = {several_.data(), std::ssize(several_), JAGREDUCE_FLOAT64};
+  }
+
   void set_gather(const View& view) { call_.gather = input(view); }
   void allow_any_order() { call_.any_order = 1; }
+  void clear_outside() { call_.clears_outside = 1; }
 
   void set_across(const View* groups, const View* offsets) {
     call_.across = &across_;
@@ -229,6 +237,7 @@ class Call {
   jagreduce_call call_{};
   jagreduce_across across_{};
   const Chunks* chunks_ = nullptr;
+  std::vector<double> several_;
   std::vector<jagreduce_argument> arguments_;
   std::vector<std::shared_ptr<void>> owners_;
 };
@@ -257,6 +266,8 @@ void bind_calls(nb::module_& module) {
       .def("set_value_count", &Call::set_value_count)
       .def("set_array", &Call::set_array)
       .def("set_number", &Call::set_number)
+      .def("set_several", &Call::set_several)
+      .def("clear_outside", &Call::clear_outside)
       .def("set_gather", &Call::set_gather)
       .def("set_chunks", &Call::set_chunks, nb::keep_alive<1, 2>())
       .def("allow_any_order", &Call::allow_any_order)

@@ -33,17 +33,19 @@ std::optional<Bad> first_bad_length(const Problem& problem) {
 std::optional<Bad> first_bad(const Problem& problem) {
   if (problem.index_kind == JAGREDUCE_STARTS_STOPS) return first_bad_start_or_stop(problem);
   if (problem.index_kind == JAGREDUCE_LENGTHS) return first_bad_length(problem);
+  const bool takes_any_order =
+      problem.index_kind == JAGREDUCE_PARENTS && !problem.takes(JAGREDUCE_GIVES_PER_VALUE);
   const auto& index = problem.index;
   const bool offsets = problem.index_kind == JAGREDUCE_OFFSETS;
   if (offsets && std::count(index.begin(), index.end(), index[0]) == std::ssize(index)) {
     return std::nullopt;
   }
   for (int64_t i = 0; i < std::ssize(index); ++i) {
-    if (problem.index_kind == JAGREDUCE_PARENTS && problem.where && (*problem.where)[i] == 0) {
+    if (takes_any_order && problem.where && (*problem.where)[i] == 0) {
       continue;
     }
     if (index[i] < 0 || index[i] > (offsets ? problem.value_count() : problem.lists - 1) ||
-        (problem.index_kind != JAGREDUCE_PARENTS && i > 0 && index[i] < index[i - 1])) {
+        (!takes_any_order && i > 0 && index[i] < index[i - 1])) {
       return Bad{offsets ? "offsets" : "parents", i, index[i]};
     }
   }
@@ -97,14 +99,9 @@ void expect_error(const Outcome& got, const Bad& bad) {
   EXPECT_EQ(std::string(got.error.message).substr(0, entry.size()), entry);
 }
 
-TEST_ON_EACH_DEVICE(BadIndex, is_reported_at_its_first_bad_entry) {
-  const std::array kernels{
-      built_in("sum", JAGREDUCE_FLOAT32),     built_in("min", JAGREDUCE_UINT8),
-      built_in("argmax", JAGREDUCE_INT16),    built_in("var", JAGREDUCE_FLOAT64),
-      built_in("prod", JAGREDUCE_COMPLEX128), built_in("count", JAGREDUCE_BOOL)};
-  std::vector<Variant> all = variants(device);
-  if (device == JAGREDUCE_CPU) all.push_back(kReference);
-  const size_t rounds = kernels.size() * kIndexForms.size() * (brief() ? 1 : 5);
+void check_bad_indexes(std::span<const jagreduce_kernel* const> kernels, size_t repeats, int device,
+                       Random& random) {
+  const size_t rounds = kernels.size() * kIndexForms.size() * repeats;
   size_t errors = 0;
   for (size_t round = 0; round < rounds && !::testing::Test::HasFailure(); ++round) {
     const IndexForm& form = kIndexForms[round % kIndexForms.size()];
@@ -119,6 +116,9 @@ TEST_ON_EACH_DEVICE(BadIndex, is_reported_at_its_first_bad_entry) {
     // Some changes leave an index valid. After an error, the next call must work.
     const Problem& valid = bad ? good : problem;
     const Outcome expected = run(valid, kReference);
+    std::vector<Variant> all = variants(device);
+    if (device == JAGREDUCE_CPU && detail::has_operator(good.kernel->method))
+      all.push_back(kReference);
     for (const Variant& variant : all) {
       SCOPED_TRACE("round " + std::to_string(round) + ", " + form.text() + ", " + variant.text());
       if (bad) expect_error(run(problem, variant), *bad);
@@ -126,6 +126,22 @@ TEST_ON_EACH_DEVICE(BadIndex, is_reported_at_its_first_bad_entry) {
     }
   }
   EXPECT_GT(errors, rounds / 2);
+}
+
+TEST_ON_EACH_DEVICE(BadIndex, is_reported_at_its_first_bad_entry) {
+  const std::array kernels{
+      built_in("sum", JAGREDUCE_FLOAT32),     built_in("min", JAGREDUCE_UINT8),
+      built_in("argmax", JAGREDUCE_INT16),    built_in("var", JAGREDUCE_FLOAT64),
+      built_in("prod", JAGREDUCE_COMPLEX128), built_in("count", JAGREDUCE_BOOL)};
+  check_bad_indexes(kernels, brief() ? 1 : 5, device, random);
+}
+
+TEST_ON_EACH_DEVICE(BadIndex, is_reported_by_sorts_and_scans) {
+  const std::array kernels{
+      built_in("cumsum", JAGREDUCE_FLOAT32),  built_in("cumprod", JAGREDUCE_FLOAT64),
+      built_in("softmax", JAGREDUCE_FLOAT32), built_in("broadcast", JAGREDUCE_INT16),
+      built_in("argsort", JAGREDUCE_INT32),   built_in("median", JAGREDUCE_FLOAT64)};
+  check_bad_indexes(kernels, brief() ? 1 : 2, device, random);
 }
 
 TEST_ON_EACH_DEVICE(BadIndex, is_reported_in_every_layout) {
@@ -227,7 +243,8 @@ TEST_ON_EACH_DEVICE(BadIndex, parents_declared_ascending_must_ascend) {
   problem.lists = 3;
   for (const Variant& variant : variants(device)) {
     EXPECT_STREQ(run(problem, variant).error.message,
-                 "parents[2] is 1, below the 2 before it, but the parents were declared ascending");
+                 "parents[2] is 1, below the 2 before it, but they must ascend: the parents were "
+                 "declared ascending, or the call gives a result per value");
   }
 }
 

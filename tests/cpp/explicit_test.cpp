@@ -79,7 +79,9 @@ std::optional<Case> read_case(const Json& json, int dtype) {
   const Json& with = json["with"];
   const jagreduce_kernel* kernel = built_in(
       json["op"].get<std::string>().c_str(), dtype, detail::dtype_named(with.value("dtype", "")),
-      with.value("nan", "") == "propagate" ? JAGREDUCE_NAN_PROPAGATE : JAGREDUCE_NAN_SKIP);
+      with.value("nan", "") == "propagate" || with.value("nan", "") == "first"
+          ? JAGREDUCE_NAN_PROPAGATE
+          : JAGREDUCE_NAN_SKIP);
   if (kernel == nullptr) return std::nullopt;
   Case one{json["name"], {kernel}};
   Problem& problem = one.problem;
@@ -89,6 +91,10 @@ std::optional<Case> read_case(const Json& json, int dtype) {
   for (const jagreduce_slot& slot : std::span(kernel->info.slots, kernel->info.slot_count)) {
     if (!with.contains(slot.name)) continue;
     const Json& given = with[slot.name];
+    if (slot.kind == JAGREDUCE_NUMBER && given.is_array()) {
+      problem.fractions = given.get<std::vector<double>>();
+      continue;
+    }
     if (slot.kind != JAGREDUCE_NUMBER) {
       problem.columns[slot.name] = {one.array(given, slot.dtype), slot.dtype};
       continue;
@@ -98,6 +104,8 @@ std::optional<Case> read_case(const Json& json, int dtype) {
                                      ? jagreduce_scalar{0, given, 0, 0, JAGREDUCE_UINT64}
                                      : jagreduce_scalar{0, 0, given, 0, JAGREDUCE_FLOAT64};
   }
+  if (problem.takes(JAGREDUCE_TAKES_PER_LIST))
+    problem.broadcast_count = std::ssize(json["expected"]);
   problem.global = with.value("positions", "") == "global";
   problem.wants_other_outputs = json.contains("second");
   problem.wants_masks = json.contains("empty");

@@ -137,7 +137,10 @@ Number lowest(int dtype) {
   const auto outputs = outputs_of(info);
   if (got.group_offsets != expected.group_offsets)
     return ::testing::AssertionFailure() << "the offsets of the groups' results differ";
-  const Match exact = info.order == JAGREDUCE_ORDER_ANY ? Match::kValue : Match::kBits;
+  const Match exact =
+      info.order == JAGREDUCE_ORDER_ANY && detail::has_operator(problem.kernel->method)
+          ? Match::kValue
+          : Match::kBits;
   const Match match = up_to_rounding ? Match::kRounding : exact;
   if (auto same = same_elements(got.out, expected.out, problem.output_dtype(outputs[0]), match);
       !same)

@@ -13,7 +13,7 @@
 namespace jagreduce::testing {
 namespace {
 
-using detail::facts, detail::kChunk, detail::kLanes;
+using detail::facts, detail::kChunk, detail::kLanes, detail::Method;
 namespace tuning = detail::tuning;
 
 enum class Trial { kOrdinary, kExtremeFirst, kWithNan };
@@ -115,7 +115,8 @@ void check_laws(const jagreduce_kernel& kernel, Joiner joiner) {
                    << "x, y, z = " << element(values, dtype, 0) << ", " << element(values, dtype, 1)
                    << ", " << element(values, dtype, 2));
       const std::vector<Joined> passes = joiner(Example(random, kernel, values).args);
-      for (size_t k = 0; k < passes.size(); ++k) {
+      // A formula for each value is no fold, and has no laws.
+      for (size_t k = 0; k < passes.size() - (kernel.method == Method::kEach ? 1 : 0); ++k) {
         SCOPED_TRACE("pass " + std::to_string(k + 1));
         check_laws_of_pass(passes[k], trial);
       }
@@ -175,6 +176,32 @@ std::vector<Shape> shapes(Random& random, int item_size) {
           {"three levels", {3, kChunk * kChunk + 1, 2}, 1}};
 }
 
+// Every length at which an engine changes its way of sorting. The reference is slow, so there are
+// fewer values.
+std::vector<Shape> shapes_for_algorithm(Random& random) {
+  Lengths edges = around(
+      {kLanes, int64_t{2} * kLanes, tuning::kLongestSortedTogether, tuning::kLongestSortedByBlock});
+  for (int keys = 2; keys <= 16; keys *= 2) {
+    for (const bool selects : {false, true})
+      edges.insert(edges.end(), {tuning::longest_counted(keys, selects),
+                                 tuning::longest_counted(keys, selects) + 1});
+  }
+  for (int64_t length = 0; length <= 20; ++length) edges.push_back(length);
+  std::shuffle(edges.begin(), edges.end(), random);
+  const Shape long_lists{"long", {3, tuning::kLongestInBatch + 1, 0, 5000}, brief() ? 1U : 4U};
+  if (brief()) return {{"edges", edges, 4}, long_lists};
+
+  Lengths mixed = poisson_lengths(random, 2500, 0.2);
+  for (const int64_t length : poisson_lengths(random, 1500, 2.7)) mixed.push_back(length);
+  for (int k = 0; k < 200; ++k) mixed.push_back(up_to(random, up_to(random, 150)));
+  return {{"no lists", {}, 4},
+          {"no values", Lengths(9, 0), 4},
+          {"edges", edges, kIndexForms.size()},
+          {"mixed", mixed, 4},
+          long_lists,
+          {"threads", poisson_lengths(random, 30000, 3.5), 1}};
+}
+
 void compare_variants(const Problem& problem, int device, bool up_to_rounding) {
   const Outcome expected = run(problem, kReference);
   for (const Variant& variant : variants(device)) {
@@ -184,6 +211,7 @@ void compare_variants(const Problem& problem, int device, bool up_to_rounding) {
     if (variant.name == std::string_view("warps") && !suits_warps) continue;
     ASSERT_TRUE(same_outcome(problem, run(problem, variant), expected, up_to_rounding))
         << variant.text();
+    if (has_one_way(problem, device)) break;
   }
 }
 
@@ -200,6 +228,9 @@ void check_layouts(Random& random, const jagreduce_kernel* kernel, int device,
       {{.is_across = true}, ragged},
       {{.columns = 2, .is_across = true, .has_groups = true}, ragged}};
   for (auto [layout, lengths] : cases) {
+    if (layout.is_across && kernel->method != Method::kReduce) continue;
+    if (detail::orders_lists(kernel->method)) layout.columns = 0;
+    if (kernel->method == Method::kBroadcast) layout.gathers = false;
     const IndexForm& form = kIndexForms[random() % kIndexForms.size()];
     const Flavour flavour = kFlavours[random() % (up_to_rounding ? 2 : kFlavours.size())];
     Problem problem = random_problem(random, kernel, lengths, form, flavour);
@@ -217,7 +248,9 @@ void check_variants(const jagreduce_kernel* kernel, Promise promise, int device)
   SCOPED_TRACE("JAGREDUCE_SEED=" + std::to_string(seed()));
   const bool up_to_rounding = promise == kCloseOnGpu && device == JAGREDUCE_CUDA;
   Random random(seed() + std::hash<std::string_view>()(kernel->info.name));
-  for (const Shape& shape : shapes(random, kernel->op->item_size)) {
+  for (const Shape& shape : detail::has_operator(kernel->method)
+                                ? shapes(random, kernel->op->item_size)
+                                : shapes_for_algorithm(random)) {
     const size_t first_flavour = shape.forms == 1 ? 0 : random();
     for (size_t k = 0; k < shape.forms && !::testing::Test::HasFailure(); ++k) {
       // Sums of extremes cancel, and then no tolerance means anything.
@@ -249,7 +282,7 @@ void Observations::add(const void* number, int dtype) {
 
 bool register_kernel_tests(const char* suite, const jagreduce_kernel* kernel, Promise promise,
                            Joiner joiner) {
-  add_test(suite, "laws", [=] { check_laws(*kernel, joiner); });
+  if (joiner != nullptr) add_test(suite, "laws", [=] { check_laws(*kernel, joiner); });
   add_test(suite, "cpu", [=] { check_variants(kernel, promise, JAGREDUCE_CPU); });
   add_test(suite, "cuda", [=] { check_variants(kernel, promise, JAGREDUCE_CUDA); });
   return true;

@@ -110,3 +110,7 @@ bool register_kernel_tests(const char* suite, const jagreduce_kernel* kernel, Pr
 #define JAGREDUCE_KERNEL_TESTS(suite, kernel, promise, ...)                        \
   [[maybe_unused]] const bool registered_##suite = testing::register_kernel_tests( \
       #suite, kernel, testing::promise, testing::join_in_every_way<__VA_ARGS__>);
+
+#define JAGREDUCE_ALGORITHM_TESTS(suite, kernel)   \
+  [[maybe_unused]] const bool registered_##suite = \
+      testing::register_kernel_tests(#suite, kernel, testing::kSameBits, nullptr);

@@ -101,14 +101,33 @@ Problem as_flat_column(const Problem& problem, const Lists& results) {
   return flat;
 }
 
+// Moves results per value from the flat column's places to those of the layout. What lies outside
+// every list is as in `placed`.
+void place_results(const Problem& problem, const Lists& results, const Bytes& flat, Bytes& placed) {
+  if (placed.empty()) return;
+  const int64_t columns = std::max<int64_t>(problem.rows.columns, 1);
+  const int64_t size = std::ssize(placed) / problem.results();
+  auto from = flat.begin();
+  for (int64_t k = 0; k < std::ssize(results) * columns; ++k) {
+    for (const int64_t i : results[k / columns]) {
+      std::copy_n(from, size, placed.begin() + (i * columns + k % columns) * size);
+      from += size;
+    }
+  }
+}
+
 // From what the flat column gives to what the layout does: global positions, and half precision.
 void adapt_output(const Problem& problem, const Lists& results, const jagreduce_slot& slot,
                   Bytes& output) {
   if (problem.global && (slot.flags & JAGREDUCE_IS_POSITION) != 0) {
     auto positions = items_of<int64_t>(output);
-    for (size_t k = 0; k < positions.size(); ++k) {
-      if (positions[k] >= 0)
-        positions[k] = results[k / (positions.size() / results.size())][positions[k]];
+    auto position = positions.begin();
+    for (const std::vector<int64_t>& values : results) {
+      const int64_t count = std::max<int64_t>(problem.rows.columns, 1) *
+                            (problem.takes(JAGREDUCE_GIVES_PER_VALUE) ? std::ssize(values) : 1);
+      for (int64_t k = 0; k < count && !positions.empty(); ++k, ++position) {
+        if (*position >= 0) *position = values[*position];
+      }
     }
     output = bytes_of(positions);
   } else if (const int dtype = problem.output_dtype(slot); dtype != slot.dtype) {
@@ -128,7 +147,7 @@ std::string Layout::text() const {
 
 void add_layout(Random& random, Problem& problem, const Layout& layout, Flavour flavour) {
   const jagreduce_kernel_info& info = problem.kernel->info;
-  const int64_t count = problem.value_count();
+  const int64_t count = problem.stored_count();
   const int64_t stored = layout.gathers ? 1 + up_to(random, 2 * count) : count;
   if (layout.gathers) {
     problem.gather_dtype =
@@ -155,21 +174,22 @@ void add_layout(Random& random, Problem& problem, const Layout& layout, Flavour 
     Column& input = problem.columns[slot.name];
     input = restore(input.dtype, layout.columns > 0 && random() % 2 == 0);
   }
-  problem.rounds = is_half && random() % 4 != 0;
+  problem.rounds = is_half && (random() % 4 != 0 || problem.takes(JAGREDUCE_TAKES_PER_LIST));
   problem.is_across = layout.is_across;
   if (layout.has_groups) problem.groups = random_groups(random, problem.lists);
 
   std::vector<int64_t> unused;
-  problem.result_count =
+  problem.segment_count =
       std::ssize(values_of_results(problem, unused)) * std::max<int64_t>(layout.columns, 1);
   for (const jagreduce_slot& slot : parameters_of(info)) {
     if (slot.kind != JAGREDUCE_PER_LIST) continue;
     problem.columns[slot.name].bytes =
-        random_values(random, slot.dtype, problem.result_count, Flavour::kOrdinary);
+        random_values(random, slot.dtype, problem.segment_count, Flavour::kOrdinary);
   }
 }
 
 Outcome outcome_of_flat_column(const Problem& problem) {
+  if (!detail::has_operator(problem.kernel->method)) return run(problem, kReference);
   std::vector<int64_t> group_offsets;
   const Lists results = values_of_results(problem, group_offsets);
   Outcome outcome = run(as_flat_column(problem, results), kReference);
@@ -177,19 +197,22 @@ Outcome outcome_of_flat_column(const Problem& problem) {
   for (size_t k = 0; k < outputs.size(); ++k)
     adapt_output(problem, results, outputs[k], k == 0 ? outcome.out : outcome.others.at(k - 1));
   if (problem.groups) outcome.group_offsets = bytes_of(group_offsets);
-  return outcome;
+  if (!problem.takes(JAGREDUCE_GIVES_PER_VALUE) || outcome.code != JAGREDUCE_OK) return outcome;
+  Outcome placed = untouched_outcome(problem);
+  for (Bytes Outcome::*output : {&Outcome::out, &Outcome::empty, &Outcome::null})
+    place_results(problem, results, outcome.*output, placed.*output);
+  for (size_t k = 0; k < placed.others.size(); ++k)
+    place_results(problem, results, outcome.others.at(k), placed.others.at(k));
+  return placed;
 }
 
 ::testing::AssertionResult equals_flat_column(const Problem& problem, int device,
                                               bool up_to_rounding) {
   const Outcome expected = outcome_of_flat_column(problem);
-  // The GPU's strategies differ only for a flat column.
-  const bool has_one_way =
-      device == JAGREDUCE_CUDA && (problem.is_across || problem.rows.columns > 1);
   for (const Variant& variant : variants(device)) {
     if (auto same = same_outcome(problem, run(problem, variant), expected, up_to_rounding); !same)
       return same << ", " << variant.text();
-    if (has_one_way) break;
+    if (has_one_way(problem, device)) break;
   }
   return ::testing::AssertionSuccess();
 }

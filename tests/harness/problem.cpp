@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "harness/algorithms.hpp"
 #include "harness/memory.hpp"
 
 namespace jagreduce::testing {
@@ -64,6 +65,37 @@ class Buffers {
 
 }  // namespace
 
+double Problem::number(const std::string& name, double fallback) const {
+  const auto given = numbers.find(name);
+  if (given == numbers.end()) return fallback;
+  const auto [as_signed, as_unsigned, real, imaginary, dtype] = given->second;
+  return static_cast<double>(as_signed) + static_cast<double>(as_unsigned) + real;
+}
+
+int64_t Problem::results_per_list() const {
+  if (kernel->method == detail::Method::kTopK) return static_cast<int64_t>(number("k", 0));
+  return fractions ? std::ssize(*fractions) : 1;
+}
+
+int64_t Problem::results() const {
+  if (takes(JAGREDUCE_GIVES_PER_VALUE)) return value_count() * std::max<int64_t>(rows.columns, 1);
+  return (segment_count < 0 ? lists : segment_count) * results_per_list();
+}
+
+Outcome untouched_outcome(const Problem& problem) {
+  const auto untouched = [&](int size) {
+    return Bytes(problem.results() * size, problem.clears_outside ? 0 : kPoison);
+  };
+  Outcome outcome{};
+  const auto outputs = outputs_of(problem.kernel->info);
+  for (size_t k = 0; k < (problem.wants_other_outputs ? outputs.size() : 1); ++k) {
+    (k == 0 ? outcome.out : outcome.others.at(k - 1)) =
+        untouched(facts(problem.output_dtype(outputs[k])).size);
+  }
+  if (problem.wants_masks) outcome.empty = outcome.null = untouched(1);
+  return outcome;
+}
+
 std::string Variant::text() const {
   return std::string(device == JAGREDUCE_CUDA ? "cuda " : "cpu ") +
          (name != nullptr ? name : "automatic") + ", " + std::to_string(threads) + " thread(s)";
@@ -80,6 +112,9 @@ std::vector<Variant> variants(int device) {
 }
 
 Outcome run(const Problem& problem, const Variant& variant) {
+  if (variant.name != nullptr && variant.name == std::string_view(kReference.name) &&
+      !detail::has_operator(problem.kernel->method))
+    return run_plain_algorithm(problem);
   const jagreduce_kernel_info& info = problem.kernel->info;
   Buffers buffers(variant.device, problem.skew);
   Outcome outcome{};
@@ -110,6 +145,9 @@ Outcome run(const Problem& problem, const Variant& variant) {
   }
   for (const auto& [name, number] : problem.numbers)
     arguments.push_back({name.c_str(), {}, number, {}, {}});
+  if (const auto& q = problem.fractions)
+    arguments.push_back({"q", {q->data(), std::ssize(*q), JAGREDUCE_FLOAT64}, {}, {}, {}});
+  call.clears_outside = problem.clears_outside ? 1 : 0;
   call.positions = problem.global ? JAGREDUCE_GLOBAL : JAGREDUCE_LOCAL;
   const auto outputs = outputs_of(info);
   const int64_t results = problem.results();

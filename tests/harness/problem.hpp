@@ -57,6 +57,9 @@ struct Problem {
   // Buffers start this many elements after a guard page. At -1 they end at one.
   int skew = -1;
   bool any_order = false;
+  bool clears_outside = false;
+  std::optional<std::vector<double>> fractions{};  // several quantiles
+  int64_t broadcast_count = -1;  // the values that the index counts, where `values` is per list
 
   // What add_layout sets.
   jagreduce_rows rows{};
@@ -64,8 +67,8 @@ struct Problem {
   int gather_dtype = JAGREDUCE_INT64;
   bool is_across = false;
   std::optional<std::vector<int64_t>> groups{};
-  bool rounds = false;        // outputs that follow the values have their half type
-  int64_t result_count = -1;  // if it is not the number of lists
+  bool rounds = false;         // outputs that follow the values have their half type
+  int64_t segment_count = -1;  // the runs of values that are folded, if those are not the lists
 
   [[nodiscard]] int dtype() const {
     return values_dtype != JAGREDUCE_NONE ? values_dtype : kernel->info.values_dtype;
@@ -76,9 +79,12 @@ struct Problem {
     return rows.columns == 0 ? elements : (elements + rows.stride - rows.columns) / rows.stride;
   }
   [[nodiscard]] int64_t value_count() const {
+    if (broadcast_count >= 0) return broadcast_count;
     return gather ? std::ssize(*gather) : stored_count();
   }
-  [[nodiscard]] int64_t results() const { return result_count < 0 ? lists : result_count; }
+  [[nodiscard]] double number(const std::string& name, double fallback) const;
+  [[nodiscard]] int64_t results_per_list() const;
+  [[nodiscard]] int64_t results() const;
   [[nodiscard]] int output_dtype(const jagreduce_slot& slot) const {
     return rounds && (slot.flags & JAGREDUCE_FOLLOWS_VALUES) != 0 ? dtype() : slot.dtype;
   }
@@ -98,6 +104,12 @@ inline constexpr Variant kReference{JAGREDUCE_CPU, "reference"};
 // All that can run here, the reference aside. On the CPU each comes with one and several threads.
 std::vector<Variant> variants(int device);
 
+// The GPU's strategies differ only for the reduction of a flat column.
+inline bool has_one_way(const Problem& problem, int device) {
+  return device == JAGREDUCE_CUDA && (problem.is_across || problem.rows.columns > 1 ||
+                                      problem.kernel->method != detail::Method::kReduce);
+}
+
 struct Outcome {
   int code;
   jagreduce_error error;
@@ -111,6 +123,9 @@ struct Outcome {
 // Outputs start poisoned. The current test fails if an input changes or a byte beside a buffer
 // does.
 Outcome run(const Problem& problem, const Variant& variant);
+
+// What a run gives before it has written any result.
+Outcome untouched_outcome(const Problem& problem);
 
 const jagreduce_kernel* built_in(const char* reduction, int values_dtype,
                                  int result_dtype = JAGREDUCE_NONE, int nan = JAGREDUCE_NAN_SKIP);

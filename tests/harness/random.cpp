@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 #include <span>
+#include <utility>
 
 #include "engine/half.hpp"
 #include "harness/compare.hpp"
@@ -48,6 +49,30 @@ jagreduce_scalar small_number(Random& random, int dtype) {
       dtype == JAGREDUCE_BOOL || facts(dtype).family == detail::Family::kUnsigned ? 0 : -3;
   const int64_t most = dtype == JAGREDUCE_BOOL ? 1 : 5;
   return {least + up_to(random, most - least), 0, 0, 0, JAGREDUCE_INT64};
+}
+
+void choose_number(Random& random, const jagreduce_slot& slot, Problem& problem) {
+  const auto fraction = [&] { return static_cast<double>(up_to(random, 20)) / 20; };
+  if ((slot.flags & JAGREDUCE_COUNTS_RESULTS) != 0) {
+    const int64_t most = problem.lists < 100 && random() % 2 == 0 ? 400 : 5;
+    problem.numbers[slot.name] = {up_to(random, most), 0, 0, 0, JAGREDUCE_INT64};
+  } else if ((slot.flags & JAGREDUCE_MAY_BE_SEVERAL) == 0) {
+    problem.numbers[slot.name] = small_number(random, slot.dtype);
+  } else if (random() % 2 == 0) {
+    problem.fractions.reset();
+    problem.numbers[slot.name] = {0, 0, fraction(), 0, JAGREDUCE_FLOAT64};
+  } else {
+    problem.numbers.erase(slot.name);
+    std::ranges::generate(problem.fractions.emplace(1 + up_to(random, 6)), fraction);
+  }
+}
+
+// Results per value take only lists that lie end to end.
+IndexForm form_for(const jagreduce_kernel& kernel, IndexForm form) {
+  if (!detail::gives_per_value(kernel.method)) return form;
+  form.shuffled = false;
+  if (form.kind == JAGREDUCE_STARTS_STOPS) form.kind = JAGREDUCE_OFFSETS;
+  return form;
 }
 
 void lay_out_starts_stops(Random& random, const Lengths& lengths, int64_t count, Problem& problem) {
@@ -103,7 +128,8 @@ std::string IndexForm::text() const {
 }
 
 Problem random_problem(Random& random, const jagreduce_kernel* kernel, const Lengths& lengths,
-                       const IndexForm& form, Flavour flavour) {
+                       const IndexForm& wanted, Flavour flavour) {
+  const IndexForm form = form_for(*kernel, wanted);
   Problem problem{kernel};
   problem.index_kind = form.kind;
   problem.index_dtype = form.dtype;
@@ -129,6 +155,8 @@ Problem random_problem(Random& random, const jagreduce_kernel* kernel, const Len
     }
     if (form.shuffled) std::shuffle(problem.index.begin(), problem.index.end(), random);
   }
+  if (problem.takes(JAGREDUCE_TAKES_PER_LIST))
+    problem.broadcast_count = std::exchange(count, problem.lists);
   problem.values = random_values(random, kernel->info.values_dtype, count, flavour);
   const auto inputs = inputs_of(kernel->info);
   for (const jagreduce_slot& slot : inputs.subspan(1)) {
@@ -139,7 +167,7 @@ Problem random_problem(Random& random, const jagreduce_kernel* kernel, const Len
       problem.columns[slot.name] = {
           random_values(random, slot.dtype, problem.lists, Flavour::kOrdinary), slot.dtype};
     } else if ((slot.flags & JAGREDUCE_OPTIONAL) == 0) {
-      problem.numbers[slot.name] = small_number(random, slot.dtype);
+      choose_number(random, slot, problem);
     }
   }
   // Global positions are the ones that unordered parents have a path of their own for.
@@ -149,12 +177,14 @@ Problem random_problem(Random& random, const jagreduce_kernel* kernel, const Len
 
 void add_options(Random& random, Problem& problem) {
   problem.skew = static_cast<int>(up_to(random, 17));
-  problem.wants_masks = random() % 3 != 0;
+  const detail::Method method = problem.kernel->method;
+  problem.wants_masks =
+      random() % 3 != 0 && method != detail::Method::kEach && method != detail::Method::kBroadcast;
+  problem.clears_outside = detail::gives_per_value(method) && random() % 2 == 0;
   problem.wants_other_outputs = true;
   problem.global = problem.takes(JAGREDUCE_GIVES_POSITIONS) && random() % 2 == 0;
   for (const jagreduce_slot& slot : parameters_of(problem.kernel->info)) {
-    if (slot.kind == JAGREDUCE_NUMBER && random() % 3 != 0)
-      problem.numbers[slot.name] = small_number(random, slot.dtype);
+    if (slot.kind == JAGREDUCE_NUMBER && random() % 3 != 0) choose_number(random, slot, problem);
   }
   const auto inputs = inputs_of(problem.kernel->info);
   if (inputs.size() == 1 || random() % 2 == 0) return;
@@ -183,7 +213,8 @@ void add_mask(Random& random, Problem& problem) {
     byte = bits % 16 < sixteenths_present ? 1 << (bits >> 8) % 8 : 0;
   }
   // Some of the values that are now excluded get a parent that names no list.
-  const bool strays = problem.index_kind == JAGREDUCE_PARENTS && random() % 2 == 0;
+  const bool strays = problem.index_kind == JAGREDUCE_PARENTS &&
+                      !problem.takes(JAGREDUCE_GIVES_PER_VALUE) && random() % 2 == 0;
   for (size_t i = 0; strays && i < where.size(); ++i) {
     const std::array<int64_t, 4> outside{-1, problem.lists, INT32_MIN, INT32_MAX};
     if (where[i] == 0 && random() % 3 == 0) problem.index[i] = outside[random() % outside.size()];

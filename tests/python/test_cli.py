@@ -244,3 +244,30 @@ def test_a_card_without_code_is_named_with_the_remedy(gpu):
     )
     assert "no code for this card" in done.stderr
     assert "-DCMAKE_CUDA_ARCHITECTURES=" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("sort", [[1, 2, 3], [], [4, 5, None], [None], None]),
+        ("argsort --descending", [[0, 2, 1], [], [0, 2, 1], [0], None]),
+        ("top_k --k 2 --largest=false", [[1, 2], [None] * 2, [2, 0], [None] * 2, None]),
+        ("top_k --k 1 --return-values", [[[0, 3]], [None], [[0, 5]], [None], None]),
+        ("median --de cpu", [2, None, 4.5, None, None]),
+        ("quantile --q 0,0.25", [[1, 1.5], [None] * 2, [4, 4.25], [None] * 2, None]),
+        ("n_unique", [3, 0, 2, 0, None]),
+        ("cumsum --exclusive", [[0, 3, 4], [], [0, None, 5], [None], None]),
+        ("cummin --dtype float32", [[3, 1, 1], [], [5, None, 4], [None], None]),
+    ],
+)
+def test_orders_and_scans(arguments, expected, device):
+    assert reduced(LISTS, *arguments.split(), "--device", device) == expected
+
+
+def test_results_per_value_of_other_inputs():
+    assert reduced("[[1000, null, 1000]]", "softmax") == [[0.5, None, 0.5]]
+    assert str(reduced("[[1, NaN]]", "sort", "--nan", "first")) == "[[nan, 1.0]]"
+    assert reduced('{"values": [7, null], "offsets": [0, 2, 3]}', "broadcast") == [[7, 7], [None]]
+    by_parents = '{"values": [2, 1, 4], "parents": [0, 0, 2], "length": 3}'
+    assert reduced(by_parents, "cumsum") == [[2, 3], [], [4]]
+    assert "needs --k" in refusal(LISTS, "top_k")

@@ -40,9 +40,14 @@ def generate(tmp_path):
 @pytest.mark.parametrize("path", [*SHIPPED, *ROOT.glob("tests/**/*.yaml")], ids=lambda p: p.name)
 def test_yaml_and_json_mean_the_same_and_fit_the_schema(path, generate):
     document = yaml.safe_load(path.read_text())
-    jsonschema.validate(document, json.loads((ROOT / "kernels-spec/schema.json").read_text()))
-    extended = [p for p in SHIPPED if p.parent == path.parent and p != path]
-    others = extended if "extends" in document["reductions"][0] else []
+    is_built_in = path.parent.name == "kernels-spec"
+    # Only the built-in specs may name an algorithm, so the schema does not know that key.
+    if own := [entry for entry in document["reductions"] if "algorithm" not in entry]:
+        schema = json.loads((ROOT / "kernels-spec/schema.json").read_text())
+        jsonschema.validate({**document, "reductions": own}, schema)
+    siblings = [p for p in SHIPPED if p.parent == path.parent and p != path]
+    is_dependent = {"extends", "scan", "algorithm"} & set(document["reductions"][0])
+    others = ["--built-in", *siblings] if is_built_in and is_dependent else []
     from_yaml = generate(path.read_text(), "spec.yaml", *others)
     assert "registry.cpp" in from_yaml
     assert generate(json.dumps(document, indent="\t"), "spec.json", *others) == from_yaml

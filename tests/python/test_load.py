@@ -183,3 +183,25 @@ def test_a_cuda_call_without_nvcc_says_so(gpu, monkeypatch):
     monkeypatch.setenv("CUDACXX", "no-such-nvcc")
     with pytest.raises(jagreduce.CompileError, match="needs nvcc"):
         jagreduce.load(PHYSICS).balance(cupy.ones(1), cupy.ones(1), cut=0, offsets=cupy.arange(2))
+
+
+def test_scans_and_formulas_for_each_value(on_device):
+    mine = jagreduce.load(ROOT / "tests/python/per-value.yaml")
+    random, offsets, parents = lists(4)
+    x = random.integers(-50, 50, len(parents)).astype("int16")
+    each = np.split(x, offsets[1:-1])
+
+    means = on_device(mine.running_mean, x.astype("f8"), offsets=offsets)
+    assert np.array_equal(
+        means, np.hstack([own.cumsum() / np.arange(1, len(own) + 1) for own in each])
+    )
+
+    at, best = on_device(mine.running_record, x, offsets=offsets, return_best=True)
+    assert np.array_equal(best, np.hstack([np.maximum.accumulate(own) for own in each]))
+    firsts = [np.searchsorted(own, own) for own in np.split(best, offsets[1:-1])]
+    assert np.array_equal(at, np.hstack(firsts))
+
+    weights = random.integers(1, 9, len(x)).astype("f4")
+    shares = on_device(mine.share_above, x.astype("f4"), weights, cut=10, offsets=offsets)
+    totals = np.bincount(parents, weights * (x > 10)).astype("f4").clip(1)
+    assert np.array_equal(shares, weights * (x > 10) / totals[parents])

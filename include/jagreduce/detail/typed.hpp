@@ -84,6 +84,7 @@ class Typed {
     call.rows = values.rows;
     call.gather = options.gather.buffer;
     call.any_order = options.same_bits ? 0 : 1;
+    call.clears_outside = options.clears_outside ? 1 : 0;
     jagreduce_across across{};
     if (options.across != nullptr) {
       across = {options.across->groups.buffer, options.across->offsets.buffer, 0};

@@ -32,6 +32,7 @@ struct Piece {
   int64_t start;
   int64_t offset;
   int length;
+  bool goes_on = false;  // the list has more values
 };
 
 // The loops that exist once per instruction set.
@@ -39,6 +40,7 @@ struct CpuLoops {
   // Runs every pass over each list and writes its outputs. Each list is at most one piece long.
   void (*lists)(const Args&, const Batch&);
   // For each pass, folds a piece into a partial. A sequential pass goes on from what that holds.
+  // For results per value, the last pass writes the piece's; see per_value.hpp.
   void (*pieces[kMostPasses])(const Args&, const void* context, const Piece&, void* partial);
   const ColumnLoops* columns;  // null where those of a narrower instruction set serve
 };

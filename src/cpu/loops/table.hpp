@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/loops/parent_blocks.hpp"
+#include "cpu/loops/per_value.hpp"
 #include "cpu/loops/portable.hpp"
 #include "cpu/loops/portable_columns.hpp"
 #include "cpu/loops/scatter.hpp"
@@ -46,7 +47,13 @@ struct StepsOfPass {
     constexpr int kPass = Pass::kTraits.pass;
     kernel.steps[kPass] = {
         Pass::kTraits.order, sizeof(Partial<Pass>), clear, take, combine, complete};
-    kernel.portable.pieces[kPass] = portable_piece<Pass>;
+    if constexpr (kIsLastPass<Pass> && Pass::kTraits.method == Method::kScan) {
+      kernel.portable.pieces[kPass] = scan_piece<Pass>;
+    } else if constexpr (kIsLastPass<Pass> && Pass::kTraits.method == Method::kEach) {
+      kernel.portable.pieces[kPass] = map_piece<Pass>;
+    } else {
+      kernel.portable.pieces[kPass] = portable_piece<Pass>;
+    }
     if constexpr (kPass > 0) StepsOfPass<typename Pass::Earlier>::add_to(kernel);
   }
 };
@@ -60,16 +67,16 @@ void make_context(const Args& args, int64_t list, void* context) {
 template <class Op>
 constexpr CpuKernel make_kernel(CpuLoops avx2 = {}, CpuLoops avx512 = {}) {
   constexpr Traits kTraits = Op::kTraits;
-  CpuKernel kernel{{portable_lists<Op>, {}, &kPortableColumns<Op>},
-                   avx2,
-                   avx512,
-                   {},
-                   kChunk,
-                   make_context<Op>,
-                   kTraits.passes,
-                   {}};
+  CpuKernel kernel{{}, avx2, avx512, {}, kChunk, make_context<Op>, kTraits.passes, {}};
+  if constexpr (kTraits.method == Method::kScan) {
+    kernel.portable.lists = scan_lists<Op>;
+  } else if constexpr (kTraits.method == Method::kEach) {
+    kernel.portable.lists = map_lists<Op>;
+  } else {
+    kernel.portable = {portable_lists<Op>, {}, &kPortableColumns<Op>};
+  }
   StepsOfPass<Op>::add_to(kernel);
-  if constexpr (kTraits.is_tuned && kTraits.passes == 1) {
+  if constexpr (kTraits.is_tuned && kTraits.passes == 1 && kTraits.method == Method::kReduce) {
     // A count reads nothing, so the calls for its pieces would be most of its time.
     constexpr bool kOnlyCounts =
         kTraits.inputs == 0 && kTraits.adds && kTraits.order == JAGREDUCE_ORDER_ANY;

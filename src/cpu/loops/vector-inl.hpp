@@ -276,21 +276,5 @@ void vector_lists(const Args& args, const Batch& batch) {
   reduce_groups<Op, VectorOp, true>(args, batch);
 }
 
-// Both targets work on 256 bits. AVX-512's masks and conversions speed up the light operators on
-// short lists by a tenth or more. The others gain nothing that would repay compiling them twice.
-template <class Op>
-inline constexpr bool kIsWorthCompiling = HWY_TARGET != HWY_AVX3 || kIsLight<Op>;
-
-template <class Op, class VectorOp>
-constexpr CpuLoops make_loops() {
-  CpuLoops loops{};
-  if constexpr (kIsWorthCompiling<Op>) {
-    loops.lists = vector_lists<Op, VectorOp>;
-    VectorPass<Op, VectorOp>::add_to(loops);
-  }
-  if constexpr (HWY_TARGET == HWY_AVX2) loops.columns = &kColumnLoops<Op, VectorOp>;
-  return loops;
-}
-
 }  // namespace jagreduce::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -135,6 +135,7 @@ enum class Reading {
 inline constexpr int kReadings = 4;
 
 struct CudaKernel {
+  Launcher per_value;      // the only strategy of a scan, or of a formula for each value
   Launcher sequential;     // the only strategy of an operator that goes left to right
   Launcher general_tiles;  // every other operator has these, which take masks and staging
   Launcher tiles;          // these three are for tuned operators, and take no staging

@@ -8,6 +8,7 @@
 #include "cuda/kernels/later_passes.cuh"
 #include "cuda/kernels/narrow_across.cuh"
 #include "cuda/kernels/overlapping.cuh"
+#include "cuda/kernels/per_value.cuh"
 #include "cuda/kernels/sequential.cuh"
 #include "cuda/kernels/spans.cuh"
 #include "cuda/kernels/tiles.cuh"
@@ -100,13 +101,55 @@ int launch_threads(const Launch& launch, void* stream) {
 }
 
 // For the kernels of columns.cuh that give each warp this many tasks at a time.
+inline Grid grid_of_tasks(const Launch& launch, int tasks_per_warp, void* stream) {
+  const int64_t blocks = blocks_for(launch.most_tasks, kColumnThreads / kWarp * tasks_per_warp);
+  return {lesser<int64_t>(blocks, tuning::kMostColumnBlocks), kColumnThreads, stream, 0, true};
+}
+
 template <void (*kKernel)(Launch), int kTasksPerWarp>
 int launch_tasks(const Launch& launch, void* stream) {
-  const int64_t blocks = blocks_for(launch.most_tasks, kColumnThreads / kWarp * kTasksPerWarp);
-  return start(
-      kKernel,
-      {lesser<int64_t>(blocks, tuning::kMostColumnBlocks), kColumnThreads, stream, 0, true},
-      launch);
+  return start(kKernel, grid_of_tasks(launch, kTasksPerWarp, stream), launch);
+}
+
+// Runs the passes before this one over the queued lists.
+template <class Pass>
+int launch_earlier_passes(const Launch& launch, void* stream) {
+  if constexpr (Pass::kTraits.pass == 0) {
+    return cudaSuccess;
+  } else {
+    using Earlier = typename Pass::Earlier;
+    JAGREDUCE_TRY(launch_earlier_passes<Earlier>(launch, stream));
+    JAGREDUCE_TRY(start(fold_column_chunks<Earlier>,
+                        grid_of_tasks(launch, kItemsInFlight<Earlier>, stream), launch));
+    return launch_finish<Earlier>(launch, stream);
+  }
+}
+
+template <class Op>
+int launch_scan_of_queued(const Launch& launch, void* stream) {
+  const Grid tasks = grid_of_tasks(launch, 1, stream);
+  const int64_t chunks = launch.queues.most_chunks * launch.args.columns;
+  for (int64_t stride = 1; stride * kChunk < launch.index.values; stride *= kLanes) {
+    if (stride == 1) JAGREDUCE_TRY(start(scan_chunks<Op>, tasks, launch, true));
+    JAGREDUCE_TRY(start(scan_chunk_totals<Op>,
+                        {blocks_for(chunks, kColumnThreads), kColumnThreads, stream}, launch,
+                        stride));
+  }
+  return start(scan_chunks<Op>, tasks, launch, false);
+}
+
+template <class Op>
+int launch_per_value(const Launch& launch, void* stream) {
+  const int64_t blocks = blocks_for(launch.index.lists * launch.args.columns, kColumnThreads);
+  JAGREDUCE_TRY(start(run_short_lists<Op>, {blocks, kColumnThreads, stream, 0, true}, launch));
+  if constexpr (Op::kTraits.has_sequential_pass) {
+    return cudaSuccess;
+  } else if constexpr (Op::kTraits.method == Method::kScan) {
+    return launch_scan_of_queued<Op>(launch, stream);
+  } else {
+    JAGREDUCE_TRY(launch_earlier_passes<Op>(launch, stream));
+    return start(map_chunks<Op>, grid_of_tasks(launch, 1, stream), launch);
+  }
 }
 
 template <class Op>
@@ -121,9 +164,17 @@ int launch_atomics(const Launch& launch, void* stream) {
 #undef JAGREDUCE_TRY
 
 template <class Pass>
+constexpr int largest_partial() {
+  if constexpr (Pass::kTraits.pass == 0) {
+    return sizeof(Partial<Pass>);
+  } else {
+    return greater<int>(sizeof(Partial<Pass>), largest_partial<typename Pass::Earlier>());
+  }
+}
+
+template <class Pass>
 constexpr void add_passes(CudaKernel& kernel) {
   constexpr int kPass = Pass::kTraits.pass;
-  kernel.partial_size = greater<int>(kernel.partial_size, sizeof(Partial<Pass>));
   kernel.any_layout.chunks[kPass] = launch_tasks<fold_column_chunks<Pass>, kItemsInFlight<Pass>>;
   if constexpr (Pass::kTraits.is_tuned)
     kernel.spans.chunks[kPass] = launch_tasks<fold_span_chunks<Pass>, 1>;
@@ -161,7 +212,10 @@ constexpr CudaKernel make_kernel() {
   CudaKernel kernel{};
   kernel.passes = kTraits.passes;
   kernel.context_size = kTraits.passes > 1 ? sizeof(ContextOf<Op, Positions64>) : 0;
-  if constexpr (kTraits.has_sequential_pass) {
+  kernel.partial_size = kTraits.has_sequential_pass ? 0 : largest_partial<Op>();
+  if constexpr (kTraits.method != Method::kReduce) {
+    kernel.per_value = launch_per_value<Op>;
+  } else if constexpr (kTraits.has_sequential_pass) {
     kernel.sequential = launch_sequential<Op>;
   } else {
     add_passes<Op>(kernel);

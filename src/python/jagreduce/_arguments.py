@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 import numbers
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from ._constants import DTYPE_NAMES, DTYPES, UINT64
+from ._constants import DTYPE_NAMES, DTYPES, FLOAT64, UINT64
 
 
 def dtype_code(dtype: Any) -> int:
@@ -22,6 +23,17 @@ def dtype_code(dtype: Any) -> int:
     if name not in DTYPES:
         raise TypeError(f"dtype is {name}; jagreduce takes {', '.join(DTYPES)}")
     return DTYPES[name]
+
+
+def several_numbers(given: Any, name: str) -> list[float] | None:
+    """None if `given` is one number."""
+    items = given.tolist() if hasattr(given, "tolist") else given
+    if isinstance(items, str) or not isinstance(items, Iterable):
+        return None
+    exact = [exact_number(item, name, FLOAT64) for item in items]
+    if any(isinstance(number, complex) for number in exact):
+        raise TypeError(f"{name} must hold real numbers")
+    return [number.real for number in exact]
 
 
 def exact_number(given: Any, name: str, dtype: int) -> int | float | complex:

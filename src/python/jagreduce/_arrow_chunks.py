@@ -30,6 +30,8 @@ def reduce_plain_chunks(request: Request) -> Result | None:
     is_within = type(lists.axis) is int and lists.axis in (-1, 1) and lists.keepdims is False
     if not is_within or len(request.inputs) > 1 or request.per_list or lists.where is not None:
         return None
+    if request.options.method != "reduce":
+        return None
     ((name, column),) = request.inputs.items()
     kind, stream = _arrow.opened(column)
     if (dtype := _dtype_of_values(kind)) is None:

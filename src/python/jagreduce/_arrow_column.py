@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,8 +13,10 @@ from ._arrow_chunks import reduce_plain_chunks
 from ._arrow_levels import BUILDER, flat_nulls, items_of, nothing_of, taken, tree_of, under
 from ._descent import UnequalListsError
 from ._flat import splits_of
+from ._levels import Column
 from ._nested import WHERE, Result
 from ._nulls import is_from
+from ._per_value import broadcast_nested
 from ._request import Request, given
 from ._trees import Reduction, Tree, axis_of, choose, cut, leaves_of, reduce_trees
 
@@ -42,9 +45,9 @@ def _keeping_nan(column: Any) -> Any:
 
 
 def _from_pandas(request: Request) -> Request:
-    request.inputs = {name: _keeping_nan(column) for name, column in request.inputs.items()}
-    request.lists.where = _keeping_nan(request.lists.where)
-    return request
+    inputs = {name: _keeping_nan(column) for name, column in request.inputs.items()}
+    lists = replace(request.lists, where=_keeping_nan(request.lists.where))
+    return replace(request, inputs=inputs, lists=lists)
 
 
 def _as_one_chunk(column: Any) -> Any:
@@ -168,22 +171,41 @@ def reduce_arrow(request: Request) -> list[Any]:
     return results if reduction.depth else [result[0] for result in results]
 
 
+def _as_array(column: Any) -> Any:
+    """As one PyArrow array."""
+    whole = _as_one_chunk(column)
+    return (
+        whole.to_arrow() if _is_polars(whole) else importlib.import_module("pyarrow").array(whole)
+    )
+
+
+def _in_library_of(like: Any, array: Any) -> Any:
+    if _is_polars(like):
+        return importlib.import_module("polars").Series(like.name, array)
+    return _joined(like, [array])
+
+
+def broadcast_arrow(values: Any, like: Any, run: Callable[[Any, Any], Any]) -> Any:
+    like, values = _keeping_nan(like), _keeping_nan(values)
+    if not _arrow.is_arrow(type(values)):
+        values = importlib.import_module("pyarrow").array(values)
+    kind, (array,) = _arrow.opened(_as_array(values))
+    if not isinstance(column := tree_of(kind, array), Column):
+        raise TypeError("values must hold numbers, not records")
+    result = broadcast_nested(column, items_of(_as_array(like), column.depth + 1)[0], run)
+    return _in_library_of(like, BUILDER.build(result)[0])
+
+
 def choose_arrow(request: Request, values: Any) -> Any:
-    request, values, columns = _from_pandas(request), _keeping_nan(values), {}
+    values, columns = _keeping_nan(values), {}
+    request = _from_pandas(request)
     for name, column in ({"key": request.first_input} | given(WHERE, request.lists.where)).items():
         if not _arrow.is_arrow(type(column)):
             raise TypeError(f"{name} must be an Arrow list column, as values is")
         (columns[name],) = _trees_of(request, name, _as_one_chunk(column))
-    whole = _as_one_chunk(values)
-    whole = (
-        whole.to_arrow() if _is_polars(whole) else importlib.import_module("pyarrow").array(whole)
-    )
-    items, content = items_of(whole, next(leaves_of(columns["key"])).depth)
+    items, content = items_of(_as_array(values), next(leaves_of(columns["key"])).depth)
     result = choose(request, items, columns)
-    chosen = under(result.levels[1:], taken(content, result.outputs[0]))
-    if _is_polars(values):
-        return importlib.import_module("polars").Series(values.name, chosen)
-    return _joined(values, [chosen])
+    return _in_library_of(values, under(result.levels[1:], taken(content, result.outputs[0])))
 
 
 def _check_lengths(per_list: dict[str, tuple[Any, Any]], lists: int, *, is_last: bool) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import awkward as ak
@@ -12,6 +13,7 @@ from ._flat import splits_of
 from ._kernels import BUILT_IN
 from ._levels import Level
 from ._nested import WHERE, Result
+from ._per_value import broadcast_nested
 from ._request import Request
 from ._trees import Builder, Reduction, choose, reduce_trees
 
@@ -74,7 +76,9 @@ def reduce_awkward(request: Request) -> list[Any]:
         except ValueError:
             raise error from None
         reduction = _reduced(request, arrays)
-    attrs = _attrs_after(first, request.lists.axis, request.lists.keepdims)
+    attrs = _attrs_after(
+        first, request.lists.axis, request.lists.keepdims or request.options.gives_per_value
+    )
     results = [ak.Array(r, behavior=first.behavior, attrs=attrs) for r in _BUILDER.build(reduction)]
     return results if reduction.depth else [result[0] for result in results]
 
@@ -90,3 +94,10 @@ def choose_awkward(request: Request, values: Any) -> Any:
     attrs = _attrs_after(values, depth - 1, False)
     layout = under(result.levels[1:], chosen, result.xp)
     return ak.Array(layout, behavior=values.behavior, attrs=attrs)
+
+
+def broadcast_awkward(values: Any, like: Any, run: Callable[[Any, Any], Any]) -> Any:
+    like, column = ak.Array(like), column_of(ak.to_layout(values))
+    items = items_of(like.layout, column.depth + 1)[0]
+    (layout,) = _BUILDER.build(broadcast_nested(column, items, run))
+    return ak.Array(layout, behavior=like.behavior, attrs=like.attrs)

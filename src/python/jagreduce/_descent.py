@@ -82,6 +82,12 @@ class Descent:
     def is_option(self) -> bool:
         return True in [column.dimensions[self.depth].is_option for column in self.columns]
 
+    def leave(self, name: str) -> Part:
+        """Goes on without one column, and returns its entries."""
+        k = self.names.index(name)
+        del self.names[k], self.columns[k]
+        return self.parts.pop(k)
+
     def _enter_root(self) -> Dimension:
         roots = [column.dimensions[0] for column in self.columns]
         length = roots[0].size or 0

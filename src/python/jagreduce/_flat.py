@@ -10,14 +10,21 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._arguments import dtype_code, exact_number
-from ._constants import DTYPE_NAMES, EMPTY_IS_NULL, GIVES_POSITIONS, INT64
+from ._arguments import dtype_code, exact_number, several_numbers
+from ._constants import (
+    COUNTS_RESULTS,
+    DTYPE_NAMES,
+    EMPTY_IS_NULL,
+    GIVES_POSITIONS,
+    INT64,
+    MAY_BE_SEVERAL,
+)
 from ._errors import InvalidIndexError
-from ._index import read_entries, restate_unsigned, set_gather, set_index
-from ._kernels import Kernel, kernel_for
+from ._index import end_of_lists, read_entries, restate_unsigned, set_gather, set_index
+from ._kernels import BUILT_IN, Kernel, kernel_for
 from ._libraries import NUMPY
 from ._nulls import Split, split_nulls
-from ._request import Lists, Request, is_second_choice, thread_count, truth
+from ._request import Lists, Request, is_second_choice, thread_count, truth, whole_number
 from ._results import Results
 from ._workspace import Workspace, shape_of, workspace_for
 
@@ -61,22 +68,25 @@ def reduce_splits(
     wants_empty = truth(options.return_empty, "return_empty")
     is_across = lists.is_across()
     with workspace_for(next(iter(inputs.values()))[0], options.stream) as space:
-        kernel, call, row = _start_call(request, space, inputs)
+        kernel, call, row, value_count = _start_call(request, space, inputs)
         count = set_index(call, space, kind, index, lists.length)
         if lists.chunks is not None:
             call.set_chunks(lists.chunks)
             count = lists.chunks.lists
-        for name, given in request.numbers.items():
-            slot = kernel.slots[name]
-            call.set_number(slot.position, exact_number(given, name, slot.dtype))
+        if request.numbers:
+            row += _set_numbers(call, kernel, request.numbers)
+        if options.gives_per_value:
+            count = value_count
+            if options.out is None:
+                call.clear_outside()
         results = Results(call, space, kernel, options, row)
         results.wants_empty = wants_empty
         for name, (array, has_value) in per_list.items():
             results.set_parameter(kernel.slots[name], array, wait)
+            if has_value is not None and options.gives_per_value:
+                raise ValueError(f"{name} has nulls; fill them")
             results.wants_empty |= has_value is not None
-        results.wants_null = (
-            wants_nulls and kernel.flags & EMPTY_IS_NULL != 0 and "initial" not in request.numbers
-        )
+        results.wants_null = wants_nulls and _may_be_null(request, kernel)
         offsets = _set_across(call, space, lists.groups) if is_across else None
         index["gather"], index["groups"] = lists.gather, lists.groups
         try:
@@ -97,6 +107,31 @@ def reduce_splits(
         if options.out is None:
             outputs = [space.home.finish(made, sources) for made in outputs]
     return Reduced(outputs, results.positions, extras[0], results.is_null, extras[1])
+
+
+def _set_numbers(call: _core.Call, kernel: Kernel, numbers: dict[str, Any]) -> tuple[int, ...]:
+    """Returns the shape that they give to each list's results."""
+    shape: tuple[int, ...] = ()
+    for name, given in numbers.items():
+        slot = kernel.slots[name]
+        if slot.flags & MAY_BE_SEVERAL and (several := several_numbers(given, name)) is not None:
+            call.set_several(slot.position, several)
+            shape = (len(several),)
+        else:
+            call.set_number(slot.position, exact_number(given, name, slot.dtype))
+        if slot.flags & COUNTS_RESULTS:
+            shape = (whole_number(given, name),)
+        if shape and shape[0] < 1:
+            raise ValueError(f"{name} is {given!r}, but each list needs at least one result")
+    return shape
+
+
+def _may_be_null(request: Request, kernel: Kernel) -> bool:
+    """Apart from a scan's result for a missing value."""
+    method, numbers = request.options.method, request.numbers
+    if method == "scan" and request.table is BUILT_IN and not numbers["exclusive"]:
+        return False
+    return method == "sort" or (kernel.flags & EMPTY_IS_NULL != 0 and "initial" not in numbers)
 
 
 def _set_across(call: _core.Call, space: Workspace, groups: Any) -> Any:
@@ -137,8 +172,9 @@ def _read_inputs(space: Workspace, inputs: Splits) -> tuple[list[_core.View], tu
 
 def _start_call(
     request: Request, space: Workspace, inputs: Splits
-) -> tuple[Kernel, _core.Call, tuple[int, ...]]:
-    """The kernel for the inputs' promoted dtype, a call that has the inputs, and a row's shape."""
+) -> tuple[Kernel, _core.Call, tuple[int, ...], int]:
+    """The kernel for the inputs' promoted dtype, a call that has the inputs, a row's shape, and the
+    number of values."""
     lists, options = request.lists, request.options
     views, row = _read_inputs(space, inputs)
     kernel = kernel_for(
@@ -146,7 +182,7 @@ def _start_call(
         request.reduction,
         options.values_dtype or functools.reduce(_core.promote, [view.dtype for view in views]),
         0 if options.dtype is None else dtype_code(options.dtype),
-        is_second_choice(options.nan, "nan", "skip", "propagate"),
+        options.nan_wins(),
     )
     is_global = is_second_choice(options.positions, "positions", "local", "global")
     is_global |= options.global_if_any and kernel.flags & GIVES_POSITIONS != 0
@@ -157,12 +193,24 @@ def _start_call(
         call.set_array(position, view)
     masks = [present for _, present in inputs.values() if present is not None]
     present = functools.reduce(operator.and_, masks) if masks else None
-    count = views[0].length
+    count = _broadcast_size(request, space) if options.method == "broadcast" else views[0].length
     if lists.gather is not None:
         count, present = set_gather(call, space, lists.gather, present), None
     if present is not None or lists.where is not None or lists.where_bit_offset is not None:
         _set_where(call, space, lists, present, count)
-    return kernel, call, row
+    return kernel, call, row, count
+
+
+def _broadcast_size(request: Request, space: Workspace) -> int:
+    lists = request.lists
+    if lists.output_size is not None:
+        if (size := whole_number(lists.output_size, "output_size")) < 0:
+            raise ValueError(f"output_size is {size}, which is negative")
+        return size
+    for array in (request.options.out, lists.where if lists.where_bit_offset is None else None):
+        if array is not None:
+            return next(iter(shape_of(array)), 0)
+    return end_of_lists(space, *lists.index())
 
 
 def _set_where(call: _core.Call, space: Workspace, lists: Lists, present: Any, count: int) -> None:

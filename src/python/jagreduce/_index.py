@@ -14,6 +14,7 @@ from ._constants import (
     DTYPE_NAMES,
     INT32,
     INT64,
+    LENGTHS,
     OFFSETS,
     PARENTS,
     STARTS_STOPS,
@@ -21,7 +22,7 @@ from ._constants import (
     UINT64,
 )
 from ._errors import InvalidIndexError
-from ._libraries import library_of
+from ._libraries import NUMPY, library_of
 from ._nulls import split_nulls, without_nulls
 from ._workspace import Workspace
 
@@ -58,6 +59,22 @@ def set_index(
     count = max(first.length - (kind == OFFSETS), 0) if length is None else operator.index(length)
     call.set_index(kind, first, last if kind == STARTS_STOPS else None, count)
     return count
+
+
+def end_of_lists(space: Workspace, kind: int, arrays: dict[str, Any]) -> int:
+    """Where the last list ends, by offsets, lengths or parents. On a GPU, the first two wait."""
+    ((array, view),) = read_entries(space, arrays)
+    if kind not in (OFFSETS, LENGTHS) or view.length == 0:
+        return view.length
+    if space.gpu is not None and _core.is_capturing(space.stream):
+        raise ValueError("the stream is being captured in a graph, so pass output_size=")
+    library = library_of(array)
+    if library is NUMPY:
+        array = np.asarray(array)
+    elif not hasattr(array, "sum"):
+        raise TypeError(f"pass output_size= with an index of the type {type(array).__name__}")
+    with space.computing_in(library):
+        return max(int(array[-1] if kind == OFFSETS else array.sum()), 0)
 
 
 def set_gather(call: _core.Call, space: Workspace, given: Any, is_stored: Any) -> int:

@@ -70,6 +70,10 @@ class Level:
     def is_plain(self) -> bool:
         return self.index is None and self.mask is None
 
+    def selection(self) -> Level:
+        """Without the lists or the values that it chooses from."""
+        return Level(stored=self.stored, index=self.index, mask=self.mask, is_option=self.is_option)
+
     def pick(self, part: Part) -> tuple[Part, Any]:
         """Where these entries are stored, and which are present or None. A null's place is 0."""
         if self.index is None:

@@ -11,8 +11,18 @@ from ._kernels import BUILT_IN
 from ._levels import Column, Leaf, Meaning, Part
 from ._request import Request
 
-_ORDERED = ("min", "max", "minmax", "argmin", "argmax", "count")
-_AMOUNTS = (*_ORDERED, "sum", "mean", "std", "any", "all", "count_nonzero")
+_ORDERED: tuple[str, ...] = (
+    "min",
+    "max",
+    "minmax",
+    "argmin",
+    "argmax",
+    "count",
+    "cummin",
+    "cummax",
+)
+_ORDERED += ("sort", "argsort", "top_k", "n_unique")
+_AMOUNTS = (*_ORDERED, "sum", "mean", "std", "any", "all", "count_nonzero", "median", "quantile")
 _ALLOWED = {
     "date": _ORDERED,
     "time": _ORDERED,
@@ -67,11 +77,11 @@ def exact_means(approximate: Any, wrapped_sums: Any, counts: Any) -> Any:
 
 def restored(meaning: Meaning, reduction: str, output: Any) -> tuple[Any, Meaning | None]:
     """An output that holds no positions, and what it stands for."""
-    if reduction in ("count", "any", "all", "count_nonzero"):
+    if reduction in ("count", "any", "all", "count_nonzero", "n_unique"):
         return output, None
-    if meaning.kind == "decimal" and reduction in ("mean", "std", "var"):
+    if meaning.kind == "decimal" and reduction in ("mean", "std", "var", "median", "quantile"):
         return output / 10.0 ** (meaning.scale * (2 if reduction == "var" else 1)), None
-    if reduction == "std":
+    if reduction in ("std", "median", "quantile"):
         return _nearest(output), meaning
     if meaning.kind == "decimal" and reduction == "sum":
         return output, replace(meaning, type=f"d:38,{meaning.scale}")

@@ -32,6 +32,7 @@ class Axis:
     keepdims: bool = False
     may_wait: bool = True
     first_list: int = 0  # what messages call the first entry
+    takes_columns: bool = True  # the kernel can read rows, and go across lists
 
 
 @dataclass(slots=True)
@@ -63,12 +64,10 @@ def reduce_nested(columns: dict[str, Column], axis: Axis, run: Run) -> Result:
         descent = Descent(columns, axis.first_list)
         reduced = _reduce_all(descent, depth, run)
         ones: list[Level] = [Dimension(stored=1, size=1) for _ in range(depth * axis.keepdims)]
-        return Result(ones, reduced.outputs, reduced.is_null, descent.xp)
+        return _flattened(ones, reduced, descent.xp)
 
-    row: list[int] = []
-    while depth > axis.number + 1 and (size := _size_of_rows(columns)):
+    while axis.takes_columns and depth > axis.number + 1 and (size := _size_of_rows(columns)):
         columns = {name: _as_rows(column, size) for name, column in columns.items()}
-        row.insert(0, size)
         depth -= 1
     descent = Descent(columns, axis.first_list)
     levels: list[Level] = [descent.descend() for _ in range(axis.number)]
@@ -76,13 +75,17 @@ def reduce_nested(columns: dict[str, Column], axis: Axis, run: Run) -> Result:
         lists, inner, reduced = _reduce_within(descent, axis, run)
     else:
         groups = descent.descend()
-        lists = Level(stored=groups.stored, index=groups.index, is_option=groups.is_option)
-        reduce_groups = _reduce_across if _can_go_across(descent, groups) else _reduce_by_parents
-        inner, reduced = reduce_groups(descent, groups, run)
+        lists = groups.selection()
+        is_across = axis.takes_columns and _can_go_across(descent, groups)
+        inner, reduced = (_reduce_across if is_across else _reduce_by_parents)(descent, groups, run)
     levels += [lists] * lists.is_option
     levels += [Dimension(stored=lists.stored, size=1)] * axis.keepdims
-    levels += inner
-    count = len(reduced.outputs[0])
+    return _flattened(levels + inner, reduced, descent.xp)
+
+
+def _flattened(levels: list[Level], reduced: Reduced, xp: Any) -> Result:
+    """The shape of each list's results becomes regular dimensions."""
+    count, *row = reduced.outputs[0].shape
     for size in row:
         levels.append(Dimension(stored=count, size=size))
         count *= size
@@ -90,7 +93,7 @@ def reduce_nested(columns: dict[str, Column], axis: Axis, run: Run) -> Result:
     if row:
         outputs = [output.reshape(-1) for output in outputs]
         is_null = None if is_null is None else is_null.reshape(-1)
-    return Result(levels, outputs, is_null, descent.xp)
+    return Result(levels, outputs, is_null, xp)
 
 
 def choose_by(items: Column, columns: dict[str, Column], axis: Axis, run: Run) -> Result:
@@ -99,9 +102,8 @@ def choose_by(items: Column, columns: dict[str, Column], axis: Axis, run: Run) -
     descent = Descent({"values": items, **columns})
     levels: list[Level] = [descent.descend() for _ in range(items.depth - 1)]
     bounds, is_list = descent.enter_last(empties_nulls=False, may_wait=axis.may_wait)
-    part = descent.parts.pop(0)
-    del descent.names[0], descent.columns[0]
-    (found,) = run(*_operands(descent, bounds), is_list, True).outputs
+    part = descent.leave("values")
+    (found,) = run(*operands(descent, bounds), is_list, True).outputs
     is_found = both(found >= 0, is_list)
     if isinstance(part, slice):
         found += part.start
@@ -150,7 +152,7 @@ def _shared_gather(leaves: Iterable[tuple[Leaf, Part]]) -> Any:
     return gather
 
 
-def _operands(descent: Descent, bounds: Dimension | None) -> tuple[Splits, Lists]:
+def operands(descent: Descent, bounds: Dimension | None) -> tuple[Splits, Lists]:
     """The kernel's arguments, once the descent has reached the leaves."""
     leaves = {
         name: (descent.columns[k].leaf, descent.parts[k]) for k, name in enumerate(descent.names)
@@ -192,7 +194,7 @@ def _reduce_all(descent: Descent, depth: int, run: Run) -> Reduced:
     for _ in range(depth):
         descent.descend()
     everything = Dimension(stored=1, size=size_of(descent.parts[0]))
-    return run(*_operands(descent, everything), None, False)
+    return run(*operands(descent, everything), None, False)
 
 
 def _reduce_within(descent: Descent, axis: Axis, run: Run) -> tuple[Level, list[Level], Reduced]:
@@ -200,7 +202,7 @@ def _reduce_within(descent: Descent, axis: Axis, run: Run) -> tuple[Level, list[
     bounds, is_list = descent.enter_last(empties_nulls=False, may_wait=axis.may_wait)
     mask = None if is_list is None else Mask(is_list)
     lists = Level(stored=bounds.stored, mask=mask, is_option=is_option)
-    return lists, [], run(*_operands(descent, bounds), is_list, False)
+    return lists, [], run(*operands(descent, bounds), is_list, False)
 
 
 def _size_of_all(descent: Descent) -> int | None:
@@ -221,7 +223,7 @@ def _can_go_across(descent: Descent, groups: Dimension) -> bool:
 
 def _reduce_across(descent: Descent, groups: Dimension, run: Run) -> tuple[list[Level], Reduced]:
     size, xp = _size_of_all(descent), descent.xp
-    inputs, lists = _operands(descent, descent.enter_last(empties_nulls=True, may_wait=True)[0])
+    inputs, lists = operands(descent, descent.enter_last(empties_nulls=True, may_wait=True)[0])
     lists.axis = 0
     if groups.stored != 1:
         lists.groups = groups.own_offsets(xp)
@@ -259,7 +261,7 @@ def _reduce_by_parents(
             levels.append(_ragged(places))
             firsts, count = places[parents], int(places[-1])
         parents, positions = counted_from(firsts, offsets, xp), spread(positions, offsets, xp)
-    inputs, index = _operands(descent, None)
+    inputs, index = operands(descent, None)
     index.parents, index.length = parents, count
     reduced = run(inputs, index, None, True)
     for k in reduced.positions if len(positions) else ():

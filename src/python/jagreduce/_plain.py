@@ -38,6 +38,7 @@ def _index_of(lists: Lists) -> tuple[int, Any] | None:
 def _are_plain(options: Options) -> bool:
     return (
         options.out is options.stream is options.dtype is None
+        and options.method == "reduce"
         and options.return_empty is False
         and options.same_bits is True
         and type(options.check) is bool

@@ -30,6 +30,7 @@ class Lists:
     groups: Any = None
     keepdims: Any = False
     chunks: Any = None  # a _core.ArrowChunks, whose dtypes the values and offsets then state
+    output_size: Any = None  # how many values there are, where the input has one for each list
 
     def has_index(self) -> bool:
         return not (
@@ -98,6 +99,15 @@ class Options:
     returns: dict[str, Any] | None = None  # the return_<output> keywords
     values_dtype: int = 0  # what the inputs are converted to, in place of their promoted dtype
     global_if_any: bool = False  # positions are global, if the reduction gives any
+    method: str = "reduce"  # or scan, each, broadcast, sort, argsort, top_k, quantile or unique
+
+    @property
+    def gives_per_value(self) -> bool:
+        return self.method in ("scan", "each", "broadcast", "sort", "argsort")
+
+    def nan_wins(self) -> bool:
+        rules = ("last", "first") if self.method in ("sort", "argsort") else ("skip", "propagate")
+        return is_second_choice(self.nan, "nan", *rules)
 
 
 @dataclass(slots=True)

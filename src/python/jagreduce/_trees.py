@@ -6,11 +6,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from ._descent import UnequalListsError
 from ._flat import Reduced, Splits, reduce_splits
 from ._levels import Column, Dimension, Fields, Level
 from ._meanings import exact_means, meaning_for, refuse_overflow, restored, without_nat
 from ._nested import Axis, Result, axis_number, choose_by, reduce_nested
+from ._per_value import map_nested
 from ._request import Lists, Request, truth, whole_number
 
 Tree = Column | Fields
@@ -38,8 +41,13 @@ def axis_of(request: Request, column: Column, first_list: int = 0) -> Axis:
     number = None
     if lists.axis is not None:
         number = axis_number(whole_number(lists.axis, "axis"), column.depth)
-    may_wait = truth(request.options.check, "check")
-    return Axis(number, truth(lists.keepdims, "keepdims"), may_wait, first_list)
+    if request.options.gives_per_value and number != column.depth - 1:
+        raise ValueError(f"axis is {lists.axis}, but {request.reduction} takes only the last one")
+    may_wait, takes_columns = (
+        truth(request.options.check, "check"),
+        request.options.method == "reduce",
+    )
+    return Axis(number, truth(lists.keepdims, "keepdims"), may_wait, first_list, takes_columns)
 
 
 def _check_depths(columns: dict[str, Any], depth: int) -> None:
@@ -76,6 +84,8 @@ def reduce_trees(
             fields[field] = reduce_trees(request, own, per_list, first_list)
         except TypeError as error:
             raise TypeError(f"field {field!r}: {error}") from None
+    if request.options.gives_per_value:
+        return Fields(first.depth, fields, first.is_tuple)
     axes = [axis_of(request, column) for column in leaves_of(first)]
     depth = min(_depth_after(axis, first.depth) for axis in axes)
     were_listed = all(axis.number == depth == first.depth - 1 for axis in axes)
@@ -87,6 +97,17 @@ def _depth_after(axis: Axis, depth: int) -> int:
     if axis.keepdims:
         return depth
     return 0 if axis.number is None else depth - (axis.number < depth)
+
+
+def _of_lists(per_list: Splits, is_list: Any) -> Splits:
+    kept: Splits = {}
+    for name, (array, present) in per_list.items():
+        if len(array) != len(is_list):
+            raise ValueError(f"{name} has length {len(array)}, but needs one per list")
+        is_whole = present is None or present[is_list].all()
+        numbers = np.asarray(array) if isinstance(is_list, np.ndarray) else array
+        kept[name] = numbers[is_list], None if is_whole else present[is_list]
+    return kept
 
 
 def _reduce_columns(
@@ -102,7 +123,12 @@ def _reduce_columns(
     def run(inputs: Splits, lists: Lists, is_list: Any, is_global: bool) -> Reduced:
         options = replace(request.options, global_if_any=is_global)
         own = replace(request, lists=lists, options=options)
-        reduced = reduce_splits(own, inputs, per_list, is_list, wants_nulls=True)
+        parameters, wants_nulls = per_list, True
+        if options.gives_per_value:  # then null lists have been left out
+            parameters = per_list if is_list is None else _of_lists(per_list, is_list)
+            may_miss = lists.where is not None or any(c.leaf.is_option for c in columns.values())
+            wants_nulls = may_miss or options.method != "sort"
+        reduced = reduce_splits(own, inputs, parameters, is_list, wants_nulls=wants_nulls)
         if meaning and request.reduction == "sum":
             own.options = replace(options, dtype="float64")
             approximate = reduce_splits(own, inputs, {}).outputs[0]
@@ -115,7 +141,11 @@ def _reduce_columns(
         positions[:] = reduced.positions
         return reduced
 
-    result = reduce_nested({name: without_nat(c) for name, c in columns.items()}, axis, run)
+    known = {name: without_nat(column) for name, column in columns.items()}
+    if request.options.gives_per_value:
+        result = map_nested(known, request.options.method, run, axis.first_list)
+    else:
+        result = reduce_nested(known, axis, run)
     for k, output in enumerate(result.outputs):
         if meaning and k not in positions:
             result.outputs[k], result.meanings[k] = restored(meaning, request.reduction, output)

@@ -1,4 +1,4 @@
-"""Makes ak.sum, ak.min, ak.argmax and Awkward Array's other reducers run on jagreduce."""
+"""Makes ak.sum, ak.min, ak.argsort and Awkward Array's other operations on lists run on jagreduce."""
 
 from __future__ import annotations
 
@@ -117,6 +117,7 @@ def _whole_operations() -> dict[tuple[Any, str], Any]:
     core = importlib.import_module("awkward._do")
     if not _OLDEST_WHOLE <= _release() <= _NEWEST_KNOWN:
         return {(core, "reduce"): _trying_first(_refusing, core.reduce)}
+    from ._awkward_orders import argsort, softmax, sort  # noqa: PLC0415
     from ._awkward_reducers import reduce  # noqa: PLC0415
     from ._awkward_statistics import OPERATIONS, Asked  # noqa: PLC0415
 
@@ -130,7 +131,9 @@ def _whole_operations() -> dict[tuple[Any, str], Any]:
         return _trying_first(call, original, ours.__name__)
 
     functions = {(core, "reduce"): _trying_first(reduce, core.reduce)}
-    for ours in OPERATIONS:
+    for name, ordered in (("sort", sort), ("argsort", argsort)):
+        functions[core, name] = _trying_first(ordered, getattr(core, name), name)
+    for ours in (*OPERATIONS, softmax):
         module = importlib.import_module(f"awkward.operations.ak_{ours.__name__}")
         functions[module, "_impl"] = adapted(ours, module._impl)
     return functions

@@ -278,6 +278,195 @@ void argmax(const Values& values, const jagreduce::Index& index, Out&& out,
   kernel.run(values, index, out, {}, options);
 }
 
+/// The sum of each list's values up to each one.
+template <class Values, class Out>
+  requires(jagreduce::detail::accepts<Out, Values>({{JAGREDUCE_BOOL, JAGREDUCE_INT64},
+      {JAGREDUCE_BOOL, JAGREDUCE_FLOAT64}, {JAGREDUCE_BOOL, JAGREDUCE_INT32},
+      {JAGREDUCE_INT8, JAGREDUCE_INT64}, {JAGREDUCE_INT8, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_INT8, JAGREDUCE_INT32}, {JAGREDUCE_INT16, JAGREDUCE_INT64},
+      {JAGREDUCE_INT16, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT16, JAGREDUCE_INT32},
+      {JAGREDUCE_INT32, JAGREDUCE_INT64}, {JAGREDUCE_INT32, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_INT32, JAGREDUCE_INT32}, {JAGREDUCE_INT64, JAGREDUCE_INT64},
+      {JAGREDUCE_INT64, JAGREDUCE_FLOAT64}, {JAGREDUCE_UINT8, JAGREDUCE_UINT64},
+      {JAGREDUCE_UINT8, JAGREDUCE_FLOAT64}, {JAGREDUCE_UINT8, JAGREDUCE_UINT32},
+      {JAGREDUCE_UINT16, JAGREDUCE_UINT64}, {JAGREDUCE_UINT16, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_UINT16, JAGREDUCE_UINT32}, {JAGREDUCE_UINT32, JAGREDUCE_UINT64},
+      {JAGREDUCE_UINT32, JAGREDUCE_FLOAT64}, {JAGREDUCE_UINT32, JAGREDUCE_UINT32},
+      {JAGREDUCE_UINT64, JAGREDUCE_UINT64}, {JAGREDUCE_UINT64, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32}, {JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64}, {JAGREDUCE_COMPLEX64, JAGREDUCE_COMPLEX64},
+      {JAGREDUCE_COMPLEX128, JAGREDUCE_COMPLEX128}}))
+void cumsum(const Values& values, const jagreduce::Index& index, Out&& out,
+    const jagreduce::Options& options = {}) {
+  static const jagreduce::detail::Typed<Out, Values> kernel(jagreduce_kernel_at, "cumsum");
+  kernel.run(values, index, out, {}, options);
+}
+
+/// The product of each list's values up to each one.
+template <class Values, class Out>
+  requires(jagreduce::detail::accepts<Out, Values>({{JAGREDUCE_BOOL, JAGREDUCE_INT64},
+      {JAGREDUCE_BOOL, JAGREDUCE_FLOAT64}, {JAGREDUCE_BOOL, JAGREDUCE_INT32},
+      {JAGREDUCE_INT8, JAGREDUCE_INT64}, {JAGREDUCE_INT8, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_INT8, JAGREDUCE_INT32}, {JAGREDUCE_INT16, JAGREDUCE_INT64},
+      {JAGREDUCE_INT16, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT16, JAGREDUCE_INT32},
+      {JAGREDUCE_INT32, JAGREDUCE_INT64}, {JAGREDUCE_INT32, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_INT32, JAGREDUCE_INT32}, {JAGREDUCE_INT64, JAGREDUCE_INT64},
+      {JAGREDUCE_INT64, JAGREDUCE_FLOAT64}, {JAGREDUCE_UINT8, JAGREDUCE_UINT64},
+      {JAGREDUCE_UINT8, JAGREDUCE_FLOAT64}, {JAGREDUCE_UINT8, JAGREDUCE_UINT32},
+      {JAGREDUCE_UINT16, JAGREDUCE_UINT64}, {JAGREDUCE_UINT16, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_UINT16, JAGREDUCE_UINT32}, {JAGREDUCE_UINT32, JAGREDUCE_UINT64},
+      {JAGREDUCE_UINT32, JAGREDUCE_FLOAT64}, {JAGREDUCE_UINT32, JAGREDUCE_UINT32},
+      {JAGREDUCE_UINT64, JAGREDUCE_UINT64}, {JAGREDUCE_UINT64, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32}, {JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64}, {JAGREDUCE_COMPLEX64, JAGREDUCE_COMPLEX64},
+      {JAGREDUCE_COMPLEX128, JAGREDUCE_COMPLEX128}}))
+void cumprod(const Values& values, const jagreduce::Index& index, Out&& out,
+    const jagreduce::Options& options = {}) {
+  static const jagreduce::detail::Typed<Out, Values> kernel(jagreduce_kernel_at, "cumprod");
+  kernel.run(values, index, out, {}, options);
+}
+
+/// The smallest of each list's values up to each one.
+template <class Values, class Out>
+  requires(jagreduce::detail::accepts<Out, Values>({{JAGREDUCE_BOOL, JAGREDUCE_BOOL},
+      {JAGREDUCE_INT8, JAGREDUCE_INT8}, {JAGREDUCE_INT16, JAGREDUCE_INT16},
+      {JAGREDUCE_INT32, JAGREDUCE_INT32}, {JAGREDUCE_INT64, JAGREDUCE_INT64},
+      {JAGREDUCE_UINT8, JAGREDUCE_UINT8}, {JAGREDUCE_UINT16, JAGREDUCE_UINT16},
+      {JAGREDUCE_UINT32, JAGREDUCE_UINT32}, {JAGREDUCE_UINT64, JAGREDUCE_UINT64},
+      {JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32}, {JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64}}))
+void cummin(const Values& values, const jagreduce::Index& index, Out&& out,
+    const jagreduce::Options& options = {}) {
+  static const jagreduce::detail::Typed<Out, Values> kernel(jagreduce_kernel_at, "cummin");
+  kernel.run(values, index, out, {}, options);
+}
+
+/// The largest of each list's values up to each one.
+template <class Values, class Out>
+  requires(jagreduce::detail::accepts<Out, Values>({{JAGREDUCE_BOOL, JAGREDUCE_BOOL},
+      {JAGREDUCE_INT8, JAGREDUCE_INT8}, {JAGREDUCE_INT16, JAGREDUCE_INT16},
+      {JAGREDUCE_INT32, JAGREDUCE_INT32}, {JAGREDUCE_INT64, JAGREDUCE_INT64},
+      {JAGREDUCE_UINT8, JAGREDUCE_UINT8}, {JAGREDUCE_UINT16, JAGREDUCE_UINT16},
+      {JAGREDUCE_UINT32, JAGREDUCE_UINT32}, {JAGREDUCE_UINT64, JAGREDUCE_UINT64},
+      {JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32}, {JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64}}))
+void cummax(const Values& values, const jagreduce::Index& index, Out&& out,
+    const jagreduce::Options& options = {}) {
+  static const jagreduce::detail::Typed<Out, Values> kernel(jagreduce_kernel_at, "cummax");
+  kernel.run(values, index, out, {}, options);
+}
+
+/// The exponential of each value, over the sum of those of its list.
+template <class Values, class Out>
+  requires(jagreduce::detail::accepts<Out, Values>({{JAGREDUCE_BOOL, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_INT8, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT16, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_INT32, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT64, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_UINT8, JAGREDUCE_FLOAT64}, {JAGREDUCE_UINT16, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_UINT32, JAGREDUCE_FLOAT64}, {JAGREDUCE_UINT64, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32}, {JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64}}))
+void softmax(const Values& values, const jagreduce::Index& index, Out&& out,
+    const jagreduce::Options& options = {}) {
+  static const jagreduce::detail::Typed<Out, Values> kernel(jagreduce_kernel_at, "softmax");
+  kernel.run(values, index, out, {}, options);
+}
+
+/// Each list's one value or row, repeated for each of its values.
+template <class Values, class Out>
+  requires(jagreduce::detail::accepts<Out, Values>({{JAGREDUCE_BOOL, JAGREDUCE_BOOL},
+      {JAGREDUCE_INT8, JAGREDUCE_INT8}, {JAGREDUCE_INT16, JAGREDUCE_INT16},
+      {JAGREDUCE_INT32, JAGREDUCE_INT32}, {JAGREDUCE_INT64, JAGREDUCE_INT64},
+      {JAGREDUCE_UINT8, JAGREDUCE_UINT8}, {JAGREDUCE_UINT16, JAGREDUCE_UINT16},
+      {JAGREDUCE_UINT32, JAGREDUCE_UINT32}, {JAGREDUCE_UINT64, JAGREDUCE_UINT64},
+      {JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32}, {JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_COMPLEX64, JAGREDUCE_COMPLEX64}, {JAGREDUCE_COMPLEX128, JAGREDUCE_COMPLEX128}}))
+void broadcast(const Values& values, const jagreduce::Index& index, Out&& out,
+    const jagreduce::Options& options = {}) {
+  static const jagreduce::detail::Typed<Out, Values> kernel(jagreduce_kernel_at, "broadcast");
+  kernel.run(values, index, out, {}, options);
+}
+
+/// Each list's values in order, with missing ones last.
+template <class Values, class Out>
+  requires(jagreduce::detail::accepts<Out, Values>({{JAGREDUCE_BOOL, JAGREDUCE_BOOL},
+      {JAGREDUCE_INT8, JAGREDUCE_INT8}, {JAGREDUCE_INT16, JAGREDUCE_INT16},
+      {JAGREDUCE_INT32, JAGREDUCE_INT32}, {JAGREDUCE_INT64, JAGREDUCE_INT64},
+      {JAGREDUCE_UINT8, JAGREDUCE_UINT8}, {JAGREDUCE_UINT16, JAGREDUCE_UINT16},
+      {JAGREDUCE_UINT32, JAGREDUCE_UINT32}, {JAGREDUCE_UINT64, JAGREDUCE_UINT64},
+      {JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32}, {JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64}}))
+void sort(const Values& values, const jagreduce::Index& index, Out&& out,
+    const jagreduce::Options& options = {}) {
+  static const jagreduce::detail::Typed<Out, Values> kernel(jagreduce_kernel_at, "sort");
+  kernel.run(values, index, out, {}, options);
+}
+
+/// The positions of each list's values in order, with ties in their own order.
+template <class Values, class Out>
+  requires(jagreduce::detail::accepts<Out, Values>({{JAGREDUCE_BOOL, JAGREDUCE_INT64},
+      {JAGREDUCE_INT8, JAGREDUCE_INT64}, {JAGREDUCE_INT16, JAGREDUCE_INT64},
+      {JAGREDUCE_INT32, JAGREDUCE_INT64}, {JAGREDUCE_INT64, JAGREDUCE_INT64},
+      {JAGREDUCE_UINT8, JAGREDUCE_INT64}, {JAGREDUCE_UINT16, JAGREDUCE_INT64},
+      {JAGREDUCE_UINT32, JAGREDUCE_INT64}, {JAGREDUCE_UINT64, JAGREDUCE_INT64},
+      {JAGREDUCE_FLOAT32, JAGREDUCE_INT64}, {JAGREDUCE_FLOAT64, JAGREDUCE_INT64}}))
+void argsort(const Values& values, const jagreduce::Index& index, Out&& out,
+    const jagreduce::Options& options = {}) {
+  static const jagreduce::detail::Typed<Out, Values> kernel(jagreduce_kernel_at, "argsort");
+  kernel.run(values, index, out, {}, options);
+}
+
+/// The positions of each list's k largest values, best first, and -1 where it runs out.
+template <class Values, class Out>
+  requires(jagreduce::detail::accepts<Out, Values>({{JAGREDUCE_BOOL, JAGREDUCE_INT64},
+      {JAGREDUCE_INT8, JAGREDUCE_INT64}, {JAGREDUCE_INT16, JAGREDUCE_INT64},
+      {JAGREDUCE_INT32, JAGREDUCE_INT64}, {JAGREDUCE_INT64, JAGREDUCE_INT64},
+      {JAGREDUCE_UINT8, JAGREDUCE_INT64}, {JAGREDUCE_UINT16, JAGREDUCE_INT64},
+      {JAGREDUCE_UINT32, JAGREDUCE_INT64}, {JAGREDUCE_UINT64, JAGREDUCE_INT64},
+      {JAGREDUCE_FLOAT32, JAGREDUCE_INT64}, {JAGREDUCE_FLOAT64, JAGREDUCE_INT64}}))
+void top_k(const Values& values, const jagreduce::Index& index, Out&& out,
+    const jagreduce::Options& options = {}) {
+  static const jagreduce::detail::Typed<Out, Values> kernel(jagreduce_kernel_at, "top_k");
+  kernel.run(values, index, out, {}, options);
+}
+
+/// The median of each list.
+template <class Values, class Out>
+  requires(jagreduce::detail::accepts<Out, Values>({{JAGREDUCE_BOOL, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_INT8, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT16, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_INT32, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT64, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_UINT8, JAGREDUCE_FLOAT64}, {JAGREDUCE_UINT16, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_UINT32, JAGREDUCE_FLOAT64}, {JAGREDUCE_UINT64, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT64}, {JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64}}))
+void median(const Values& values, const jagreduce::Index& index, Out&& out,
+    const jagreduce::Options& options = {}) {
+  static const jagreduce::detail::Typed<Out, Values> kernel(jagreduce_kernel_at, "median");
+  kernel.run(values, index, out, {}, options);
+}
+
+/// Each list's quantile q, or several, interpolated linearly between its values.
+template <class Values, class Out>
+  requires(jagreduce::detail::accepts<Out, Values>({{JAGREDUCE_BOOL, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_INT8, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT16, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_INT32, JAGREDUCE_FLOAT64}, {JAGREDUCE_INT64, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_UINT8, JAGREDUCE_FLOAT64}, {JAGREDUCE_UINT16, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_UINT32, JAGREDUCE_FLOAT64}, {JAGREDUCE_UINT64, JAGREDUCE_FLOAT64},
+      {JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT64}, {JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64}}))
+void quantile(const Values& values, const jagreduce::Index& index, Out&& out,
+    const jagreduce::Options& options = {}) {
+  static const jagreduce::detail::Typed<Out, Values> kernel(jagreduce_kernel_at, "quantile");
+  kernel.run(values, index, out, {}, options);
+}
+
+/// The number of different values in each list, with all NaNs as one.
+template <class Values, class Out>
+  requires(jagreduce::detail::accepts<Out, Values>({{JAGREDUCE_BOOL, JAGREDUCE_INT64},
+      {JAGREDUCE_INT8, JAGREDUCE_INT64}, {JAGREDUCE_INT16, JAGREDUCE_INT64},
+      {JAGREDUCE_INT32, JAGREDUCE_INT64}, {JAGREDUCE_INT64, JAGREDUCE_INT64},
+      {JAGREDUCE_UINT8, JAGREDUCE_INT64}, {JAGREDUCE_UINT16, JAGREDUCE_INT64},
+      {JAGREDUCE_UINT32, JAGREDUCE_INT64}, {JAGREDUCE_UINT64, JAGREDUCE_INT64},
+      {JAGREDUCE_FLOAT32, JAGREDUCE_INT64}, {JAGREDUCE_FLOAT64, JAGREDUCE_INT64}}))
+void n_unique(const Values& values, const jagreduce::Index& index, Out&& out,
+    const jagreduce::Options& options = {}) {
+  static const jagreduce::detail::Typed<Out, Values> kernel(jagreduce_kernel_at, "n_unique");
+  kernel.run(values, index, out, {}, options);
+}
+
 /// The covariance of each pair of lists, over their count less ddof.
 template <class Values, class Values2, class Out>
   requires(jagreduce::detail::accepts<Out, Values,

@@ -1,0 +1,127 @@
+// What both engines need to order the values within lists. Host and device.
+//
+// Every value becomes a key: a signed integer of four or eight bytes whose order is the one that
+// the call asks for. All that follows works on keys, and so is shared by the dtypes of one width.
+#pragma once
+
+#include "engine/inputs.hpp"
+#include "engine/results.hpp"
+
+namespace jagreduce::detail {
+
+struct Ordering {
+  Method method;
+  int dtype;  // that the values are read as
+  bool descending;
+  bool nan_wins;            // NaN goes first, or makes a quantile NaN
+  int64_t width;            // the results of a list: k, or the number of quantiles
+  const double* fractions;  // of the quantiles, in host memory; null for `fraction` alone
+  double fraction;
+
+  JAGREDUCE_INLINE double fraction_at(int64_t k) const {
+    return fractions != nullptr ? fractions[k] : fraction;
+  }
+  JAGREDUCE_INLINE bool has_floats() const {
+    return dtype == JAGREDUCE_FLOAT32 || dtype == JAGREDUCE_FLOAT64;
+  }
+};
+
+template <class T>
+using KeyOf = std::conditional_t<sizeof(T) == 8, int64_t, int32_t>;
+
+// The key of a missing value. An integer may have it too, and then goes before the missing ones.
+template <class Key>
+inline constexpr Key kLastKey = sizeof(Key) == 8 ? Key(INT64_MAX) : Key(INT32_MAX);
+
+// No number has either of these.
+template <class Key>
+JAGREDUCE_INLINE Key key_of_nan(const Ordering& how) {
+  return how.nan_wins ? ~kLastKey<Key> : kLastKey<Key> - 1;
+}
+
+template <class T>
+JAGREDUCE_INLINE KeyOf<T> key_of(T value, const Ordering& how) {
+  using Key = KeyOf<T>;
+  const Key flip = how.descending ? -1 : 0;
+  if constexpr (std::is_floating_point_v<T>) {
+    const auto bits = with_bits_of<Key>(value);
+    const Key size = bits & kLastKey<Key>;
+    const Key key = (bits < 0 ? -size : size) ^ flip;
+    return size > with_bits_of<Key>(scalar::highest<T>()) ? key_of_nan<Key>(how) : key;
+  } else if constexpr (std::is_unsigned_v<T> && sizeof(T) == sizeof(Key)) {
+    return static_cast<Key>(value) ^ ~kLastKey<Key> ^ flip;
+  } else {
+    return static_cast<Key>(value) ^ flip;
+  }
+}
+
+// The value that has this key. A zero has lost its sign.
+template <class T>
+JAGREDUCE_INLINE T value_of(KeyOf<T> key, const Ordering& how) {
+  using Key = KeyOf<T>;
+  key ^= how.descending ? -1 : 0;
+  if constexpr (std::is_floating_point_v<T>) {
+    return with_bits_of<T>(key < 0 ? (~key + 1) | ~kLastKey<Key> : key);
+  } else if constexpr (std::is_unsigned_v<T> && sizeof(T) == sizeof(Key)) {
+    return static_cast<T>(key ^ ~kLastKey<Key>);
+  } else {
+    return static_cast<T>(key);
+  }
+}
+
+// Calls visit(T{}) for the type of `dtype`, which is real and has keys of this width.
+template <class Key, class Visit>
+JAGREDUCE_INLINE void with_type_of_keys(int dtype, Visit visit) {
+  with_source_type<double>(dtype, [&](auto value) {
+    using T = decltype(value);
+    if constexpr (!kIsHalf<T> && std::is_same_v<KeyOf<T>, Key>) visit(value);
+  });
+}
+
+// Where a quantile lies among `count` sorted numbers, of which there is at least one.
+struct QuantilePlace {
+  int64_t below;
+  int64_t above;
+  double weight;  // of the number above
+
+  JAGREDUCE_INLINE QuantilePlace(int64_t count, double fraction) {
+    const double place = static_cast<double>(count - 1) * fraction;
+    below = lesser(static_cast<int64_t>(place), count - 1);
+    weight = place - static_cast<double>(below);
+    above = lesser(below + (weight > 0 ? 1 : 0), count - 1);
+  }
+
+  // This is NumPy's arithmetic, but for a gap that is not finite, where that would give NaN.
+  JAGREDUCE_INLINE double between(double low, double high) const {
+    const double gap = high - low;
+    if (!(gap < scalar::infinity())) return low == high ? low : low * (1 - weight) + high * weight;
+    const bool is_upper = weight >= 0.5;
+    // Adding zero gives both zeros one sign, whichever of them a search has come upon.
+    return (is_upper ? high : low) + gap * (is_upper ? weight - 1 : weight) + 0.0;
+  }
+};
+
+// Writes the two masks that a call may ask for.
+JAGREDUCE_INLINE void put_masks(const Args& args, int64_t result, bool is_empty, bool is_null) {
+  const OutputSink sink{args, result, 0};
+  if (sink.wants(kEmptyMask)) sink.put(kEmptyMask, is_empty);
+  if (sink.wants(kNullMask)) sink.put(kNullMask, is_null);
+}
+
+// Writes one result of top_k. `value` is where the winner is among all values, or -1.
+template <class Key>
+JAGREDUCE_INLINE void put_winner(const Args& args, const Ordering& how, int64_t result,
+                                 int64_t list_start, int64_t value) {
+  const OutputSink sink{args, result, list_start};
+  sink.put_position(0, value < 0 ? -1 : value - list_start);
+  if (args.has_plain_output) return;
+  put_masks(args, result, value < 0, value < 0);
+  if (!sink.wants(1)) return;
+  with_type_of_keys<Key>(how.dtype, [&]<class T>(T /*type*/) {
+    const T loser = how.descending ? scalar::lowest<T>() : scalar::highest<T>();
+    const int64_t row = value < 0 ? -1 : args.row_of(value);
+    sink.put(1, row < 0 ? loser : read_converted<T>(args.inputs[0], args.input_dtypes[0], row));
+  });
+}
+
+}  // namespace jagreduce::detail

@@ -1,0 +1,169 @@
+// A formula for each value, on vectors. The passes before it fold eight lists at once, one to a
+// lane. The formula then takes eight neighbouring values at once, each with its own list's context.
+// Included once for each Highway target, so there is no include guard.
+
+HWY_BEFORE_NAMESPACE();
+namespace jagreduce::detail::HWY_NAMESPACE {
+
+// Lane j is numbers[places[j]].
+template <class T>
+HWY_INLINE Eight<T> permuted(Eight<T> numbers, Eight<int32_t> places) {
+  return pick<T>(reinterpret_cast<const Stored<T>*>(unpacked(numbers).at), places);
+}
+
+// Whether each of `count` values from `first` is present. Lanes past those say anything.
+HWY_INLINE Condition<int32_t> present_lanes(const Args& args, int64_t first, int count) {
+  uint32_t bits = 0;
+  if (first + kReadAhead <= args.value_count) [[likely]] {
+    bits = present_from(args.where, first);
+  } else {
+    for (int k = 0; k < count; ++k) bits |= (args.where.present(first + k) ? 1U : 0U) << k;
+  }
+  return has_bit(convert<int32_t>(shifted_right(splat(bits), ascending_from<int32_t>(0))),
+                 splat(1));
+}
+
+template <class Op, class VectorOp>
+struct VectorMap {
+  using Value = typename Op::Value;
+  using Result = typename Op::Result;
+  using Folding = Vectors<Value>;
+  using M = Vectors<int64_t>;  // positions may pass 32 bits
+  static constexpr int kInputs = Op::kTraits.inputs;
+
+  // Writes the results of the eight values from `first`, or of those before `limit`.
+  static HWY_INLINE void map_eight(const Args& args, int64_t first, int64_t limit,
+                                   Eight<int64_t> positions, const ContextOf<VectorOp, M>& c) {
+    const int count = static_cast<int>(lesser<int64_t>(kWidth, limit - first));
+    const InputsOf<Op> values = inputs_at<Op>(args, first);
+    Item<Op> x;
+    for (int k = 0; k < kInputs; ++k) {
+      if (first + kWidth <= args.value_count) [[likely]] {
+        x.at[k] = load_eight<Value>(values.data[k]);
+      } else {
+        Stored<Value> padded[kWidth] = {};
+        std::memcpy(padded, values.data[k], count * sizeof(Value));
+        x.at[k] = load_eight<Value>(padded);
+      }
+    }
+    auto acc = VectorOp::load(x, positions, c);
+    if (args.where.data != nullptr)
+      acc = VectorOp::choose(present_lanes(args, first, count), acc, VectorOp::identity(c));
+    const Eight<Result> results = VectorOp::finish(acc, splat(int64_t{1}), c);
+    if (count == kWidth) [[likely]] {
+      return EightOutputs{args, first, 0, splat(0)}.put(0, results);
+    }
+    const auto lanes = unpacked(results);
+    for (int k = 0; k < count; ++k) OutputSink{args, first + k, 0}.put(0, lanes.at[k]);
+  }
+
+  // What follows the piece up to `limit` may be overwritten.
+  static HWY_NOINLINE void map_run(const Args& call, const ContextOf<Op, Positions64>& context,
+                                   const Piece& piece, int64_t limit) {
+    const Args args = call;
+    const auto c =
+        VectorOp::template map_context<M>(context, [](auto x) HWY_ATTR { return splat(x); });
+    for (int at = 0; at < piece.length; at += kWidth) {
+      map_eight(args, piece.start + at, limit,
+                add(ascending_from<int64_t>(at), splat(piece.offset)), c);
+    }
+  }
+
+  static void piece(const Args& args, const void* context, const Piece& piece, void* /*partial*/) {
+    map_run(args, cpu::typed_context<Op>(context), piece, piece.start + piece.length);
+  }
+
+  static HWY_NOINLINE void map_alone(const Args& args, const Batch& batch, int k) {
+    const Piece whole{batch.base + batch.starts[k], 0, batch.stops[k] - batch.starts[k]};
+    if (whole.length == 0) return;
+    auto context = context_of<Op, Positions32>(args, batch.first_list + k);
+    if constexpr (Op::kTraits.pass > 0) {
+      using Earlier = typename Op::Earlier;
+      const auto folded = VectorPass<Earlier, typename VectorOp::Earlier>::fold_list(
+          args, context, whole.start, whole.length, tuning::kPrefetchBytes);
+      context = Earlier::carry(folded.acc, folded.count, context);
+    }
+    map_run(args, context_in<Op, Positions64>(context), whole,
+            batch.base + batch.stops[batch.count - 1]);
+  }
+
+  template <class Group>
+  static HWY_INLINE void fold_earlier(const InputsOf<Op>& values, const Group& group,
+                                      ContextOf<VectorOp, Folding>& c) {
+    if constexpr (Op::kTraits.pass > 0) {
+      using Earlier = typename VectorOp::Earlier;
+      unsigned given_up = 0;  // only a reduction that seeks gives any up
+      const auto acc =
+          VectorPass<typename Op::Earlier, Earlier>::fold_group(values, group, c, given_up);
+      c = Earlier::carry(acc, convert<int64_t>(group.counts), c);
+    }
+  }
+
+  // The contexts of eight lists from `k`. Those of lists that are `longer` mean nothing.
+  static HWY_INLINE auto contexts_of(const Args& args, const Batch& batch, int k,
+                                     Eight<int32_t> counts) {
+    const int32_t* starts = batch.starts + k;
+    const InputsOf<Op> values = inputs_at<Op>(args, batch.base);
+    auto c = VectorOp::template context<Folding>(EightParameters{{args, batch.first_list + k}});
+    ThinnedGroup group{{starts, counts, lie_within(kWidth, batch, k), *starts}, low_bits(counts)};
+    prefetch_group<Op>(values, group);
+    if (Op::kTraits.pass > 0 && args.where.data != nullptr) {
+      group.present = bits_and(group.present, present_in_lists(args.where, batch.base, starts,
+                                                               lie_within(kLanes, batch, k)));
+      group.counts = count_bits(group.present);
+    }
+    fold_earlier(values, group, c);
+    return c;
+  }
+
+  static HWY_NOINLINE void lists(const Args& call, const Batch& given) {
+    const Args args = call;  // copies cannot alias the outputs, so they stay in registers
+    const Batch batch = given;
+    const int64_t limit = batch.base + batch.stops[batch.count - 1];
+    int k = 0;
+    for (; k + kWidth <= batch.count &&
+           batch.base + batch.starts[k + kWidth - 1] + kReadAhead <= args.value_count;
+         k += kWidth) {
+      const int32_t* stops = batch.stops + k;
+      const auto starts = load_eight<int32_t>(batch.starts + k);
+      const auto lengths = subtract(load_eight<int32_t>(stops), starts);
+      const auto longer = less(splat(kLanes), lengths);
+      const auto contexts = contexts_of(args, batch, k, select(longer, splat(0), lengths));
+      // Results are written from left to right, so any that spill past a list are overwritten.
+      int at = batch.starts[k];
+      for (unsigned left = bits_of(longer) | 1U << kWidth;; left &= left - 1) {
+        const int alone = std::countr_zero(left);
+        for (const int end = alone > 0 ? stops[alone - 1] : at; at < end; at += kWidth) {
+          const auto places = add(ascending_from<int32_t>(0), splat(at));
+          auto owners = splat(kWidth - 1);
+#pragma GCC unroll 8
+          for (int j = 0; j < kWidth - 1; ++j)
+            owners = add(owners, shifted_by_sign(subtract(places, splat(stops[j]))));
+          const auto spread = [&](auto numbers) HWY_ATTR { return permuted(numbers, owners); };
+          map_eight(args, batch.base + at, limit,
+                    convert<int64_t>(subtract(places, spread(starts))),
+                    VectorOp::template map_context<M>(contexts, spread));
+        }
+        if (alone == kWidth) break;
+        map_alone(call, given, k + alone);
+        at = stops[alone];
+      }
+    }
+    for (; k < batch.count; ++k) map_alone(call, given, k);
+  }
+
+  // -1 where a lane is negative, and else 0.
+  static HWY_INLINE Eight<int32_t> shifted_by_sign(Eight<int32_t> x) {
+    return {{hn::BroadcastSignBit(x.part[0])}};
+  }
+
+  static constexpr void add_to(CpuLoops& loops) {
+    loops.lists = lists;
+    loops.pieces[Op::kTraits.pass] = piece;
+    if constexpr (Op::kTraits.pass > 0)
+      VectorPass<typename Op::Earlier, typename VectorOp::Earlier>::add_to(loops);
+  }
+};
+
+}  // namespace jagreduce::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

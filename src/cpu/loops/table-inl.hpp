@@ -1,0 +1,33 @@
+// Fills an operator's vector loops. Included once for each Highway target, so there is no include
+// guard.
+
+// clang-format off
+#include "cpu/loops/vector-inl.hpp"
+#include "cpu/loops/maps-inl.hpp"
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace jagreduce::detail::HWY_NAMESPACE {
+
+// Both targets work on 256 bits. AVX-512's masks and conversions speed up the light operators on
+// short lists by a tenth or more. The others gain nothing that would repay compiling them twice.
+template <class Op>
+inline constexpr bool kIsWorthCompiling = HWY_TARGET != HWY_AVX3 || kIsLight<Op>;
+
+template <class Op, class VectorOp>
+constexpr CpuLoops make_loops() {
+  CpuLoops loops{};
+  if constexpr (Op::kTraits.method == Method::kEach) {
+    if constexpr (HWY_TARGET == HWY_AVX2) VectorMap<Op, VectorOp>::add_to(loops);
+  } else {
+    if constexpr (kIsWorthCompiling<Op>) {
+      loops.lists = vector_lists<Op, VectorOp>;
+      VectorPass<Op, VectorOp>::add_to(loops);
+    }
+    if constexpr (HWY_TARGET == HWY_AVX2) loops.columns = &kColumnLoops<Op, VectorOp>;
+  }
+  return loops;
+}
+
+}  // namespace jagreduce::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,154 @@
+// Sorts short lists by counting: a key's place is the number of smaller keys in its list. Included
+// once for each Highway target, so there is no include guard.
+
+HWY_BEFORE_NAMESPACE();
+namespace jagreduce::detail::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+// Returns how many keys stand for a NaN or a missing value.
+template <class Key>
+int64_t make_keys(const Ordering& given, const cpu::Loaded& loaded, Key* HWY_RESTRICT keys) {
+  const Ordering how = given;
+  const int64_t count = loaded.count;
+  with_type_of_keys<Key>(how.dtype, [&]<class T>(T /*type*/) HWY_ATTR {
+    const auto* values = static_cast<const Stored<T>*>(loaded.values);
+    for (int64_t i = 0; i < count; ++i) keys[i] = key_of(static_cast<T>(values[i]), how);
+  });
+  int64_t others = 0;
+  if (const uint8_t* present = loaded.present; present != nullptr) {
+    for (int64_t i = 0; i < count; ++i) {
+      keys[i] = present[i] != 0 ? keys[i] : kLastKey<Key>;
+      others += present[i] != 0 ? 0 : 1;
+    }
+  }
+  if (how.has_floats() && !gives_per_value(how.method)) {
+    const Key nan = key_of_nan<Key>(how);
+    for (int64_t i = 0; i < count; ++i) others += keys[i] == nan ? 1 : 0;
+  }
+  return others;
+}
+
+// Adds one to the lanes of the mask.
+template <class D>
+HWY_INLINE hn::Vec<D> counted(D d, hn::Vec<D> counts, hn::Mask<D> mask) {
+#if HWY_TARGET == HWY_AVX3
+  return hn::IfThenElse(mask, hn::Add(counts, hn::Set(d, 1)), counts);
+#else
+  return hn::Sub(counts, hn::VecFromMask(d, mask));
+#endif
+}
+
+// The keys of some lists that lie end to end, and then their order.
+template <class Key>
+struct CountedLists {
+  using D = hn::ScalableTag<Key>;
+  static constexpr int kStep = hn::MaxLanes(D());
+  // Loops read and write up to this far on both sides of the keys.
+  static constexpr int kMargin = 64;
+  static constexpr int kRoom = tuning::kSortedValues + 2 * kMargin;
+
+  Key key_room[kRoom];
+  Key first_room[kRoom];
+  Key places[kRoom];
+  uint16_t cursors[kRoom];
+  uint16_t order[kRoom];  // for each place, the key that goes there
+
+  Key* keys() { return key_room + kMargin; }
+  Key* firsts() { return first_room + kMargin; }  // for each key, where its list begins
+
+  // `bounds` are the lists' offsets, from 0. No list is longer than `longest`.
+  void sort(const int32_t* bounds, int lists, int longest, const uint8_t* present) {
+    const int count = bounds[lists];
+    std::fill_n(key_room, kMargin, 0);
+    std::fill_n(keys() + count, kMargin, 0);
+    mark_firsts(bounds, lists);
+    const bool are_short = count <= lists * tuning::kLongestByNeighbours;
+    if (are_short && longest <= 3) count_neighbours<2>(count);
+    if (are_short && longest > 3) count_neighbours<tuning::kLongestByNeighbours - 1>(count);
+    const int done = are_short ? tuning::kLongestByNeighbours : 0;
+    for (int k = 0; longest > done && k < lists; ++k) {
+      if (bounds[k + 1] - bounds[k] > done) count_list(bounds[k], bounds[k + 1]);
+    }
+
+    // Equal keys have the same place, and take the next ones in their own order.
+    for (int i = 0; i < count; ++i) cursors[i] = static_cast<uint16_t>(i);
+    if (present == nullptr) {
+#pragma GCC unroll 4
+      for (int i = 0; i < count; ++i) order[cursors[places[i]]++] = static_cast<uint16_t>(i);
+      return;
+    }
+    for (const int wanted : {1, 0}) {
+      for (int i = 0; i < count; ++i) {
+        const int takes = present[i] == wanted ? 1 : 0;
+        order[takes != 0 ? cursors[places[i]] : count] = static_cast<uint16_t>(i);
+        cursors[places[i]] += takes;
+      }
+    }
+  }
+
+ private:
+  HWY_INLINE void mark_firsts(const int32_t* bounds, int lists) {
+    const hn::CappedTag<Key, tuning::kLongestByNeighbours> d;
+    std::fill_n(first_room, kMargin, -1);
+    for (int k = 0; k < lists; ++k) {
+      const auto first = hn::Set(d, bounds[k]);
+      int at = bounds[k];
+      do {
+        for (int j = 0; j < tuning::kLongestByNeighbours; j += hn::MaxLanes(d))
+          hn::StoreU(first, d, firsts() + at + j);
+      } while ((at += tuning::kLongestByNeighbours) < bounds[k + 1]);
+    }
+    std::fill_n(firsts() + bounds[lists], kMargin, -1);
+  }
+
+  // A vector takes neighbouring keys, whatever their lists, so no branch depends on a length.
+  template <int kReach>
+  HWY_INLINE void count_neighbours(int count) {
+    const D d;
+    for (int at = 0; at < count; at += kStep) {
+      const auto key = hn::LoadU(d, keys() + at);
+      const auto first = hn::LoadU(d, firsts() + at);
+      auto place = first;
+#pragma GCC unroll 16
+      for (int by = -kReach; by <= kReach; ++by) {
+        if (by == 0) continue;
+        place = counted(d, place,
+                        hn::And(hn::Eq(hn::LoadU(d, firsts() + at + by), first),
+                                hn::Lt(hn::LoadU(d, keys() + at + by), key)));
+      }
+      hn::StoreU(place, d, places + at);
+    }
+  }
+
+  // Places kVectors vectors of a list's keys, from `at`.
+  template <int kVectors>
+  HWY_INLINE void count_part(int start, int stop, int at) {
+    const D d;
+    hn::Vec<D> own[kVectors];
+    hn::Vec<D> place[kVectors];
+    for (int v = 0; v < kVectors; ++v) {
+      own[v] = hn::LoadU(d, keys() + at + v * kStep);
+      place[v] = hn::Set(d, start);
+    }
+    for (int j = start; j < stop; ++j) {
+      const auto other = hn::Set(d, keys()[j]);
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) place[v] = counted(d, place[v], hn::Lt(other, own[v]));
+    }
+    for (int v = 0; v < kVectors; ++v) {
+      Key* to = places + at + v * kStep;
+      const auto is_own = hn::Lt(hn::Iota(d, at + v * kStep), hn::Set(d, stop));
+      hn::StoreU(hn::IfThenElse(is_own, place[v], hn::LoadU(d, to)), d, to);
+    }
+  }
+
+  HWY_INLINE void count_list(int start, int stop) {
+    int at = start;
+    for (; stop - at > 2 * kStep; at += 4 * kStep) count_part<4>(start, stop, at);
+    if (at < stop) count_part<2>(start, stop, at);
+  }
+};
+
+}  // namespace jagreduce::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

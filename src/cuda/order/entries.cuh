@@ -1,0 +1,164 @@
+// What is sorted for each value, and the results that follow from a list in order.
+#pragma once
+
+#include "core/job.hpp"
+#include "cuda/kernels/report.cuh"
+
+namespace jagreduce::detail::cuda {
+
+// A list that is left for a later kernel.
+struct OrderQueues {
+  int64_t* middling;  // the numbers of those that one block can sort
+  Span* long_lists;
+  int64_t room;  // of each; only a bad index needs more
+  struct Counts {
+    unsigned long long middling;
+    unsigned long long long_lists;
+  } * counts;
+};
+
+struct OrderLaunch {
+  Args args;
+  Index index;
+  Ordering how;  // with its fractions in device memory
+  ScratchHeader* header;
+  OrderQueues queues;
+};
+
+template <class Key>
+struct Keyed {
+  Key key;
+  bool is_missing;
+};
+
+template <class T>
+__device__ __forceinline__ T stored_at(const Args& args, int64_t row) {
+  if (args.converts) return read_converted<T>(args.inputs[0], args.input_dtypes[0], row);
+  return read_as<T, T>(args.inputs[0], row);
+}
+
+template <class Key>
+__device__ __forceinline__ Keyed<Key> keyed_at(const OrderLaunch& launch, int64_t value) {
+  const int64_t row = launch.args.row_of(value);
+  Key key = kLastKey<Key>;
+  if (row < 0) return {key, true};
+  with_type_of_keys<Key>(launch.how.dtype, [&](auto type) {
+    key = key_of(stored_at<decltype(type)>(launch.args, row), launch.how);
+  });
+  return {key, false};
+}
+
+// A key, then whether its value is missing, and then its position in a list that a block sorts. No
+// two entries of a list are equal, so any way of sorting them is stable.
+inline constexpr uint32_t kMissingBit = 1U << 31;
+
+template <class Key>
+struct Entry;
+
+template <>
+struct Entry<int32_t> {
+  int64_t word;
+
+  __device__ __forceinline__ static Entry of(int32_t key, uint32_t tag) {
+    return {key * (int64_t{1} << 32) + tag};
+  }
+  __device__ __forceinline__ int32_t key() const { return static_cast<int32_t>(word >> 32); }
+  __device__ __forceinline__ uint32_t tag() const { return static_cast<uint32_t>(word); }
+  __device__ __forceinline__ bool operator<(const Entry& other) const { return word < other.word; }
+};
+
+template <>
+struct alignas(16) Entry<int64_t> {
+  int64_t words[2];
+
+  __device__ __forceinline__ static Entry of(int64_t key, uint32_t tag) { return {{key, tag}}; }
+  __device__ __forceinline__ int64_t key() const { return words[0]; }
+  __device__ __forceinline__ uint32_t tag() const { return static_cast<uint32_t>(words[1]); }
+  __device__ __forceinline__ bool operator<(const Entry& other) const {
+    return key() < other.key() || (key() == other.key() && tag() < other.tag());
+  }
+};
+
+// Writes the result of sort or argsort at one place of a list. `position` is that of the value that
+// goes there. A value that the mask excludes is moved too, and one that the gather lacks is zero.
+template <class Key>
+__device__ __forceinline__ void put_sorted(const OrderLaunch& launch, int64_t start, int64_t place,
+                                           int64_t position) {
+  const Args& args = launch.args;
+  const OutputSink sink{args, start + place, start};
+  const int64_t value = start + position;
+  if (launch.how.method == Method::kArgsort) {
+    sink.put_position(0, position);
+  } else {
+    const int64_t entry = args.gather.data == nullptr ? value : args.gather.at(value);
+    with_type_of_keys<Key>(launch.how.dtype, [&](auto zero) {
+      sink.put(0, entry < 0 || entry >= args.gather.rows ? zero
+                                                         : stored_at<decltype(zero)>(args, entry));
+    });
+  }
+  if (args.has_plain_output) return;
+  const bool is_missing = args.row_of(value) < 0;
+  put_masks(args, start + place, is_missing, is_missing);
+}
+
+// A `Sorted` is one list in order. It has keyed(place), and position(place) for the value there.
+template <class Key, class Sorted>
+__device__ __forceinline__ bool is_number(const Ordering& how, const Sorted& sorted,
+                                          int64_t place) {
+  const Keyed<Key> at = sorted.keyed(place);
+  return !at.is_missing && !(how.has_floats() && at.key == key_of_nan<Key>(how));
+}
+
+template <class Key, class Sorted>
+__device__ __forceinline__ bool begins_run(const Sorted& sorted, int64_t place) {
+  const Keyed<Key> at = sorted.keyed(place);
+  return !at.is_missing && (place == 0 || sorted.keyed(place - 1).key != at.key);
+}
+
+template <class Key, class Sorted>
+__device__ __forceinline__ double quantile_of(const Ordering& how, const Sorted& sorted,
+                                              int64_t length, double fraction) {
+  // If NaN wins, it is first.
+  if (length == 0 || !is_number<Key>(how, sorted, 0)) return NAN;
+  const int64_t numbers =
+      is_number<Key>(how, sorted, length - 1)
+          ? length
+          : first_true(1, length, [&](int64_t k) { return !is_number<Key>(how, sorted, k); });
+  const QuantilePlace place(numbers, fraction);
+  const Key low = sorted.keyed(place.below).key;
+  const Key high = sorted.keyed(place.above).key;
+  double ends[2] = {};
+  with_type_of_keys<Key>(how.dtype, [&](auto type) {
+    ends[0] = static_cast<double>(value_of<decltype(type)>(low, how));
+    ends[1] = static_cast<double>(value_of<decltype(type)>(high, how));
+  });
+  return place.between(ends[0], ends[1]);
+}
+
+// Writes result j of top_k or quantile, and the masks of those and of n_unique.
+template <class Key, class Sorted>
+__device__ __forceinline__ void put_result(const OrderLaunch& launch, const Sorted& sorted,
+                                           const Span& span, int64_t j) {
+  const Ordering& how = launch.how;
+  const int64_t length = span.stop - span.start;
+  const int64_t result = span.list * how.width + j;
+  if (how.method == Method::kTopK) {
+    const bool wins = j < length && is_number<Key>(how, sorted, j);
+    return put_winner<Key>(launch.args, how, result, span.start,
+                           wins ? span.start + sorted.position(j) : -1);
+  }
+  if (how.method == Method::kQuantile) {
+    static_cast<double*>(launch.args.outputs[0])[result] =
+        quantile_of<Key>(how, sorted, length, how.fraction_at(j));
+  }
+  if (launch.args.has_plain_output) return;
+  const bool is_empty = length == 0 || sorted.keyed(0).is_missing;
+  put_masks(launch.args, result, is_empty, is_empty && how.method == Method::kQuantile);
+}
+
+// The first kernel has left zero as the count of each list that it queued.
+__device__ __forceinline__ void add_runs(const OrderLaunch& launch, int64_t list, int runs) {
+  if (runs > 0) atomicAdd(static_cast<unsigned long long*>(launch.args.outputs[0]) + list, runs);
+}
+
+}  // namespace jagreduce::detail::cuda

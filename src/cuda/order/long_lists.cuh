@@ -1,0 +1,148 @@
+// Sorts long lists together, packed end to end: first all their values by key, and then by list.
+// Both sorts are stable, and carry each value's place in the packing.
+#pragma once
+
+#include <bit>
+#include <optional>
+
+#include "cuda/order/entries.cuh"
+#include "cuda/plain_kernels.cuh"
+#include "cuda/radix_sort.hpp"
+
+namespace jagreduce::detail::cuda {
+
+struct Packing {
+  const Span* spans;
+  const int64_t* firsts;  // each list's first place
+  int64_t lists;
+  int64_t places;
+
+  __device__ __forceinline__ int64_t list_around(int64_t place) const {
+    return first_true(1, lists, [&](int64_t k) { return firsts[k] > place; }) - 1;
+  }
+  __device__ __forceinline__ int64_t value_at(int64_t list, int64_t place) const {
+    return spans[list].start + place - firsts[list];
+  }
+};
+
+template <class Key, class Payload>
+struct SortedInGlobal {
+  const OrderLaunch& launch;
+  const Payload* order;
+  int64_t first;
+  int64_t start;
+
+  __device__ __forceinline__ int64_t position(int64_t place) const {
+    return static_cast<int64_t>(order[first + place]) - first;
+  }
+  __device__ __forceinline__ Keyed<Key> keyed(int64_t place) const {
+    return keyed_at<Key>(launch, start + position(place));
+  }
+};
+
+template <class Key, class Payload>
+__global__ void pack_keys(const JAGREDUCE_SHARED_PARAMETER OrderLaunch launch, Packing packing,
+                          Pairs<std::make_unsigned_t<Key>, Payload> pairs) {
+  for (int64_t place = grid_thread(); place < packing.places; place += grid_threads()) {
+    const Key key = keyed_at<Key>(launch, packing.value_at(packing.list_around(place), place)).key;
+    pairs.keys[place] = static_cast<std::make_unsigned_t<Key>>(key ^ ~kLastKey<Key>);
+    pairs.payloads[place] = static_cast<Payload>(place);
+  }
+}
+
+// A list's missing values form a group of their own, after its others.
+template <class Payload>
+__global__ void find_groups(const JAGREDUCE_SHARED_PARAMETER OrderLaunch launch, Packing packing,
+                            const Payload* order, uint32_t* groups) {
+  for (int64_t k = grid_thread(); k < packing.places; k += grid_threads()) {
+    const auto place = static_cast<int64_t>(order[k]);
+    const int64_t list = packing.list_around(place);
+    groups[k] = static_cast<uint32_t>(
+        2 * list + (launch.args.row_of(packing.value_at(list, place)) < 0 ? 1 : 0));
+  }
+}
+
+template <class Key, class Payload>
+__global__ void put_long_lists(const JAGREDUCE_SHARED_PARAMETER OrderLaunch launch, Packing packing,
+                               const Payload* order) {
+  const Ordering& how = launch.how;
+  const auto sorted_list = [&](int64_t list) {
+    return SortedInGlobal<Key, Payload>{launch, order, packing.firsts[list],
+                                        packing.spans[list].start};
+  };
+  if (!gives_per_value(how.method)) {
+    for (int64_t k = grid_thread(); k < packing.lists * how.width; k += grid_threads())
+      put_result<Key>(launch, sorted_list(k / how.width), packing.spans[k / how.width],
+                      k % how.width);
+    if (how.method != Method::kUnique) return;
+  }
+  // A thread's places are near each other, so it seldom has to add to a list's count.
+  const int64_t first = int64_t{blockIdx.x} * blockDim.x * tuning::kPlacesPerThread + threadIdx.x;
+  const int64_t last =
+      lesser(first + int64_t{blockDim.x} * tuning::kPlacesPerThread, packing.places);
+  if (first >= last) return;
+  int64_t list = packing.list_around(first);
+  int runs = 0;
+  for (int64_t place = first; place < last; place += blockDim.x) {
+    // No list is shorter than a step.
+    if (list + 1 < packing.lists && place >= packing.firsts[list + 1]) {
+      add_runs(launch, packing.spans[list++].list, runs);
+      runs = 0;
+    }
+    const auto sorted = sorted_list(list);
+    if (how.method == Method::kUnique) {
+      runs += begins_run<Key>(sorted, place - sorted.first) ? 1 : 0;
+    } else {
+      put_sorted<Key>(launch, sorted.start, place - sorted.first,
+                      sorted.position(place - sorted.first));
+    }
+  }
+  add_runs(launch, packing.spans[list].list, runs);
+}
+
+// Lists that overlap go in several rounds, so that no round has more places than there are values.
+template <class Key, class Payload>
+void order_long_lists(const OrderLaunch& launch, const std::vector<Span>& spans, Arena& arena) {
+  using Bits = std::make_unsigned_t<Key>;
+  std::vector<int64_t> firsts;
+  auto* firsts_on_device = arena.take<int64_t>(std::ssize(spans));
+  std::vector<Packing> rounds;
+  int64_t most = 0;
+  for (const Span& span : spans) {
+    const int64_t length = span.stop - span.start;
+    if (rounds.empty() || rounds.back().places + length > launch.index.values)
+      rounds.push_back(
+          {launch.queues.long_lists + firsts.size(), firsts_on_device + firsts.size(), 0, 0});
+    firsts.push_back(rounds.back().places);
+    ++rounds.back().lists;
+    most = greater(most, rounds.back().places += length);
+  }
+  cudaStream_t stream = arena.stream();
+  check(cudaMemcpyAsync(firsts_on_device, firsts.data(), firsts.size() * sizeof(int64_t),
+                        cudaMemcpyDefault, stream));
+
+  const Pairs<Bits, Payload> packed{arena.take<Bits>(most), arena.take<Payload>(most)};
+  const Pairs<Bits, Payload> by_key{arena.take<Bits>(most), arena.take<Payload>(most)};
+  RadixSort<Bits, Payload> sort_by_key(most, arena);
+  std::optional<RadixSort<uint32_t, Payload>> sort_by_group;
+  const bool may_lack = launch.args.where.data != nullptr || launch.args.gather.data != nullptr;
+  for (const Packing& packing : rounds) {
+    for_each(pack_keys<Key, Payload>, packing.places, stream, launch, packing, packed);
+    sort_by_key({packed.keys, packed.payloads}, by_key, packing.places, 8 * sizeof(Key));
+    const Payload* order = by_key.payloads;
+    if (packing.lists > 1 || may_lack) {
+      if (!sort_by_group) sort_by_group.emplace(most, arena);
+      auto* groups = reinterpret_cast<uint32_t*>(packed.keys);
+      for_each(find_groups<Payload>, packing.places, stream, launch, packing, order, groups);
+      (*sort_by_group)(
+          {groups, order}, {reinterpret_cast<uint32_t*>(by_key.keys), packed.payloads},
+          packing.places,
+          static_cast<int>(std::bit_width(static_cast<uint64_t>(2 * packing.lists - 1))));
+      order = packed.payloads;
+    }
+    for_each(put_long_lists<Key, Payload>, ceil_div(packing.places, tuning::kPlacesPerThread),
+             stream, launch, packing, order);
+  }
+}
+
+}  // namespace jagreduce::detail::cuda
