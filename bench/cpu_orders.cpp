@@ -25,7 +25,22 @@ struct Giving : Flat {
   }
 };
 
-void add_argsort(const std::string& name, Shape shape, int64_t work) {
+// The typed interface has no way to name a variant.
+void argsort_by(const char* variant, Giving<int64_t>& c) {
+  const jagreduce_kernel* kernel = nullptr;
+  jagreduce_find_kernel("argsort", JAGREDUCE_FLOAT32, JAGREDUCE_NONE, JAGREDUCE_NAN_LAST, &kernel,
+                        nullptr);
+  jagreduce_call call{};
+  call.struct_size = sizeof(call);
+  call.values = Input(c.values).buffer;
+  call.index = Input(c.lists->offsets).buffer;
+  call.out = Output(c.out).buffer;
+  call.variant = variant;
+  call.threads = 1;
+  jagreduce_run(kernel, &call, nullptr);
+}
+
+void add_argsort(const std::string& name, Shape shape, int64_t work, const char* variant) {
   using Input = Giving<int64_t>;
   const auto plain = [](Input& c) {
     c.for_each_list([](const float* first, const float* last, int64_t* out) {
@@ -36,7 +51,7 @@ void add_argsort(const std::string& name, Shape shape, int64_t work) {
   };
   add_case<Input>(
       name, {"jagreduce", "stable_sort"}, [=] { return Input(shape, work, fraction_at); }, plain,
-      [](Input& c) { argsort(c.values, c.index(), c.out, {.threads = 1}); }, plain);
+      [=](Input& c) { argsort_by(variant, c); }, plain);
 }
 
 void add_top_two(const std::string& name, Shape shape, int64_t work) {
@@ -122,10 +137,13 @@ void add_orders_and_scans() {
   const int64_t work = scaled(int64_t{1} << 23);
   for (size_t k = 0; k < kShapeNames.size(); ++k) {
     const auto shape = static_cast<Shape>(k);
-    const auto name = [&](const char* function) {
-      return "cpu-orders/" + name_of(shape) + "/" + function + "/float32/offsets";
+    const auto name = [&](const char* function, const char* kind = "offsets") {
+      return "cpu-orders/" + name_of(shape) + "/" + function + "/float32/" + kind;
     };
-    add_argsort(name("argsort"), shape, work);
+    for (int n = 0; const char* variant = jagreduce_variant(JAGREDUCE_CPU, n); ++n) {
+      if (std::string_view(variant).starts_with("avx"))
+        add_argsort(name("argsort", variant), shape, work, variant);
+    }
     add_top_two(name("top-2"), shape, work);
     add_median(name("median"), shape, work);
     add_cumsum(name("cumsum"), shape, work);

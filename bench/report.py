@@ -109,6 +109,8 @@ def main() -> None:
         ),
         layouts(times, "gpu-orders", "GPU, orders and scans: % of the floor", share, 0),
         layouts(times, "cpu-orders", "One CPU thread, orders and scans: speed-up", speedup, 1),
+        layouts(times, "training-gpu", "GPU, forward and backward: % of the floor", share, 0),
+        layouts(times, "training", "One CPU thread, forward and backward: speed-up", speedup, 1),
         layouts(times, "python-orders", "From Python, orders: speed-up", speedup, 1),
     ]
     (folder / "tables.md").write_text("".join([*parts, losses(times)]))

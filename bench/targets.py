@@ -28,7 +28,13 @@ LAYOUT_TARGETS: list[tuple[str, float, Summary, str, Figure]] = [
     ("GPU, gather: mean % of floor", 75, geometric_mean, "gpu-.*/gather", share),
     ("GPU, float32 rows: mean % of floor", 85, geometric_mean, "gpu-.*float32/rows.*", share),
     ("GPU, bfloat16 rows: mean % of floor", 75, geometric_mean, "gpu-.*float16/rows.*", share),
-    ("GPU, rows: worst time over the best peer's", 1.05, max, ".*gpu.*/rows.*", ratio),
+    (
+        "GPU, rows: worst time over the best peer's",
+        1.05,
+        max,
+        "(gpu-layouts|python-gpu)/.*/rows.*",
+        ratio,
+    ),
     ("GPU, across lists: worst % of floor", 60, min, "gpu-.*/across", share),
     ("GPU, lengths of 16 and 32: worst % of floor", 80, min, "gpu-layouts/length.*", share),
     ("GPU, each length from 1 to 2048: worst % of floor", 70, min, "gpu-sweep/.*", share),
@@ -97,12 +103,15 @@ LAYOUT_TARGETS: list[tuple[str, float, Summary, str, Figure]] = [
     ("GPU, cumsum: mean % of floor", 80, geometric_mean, "gpu-.*/cumsum/.*", share),
     ("GPU, softmax: mean % of floor", 70, geometric_mean, "gpu-.*/softmax/.*", share),
     ("GPU, median: worst time over our sort", 1, max, "gpu-.*/median/.*", ratio),
-    (
-        "CPU, argsort of the first four shapes: mean speed-up over `std::stable_sort`",
-        6,
-        geometric_mean,
-        "cpu-.*/(sparse|short|medium|fixed)/argsort.*",
-        speedup,
+    *(
+        (
+            f"CPU, argsort of the first four shapes, {simd}: mean speed-up over `std::stable_sort`",
+            6,
+            geometric_mean,
+            f"cpu-.*/(sparse|short|medium|fixed)/argsort/.*/{simd}",
+            speedup,
+        )
+        for simd in ("avx512", "avx2")
     ),
     ("CPU, argsort: worst time over Awkward or Polars", 1, max, "python-.*/argsort/.*", ratio),
     ("CPU, median: worst time over our sort", 1, max, "cpu-.*/median/.*", ratio),
@@ -114,6 +123,9 @@ LAYOUT_TARGETS: list[tuple[str, float, Summary, str, Figure]] = [
         "cpu-.*/short/(cumsum|softmax)/.*",
         speedup,
     ),
+    ("GPU, forward and backward: mean % of floor", 75, geometric_mean, "training-gpu/.*", share),
+    ("the same: worst time over the best peer's", 1.05, max, "training-gpu/.*", ratio),
+    ("the same: mean speed-up over the best peer", 2, geometric_mean, "training-gpu/.*", speedup),
 ]
 ORDERS = ("sort", "argsort", "softmax")  # Awkward's calls that are not reductions
 

@@ -592,6 +592,8 @@ set(JAGREDUCE_KERNELS
   weighted_corr-uint64
   weighted_corr-float32
   weighted_corr-float64
+  prod_gradient_x-float32
+  prod_gradient_x-float64
   awkward_argmin-float32
   awkward_argmin-float64
   awkward_argmax-float32
@@ -639,4 +641,24 @@ set(JAGREDUCE_KERNELS
   awkward_weighted_corr-float64
   awkward_linear_fit-float64
   awkward_weighted_linear_fit-float64
+  min_gradient_x-float32
+  min_gradient_x-float64
+  max_gradient_x-float32
+  max_gradient_x-float64
+  var_gradient_x-float32
+  var_gradient_x-float64
+  std_gradient_x-float32
+  std_gradient_x-float64
+  softmax_gradient_x-float32
+  softmax_gradient_x-float64
+  logsumexp_gradient_x-float32
+  logsumexp_gradient_x-float64
+  weighted_var_gradient_x-float32
+  weighted_var_gradient_x-float64
+  weighted_var_gradient_weights-float32
+  weighted_var_gradient_weights-float64
+  weighted_std_gradient_x-float32
+  weighted_std_gradient_x-float64
+  weighted_std_gradient_weights-float32
+  weighted_std_gradient_weights-float64
 )

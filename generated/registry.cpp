@@ -324,6 +324,12 @@ extern const CudaKernel kCuda_weighted_covar_float64;
 extern const OperatorFacts kFacts_weighted_corr_float64;
 extern const CpuKernel kCpu_weighted_corr_float64;
 extern const CudaKernel kCuda_weighted_corr_float64;
+extern const OperatorFacts kFacts_prod_gradient_x_float32;
+extern const CpuKernel kCpu_prod_gradient_x_float32;
+extern const CudaKernel kCuda_prod_gradient_x_float32;
+extern const OperatorFacts kFacts_prod_gradient_x_float64;
+extern const CpuKernel kCpu_prod_gradient_x_float64;
+extern const CudaKernel kCuda_prod_gradient_x_float64;
 extern const OperatorFacts kFacts_awkward_argmin_float32;
 extern const CpuKernel kCpu_awkward_argmin_float32;
 extern const CudaKernel kCuda_awkward_argmin_float32;
@@ -345,6 +351,54 @@ extern const CudaKernel kCuda_awkward_weighted_mean_float64;
 extern const OperatorFacts kFacts_awkward_weighted_covar_float64;
 extern const CpuKernel kCpu_awkward_weighted_covar_float64;
 extern const CudaKernel kCuda_awkward_weighted_covar_float64;
+extern const OperatorFacts kFacts_min_gradient_x_float32;
+extern const CpuKernel kCpu_min_gradient_x_float32;
+extern const CudaKernel kCuda_min_gradient_x_float32;
+extern const OperatorFacts kFacts_min_gradient_x_float64;
+extern const CpuKernel kCpu_min_gradient_x_float64;
+extern const CudaKernel kCuda_min_gradient_x_float64;
+extern const OperatorFacts kFacts_max_gradient_x_float32;
+extern const CpuKernel kCpu_max_gradient_x_float32;
+extern const CudaKernel kCuda_max_gradient_x_float32;
+extern const OperatorFacts kFacts_max_gradient_x_float64;
+extern const CpuKernel kCpu_max_gradient_x_float64;
+extern const CudaKernel kCuda_max_gradient_x_float64;
+extern const OperatorFacts kFacts_var_gradient_x_float32;
+extern const CpuKernel kCpu_var_gradient_x_float32;
+extern const CudaKernel kCuda_var_gradient_x_float32;
+extern const OperatorFacts kFacts_var_gradient_x_float64;
+extern const CpuKernel kCpu_var_gradient_x_float64;
+extern const CudaKernel kCuda_var_gradient_x_float64;
+extern const OperatorFacts kFacts_std_gradient_x_float32;
+extern const CpuKernel kCpu_std_gradient_x_float32;
+extern const CudaKernel kCuda_std_gradient_x_float32;
+extern const OperatorFacts kFacts_std_gradient_x_float64;
+extern const CpuKernel kCpu_std_gradient_x_float64;
+extern const CudaKernel kCuda_std_gradient_x_float64;
+extern const OperatorFacts kFacts_softmax_gradient_x_float32;
+extern const CpuKernel kCpu_softmax_gradient_x_float32;
+extern const CudaKernel kCuda_softmax_gradient_x_float32;
+extern const OperatorFacts kFacts_softmax_gradient_x_float64;
+extern const CpuKernel kCpu_softmax_gradient_x_float64;
+extern const CudaKernel kCuda_softmax_gradient_x_float64;
+extern const OperatorFacts kFacts_logsumexp_gradient_x_float32;
+extern const CpuKernel kCpu_logsumexp_gradient_x_float32;
+extern const CudaKernel kCuda_logsumexp_gradient_x_float32;
+extern const OperatorFacts kFacts_logsumexp_gradient_x_float64;
+extern const CpuKernel kCpu_logsumexp_gradient_x_float64;
+extern const CudaKernel kCuda_logsumexp_gradient_x_float64;
+extern const OperatorFacts kFacts_weighted_var_gradient_x_float64;
+extern const CpuKernel kCpu_weighted_var_gradient_x_float64;
+extern const CudaKernel kCuda_weighted_var_gradient_x_float64;
+extern const OperatorFacts kFacts_weighted_var_gradient_weights_float64;
+extern const CpuKernel kCpu_weighted_var_gradient_weights_float64;
+extern const CudaKernel kCuda_weighted_var_gradient_weights_float64;
+extern const OperatorFacts kFacts_weighted_std_gradient_x_float64;
+extern const CpuKernel kCpu_weighted_std_gradient_x_float64;
+extern const CudaKernel kCuda_weighted_std_gradient_x_float64;
+extern const OperatorFacts kFacts_weighted_std_gradient_weights_float64;
+extern const CpuKernel kCpu_weighted_std_gradient_weights_float64;
+extern const CudaKernel kCuda_weighted_std_gradient_weights_float64;
 extern const OperatorFacts kFacts_sum_int32_int32;
 extern const CpuKernel kCpu_sum_int32_int32;
 extern const CudaKernel kCuda_sum_int32_int32;
@@ -639,6 +693,18 @@ extern const CudaKernel kCuda_awkward_linear_fit_float64;
 extern const OperatorFacts kFacts_awkward_weighted_linear_fit_float64;
 extern const CpuKernel kCpu_awkward_weighted_linear_fit_float64;
 extern const CudaKernel kCuda_awkward_weighted_linear_fit_float64;
+extern const OperatorFacts kFacts_weighted_var_gradient_x_float32;
+extern const CpuKernel kCpu_weighted_var_gradient_x_float32;
+extern const CudaKernel kCuda_weighted_var_gradient_x_float32;
+extern const OperatorFacts kFacts_weighted_var_gradient_weights_float32;
+extern const CpuKernel kCpu_weighted_var_gradient_weights_float32;
+extern const CudaKernel kCuda_weighted_var_gradient_weights_float32;
+extern const OperatorFacts kFacts_weighted_std_gradient_x_float32;
+extern const CpuKernel kCpu_weighted_std_gradient_x_float32;
+extern const CudaKernel kCuda_weighted_std_gradient_x_float32;
+extern const OperatorFacts kFacts_weighted_std_gradient_weights_float32;
+extern const CpuKernel kCpu_weighted_std_gradient_weights_float32;
+extern const CudaKernel kCuda_weighted_std_gradient_weights_float32;
 
 constexpr const char* kAbout_sum =
     "The sum of each list.";
@@ -1688,6 +1754,17 @@ constexpr jagreduce_slot kSlots_weighted_corr_float64[] = {{"x", JAGREDUCE_INPUT
     {"weights", JAGREDUCE_INPUT, JAGREDUCE_FLOAT64, 0},
     {"out", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT64, 0}};
 
+constexpr const char* kAbout_prod_gradient_x =
+    "The gradient of prod by x.";
+constexpr jagreduce_slot kSlots_prod_gradient_x_float32[] = {{"x", JAGREDUCE_INPUT,
+    JAGREDUCE_FLOAT32, 0}, {"gradient", JAGREDUCE_PER_LIST, JAGREDUCE_FLOAT32, 0},
+    {"output", JAGREDUCE_PER_LIST, JAGREDUCE_FLOAT32, 0},
+    {"out", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT32, JAGREDUCE_FOLLOWS_VALUES}};
+constexpr jagreduce_slot kSlots_prod_gradient_x_float64[] = {{"x", JAGREDUCE_INPUT,
+    JAGREDUCE_FLOAT64, 0}, {"gradient", JAGREDUCE_PER_LIST, JAGREDUCE_FLOAT64, 0},
+    {"output", JAGREDUCE_PER_LIST, JAGREDUCE_FLOAT64, 0},
+    {"out", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT64, 0}};
+
 constexpr const char* kAbout_awkward_argmin =
     "argmin, except that a NaN in first place wins.";
 constexpr jagreduce_slot kSlots_awkward_argmin_float32[] = {{"x", JAGREDUCE_INPUT,
@@ -1774,6 +1851,80 @@ constexpr jagreduce_slot kSlots_awkward_weighted_linear_fit_float64[] = {{"x", J
     {"slope", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT64, 0},
     {"intercept_error", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT64, 0},
     {"slope_error", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT64, 0}};
+
+constexpr const char* kAbout_min_gradient_x =
+    "The gradient of min by x.";
+constexpr jagreduce_slot kSlots_min_gradient_x_float32[] = {{"x", JAGREDUCE_INPUT,
+    JAGREDUCE_FLOAT32, 0}, {"initial", JAGREDUCE_NUMBER, JAGREDUCE_FLOAT32,
+    JAGREDUCE_OPTIONAL | JAGREDUCE_REFUSES_NAN}, {"gradient", JAGREDUCE_PER_LIST, JAGREDUCE_FLOAT32,
+    0}, {"output", JAGREDUCE_PER_LIST, JAGREDUCE_FLOAT32, 0},
+    {"out", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT32, JAGREDUCE_FOLLOWS_VALUES}};
+constexpr jagreduce_slot kSlots_min_gradient_x_float64[] = {{"x", JAGREDUCE_INPUT,
+    JAGREDUCE_FLOAT64, 0}, {"initial", JAGREDUCE_NUMBER, JAGREDUCE_FLOAT64,
+    JAGREDUCE_OPTIONAL | JAGREDUCE_REFUSES_NAN}, {"gradient", JAGREDUCE_PER_LIST, JAGREDUCE_FLOAT64,
+    0}, {"output", JAGREDUCE_PER_LIST, JAGREDUCE_FLOAT64, 0},
+    {"out", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT64, 0}};
+
+constexpr const char* kAbout_max_gradient_x =
+    "The gradient of max by x.";
+
+constexpr const char* kAbout_var_gradient_x =
+    "The gradient of var by x.";
+constexpr jagreduce_slot kSlots_var_gradient_x_float32[] = {{"x", JAGREDUCE_INPUT,
+    JAGREDUCE_FLOAT32, 0}, {"ddof", JAGREDUCE_NUMBER, JAGREDUCE_FLOAT64,
+    JAGREDUCE_OPTIONAL | JAGREDUCE_REFUSES_NAN | JAGREDUCE_REFUSES_INFINITY},
+    {"gradient", JAGREDUCE_PER_LIST, JAGREDUCE_FLOAT32, 0},
+    {"output", JAGREDUCE_PER_LIST, JAGREDUCE_FLOAT32, 0},
+    {"out", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT32, JAGREDUCE_FOLLOWS_VALUES}};
+constexpr jagreduce_slot kSlots_var_gradient_x_float64[] = {{"x", JAGREDUCE_INPUT,
+    JAGREDUCE_FLOAT64, 0}, {"ddof", JAGREDUCE_NUMBER, JAGREDUCE_FLOAT64,
+    JAGREDUCE_OPTIONAL | JAGREDUCE_REFUSES_NAN | JAGREDUCE_REFUSES_INFINITY},
+    {"gradient", JAGREDUCE_PER_LIST, JAGREDUCE_FLOAT64, 0},
+    {"output", JAGREDUCE_PER_LIST, JAGREDUCE_FLOAT64, 0},
+    {"out", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT64, 0}};
+
+constexpr const char* kAbout_std_gradient_x =
+    "The gradient of std by x.";
+
+constexpr const char* kAbout_softmax_gradient_x =
+    "The gradient of softmax by x.";
+constexpr jagreduce_slot kSlots_softmax_gradient_x_float32[] = {{"x", JAGREDUCE_INPUT,
+    JAGREDUCE_FLOAT32, 0}, {"gradient", JAGREDUCE_INPUT, JAGREDUCE_FLOAT32, 0},
+    {"output", JAGREDUCE_INPUT, JAGREDUCE_FLOAT32, 0},
+    {"out", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT32, JAGREDUCE_FOLLOWS_VALUES}};
+constexpr jagreduce_slot kSlots_softmax_gradient_x_float64[] = {{"x", JAGREDUCE_INPUT,
+    JAGREDUCE_FLOAT64, 0}, {"gradient", JAGREDUCE_INPUT, JAGREDUCE_FLOAT64, 0},
+    {"output", JAGREDUCE_INPUT, JAGREDUCE_FLOAT64, 0},
+    {"out", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT64, 0}};
+
+constexpr const char* kAbout_logsumexp_gradient_x =
+    "The gradient of logsumexp by x.";
+
+constexpr const char* kAbout_weighted_var_gradient_x =
+    "The gradient of weighted_var by x.";
+constexpr jagreduce_slot kSlots_weighted_var_gradient_x_float32[] = {{"x", JAGREDUCE_INPUT,
+    JAGREDUCE_FLOAT32, 0}, {"weights", JAGREDUCE_INPUT, JAGREDUCE_FLOAT32, 0},
+    {"ddof", JAGREDUCE_NUMBER, JAGREDUCE_FLOAT64,
+    JAGREDUCE_OPTIONAL | JAGREDUCE_REFUSES_NAN | JAGREDUCE_REFUSES_INFINITY},
+    {"gradient", JAGREDUCE_PER_LIST, JAGREDUCE_FLOAT32, 0},
+    {"output", JAGREDUCE_PER_LIST, JAGREDUCE_FLOAT32, 0},
+    {"out", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT32, JAGREDUCE_FOLLOWS_VALUES}};
+constexpr jagreduce_slot kSlots_weighted_var_gradient_x_float64[] = {{"x", JAGREDUCE_INPUT,
+    JAGREDUCE_FLOAT64, 0}, {"weights", JAGREDUCE_INPUT, JAGREDUCE_FLOAT64, 0},
+    {"ddof", JAGREDUCE_NUMBER, JAGREDUCE_FLOAT64,
+    JAGREDUCE_OPTIONAL | JAGREDUCE_REFUSES_NAN | JAGREDUCE_REFUSES_INFINITY},
+    {"gradient", JAGREDUCE_PER_LIST, JAGREDUCE_FLOAT64, 0},
+    {"output", JAGREDUCE_PER_LIST, JAGREDUCE_FLOAT64, 0},
+    {"out", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT64, 0}};
+
+constexpr const char* kAbout_weighted_var_gradient_weights =
+    "The gradient of weighted_var by weights.";
+
+constexpr const char* kAbout_weighted_std_gradient_x =
+    "The gradient of weighted_std by x.";
+
+constexpr const char* kAbout_weighted_std_gradient_weights =
+    "The gradient of weighted_std by weights.";
 
 constinit const jagreduce_kernel kKernels[] = {
     {kEngineVersion, {"sum-bool", "sum", kAbout_sum, JAGREDUCE_BOOL, JAGREDUCE_INT64,
@@ -4374,6 +4525,16 @@ constinit const jagreduce_kernel kKernels[] = {
         JAGREDUCE_ORDER_LANES, JAGREDUCE_EMPTY_IS_NULL, kSlots_weighted_corr_float64, 4, "corr"},
         true, true, Method::kReduce, &kFacts_weighted_corr_float64, &kCpu_weighted_corr_float64,
         JAGREDUCE_IF_CUDA(&kCuda_weighted_corr_float64)},
+    {kEngineVersion, {"prod_gradient_x-float32", "prod_gradient_x", kAbout_prod_gradient_x,
+        JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_SEQUENTIAL, JAGREDUCE_GIVES_PER_VALUE, kSlots_prod_gradient_x_float32, 4,
+        nullptr}, true, false, Method::kEach, &kFacts_prod_gradient_x_float32,
+        &kCpu_prod_gradient_x_float32, JAGREDUCE_IF_CUDA(&kCuda_prod_gradient_x_float32)},
+    {kEngineVersion, {"prod_gradient_x-float64", "prod_gradient_x", kAbout_prod_gradient_x,
+        JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_SEQUENTIAL, JAGREDUCE_GIVES_PER_VALUE, kSlots_prod_gradient_x_float64, 4,
+        nullptr}, true, false, Method::kEach, &kFacts_prod_gradient_x_float64,
+        &kCpu_prod_gradient_x_float64, JAGREDUCE_IF_CUDA(&kCuda_prod_gradient_x_float64)},
     {kEngineVersion, {"awkward_argmin-float32", "awkward_argmin", kAbout_awkward_argmin,
         JAGREDUCE_FLOAT32, JAGREDUCE_INT64, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP, JAGREDUCE_ORDER_ANY,
         JAGREDUCE_GIVES_POSITIONS, kSlots_awkward_argmin_float32, 2, nullptr}, true, false,
@@ -4655,11 +4816,129 @@ constinit const jagreduce_kernel kKernels[] = {
         kSlots_awkward_weighted_linear_fit_float64, 7, nullptr}, true, false, Method::kReduce,
         &kFacts_awkward_weighted_linear_fit_float64, &kCpu_awkward_weighted_linear_fit_float64,
         JAGREDUCE_IF_CUDA(&kCuda_awkward_weighted_linear_fit_float64)},
+    {kEngineVersion, {"min_gradient_x-float32", "min_gradient_x", kAbout_min_gradient_x,
+        JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_ANY, JAGREDUCE_TAKES_INITIAL | JAGREDUCE_GIVES_PER_VALUE,
+        kSlots_min_gradient_x_float32, 5, nullptr}, true, false, Method::kEach,
+        &kFacts_min_gradient_x_float32, &kCpu_min_gradient_x_float32,
+        JAGREDUCE_IF_CUDA(&kCuda_min_gradient_x_float32)},
+    {kEngineVersion, {"min_gradient_x-float64", "min_gradient_x", kAbout_min_gradient_x,
+        JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_ANY, JAGREDUCE_TAKES_INITIAL | JAGREDUCE_GIVES_PER_VALUE,
+        kSlots_min_gradient_x_float64, 5, nullptr}, true, false, Method::kEach,
+        &kFacts_min_gradient_x_float64, &kCpu_min_gradient_x_float64,
+        JAGREDUCE_IF_CUDA(&kCuda_min_gradient_x_float64)},
+    {kEngineVersion, {"max_gradient_x-float32", "max_gradient_x", kAbout_max_gradient_x,
+        JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_ANY, JAGREDUCE_TAKES_INITIAL | JAGREDUCE_GIVES_PER_VALUE,
+        kSlots_min_gradient_x_float32, 5, nullptr}, true, false, Method::kEach,
+        &kFacts_max_gradient_x_float32, &kCpu_max_gradient_x_float32,
+        JAGREDUCE_IF_CUDA(&kCuda_max_gradient_x_float32)},
+    {kEngineVersion, {"max_gradient_x-float64", "max_gradient_x", kAbout_max_gradient_x,
+        JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_ANY, JAGREDUCE_TAKES_INITIAL | JAGREDUCE_GIVES_PER_VALUE,
+        kSlots_min_gradient_x_float64, 5, nullptr}, true, false, Method::kEach,
+        &kFacts_max_gradient_x_float64, &kCpu_max_gradient_x_float64,
+        JAGREDUCE_IF_CUDA(&kCuda_max_gradient_x_float64)},
+    {kEngineVersion, {"var_gradient_x-float32", "var_gradient_x", kAbout_var_gradient_x,
+        JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_LANES, JAGREDUCE_TAKES_DDOF | JAGREDUCE_GIVES_PER_VALUE,
+        kSlots_var_gradient_x_float32, 5, nullptr}, true, false, Method::kEach,
+        &kFacts_var_gradient_x_float32, &kCpu_var_gradient_x_float32,
+        JAGREDUCE_IF_CUDA(&kCuda_var_gradient_x_float32)},
+    {kEngineVersion, {"var_gradient_x-float64", "var_gradient_x", kAbout_var_gradient_x,
+        JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_LANES, JAGREDUCE_TAKES_DDOF | JAGREDUCE_GIVES_PER_VALUE,
+        kSlots_var_gradient_x_float64, 5, nullptr}, true, false, Method::kEach,
+        &kFacts_var_gradient_x_float64, &kCpu_var_gradient_x_float64,
+        JAGREDUCE_IF_CUDA(&kCuda_var_gradient_x_float64)},
+    {kEngineVersion, {"std_gradient_x-float32", "std_gradient_x", kAbout_std_gradient_x,
+        JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_LANES, JAGREDUCE_TAKES_DDOF | JAGREDUCE_GIVES_PER_VALUE,
+        kSlots_var_gradient_x_float32, 5, nullptr}, true, false, Method::kEach,
+        &kFacts_std_gradient_x_float32, &kCpu_std_gradient_x_float32,
+        JAGREDUCE_IF_CUDA(&kCuda_std_gradient_x_float32)},
+    {kEngineVersion, {"std_gradient_x-float64", "std_gradient_x", kAbout_std_gradient_x,
+        JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_LANES, JAGREDUCE_TAKES_DDOF | JAGREDUCE_GIVES_PER_VALUE,
+        kSlots_var_gradient_x_float64, 5, nullptr}, true, false, Method::kEach,
+        &kFacts_std_gradient_x_float64, &kCpu_std_gradient_x_float64,
+        JAGREDUCE_IF_CUDA(&kCuda_std_gradient_x_float64)},
+    {kEngineVersion, {"softmax_gradient_x-float32", "softmax_gradient_x", kAbout_softmax_gradient_x,
+        JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_LANES, JAGREDUCE_GIVES_PER_VALUE, kSlots_softmax_gradient_x_float32, 4,
+        nullptr}, true, false, Method::kEach, &kFacts_softmax_gradient_x_float32,
+        &kCpu_softmax_gradient_x_float32, JAGREDUCE_IF_CUDA(&kCuda_softmax_gradient_x_float32)},
+    {kEngineVersion, {"softmax_gradient_x-float64", "softmax_gradient_x", kAbout_softmax_gradient_x,
+        JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_LANES, JAGREDUCE_GIVES_PER_VALUE, kSlots_softmax_gradient_x_float64, 4,
+        nullptr}, true, false, Method::kEach, &kFacts_softmax_gradient_x_float64,
+        &kCpu_softmax_gradient_x_float64, JAGREDUCE_IF_CUDA(&kCuda_softmax_gradient_x_float64)},
+    {kEngineVersion, {"logsumexp_gradient_x-float32", "logsumexp_gradient_x",
+        kAbout_logsumexp_gradient_x, JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32, JAGREDUCE_NONE,
+        JAGREDUCE_NAN_SKIP, JAGREDUCE_ORDER_LANES, JAGREDUCE_GIVES_PER_VALUE,
+        kSlots_prod_gradient_x_float32, 4, nullptr}, true, false, Method::kEach,
+        &kFacts_logsumexp_gradient_x_float32, &kCpu_logsumexp_gradient_x_float32,
+        JAGREDUCE_IF_CUDA(&kCuda_logsumexp_gradient_x_float32)},
+    {kEngineVersion, {"logsumexp_gradient_x-float64", "logsumexp_gradient_x",
+        kAbout_logsumexp_gradient_x, JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64, JAGREDUCE_NONE,
+        JAGREDUCE_NAN_SKIP, JAGREDUCE_ORDER_LANES, JAGREDUCE_GIVES_PER_VALUE,
+        kSlots_prod_gradient_x_float64, 4, nullptr}, true, false, Method::kEach,
+        &kFacts_logsumexp_gradient_x_float64, &kCpu_logsumexp_gradient_x_float64,
+        JAGREDUCE_IF_CUDA(&kCuda_logsumexp_gradient_x_float64)},
+    {kEngineVersion, {"weighted_var_gradient_x-float32", "weighted_var_gradient_x",
+        kAbout_weighted_var_gradient_x, JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32, JAGREDUCE_NONE,
+        JAGREDUCE_NAN_SKIP, JAGREDUCE_ORDER_LANES, JAGREDUCE_TAKES_DDOF | JAGREDUCE_GIVES_PER_VALUE,
+        kSlots_weighted_var_gradient_x_float32, 6, nullptr}, true, false, Method::kEach,
+        &kFacts_weighted_var_gradient_x_float32, &kCpu_weighted_var_gradient_x_float32,
+        JAGREDUCE_IF_CUDA(&kCuda_weighted_var_gradient_x_float32)},
+    {kEngineVersion, {"weighted_var_gradient_x-float64", "weighted_var_gradient_x",
+        kAbout_weighted_var_gradient_x, JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64, JAGREDUCE_NONE,
+        JAGREDUCE_NAN_SKIP, JAGREDUCE_ORDER_LANES, JAGREDUCE_TAKES_DDOF | JAGREDUCE_GIVES_PER_VALUE,
+        kSlots_weighted_var_gradient_x_float64, 6, nullptr}, true, false, Method::kEach,
+        &kFacts_weighted_var_gradient_x_float64, &kCpu_weighted_var_gradient_x_float64,
+        JAGREDUCE_IF_CUDA(&kCuda_weighted_var_gradient_x_float64)},
+    {kEngineVersion, {"weighted_var_gradient_weights-float32", "weighted_var_gradient_weights",
+        kAbout_weighted_var_gradient_weights, JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32, JAGREDUCE_NONE,
+        JAGREDUCE_NAN_SKIP, JAGREDUCE_ORDER_LANES, JAGREDUCE_TAKES_DDOF | JAGREDUCE_GIVES_PER_VALUE,
+        kSlots_weighted_var_gradient_x_float32, 6, nullptr}, true, false, Method::kEach,
+        &kFacts_weighted_var_gradient_weights_float32, &kCpu_weighted_var_gradient_weights_float32,
+        JAGREDUCE_IF_CUDA(&kCuda_weighted_var_gradient_weights_float32)},
+    {kEngineVersion, {"weighted_var_gradient_weights-float64", "weighted_var_gradient_weights",
+        kAbout_weighted_var_gradient_weights, JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64, JAGREDUCE_NONE,
+        JAGREDUCE_NAN_SKIP, JAGREDUCE_ORDER_LANES, JAGREDUCE_TAKES_DDOF | JAGREDUCE_GIVES_PER_VALUE,
+        kSlots_weighted_var_gradient_x_float64, 6, nullptr}, true, false, Method::kEach,
+        &kFacts_weighted_var_gradient_weights_float64, &kCpu_weighted_var_gradient_weights_float64,
+        JAGREDUCE_IF_CUDA(&kCuda_weighted_var_gradient_weights_float64)},
+    {kEngineVersion, {"weighted_std_gradient_x-float32", "weighted_std_gradient_x",
+        kAbout_weighted_std_gradient_x, JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32, JAGREDUCE_NONE,
+        JAGREDUCE_NAN_SKIP, JAGREDUCE_ORDER_LANES, JAGREDUCE_TAKES_DDOF | JAGREDUCE_GIVES_PER_VALUE,
+        kSlots_weighted_var_gradient_x_float32, 6, nullptr}, true, false, Method::kEach,
+        &kFacts_weighted_std_gradient_x_float32, &kCpu_weighted_std_gradient_x_float32,
+        JAGREDUCE_IF_CUDA(&kCuda_weighted_std_gradient_x_float32)},
+    {kEngineVersion, {"weighted_std_gradient_x-float64", "weighted_std_gradient_x",
+        kAbout_weighted_std_gradient_x, JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64, JAGREDUCE_NONE,
+        JAGREDUCE_NAN_SKIP, JAGREDUCE_ORDER_LANES, JAGREDUCE_TAKES_DDOF | JAGREDUCE_GIVES_PER_VALUE,
+        kSlots_weighted_var_gradient_x_float64, 6, nullptr}, true, false, Method::kEach,
+        &kFacts_weighted_std_gradient_x_float64, &kCpu_weighted_std_gradient_x_float64,
+        JAGREDUCE_IF_CUDA(&kCuda_weighted_std_gradient_x_float64)},
+    {kEngineVersion, {"weighted_std_gradient_weights-float32", "weighted_std_gradient_weights",
+        kAbout_weighted_std_gradient_weights, JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32, JAGREDUCE_NONE,
+        JAGREDUCE_NAN_SKIP, JAGREDUCE_ORDER_LANES, JAGREDUCE_TAKES_DDOF | JAGREDUCE_GIVES_PER_VALUE,
+        kSlots_weighted_var_gradient_x_float32, 6, nullptr}, true, false, Method::kEach,
+        &kFacts_weighted_std_gradient_weights_float32, &kCpu_weighted_std_gradient_weights_float32,
+        JAGREDUCE_IF_CUDA(&kCuda_weighted_std_gradient_weights_float32)},
+    {kEngineVersion, {"weighted_std_gradient_weights-float64", "weighted_std_gradient_weights",
+        kAbout_weighted_std_gradient_weights, JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64, JAGREDUCE_NONE,
+        JAGREDUCE_NAN_SKIP, JAGREDUCE_ORDER_LANES, JAGREDUCE_TAKES_DDOF | JAGREDUCE_GIVES_PER_VALUE,
+        kSlots_weighted_var_gradient_x_float64, 6, nullptr}, true, false, Method::kEach,
+        &kFacts_weighted_std_gradient_weights_float64, &kCpu_weighted_std_gradient_weights_float64,
+        JAGREDUCE_IF_CUDA(&kCuda_weighted_std_gradient_weights_float64)},
 };
 
 }  // namespace jagreduce::detail::scalar::built_in
 
 const jagreduce_kernel* jagreduce_built_in_kernel(int64_t position) {
-  if (position < 0 || position >= 612) return nullptr;
+  if (position < 0 || position >= 634) return nullptr;
   return &jagreduce::detail::scalar::built_in::kKernels[position];
 }

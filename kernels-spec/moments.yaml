@@ -49,8 +49,26 @@ reductions:
       divisor: "defined ? freedom : 1"
     load: distance * distance
     finish: "defined ? a / divisor : nan"
+    derivative:
+      passes:
+        - &mean_and_factor
+          order: lanes
+          accumulator: float64
+          identity: 0
+          combine: a + b
+          gives: {centre: *mean, factor: "defined ? 2 * float64(gradient) / divisor : 0"}
+      by: {x: distance * factor}
 
   - <<: *var
     name: std
     description: The standard deviation of each list, over its count less ddof.
     finish: "defined ? sqrt(a / divisor) : nan"
+    # Where all values are equal, the gradient is zero. The mean's rounding can hide that they are.
+    derivative:
+      define: {differ: float64(output) * float64(count) > abs(a) * 1e-14}
+      passes:
+        - <<: *mean_and_factor
+          gives:
+            centre: *mean
+            factor: "differ ? float64(gradient) / (differ ? divisor * float64(output) : 1) : 0"
+      by: {x: distance * factor}

@@ -35,6 +35,10 @@ reductions:
       - {order: any, identity: -inf, combine: "max(a, b)", gives: {largest: a}}
       - {order: lanes, identity: 0, load: power, combine: a + b, gives: {total: a}}
     each: power / total
+    derivative:
+      passes:
+        - {order: lanes, identity: 0, load: gradient * output, combine: a + b, gives: {mean: a}}
+      by: {x: output * (gradient - mean)}
 
   - name: broadcast
     description: Each list's one value or row, repeated for each of its values.

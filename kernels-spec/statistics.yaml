@@ -52,7 +52,8 @@ reductions:
     tuned: [float]
     result: inexact
     passes:
-      - order: any
+      - &largest
+        order: any
         identity: -inf
         combine: max(a, b)
         gives: {shift: "isinf(a) ? 0 : a"}
@@ -61,3 +62,11 @@ reductions:
     load: exp(result(x) - shift)
     combine: a + b
     finish: log(a) + shift
+    # The output would spare these passes, but it has lost the digits that the exponent needs.
+    derivative:
+      define: {power: exp(x - shift)}
+      passes:
+        - *largest
+        - {order: lanes, identity: 0, load: power, combine: a + b,
+           gives: {factor: "a == 0 ? 0 : gradient / a"}}
+      by: {x: power * factor}

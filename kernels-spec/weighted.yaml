@@ -45,29 +45,44 @@ reductions:
     combine: &added {x: a.x + b.x, w: a.w + b.w}
     finish: "a.w == 0 ? nan : a.x / weight"
 
-  - &var
-    <<: *statistic
+  - <<: &var
+      <<: *statistic
+      parameters: {ddof: {type: float64, default: 0, refuses: [nan, infinity]}}
+      passes: &mean_and_total
+        - order: lanes
+          accumulator: *sums
+          identity: *zeros
+          load: *weighted
+          combine: *added
+          gives: {mean_x: a.x / weight, total: a.w}
+      identity: 0
+      load: dx * dx * w
+      combine: a + b
+      finish: "defined ? quotient : nan"
     name: weighted_var
     description: The weighted variance of each list, over the sum of its weights less ddof.
     extends: var
-    parameters: {ddof: {type: float64, default: 0, refuses: [nan, infinity]}}
-    passes:
-      - order: lanes
-        accumulator: *sums
-        identity: *zeros
-        load: *weighted
-        combine: *added
-        gives: {mean_x: a.x / weight, total: a.w}
-    identity: 0
-    load: dx * dx * w
-    combine: a + b
-    finish: "defined ? quotient : nan"
+    derivative:
+      passes: *mean_and_total
+      define: {factor: "float64(gradient) / (defined ? freedom : 1)"}
+      by:
+        x: "defined ? 2 * w * dx * factor : 0"
+        weights: "defined ? (dx * dx - float64(output)) * factor : 0"
 
   - <<: *var
     name: weighted_std
     description: The weighted standard deviation of each list, over the sum of its weights less ddof.
     extends: std
     finish: "defined ? sqrt(quotient) : nan"
+    derivative:
+      passes: *mean_and_total
+      define:
+        s: float64(output)
+        differ: s > abs(mean_x) * 1e-14  # as for std without weights
+        factor: "float64(gradient) / (differ ? freedom * s : 1)"
+      by:
+        x: "differ ? w * dx * factor : 0"
+        weights: "differ ? (dx * dx - s * s) * factor / 2 : 0"
 
   - &covar
     <<: *var

@@ -73,6 +73,14 @@ extern constinit const OperatorFacts kFacts_prod_float64 =
     cpu::facts_of<prod_float64>();
 extern constinit const CpuKernel kCpu_prod_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, prod_float64);
+extern constinit const OperatorFacts kFacts_prod_gradient_x_float32 =
+    cpu::facts_of<prod_gradient_x_float32>();
+extern constinit const CpuKernel kCpu_prod_gradient_x_float32 =
+    JAGREDUCE_VECTOR_KERNEL(built_in, prod_gradient_x_float32);
+extern constinit const OperatorFacts kFacts_prod_gradient_x_float64 =
+    cpu::facts_of<prod_gradient_x_float64>();
+extern constinit const CpuKernel kCpu_prod_gradient_x_float64 =
+    JAGREDUCE_VECTOR_KERNEL(built_in, prod_gradient_x_float64);
 extern constinit const OperatorFacts kFacts_sum_int32_int32 =
     cpu::facts_of<sum_int32_int32>();
 extern constinit const CpuKernel kCpu_sum_int32_int32 =

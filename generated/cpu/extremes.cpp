@@ -109,6 +109,22 @@ extern constinit const OperatorFacts kFacts_minmax_float64_propagate =
     cpu::facts_of<minmax_float64_propagate>();
 extern constinit const CpuKernel kCpu_minmax_float64_propagate =
     JAGREDUCE_VECTOR_KERNEL(built_in, minmax_float64_propagate);
+extern constinit const OperatorFacts kFacts_min_gradient_x_float32 =
+    cpu::facts_of<min_gradient_x_float32>();
+extern constinit const CpuKernel kCpu_min_gradient_x_float32 =
+    JAGREDUCE_VECTOR_KERNEL(built_in, min_gradient_x_float32);
+extern constinit const OperatorFacts kFacts_min_gradient_x_float64 =
+    cpu::facts_of<min_gradient_x_float64>();
+extern constinit const CpuKernel kCpu_min_gradient_x_float64 =
+    JAGREDUCE_VECTOR_KERNEL(built_in, min_gradient_x_float64);
+extern constinit const OperatorFacts kFacts_max_gradient_x_float32 =
+    cpu::facts_of<max_gradient_x_float32>();
+extern constinit const CpuKernel kCpu_max_gradient_x_float32 =
+    JAGREDUCE_VECTOR_KERNEL(built_in, max_gradient_x_float32);
+extern constinit const OperatorFacts kFacts_max_gradient_x_float64 =
+    cpu::facts_of<max_gradient_x_float64>();
+extern constinit const CpuKernel kCpu_max_gradient_x_float64 =
+    JAGREDUCE_VECTOR_KERNEL(built_in, max_gradient_x_float64);
 extern constinit const OperatorFacts kFacts_min_bool =
     cpu::facts_of<min_bool>();
 extern constinit const CpuKernel kCpu_min_bool =

@@ -69,6 +69,22 @@ extern constinit const OperatorFacts kFacts_std_float64 =
     cpu::facts_of<std_float64>();
 extern constinit const CpuKernel kCpu_std_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, std_float64);
+extern constinit const OperatorFacts kFacts_var_gradient_x_float32 =
+    cpu::facts_of<var_gradient_x_float32>();
+extern constinit const CpuKernel kCpu_var_gradient_x_float32 =
+    JAGREDUCE_VECTOR_KERNEL(built_in, var_gradient_x_float32);
+extern constinit const OperatorFacts kFacts_var_gradient_x_float64 =
+    cpu::facts_of<var_gradient_x_float64>();
+extern constinit const CpuKernel kCpu_var_gradient_x_float64 =
+    JAGREDUCE_VECTOR_KERNEL(built_in, var_gradient_x_float64);
+extern constinit const OperatorFacts kFacts_std_gradient_x_float32 =
+    cpu::facts_of<std_gradient_x_float32>();
+extern constinit const CpuKernel kCpu_std_gradient_x_float32 =
+    JAGREDUCE_VECTOR_KERNEL(built_in, std_gradient_x_float32);
+extern constinit const OperatorFacts kFacts_std_gradient_x_float64 =
+    cpu::facts_of<std_gradient_x_float64>();
+extern constinit const CpuKernel kCpu_std_gradient_x_float64 =
+    JAGREDUCE_VECTOR_KERNEL(built_in, std_gradient_x_float64);
 extern constinit const OperatorFacts kFacts_sum_of_powers_float64 =
     cpu::facts_of<sum_of_powers_float64>();
 extern constinit const CpuKernel kCpu_sum_of_powers_float64 =

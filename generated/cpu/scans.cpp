@@ -109,6 +109,14 @@ extern constinit const OperatorFacts kFacts_softmax_float64 =
     cpu::facts_of<softmax_float64>();
 extern constinit const CpuKernel kCpu_softmax_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, softmax_float64);
+extern constinit const OperatorFacts kFacts_softmax_gradient_x_float32 =
+    cpu::facts_of<softmax_gradient_x_float32>();
+extern constinit const CpuKernel kCpu_softmax_gradient_x_float32 =
+    JAGREDUCE_VECTOR_KERNEL(built_in, softmax_gradient_x_float32);
+extern constinit const OperatorFacts kFacts_softmax_gradient_x_float64 =
+    cpu::facts_of<softmax_gradient_x_float64>();
+extern constinit const CpuKernel kCpu_softmax_gradient_x_float64 =
+    JAGREDUCE_VECTOR_KERNEL(built_in, softmax_gradient_x_float64);
 extern constinit const OperatorFacts kFacts_cumsum_int32_int32 =
     cpu::facts_of<cumsum_int32_int32>();
 extern constinit const CpuKernel kCpu_cumsum_int32_int32 =

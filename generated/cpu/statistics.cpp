@@ -37,6 +37,14 @@ extern constinit const OperatorFacts kFacts_logsumexp_float64 =
     cpu::facts_of<logsumexp_float64>();
 extern constinit const CpuKernel kCpu_logsumexp_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, logsumexp_float64);
+extern constinit const OperatorFacts kFacts_logsumexp_gradient_x_float32 =
+    cpu::facts_of<logsumexp_gradient_x_float32>();
+extern constinit const CpuKernel kCpu_logsumexp_gradient_x_float32 =
+    JAGREDUCE_VECTOR_KERNEL(built_in, logsumexp_gradient_x_float32);
+extern constinit const OperatorFacts kFacts_logsumexp_gradient_x_float64 =
+    cpu::facts_of<logsumexp_gradient_x_float64>();
+extern constinit const CpuKernel kCpu_logsumexp_gradient_x_float64 =
+    JAGREDUCE_VECTOR_KERNEL(built_in, logsumexp_gradient_x_float64);
 
 }  // namespace jagreduce::detail::scalar::built_in
 #endif

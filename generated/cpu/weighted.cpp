@@ -57,6 +57,22 @@ extern constinit const OperatorFacts kFacts_weighted_corr_float64 =
     cpu::facts_of<weighted_corr_float64>();
 extern constinit const CpuKernel kCpu_weighted_corr_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, weighted_corr_float64);
+extern constinit const OperatorFacts kFacts_weighted_var_gradient_x_float64 =
+    cpu::facts_of<weighted_var_gradient_x_float64>();
+extern constinit const CpuKernel kCpu_weighted_var_gradient_x_float64 =
+    JAGREDUCE_VECTOR_KERNEL(built_in, weighted_var_gradient_x_float64);
+extern constinit const OperatorFacts kFacts_weighted_var_gradient_weights_float64 =
+    cpu::facts_of<weighted_var_gradient_weights_float64>();
+extern constinit const CpuKernel kCpu_weighted_var_gradient_weights_float64 =
+    JAGREDUCE_VECTOR_KERNEL(built_in, weighted_var_gradient_weights_float64);
+extern constinit const OperatorFacts kFacts_weighted_std_gradient_x_float64 =
+    cpu::facts_of<weighted_std_gradient_x_float64>();
+extern constinit const CpuKernel kCpu_weighted_std_gradient_x_float64 =
+    JAGREDUCE_VECTOR_KERNEL(built_in, weighted_std_gradient_x_float64);
+extern constinit const OperatorFacts kFacts_weighted_std_gradient_weights_float64 =
+    cpu::facts_of<weighted_std_gradient_weights_float64>();
+extern constinit const CpuKernel kCpu_weighted_std_gradient_weights_float64 =
+    JAGREDUCE_VECTOR_KERNEL(built_in, weighted_std_gradient_weights_float64);
 extern constinit const OperatorFacts kFacts_weighted_sum_int32_int32 =
     cpu::facts_of<weighted_sum_int32_int32>();
 extern constinit const CpuKernel kCpu_weighted_sum_int32_int32 =
@@ -73,6 +89,22 @@ extern constinit const OperatorFacts kFacts_weighted_sum_complex128 =
     cpu::facts_of<weighted_sum_complex128>();
 extern constinit const CpuKernel kCpu_weighted_sum_complex128 =
     cpu::make_kernel<weighted_sum_complex128>();
+extern constinit const OperatorFacts kFacts_weighted_var_gradient_x_float32 =
+    cpu::facts_of<weighted_var_gradient_x_float32>();
+extern constinit const CpuKernel kCpu_weighted_var_gradient_x_float32 =
+    JAGREDUCE_VECTOR_KERNEL(built_in, weighted_var_gradient_x_float32);
+extern constinit const OperatorFacts kFacts_weighted_var_gradient_weights_float32 =
+    cpu::facts_of<weighted_var_gradient_weights_float32>();
+extern constinit const CpuKernel kCpu_weighted_var_gradient_weights_float32 =
+    JAGREDUCE_VECTOR_KERNEL(built_in, weighted_var_gradient_weights_float32);
+extern constinit const OperatorFacts kFacts_weighted_std_gradient_x_float32 =
+    cpu::facts_of<weighted_std_gradient_x_float32>();
+extern constinit const CpuKernel kCpu_weighted_std_gradient_x_float32 =
+    JAGREDUCE_VECTOR_KERNEL(built_in, weighted_std_gradient_x_float32);
+extern constinit const OperatorFacts kFacts_weighted_std_gradient_weights_float32 =
+    cpu::facts_of<weighted_std_gradient_weights_float32>();
+extern constinit const CpuKernel kCpu_weighted_std_gradient_weights_float32 =
+    JAGREDUCE_VECTOR_KERNEL(built_in, weighted_std_gradient_weights_float32);
 
 }  // namespace jagreduce::detail::scalar::built_in
 #endif

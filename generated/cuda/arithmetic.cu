@@ -30,6 +30,10 @@ extern constinit const CudaKernel kCuda_prod_float32_float64 =
     cuda::make_kernel<prod_float32_float64>();
 extern constinit const CudaKernel kCuda_prod_float64 =
     cuda::make_kernel<prod_float64>();
+extern constinit const CudaKernel kCuda_prod_gradient_x_float32 =
+    cuda::make_kernel<prod_gradient_x_float32>();
+extern constinit const CudaKernel kCuda_prod_gradient_x_float64 =
+    cuda::make_kernel<prod_gradient_x_float64>();
 extern constinit const CudaKernel kCuda_sum_int32_int32 =
     cuda::make_kernel<sum_int32_int32>();
 extern constinit const CudaKernel kCuda_sum_complex64 =

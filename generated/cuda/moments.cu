@@ -28,6 +28,14 @@ extern constinit const CudaKernel kCuda_std_float32 =
     cuda::make_kernel<std_float32>();
 extern constinit const CudaKernel kCuda_std_float64 =
     cuda::make_kernel<std_float64>();
+extern constinit const CudaKernel kCuda_var_gradient_x_float32 =
+    cuda::make_kernel<var_gradient_x_float32>();
+extern constinit const CudaKernel kCuda_var_gradient_x_float64 =
+    cuda::make_kernel<var_gradient_x_float64>();
+extern constinit const CudaKernel kCuda_std_gradient_x_float32 =
+    cuda::make_kernel<std_gradient_x_float32>();
+extern constinit const CudaKernel kCuda_std_gradient_x_float64 =
+    cuda::make_kernel<std_gradient_x_float64>();
 extern constinit const CudaKernel kCuda_sum_of_powers_float64 =
     cuda::make_kernel<sum_of_powers_float64>();
 

@@ -48,6 +48,10 @@ extern constinit const CudaKernel kCuda_softmax_float32 =
     cuda::make_kernel<softmax_float32>();
 extern constinit const CudaKernel kCuda_softmax_float64 =
     cuda::make_kernel<softmax_float64>();
+extern constinit const CudaKernel kCuda_softmax_gradient_x_float32 =
+    cuda::make_kernel<softmax_gradient_x_float32>();
+extern constinit const CudaKernel kCuda_softmax_gradient_x_float64 =
+    cuda::make_kernel<softmax_gradient_x_float64>();
 extern constinit const CudaKernel kCuda_cumsum_int32_int32 =
     cuda::make_kernel<cumsum_int32_int32>();
 extern constinit const CudaKernel kCuda_cumsum_complex64 =

@@ -12,5 +12,9 @@ extern constinit const CudaKernel kCuda_logsumexp_float32 =
     cuda::make_kernel<logsumexp_float32>();
 extern constinit const CudaKernel kCuda_logsumexp_float64 =
     cuda::make_kernel<logsumexp_float64>();
+extern constinit const CudaKernel kCuda_logsumexp_gradient_x_float32 =
+    cuda::make_kernel<logsumexp_gradient_x_float32>();
+extern constinit const CudaKernel kCuda_logsumexp_gradient_x_float64 =
+    cuda::make_kernel<logsumexp_gradient_x_float64>();
 
 }  // namespace jagreduce::detail::scalar::built_in

@@ -22,6 +22,14 @@ extern constinit const CudaKernel kCuda_weighted_covar_float64 =
     cuda::make_kernel<weighted_covar_float64>();
 extern constinit const CudaKernel kCuda_weighted_corr_float64 =
     cuda::make_kernel<weighted_corr_float64>();
+extern constinit const CudaKernel kCuda_weighted_var_gradient_x_float64 =
+    cuda::make_kernel<weighted_var_gradient_x_float64>();
+extern constinit const CudaKernel kCuda_weighted_var_gradient_weights_float64 =
+    cuda::make_kernel<weighted_var_gradient_weights_float64>();
+extern constinit const CudaKernel kCuda_weighted_std_gradient_x_float64 =
+    cuda::make_kernel<weighted_std_gradient_x_float64>();
+extern constinit const CudaKernel kCuda_weighted_std_gradient_weights_float64 =
+    cuda::make_kernel<weighted_std_gradient_weights_float64>();
 extern constinit const CudaKernel kCuda_weighted_sum_int32_int32 =
     cuda::make_kernel<weighted_sum_int32_int32>();
 extern constinit const CudaKernel kCuda_weighted_sum_int64 =
@@ -30,5 +38,13 @@ extern constinit const CudaKernel kCuda_weighted_sum_complex64 =
     cuda::make_kernel<weighted_sum_complex64>();
 extern constinit const CudaKernel kCuda_weighted_sum_complex128 =
     cuda::make_kernel<weighted_sum_complex128>();
+extern constinit const CudaKernel kCuda_weighted_var_gradient_x_float32 =
+    cuda::make_kernel<weighted_var_gradient_x_float32>();
+extern constinit const CudaKernel kCuda_weighted_var_gradient_weights_float32 =
+    cuda::make_kernel<weighted_var_gradient_weights_float32>();
+extern constinit const CudaKernel kCuda_weighted_std_gradient_x_float32 =
+    cuda::make_kernel<weighted_std_gradient_x_float32>();
+extern constinit const CudaKernel kCuda_weighted_std_gradient_weights_float32 =
+    cuda::make_kernel<weighted_std_gradient_weights_float32>();
 
 }  // namespace jagreduce::detail::scalar::built_in

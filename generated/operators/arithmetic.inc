@@ -867,6 +867,241 @@ struct prod_float64 : prod_float64_base {
   }
 };
 
+struct prod_gradient_x_float32_base {
+  using Value = float;
+  using Result = float;
+  template <class M>
+  using Inputs = Array<Of<M, Value>, 1>;
+  template <class M>
+  struct Context {
+    Of<M, float> gradient_;
+    Of<M, double> product_;
+    Of<M, double> zeros_;
+  };
+  template <class M, class Source>
+  JAGREDUCE_INLINE static Context<M> context(const Source& source) {
+    return {source.template per_list<float>(0), constant<M, double>(0), constant<M, double>(0)};
+  }
+  template <class To, class From, class OnNumber>
+  JAGREDUCE_INLINE static Context<To> map_context(const From& c, OnNumber number) {
+    return {number(c.gradient_), number(c.product_), number(c.zeros_)};
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void defaults(const Sink&) {
+  }
+};
+
+struct prod_gradient_x_float32_pass0 : prod_gradient_x_float32_base {
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_SEQUENTIAL, .inputs = 1, .pass = 0,
+      .passes = 2, .is_tuned = true, .converts = true, .has_sequential_pass = true,
+      .has_per_list = true, .shortcut = Shortcut::kNone, .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, double> product_;
+    Of<M, double> zeros_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, double>(1), constant<M, double>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
+    const auto t1 = equal(x.at[0], constant<M, float>(0));
+    return {select(t1, constant<M, double>(1), cast<M, double>(x.at[0])), cast<M, double>(t1)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
+    return {multiply(a.product_, b.product_), add(a.zeros_, b.zeros_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.product_), number(a.zeros_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.product_, b.product_), select(which, a.zeros_, b.zeros_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t>, const Context<M>& c) {
+    Context<M> next = c;
+    next.product_ = a.product_;
+    next.zeros_ = a.zeros_;
+    return next;
+  }
+};
+
+struct prod_gradient_x_float32 : prod_gradient_x_float32_base {
+  using Earlier = prod_gradient_x_float32_pass0;
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .pass = 1, .passes = 2,
+      .is_tuned = true, .converts = true, .has_sequential_pass = true, .has_per_list = true,
+      .acc_is_result = true, .shortcut = Shortcut::kNone, .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, float> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, float>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>& c) {
+    const auto t1 = equal(x.at[0], constant<M, float>(0));
+    return {cast<M, float>(select(less(cast<M, double>(t1), c.zeros_), constant<M, double>(0),
+        divide(multiply(c.product_, cast<M, double>(c.gradient_)),
+        select(t1, constant<M, double>(1), cast<M, double>(x.at[0])))))};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>&, const Acc<M>& b, const Context<M>&) {
+    return {b.value_};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, float> finish(const Acc<M>& a, Of<M, int64_t>, const Context<M>&) {
+    return a.value_;
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void extras(const Acc<M>&, Of<M, int64_t> count, const Context<M>&,
+      const Sink& sink) {
+    if (sink.wants(kEmptyMask)) sink.put(kEmptyMask,
+        cast<M, bool>(equal(constant<M, int64_t>(0), count)));
+    if (sink.wants(kNullMask)) sink.put(kNullMask, constant<M, bool>(0));
+  }
+};
+
+struct prod_gradient_x_float64_base {
+  using Value = double;
+  using Result = double;
+  template <class M>
+  using Inputs = Array<Of<M, Value>, 1>;
+  template <class M>
+  struct Context {
+    Of<M, double> gradient_;
+    Of<M, double> product_;
+    Of<M, double> zeros_;
+  };
+  template <class M, class Source>
+  JAGREDUCE_INLINE static Context<M> context(const Source& source) {
+    return {source.template per_list<double>(0), constant<M, double>(0), constant<M, double>(0)};
+  }
+  template <class To, class From, class OnNumber>
+  JAGREDUCE_INLINE static Context<To> map_context(const From& c, OnNumber number) {
+    return {number(c.gradient_), number(c.product_), number(c.zeros_)};
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void defaults(const Sink&) {
+  }
+};
+
+struct prod_gradient_x_float64_pass0 : prod_gradient_x_float64_base {
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_SEQUENTIAL, .inputs = 1, .pass = 0,
+      .passes = 2, .is_tuned = true, .has_sequential_pass = true, .has_per_list = true,
+      .shortcut = Shortcut::kNone, .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, double> product_;
+    Of<M, double> zeros_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, double>(1), constant<M, double>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
+    const auto t1 = equal(constant<M, double>(0), x.at[0]);
+    return {select(t1, constant<M, double>(1), x.at[0]), cast<M, double>(t1)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
+    return {multiply(a.product_, b.product_), add(a.zeros_, b.zeros_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.product_), number(a.zeros_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.product_, b.product_), select(which, a.zeros_, b.zeros_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t>, const Context<M>& c) {
+    Context<M> next = c;
+    next.product_ = a.product_;
+    next.zeros_ = a.zeros_;
+    return next;
+  }
+};
+
+struct prod_gradient_x_float64 : prod_gradient_x_float64_base {
+  using Earlier = prod_gradient_x_float64_pass0;
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .pass = 1, .passes = 2,
+      .is_tuned = true, .has_sequential_pass = true, .has_per_list = true, .acc_is_result = true,
+      .shortcut = Shortcut::kNone, .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, double> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, double>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>& c) {
+    const auto t1 = equal(constant<M, double>(0), x.at[0]);
+    return {select(less(cast<M, double>(t1), c.zeros_), constant<M, double>(0),
+        divide(multiply(c.product_, c.gradient_), select(t1, constant<M, double>(1), x.at[0])))};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>&, const Acc<M>& b, const Context<M>&) {
+    return {b.value_};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, double> finish(const Acc<M>& a, Of<M, int64_t>, const Context<M>&) {
+    return a.value_;
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void extras(const Acc<M>&, Of<M, int64_t> count, const Context<M>&,
+      const Sink& sink) {
+    if (sink.wants(kEmptyMask)) sink.put(kEmptyMask,
+        cast<M, bool>(equal(constant<M, int64_t>(0), count)));
+    if (sink.wants(kNullMask)) sink.put(kNullMask, constant<M, bool>(0));
+  }
+};
+
 struct sum_int32_int32_base {
   using Value = int32_t;
   using Result = int32_t;

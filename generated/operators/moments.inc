@@ -1032,6 +1032,518 @@ struct std_float64 : std_float64_base {
   }
 };
 
+struct var_gradient_x_float32_base {
+  using Value = float;
+  using Result = float;
+  template <class M>
+  using Inputs = Array<Of<M, Value>, 1>;
+  template <class M>
+  struct Context {
+    Of<M, double> ddof_;
+    Of<M, float> gradient_;
+    Of<M, double> centre_;
+    Of<M, double> factor_;
+  };
+  template <class M, class Source>
+  JAGREDUCE_INLINE static Context<M> context(const Source& source) {
+    return {source.template number<double>(0), source.template per_list<float>(1),
+        constant<M, double>(0), constant<M, double>(0)};
+  }
+  template <class To, class From, class OnNumber>
+  JAGREDUCE_INLINE static Context<To> map_context(const From& c, OnNumber number) {
+    return {number(c.ddof_), number(c.gradient_), number(c.centre_), number(c.factor_)};
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void defaults(const Sink& sink) {
+    sink.put(0, constant<M, double>(0));
+  }
+};
+
+struct var_gradient_x_float32_pass0 : var_gradient_x_float32_base {
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .pass = 0,
+      .passes = 2, .is_tuned = true, .converts = true, .has_per_list = true, .adds_floats = true,
+      .shortcut = Shortcut::kNone, .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, double> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, double>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
+    return {cast<M, double>(x.at[0])};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
+    return {add(a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t> count,
+      const Context<M>& c) {
+    const auto size_ = cast<M, double>(maximum(count, constant<M, int64_t>(1)));
+    const auto freedom_ = subtract(cast<M, double>(count), c.ddof_);
+    const auto defined_ = both(less(constant<M, int64_t>(0), count),
+        less(constant<M, double>(0), freedom_));
+    const auto divisor_ = select(defined_, freedom_, constant<M, double>(1));
+    Context<M> next = c;
+    next.centre_ = select(equal(constant<M, int64_t>(0), count),
+        constant<M, double>(not_a_number()), divide(a.value_, size_));
+    next.factor_ = select(defined_, divide(multiply(cast<M, double>(c.gradient_),
+        constant<M, double>(2)), divisor_), constant<M, double>(0));
+    return next;
+  }
+};
+
+struct var_gradient_x_float32 : var_gradient_x_float32_base {
+  using Earlier = var_gradient_x_float32_pass0;
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .pass = 1, .passes = 2,
+      .is_tuned = true, .converts = true, .has_per_list = true, .acc_is_result = true,
+      .shortcut = Shortcut::kNone, .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, float> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, float>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>& c) {
+    const auto distance_ = subtract(cast<M, double>(x.at[0]), c.centre_);
+    return {cast<M, float>(multiply(distance_, c.factor_))};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>&, const Acc<M>& b, const Context<M>&) {
+    return {b.value_};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, float> finish(const Acc<M>& a, Of<M, int64_t>, const Context<M>&) {
+    return a.value_;
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void extras(const Acc<M>&, Of<M, int64_t> count, const Context<M>&,
+      const Sink& sink) {
+    if (sink.wants(kEmptyMask)) sink.put(kEmptyMask,
+        cast<M, bool>(equal(constant<M, int64_t>(0), count)));
+    if (sink.wants(kNullMask)) sink.put(kNullMask, constant<M, bool>(0));
+  }
+};
+
+struct var_gradient_x_float64_base {
+  using Value = double;
+  using Result = double;
+  template <class M>
+  using Inputs = Array<Of<M, Value>, 1>;
+  template <class M>
+  struct Context {
+    Of<M, double> ddof_;
+    Of<M, double> gradient_;
+    Of<M, double> centre_;
+    Of<M, double> factor_;
+  };
+  template <class M, class Source>
+  JAGREDUCE_INLINE static Context<M> context(const Source& source) {
+    return {source.template number<double>(0), source.template per_list<double>(1),
+        constant<M, double>(0), constant<M, double>(0)};
+  }
+  template <class To, class From, class OnNumber>
+  JAGREDUCE_INLINE static Context<To> map_context(const From& c, OnNumber number) {
+    return {number(c.ddof_), number(c.gradient_), number(c.centre_), number(c.factor_)};
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void defaults(const Sink& sink) {
+    sink.put(0, constant<M, double>(0));
+  }
+};
+
+struct var_gradient_x_float64_pass0 : var_gradient_x_float64_base {
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .pass = 0,
+      .passes = 2, .is_tuned = true, .has_per_list = true, .adds_floats = true,
+      .shortcut = Shortcut::kNone, .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, double> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, double>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
+    return {x.at[0]};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
+    return {add(a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t> count,
+      const Context<M>& c) {
+    const auto size_ = cast<M, double>(maximum(count, constant<M, int64_t>(1)));
+    const auto freedom_ = subtract(cast<M, double>(count), c.ddof_);
+    const auto defined_ = both(less(constant<M, int64_t>(0), count),
+        less(constant<M, double>(0), freedom_));
+    const auto divisor_ = select(defined_, freedom_, constant<M, double>(1));
+    Context<M> next = c;
+    next.centre_ = select(equal(constant<M, int64_t>(0), count),
+        constant<M, double>(not_a_number()), divide(a.value_, size_));
+    next.factor_ = select(defined_, divide(multiply(c.gradient_, constant<M, double>(2)), divisor_),
+        constant<M, double>(0));
+    return next;
+  }
+};
+
+struct var_gradient_x_float64 : var_gradient_x_float64_base {
+  using Earlier = var_gradient_x_float64_pass0;
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .pass = 1, .passes = 2,
+      .is_tuned = true, .has_per_list = true, .acc_is_result = true, .shortcut = Shortcut::kNone,
+      .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, double> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, double>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>& c) {
+    const auto distance_ = subtract(x.at[0], c.centre_);
+    return {multiply(distance_, c.factor_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>&, const Acc<M>& b, const Context<M>&) {
+    return {b.value_};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, double> finish(const Acc<M>& a, Of<M, int64_t>, const Context<M>&) {
+    return a.value_;
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void extras(const Acc<M>&, Of<M, int64_t> count, const Context<M>&,
+      const Sink& sink) {
+    if (sink.wants(kEmptyMask)) sink.put(kEmptyMask,
+        cast<M, bool>(equal(constant<M, int64_t>(0), count)));
+    if (sink.wants(kNullMask)) sink.put(kNullMask, constant<M, bool>(0));
+  }
+};
+
+struct std_gradient_x_float32_base {
+  using Value = float;
+  using Result = float;
+  template <class M>
+  using Inputs = Array<Of<M, Value>, 1>;
+  template <class M>
+  struct Context {
+    Of<M, double> ddof_;
+    Of<M, float> gradient_;
+    Of<M, float> output_;
+    Of<M, double> centre_;
+    Of<M, double> factor_;
+  };
+  template <class M, class Source>
+  JAGREDUCE_INLINE static Context<M> context(const Source& source) {
+    return {source.template number<double>(0), source.template per_list<float>(1),
+        source.template per_list<float>(2), constant<M, double>(0), constant<M, double>(0)};
+  }
+  template <class To, class From, class OnNumber>
+  JAGREDUCE_INLINE static Context<To> map_context(const From& c, OnNumber number) {
+    return {number(c.ddof_), number(c.gradient_), number(c.output_), number(c.centre_),
+        number(c.factor_)};
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void defaults(const Sink& sink) {
+    sink.put(0, constant<M, double>(0));
+  }
+};
+
+struct std_gradient_x_float32_pass0 : std_gradient_x_float32_base {
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .pass = 0,
+      .passes = 2, .is_tuned = true, .converts = true, .has_per_list = true, .adds_floats = true,
+      .shortcut = Shortcut::kNone, .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, double> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, double>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
+    return {cast<M, double>(x.at[0])};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
+    return {add(a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t> count,
+      const Context<M>& c) {
+    const auto size_ = cast<M, double>(maximum(count, constant<M, int64_t>(1)));
+    const auto t1 = cast<M, double>(count);
+    const auto freedom_ = subtract(t1, c.ddof_);
+    const auto defined_ = both(less(constant<M, int64_t>(0), count),
+        less(constant<M, double>(0), freedom_));
+    const auto divisor_ = select(defined_, freedom_, constant<M, double>(1));
+    const auto s_ = cast<M, double>(c.output_);
+    const auto differ_ = less(multiply(absolute(a.value_), constant<M, double>(1e-14)),
+        multiply(t1, s_));
+    Context<M> next = c;
+    next.centre_ = select(equal(constant<M, int64_t>(0), count),
+        constant<M, double>(not_a_number()), divide(a.value_, size_));
+    next.factor_ = select(differ_, divide(cast<M, double>(c.gradient_),
+        select(differ_, multiply(divisor_, s_), constant<M, double>(1))), constant<M, double>(0));
+    return next;
+  }
+};
+
+struct std_gradient_x_float32 : std_gradient_x_float32_base {
+  using Earlier = std_gradient_x_float32_pass0;
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .pass = 1, .passes = 2,
+      .is_tuned = true, .converts = true, .has_per_list = true, .acc_is_result = true,
+      .shortcut = Shortcut::kNone, .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, float> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, float>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>& c) {
+    const auto distance_ = subtract(cast<M, double>(x.at[0]), c.centre_);
+    return {cast<M, float>(multiply(distance_, c.factor_))};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>&, const Acc<M>& b, const Context<M>&) {
+    return {b.value_};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, float> finish(const Acc<M>& a, Of<M, int64_t>, const Context<M>&) {
+    return a.value_;
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void extras(const Acc<M>&, Of<M, int64_t> count, const Context<M>&,
+      const Sink& sink) {
+    if (sink.wants(kEmptyMask)) sink.put(kEmptyMask,
+        cast<M, bool>(equal(constant<M, int64_t>(0), count)));
+    if (sink.wants(kNullMask)) sink.put(kNullMask, constant<M, bool>(0));
+  }
+};
+
+struct std_gradient_x_float64_base {
+  using Value = double;
+  using Result = double;
+  template <class M>
+  using Inputs = Array<Of<M, Value>, 1>;
+  template <class M>
+  struct Context {
+    Of<M, double> ddof_;
+    Of<M, double> gradient_;
+    Of<M, double> output_;
+    Of<M, double> centre_;
+    Of<M, double> factor_;
+  };
+  template <class M, class Source>
+  JAGREDUCE_INLINE static Context<M> context(const Source& source) {
+    return {source.template number<double>(0), source.template per_list<double>(1),
+        source.template per_list<double>(2), constant<M, double>(0), constant<M, double>(0)};
+  }
+  template <class To, class From, class OnNumber>
+  JAGREDUCE_INLINE static Context<To> map_context(const From& c, OnNumber number) {
+    return {number(c.ddof_), number(c.gradient_), number(c.output_), number(c.centre_),
+        number(c.factor_)};
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void defaults(const Sink& sink) {
+    sink.put(0, constant<M, double>(0));
+  }
+};
+
+struct std_gradient_x_float64_pass0 : std_gradient_x_float64_base {
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .pass = 0,
+      .passes = 2, .is_tuned = true, .has_per_list = true, .adds_floats = true,
+      .shortcut = Shortcut::kNone, .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, double> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, double>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
+    return {x.at[0]};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
+    return {add(a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t> count,
+      const Context<M>& c) {
+    const auto size_ = cast<M, double>(maximum(count, constant<M, int64_t>(1)));
+    const auto t1 = cast<M, double>(count);
+    const auto freedom_ = subtract(t1, c.ddof_);
+    const auto defined_ = both(less(constant<M, int64_t>(0), count),
+        less(constant<M, double>(0), freedom_));
+    const auto divisor_ = select(defined_, freedom_, constant<M, double>(1));
+    const auto differ_ = less(multiply(absolute(a.value_), constant<M, double>(1e-14)),
+        multiply(t1, c.output_));
+    Context<M> next = c;
+    next.centre_ = select(equal(constant<M, int64_t>(0), count),
+        constant<M, double>(not_a_number()), divide(a.value_, size_));
+    next.factor_ = select(differ_, divide(c.gradient_,
+        select(differ_, multiply(divisor_, c.output_), constant<M, double>(1))),
+        constant<M, double>(0));
+    return next;
+  }
+};
+
+struct std_gradient_x_float64 : std_gradient_x_float64_base {
+  using Earlier = std_gradient_x_float64_pass0;
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .pass = 1, .passes = 2,
+      .is_tuned = true, .has_per_list = true, .acc_is_result = true, .shortcut = Shortcut::kNone,
+      .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, double> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, double>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>& c) {
+    const auto distance_ = subtract(x.at[0], c.centre_);
+    return {multiply(distance_, c.factor_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>&, const Acc<M>& b, const Context<M>&) {
+    return {b.value_};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, double> finish(const Acc<M>& a, Of<M, int64_t>, const Context<M>&) {
+    return a.value_;
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void extras(const Acc<M>&, Of<M, int64_t> count, const Context<M>&,
+      const Sink& sink) {
+    if (sink.wants(kEmptyMask)) sink.put(kEmptyMask,
+        cast<M, bool>(equal(constant<M, int64_t>(0), count)));
+    if (sink.wants(kNullMask)) sink.put(kNullMask, constant<M, bool>(0));
+  }
+};
+
 struct sum_of_powers_float64_base {
   using Value = double;
   using Result = double;

@@ -1717,6 +1717,226 @@ struct softmax_float64 : softmax_float64_base {
   }
 };
 
+struct softmax_gradient_x_float32_base {
+  using Value = float;
+  using Result = float;
+  template <class M>
+  using Inputs = Array<Of<M, Value>, 3>;
+  template <class M>
+  struct Context {
+    Of<M, float> mean_;
+  };
+  template <class M, class Source>
+  JAGREDUCE_INLINE static Context<M> context(const Source&) {
+    return {constant<M, float>(0)};
+  }
+  template <class To, class From, class OnNumber>
+  JAGREDUCE_INLINE static Context<To> map_context(const From& c, OnNumber number) {
+    return {number(c.mean_)};
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void defaults(const Sink&) {
+  }
+};
+
+struct softmax_gradient_x_float32_pass0 : softmax_gradient_x_float32_base {
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 3, .pass = 0,
+      .passes = 2, .is_tuned = true, .converts = true, .adds_floats = true,
+      .shortcut = Shortcut::kNone, .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, float> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, float>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
+    return {multiply(x.at[1], x.at[2])};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
+    return {add(a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t>, const Context<M>& c) {
+    Context<M> next = c;
+    next.mean_ = a.value_;
+    return next;
+  }
+};
+
+struct softmax_gradient_x_float32 : softmax_gradient_x_float32_base {
+  using Earlier = softmax_gradient_x_float32_pass0;
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 3, .pass = 1, .passes = 2,
+      .is_tuned = true, .converts = true, .acc_is_result = true, .shortcut = Shortcut::kNone,
+      .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, float> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, float>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>& c) {
+    return {multiply(x.at[2], subtract(x.at[1], c.mean_))};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>&, const Acc<M>& b, const Context<M>&) {
+    return {b.value_};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, float> finish(const Acc<M>& a, Of<M, int64_t>, const Context<M>&) {
+    return a.value_;
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void extras(const Acc<M>&, Of<M, int64_t> count, const Context<M>&,
+      const Sink& sink) {
+    if (sink.wants(kEmptyMask)) sink.put(kEmptyMask,
+        cast<M, bool>(equal(constant<M, int64_t>(0), count)));
+    if (sink.wants(kNullMask)) sink.put(kNullMask, constant<M, bool>(0));
+  }
+};
+
+struct softmax_gradient_x_float64_base {
+  using Value = double;
+  using Result = double;
+  template <class M>
+  using Inputs = Array<Of<M, Value>, 3>;
+  template <class M>
+  struct Context {
+    Of<M, double> mean_;
+  };
+  template <class M, class Source>
+  JAGREDUCE_INLINE static Context<M> context(const Source&) {
+    return {constant<M, double>(0)};
+  }
+  template <class To, class From, class OnNumber>
+  JAGREDUCE_INLINE static Context<To> map_context(const From& c, OnNumber number) {
+    return {number(c.mean_)};
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void defaults(const Sink&) {
+  }
+};
+
+struct softmax_gradient_x_float64_pass0 : softmax_gradient_x_float64_base {
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 3, .pass = 0,
+      .passes = 2, .is_tuned = true, .converts = true, .adds_floats = true,
+      .shortcut = Shortcut::kNone, .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, double> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, double>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
+    return {multiply(x.at[1], x.at[2])};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
+    return {add(a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t>, const Context<M>& c) {
+    Context<M> next = c;
+    next.mean_ = a.value_;
+    return next;
+  }
+};
+
+struct softmax_gradient_x_float64 : softmax_gradient_x_float64_base {
+  using Earlier = softmax_gradient_x_float64_pass0;
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 3, .pass = 1, .passes = 2,
+      .is_tuned = true, .converts = true, .acc_is_result = true, .shortcut = Shortcut::kNone,
+      .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, double> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, double>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>& c) {
+    return {multiply(x.at[2], subtract(x.at[1], c.mean_))};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>&, const Acc<M>& b, const Context<M>&) {
+    return {b.value_};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, double> finish(const Acc<M>& a, Of<M, int64_t>, const Context<M>&) {
+    return a.value_;
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void extras(const Acc<M>&, Of<M, int64_t> count, const Context<M>&,
+      const Sink& sink) {
+    if (sink.wants(kEmptyMask)) sink.put(kEmptyMask,
+        cast<M, bool>(equal(constant<M, int64_t>(0), count)));
+    if (sink.wants(kNullMask)) sink.put(kNullMask, constant<M, bool>(0));
+  }
+};
+
 struct cumsum_int32_int32_base {
   using Value = int32_t;
   using Result = int32_t;

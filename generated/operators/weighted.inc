@@ -838,6 +838,508 @@ struct weighted_corr_float64 : weighted_corr_float64_base {
   }
 };
 
+struct weighted_var_gradient_x_float64_base {
+  using Value = double;
+  using Result = double;
+  template <class M>
+  using Inputs = Array<Of<M, Value>, 2>;
+  template <class M>
+  struct Context {
+    Of<M, double> ddof_;
+    Of<M, double> gradient_;
+    Of<M, double> mean_x_;
+    Of<M, double> total_;
+  };
+  template <class M, class Source>
+  JAGREDUCE_INLINE static Context<M> context(const Source& source) {
+    return {source.template number<double>(0), source.template per_list<double>(1),
+        constant<M, double>(0), constant<M, double>(0)};
+  }
+  template <class To, class From, class OnNumber>
+  JAGREDUCE_INLINE static Context<To> map_context(const From& c, OnNumber number) {
+    return {number(c.ddof_), number(c.gradient_), number(c.mean_x_), number(c.total_)};
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void defaults(const Sink& sink) {
+    sink.put(0, constant<M, double>(0));
+  }
+};
+
+struct weighted_var_gradient_x_float64_pass0 : weighted_var_gradient_x_float64_base {
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 2, .pass = 0,
+      .passes = 2, .is_tuned = true, .converts = true, .has_per_list = true,
+      .shortcut = Shortcut::kNone, .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, double> x_;
+    Of<M, double> w_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, double>(0), constant<M, double>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
+    return {multiply(x.at[0], x.at[1]), x.at[1]};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
+    return {add(a.x_, b.x_), add(a.w_, b.w_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.x_), number(a.w_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.x_, b.x_), select(which, a.w_, b.w_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t>, const Context<M>& c) {
+    const auto weight_ = select(equal(constant<M, double>(0), a.w_), constant<M, double>(1), a.w_);
+    Context<M> next = c;
+    next.mean_x_ = divide(a.x_, weight_);
+    next.total_ = a.w_;
+    return next;
+  }
+};
+
+struct weighted_var_gradient_x_float64 : weighted_var_gradient_x_float64_base {
+  using Earlier = weighted_var_gradient_x_float64_pass0;
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 2, .pass = 1, .passes = 2,
+      .is_tuned = true, .converts = true, .has_per_list = true, .acc_is_result = true,
+      .shortcut = Shortcut::kNone, .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, double> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, double>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>& c) {
+    const auto dx_ = subtract(x.at[0], c.mean_x_);
+    const auto freedom_ = subtract(c.total_, c.ddof_);
+    const auto defined_ = both(invert(equal(constant<M, double>(0), c.total_)),
+        less(constant<M, double>(0), freedom_));
+    const auto factor_ = divide(c.gradient_, select(defined_, freedom_, constant<M, double>(1)));
+    return {select(defined_, multiply(multiply(dx_, multiply(x.at[1], constant<M, double>(2))),
+        factor_), constant<M, double>(0))};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>&, const Acc<M>& b, const Context<M>&) {
+    return {b.value_};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, double> finish(const Acc<M>& a, Of<M, int64_t>, const Context<M>&) {
+    return a.value_;
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void extras(const Acc<M>&, Of<M, int64_t> count, const Context<M>&,
+      const Sink& sink) {
+    if (sink.wants(kEmptyMask)) sink.put(kEmptyMask,
+        cast<M, bool>(equal(constant<M, int64_t>(0), count)));
+    if (sink.wants(kNullMask)) sink.put(kNullMask, constant<M, bool>(0));
+  }
+};
+
+struct weighted_var_gradient_weights_float64_base {
+  using Value = double;
+  using Result = double;
+  template <class M>
+  using Inputs = Array<Of<M, Value>, 2>;
+  template <class M>
+  struct Context {
+    Of<M, double> ddof_;
+    Of<M, double> gradient_;
+    Of<M, double> output_;
+    Of<M, double> mean_x_;
+    Of<M, double> total_;
+  };
+  template <class M, class Source>
+  JAGREDUCE_INLINE static Context<M> context(const Source& source) {
+    return {source.template number<double>(0), source.template per_list<double>(1),
+        source.template per_list<double>(2), constant<M, double>(0), constant<M, double>(0)};
+  }
+  template <class To, class From, class OnNumber>
+  JAGREDUCE_INLINE static Context<To> map_context(const From& c, OnNumber number) {
+    return {number(c.ddof_), number(c.gradient_), number(c.output_), number(c.mean_x_),
+        number(c.total_)};
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void defaults(const Sink& sink) {
+    sink.put(0, constant<M, double>(0));
+  }
+};
+
+struct weighted_var_gradient_weights_float64_pass0 : weighted_var_gradient_weights_float64_base {
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 2, .pass = 0,
+      .passes = 2, .is_tuned = true, .converts = true, .has_per_list = true,
+      .shortcut = Shortcut::kNone, .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, double> x_;
+    Of<M, double> w_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, double>(0), constant<M, double>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
+    return {multiply(x.at[0], x.at[1]), x.at[1]};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
+    return {add(a.x_, b.x_), add(a.w_, b.w_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.x_), number(a.w_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.x_, b.x_), select(which, a.w_, b.w_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t>, const Context<M>& c) {
+    const auto weight_ = select(equal(constant<M, double>(0), a.w_), constant<M, double>(1), a.w_);
+    Context<M> next = c;
+    next.mean_x_ = divide(a.x_, weight_);
+    next.total_ = a.w_;
+    return next;
+  }
+};
+
+struct weighted_var_gradient_weights_float64 : weighted_var_gradient_weights_float64_base {
+  using Earlier = weighted_var_gradient_weights_float64_pass0;
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 2, .pass = 1, .passes = 2,
+      .is_tuned = true, .converts = true, .has_per_list = true, .acc_is_result = true,
+      .shortcut = Shortcut::kNone, .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, double> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, double>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>& c) {
+    const auto dx_ = subtract(x.at[0], c.mean_x_);
+    const auto freedom_ = subtract(c.total_, c.ddof_);
+    const auto defined_ = both(invert(equal(constant<M, double>(0), c.total_)),
+        less(constant<M, double>(0), freedom_));
+    const auto factor_ = divide(c.gradient_, select(defined_, freedom_, constant<M, double>(1)));
+    return {select(defined_, multiply(factor_, subtract(multiply(dx_, dx_), c.output_)),
+        constant<M, double>(0))};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>&, const Acc<M>& b, const Context<M>&) {
+    return {b.value_};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, double> finish(const Acc<M>& a, Of<M, int64_t>, const Context<M>&) {
+    return a.value_;
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void extras(const Acc<M>&, Of<M, int64_t> count, const Context<M>&,
+      const Sink& sink) {
+    if (sink.wants(kEmptyMask)) sink.put(kEmptyMask,
+        cast<M, bool>(equal(constant<M, int64_t>(0), count)));
+    if (sink.wants(kNullMask)) sink.put(kNullMask, constant<M, bool>(0));
+  }
+};
+
+struct weighted_std_gradient_x_float64_base {
+  using Value = double;
+  using Result = double;
+  template <class M>
+  using Inputs = Array<Of<M, Value>, 2>;
+  template <class M>
+  struct Context {
+    Of<M, double> ddof_;
+    Of<M, double> gradient_;
+    Of<M, double> output_;
+    Of<M, double> mean_x_;
+    Of<M, double> total_;
+  };
+  template <class M, class Source>
+  JAGREDUCE_INLINE static Context<M> context(const Source& source) {
+    return {source.template number<double>(0), source.template per_list<double>(1),
+        source.template per_list<double>(2), constant<M, double>(0), constant<M, double>(0)};
+  }
+  template <class To, class From, class OnNumber>
+  JAGREDUCE_INLINE static Context<To> map_context(const From& c, OnNumber number) {
+    return {number(c.ddof_), number(c.gradient_), number(c.output_), number(c.mean_x_),
+        number(c.total_)};
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void defaults(const Sink& sink) {
+    sink.put(0, constant<M, double>(0));
+  }
+};
+
+struct weighted_std_gradient_x_float64_pass0 : weighted_std_gradient_x_float64_base {
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 2, .pass = 0,
+      .passes = 2, .is_tuned = true, .converts = true, .has_per_list = true,
+      .shortcut = Shortcut::kNone, .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, double> x_;
+    Of<M, double> w_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, double>(0), constant<M, double>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
+    return {multiply(x.at[0], x.at[1]), x.at[1]};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
+    return {add(a.x_, b.x_), add(a.w_, b.w_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.x_), number(a.w_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.x_, b.x_), select(which, a.w_, b.w_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t>, const Context<M>& c) {
+    const auto weight_ = select(equal(constant<M, double>(0), a.w_), constant<M, double>(1), a.w_);
+    Context<M> next = c;
+    next.mean_x_ = divide(a.x_, weight_);
+    next.total_ = a.w_;
+    return next;
+  }
+};
+
+struct weighted_std_gradient_x_float64 : weighted_std_gradient_x_float64_base {
+  using Earlier = weighted_std_gradient_x_float64_pass0;
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 2, .pass = 1, .passes = 2,
+      .is_tuned = true, .converts = true, .has_per_list = true, .acc_is_result = true,
+      .shortcut = Shortcut::kNone, .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, double> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, double>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>& c) {
+    const auto dx_ = subtract(x.at[0], c.mean_x_);
+    const auto freedom_ = subtract(c.total_, c.ddof_);
+    const auto differ_ = less(multiply(constant<M, double>(1e-14), absolute(c.mean_x_)), c.output_);
+    const auto factor_ = divide(c.gradient_, select(differ_, multiply(freedom_, c.output_),
+        constant<M, double>(1)));
+    return {select(differ_, multiply(multiply(x.at[1], dx_), factor_), constant<M, double>(0))};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>&, const Acc<M>& b, const Context<M>&) {
+    return {b.value_};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, double> finish(const Acc<M>& a, Of<M, int64_t>, const Context<M>&) {
+    return a.value_;
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void extras(const Acc<M>&, Of<M, int64_t> count, const Context<M>&,
+      const Sink& sink) {
+    if (sink.wants(kEmptyMask)) sink.put(kEmptyMask,
+        cast<M, bool>(equal(constant<M, int64_t>(0), count)));
+    if (sink.wants(kNullMask)) sink.put(kNullMask, constant<M, bool>(0));
+  }
+};
+
+struct weighted_std_gradient_weights_float64_base {
+  using Value = double;
+  using Result = double;
+  template <class M>
+  using Inputs = Array<Of<M, Value>, 2>;
+  template <class M>
+  struct Context {
+    Of<M, double> ddof_;
+    Of<M, double> gradient_;
+    Of<M, double> output_;
+    Of<M, double> mean_x_;
+    Of<M, double> total_;
+  };
+  template <class M, class Source>
+  JAGREDUCE_INLINE static Context<M> context(const Source& source) {
+    return {source.template number<double>(0), source.template per_list<double>(1),
+        source.template per_list<double>(2), constant<M, double>(0), constant<M, double>(0)};
+  }
+  template <class To, class From, class OnNumber>
+  JAGREDUCE_INLINE static Context<To> map_context(const From& c, OnNumber number) {
+    return {number(c.ddof_), number(c.gradient_), number(c.output_), number(c.mean_x_),
+        number(c.total_)};
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void defaults(const Sink& sink) {
+    sink.put(0, constant<M, double>(0));
+  }
+};
+
+struct weighted_std_gradient_weights_float64_pass0 : weighted_std_gradient_weights_float64_base {
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 2, .pass = 0,
+      .passes = 2, .is_tuned = true, .converts = true, .has_per_list = true,
+      .shortcut = Shortcut::kNone, .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, double> x_;
+    Of<M, double> w_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, double>(0), constant<M, double>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
+    return {multiply(x.at[0], x.at[1]), x.at[1]};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
+    return {add(a.x_, b.x_), add(a.w_, b.w_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.x_), number(a.w_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.x_, b.x_), select(which, a.w_, b.w_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t>, const Context<M>& c) {
+    const auto weight_ = select(equal(constant<M, double>(0), a.w_), constant<M, double>(1), a.w_);
+    Context<M> next = c;
+    next.mean_x_ = divide(a.x_, weight_);
+    next.total_ = a.w_;
+    return next;
+  }
+};
+
+struct weighted_std_gradient_weights_float64 : weighted_std_gradient_weights_float64_base {
+  using Earlier = weighted_std_gradient_weights_float64_pass0;
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 2, .pass = 1, .passes = 2,
+      .is_tuned = true, .converts = true, .has_per_list = true, .acc_is_result = true,
+      .shortcut = Shortcut::kNone, .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, double> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, double>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>& c) {
+    const auto dx_ = subtract(x.at[0], c.mean_x_);
+    const auto freedom_ = subtract(c.total_, c.ddof_);
+    const auto differ_ = less(multiply(constant<M, double>(1e-14), absolute(c.mean_x_)), c.output_);
+    const auto factor_ = divide(c.gradient_, select(differ_, multiply(freedom_, c.output_),
+        constant<M, double>(1)));
+    return {select(differ_, divide(multiply(factor_,
+        subtract(multiply(dx_, dx_), multiply(c.output_, c.output_))), constant<M, double>(2)),
+        constant<M, double>(0))};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>&, const Acc<M>& b, const Context<M>&) {
+    return {b.value_};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, double> finish(const Acc<M>& a, Of<M, int64_t>, const Context<M>&) {
+    return a.value_;
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void extras(const Acc<M>&, Of<M, int64_t> count, const Context<M>&,
+      const Sink& sink) {
+    if (sink.wants(kEmptyMask)) sink.put(kEmptyMask,
+        cast<M, bool>(equal(constant<M, int64_t>(0), count)));
+    if (sink.wants(kNullMask)) sink.put(kNullMask, constant<M, bool>(0));
+  }
+};
+
 struct weighted_sum_int32_int32_base {
   using Value = int32_t;
   using Result = int32_t;
@@ -1095,6 +1597,514 @@ struct weighted_sum_complex128 : weighted_sum_complex128_base {
   template <class M>
   JAGREDUCE_INLINE static Of<M, Complex<double>> finish(const Acc<M>& a, Of<M, int64_t>,
       const Context<M>&) {
+    return a.value_;
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void extras(const Acc<M>&, Of<M, int64_t> count, const Context<M>&,
+      const Sink& sink) {
+    if (sink.wants(kEmptyMask)) sink.put(kEmptyMask,
+        cast<M, bool>(equal(constant<M, int64_t>(0), count)));
+    if (sink.wants(kNullMask)) sink.put(kNullMask, constant<M, bool>(0));
+  }
+};
+
+struct weighted_var_gradient_x_float32_base {
+  using Value = double;
+  using Result = float;
+  template <class M>
+  using Inputs = Array<Of<M, Value>, 2>;
+  template <class M>
+  struct Context {
+    Of<M, double> ddof_;
+    Of<M, float> gradient_;
+    Of<M, double> mean_x_;
+    Of<M, double> total_;
+  };
+  template <class M, class Source>
+  JAGREDUCE_INLINE static Context<M> context(const Source& source) {
+    return {source.template number<double>(0), source.template per_list<float>(1),
+        constant<M, double>(0), constant<M, double>(0)};
+  }
+  template <class To, class From, class OnNumber>
+  JAGREDUCE_INLINE static Context<To> map_context(const From& c, OnNumber number) {
+    return {number(c.ddof_), number(c.gradient_), number(c.mean_x_), number(c.total_)};
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void defaults(const Sink& sink) {
+    sink.put(0, constant<M, double>(0));
+  }
+};
+
+struct weighted_var_gradient_x_float32_pass0 : weighted_var_gradient_x_float32_base {
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 2, .pass = 0,
+      .passes = 2, .is_tuned = true, .converts = true, .has_per_list = true,
+      .shortcut = Shortcut::kNone, .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, double> x_;
+    Of<M, double> w_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, double>(0), constant<M, double>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
+    return {multiply(x.at[0], x.at[1]), x.at[1]};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
+    return {add(a.x_, b.x_), add(a.w_, b.w_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.x_), number(a.w_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.x_, b.x_), select(which, a.w_, b.w_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t>, const Context<M>& c) {
+    const auto weight_ = select(equal(constant<M, double>(0), a.w_), constant<M, double>(1), a.w_);
+    Context<M> next = c;
+    next.mean_x_ = divide(a.x_, weight_);
+    next.total_ = a.w_;
+    return next;
+  }
+};
+
+struct weighted_var_gradient_x_float32 : weighted_var_gradient_x_float32_base {
+  using Earlier = weighted_var_gradient_x_float32_pass0;
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 2, .pass = 1, .passes = 2,
+      .is_tuned = true, .converts = true, .has_per_list = true, .acc_is_result = true,
+      .shortcut = Shortcut::kNone, .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, float> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, float>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>& c) {
+    const auto dx_ = subtract(x.at[0], c.mean_x_);
+    const auto freedom_ = subtract(c.total_, c.ddof_);
+    const auto defined_ = both(invert(equal(constant<M, double>(0), c.total_)),
+        less(constant<M, double>(0), freedom_));
+    const auto factor_ = divide(cast<M, double>(c.gradient_),
+        select(defined_, freedom_, constant<M, double>(1)));
+    return {cast<M, float>(select(defined_, multiply(factor_,
+        multiply(dx_, multiply(x.at[1], constant<M, double>(2)))), constant<M, double>(0)))};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>&, const Acc<M>& b, const Context<M>&) {
+    return {b.value_};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, float> finish(const Acc<M>& a, Of<M, int64_t>, const Context<M>&) {
+    return a.value_;
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void extras(const Acc<M>&, Of<M, int64_t> count, const Context<M>&,
+      const Sink& sink) {
+    if (sink.wants(kEmptyMask)) sink.put(kEmptyMask,
+        cast<M, bool>(equal(constant<M, int64_t>(0), count)));
+    if (sink.wants(kNullMask)) sink.put(kNullMask, constant<M, bool>(0));
+  }
+};
+
+struct weighted_var_gradient_weights_float32_base {
+  using Value = double;
+  using Result = float;
+  template <class M>
+  using Inputs = Array<Of<M, Value>, 2>;
+  template <class M>
+  struct Context {
+    Of<M, double> ddof_;
+    Of<M, float> gradient_;
+    Of<M, float> output_;
+    Of<M, double> mean_x_;
+    Of<M, double> total_;
+  };
+  template <class M, class Source>
+  JAGREDUCE_INLINE static Context<M> context(const Source& source) {
+    return {source.template number<double>(0), source.template per_list<float>(1),
+        source.template per_list<float>(2), constant<M, double>(0), constant<M, double>(0)};
+  }
+  template <class To, class From, class OnNumber>
+  JAGREDUCE_INLINE static Context<To> map_context(const From& c, OnNumber number) {
+    return {number(c.ddof_), number(c.gradient_), number(c.output_), number(c.mean_x_),
+        number(c.total_)};
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void defaults(const Sink& sink) {
+    sink.put(0, constant<M, double>(0));
+  }
+};
+
+struct weighted_var_gradient_weights_float32_pass0 : weighted_var_gradient_weights_float32_base {
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 2, .pass = 0,
+      .passes = 2, .is_tuned = true, .converts = true, .has_per_list = true,
+      .shortcut = Shortcut::kNone, .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, double> x_;
+    Of<M, double> w_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, double>(0), constant<M, double>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
+    return {multiply(x.at[0], x.at[1]), x.at[1]};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
+    return {add(a.x_, b.x_), add(a.w_, b.w_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.x_), number(a.w_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.x_, b.x_), select(which, a.w_, b.w_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t>, const Context<M>& c) {
+    const auto weight_ = select(equal(constant<M, double>(0), a.w_), constant<M, double>(1), a.w_);
+    Context<M> next = c;
+    next.mean_x_ = divide(a.x_, weight_);
+    next.total_ = a.w_;
+    return next;
+  }
+};
+
+struct weighted_var_gradient_weights_float32 : weighted_var_gradient_weights_float32_base {
+  using Earlier = weighted_var_gradient_weights_float32_pass0;
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 2, .pass = 1, .passes = 2,
+      .is_tuned = true, .converts = true, .has_per_list = true, .acc_is_result = true,
+      .shortcut = Shortcut::kNone, .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, float> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, float>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>& c) {
+    const auto dx_ = subtract(x.at[0], c.mean_x_);
+    const auto freedom_ = subtract(c.total_, c.ddof_);
+    const auto defined_ = both(invert(equal(constant<M, double>(0), c.total_)),
+        less(constant<M, double>(0), freedom_));
+    const auto s_ = cast<M, double>(c.output_);
+    const auto factor_ = divide(cast<M, double>(c.gradient_),
+        select(defined_, freedom_, constant<M, double>(1)));
+    return {cast<M, float>(select(defined_, multiply(factor_, subtract(multiply(dx_, dx_), s_)),
+        constant<M, double>(0)))};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>&, const Acc<M>& b, const Context<M>&) {
+    return {b.value_};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, float> finish(const Acc<M>& a, Of<M, int64_t>, const Context<M>&) {
+    return a.value_;
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void extras(const Acc<M>&, Of<M, int64_t> count, const Context<M>&,
+      const Sink& sink) {
+    if (sink.wants(kEmptyMask)) sink.put(kEmptyMask,
+        cast<M, bool>(equal(constant<M, int64_t>(0), count)));
+    if (sink.wants(kNullMask)) sink.put(kNullMask, constant<M, bool>(0));
+  }
+};
+
+struct weighted_std_gradient_x_float32_base {
+  using Value = double;
+  using Result = float;
+  template <class M>
+  using Inputs = Array<Of<M, Value>, 2>;
+  template <class M>
+  struct Context {
+    Of<M, double> ddof_;
+    Of<M, float> gradient_;
+    Of<M, float> output_;
+    Of<M, double> mean_x_;
+    Of<M, double> total_;
+  };
+  template <class M, class Source>
+  JAGREDUCE_INLINE static Context<M> context(const Source& source) {
+    return {source.template number<double>(0), source.template per_list<float>(1),
+        source.template per_list<float>(2), constant<M, double>(0), constant<M, double>(0)};
+  }
+  template <class To, class From, class OnNumber>
+  JAGREDUCE_INLINE static Context<To> map_context(const From& c, OnNumber number) {
+    return {number(c.ddof_), number(c.gradient_), number(c.output_), number(c.mean_x_),
+        number(c.total_)};
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void defaults(const Sink& sink) {
+    sink.put(0, constant<M, double>(0));
+  }
+};
+
+struct weighted_std_gradient_x_float32_pass0 : weighted_std_gradient_x_float32_base {
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 2, .pass = 0,
+      .passes = 2, .is_tuned = true, .converts = true, .has_per_list = true,
+      .shortcut = Shortcut::kNone, .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, double> x_;
+    Of<M, double> w_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, double>(0), constant<M, double>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
+    return {multiply(x.at[0], x.at[1]), x.at[1]};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
+    return {add(a.x_, b.x_), add(a.w_, b.w_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.x_), number(a.w_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.x_, b.x_), select(which, a.w_, b.w_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t>, const Context<M>& c) {
+    const auto weight_ = select(equal(constant<M, double>(0), a.w_), constant<M, double>(1), a.w_);
+    Context<M> next = c;
+    next.mean_x_ = divide(a.x_, weight_);
+    next.total_ = a.w_;
+    return next;
+  }
+};
+
+struct weighted_std_gradient_x_float32 : weighted_std_gradient_x_float32_base {
+  using Earlier = weighted_std_gradient_x_float32_pass0;
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 2, .pass = 1, .passes = 2,
+      .is_tuned = true, .converts = true, .has_per_list = true, .acc_is_result = true,
+      .shortcut = Shortcut::kNone, .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, float> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, float>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>& c) {
+    const auto dx_ = subtract(x.at[0], c.mean_x_);
+    const auto freedom_ = subtract(c.total_, c.ddof_);
+    const auto s_ = cast<M, double>(c.output_);
+    const auto differ_ = less(multiply(constant<M, double>(1e-14), absolute(c.mean_x_)), s_);
+    const auto factor_ = divide(cast<M, double>(c.gradient_),
+        select(differ_, multiply(freedom_, s_), constant<M, double>(1)));
+    return {cast<M, float>(select(differ_, multiply(factor_, multiply(x.at[1], dx_)),
+        constant<M, double>(0)))};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>&, const Acc<M>& b, const Context<M>&) {
+    return {b.value_};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, float> finish(const Acc<M>& a, Of<M, int64_t>, const Context<M>&) {
+    return a.value_;
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void extras(const Acc<M>&, Of<M, int64_t> count, const Context<M>&,
+      const Sink& sink) {
+    if (sink.wants(kEmptyMask)) sink.put(kEmptyMask,
+        cast<M, bool>(equal(constant<M, int64_t>(0), count)));
+    if (sink.wants(kNullMask)) sink.put(kNullMask, constant<M, bool>(0));
+  }
+};
+
+struct weighted_std_gradient_weights_float32_base {
+  using Value = double;
+  using Result = float;
+  template <class M>
+  using Inputs = Array<Of<M, Value>, 2>;
+  template <class M>
+  struct Context {
+    Of<M, double> ddof_;
+    Of<M, float> gradient_;
+    Of<M, float> output_;
+    Of<M, double> mean_x_;
+    Of<M, double> total_;
+  };
+  template <class M, class Source>
+  JAGREDUCE_INLINE static Context<M> context(const Source& source) {
+    return {source.template number<double>(0), source.template per_list<float>(1),
+        source.template per_list<float>(2), constant<M, double>(0), constant<M, double>(0)};
+  }
+  template <class To, class From, class OnNumber>
+  JAGREDUCE_INLINE static Context<To> map_context(const From& c, OnNumber number) {
+    return {number(c.ddof_), number(c.gradient_), number(c.output_), number(c.mean_x_),
+        number(c.total_)};
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void defaults(const Sink& sink) {
+    sink.put(0, constant<M, double>(0));
+  }
+};
+
+struct weighted_std_gradient_weights_float32_pass0 : weighted_std_gradient_weights_float32_base {
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 2, .pass = 0,
+      .passes = 2, .is_tuned = true, .converts = true, .has_per_list = true,
+      .shortcut = Shortcut::kNone, .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, double> x_;
+    Of<M, double> w_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, double>(0), constant<M, double>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
+    return {multiply(x.at[0], x.at[1]), x.at[1]};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
+    return {add(a.x_, b.x_), add(a.w_, b.w_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.x_), number(a.w_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.x_, b.x_), select(which, a.w_, b.w_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t>, const Context<M>& c) {
+    const auto weight_ = select(equal(constant<M, double>(0), a.w_), constant<M, double>(1), a.w_);
+    Context<M> next = c;
+    next.mean_x_ = divide(a.x_, weight_);
+    next.total_ = a.w_;
+    return next;
+  }
+};
+
+struct weighted_std_gradient_weights_float32 : weighted_std_gradient_weights_float32_base {
+  using Earlier = weighted_std_gradient_weights_float32_pass0;
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 2, .pass = 1, .passes = 2,
+      .is_tuned = true, .converts = true, .has_per_list = true, .acc_is_result = true,
+      .shortcut = Shortcut::kNone, .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, float> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, float>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>& c) {
+    const auto dx_ = subtract(x.at[0], c.mean_x_);
+    const auto freedom_ = subtract(c.total_, c.ddof_);
+    const auto s_ = cast<M, double>(c.output_);
+    const auto differ_ = less(multiply(constant<M, double>(1e-14), absolute(c.mean_x_)), s_);
+    const auto factor_ = divide(cast<M, double>(c.gradient_),
+        select(differ_, multiply(freedom_, s_), constant<M, double>(1)));
+    return {cast<M, float>(select(differ_, divide(multiply(factor_,
+        subtract(multiply(dx_, dx_), multiply(s_, s_))), constant<M, double>(2)),
+        constant<M, double>(0)))};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>&, const Acc<M>& b, const Context<M>&) {
+    return {b.value_};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, float> finish(const Acc<M>& a, Of<M, int64_t>, const Context<M>&) {
     return a.value_;
   }
   template <class M, class Sink>

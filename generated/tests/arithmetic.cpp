@@ -124,5 +124,9 @@ JAGREDUCE_KERNEL_TESTS(prod_complex64, testing::built_in("prod", JAGREDUCE_COMPL
     JAGREDUCE_COMPLEX64, JAGREDUCE_NAN_SKIP), kSameBits, prod_complex64)
 JAGREDUCE_KERNEL_TESTS(prod_complex128, testing::built_in("prod", JAGREDUCE_COMPLEX128,
     JAGREDUCE_COMPLEX128, JAGREDUCE_NAN_SKIP), kSameBits, prod_complex128)
+JAGREDUCE_KERNEL_TESTS(prod_gradient_x_float32, testing::built_in("prod_gradient_x",
+    JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32, JAGREDUCE_NAN_SKIP), kSameBits, prod_gradient_x_float32)
+JAGREDUCE_KERNEL_TESTS(prod_gradient_x_float64, testing::built_in("prod_gradient_x",
+    JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, prod_gradient_x_float64)
 
 }  // namespace jagreduce::detail::scalar::built_in

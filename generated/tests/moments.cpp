@@ -147,5 +147,13 @@ JAGREDUCE_KERNEL_TESTS(std_float32, testing::built_in("std", JAGREDUCE_FLOAT32, 
     JAGREDUCE_NAN_SKIP), kSameBits, std_float32)
 JAGREDUCE_KERNEL_TESTS(std_float64, testing::built_in("std", JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64,
     JAGREDUCE_NAN_SKIP), kSameBits, std_float64)
+JAGREDUCE_KERNEL_TESTS(var_gradient_x_float32, testing::built_in("var_gradient_x",
+    JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32, JAGREDUCE_NAN_SKIP), kSameBits, var_gradient_x_float32)
+JAGREDUCE_KERNEL_TESTS(var_gradient_x_float64, testing::built_in("var_gradient_x",
+    JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, var_gradient_x_float64)
+JAGREDUCE_KERNEL_TESTS(std_gradient_x_float32, testing::built_in("std_gradient_x",
+    JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32, JAGREDUCE_NAN_SKIP), kSameBits, std_gradient_x_float32)
+JAGREDUCE_KERNEL_TESTS(std_gradient_x_float64, testing::built_in("std_gradient_x",
+    JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, std_gradient_x_float64)
 
 }  // namespace jagreduce::detail::scalar::built_in

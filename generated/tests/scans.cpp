@@ -224,5 +224,11 @@ JAGREDUCE_ALGORITHM_TESTS(broadcast_complex64, testing::built_in("broadcast", JA
     JAGREDUCE_COMPLEX64, JAGREDUCE_NAN_SKIP))
 JAGREDUCE_ALGORITHM_TESTS(broadcast_complex128, testing::built_in("broadcast", JAGREDUCE_COMPLEX128,
     JAGREDUCE_COMPLEX128, JAGREDUCE_NAN_SKIP))
+JAGREDUCE_KERNEL_TESTS(softmax_gradient_x_float32,
+    testing::built_in("softmax_gradient_x", JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32,
+    JAGREDUCE_NAN_SKIP), kSameBits, softmax_gradient_x_float32)
+JAGREDUCE_KERNEL_TESTS(softmax_gradient_x_float64,
+    testing::built_in("softmax_gradient_x", JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, softmax_gradient_x_float64)
 
 }  // namespace jagreduce::detail::scalar::built_in

@@ -70,5 +70,11 @@ JAGREDUCE_KERNEL_TESTS(logsumexp_float32, testing::built_in("logsumexp", JAGREDU
     JAGREDUCE_FLOAT32, JAGREDUCE_NAN_SKIP), kSameBits, logsumexp_float32)
 JAGREDUCE_KERNEL_TESTS(logsumexp_float64, testing::built_in("logsumexp", JAGREDUCE_FLOAT64,
     JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, logsumexp_float64)
+JAGREDUCE_KERNEL_TESTS(logsumexp_gradient_x_float32,
+    testing::built_in("logsumexp_gradient_x", JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32,
+    JAGREDUCE_NAN_SKIP), kSameBits, logsumexp_gradient_x_float32)
+JAGREDUCE_KERNEL_TESTS(logsumexp_gradient_x_float64,
+    testing::built_in("logsumexp_gradient_x", JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, logsumexp_gradient_x_float64)
 
 }  // namespace jagreduce::detail::scalar::built_in

@@ -186,5 +186,29 @@ JAGREDUCE_KERNEL_TESTS(weighted_corr_float32, testing::built_in("weighted_corr",
     JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, weighted_corr_float64)
 JAGREDUCE_KERNEL_TESTS(weighted_corr_float64, testing::built_in("weighted_corr", JAGREDUCE_FLOAT64,
     JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, weighted_corr_float64)
+JAGREDUCE_KERNEL_TESTS(weighted_var_gradient_x_float32,
+    testing::built_in("weighted_var_gradient_x", JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32,
+    JAGREDUCE_NAN_SKIP), kSameBits, weighted_var_gradient_x_float32)
+JAGREDUCE_KERNEL_TESTS(weighted_var_gradient_x_float64,
+    testing::built_in("weighted_var_gradient_x", JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, weighted_var_gradient_x_float64)
+JAGREDUCE_KERNEL_TESTS(weighted_var_gradient_weights_float32,
+    testing::built_in("weighted_var_gradient_weights", JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32,
+    JAGREDUCE_NAN_SKIP), kSameBits, weighted_var_gradient_weights_float32)
+JAGREDUCE_KERNEL_TESTS(weighted_var_gradient_weights_float64,
+    testing::built_in("weighted_var_gradient_weights", JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, weighted_var_gradient_weights_float64)
+JAGREDUCE_KERNEL_TESTS(weighted_std_gradient_x_float32,
+    testing::built_in("weighted_std_gradient_x", JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32,
+    JAGREDUCE_NAN_SKIP), kSameBits, weighted_std_gradient_x_float32)
+JAGREDUCE_KERNEL_TESTS(weighted_std_gradient_x_float64,
+    testing::built_in("weighted_std_gradient_x", JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, weighted_std_gradient_x_float64)
+JAGREDUCE_KERNEL_TESTS(weighted_std_gradient_weights_float32,
+    testing::built_in("weighted_std_gradient_weights", JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32,
+    JAGREDUCE_NAN_SKIP), kSameBits, weighted_std_gradient_weights_float32)
+JAGREDUCE_KERNEL_TESTS(weighted_std_gradient_weights_float64,
+    testing::built_in("weighted_std_gradient_weights", JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64,
+    JAGREDUCE_NAN_SKIP), kSameBits, weighted_std_gradient_weights_float64)
 
 }  // namespace jagreduce::detail::scalar::built_in

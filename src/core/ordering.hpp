@@ -95,9 +95,10 @@ struct QuantilePlace {
   JAGREDUCE_INLINE double between(double low, double high) const {
     const double gap = high - low;
     if (!(gap < scalar::infinity())) return low == high ? low : low * (1 - weight) + high * weight;
-    const bool is_upper = weight >= 0.5;
+    const int upper = weight >= 0.5 ? 1 : 0;
+    const double ends[] = {low, high};  // a branch here would be mispredicted
     // Adding zero gives both zeros one sign, whichever of them a search has come upon.
-    return (is_upper ? high : low) + gap * (is_upper ? weight - 1 : weight) + 0.0;
+    return ends[upper] + gap * (weight - upper) + 0.0;
   }
 };
 

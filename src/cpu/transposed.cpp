@@ -1,5 +1,6 @@
 #include "cpu/transposed.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <cstring>
 
@@ -10,29 +11,41 @@
 namespace jagreduce::detail::cpu {
 namespace {
 
+// A matrix in memory. Its steps count elements.
+template <class Byte>
+struct Matrix {
+  Byte* data;
+  int64_t row_step;
+  int64_t column_step;
+};
+
 template <int kSize>
-void copy_strided(const char* from, int64_t from_step, char* to, int64_t to_step, int64_t count) {
+void copy_elements(Matrix<const char> from, Matrix<char> to, int64_t rows, int64_t columns) {
+  // The inner loop is the long one, and the lines that it touches stay in the cache for the next.
+  constexpr int64_t kRowsAtOnce = 64;
+  for (int64_t first = 0; first < rows; first += kRowsAtOnce) {
+    for (int64_t column = 0; column < columns; ++column) {
 #pragma GCC unroll 4
-  for (int64_t i = 0; i < count; ++i)
-    std::memcpy(to + i * to_step * kSize, from + i * from_step * kSize, kSize);
+      for (int64_t row = first; row < lesser(first + kRowsAtOnce, rows); ++row) {
+        std::memcpy(to.data + (row * to.row_step + column * to.column_step) * kSize,
+                    from.data + (row * from.row_step + column * from.column_step) * kSize, kSize);
+      }
+    }
+  }
 }
 
-// Steps count elements.
-void copy_strided(int size, const void* from, int64_t from_step, void* to, int64_t to_step,
-                  int64_t count) {
+void copy_matrix(int size, Matrix<const char> from, Matrix<char> to, int64_t rows,
+                 int64_t columns) {
   const auto copy_if_of = [&]<int... kSizes>(std::integer_sequence<int, kSizes...>) {
-    ((size == kSizes ? copy_strided<kSizes>(static_cast<const char*>(from), from_step,
-                                            static_cast<char*>(to), to_step, count)
-                     : void()),
-     ...);
+    ((size == kSizes ? copy_elements<kSizes>(from, to, rows, columns) : void()), ...);
   };
   copy_if_of(std::integer_sequence<int, 1, 2, 4, 8, 16>());
 }
 
-// Whole lists, as a flat job for one column after another.
+// Some whole lists. A few of their columns at a time are laid end to end, as one flat job.
 class Block {
  public:
-  explicit Block(const Job& job) : job_(job), flat_(job) {
+  Block(const Job& job, const Target& target) : job_(job), target_(target), flat_(job) {
     Args& args = flat_.args;
     args.gather.data = nullptr;
     args.columns = 1;
@@ -44,9 +57,24 @@ class Block {
     }
   }
 
-  // Takes lists from `first_list` on, and returns how many. That is none if the first is bad.
-  int64_t take(int64_t first_list, int64_t last_list) {
+  // Runs lists from `first_list` on, and returns how many. That is none if the first is bad.
+  int64_t run(int64_t first_list, int64_t last_list) {
+    take(first_list, last_list);
+    const int64_t columns = job_.args.columns;
+    for (column_ = 0; rows_ > 0 && column_ < columns; column_ += width_) {
+      width_ = lesser<int64_t>(tuning::kTransposedColumns, columns - column_);
+      stage_inputs();
+      stage_parameters();
+      run_columns();
+    }
+    return lists_;
+  }
+
+ private:
+  // Also makes the index and the mask of as many columns as a flat job can have.
+  void take(int64_t first_list, int64_t last_list) {
     const Index& index = job_.index;
+    const int64_t width = lesser<int64_t>(tuning::kTransposedColumns, job_.args.columns);
     first_list_ = first_list;
     first_value_ = index.at(first_list);
     offsets_.assign(1, 0);
@@ -54,87 +82,107 @@ class Block {
       const Span span = index.span_of(list);
       if (!index.is_list(span.start, span.stop)) break;
       const int64_t count = span.stop - first_value_;
-      if (list > first_list && greater(count, list - first_list) > tuning::kTransposedRows) break;
+      if (list > first_list &&
+          greater(count, list - first_list) * width > tuning::kTransposedValues)
+        break;
       offsets_.push_back(count);
     }
-    const int64_t count = flat_.args.value_count = offsets_.back();
-    flat_.index = {offsets_.data(), nullptr,           std::ssize(offsets_) - 1,
-                   count,           JAGREDUCE_OFFSETS, JAGREDUCE_INT64};
-    rows_.resize(count);
-    present_.resize(count);
-    bool lacks_any = false;
-    for (int64_t i = 0; i < count; ++i) {
-      const int64_t row = job_.args.row_of(first_value_ + i);
-      rows_[i] = greater<int64_t>(row, 0);
-      present_[i] = row >= 0 ? 1 : 0;
-      lacks_any |= row < 0;
-    }
-    flat_.args.where = {lacks_any ? present_.data() : nullptr, 0, false};
-    return flat_.index.lists;
+    rows_ = offsets_.back();
+    lists_ = std::ssize(offsets_) - 1;
+    offsets_.resize(lists_ * width + 1);
+    for (int64_t k = lists_ + 1; k < std::ssize(offsets_); ++k)
+      offsets_[k] = offsets_[k - lists_] + rows_;
+
+    if (job_.args.where.data == nullptr && job_.args.gather.data == nullptr) return;
+    present_.resize(rows_ * width);
+    for (int64_t i = 0; i < rows_; ++i)
+      present_[i] = job_.args.row_of(first_value_ + i) >= 0 ? 1 : 0;
+    for (int64_t k = 1; k < width; ++k)
+      std::copy_n(present_.begin(), rows_, present_.begin() + k * rows_);
+    flat_.args.where = {present_.data(), 0, false};
   }
 
-  [[nodiscard]] int64_t values() const { return flat_.index.values; }
-
-  void run(const Target& target, int64_t column) {
-    stage_inputs(column);
-    stage_parameters(column);
-    for (int k = 0; k <= kNullMask; ++k) {
-      if (job_.args.outputs[k] == nullptr) continue;
-      outputs_[k].resize(values() * job_.output_size(k));
-      flat_.args.outputs[k] = outputs_[k].data();
-    }
-    reduce_in_order(flat_, target, 1);
-    flat_.for_each_global_positions([&](int64_t* positions) {
-      for (int64_t i = 0; i < values(); ++i)
-        positions[i] = shifted_position(positions[i], first_value_);
-    });
-    const int64_t columns = job_.args.columns;
-    for (int k = 0; k <= kNullMask; ++k) {
-      auto* out = static_cast<char*>(job_.args.outputs[k]);
-      if (out == nullptr) continue;
-      const int size = job_.output_size(k);
-      copy_strided(size, outputs_[k].data(), 1, out + (first_value_ * columns + column) * size,
-                   columns, values());
-    }
-  }
-
- private:
-  // Missing values are read from row 0, which exists unless all are missing.
-  void stage_inputs(int64_t column) {
+  void stage_inputs() {
+    const Args& args = job_.args;
     const int size = facts(job_.kernel->op->dtype).size;
     for (int k = 0; k < job_.kernel->op->inputs; ++k) {
-      inputs_[k].resize(values() * size);
+      inputs_[k].resize(rows_ * width_ * size);
       flat_.args.inputs[k] = inputs_[k].data();
-      for (int64_t at = 0; job_.args.gather.rows > 0 && at < values(); at += kChunk) {
-        int64_t elements[kChunk];
-        const int count = static_cast<int>(lesser<int64_t>(kChunk, values() - at));
-        for (int i = 0; i < count; ++i)
-          elements[i] = job_.args.element_of(k, rows_[at + i], column);
-        stage_elements(job_, k, elements, count, &inputs_[k][at * size]);
+      if (args.needs_staging()) {
+        stage_by_elements(k, size);
+        continue;
+      }
+      const char* first = static_cast<const char*>(args.inputs[k]) +
+                          args.element_of(k, first_value_, column_) * size;
+      copy_matrix(size, {first, args.strides[k], args.has_columns(k) ? 1 : 0},
+                  {inputs_[k].data(), 1, rows_}, rows_, width_);
+    }
+  }
+
+  // Missing values are read from row 0, which exists unless all are missing.
+  void stage_by_elements(int k, int size) {
+    const Args& args = job_.args;
+    for (int64_t at = 0; args.gather.rows > 0 && at < rows_; at += kChunk) {
+      int64_t elements[kChunk];
+      const int count = static_cast<int>(lesser<int64_t>(kChunk, rows_ - at));
+      for (int i = 0; i < count; ++i)
+        elements[i] =
+            args.element_of(k, greater<int64_t>(args.row_of(first_value_ + at + i), 0), column_);
+      for (int64_t column = 0; column < width_; ++column) {
+        stage_elements(job_, k, elements, count, &inputs_[k][(column * rows_ + at) * size]);
+        for (int i = 0; args.has_columns(k) && i < count; ++i) ++elements[i];
       }
     }
   }
 
-  void stage_parameters(int64_t column) {
+  void stage_parameters() {
     const auto slots = parameters_of(job_.kernel->info);
     const int64_t columns = job_.args.columns;
     for (size_t k = 0; k < slots.size(); ++k) {
       if (slots[k].kind != JAGREDUCE_PER_LIST) continue;
       const int size = facts(slots[k].dtype).size;
       const auto* all = static_cast<const char*>(job_.args.parameters[k].per_list);
-      parameters_[k].resize(flat_.index.lists * size);
-      copy_strided(size, all + (first_list_ * columns + column) * size, columns,
-                   parameters_[k].data(), 1, flat_.index.lists);
+      parameters_[k].resize(lists_ * width_ * size);
+      copy_matrix(size, {all + (first_list_ * columns + column_) * size, columns, 1},
+                  {parameters_[k].data(), 1, lists_}, lists_, width_);
       flat_.args.parameters[k].per_list = parameters_[k].data();
     }
   }
 
+  void run_columns() {
+    const int64_t count = flat_.args.value_count = rows_ * width_;
+    flat_.index = {offsets_.data(), nullptr,           lists_ * width_,
+                   count,           JAGREDUCE_OFFSETS, JAGREDUCE_INT64};
+    for (int k = 0; k <= kNullMask; ++k) {
+      if (job_.args.outputs[k] == nullptr) continue;
+      outputs_[k].resize(count * job_.output_size(k));
+      flat_.args.outputs[k] = outputs_[k].data();
+    }
+    reduce_in_order(flat_, target_, 1);
+    flat_.for_each_global_positions([&](int64_t* positions) {
+      for (int64_t i = 0; i < count; ++i)
+        positions[i] = shifted_position(positions[i], first_value_ - i / rows_ * rows_);
+    });
+    const int64_t columns = job_.args.columns;
+    for (int k = 0; k <= kNullMask; ++k) {
+      auto* out = static_cast<char*>(job_.args.outputs[k]);
+      if (out == nullptr) continue;
+      const int size = job_.output_size(k);
+      copy_matrix(size, {outputs_[k].data(), 1, rows_},
+                  {out + (first_value_ * columns + column_) * size, columns, 1}, rows_, width_);
+    }
+  }
+
   const Job& job_;
+  const Target& target_;
   Job flat_;
   int64_t first_list_ = 0;
   int64_t first_value_ = 0;
+  int64_t lists_ = 0;
+  int64_t rows_ = 0;
+  int64_t column_ = 0;  // the first of the flat job's
+  int64_t width_ = 0;
   std::vector<int64_t> offsets_;
-  std::vector<int64_t> rows_;
   std::vector<uint8_t> present_;
   std::array<std::vector<char>, kMostInputs> inputs_;
   std::array<std::vector<char>, kMostParameters> parameters_;
@@ -152,12 +200,10 @@ bool run_transposed(const Job& job, const Target& target, int requested_threads)
   if (cuts.empty()) return false;
   std::atomic<bool> valid = true;
   parallel_for(threads, shares, [&](int64_t k) {
-    Block block(job);
+    Block block(job, target);
     for (int64_t list = cuts[k].list; valid && list < cuts[k + 1].list;) {
-      const int64_t taken = block.take(list, cuts[k + 1].list);
+      const int64_t taken = block.run(list, cuts[k + 1].list);
       if (taken == 0) valid = false;
-      for (int64_t column = 0; block.values() > 0 && column < columns; ++column)
-        block.run(target, column);
       list += taken;
     }
   });

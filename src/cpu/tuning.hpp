@@ -59,16 +59,24 @@ inline constexpr int kMostCellsPerTask = 1 << 14;
 // second is for a batch with fewer values than lists.
 inline constexpr int kStepsOfScan = 6;
 inline constexpr int kStepsOfSparseScan = 2;
-// For results per value, rows are transposed in blocks of about this many. A cache line of each
-// input row and each output row then stays in the first-level cache from one column to the next.
-inline constexpr int kTransposedRows = 256;
+// For results per value, rows are transposed a cache line's columns at a time, in blocks that stay
+// in the first-level cache.
+inline constexpr int kTransposedColumns = 16;
+inline constexpr int kTransposedValues = 4096;
 // Lists up to this length are sorted together, each value against its neighbours on both sides.
 inline constexpr int kLongestByNeighbours = 8;
 // Counting takes the square of a list's length, over the keys that a vector holds. Up to here it
 // beats sorting, or selecting one rank.
 constexpr int longest_counted(int keys_per_vector, bool selects) {
-  return greater(keys_per_vector * (selects ? 10 : 24), kLanes);
+  return greater(keys_per_vector * (selects ? 6 : 16), kLanes);
 }
+// From this length on, keys of up to 32 bits are sorted faster by digits than by VQSort, which has
+// to compare 64 bits. From the second, three wide digits beat four narrow ones.
+inline constexpr int kFewestForDigits = 256;
+inline constexpr int kFewestForWideDigits = 4096;
+// Up to this k, top_k of a long list keeps the best so far in order, which takes up to k steps a
+// value.
+inline constexpr int kMostKeptWinners = 16;
 // The values of short lists that are sorted at a time.
 inline constexpr int kSortedValues = 2048;
 // Selecting one rank of a long list takes about this fraction of the time that sorting it does.

@@ -17,6 +17,18 @@ target_include_directories(_core PRIVATE ..)
 target_include_directories(_core SYSTEM PRIVATE ${JAGREDUCE_ARROW_INCLUDE_DIR})
 target_link_libraries(_core PRIVATE jagreduce ${CMAKE_DL_LIBS})
 
+# jagreduce.jax needs one header of XLA's, which jaxlib carries.
+execute_process(COMMAND ${Python_EXECUTABLE} -c "import jaxlib; print(jaxlib.__path__[0])"
+                OUTPUT_VARIABLE jaxlib OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+find_path(JAGREDUCE_XLA_INCLUDE_DIR xla/ffi/api/c_api.h HINTS ${jaxlib}/include)
+if(JAGREDUCE_XLA_INCLUDE_DIR)
+  target_sources(_core PRIVATE xla.cpp)
+  target_include_directories(_core SYSTEM PRIVATE ${JAGREDUCE_XLA_INCLUDE_DIR})
+  target_compile_definitions(_core PRIVATE JAGREDUCE_WITH_XLA)
+else()
+  message(WARNING "jaxlib was not found, so jagreduce.jax will not work.")
+endif()
+
 # The package can be imported from <build>/python.
 set(package ${PROJECT_BINARY_DIR}/python/jagreduce)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH "$ORIGIN")

@@ -12,6 +12,11 @@ namespace jagreduce::python {
 
 namespace nb = nanobind;
 
+struct Kernel {
+  const jagreduce_kernel* kernel;
+  [[nodiscard]] const jagreduce_kernel_info& info() const { return *jagreduce_describe(kernel); }
+};
+
 // An aligned array, kept alive. It is contiguous, except that rows may have gaps between them.
 struct View {
   void* data;
@@ -47,6 +52,7 @@ struct Chunks {
 void bind_views(nb::module_& module);
 void bind_arrow(nb::module_& module);
 void bind_driver(nb::module_& module);
+void bind_xla(nb::module_& module);
 
 // Throws the Python exception for a code of the C interface.
 [[noreturn]] void raise(int code, const char* message, int64_t position = -1, int64_t value = 0);

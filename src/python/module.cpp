@@ -18,11 +18,6 @@
 namespace jagreduce::python {
 namespace {
 
-struct Kernel {
-  const jagreduce_kernel* kernel;
-  [[nodiscard]] const jagreduce_kernel_info& info() const { return *jagreduce_describe(kernel); }
-};
-
 void check(int code, const jagreduce_error& error) {
   if (code != JAGREDUCE_OK) raise(code, error.message, error.position, error.value);
 }
@@ -46,6 +41,18 @@ nb::list slots_of(const Kernel& kernel) {
     slots.append(nb::make_tuple(slot.name, slot.kind, slot.dtype, slot.flags));
   }
   return slots;
+}
+
+// For each reduction of a user's table that has an extension, the name of that.
+nb::dict extensions_in(uintptr_t table) {
+  nb::dict extensions;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  const auto kernel_at = reinterpret_cast<jagreduce_kernel_table>(table);
+  for (int64_t k = 0; const jagreduce_kernel* kernel = kernel_at(k); ++k) {
+    const jagreduce_kernel_info& info = *jagreduce_describe(kernel);
+    if (info.extends != nullptr) extensions[info.extends] = info.reduction;
+  }
+  return extensions;
 }
 
 nb::list dtype_names() {
@@ -257,6 +264,7 @@ void bind_calls(nb::module_& module) {
               bool propagate) {
              new (self) Kernel(find_kernel(table, reduction, values, result, propagate ? 1 : 0));
            })
+      .def_prop_ro("name", [](const Kernel& kernel) { return kernel.info().name; })
       .def_prop_ro("slots", slots_of)
       .def_prop_ro("flags", [](const Kernel& kernel) { return kernel.info().flags; });
   nb::class_<Call>(module, "Call")
@@ -278,6 +286,7 @@ void bind_calls(nb::module_& module) {
       .def("run_on_cpu", &Call::run_on_cpu)
       .def("run_on_gpu", &Call::run_on_gpu);
   module.def("dtype_names", dtype_names);
+  module.def("extensions", extensions_in);
   module.def("promote", jagreduce_promote);
   module.def("doctor", doctor);
   module.def("version", jagreduce_version);
@@ -300,4 +309,7 @@ NB_MODULE(_core, module) {             // NOLINT(performance-unnecessary-value-p
   jagreduce::python::bind_arrow(module);
   jagreduce::python::bind_driver(module);
   jagreduce::python::bind_calls(module);
+#ifdef JAGREDUCE_WITH_XLA
+  jagreduce::python::bind_xla(module);
+#endif
 }

@@ -230,6 +230,8 @@ void check_layouts(Random& random, const jagreduce_kernel* kernel, int device,
   for (auto [layout, lengths] : cases) {
     if (layout.is_across && kernel->method != Method::kReduce) continue;
     if (detail::orders_lists(kernel->method)) layout.columns = 0;
+    if (detail::gives_per_value(kernel->method) && layout.columns > 4)
+      layout.columns += tuning::kTransposedColumns;
     if (kernel->method == Method::kBroadcast) layout.gathers = false;
     const IndexForm& form = kIndexForms[random() % kIndexForms.size()];
     const Flavour flavour = kFlavours[random() % (up_to_rounding ? 2 : kFlavours.size())];

@@ -1,6 +1,7 @@
 // Scans, and formulas for each value, in plain C++. Their lists lie end to end.
 #pragma once
 
+#include "cpu/loops/memory.hpp"
 #include "cpu/loops/portable.hpp"
 #include "cpu/tuning.hpp"
 
@@ -40,6 +41,15 @@ JAGREDUCE_INLINE bool scans_plainly(const Args& args) {
 }
 
 template <class Op>
+JAGREDUCE_INLINE void prefetch_scan(const Args& args, int64_t first, int count) {
+  constexpr int kSize = sizeof(typename Op::Result);
+  for (int64_t at = first; at < first + count; at += kCacheLine / kSize) {
+    prefetch(args.inputs[0], at * sizeof(typename Op::Value) + tuning::kPrefetchBytes);
+    prefetch(args.outputs[0], at * kSize + tuning::kPrefetchBytes);
+  }
+}
+
+template <class Op>
 JAGREDUCE_OUTLINE void scan_piece(const Args& args, const void* context, const Piece& piece,
                                   void* partial) {
   auto& carried = *static_cast<Partial<Op>*>(partial);
@@ -52,6 +62,7 @@ JAGREDUCE_OUTLINE void scan_piece(const Args& args, const void* context, const P
   };
   if (args.is_exclusive && piece.offset == 0) store(-1, {Op::identity(c), 0});
   if (scans_plainly<Op>(args)) {
+    prefetch_scan<Op>(args, piece.start, piece.length);
     auto* out = static_cast<typename Op::Result*>(args.outputs[0]) + start + shift;
     scan_values(ValueFold<Op, Positions64, AllPresent>{c, inputs_at<Op>(args, start), {}},
                 piece.offset, last, carried,
@@ -83,6 +94,7 @@ JAGREDUCE_OUTLINE void scan_in_rounds(const Args& call, const Batch& given) {
       if (length > 0) scan_list<Op>(call, given, k);
       continue;
     }
+    prefetch_scan<Op>(args, batch.base + batch.starts[k], 1);
     const auto c = context_of<Op, Positions64>(args, batch.first_list + k);
     const auto values = inputs_at<Op>(args, batch.base + batch.starts[k]);
     auto* out = static_cast<typename Op::Result*>(args.outputs[0]) + batch.base + batch.starts[k];

@@ -6,14 +6,19 @@ namespace jagreduce::detail::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+template <class T, class Key>
+HWY_NOINLINE void keys_of(const Ordering how, const Stored<T>* values, int64_t count,
+                          Key* HWY_RESTRICT keys) {
+  for (int64_t i = 0; i < count; ++i) keys[i] = key_of(static_cast<T>(values[i]), how);
+}
+
 // Returns how many keys stand for a NaN or a missing value.
 template <class Key>
 int64_t make_keys(const Ordering& given, const cpu::Loaded& loaded, Key* HWY_RESTRICT keys) {
   const Ordering how = given;
   const int64_t count = loaded.count;
   with_type_of_keys<Key>(how.dtype, [&]<class T>(T /*type*/) HWY_ATTR {
-    const auto* values = static_cast<const Stored<T>*>(loaded.values);
-    for (int64_t i = 0; i < count; ++i) keys[i] = key_of(static_cast<T>(values[i]), how);
+    keys_of<T>(given, static_cast<const Stored<T>*>(loaded.values), loaded.count, keys);
   });
   int64_t others = 0;
   if (const uint8_t* present = loaded.present; present != nullptr) {
@@ -39,6 +44,22 @@ HWY_INLINE hn::Vec<D> counted(D d, hn::Vec<D> counts, hn::Mask<D> mask) {
 #endif
 }
 
+// Memory that will be needed soon. It is requested a little at a time while the keys are counted,
+// because a burst of requests would stall.
+struct Ahead {
+  const char* values;
+  int value_size;
+  int count;
+  const char* results;
+  int result_size;
+
+  // Once for every eight keys, or more often.
+  HWY_INLINE void request(int key) const {
+    cpu::prefetch(values, (key + greater(count, tuning::kPrefetchBytes / 4)) * value_size);
+    cpu::prefetch(results, key * result_size + tuning::kPrefetchBytes);
+  }
+};
+
 // The keys of some lists that lie end to end, and then their order.
 template <class Key>
 struct CountedLists {
@@ -58,20 +79,29 @@ struct CountedLists {
   Key* firsts() { return first_room + kMargin; }  // for each key, where its list begins
 
   // `bounds` are the lists' offsets, from 0. No list is longer than `longest`.
-  void sort(const int32_t* bounds, int lists, int longest, const uint8_t* present) {
+  void sort(const int32_t* bounds, int lists, int longest, const uint8_t* present,
+            const Ahead ahead) {
     const int count = bounds[lists];
     std::fill_n(key_room, kMargin, 0);
     std::fill_n(keys() + count, kMargin, 0);
     mark_firsts(bounds, lists);
     const bool are_short = count <= lists * tuning::kLongestByNeighbours;
-    if (are_short && longest <= 3) count_neighbours<2>(count);
-    if (are_short && longest > 3) count_neighbours<tuning::kLongestByNeighbours - 1>(count);
+    if (are_short && longest <= 3) count_neighbours<2>(count, ahead);
+    if (are_short && longest > 3) count_neighbours<tuning::kLongestByNeighbours - 1>(count, ahead);
     const int done = are_short ? tuning::kLongestByNeighbours : 0;
     for (int k = 0; longest > done && k < lists; ++k) {
-      if (bounds[k + 1] - bounds[k] > done) count_list(bounds[k], bounds[k + 1]);
+      if (bounds[k + 1] - bounds[k] > done) count_list(bounds[k], bounds[k + 1], ahead);
     }
 
-    // Equal keys have the same place, and take the next ones in their own order.
+    // Equal keys have the same place, which lowers the sum of all places.
+    Key sum = 0;
+    for (int i = 0; i < count; ++i) sum += places[i];
+    if (sum == count * (count - 1) / 2) {
+#pragma GCC unroll 4
+      for (int i = 0; i < count; ++i) order[places[i]] = static_cast<uint16_t>(i);
+      return;
+    }
+    // They take the next places in their own order, and missing values after the others.
     for (int i = 0; i < count; ++i) cursors[i] = static_cast<uint16_t>(i);
     if (present == nullptr) {
 #pragma GCC unroll 4
@@ -91,7 +121,15 @@ struct CountedLists {
   HWY_INLINE void mark_firsts(const int32_t* bounds, int lists) {
     const hn::CappedTag<Key, tuning::kLongestByNeighbours> d;
     std::fill_n(first_room, kMargin, -1);
-    for (int k = 0; k < lists; ++k) {
+    // Where most lists are empty, it is quicker to mark the starts and then follow the keys.
+    const int count = bounds[lists];
+    if (count < lists) {
+      std::fill_n(firsts(), count, 0);
+#pragma GCC unroll 4
+      for (int k = 0; k < lists; ++k) firsts()[bounds[k]] = bounds[k];
+      for (int i = 1; i < count; ++i) firsts()[i] = greater(firsts()[i], firsts()[i - 1]);
+    }
+    for (int k = 0; count >= lists && k < lists; ++k) {
       const auto first = hn::Set(d, bounds[k]);
       int at = bounds[k];
       do {
@@ -104,9 +142,10 @@ struct CountedLists {
 
   // A vector takes neighbouring keys, whatever their lists, so no branch depends on a length.
   template <int kReach>
-  HWY_INLINE void count_neighbours(int count) {
+  HWY_INLINE void count_neighbours(int count, const Ahead& ahead) {
     const D d;
     for (int at = 0; at < count; at += kStep) {
+      for (int k = 0; k < kStep; k += 8) ahead.request(at + k);
       const auto key = hn::LoadU(d, keys() + at);
       const auto first = hn::LoadU(d, firsts() + at);
       auto place = first;
@@ -143,10 +182,13 @@ struct CountedLists {
     }
   }
 
-  HWY_INLINE void count_list(int start, int stop) {
+  HWY_INLINE void count_list(int start, int stop, const Ahead& ahead) {
+    for (int key = start; key < stop; key += 8) ahead.request(key);
     int at = start;
-    for (; stop - at > 2 * kStep; at += 4 * kStep) count_part<4>(start, stop, at);
-    if (at < stop) count_part<2>(start, stop, at);
+    for (; stop - at > 3 * kStep; at += 4 * kStep) count_part<4>(start, stop, at);
+    if (stop - at > 2 * kStep) return count_part<3>(start, stop, at);
+    if (stop - at > kStep) return count_part<2>(start, stop, at);
+    if (at < stop) count_part<1>(start, stop, at);
   }
 };
 

@@ -1,6 +1,7 @@
 // Sort, argsort, top_k, quantiles and n_unique: sends each list to the way that suits its length.
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "cpu/algorithms.hpp"
 #include "cpu/loops/memory.hpp"
@@ -20,6 +21,7 @@
 
 #include "cpu/order/counting-inl.hpp"
 #include "cpu/order/short_lists-inl.hpp"
+#include "cpu/order/long_keys-inl.hpp"
 #include "cpu/order/long_list-inl.hpp"
 // clang-format on
 

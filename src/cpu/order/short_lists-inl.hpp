@@ -4,26 +4,29 @@
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 
-// Writes the values in this order, and their masks, from result `first` on. source(i) says which
-// value goes to place i.
-template <class Key, class Source>
+template <class Word, class Place>
+HWY_INLINE void move_words(const char* from, const Place* order, int64_t count, char* to) {
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < count; ++i)
+    std::memcpy(to + i * sizeof(Word), from + order[i] * sizeof(Word), sizeof(Word));
+}
+
+// Writes the values in this order, and their masks, from result `first` on.
+template <class Key, class Place>
 HWY_INLINE void put_sorted(const Job& job, const cpu::Loaded& loaded, int64_t first,
-                           Source source) {
+                           const Place* order) {
   const Args& args = job.args;
   const int64_t count = loaded.count;
   const auto move = [&]<class Word>(Word /*type*/) HWY_ATTR {
-    const auto* from = static_cast<const char*>(loaded.values);
-    char* to = static_cast<char*>(args.outputs[0]) + first * sizeof(Word);
-#pragma GCC unroll 4
-    for (int64_t i = 0; i < count; ++i)
-      std::memcpy(to + i * sizeof(Word), from + source(i) * sizeof(Word), sizeof(Word));
+    move_words<Word>(static_cast<const char*>(loaded.values), order, loaded.count,
+                     static_cast<char*>(args.outputs[0]) + first * sizeof(Word));
   };
   if (job.ordering.method == Method::kArgsort) {
     // The caller has written the positions.
   } else if (args.rounded_outputs != 0 || job.ordering.dtype == JAGREDUCE_BOOL) {
     with_type_of_keys<Key>(job.ordering.dtype, [&]<class T>(T /*type*/) HWY_ATTR {
       for (int64_t i = 0; i < count; ++i)
-        OutputSink{args, first + i, 0}.put(0, read_as<T, T>(loaded.values, source(i)));
+        OutputSink{args, first + i, 0}.put(0, read_as<T, T>(loaded.values, order[i]));
     });
   } else if (job.output_size(0) == sizeof(Key)) {
     move(Key{});
@@ -33,7 +36,7 @@ HWY_INLINE void put_sorted(const Job& job, const cpu::Loaded& loaded, int64_t fi
     move(int8_t{});
   }
   for (int64_t i = 0; !args.has_plain_output && i < count; ++i) {
-    const bool is_missing = loaded.present != nullptr && loaded.present[source(i)] == 0;
+    const bool is_missing = loaded.present != nullptr && loaded.present[order[i]] == 0;
     put_masks(args, first + i, is_missing, is_missing);
   }
 }
@@ -49,10 +52,9 @@ class ShortLists {
     lists_ = last - first;
     load();
     has_others_ = make_keys(how_, loaded_, sorted_.keys()) > 0;
-    sorted_.sort(bounds_, lists_, batch_.longest, loaded_.present);
+    sorted_.sort(bounds_, lists_, batch_.longest, loaded_.present, ahead());
     if (how_.method == Method::kArgsort) put_positions();
-    if (gives_per_value(how_.method))
-      put_sorted<Key>(job_, loaded_, start_of(0), [&](int64_t i) { return sorted_.order[i]; });
+    if (gives_per_value(how_.method)) put_sorted<Key>(job_, loaded_, start_of(0), sorted_.order);
     if (how_.method == Method::kTopK) put_winners();
     if (how_.method == Method::kUnique) put_unique_counts();
     if (how_.method == Method::kQuantile)
@@ -64,15 +66,30 @@ class ShortLists {
   [[nodiscard]] int64_t list_at(int k) const { return batch_.first_list + first_ + k; }
   Key key_at(int place) { return sorted_.keys()[sorted_.order[place]]; }
 
+  void prefetch_results(int64_t first, int64_t count) const {
+    const int64_t size = job_.output_size(0);
+    for (int64_t at = 0; at < count * size; at += cpu::kCacheLine)
+      cpu::prefetch(job_.args.outputs[0], first * size + at + tuning::kPrefetchBytes);
+  }
+
+  // The next block's values, and this block's results if there is one for each value.
+  [[nodiscard]] Ahead ahead() const {
+    const int size = gives_per_value(how_.method) ? job_.output_size(0) : 0;
+    return {static_cast<const char*>(loaded_.values), facts(how_.dtype).size,
+            static_cast<int>(loaded_.count),
+            static_cast<const char*>(job_.args.outputs[0]) +
+                (loaded_.count > 0 ? start_of(0) * size : 0),
+            size};
+  }
+
   void load() {
     const int32_t* starts = batch_.starts + first_;
     const int32_t* stops = batch_.stops + first_;
     bounds_[0] = 0;
     if (batch_.contiguous) {
-      for (int k = 0; k < lists_; ++k) bounds_[k + 1] = stops[k] - starts[0];
+      for (int k = 0, lists = lists_, origin = starts[0]; k < lists; ++k)
+        bounds_[k + 1] = stops[k] - origin;
       loaded_ = cpu::load_run(job_, start_of(0), bounds_[lists_], values_, present_);
-      for (size_t at = 0; at < loaded_.count * sizeof(Key); at += cpu::kCacheLine)
-        cpu::prefetch(loaded_.values, at + tuning::kPrefetchBytes);
       return;
     }
     constexpr int kRound = 8;
@@ -120,10 +137,24 @@ class ShortLists {
     return end > bounds_[k] && key_at(bounds_[k]) == nan ? bounds_[k] : end;
   }
 
+  void put_plain_winners() {
+    const int64_t width = how_.width;
+    int64_t* HWY_RESTRICT out = static_cast<int64_t*>(job_.args.outputs[0]) + list_at(0) * width;
+    prefetch_results(list_at(0) * width, lists_ * width);
+    for (int64_t j = 0; j < width; ++j) {
+      const int rank = static_cast<int>(lesser<int64_t>(j, tuning::kSortedValues));
+      for (int k = 0, lists = lists_; k < lists; ++k) {
+        const int place = lesser(bounds_[k] + rank, bounds_[k + 1]);
+        out[k * width + j] = (sorted_.order[place] - bounds_[k]) | -int{place == bounds_[k + 1]};
+      }
+    }
+  }
+
   void put_winners() {
     const Args args = job_.args;  // a copy cannot alias the outputs, so it stays in registers
     const int64_t width = how_.width;
     sorted_.order[loaded_.count] = 0;
+    if (args.has_plain_output && !args.global_positions && !has_others_) return put_plain_winners();
     for (int k = 0; k < lists_; ++k) {
       const int end = end_of_numbers(k);
       const int64_t start = start_of(k);
@@ -148,28 +179,41 @@ class ShortLists {
     }
   }
 
-  // An empty list reads the NaN that follows all numbers, which spares it a branch.
+  // The lists that have numbers are picked out first, so that the others cost next to nothing.
   template <class T>
   void put_quantiles(T /*type*/) {
-    double numbers[tuning::kSortedValues + 1];
-    const int count = static_cast<int>(loaded_.count);
-    for (int i = 0; i < count; ++i)
-      numbers[i] = read_as<double, T>(loaded_.values, sorted_.order[i]);
-    numbers[count] = NAN;
+    const int lists = lists_;
     const int64_t width = how_.width;
+    int32_t chosen[tuning::kBatchLists];
+    int32_t ends[tuning::kBatchLists];
+    int count = 0;
+    for (int k = 0; k < lists; ++k) {
+      chosen[count] = k;
+      ends[count] = end_of_numbers(k);
+      count += ends[count] > bounds_[k] ? 1 : 0;
+    }
+    double* HWY_RESTRICT out = static_cast<double*>(job_.args.outputs[0]) + list_at(0) * width;
+    prefetch_results(list_at(0) * width, lists * width);
+    std::fill_n(out, lists * width, NAN);
+    const auto number_at = [values = loaded_.values, this](int64_t place) {
+      return read_as<double, T>(values, sorted_.order[place]);
+    };
     for (int64_t j = 0; j < width; ++j) {
-      double* out = static_cast<double*>(job_.args.outputs[0]) + list_at(0) * width + j;
       const double fraction = how_.fraction_at(j);
-      for (int k = 0; k < lists_; ++k) {
-        const int length = end_of_numbers(k) - bounds_[k];
-        const QuantilePlace place(greater(length, 1), fraction);
-        const double* own = numbers + (bounds_[k] + ((count - bounds_[k]) & -int{length == 0}));
-        out[k * width] = place.between(own[place.below], own[place.above]);
+      for (int n = 0; n < count; ++n) {
+        const int first = bounds_[chosen[n]];
+        const QuantilePlace place(ends[n] - first, fraction);
+        out[chosen[n] * width + j] =
+            place.between(number_at(first + place.below), number_at(first + place.above));
       }
-      for (int k = 0; !job_.args.has_plain_output && k < lists_; ++k) {
-        const bool is_empty = end_of_present(k) == bounds_[k];
-        put_masks(job_.args, list_at(k) * width + j, is_empty, is_empty);
-      }
+    }
+    // These copies cannot alias the masks, so they stay in registers.
+    const Args args = job_.args;
+    const int64_t first = list_at(0) * width;
+    for (int k = 0; !args.has_plain_output && k < lists; ++k) {
+      const bool is_empty = end_of_present(k) == bounds_[k];
+      for (int64_t j = 0; j < width; ++j)
+        put_masks(args, first + k * width + j, is_empty, is_empty);
     }
   }
 

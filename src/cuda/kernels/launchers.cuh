@@ -148,7 +148,9 @@ int launch_per_value(const Launch& launch, void* stream) {
     return launch_scan_of_queued<Op>(launch, stream);
   } else {
     JAGREDUCE_TRY(launch_earlier_passes<Op>(launch, stream));
-    return start(map_chunks<Op>, grid_of_tasks(launch, 1, stream), launch);
+    constexpr int kOfRows = Op::kTraits.is_tuned ? 8 : 1;
+    return launch.args.columns > 1 ? launch_tasks<map_chunks<Op, kOfRows>, kOfRows>(launch, stream)
+                                   : launch_tasks<map_chunks<Op, 1>, 1>(launch, stream);
   }
 }
 

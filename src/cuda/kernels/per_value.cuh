@@ -180,14 +180,15 @@ __global__ __launch_bounds__(kColumnThreads) void run_short_lists(
   if (is_own) run_own_list<Op>(launch, own, InGlobal<Op>{launch.args, span.start, 0, own.column});
 }
 
-template <class Op>
+// A warp takes kHeld tasks. For rows those are neighbouring columns, which share sectors of memory.
+template <class Op, int kHeld>
 __global__ __launch_bounds__(kColumnThreads) void map_chunks(
     const JAGREDUCE_SHARED_PARAMETER Launch launch) {
-  for_each_task<Tasks::kQueued, 1, 1>(launch, [&](const ColumnTask& task, bool /*leads*/) {
+  for_each_task<Tasks::kQueued, 1, kHeld>(launch, [&](const ColumnTask& task, bool /*leads*/) {
     const auto context = context_of_task<Op>(launch, task);
     const InGlobal<Op> values{launch.args, task.first, task.position, task.column};
 #pragma unroll 2
-    for (int i = static_cast<int>(threadIdx.x % kWarp); i < task.length; i += kWarp)
+    for (int i = static_cast<int>(threadIdx.x % kWarp / kHeld); i < task.length; i += kWarp / kHeld)
       map_value<Op>(values, context, i);
   });
 }

@@ -1,5 +1,8 @@
 """Reduces every list of a jagged array, on CPU and GPU, with the same bits everywhere."""
 
+import importlib as _importlib
+import types as _types
+
 from . import _core, _reductions, awkward
 from ._broadcast import broadcast
 from ._by import max_by, min_by
@@ -12,3 +15,10 @@ __version__: str = _core.version()
 __all__ = ["CompileError", "CudaError", "InvalidIndexError", "SpecError", "awkward", "load"]
 __all__ += ["broadcast", "max_by", "min_by"]
 __all__ += _reductions.__all__
+
+
+def __getattr__(name: str) -> _types.ModuleType:
+    """These two import their frameworks, so they are loaded on first use."""
+    if name in ("torch", "jax"):
+        return _importlib.import_module(f".{name}", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

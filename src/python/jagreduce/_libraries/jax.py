@@ -10,13 +10,17 @@ from .._constants import DTYPE_NAMES
 from .base import Library, Shape, numpy_dtype
 
 
+def enable_x64(is_on: bool) -> Any:
+    """A context manager, which has moved between JAX's releases."""
+    has_moved = hasattr(importlib.import_module("jax"), "enable_x64")
+    return importlib.import_module("jax" if has_moved else "jax.experimental").enable_x64(is_on)
+
+
 class Jax(Library):
     waits = True  # JAX shows no stream to order a result on
 
     def __init__(self) -> None:
         self._jax = importlib.import_module("jax")
-        switch = "jax" if hasattr(self._jax, "enable_x64") else "jax.experimental"
-        self._x64 = importlib.import_module(switch).enable_x64
 
     def gpu_of(self, array: Any) -> int | None:
         device = self._first_device(array)
@@ -33,7 +37,7 @@ class Jax(Library):
         return self._jax.device_put(array, self._first_device(array))
 
     def astype(self, array: Any, dtype: int) -> Any:
-        with self._x64(True):  # the caller never sees this copy
+        with enable_x64(True):  # the caller never sees this copy
             return array.astype(DTYPE_NAMES[dtype])
 
     def empty(self, shape: Shape, dtype: int, gpu: int | None) -> Any:

@@ -100,7 +100,7 @@ class Torch(Library):
         if self._torch.is_grad_enabled():
             _warn_caller(
                 "a tensor requires a gradient, which jagreduce drops: none flows through this "
-                "call. Pass tensor.detach(), or use torch.no_grad(), if that is what you mean."
+                "call. Use jagreduce.torch for one, or else pass tensor.detach()."
             )
         return array.detach()
 

@@ -1,0 +1,175 @@
+// Sorts the keys of a long list, or searches them for a few ranks. Included once for each Highway
+// target, so there is no include guard.
+
+HWY_BEFORE_NAMESPACE();
+namespace jagreduce::detail::HWY_NAMESPACE {
+
+// Everything is sorted as words of this one type, because VQSort takes long to compile.
+inline void sort_words(int64_t* words, int64_t count) {
+#if JAGREDUCE_VECTOR_PASS
+  namespace vq = hn::detail;
+  HWY_ALIGN int64_t room[1024];
+  hn::Sort(hn::SortTag<int64_t>(), vq::SharedTraits<vq::TraitsLane<vq::OrderAscending<int64_t>>>(),
+           words, count, room);
+#else
+  std::sort(words, words + count);
+#endif
+}
+
+template <class Key>
+HWY_INLINE uint64_t distance(Key from, Key to) {
+  return static_cast<uint64_t>(wrapping_sub(to, from));
+}
+
+// A stable sort by `bits` bits from bit `lowest`, a digit at a time.
+inline void sort_by_digits(int64_t* words, int64_t count, int lowest, int bits) {
+  const int most_bits = count < tuning::kFewestForWideDigits ? 8 : 11;
+  const int passes = static_cast<int>(ceil_div(bits, most_bits));
+  const int digit_bits = static_cast<int>(ceil_div(bits, passes));
+  const int64_t mask = (int64_t{1} << digit_bits) - 1;
+  const cpu::Temporary<int64_t> room(count);
+  int64_t* from = words;
+  int64_t* to = room.get();
+  uint32_t sizes[1 << 11];
+  uint32_t places[1 << 11];
+  std::fill_n(sizes, mask + 1, 0);
+  for (int64_t i = 0; i < count; ++i) ++sizes[from[i] >> lowest & mask];
+  for (int pass = 0; pass < passes; ++pass, std::swap(from, to)) {
+    std::exclusive_scan(sizes, sizes + mask + 1, places, 0U);
+    std::fill_n(sizes, mask + 1, 0);
+    const int shift = lowest + pass * digit_bits;
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t word = from[i];
+      int64_t* place = to + places[word >> shift & mask]++;
+      *place = word;
+      cpu::prefetch(place, cpu::kCacheLine);
+      ++sizes[word >> shift >> digit_bits & mask];
+    }
+  }
+  if (from != words) std::copy_n(from, count, words);
+}
+
+// Sorts positions, which ascend to begin with, by their keys. VQSort is not stable, so each word
+// holds a position in its low bits, and as much of the key as fits above. If that is not all of it,
+// words that tie are sorted again. Their keys span less, so that ends after a few levels.
+template <class Key>
+// NOLINTNEXTLINE(misc-no-recursion)
+void sort_positions(const Key* keys, int position_bits, int64_t* positions, int64_t count) {
+  Key least = kLastKey<Key>;
+  Key greatest = ~kLastKey<Key>;
+  for (int64_t i = 0; i < count; ++i) {
+    least = lesser(least, keys[positions[i]]);
+    greatest = greater(greatest, keys[positions[i]]);
+  }
+  if (least >= greatest) return;
+  const int key_bits = static_cast<int>(std::bit_width(distance(least, greatest)));
+  const int dropped = greater(key_bits + position_bits - 63, 0);
+  for (int64_t i = 0; i < count; ++i)
+    positions[i] |= distance(least, keys[positions[i]]) >> dropped << position_bits;
+  if (key_bits <= 32 && count >= tuning::kFewestForDigits && count <= INT32_MAX) {
+    sort_by_digits(positions, count, position_bits, key_bits - dropped);
+  } else if (count > 2 * kLanes) {
+    sort_words(positions, count);
+  } else {
+    std::sort(positions, positions + count);
+  }
+  const int64_t mask = (int64_t{1} << position_bits) - 1;
+  if (dropped == 0) {
+    for (int64_t i = 0; i < count; ++i) positions[i] &= mask;
+    return;
+  }
+  for (int64_t first = 0, last = 0; first < count; first = last) {
+    const int64_t tied = positions[first] | mask;
+    while (last < count && positions[last] <= tied) positions[last++] &= mask;
+    if (last - first > 1) sort_positions(keys, position_bits, positions + first, last - first);
+  }
+}
+
+// Copies the keys from `low` to `high`, and returns how many they are. `to` may be `keys`.
+template <class Key>
+HWY_INLINE int64_t keep_between(const Key* keys, int64_t count, Key low, Key high, Key* to) {
+  const hn::ScalableTag<Key> d;
+  constexpr int kStep = hn::MaxLanes(d);
+  int64_t kept = 0;
+  int64_t at = 0;
+  for (; at + kStep <= count; at += kStep) {
+    const auto some = hn::LoadU(d, keys + at);
+    const auto is_outside = hn::Or(hn::Lt(some, hn::Set(d, low)), hn::Lt(hn::Set(d, high), some));
+    hn::StoreU(hn::Compress(some, hn::Not(is_outside)), d, to + kept);
+    kept += kStep - hn::CountTrue(d, is_outside);
+  }
+  for (; at < count; ++at) {
+    const Key key = to[kept] = keys[at];
+    kept += low <= key && key <= high ? 1 : 0;
+  }
+  return kept;
+}
+
+// The key of this rank, and the next, which is the same if there is none. Each round counts the
+// keys in equal parts of their range, and keeps the part that has the rank. So the time is linear.
+template <class Key>
+std::pair<Key, Key> select_keys(const Key* keys, int64_t count, int64_t rank, Key* room) {
+  constexpr int kMostPartBits = 11;
+  Key beyond = kLastKey<Key>;  // the least key above those that are kept
+  bool has_beyond = false;
+  for (;;) {
+    Key least = kLastKey<Key>;
+    Key greatest = ~kLastKey<Key>;
+    for (int64_t i = 0; i < count; ++i) {
+      least = lesser(least, keys[i]);
+      greatest = greater(greatest, keys[i]);
+    }
+    if (least == greatest) return {least, rank + 1 == count && has_beyond ? beyond : least};
+    const int part_bits =
+        std::clamp<int>(std::bit_width(static_cast<uint64_t>(count)) - 2, 3, kMostPartBits);
+    const int shift = greater<int>(std::bit_width(distance(least, greatest)) - part_bits, 0);
+    int64_t sizes[1 << kMostPartBits];
+    std::fill_n(sizes, 1 << part_bits, 0);
+    for (int64_t i = 0; i < count; ++i) ++sizes[distance(least, keys[i]) >> shift];
+    uint64_t part = 0;
+    while (rank >= sizes[part]) rank -= sizes[part++];
+    const auto low = static_cast<Key>(static_cast<uint64_t>(least) + (part << shift));
+    const auto high = static_cast<Key>(static_cast<uint64_t>(low) +
+                                       lesser((uint64_t{1} << shift) - 1, distance(low, greatest)));
+    has_beyond |= high < greatest;
+    // The next key is seldom in another part.
+    for (int64_t i = 0, all = rank + 1 == sizes[part] ? count : 0; i < all; ++i)
+      beyond = lesser(beyond, keys[i] > high ? keys[i] : kLastKey<Key>);
+    count = keep_between(keys, count, low, high, room);
+    keys = room;
+  }
+}
+
+// The positions of the `wanted` least keys, in order, where `wanted` is small. Returns how many it
+// has found. After the first few, a key seldom beats the last so far.
+template <class Key>
+int find_least(const Key* keys, int64_t count, int wanted, int64_t* positions) {
+  const hn::ScalableTag<Key> d;
+  constexpr int kStep = hn::MaxLanes(d);
+  Key least[tuning::kMostKeptWinners];
+  int found = 0;
+  const auto take = [&](int64_t i) HWY_ATTR {
+    if (found == wanted && keys[i] >= least[found - 1]) return;
+    int place = found < wanted ? found++ : found - 1;
+    for (; place > 0 && keys[i] < least[place - 1]; --place) {
+      least[place] = least[place - 1];
+      positions[place] = positions[place - 1];
+    }
+    least[place] = keys[i];
+    positions[place] = i;
+  };
+  int64_t at = 0;
+  while (at < count && found < wanted) take(at++);
+  for (; at + kStep <= count; at += kStep) {
+    const auto beats = hn::Lt(hn::LoadU(d, keys + at), hn::Set(d, least[found - 1]));
+    uint8_t bits[8] = {};
+    hn::StoreMaskBits(d, beats, bits);
+    for (unsigned left = bits[0] | bits[1] << 8; left != 0; left &= left - 1)
+      take(at + std::countr_zero(left));
+  }
+  while (at < count) take(at++);
+  return found;
+}
+
+}  // namespace jagreduce::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

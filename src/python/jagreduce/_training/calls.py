@@ -1,0 +1,113 @@
+"""One call of a kernel as a framework sees it, and what is asked of the framework."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from typing import Any, NamedTuple, Protocol
+
+from .. import _core
+from .._constants import DTYPES, FLOAT32, GIVES_PER_VALUE, HALVES, INPUT, NUMBER, PER_LIST
+from .._kernels import BUILT_IN, Kernel, Table, kernel_for
+
+# A compiled program names a table by its key. That of a user's spec stands for its contents.
+TABLES: dict[str, Table] = {"": BUILT_IN}
+
+
+class Operation(NamedTuple):
+    """A kernel of any dtype, and the numbers that it is given."""
+
+    name: str
+    table: str = ""
+    numbers: str = ""  # such as "cut=30.0 ddof=1.0", because an operator takes no dict
+    propagates_nan: bool = False
+    empty: float | None = None  # the result of an empty list, in place of the kernel's own
+
+    def numbers_by_name(self) -> dict[str, float]:
+        pairs = (pair.split("=") for pair in self.numbers.split())
+        return {name: float(number) for name, number in pairs}
+
+
+class Segments(NamedTuple):
+    """Which values belong to which list. Only a count is given parents that may be unordered."""
+
+    kind: int
+    entries: Any  # the offsets, lengths or parents
+    lists: int
+    values: int  # that the index counts
+    where: Any = None
+    gather: Any = None
+    check: bool = False  # whether a call on a GPU waits, to report a bad index
+
+
+class Signature(NamedTuple):
+    """The names that a kernel's spec declares. A call's arrays are the inputs, then `per_list`."""
+
+    inputs: tuple[str, ...]
+    per_list: tuple[str, ...]
+    numbers: tuple[str, ...]
+    gives_per_value: bool
+    gives_one_float: bool
+
+
+class Framework(Protocol):
+    xp: Any  # torch or jax.numpy, for the functions that they have in common
+
+    def run(self, operation: Operation, arrays: list[Any], lists: Segments, dtype: Any) -> Any:
+        """The kernel's first output, as `dtype`. It is differentiable."""
+
+    def as_array(self, given: Any, name: str, like: Any = None) -> Any: ...
+    def kind_of(self, array: Any) -> str:
+        """NumPy's letter for the kind of its dtype."""
+
+    def cast(self, array: Any, dtype: Any) -> Any: ...
+    def arange(self, count: int, like: Any) -> Any: ...
+    def ones(self, count: int, dtype: Any, like: Any) -> Any: ...
+    def permuted(self, array: Any, order: Any) -> Any: ...
+    def restored(self, array: Any, order: Any) -> Any:
+        """Undoes `permuted`."""
+
+    def is_known(self, array: Any) -> bool:
+        """Whether Python can read the array's contents now."""
+
+    def checks_by_default(self, array: Any) -> bool: ...
+
+
+@functools.cache
+def signature_of(table: str, name: str) -> Signature | None:
+    """None if there is no such kernel for floats."""
+    for dtype in ("float32", "float64"):
+        with contextlib.suppress(TypeError, ValueError):
+            kernel = kernel_for(TABLES[table].address(None), name, DTYPES[dtype], 0, False)
+            inputs, per_list, numbers = (
+                tuple(slot.name for slot in kernel.slots.values() if slot.kind == kind)
+                for kind in (INPUT, PER_LIST, NUMBER)
+            )
+            floats = [DTYPES["float32"], DTYPES["float64"]]
+            is_one_float = [slot.dtype in floats for slot in kernel.constant_outputs] == [True]
+            gives_per_value = kernel.flags & GIVES_PER_VALUE != 0
+            return Signature(inputs, per_list, numbers, gives_per_value, is_one_float)
+    return None
+
+
+def signature(operation: Operation) -> Signature:
+    found = signature_of(operation.table, operation.name)
+    assert found is not None
+    return found
+
+
+def result_shape(operation: Operation, values: Any, lists: Segments) -> tuple[int, ...]:
+    count = lists.values if signature(operation).gives_per_value else lists.lists
+    return (count, *values.shape[1:])
+
+
+def kernel_of(operation: Operation, dtypes: list[int], wanted: int, gpu: int | None) -> Kernel:
+    """For inputs of these dtypes. It rounds to half precision only if that is what is wanted."""
+    address, promoted = (
+        TABLES[operation.table].address(gpu),
+        functools.reduce(_core.promote, dtypes),
+    )
+    kernel = kernel_for(address, operation.name, promoted, 0, operation.propagates_nan)
+    if kernel.outputs[0].dtype in HALVES and kernel.outputs[0].dtype != wanted:
+        return kernel_for(address, operation.name, promoted, FLOAT32, operation.propagates_nan)
+    return kernel

@@ -1,0 +1,141 @@
+"""The derivatives of a call by one of its arrays, backwards and forwards.
+
+Most come from kernels that are generated from the `derivative` in a spec, and cannot be
+differentiated again. The operations that are linear in each array have their transposes in place of
+such kernels: sum's is broadcast, and so on. Those can be differentiated any number of times.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from .._constants import OFFSETS
+from .calls import Framework, Operation, Segments, signature, signature_of
+from .indexes import SUM, gathered, reversed_lists, scattered
+
+_BROADCAST = Operation("broadcast")
+_WEIGHTED_SUM = Operation("weighted_sum")
+_SUMS = ("sum", "mean", "weighted_sum", "weighted_mean")
+_LINEAR = (*_SUMS, "broadcast", "cumsum")
+_GRADIENT = "_gradient_"  # between the names of a reduction and an input
+
+
+def _like_rows(array: Any, rows: Any) -> Any:
+    """One number for each row becomes a column that broadcasts against the rows."""
+    return array.reshape(*array.shape, *[1] * (rows.ndim - array.ndim))
+
+
+class Derivative:
+    """Of `output`, which the operation has made of `arrays`, by array number `by`."""
+
+    def __init__(
+        self,
+        fw: Framework,
+        operation: Operation,
+        arrays: list[Any],
+        lists: Segments,
+        output: Any,
+        by: int,
+    ) -> None:
+        self._fw, self._operation, self._arrays, self._output = fw, operation, arrays, output
+        self._by, self._lists = by, lists._replace(check=False)
+        self._in_place = self._lists._replace(gather=None)
+        self._built_in = "" if operation.table else operation.name
+        self._wide = fw.xp.float32
+        for array in arrays:
+            self._wide = fw.xp.promote_types(self._wide, array.dtype)
+        own = signature(operation)
+        name = (*own.inputs, *own.per_list)[by]
+        self._kernel = operation._replace(name=operation.name + _GRADIENT + name, empty=None)
+        if self._built_in in _LINEAR or signature_of(operation.table, self._kernel.name):
+            return
+        if _GRADIENT in operation.name:
+            raise NotImplementedError(
+                f"{operation.name.partition(_GRADIENT)[0]} has no second derivative; "
+                "sum, mean, cumsum and broadcast do"
+            )
+        raise NotImplementedError(f"the spec of {operation.name} states no derivative by {name}")
+
+    def backward(self, gradient: Any) -> Any:
+        """From the output's gradient to the array's."""
+        fw, lists, array = self._fw, self._lists, self._arrays[self._by]
+        if self._built_in == "broadcast":
+            return fw.run(SUM, [gradient], lists, array.dtype)
+        if self._built_in == "cumsum":
+            return self._of_cumsum(gradient)
+        is_summed = array.ndim < self._arrays[0].ndim  # a weight for each row
+        dtype = self._wide if is_summed else array.dtype
+        of_entries = self._of_sums if self._built_in in _SUMS else self._by_kernel
+        entries = of_entries(gradient, dtype)
+        if is_summed:
+            size, columns = lists.values, math.prod(entries.shape[1:])
+            rows = Segments(
+                OFFSETS, fw.arange(size + 1, lists.entries) * columns, size, size * columns
+            )
+            entries = fw.run(SUM, [entries.reshape(-1)], rows, dtype)
+        if lists.gather is None:
+            return fw.cast(entries, array.dtype)
+        return scattered(fw, entries, lists.gather, array.shape[0], array.dtype)
+
+    def forward(self, tangent: Any) -> Any:
+        """From the array's tangent to the output's."""
+        fw, lists, dtype = self._fw, self._lists, self._output.dtype
+        if self._built_in == "weighted_mean" and self._by == 1:
+            return fw.cast(self._of_mean_by_weights(tangent), dtype)
+        if self._built_in in _LINEAR:
+            arrays = [tangent if k == self._by else own for k, own in enumerate(self._arrays)]
+            empty = 0.0 if self._built_in.endswith("mean") else None
+            return fw.run(self._operation._replace(empty=empty), arrays, lists, dtype)
+        if self._built_in == "softmax":  # its Jacobian is symmetric
+            return self._by_kernel(tangent, dtype)
+        if signature(self._operation).gives_per_value:
+            raise NotImplementedError(f"{self._operation.name} has only a backward derivative")
+        slopes = self._by_kernel(fw.xp.ones_like(self._output), self._wide)
+        return fw.run(_WEIGHTED_SUM, [slopes, gathered(fw, tangent, lists)], self._in_place, dtype)
+
+    def _by_kernel(self, gradient: Any, dtype: Any) -> Any:
+        """The gradient of each value that the index counts, with the columns of the first input."""
+        arrays, own = list(self._arrays), signature(self._operation)
+        place = len(own.inputs) if own.gives_per_value else len(arrays)
+        arrays[place:place] = [gradient, self._output]
+        return self._fw.run(self._kernel, arrays, self._lists, dtype)
+
+    def _spread(self, per_list: Any) -> Any:
+        return self._fw.run(_BROADCAST, [per_list], self._in_place, per_list.dtype)
+
+    def _totals(self) -> Any:
+        """What a mean divides by, in a shape that broadcasts against it."""
+        fw, (values, *weights) = self._fw, self._arrays
+        terms = weights or [fw.ones(values.shape[0], self._wide, values)]
+        return _like_rows(fw.run(SUM, terms, self._lists, self._wide), values)
+
+    def _of_sums(self, gradient: Any, dtype: Any) -> Any:
+        fw, lists, values = self._fw, self._lists, self._arrays[0]
+        if self._built_in.endswith("mean"):
+            totals = self._totals()
+            gradient = gradient / fw.xp.where(totals == 0, 1, totals)
+        if len(self._arrays) == 1:
+            return self._spread(fw.cast(gradient, dtype))
+        other = _like_rows(gathered(fw, self._arrays[1 - self._by], lists), values)
+        if self._built_in == "weighted_mean" and self._by == 1:
+            other = other - self._spread(fw.cast(self._output, self._wide))
+        # What is missing or in no list may be NaN, which a product with zero would keep.
+        is_present = self._spread(fw.ones(lists.lists, fw.xp.float32, values)) != 0
+        other = fw.xp.where(_like_rows(is_present, values), other, 0)
+        return fw.cast(self._spread(fw.cast(gradient, self._wide)) * other, dtype)
+
+    def _of_mean_by_weights(self, tangent: Any) -> Any:
+        fw, xp, values, totals = self._fw, self._fw.xp, self._arrays[0], self._totals()
+        moments = fw.run(_WEIGHTED_SUM, [values, tangent], self._lists, self._wide)
+        added = _like_rows(fw.run(SUM, [tangent], self._lists, self._wide), values)
+        means = xp.where(totals == 0, 0, self._output)
+        return (moments - means * added) / xp.where(totals == 0, 1, totals)
+
+    def _of_cumsum(self, gradient: Any) -> Any:
+        """A missing value has a result, which depends on the values before it."""
+        fw, xp, where = self._fw, self._fw.xp, self._lists.where
+        backwards = reversed_lists(fw, self._lists)
+        sums = fw.run(self._operation, [xp.flip(gradient, (0,))], backwards, gradient.dtype)
+        sums = xp.flip(sums, (0,))
+        return sums if where is None else xp.where(_like_rows(where, sums), sums, 0)

@@ -1,0 +1,204 @@
+"""The public functions of jagreduce.torch and jagreduce.jax."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, Literal
+
+from .. import _core, _load
+from .calls import TABLES, Framework, Operation, Signature, signature, signature_of
+from .preparing import Index, call, floats, in_order, segments_of
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+_WEIGHTED = ("sum", "mean", "var", "std")
+_NAMES = (*_WEIGHTED, "prod", "min", "max", "logsumexp", "softmax", "cumsum")
+_SIGNATURES = {n: signature(Operation(n)) for n in (*_NAMES, *("weighted_" + n for n in _WEIGHTED))}
+
+Nan = Literal["skip", "propagate"]
+
+
+def _operation(
+    name: str, table: str, numbers: dict[str, Any], empty: Any, nan: str = "skip"
+) -> Operation:
+    if nan not in ("skip", "propagate"):
+        raise ValueError(f"nan must be 'skip' or 'propagate', not {nan!r}")
+    for key, number in {**numbers, "empty": 0 if empty is None else empty}.items():
+        if hasattr(number, "device") and not hasattr(number, "__array_struct__"):
+            raise TypeError(f"{key} must be a Python number, not an array")
+    text = " ".join([f"{key}={float(number)}" for key, number in numbers.items()])
+    fill = None if empty is None else float(empty)
+    return Operation(name, table, text, nan == "propagate", fill)
+
+
+class Functions:
+    """Each takes values of shape [n, ...] and an index, and gives a result of the values' dtype.
+
+    The index is `offsets`, `lengths`, or `parents` with `length` and perhaps `ascending=True`.
+    `where` and `gather` select values, and `empty` is the result of a list that has none.
+    """
+
+    def __init__(self, framework: Framework) -> None:
+        self._fw = framework
+
+    def _call(
+        self,
+        name: str,
+        values: Any,
+        index: Index,
+        weights: Any = None,
+        empty: Any = None,
+        nan: str = "skip",
+        **numbers: Any,
+    ) -> Any:
+        given = [values] if weights is None else [values, weights]
+        name = name if weights is None else "weighted_" + name
+        operation = _operation(name, "", numbers, empty, nan)
+        return call(self._fw, operation, _SIGNATURES[name], given, index)
+
+    def sum(
+        self, values: Any, *, weights: Any = None, empty: float = 0, **index: Unpack[Index]
+    ) -> Any:
+        """The sum of each list's values, or of their products with `weights`."""
+        return self._call("sum", values, index, weights, None if empty == 0 else empty)
+
+    def prod(self, values: Any, *, empty: float | None = None, **index: Unpack[Index]) -> Any:
+        """The product of each list. An empty one gives `empty`, or 1."""
+        return self._call("prod", values, index, None, empty)
+
+    def mean(
+        self,
+        values: Any,
+        *,
+        weights: Any = None,
+        empty: float | None = None,
+        **index: Unpack[Index],
+    ) -> Any:
+        """The mean of each list. An empty one gives `empty`, or NaN."""
+        return self._call("mean", values, index, weights, empty)
+
+    def var(
+        self,
+        values: Any,
+        *,
+        weights: Any = None,
+        ddof: float = 0,
+        empty: float | None = None,
+        **index: Unpack[Index],
+    ) -> Any:
+        """The variance of each list, over its count less `ddof`. An empty one gives `empty`, or NaN."""
+        return self._call("var", values, index, weights, empty, ddof=ddof)
+
+    def std(
+        self,
+        values: Any,
+        *,
+        weights: Any = None,
+        ddof: float = 0,
+        empty: float | None = None,
+        **index: Unpack[Index],
+    ) -> Any:
+        """The root of each list's variance. Where that is zero, so is the gradient."""
+        return self._call("std", values, index, weights, empty, ddof=ddof)
+
+    def min(
+        self, values: Any, *, nan: Nan = "skip", empty: float | None = None, **index: Unpack[Index]
+    ) -> Any:
+        """The smallest value of each list, whose first occurrence gets the whole gradient."""
+        return self._call("min", values, index, None, empty, nan)
+
+    def max(
+        self, values: Any, *, nan: Nan = "skip", empty: float | None = None, **index: Unpack[Index]
+    ) -> Any:
+        """The largest value of each list, whose first occurrence gets the whole gradient."""
+        return self._call("max", values, index, None, empty, nan)
+
+    def logsumexp(self, values: Any, *, empty: float | None = None, **index: Unpack[Index]) -> Any:
+        """The logarithm of the sum of each list's exponentials. An empty one gives `empty`, or -inf."""
+        return self._call("logsumexp", values, index, None, empty)
+
+    def softmax(self, values: Any, **index: Unpack[Index]) -> Any:
+        """The exponential of each value over the sum of those of its list, and 0 for a missing one."""
+        return self._call("softmax", values, index)
+
+    def cumsum(self, values: Any, *, exclusive: bool = False, **index: Unpack[Index]) -> Any:
+        """The sum of each list's values up to each one, or with `exclusive` of those before it."""
+        return self._call("cumsum", values, index, exclusive=exclusive)
+
+    def broadcast(
+        self, values: Any, *, output_size: int | None = None, **index: Unpack[Index]
+    ) -> Any:
+        """Each list's one value or row, repeated for each of its values.
+
+        `output_size` is the number of those. Compiled code needs it with offsets or lengths.
+        """
+        fw, values = self._fw, floats(self._fw, values, "values")
+        if index.get("gather") is not None:
+            raise TypeError("broadcast takes no gather")
+        if index.get("parents") is not None and index.get("length") is None:
+            index["length"] = values.shape[0]
+        size = self._size_of(values, index) if output_size is None else output_size
+        order, lists = in_order(fw, segments_of(fw, values, size, index))
+        if lists.lists != values.shape[0]:
+            raise ValueError(
+                f"values has length {values.shape[0]}, but needs {lists.lists}, one per list"
+            )
+        result = fw.run(Operation("broadcast"), [values], lists, values.dtype)
+        return result if order is None else fw.restored(result, order)
+
+    def _size_of(self, values: Any, index: Index) -> int:
+        for per_value in (index.get("parents"), index.get("where")):
+            if per_value is not None:
+                size: int = self._fw.as_array(per_value, "parents", values).shape[0]
+                return size
+        entries = segments_of(self._fw, values, 0, index).entries
+        if not self._fw.is_known(entries):
+            raise TypeError("in compiled code, broadcast needs output_size=, the number of values")
+        end = int(entries.sum() if index.get("offsets") is None else entries[-1])
+        return end if end > 0 else 0
+
+    def load(self, spec: str | os.PathLike[str]) -> ModuleType:
+        """As jagreduce.load, for the reductions of a spec that give one float.
+
+        Those that state a `derivative` are differentiable.
+        """
+        plain = _load.load(spec)
+        table = plain._TABLE
+        TABLES[key := table.folder.name] = table
+        extensions = _core.extensions(table.address(None))
+        module = ModuleType(plain.__name__)
+        for public in plain.__all__:
+            name = public if signature_of(key, public) else public.removesuffix("_")
+            if (own := signature_of(key, name)) and own.gives_one_float:
+                forms = {name: own}
+                if name in extensions and (longer := signature_of(key, extensions[name])):
+                    forms[extensions[name]] = longer
+                function = self._function_of(key, forms)
+                function.__name__, function.__doc__ = public, getattr(plain, public).__doc__
+                setattr(module, public, function)
+        return module
+
+    def _function_of(self, table: str, forms: dict[str, Signature]) -> Callable[..., Any]:
+        """`forms` are a reduction and perhaps its extension, which takes one more input."""
+        (plain, own), (extension, longer) = next(iter(forms.items())), list(forms.items())[-1]
+
+        def function(*inputs: Any, empty: Any = None, nan: Nan = "skip", **keywords: Any) -> Any:
+            extra = keywords.pop(longer.inputs[-1], None) if extension != plain else None
+            if len(inputs) != len(own.inputs):
+                raise TypeError(f"{plain} takes the inputs {own.inputs}, by position")
+            for name in own.per_list:
+                if name not in keywords:
+                    raise TypeError(f"{plain} needs {name}")
+            per_list = [keywords.pop(name) for name in own.per_list]
+            numbers = {name: keywords.pop(name) for name in own.numbers if name in keywords}
+            operation = _operation(
+                plain if extra is None else extension, table, numbers, empty, nan
+            )
+            given = [*inputs, *per_list] if extra is None else [*inputs, extra, *per_list]
+            index: Any = keywords
+            return call(self._fw, operation, own if extra is None else longer, given, index)
+
+        return function

@@ -1,0 +1,15 @@
+"""Differentiable reductions for JAX, which also work under jit and vmap.
+
+pooled = jagreduce.jax.max(features, parents=batch, length=graphs, empty=0)
+"""
+
+from ._training.functions import Functions
+from ._training.in_jax import Jax
+
+__all__ = ["broadcast", "cumsum", "load", "logsumexp", "max", "mean", "min", "prod", "softmax"]
+__all__ += ["std", "sum", "var"]
+
+_ALL = Functions(Jax())
+sum, prod, mean, var, std = _ALL.sum, _ALL.prod, _ALL.mean, _ALL.var, _ALL.std
+min, max, logsumexp, softmax = _ALL.min, _ALL.max, _ALL.logsumexp, _ALL.softmax
+cumsum, broadcast, load = _ALL.cumsum, _ALL.broadcast, _ALL.load

@@ -1,0 +1,234 @@
+"""jagreduce.torch."""
+
+import re
+import sys
+from functools import partial
+
+import jagreduce
+import numpy as np
+import pytest
+from conftest import ROOT, imported, run
+from training import GRADIENTS, LENGTHS, LINEAR, NAMES, WEIGHTED, case_of, cases_of
+
+
+@pytest.fixture(scope="module")
+def torch():
+    return imported("torch")
+
+
+@pytest.fixture
+def prepared(torch, device):
+    """A case as a function of its float tensors, and those."""
+
+    def prepare(case, dtype=None):
+        index = {name: torch.tensor(array, device=device) for name, array in case.index.items()}
+        floats = [
+            torch.tensor(array, dtype=dtype, device=device, requires_grad=True)
+            for array in case.floats
+        ]
+        return partial(case.call, jagreduce.torch, index), floats
+
+    return prepare
+
+
+def with_gradients(torch, function, floats):
+    """The result, and the gradients of a fixed weighted sum of it."""
+    result = function(*floats)
+    weights = (torch.arange(result.numel()) % 7 - 2.5).reshape(result.shape).to(result)
+    return [result.detach(), *torch.autograd.grad(result, floats, weights)]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_results_and_derivatives(name, torch, prepared):
+    for case in cases_of(name):
+        function, floats = prepared(case)
+        assert function(*floats).detach().cpu().numpy().tobytes() == case.expected().tobytes(), case
+        assert torch.autograd.gradcheck(function, floats, check_forward_ad=True), case
+        if name in LINEAR:
+            assert torch.autograd.gradgradcheck(function, floats, fast_mode=True), case
+
+
+@pytest.mark.parametrize("name", sorted(set(NAMES) - set(LINEAR)))
+def test_other_second_derivatives_are_refused(name, torch, prepared):
+    function, (values,) = prepared(case_of(name, "offsets"))
+    (gradient,) = torch.autograd.grad(function(values).sum(), values, create_graph=True)
+    with pytest.raises(NotImplementedError, match=f"{name} has no second derivative"):
+        gradient.sum().backward()
+
+
+@pytest.mark.parametrize(("name", "values", "keywords", "expected"), GRADIENTS)
+def test_gradients_at_ties_zeros_and_missing_values(
+    name, values, keywords, expected, torch, device
+):
+    values = torch.tensor(values, dtype=torch.float32, device=device, requires_grad=True)
+    getattr(jagreduce.torch, name)(values, **keywords).sum().backward()
+    assert values.grad.tolist() == expected
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_narrow_floats_keep_their_dtype_and_their_bits(name, torch, prepared):
+    weights = "rows" if name in WEIGHTED else None
+    case = case_of(name, "unordered gather", (3,), weights, scale=2 if name == "prod" else 300)
+    for dtype in (torch.float32, torch.float16, torch.bfloat16):
+        function, floats = prepared(case, dtype)
+        got = with_gradients(torch, function, floats)
+        wide = with_gradients(
+            torch, function, [own.detach().double().requires_grad_() for own in floats]
+        )
+        on_host = partial(case.call, jagreduce.torch, case.index)
+        same = with_gradients(
+            torch, on_host, [own.detach().cpu().requires_grad_() for own in floats]
+        )
+        for ours, exact, again in zip(got, wide, same, strict=True):
+            assert ours.dtype == dtype
+            assert (ours - exact).abs().max() <= 8 * torch.finfo(dtype).eps * exact.abs().max()
+            assert torch.equal(ours.cpu(), again)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_opcheck(name, torch, prepared, monkeypatch):
+    function, floats = prepared(
+        case_of(name, "offsets", (3,), "rows" if name in WEIGHTED else None)
+    )
+    operator, calls = jagreduce.torch and torch.ops.jagreduce.run, []
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            torch.ops.jagreduce, "run", lambda *given: calls.append(given) or operator(*given)
+        )
+        function(*floats)
+    ((_, *others),) = calls
+    assert set(torch.library.opcheck(operator.default, (floats, *others)).values()) == {"SUCCESS"}
+
+
+def everything(values, weights, **index):
+    ours, count = jagreduce.torch, index.get("length") or len(index["lengths"])
+    shares = ours.softmax(weights, **index)
+    results = [
+        getattr(ours, name)(values, empty=0, **index)
+        for name in ("prod", "min", "max", "logsumexp")
+    ]
+    results += [getattr(ours, name)(values, weights=shares, empty=0, **index) for name in WEIGHTED]
+    centred = values - ours.broadcast(results[-3][:count], output_size=len(values), **index)
+    return sum(results) + ours.sum(ours.cumsum(centred, **index), **index)
+
+
+@pytest.mark.parametrize(("kind", "backend"), [("lengths", "aot_eager"), ("parents", "inductor")])
+def test_one_compiled_graph_serves_all_sizes(kind, backend, torch, device):
+    torch.compiler.reset()
+    compiled = torch.compile(everything, fullgraph=True, dynamic=True, backend=backend)
+    generator = torch.Generator().manual_seed(1)
+    for k, lists in enumerate((9, 14, 30)):
+        lengths = torch.randint(0, 6, (lists,), generator=generator)
+        parents = torch.repeat_interleave(lengths)
+        parents = parents[torch.randperm(len(parents), generator=generator)].to(device)
+        index = (
+            {"lengths": lengths.to(device)}
+            if kind == "lengths"
+            else {"parents": parents, "length": lists}
+        )
+        floats = [
+            torch.rand(len(parents), *row, generator=generator, dtype=torch.float64)
+            for row in ((4,), ())
+        ]
+        floats = [own.to(device).requires_grad_() for own in floats]
+        with torch.compiler.set_stance("fail_on_recompile" if k else "default"):
+            got = with_gradients(torch, partial(compiled, **index), floats)
+        torch.testing.assert_close(got, with_gradients(torch, partial(everything, **index), floats))
+
+
+def test_autocast_and_deterministic_mode(torch, device):
+    layer = torch.nn.Linear(4, 4, device=device)
+    rows, parents = torch.rand(500, 4, device=device), torch.randint(0, 9, (500,), device=device)
+    gradients = []
+    torch.use_deterministic_algorithms(True, warn_only=device == "cuda")  # cuBLAS needs a setting
+    try:
+        for _ in range(2):
+            with torch.autocast(device, torch.bfloat16):
+                pooled = everything(layer(rows), rows[:, 0], parents=parents, length=9)
+            assert pooled.dtype == torch.bfloat16
+            gradients += torch.autograd.grad(pooled.sum(), layer.weight)
+    finally:
+        torch.use_deterministic_algorithms(False)
+    assert gradients[0].isfinite().all()
+    assert torch.equal(*gradients)
+
+
+def test_a_step_is_replayed_in_a_cuda_graph(torch, gpu):
+    floats = [torch.rand(300, *row, device="cuda", requires_grad=True) for row in ((8,), ())]
+    parents = torch.randint(0, 20, (300,), device="cuda")
+
+    def step():
+        return torch.autograd.grad(everything(*floats, parents=parents, length=20).sum(), floats)
+
+    with torch.cuda.stream(torch.cuda.Stream()):
+        step()
+    torch.cuda.synchronize()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        captured = step()
+    parents.copy_(torch.randint(0, 20, (300,)))
+    graph.replay()
+    assert all(map(torch.equal, captured, step()))
+
+
+@pytest.mark.parametrize(
+    ("index", "message"),
+    [
+        ({"offsets": [0, 2, 9]}, "offsets[2] is 9"),
+        ({"lengths": [-1, 2]}, "lengths[0] is -1"),
+        ({"parents": [1, 7, 0], "length": 2}, "parents[1] is 7"),
+        ({"lengths": [2], "gather": [0, 3]}, "gather[1] is 3"),
+    ],
+)
+def test_a_bad_index_is_reported_eagerly_and_on_request(index, message, torch, device):
+    values = torch.ones(3, device=device)
+    index = {
+        name: own if name == "length" else torch.tensor(own, device=device)
+        for name, own in index.items()
+    }
+    torch.compiler.reset()
+    checked = torch.compile(
+        partial(jagreduce.torch.max, check=True), fullgraph=True, backend="aot_eager"
+    )
+    for function in (jagreduce.torch.max, checked):
+        with pytest.raises(jagreduce.InvalidIndexError, match=re.escape(message)):
+            function(values, **index)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({}, "give one index"),
+        ({"offsets": [0, 3], "axis": 0}, "unexpected keyword argument 'axis'"),
+        ({"offsets": [0.0, 3.0]}, "offsets must be int32 or int64"),
+        ({"parents": [0, 0], "length": 1}, "parents has length 2, but needs 3"),
+        ({"lengths": [3], "weights": [1.0, 2.0]}, "weights has shape"),
+        ({"lengths": [3], "weights": [1, 2, 3]}, "weights must be float16"),
+    ],
+)
+def test_wrong_calls(keywords, message, torch):
+    with pytest.raises((TypeError, ValueError), match=message):
+        jagreduce.torch.sum(torch.ones(3), **keywords)
+
+
+def test_a_users_spec(torch, device):
+    mine = jagreduce.torch.load(ROOT / "tests/python/differentiable.yaml")
+    random = np.random.default_rng(1)
+    x, y = (torch.tensor(random.random((11, 2)), device=device, requires_grad=True) for _ in "xy")
+    shift = torch.tensor(random.random((6, 2)), device=device)
+    distance = partial(mine.distance, lengths=torch.tensor(LENGTHS, device=device), cut=0.2)
+    assert torch.autograd.gradcheck(partial(distance, shift=shift), (x, y), check_forward_ad=True)
+    compiled = torch.compile(distance, fullgraph=True, backend="aot_eager")
+    assert torch.equal(compiled(x, y, shift=shift), distance(x, y, shift=shift))
+    with pytest.raises(NotImplementedError, match="states no derivative by shift"):
+        distance(x, y, shift=shift.requires_grad_()).sum().backward()
+    with pytest.raises(NotImplementedError, match="the spec of total states no derivative"):
+        mine.total(x, lengths=LENGTHS).sum().backward()
+
+
+def test_the_example_trains_as_plain_pytorch_does(torch, data, device):
+    pytest.importorskip("uproot")
+    command = (sys.executable, ROOT / "examples/set_network.py", next(data.glob("*.root")))
+    outputs = [run(*command, "--device", device, "--steps", "30").stdout for _ in range(2)]
+    first, second = (re.search(r"digest of the weights: (\w+)", text)[1] for text in outputs)
+    assert first == second
