@@ -24,9 +24,10 @@ void copy_elements(Matrix<const char> from, Matrix<char> to, int64_t rows, int64
   // The inner loop is the long one, and the lines that it touches stay in the cache for the next.
   constexpr int64_t kRowsAtOnce = 64;
   for (int64_t first = 0; first < rows; first += kRowsAtOnce) {
+    const int64_t last = lesser(first + kRowsAtOnce, rows);
     for (int64_t column = 0; column < columns; ++column) {
 #pragma GCC unroll 4
-      for (int64_t row = first; row < lesser(first + kRowsAtOnce, rows); ++row) {
+      for (int64_t row = first; row < last; ++row) {
         std::memcpy(to.data + (row * to.row_step + column * to.column_step) * kSize,
                     from.data + (row * from.row_step + column * from.column_step) * kSize, kSize);
       }
