@@ -19,7 +19,8 @@ if(JAGREDUCE_HAS_CUDA)
   target_link_libraries(jagreduce-tests PRIVATE jagreduce-cuda-errors)
 endif()
 gtest_discover_tests(jagreduce-tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
-                     DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 900)
+                     DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+                     PROPERTIES TIMEOUT 900 LABELS jagreduce-tests)
 
 # One target for each kernel, all filtering the same binary.
 if(PROJECT_IS_TOP_LEVEL)

@@ -1,6 +1,6 @@
 """Awkward's own tests, from its sdist, pass with jagreduce enabled as they do without.
 
-The files that mention a reducer are run; JAGREDUCE_AWKWARD_SUITE=all runs them all.
+The files that mention a reducer or a sort are run; JAGREDUCE_AWKWARD_SUITE=all runs them all.
 """
 
 import os
@@ -53,7 +53,8 @@ OF_INTERNALS = (
 )
 REDUCER = re.compile(
     r"awkward_reduce_|"
-    r"ak\.(operations\.)?(nan)?(sum|prod|min|max|argm..|any|all|count\w*|mean|var|std|moment|ptp)\("
+    r"ak\.(operations\.)?(nan)?(sum|prod|min|max|argm..|any|all|count\w*|mean|var|std|moment|ptp)\(|"
+    r"ak\.(operations\.)?(sort|argsort|softmax)\("
 )
 
 
