@@ -72,7 +72,7 @@ def answer(name, arrays, options):
             return FAULT if is_fault else type(error), None
     if not isinstance(result, ak.Array | ak.Record):
         return as_list(result), getattr(result, "dtype", None)
-    form = result.layout.form if name in REDUCERS else None
+    form = result.layout.form if name in (*REDUCERS, "sort", "argsort") else None
     return as_list(ak.to_backend(result, "cpu")), (str(result.type), form, dict(result.attrs))
 
 

@@ -220,7 +220,8 @@ def test_a_memory_cap_gives_every_row_or_an_error(megabytes):
 def test_kernels_lists_the_registry():
     names = [line.split()[0] for line in run(JAGREDUCE, "kernels").stdout.splitlines()[1:]]
     generated = (ROOT / "generated/kernels.cmake").read_text().split("_KERNELS")[1].split()
-    assert names == [name for name in generated if "-" in name and not name.startswith("awkward_")]
+    is_unlisted = re.compile("^awkward_|_gradient_").search
+    assert names == [name for name in generated if "-" in name and not is_unlisted(name)]
 
 
 def test_without_a_device_cuda_is_refused_with_a_remedy():

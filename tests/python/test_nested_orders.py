@@ -4,6 +4,7 @@ import datetime
 import decimal
 import itertools
 import math
+import re
 
 import jagreduce
 import numpy as np
@@ -189,7 +190,9 @@ def test_enable_changes_no_answer(device):
         assert lengths[1] == lengths[0], shown
         if lengths[2] == lengths[0]:  # Awkward's sorts can move a null among inner lists
             assert is_close(got, expected, 1e-6 if name == "softmax" else 0), shown
-        assert got_described == described, shown
+        assert got_described[::2] == described[::2], shown
+        forms = [re.sub('"[iu]32"', '"i64"', str(own[1])) for own in (got_described, described)]
+        assert forms[0] == forms[1], shown  # Awkward keeps the width of some offsets
         taken_over[name] += 1
     assert min(taken_over.values()) > 50, taken_over
 

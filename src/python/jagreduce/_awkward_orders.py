@@ -11,12 +11,13 @@ from awkward._layout import HighLevelContext
 import awkward as ak
 from awkward import _namedaxis
 
-from ._awkward_layout import layout_of, under
+from ._awkward_layout import under
 from ._awkward_reducers import understood
 from ._awkward_statistics import Asked
+from ._descent import index_of_present
 from ._flat import Reduced, Splits, reduce_splits
 from ._kernels import BUILT_IN
-from ._levels import Column, Dimension
+from ._levels import Column, Dimension, Level
 from ._nested import Result, axis_number
 from ._per_value import map_nested
 from ._request import Lists, Options, Request
@@ -48,8 +49,12 @@ def _mapped(name: str, column: Column, axis: Any, options: Options, **numbers: A
     return map_nested({"x": column}, options.method, run)
 
 
-def _with_lists(content: Any, result: Result, parameters: list[Any], keeps_unmasked: bool) -> Any:
-    """Every list is of variable length."""
+def _layout_of(values: Any, result: Result, parameters: list[Any], keeps_unmasked: bool) -> Any:
+    """In the classes that Awkward gives: every list is of variable length, and nulls are indexed."""
+    of_values = result.levels[len(parameters) + 1 :]
+    if result.is_null is not None:
+        of_values = [Level(stored=len(values), index=index_of_present(~result.is_null, result.xp))]
+    content = under(of_values, ak.contents.NumpyArray(values), result.xp)
     for lists, own in zip(result.levels[len(parameters) : 0 : -1], parameters[::-1], strict=True):
         assert isinstance(lists, Dimension)
         offsets = ak.index.Index64(lists.own_offsets(result.xp).astype("int64", copy=False))
@@ -67,7 +72,7 @@ def _ordered(name: str, threads: int, layout: Any, axis: Any, ascending: Any) ->
     (values,) = result.outputs
     if column.leaf.meaning and name == "sort":
         values = values.view(column.leaf.meaning.type)
-    return _with_lists(layout_of([], values, result), result, parameters, False)
+    return _layout_of(values, result, parameters, False)
 
 
 def sort(
@@ -101,5 +106,5 @@ def softmax(threads: int, asked: Asked, x: Any) -> Any:
     result = _mapped("softmax", column, axis, Options(threads=threads, method="each"))
     if asked.keepdims:  # then the lists are broadcast with those of the sums, which have none
         parameters[-1] = None
-    values = layout_of(result.levels[column.depth :], result.outputs[0], result)
-    return context.wrap(_with_lists(values, result, parameters, True), highlevel=asked.highlevel)
+    output = _layout_of(result.outputs[0], result, parameters, True)
+    return context.wrap(output, highlevel=asked.highlevel)
