@@ -220,13 +220,13 @@ def targets(times: Times) -> str:
     for run, device, factor in (("awkward", "CPU", 7), ("awkward-gpu", "GPU", 12)):
         largest = set(whole_calls(times, run))
         orders = {case for case in largest if case.reduction in ORDERS}
-        for what, target, cases in (
+        for what, wanted, cases in (
             ("reductions", factor, largest - orders),
             ("sorts and softmax", 5, orders),
         ):
             add(
                 f"{device}, Awkward's {what}: mean speed-up",
-                target,
+                wanted,
                 mean,
                 cases.__contains__,
                 speedup,

@@ -20,7 +20,7 @@ from torch.nn.functional import embedding_bag
 WORK = {"cpu": 1 << 22, "cuda": 1 << 28}
 Forward = Callable[[Any], Any]
 
-# The floor moves the values, and the results, this many times: gradients count as what they belong to.
+# How often the floor moves an array of the values' size, and one of the results'.
 TRIPS = {"sum": (2, 2), "max": (3, 2), "softmax": (2, 3)}
 
 

@@ -9,7 +9,7 @@
 namespace jagreduce::testing {
 namespace {
 
-using detail::facts, detail::Method;
+using detail::Method;
 
 struct Item {
   int64_t position;  // as the call wants it

@@ -1,4 +1,5 @@
 import json
+import re
 import time
 
 import jsonschema
@@ -296,3 +297,27 @@ def test_a_failed_write_changes_nothing(generate, tmp_path):
     before = snapshot(out)
     assert "cannot write" in generate(SPEC.replace("smallest", "least"))
     assert snapshot(out) == before
+
+
+SUMMED = "values: [float], result: value, order: lanes, identity: 0, combine: a + b"
+PASS = "passes: [{order: lanes, identity: 0, combine: a + b, gives: {total: a}}]"
+
+
+@pytest.mark.parametrize(
+    ("entries", "message"),
+    [
+        (["name: a, scan: b"], "no reduction in these specs has that name"),
+        ([f"name: b, {SUMMED}, {PASS}", "name: a, scan: b"], "state it in one pass"),
+        ([f"name: b, {SUMMED}", "name: a, scan: b, identity: 1"], "does not go with 'scan'"),
+        ([f"name: a, {SUMMED}, each: x"], "does not go with 'each'"),
+        (["name: a, algorithm: sort, values: [float], result: value"], "algorithm"),
+        ([f"name: a, {SUMMED}, derivative: {{by: {{y: gradient}}}}"], "'y'"),
+        ([f"name: a, {SUMMED}, inputs: [x, y], derivative: {{by: {{x: gradient}}}}"], "'y'"),
+        ([f"name: a, {SUMMED}, inputs: [output], derivative: {{by: {{output: 1}}}}"], "for itself"),
+    ],
+)
+def test_wrong_scans_formulas_and_derivatives(entries, message, generate):
+    text = "format: 2\nreductions:\n" + "".join(f"  - {{{entry}}}\n" for entry in entries)
+    refusal = generate(text)
+    assert re.match(r"spec\.yaml:\d+", refusal)
+    assert message in refusal

@@ -50,7 +50,7 @@ def _mapped(name: str, column: Column, axis: Any, options: Options, **numbers: A
 
 
 def _layout_of(values: Any, result: Result, parameters: list[Any], keeps_unmasked: bool) -> Any:
-    """In the classes that Awkward gives: every list is of variable length, and nulls are indexed."""
+    """In Awkward's own classes: every list is of variable length, and nulls are indexed."""
     of_values = result.levels[len(parameters) + 1 :]
     if result.is_null is not None:
         of_values = [Level(stored=len(values), index=index_of_present(~result.is_null, result.xp))]

@@ -1,4 +1,4 @@
-"""Makes ak.sum, ak.min, ak.argsort and Awkward Array's other operations on lists run on jagreduce."""
+"""Makes ak.sum, ak.min, ak.argsort and Awkward Array's other list operations run on jagreduce."""
 
 from __future__ import annotations
 

@@ -89,7 +89,7 @@ class Functions:
         empty: float | None = None,
         **index: Unpack[Index],
     ) -> Any:
-        """The variance of each list, over its count less `ddof`. An empty one gives `empty`, or NaN."""
+        """Each list's variance, over its count less `ddof`. An empty one gives `empty`, or NaN."""
         return self._call("var", values, index, weights, empty, ddof=ddof)
 
     def std(
@@ -117,11 +117,11 @@ class Functions:
         return self._call("max", values, index, None, empty, nan)
 
     def logsumexp(self, values: Any, *, empty: float | None = None, **index: Unpack[Index]) -> Any:
-        """The logarithm of the sum of each list's exponentials. An empty one gives `empty`, or -inf."""
+        """The log of the sum of each list's exponentials. An empty one gives `empty`, or -inf."""
         return self._call("logsumexp", values, index, None, empty)
 
     def softmax(self, values: Any, **index: Unpack[Index]) -> Any:
-        """The exponential of each value over the sum of those of its list, and 0 for a missing one."""
+        """Each value's exponential over the sum of those of its list, and 0 for a missing one."""
         return self._call("softmax", values, index)
 
     def cumsum(self, values: Any, *, exclusive: bool = False, **index: Unpack[Index]) -> Any:

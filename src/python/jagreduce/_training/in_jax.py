@@ -170,7 +170,7 @@ for _platform, _gpu in (("cpu", None), ("CUDA", 0)):
 
 
 class Jax:
-    xp = jnp
+    xp: Any = jnp
 
     def run(self, operation: Operation, arrays: list[Any], lists: Segments, dtype: Any) -> Any:
         index = {name: own for name in _INDEX if (own := getattr(lists, name)) is not None}

@@ -98,7 +98,7 @@ _OPERATOR.register_autograd(_backward, setup_context=_save)
 
 
 class Torch:
-    xp = torch
+    xp: Any = torch
 
     def run(self, operation: Operation, arrays: list[Any], lists: Segments, dtype: Any) -> Any:
         fields = (*lists, *operation)
