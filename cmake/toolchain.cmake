@@ -41,9 +41,16 @@ endif()
 # Highway is used through its headers alone.
 find_path(JAGREDUCE_HIGHWAY_INCLUDE_DIR hwy/highway.h)
 if(NOT JAGREDUCE_HIGHWAY_INCLUDE_DIR)
-  message(FATAL_ERROR "Highway's headers (1.0.3 or later) were not found. Install libhwy-dev "
-                      "(Debian, Ubuntu) or libhwy (conda-forge), or set "
-                      "JAGREDUCE_HIGHWAY_INCLUDE_DIR.")
+  set(JAGREDUCE_HIGHWAY_URL https://github.com/google/highway/archive/refs/tags/1.2.0.tar.gz
+      CACHE STRING "The address or path of Highway 1.2.0, for a build that finds no Highway")
+  message(STATUS "Highway's headers (1.0.3 or later) were not found, so ${JAGREDUCE_HIGHWAY_URL} "
+                 "is fetched. Without a network, install libhwy-dev or set JAGREDUCE_HIGHWAY_URL.")
+  include(FetchContent)
+  # That subfolder has no CMakeLists.txt, so nothing of Highway is built.
+  FetchContent_Declare(jagreduce_highway URL "${JAGREDUCE_HIGHWAY_URL}" SOURCE_SUBDIR hwy
+    URL_HASH SHA256=7e0be78b8318e8bdbf6fa545d2ecb4c90f947df03f7aadc42c1967f019e63343)
+  FetchContent_MakeAvailable(jagreduce_highway)
+  set(JAGREDUCE_HIGHWAY_INCLUDE_DIR ${jagreduce_highway_SOURCE_DIR})
 endif()
 
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra>")

@@ -312,7 +312,10 @@ PASS = "passes: [{order: lanes, identity: 0, combine: a + b, gives: {total: a}}]
         ([f"name: a, {SUMMED}, each: x"], "does not go with 'each'"),
         (["name: a, algorithm: sort, values: [float], result: value"], "algorithm"),
         ([f"name: a, {SUMMED}, derivative: {{by: {{y: gradient}}}}"], "'y'"),
-        ([f"name: a, {SUMMED}, inputs: [x, y], derivative: {{by: {{x: gradient}}}}"], "'y'"),
+        (
+            [f"name: a, {SUMMED}, inputs: [x, y], load: x, derivative: {{by: {{x: gradient}}}}"],
+            "'y'",
+        ),
         ([f"name: a, {SUMMED}, inputs: [output], derivative: {{by: {{output: 1}}}}"], "for itself"),
     ],
 )

@@ -198,6 +198,31 @@ def test_generated_tests_catch_a_faulty_spec(prefix, tmp_path):
         assert "PASSED  ] 2 tests" in run(*command, env={"JAGREDUCE_SEED": seed}).stdout
 
 
+def configured_without_highway(archive, folder):
+    cache = (BUILD / "CMakeCache.txt").read_text()
+    found = re.search(r"JAGREDUCE_HIGHWAY_INCLUDE_DIR:PATH=(.*)", cache)[1]
+    options = [f"-DCMAKE_IGNORE_PATH={found}", f"-DJAGREDUCE_HIGHWAY_URL={archive}"]
+    options += [f"-DJAGREDUCE_{part}=OFF" for part in ("CUDA", "TOOLS", "TESTS")]
+    return run("cmake", "-S", ROOT, "-B", folder / "build", "-G", "Ninja", *options, check=False)
+
+
+def test_another_archive_than_highways_is_refused(tmp_path):
+    with tarfile.open(tmp_path / "highway.tar.gz", "w:gz") as archive:
+        archive.add(ROOT / "LICENSE", "highway-1.2.0/hwy/highway.h")
+    done = configured_without_highway(tmp_path / "highway.tar.gz", tmp_path)
+    assert done.returncode != 0
+    assert "does not match expected value" in " ".join((done.stdout + done.stderr).split())
+
+
+def test_a_build_that_finds_no_highway_fetches_it(tmp_path):
+    if not (archive := os.environ.get("JAGREDUCE_TEST_HIGHWAY")):
+        pytest.skip("JAGREDUCE_TEST_HIGHWAY does not name the archive of Highway 1.2.0")
+    done = configured_without_highway(archive, tmp_path)
+    assert done.returncode == 0, done.stderr
+    run("ninja", "-C", tmp_path / "build", "src/CMakeFiles/jagreduce.dir/cpu/walk.cpp.o")
+    assert "jagreduce_highway-src" in run("ninja", "-C", tmp_path / "build", "-t", "commands").stdout
+
+
 def check_installation(requirement, numpy, folder):
     run(sys.executable, "-m", "venv", folder / "venv")
     python = folder / "venv/bin/python"

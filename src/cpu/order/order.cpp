@@ -9,6 +9,9 @@
 #include "cpu/order/loading.hpp"
 #include "cpu/tuning.hpp"
 
+// VQSort then needs nothing from Highway's shared library.
+#define VQSORT_ONLY_STATIC 1
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/order/order.cpp"
 #include <hwy/foreach_target.h>
@@ -87,7 +90,7 @@ constinit const Algorithm kAvx512Ordering = JAGREDUCE_IF_AVX512(N_AVX3::kOrderin
 }  // namespace jagreduce::detail::cpu
 
 #if HWY_MAJOR == 1 && HWY_MINOR == 0 && HWY_PATCH < 5
-// These releases seed VQSort's pivots from their shared library, which jagreduce does not link.
+// These releases seed VQSort's pivots from their shared library all the same.
 // Pivots change no result, and VQSort falls back on a heap sort if they are bad.
 void hwy::Sorter::Fill24Bytes(const void* seed_heap, size_t seed_num, void* bytes) {
   const uint64_t seeds[] = {reinterpret_cast<uintptr_t>(seed_heap), seed_num * 0x9E3779B97F4A7C15,
