@@ -8,7 +8,12 @@ reductions:
     tuned: [uint8, int16, int32, int64, float]
     result: value
     order: any
-    parameters: {initial: {type: value, default: highest, refuses: [nan]}}
+    parameters:
+      initial: &initial
+        description: A number that takes part in every list.
+        type: value
+        default: highest
+        refuses: [nan]
     null_if: count == 0 && !given(initial)
     identity: initial
     combine: "propagate && isnan(b) && !isnan(a) ? b : min(a, b)"
@@ -28,7 +33,7 @@ reductions:
     tuned: [uint8, int16, int32, int64, float]
     result: value
     order: any
-    parameters: {initial: {type: value, default: lowest, refuses: [nan]}}
+    parameters: {initial: {<<: *initial, default: lowest}}
     null_if: count == 0 && !given(initial)
     identity: initial
     combine: "propagate && isnan(b) && !isnan(a) ? b : max(a, b)"

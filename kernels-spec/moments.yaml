@@ -24,13 +24,13 @@ reductions:
     name: sum_of_powers
     description: The sum of each list's values raised to an integer power.
     tuned: []
-    parameters: {power: int64}
+    parameters: {power: {type: int64, description: The exponent.}}
     load: powi(float64(x), power)
 
   - <<: *float64_sum
     name: centered_sum_of_squares
     description: The sum of the squared distances of each list's values from its centre.
-    parameters: {centres: {type: float64, per_list: true}}
+    parameters: {centres: {type: float64, per_list: true, description: One for each list.}}
     define: {distance: float64(x) - centres}
     load: distance * distance
 
@@ -38,7 +38,9 @@ reductions:
     <<: *float64_sum
     name: var
     description: The variance of each list, over its count less ddof.
-    parameters: {ddof: {type: float64, default: 0, refuses: [nan, infinity]}}
+    parameters:
+      ddof: {type: float64, default: 0, refuses: [nan, infinity],
+             description: What is taken from the count; 1 gives the estimate from a sample.}
     empty_is_null: true
     passes:
       - {order: lanes, identity: 0, combine: a + b, gives: {centre: *mean}}

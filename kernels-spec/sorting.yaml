@@ -9,7 +9,8 @@ reductions:
     values: [real]
     result: value
     nan: [last, first]
-    parameters: {descending: {type: bool, default: false}}
+    parameters:
+      descending: {type: bool, default: false, description: Whether the largest value goes first.}
 
   - <<: *sort
     name: argsort
@@ -22,7 +23,9 @@ reductions:
     algorithm: top_k
     values: [real]
     result: position
-    parameters: {k: int64, largest: {type: bool, default: true}}
+    parameters:
+      k: {type: int64, description: How many results each list has.}
+      largest: {type: bool, default: true, description: False takes the smallest values.}
     outputs: {values: value}
     empty_is_null: true
 
@@ -38,7 +41,7 @@ reductions:
   - <<: *median
     name: quantile
     description: Each list's quantile q, or several, interpolated linearly between its values.
-    parameters: {q: float64}
+    parameters: {q: {type: float64, description: "A number from 0 to 1, or a sequence of them."}}
 
   - name: n_unique
     description: The number of different values in each list, with all NaNs as one.

@@ -5,7 +5,9 @@ reductions:
     name: covar
     description: The covariance of each pair of lists, over their count less ddof.
     inputs: [x, y]
-    parameters: {ddof: {type: float64, default: 0, refuses: [nan, infinity]}}
+    parameters:
+      ddof: {type: float64, default: 0, refuses: [nan, infinity],
+             description: What is taken from the count; 1 gives the estimate from a sample.}
     values: [real]
     tuned: [float64]
     result: float64

@@ -70,7 +70,40 @@ def sum(
     check: bool = True,
     same_bits: bool = True,
 ) -> Any:
-    """The sum of each list."""
+    """The sum of each list.
+
+    Args:
+        values: Flat values with an index, or a column of lists without one.
+        offsets: List k has the values from offsets[k] up to offsets[k + 1].
+        parents: In place of offsets, the number of each value's list.
+        length: With parents, the number of lists.
+        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        starts: In place of offsets, where each list begins.
+        stops: With starts, where each list ends.
+        where: A bool for each value. One that is false makes its value missing.
+        where_bit_offset: Makes `where` a bitmap, which begins at this bit.
+        lengths: In place of offsets, how many values each list has.
+        gather: Value i is entry gather[i] of each input, or missing if that is negative.
+        axis: The dimension to work along. The last is within each list.
+        groups: With axis=0, the offsets of groups of lists to reduce apart.
+        keepdims: Whether a nested column keeps the axis, with length 1.
+        weights: One for each value. The sum of each list's values times their weights.
+        dtype: Another type for the result.
+        out: An array to fill, or a tuple of them for several outputs.
+        return_empty: Also returns a mask of the results that no value went into.
+        threads: The most CPU threads to use; by default, OpenMP's count.
+        stream: The CUDA stream; by default, the array library's current one.
+        check: False lets a GPU call return at once, and report no bad index.
+        same_bits: False lets float sums by unordered parents take any order.
+
+    Returns:
+        A result for each list, in the library and on the device of the first input. Several
+        outputs come as a tuple.
+
+    Example:
+        # The lists [3, 1], [] and [2].
+        sum([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
+    """
     return _reduce(_Request(
         _TABLE, "sum" if weights is None else "weighted_sum",
             {"values": values, **_given("weights", weights)}, {}, {},
@@ -104,7 +137,39 @@ def prod(
     check: bool = True,
     same_bits: bool = True,
 ) -> Any:
-    """The product of each list."""
+    """The product of each list.
+
+    Args:
+        values: Flat values with an index, or a column of lists without one.
+        offsets: List k has the values from offsets[k] up to offsets[k + 1].
+        parents: In place of offsets, the number of each value's list.
+        length: With parents, the number of lists.
+        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        starts: In place of offsets, where each list begins.
+        stops: With starts, where each list ends.
+        where: A bool for each value. One that is false makes its value missing.
+        where_bit_offset: Makes `where` a bitmap, which begins at this bit.
+        lengths: In place of offsets, how many values each list has.
+        gather: Value i is entry gather[i] of each input, or missing if that is negative.
+        axis: The dimension to work along. The last is within each list.
+        groups: With axis=0, the offsets of groups of lists to reduce apart.
+        keepdims: Whether a nested column keeps the axis, with length 1.
+        dtype: Another type for the result.
+        out: An array to fill, or a tuple of them for several outputs.
+        return_empty: Also returns a mask of the results that no value went into.
+        threads: The most CPU threads to use; by default, OpenMP's count.
+        stream: The CUDA stream; by default, the array library's current one.
+        check: False lets a GPU call return at once, and report no bad index.
+        same_bits: False lets float sums by unordered parents take any order.
+
+    Returns:
+        A result for each list, in the library and on the device of the first input. Several
+        outputs come as a tuple.
+
+    Example:
+        # The lists [3, 1], [] and [2].
+        prod([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
+    """
     return _reduce(_Request(
         _TABLE, "prod", {"values": values}, {}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
@@ -138,7 +203,40 @@ def min(
     check: bool = True,
     same_bits: bool = True,
 ) -> Any:
-    """The smallest value of each list."""
+    """The smallest value of each list.
+
+    Args:
+        values: Flat values with an index, or a column of lists without one.
+        offsets: List k has the values from offsets[k] up to offsets[k + 1].
+        parents: In place of offsets, the number of each value's list.
+        length: With parents, the number of lists.
+        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        starts: In place of offsets, where each list begins.
+        stops: With starts, where each list ends.
+        where: A bool for each value. One that is false makes its value missing.
+        where_bit_offset: Makes `where` a bitmap, which begins at this bit.
+        lengths: In place of offsets, how many values each list has.
+        gather: Value i is entry gather[i] of each input, or missing if that is negative.
+        axis: The dimension to work along. The last is within each list.
+        groups: With axis=0, the offsets of groups of lists to reduce apart.
+        keepdims: Whether a nested column keeps the axis, with length 1.
+        initial: A number that takes part in every list.
+        nan: Whether a NaN is passed over, or decides the result.
+        out: An array to fill, or a tuple of them for several outputs.
+        return_empty: Also returns a mask of the results that no value went into.
+        threads: The most CPU threads to use; by default, OpenMP's count.
+        stream: The CUDA stream; by default, the array library's current one.
+        check: False lets a GPU call return at once, and report no bad index.
+        same_bits: False lets float sums by unordered parents take any order.
+
+    Returns:
+        A result for each list, in the library and on the device of the first input. Several
+        outputs come as a tuple.
+
+    Example:
+        # The lists [3, 1], [] and [2].
+        min([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
+    """
     return _reduce(_Request(
         _TABLE, "min", {"values": values}, {**_given("initial", initial)}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
@@ -172,7 +270,40 @@ def max(
     check: bool = True,
     same_bits: bool = True,
 ) -> Any:
-    """The largest value of each list."""
+    """The largest value of each list.
+
+    Args:
+        values: Flat values with an index, or a column of lists without one.
+        offsets: List k has the values from offsets[k] up to offsets[k + 1].
+        parents: In place of offsets, the number of each value's list.
+        length: With parents, the number of lists.
+        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        starts: In place of offsets, where each list begins.
+        stops: With starts, where each list ends.
+        where: A bool for each value. One that is false makes its value missing.
+        where_bit_offset: Makes `where` a bitmap, which begins at this bit.
+        lengths: In place of offsets, how many values each list has.
+        gather: Value i is entry gather[i] of each input, or missing if that is negative.
+        axis: The dimension to work along. The last is within each list.
+        groups: With axis=0, the offsets of groups of lists to reduce apart.
+        keepdims: Whether a nested column keeps the axis, with length 1.
+        initial: A number that takes part in every list.
+        nan: Whether a NaN is passed over, or decides the result.
+        out: An array to fill, or a tuple of them for several outputs.
+        return_empty: Also returns a mask of the results that no value went into.
+        threads: The most CPU threads to use; by default, OpenMP's count.
+        stream: The CUDA stream; by default, the array library's current one.
+        check: False lets a GPU call return at once, and report no bad index.
+        same_bits: False lets float sums by unordered parents take any order.
+
+    Returns:
+        A result for each list, in the library and on the device of the first input. Several
+        outputs come as a tuple.
+
+    Example:
+        # The lists [3, 1], [] and [2].
+        max([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
+    """
     return _reduce(_Request(
         _TABLE, "max", {"values": values}, {**_given("initial", initial)}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
@@ -205,7 +336,39 @@ def minmax(
     check: bool = True,
     same_bits: bool = True,
 ) -> Any:
-    """The smallest value of each list, and the largest as the second result."""
+    """The smallest value of each list, and the largest as the second result.
+
+    Args:
+        values: Flat values with an index, or a column of lists without one.
+        offsets: List k has the values from offsets[k] up to offsets[k + 1].
+        parents: In place of offsets, the number of each value's list.
+        length: With parents, the number of lists.
+        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        starts: In place of offsets, where each list begins.
+        stops: With starts, where each list ends.
+        where: A bool for each value. One that is false makes its value missing.
+        where_bit_offset: Makes `where` a bitmap, which begins at this bit.
+        lengths: In place of offsets, how many values each list has.
+        gather: Value i is entry gather[i] of each input, or missing if that is negative.
+        axis: The dimension to work along. The last is within each list.
+        groups: With axis=0, the offsets of groups of lists to reduce apart.
+        keepdims: Whether a nested column keeps the axis, with length 1.
+        nan: Whether a NaN is passed over, or decides the result.
+        out: An array to fill, or a tuple of them for several outputs.
+        return_empty: Also returns a mask of the results that no value went into.
+        threads: The most CPU threads to use; by default, OpenMP's count.
+        stream: The CUDA stream; by default, the array library's current one.
+        check: False lets a GPU call return at once, and report no bad index.
+        same_bits: False lets float sums by unordered parents take any order.
+
+    Returns:
+        A result for each list, in the library and on the device of the first input. Several
+        outputs come as a tuple.
+
+    Example:
+        # The lists [3, 1], [] and [2].
+        minmax([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
+    """
     return _reduce(_Request(
         _TABLE, "minmax", {"values": values}, {}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
@@ -237,7 +400,38 @@ def any(
     check: bool = True,
     same_bits: bool = True,
 ) -> Any:
-    """Whether any value of each list is nonzero."""
+    """Whether any value of each list is nonzero.
+
+    Args:
+        values: Flat values with an index, or a column of lists without one.
+        offsets: List k has the values from offsets[k] up to offsets[k + 1].
+        parents: In place of offsets, the number of each value's list.
+        length: With parents, the number of lists.
+        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        starts: In place of offsets, where each list begins.
+        stops: With starts, where each list ends.
+        where: A bool for each value. One that is false makes its value missing.
+        where_bit_offset: Makes `where` a bitmap, which begins at this bit.
+        lengths: In place of offsets, how many values each list has.
+        gather: Value i is entry gather[i] of each input, or missing if that is negative.
+        axis: The dimension to work along. The last is within each list.
+        groups: With axis=0, the offsets of groups of lists to reduce apart.
+        keepdims: Whether a nested column keeps the axis, with length 1.
+        out: An array to fill, or a tuple of them for several outputs.
+        return_empty: Also returns a mask of the results that no value went into.
+        threads: The most CPU threads to use; by default, OpenMP's count.
+        stream: The CUDA stream; by default, the array library's current one.
+        check: False lets a GPU call return at once, and report no bad index.
+        same_bits: False lets float sums by unordered parents take any order.
+
+    Returns:
+        A result for each list, in the library and on the device of the first input. Several
+        outputs come as a tuple.
+
+    Example:
+        # The lists [3, 1], [] and [2].
+        any([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
+    """
     return _reduce(_Request(
         _TABLE, "any", {"values": values}, {}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
@@ -269,7 +463,38 @@ def all(
     check: bool = True,
     same_bits: bool = True,
 ) -> Any:
-    """Whether every value of each list is nonzero."""
+    """Whether every value of each list is nonzero.
+
+    Args:
+        values: Flat values with an index, or a column of lists without one.
+        offsets: List k has the values from offsets[k] up to offsets[k + 1].
+        parents: In place of offsets, the number of each value's list.
+        length: With parents, the number of lists.
+        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        starts: In place of offsets, where each list begins.
+        stops: With starts, where each list ends.
+        where: A bool for each value. One that is false makes its value missing.
+        where_bit_offset: Makes `where` a bitmap, which begins at this bit.
+        lengths: In place of offsets, how many values each list has.
+        gather: Value i is entry gather[i] of each input, or missing if that is negative.
+        axis: The dimension to work along. The last is within each list.
+        groups: With axis=0, the offsets of groups of lists to reduce apart.
+        keepdims: Whether a nested column keeps the axis, with length 1.
+        out: An array to fill, or a tuple of them for several outputs.
+        return_empty: Also returns a mask of the results that no value went into.
+        threads: The most CPU threads to use; by default, OpenMP's count.
+        stream: The CUDA stream; by default, the array library's current one.
+        check: False lets a GPU call return at once, and report no bad index.
+        same_bits: False lets float sums by unordered parents take any order.
+
+    Returns:
+        A result for each list, in the library and on the device of the first input. Several
+        outputs come as a tuple.
+
+    Example:
+        # The lists [3, 1], [] and [2].
+        all([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
+    """
     return _reduce(_Request(
         _TABLE, "all", {"values": values}, {}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
@@ -301,7 +526,38 @@ def count(
     check: bool = True,
     same_bits: bool = True,
 ) -> Any:
-    """How many values each list has."""
+    """How many values each list has.
+
+    Args:
+        values: Flat values with an index, or a column of lists without one.
+        offsets: List k has the values from offsets[k] up to offsets[k + 1].
+        parents: In place of offsets, the number of each value's list.
+        length: With parents, the number of lists.
+        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        starts: In place of offsets, where each list begins.
+        stops: With starts, where each list ends.
+        where: A bool for each value. One that is false makes its value missing.
+        where_bit_offset: Makes `where` a bitmap, which begins at this bit.
+        lengths: In place of offsets, how many values each list has.
+        gather: Value i is entry gather[i] of each input, or missing if that is negative.
+        axis: The dimension to work along. The last is within each list.
+        groups: With axis=0, the offsets of groups of lists to reduce apart.
+        keepdims: Whether a nested column keeps the axis, with length 1.
+        out: An array to fill, or a tuple of them for several outputs.
+        return_empty: Also returns a mask of the results that no value went into.
+        threads: The most CPU threads to use; by default, OpenMP's count.
+        stream: The CUDA stream; by default, the array library's current one.
+        check: False lets a GPU call return at once, and report no bad index.
+        same_bits: False lets float sums by unordered parents take any order.
+
+    Returns:
+        A result for each list, in the library and on the device of the first input. Several
+        outputs come as a tuple.
+
+    Example:
+        # The lists [3, 1], [] and [2].
+        count([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
+    """
     return _reduce(_Request(
         _TABLE, "count", {"values": values}, {}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
@@ -333,7 +589,38 @@ def count_nonzero(
     check: bool = True,
     same_bits: bool = True,
 ) -> Any:
-    """How many nonzero values each list has."""
+    """How many nonzero values each list has.
+
+    Args:
+        values: Flat values with an index, or a column of lists without one.
+        offsets: List k has the values from offsets[k] up to offsets[k + 1].
+        parents: In place of offsets, the number of each value's list.
+        length: With parents, the number of lists.
+        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        starts: In place of offsets, where each list begins.
+        stops: With starts, where each list ends.
+        where: A bool for each value. One that is false makes its value missing.
+        where_bit_offset: Makes `where` a bitmap, which begins at this bit.
+        lengths: In place of offsets, how many values each list has.
+        gather: Value i is entry gather[i] of each input, or missing if that is negative.
+        axis: The dimension to work along. The last is within each list.
+        groups: With axis=0, the offsets of groups of lists to reduce apart.
+        keepdims: Whether a nested column keeps the axis, with length 1.
+        out: An array to fill, or a tuple of them for several outputs.
+        return_empty: Also returns a mask of the results that no value went into.
+        threads: The most CPU threads to use; by default, OpenMP's count.
+        stream: The CUDA stream; by default, the array library's current one.
+        check: False lets a GPU call return at once, and report no bad index.
+        same_bits: False lets float sums by unordered parents take any order.
+
+    Returns:
+        A result for each list, in the library and on the device of the first input. Several
+        outputs come as a tuple.
+
+    Example:
+        # The lists [3, 1], [] and [2].
+        count_nonzero([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
+    """
     return _reduce(_Request(
         _TABLE, "count_nonzero", {"values": values}, {}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
@@ -366,7 +653,39 @@ def mean(
     check: bool = True,
     same_bits: bool = True,
 ) -> Any:
-    """The mean of each list."""
+    """The mean of each list.
+
+    Args:
+        values: Flat values with an index, or a column of lists without one.
+        offsets: List k has the values from offsets[k] up to offsets[k + 1].
+        parents: In place of offsets, the number of each value's list.
+        length: With parents, the number of lists.
+        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        starts: In place of offsets, where each list begins.
+        stops: With starts, where each list ends.
+        where: A bool for each value. One that is false makes its value missing.
+        where_bit_offset: Makes `where` a bitmap, which begins at this bit.
+        lengths: In place of offsets, how many values each list has.
+        gather: Value i is entry gather[i] of each input, or missing if that is negative.
+        axis: The dimension to work along. The last is within each list.
+        groups: With axis=0, the offsets of groups of lists to reduce apart.
+        keepdims: Whether a nested column keeps the axis, with length 1.
+        weights: One for each value. The weighted mean of each list.
+        out: An array to fill, or a tuple of them for several outputs.
+        return_empty: Also returns a mask of the results that no value went into.
+        threads: The most CPU threads to use; by default, OpenMP's count.
+        stream: The CUDA stream; by default, the array library's current one.
+        check: False lets a GPU call return at once, and report no bad index.
+        same_bits: False lets float sums by unordered parents take any order.
+
+    Returns:
+        A result for each list, in the library and on the device of the first input. Several
+        outputs come as a tuple.
+
+    Example:
+        # The lists [3, 1], [] and [2].
+        mean([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
+    """
     return _reduce(_Request(
         _TABLE, "mean" if weights is None else "weighted_mean",
             {"values": values, **_given("weights", weights)}, {}, {},
@@ -399,7 +718,38 @@ def sum_of_squares(
     check: bool = True,
     same_bits: bool = True,
 ) -> Any:
-    """The sum of the squares of each list's values."""
+    """The sum of the squares of each list's values.
+
+    Args:
+        values: Flat values with an index, or a column of lists without one.
+        offsets: List k has the values from offsets[k] up to offsets[k + 1].
+        parents: In place of offsets, the number of each value's list.
+        length: With parents, the number of lists.
+        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        starts: In place of offsets, where each list begins.
+        stops: With starts, where each list ends.
+        where: A bool for each value. One that is false makes its value missing.
+        where_bit_offset: Makes `where` a bitmap, which begins at this bit.
+        lengths: In place of offsets, how many values each list has.
+        gather: Value i is entry gather[i] of each input, or missing if that is negative.
+        axis: The dimension to work along. The last is within each list.
+        groups: With axis=0, the offsets of groups of lists to reduce apart.
+        keepdims: Whether a nested column keeps the axis, with length 1.
+        out: An array to fill, or a tuple of them for several outputs.
+        return_empty: Also returns a mask of the results that no value went into.
+        threads: The most CPU threads to use; by default, OpenMP's count.
+        stream: The CUDA stream; by default, the array library's current one.
+        check: False lets a GPU call return at once, and report no bad index.
+        same_bits: False lets float sums by unordered parents take any order.
+
+    Returns:
+        A result for each list, in the library and on the device of the first input. Several
+        outputs come as a tuple.
+
+    Example:
+        # The lists [3, 1], [] and [2].
+        sum_of_squares([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
+    """
     return _reduce(_Request(
         _TABLE, "sum_of_squares", {"values": values}, {}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
@@ -432,7 +782,39 @@ def sum_of_powers(
     check: bool = True,
     same_bits: bool = True,
 ) -> Any:
-    """The sum of each list's values raised to an integer power."""
+    """The sum of each list's values raised to an integer power.
+
+    Args:
+        values: Flat values with an index, or a column of lists without one.
+        offsets: List k has the values from offsets[k] up to offsets[k + 1].
+        parents: In place of offsets, the number of each value's list.
+        length: With parents, the number of lists.
+        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        starts: In place of offsets, where each list begins.
+        stops: With starts, where each list ends.
+        where: A bool for each value. One that is false makes its value missing.
+        where_bit_offset: Makes `where` a bitmap, which begins at this bit.
+        lengths: In place of offsets, how many values each list has.
+        gather: Value i is entry gather[i] of each input, or missing if that is negative.
+        axis: The dimension to work along. The last is within each list.
+        groups: With axis=0, the offsets of groups of lists to reduce apart.
+        keepdims: Whether a nested column keeps the axis, with length 1.
+        power: The exponent.
+        out: An array to fill, or a tuple of them for several outputs.
+        return_empty: Also returns a mask of the results that no value went into.
+        threads: The most CPU threads to use; by default, OpenMP's count.
+        stream: The CUDA stream; by default, the array library's current one.
+        check: False lets a GPU call return at once, and report no bad index.
+        same_bits: False lets float sums by unordered parents take any order.
+
+    Returns:
+        A result for each list, in the library and on the device of the first input. Several
+        outputs come as a tuple.
+
+    Example:
+        # The lists [3, 1], [] and [2].
+        sum_of_powers([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3], power=1)
+    """
     return _reduce(_Request(
         _TABLE, "sum_of_powers", {"values": values}, {"power": power}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
@@ -465,7 +847,39 @@ def centered_sum_of_squares(
     check: bool = True,
     same_bits: bool = True,
 ) -> Any:
-    """The sum of the squared distances of each list's values from its centre."""
+    """The sum of the squared distances of each list's values from its centre.
+
+    Args:
+        values: Flat values with an index, or a column of lists without one.
+        offsets: List k has the values from offsets[k] up to offsets[k + 1].
+        parents: In place of offsets, the number of each value's list.
+        length: With parents, the number of lists.
+        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        starts: In place of offsets, where each list begins.
+        stops: With starts, where each list ends.
+        where: A bool for each value. One that is false makes its value missing.
+        where_bit_offset: Makes `where` a bitmap, which begins at this bit.
+        lengths: In place of offsets, how many values each list has.
+        gather: Value i is entry gather[i] of each input, or missing if that is negative.
+        axis: The dimension to work along. The last is within each list.
+        groups: With axis=0, the offsets of groups of lists to reduce apart.
+        keepdims: Whether a nested column keeps the axis, with length 1.
+        centres: One for each list.
+        out: An array to fill, or a tuple of them for several outputs.
+        return_empty: Also returns a mask of the results that no value went into.
+        threads: The most CPU threads to use; by default, OpenMP's count.
+        stream: The CUDA stream; by default, the array library's current one.
+        check: False lets a GPU call return at once, and report no bad index.
+        same_bits: False lets float sums by unordered parents take any order.
+
+    Returns:
+        A result for each list, in the library and on the device of the first input. Several
+        outputs come as a tuple.
+
+    Example:
+        # The lists [3, 1], [] and [2].
+        centered_sum_of_squares([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3], centres=[1, 1, 1])
+    """
     return _reduce(_Request(
         _TABLE, "centered_sum_of_squares", {"values": values}, {}, {"centres": centres},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
@@ -499,7 +913,41 @@ def var(
     check: bool = True,
     same_bits: bool = True,
 ) -> Any:
-    """The variance of each list, over its count less ddof."""
+    """The variance of each list, over its count less ddof.
+
+    Args:
+        values: Flat values with an index, or a column of lists without one.
+        offsets: List k has the values from offsets[k] up to offsets[k + 1].
+        parents: In place of offsets, the number of each value's list.
+        length: With parents, the number of lists.
+        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        starts: In place of offsets, where each list begins.
+        stops: With starts, where each list ends.
+        where: A bool for each value. One that is false makes its value missing.
+        where_bit_offset: Makes `where` a bitmap, which begins at this bit.
+        lengths: In place of offsets, how many values each list has.
+        gather: Value i is entry gather[i] of each input, or missing if that is negative.
+        axis: The dimension to work along. The last is within each list.
+        groups: With axis=0, the offsets of groups of lists to reduce apart.
+        keepdims: Whether a nested column keeps the axis, with length 1.
+        weights: One for each value. The weighted variance of each list,
+            over the sum of its weights less ddof.
+        ddof: What is taken from the count; 1 gives the estimate from a sample.
+        out: An array to fill, or a tuple of them for several outputs.
+        return_empty: Also returns a mask of the results that no value went into.
+        threads: The most CPU threads to use; by default, OpenMP's count.
+        stream: The CUDA stream; by default, the array library's current one.
+        check: False lets a GPU call return at once, and report no bad index.
+        same_bits: False lets float sums by unordered parents take any order.
+
+    Returns:
+        A result for each list, in the library and on the device of the first input. Several
+        outputs come as a tuple.
+
+    Example:
+        # The lists [3, 1], [] and [2].
+        var([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
+    """
     return _reduce(_Request(
         _TABLE, "var" if weights is None else "weighted_var",
             {"values": values, **_given("weights", weights)}, {"ddof": ddof}, {},
@@ -534,7 +982,41 @@ def std(
     check: bool = True,
     same_bits: bool = True,
 ) -> Any:
-    """The standard deviation of each list, over its count less ddof."""
+    """The standard deviation of each list, over its count less ddof.
+
+    Args:
+        values: Flat values with an index, or a column of lists without one.
+        offsets: List k has the values from offsets[k] up to offsets[k + 1].
+        parents: In place of offsets, the number of each value's list.
+        length: With parents, the number of lists.
+        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        starts: In place of offsets, where each list begins.
+        stops: With starts, where each list ends.
+        where: A bool for each value. One that is false makes its value missing.
+        where_bit_offset: Makes `where` a bitmap, which begins at this bit.
+        lengths: In place of offsets, how many values each list has.
+        gather: Value i is entry gather[i] of each input, or missing if that is negative.
+        axis: The dimension to work along. The last is within each list.
+        groups: With axis=0, the offsets of groups of lists to reduce apart.
+        keepdims: Whether a nested column keeps the axis, with length 1.
+        weights: One for each value. The weighted standard deviation of each list,
+            over the sum of its weights less ddof.
+        ddof: What is taken from the count; 1 gives the estimate from a sample.
+        out: An array to fill, or a tuple of them for several outputs.
+        return_empty: Also returns a mask of the results that no value went into.
+        threads: The most CPU threads to use; by default, OpenMP's count.
+        stream: The CUDA stream; by default, the array library's current one.
+        check: False lets a GPU call return at once, and report no bad index.
+        same_bits: False lets float sums by unordered parents take any order.
+
+    Returns:
+        A result for each list, in the library and on the device of the first input. Several
+        outputs come as a tuple.
+
+    Example:
+        # The lists [3, 1], [] and [2].
+        std([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
+    """
     return _reduce(_Request(
         _TABLE, "std" if weights is None else "weighted_std",
             {"values": values, **_given("weights", weights)}, {"ddof": ddof}, {},
@@ -570,7 +1052,41 @@ def argmin(
     check: bool = True,
     same_bits: bool = True,
 ) -> Any:
-    """The position of each list's first smallest value, and that value as the second result."""
+    """The position of each list's first smallest value, and that value as the second result.
+
+    Args:
+        values: Flat values with an index, or a column of lists without one.
+        offsets: List k has the values from offsets[k] up to offsets[k + 1].
+        parents: In place of offsets, the number of each value's list.
+        length: With parents, the number of lists.
+        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        starts: In place of offsets, where each list begins.
+        stops: With starts, where each list ends.
+        where: A bool for each value. One that is false makes its value missing.
+        where_bit_offset: Makes `where` a bitmap, which begins at this bit.
+        lengths: In place of offsets, how many values each list has.
+        gather: Value i is entry gather[i] of each input, or missing if that is negative.
+        axis: The dimension to work along. The last is within each list.
+        groups: With axis=0, the offsets of groups of lists to reduce apart.
+        keepdims: Whether a nested column keeps the axis, with length 1.
+        nan: Whether a NaN is passed over, or decides the result.
+        positions: Whether they count within each list, or among all values.
+        return_values: Also returns the output `values`.
+        out: An array to fill, or a tuple of them for several outputs.
+        return_empty: Also returns a mask of the results that no value went into.
+        threads: The most CPU threads to use; by default, OpenMP's count.
+        stream: The CUDA stream; by default, the array library's current one.
+        check: False lets a GPU call return at once, and report no bad index.
+        same_bits: False lets float sums by unordered parents take any order.
+
+    Returns:
+        A result for each list, in the library and on the device of the first input. Several
+        outputs come as a tuple.
+
+    Example:
+        # The lists [3, 1], [] and [2].
+        argmin([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
+    """
     return _reduce(_Request(
         _TABLE, "argmin", {"values": values}, {}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
@@ -606,7 +1122,41 @@ def argmax(
     check: bool = True,
     same_bits: bool = True,
 ) -> Any:
-    """The position of each list's first largest value, and that value as the second result."""
+    """The position of each list's first largest value, and that value as the second result.
+
+    Args:
+        values: Flat values with an index, or a column of lists without one.
+        offsets: List k has the values from offsets[k] up to offsets[k + 1].
+        parents: In place of offsets, the number of each value's list.
+        length: With parents, the number of lists.
+        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        starts: In place of offsets, where each list begins.
+        stops: With starts, where each list ends.
+        where: A bool for each value. One that is false makes its value missing.
+        where_bit_offset: Makes `where` a bitmap, which begins at this bit.
+        lengths: In place of offsets, how many values each list has.
+        gather: Value i is entry gather[i] of each input, or missing if that is negative.
+        axis: The dimension to work along. The last is within each list.
+        groups: With axis=0, the offsets of groups of lists to reduce apart.
+        keepdims: Whether a nested column keeps the axis, with length 1.
+        nan: Whether a NaN is passed over, or decides the result.
+        positions: Whether they count within each list, or among all values.
+        return_values: Also returns the output `values`.
+        out: An array to fill, or a tuple of them for several outputs.
+        return_empty: Also returns a mask of the results that no value went into.
+        threads: The most CPU threads to use; by default, OpenMP's count.
+        stream: The CUDA stream; by default, the array library's current one.
+        check: False lets a GPU call return at once, and report no bad index.
+        same_bits: False lets float sums by unordered parents take any order.
+
+    Returns:
+        A result for each list, in the library and on the device of the first input. Several
+        outputs come as a tuple.
+
+    Example:
+        # The lists [3, 1], [] and [2].
+        argmax([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
+    """
     return _reduce(_Request(
         _TABLE, "argmax", {"values": values}, {}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
@@ -636,7 +1186,35 @@ def cumsum(
     stream: Any = None,
     check: bool = True,
 ) -> Any:
-    """The sum of each list's values up to each one."""
+    """The sum of each list's values up to each one.
+
+    Args:
+        values: Flat values with an index, or a column of lists without one.
+        offsets: List k has the values from offsets[k] up to offsets[k + 1].
+        parents: In place of offsets, the number of each value's list.
+        length: With parents, the number of lists.
+        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        where: A bool for each value. One that is false makes its value missing.
+        where_bit_offset: Makes `where` a bitmap, which begins at this bit.
+        lengths: In place of offsets, how many values each list has.
+        gather: Value i is entry gather[i] of each input, or missing if that is negative.
+        axis: The dimension to work along. The last is within each list.
+        exclusive: Whether each result leaves out its own value.
+        dtype: Another type for the result.
+        out: An array to fill, or a tuple of them for several outputs.
+        return_empty: Also returns a mask of the results that no value went into.
+        threads: The most CPU threads to use; by default, OpenMP's count.
+        stream: The CUDA stream; by default, the array library's current one.
+        check: False lets a GPU call return at once, and report no bad index.
+
+    Returns:
+        A result for each value, in the library and on the device of the first input. Several
+        outputs come as a tuple.
+
+    Example:
+        # The lists [3, 1], [] and [2].
+        cumsum([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
+    """
     return _reduce(_Request(
         _TABLE, "cumsum", {"values": values}, {"exclusive": exclusive}, {},
         _Lists(offsets, parents, length, ascending, None, None, where, where_bit_offset, lengths,
@@ -665,7 +1243,35 @@ def cumprod(
     stream: Any = None,
     check: bool = True,
 ) -> Any:
-    """The product of each list's values up to each one."""
+    """The product of each list's values up to each one.
+
+    Args:
+        values: Flat values with an index, or a column of lists without one.
+        offsets: List k has the values from offsets[k] up to offsets[k + 1].
+        parents: In place of offsets, the number of each value's list.
+        length: With parents, the number of lists.
+        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        where: A bool for each value. One that is false makes its value missing.
+        where_bit_offset: Makes `where` a bitmap, which begins at this bit.
+        lengths: In place of offsets, how many values each list has.
+        gather: Value i is entry gather[i] of each input, or missing if that is negative.
+        axis: The dimension to work along. The last is within each list.
+        exclusive: Whether each result leaves out its own value.
+        dtype: Another type for the result.
+        out: An array to fill, or a tuple of them for several outputs.
+        return_empty: Also returns a mask of the results that no value went into.
+        threads: The most CPU threads to use; by default, OpenMP's count.
+        stream: The CUDA stream; by default, the array library's current one.
+        check: False lets a GPU call return at once, and report no bad index.
+
+    Returns:
+        A result for each value, in the library and on the device of the first input. Several
+        outputs come as a tuple.
+
+    Example:
+        # The lists [3, 1], [] and [2].
+        cumprod([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
+    """
     return _reduce(_Request(
         _TABLE, "cumprod", {"values": values}, {"exclusive": exclusive}, {},
         _Lists(offsets, parents, length, ascending, None, None, where, where_bit_offset, lengths,
@@ -695,7 +1301,36 @@ def cummin(
     stream: Any = None,
     check: bool = True,
 ) -> Any:
-    """The smallest of each list's values up to each one."""
+    """The smallest of each list's values up to each one.
+
+    Args:
+        values: Flat values with an index, or a column of lists without one.
+        offsets: List k has the values from offsets[k] up to offsets[k + 1].
+        parents: In place of offsets, the number of each value's list.
+        length: With parents, the number of lists.
+        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        where: A bool for each value. One that is false makes its value missing.
+        where_bit_offset: Makes `where` a bitmap, which begins at this bit.
+        lengths: In place of offsets, how many values each list has.
+        gather: Value i is entry gather[i] of each input, or missing if that is negative.
+        axis: The dimension to work along. The last is within each list.
+        initial: A number that takes part in every list.
+        exclusive: Whether each result leaves out its own value.
+        nan: Whether a NaN is passed over, or decides the result.
+        out: An array to fill, or a tuple of them for several outputs.
+        return_empty: Also returns a mask of the results that no value went into.
+        threads: The most CPU threads to use; by default, OpenMP's count.
+        stream: The CUDA stream; by default, the array library's current one.
+        check: False lets a GPU call return at once, and report no bad index.
+
+    Returns:
+        A result for each value, in the library and on the device of the first input. Several
+        outputs come as a tuple.
+
+    Example:
+        # The lists [3, 1], [] and [2].
+        cummin([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
+    """
     return _reduce(_Request(
         _TABLE, "cummin", {"values": values}, {**_given("initial", initial),
             "exclusive": exclusive}, {},
@@ -726,7 +1361,36 @@ def cummax(
     stream: Any = None,
     check: bool = True,
 ) -> Any:
-    """The largest of each list's values up to each one."""
+    """The largest of each list's values up to each one.
+
+    Args:
+        values: Flat values with an index, or a column of lists without one.
+        offsets: List k has the values from offsets[k] up to offsets[k + 1].
+        parents: In place of offsets, the number of each value's list.
+        length: With parents, the number of lists.
+        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        where: A bool for each value. One that is false makes its value missing.
+        where_bit_offset: Makes `where` a bitmap, which begins at this bit.
+        lengths: In place of offsets, how many values each list has.
+        gather: Value i is entry gather[i] of each input, or missing if that is negative.
+        axis: The dimension to work along. The last is within each list.
+        initial: A number that takes part in every list.
+        exclusive: Whether each result leaves out its own value.
+        nan: Whether a NaN is passed over, or decides the result.
+        out: An array to fill, or a tuple of them for several outputs.
+        return_empty: Also returns a mask of the results that no value went into.
+        threads: The most CPU threads to use; by default, OpenMP's count.
+        stream: The CUDA stream; by default, the array library's current one.
+        check: False lets a GPU call return at once, and report no bad index.
+
+    Returns:
+        A result for each value, in the library and on the device of the first input. Several
+        outputs come as a tuple.
+
+    Example:
+        # The lists [3, 1], [] and [2].
+        cummax([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
+    """
     return _reduce(_Request(
         _TABLE, "cummax", {"values": values}, {**_given("initial", initial),
             "exclusive": exclusive}, {},
@@ -753,7 +1417,32 @@ def softmax(
     stream: Any = None,
     check: bool = True,
 ) -> Any:
-    """The exponential of each value, over the sum of those of its list."""
+    """The exponential of each value, over the sum of those of its list.
+
+    Args:
+        values: Flat values with an index, or a column of lists without one.
+        offsets: List k has the values from offsets[k] up to offsets[k + 1].
+        parents: In place of offsets, the number of each value's list.
+        length: With parents, the number of lists.
+        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        where: A bool for each value. One that is false makes its value missing.
+        where_bit_offset: Makes `where` a bitmap, which begins at this bit.
+        lengths: In place of offsets, how many values each list has.
+        gather: Value i is entry gather[i] of each input, or missing if that is negative.
+        axis: The dimension to work along. The last is within each list.
+        out: An array to fill, or a tuple of them for several outputs.
+        threads: The most CPU threads to use; by default, OpenMP's count.
+        stream: The CUDA stream; by default, the array library's current one.
+        check: False lets a GPU call return at once, and report no bad index.
+
+    Returns:
+        A result for each value, in the library and on the device of the first input. Several
+        outputs come as a tuple.
+
+    Example:
+        # The lists [3, 1], [] and [2].
+        softmax([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
+    """
     return _reduce(_Request(
         _TABLE, "softmax", {"values": values}, {}, {},
         _Lists(offsets, parents, length, ascending, None, None, where, where_bit_offset, lengths,
@@ -782,7 +1471,35 @@ def sort(
     stream: Any = None,
     check: bool = True,
 ) -> Any:
-    """Each list's values in order, with missing ones last."""
+    """Each list's values in order, with missing ones last.
+
+    Args:
+        values: Flat values with an index, or a column of lists without one.
+        offsets: List k has the values from offsets[k] up to offsets[k + 1].
+        parents: In place of offsets, the number of each value's list.
+        length: With parents, the number of lists.
+        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        where: A bool for each value. One that is false makes its value missing.
+        where_bit_offset: Makes `where` a bitmap, which begins at this bit.
+        lengths: In place of offsets, how many values each list has.
+        gather: Value i is entry gather[i] of each input, or missing if that is negative.
+        axis: The dimension to work along. The last is within each list.
+        descending: Whether the largest value goes first.
+        nan: Where NaN goes.
+        out: An array to fill, or a tuple of them for several outputs.
+        return_empty: Also returns a mask of the results that no value went into.
+        threads: The most CPU threads to use; by default, OpenMP's count.
+        stream: The CUDA stream; by default, the array library's current one.
+        check: False lets a GPU call return at once, and report no bad index.
+
+    Returns:
+        A result for each value, in the library and on the device of the first input. Several
+        outputs come as a tuple.
+
+    Example:
+        # The lists [3, 1], [] and [2].
+        sort([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
+    """
     return _reduce(_Request(
         _TABLE, "sort", {"values": values}, {"descending": descending}, {},
         _Lists(offsets, parents, length, ascending, None, None, where, where_bit_offset, lengths,
@@ -812,7 +1529,36 @@ def argsort(
     stream: Any = None,
     check: bool = True,
 ) -> Any:
-    """The positions of each list's values in order, with ties in their own order."""
+    """The positions of each list's values in order, with ties in their own order.
+
+    Args:
+        values: Flat values with an index, or a column of lists without one.
+        offsets: List k has the values from offsets[k] up to offsets[k + 1].
+        parents: In place of offsets, the number of each value's list.
+        length: With parents, the number of lists.
+        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        where: A bool for each value. One that is false makes its value missing.
+        where_bit_offset: Makes `where` a bitmap, which begins at this bit.
+        lengths: In place of offsets, how many values each list has.
+        gather: Value i is entry gather[i] of each input, or missing if that is negative.
+        axis: The dimension to work along. The last is within each list.
+        descending: Whether the largest value goes first.
+        nan: Where NaN goes.
+        positions: Whether they count within each list, or among all values.
+        out: An array to fill, or a tuple of them for several outputs.
+        return_empty: Also returns a mask of the results that no value went into.
+        threads: The most CPU threads to use; by default, OpenMP's count.
+        stream: The CUDA stream; by default, the array library's current one.
+        check: False lets a GPU call return at once, and report no bad index.
+
+    Returns:
+        A result for each value, in the library and on the device of the first input. Several
+        outputs come as a tuple.
+
+    Example:
+        # The lists [3, 1], [] and [2].
+        argsort([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
+    """
     return _reduce(_Request(
         _TABLE, "argsort", {"values": values}, {"descending": descending}, {},
         _Lists(offsets, parents, length, ascending, None, None, where, where_bit_offset, lengths,
@@ -847,7 +1593,40 @@ def top_k(
     stream: Any = None,
     check: bool = True,
 ) -> Any:
-    """The positions of each list's k largest values, best first, and -1 where it runs out."""
+    """The positions of each list's k largest values, best first, and -1 where it runs out.
+
+    Args:
+        values: Flat values with an index, or a column of lists without one.
+        offsets: List k has the values from offsets[k] up to offsets[k + 1].
+        parents: In place of offsets, the number of each value's list.
+        length: With parents, the number of lists.
+        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        starts: In place of offsets, where each list begins.
+        stops: With starts, where each list ends.
+        where: A bool for each value. One that is false makes its value missing.
+        where_bit_offset: Makes `where` a bitmap, which begins at this bit.
+        lengths: In place of offsets, how many values each list has.
+        gather: Value i is entry gather[i] of each input, or missing if that is negative.
+        axis: The dimension to work along. The last is within each list.
+        keepdims: Whether a nested column keeps the axis, with length 1.
+        k: How many results each list has.
+        largest: False takes the smallest values.
+        positions: Whether they count within each list, or among all values.
+        return_values: Also returns the output `values`.
+        out: An array to fill, or a tuple of them for several outputs.
+        return_empty: Also returns a mask of the results that no value went into.
+        threads: The most CPU threads to use; by default, OpenMP's count.
+        stream: The CUDA stream; by default, the array library's current one.
+        check: False lets a GPU call return at once, and report no bad index.
+
+    Returns:
+        A result for each list, in the library and on the device of the first input. Several
+        outputs come as a tuple.
+
+    Example:
+        # The lists [3, 1], [] and [2].
+        top_k([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3], k=1)
+    """
     return _reduce(_Request(
         _TABLE, "top_k", {"values": values}, {"k": k, "largest": largest}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
@@ -879,7 +1658,37 @@ def median(
     stream: Any = None,
     check: bool = True,
 ) -> Any:
-    """The median of each list."""
+    """The median of each list.
+
+    Args:
+        values: Flat values with an index, or a column of lists without one.
+        offsets: List k has the values from offsets[k] up to offsets[k + 1].
+        parents: In place of offsets, the number of each value's list.
+        length: With parents, the number of lists.
+        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        starts: In place of offsets, where each list begins.
+        stops: With starts, where each list ends.
+        where: A bool for each value. One that is false makes its value missing.
+        where_bit_offset: Makes `where` a bitmap, which begins at this bit.
+        lengths: In place of offsets, how many values each list has.
+        gather: Value i is entry gather[i] of each input, or missing if that is negative.
+        axis: The dimension to work along. The last is within each list.
+        keepdims: Whether a nested column keeps the axis, with length 1.
+        nan: Whether a NaN is passed over, or decides the result.
+        out: An array to fill, or a tuple of them for several outputs.
+        return_empty: Also returns a mask of the results that no value went into.
+        threads: The most CPU threads to use; by default, OpenMP's count.
+        stream: The CUDA stream; by default, the array library's current one.
+        check: False lets a GPU call return at once, and report no bad index.
+
+    Returns:
+        A result for each list, in the library and on the device of the first input. Several
+        outputs come as a tuple.
+
+    Example:
+        # The lists [3, 1], [] and [2].
+        median([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
+    """
     return _reduce(_Request(
         _TABLE, "median", {"values": values}, {}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
@@ -911,7 +1720,38 @@ def quantile(
     stream: Any = None,
     check: bool = True,
 ) -> Any:
-    """Each list's quantile q, or several, interpolated linearly between its values."""
+    """Each list's quantile q, or several, interpolated linearly between its values.
+
+    Args:
+        values: Flat values with an index, or a column of lists without one.
+        offsets: List k has the values from offsets[k] up to offsets[k + 1].
+        parents: In place of offsets, the number of each value's list.
+        length: With parents, the number of lists.
+        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        starts: In place of offsets, where each list begins.
+        stops: With starts, where each list ends.
+        where: A bool for each value. One that is false makes its value missing.
+        where_bit_offset: Makes `where` a bitmap, which begins at this bit.
+        lengths: In place of offsets, how many values each list has.
+        gather: Value i is entry gather[i] of each input, or missing if that is negative.
+        axis: The dimension to work along. The last is within each list.
+        keepdims: Whether a nested column keeps the axis, with length 1.
+        q: A number from 0 to 1, or a sequence of them.
+        nan: Whether a NaN is passed over, or decides the result.
+        out: An array to fill, or a tuple of them for several outputs.
+        return_empty: Also returns a mask of the results that no value went into.
+        threads: The most CPU threads to use; by default, OpenMP's count.
+        stream: The CUDA stream; by default, the array library's current one.
+        check: False lets a GPU call return at once, and report no bad index.
+
+    Returns:
+        A result for each list, in the library and on the device of the first input. Several
+        outputs come as a tuple.
+
+    Example:
+        # The lists [3, 1], [] and [2].
+        quantile([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3], q=1)
+    """
     return _reduce(_Request(
         _TABLE, "quantile", {"values": values}, {"q": q}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
@@ -941,7 +1781,36 @@ def n_unique(
     stream: Any = None,
     check: bool = True,
 ) -> Any:
-    """The number of different values in each list, with all NaNs as one."""
+    """The number of different values in each list, with all NaNs as one.
+
+    Args:
+        values: Flat values with an index, or a column of lists without one.
+        offsets: List k has the values from offsets[k] up to offsets[k + 1].
+        parents: In place of offsets, the number of each value's list.
+        length: With parents, the number of lists.
+        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        starts: In place of offsets, where each list begins.
+        stops: With starts, where each list ends.
+        where: A bool for each value. One that is false makes its value missing.
+        where_bit_offset: Makes `where` a bitmap, which begins at this bit.
+        lengths: In place of offsets, how many values each list has.
+        gather: Value i is entry gather[i] of each input, or missing if that is negative.
+        axis: The dimension to work along. The last is within each list.
+        keepdims: Whether a nested column keeps the axis, with length 1.
+        out: An array to fill, or a tuple of them for several outputs.
+        return_empty: Also returns a mask of the results that no value went into.
+        threads: The most CPU threads to use; by default, OpenMP's count.
+        stream: The CUDA stream; by default, the array library's current one.
+        check: False lets a GPU call return at once, and report no bad index.
+
+    Returns:
+        A result for each list, in the library and on the device of the first input. Several
+        outputs come as a tuple.
+
+    Example:
+        # The lists [3, 1], [] and [2].
+        n_unique([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
+    """
     return _reduce(_Request(
         _TABLE, "n_unique", {"values": values}, {}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
@@ -976,7 +1845,42 @@ def covar(
     check: bool = True,
     same_bits: bool = True,
 ) -> Any:
-    """The covariance of each pair of lists, over their count less ddof."""
+    """The covariance of each pair of lists, over their count less ddof.
+
+    Args:
+        x: Flat values with an index, or a column of lists without one.
+        y: One for each value, in the same form.
+        offsets: List k has the values from offsets[k] up to offsets[k + 1].
+        parents: In place of offsets, the number of each value's list.
+        length: With parents, the number of lists.
+        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        starts: In place of offsets, where each list begins.
+        stops: With starts, where each list ends.
+        where: A bool for each value. One that is false makes its value missing.
+        where_bit_offset: Makes `where` a bitmap, which begins at this bit.
+        lengths: In place of offsets, how many values each list has.
+        gather: Value i is entry gather[i] of each input, or missing if that is negative.
+        axis: The dimension to work along. The last is within each list.
+        groups: With axis=0, the offsets of groups of lists to reduce apart.
+        keepdims: Whether a nested column keeps the axis, with length 1.
+        weights: One for each value. The weighted covariance of each pair of lists,
+            over the sum of the weights less ddof.
+        ddof: What is taken from the count; 1 gives the estimate from a sample.
+        out: An array to fill, or a tuple of them for several outputs.
+        return_empty: Also returns a mask of the results that no value went into.
+        threads: The most CPU threads to use; by default, OpenMP's count.
+        stream: The CUDA stream; by default, the array library's current one.
+        check: False lets a GPU call return at once, and report no bad index.
+        same_bits: False lets float sums by unordered parents take any order.
+
+    Returns:
+        A result for each list, in the library and on the device of the first input. Several
+        outputs come as a tuple.
+
+    Example:
+        # The lists [3, 1], [] and [2].
+        covar([3.0, 1.0, 2.0], [3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
+    """
     return _reduce(_Request(
         _TABLE, "covar" if weights is None else "weighted_covar",
             {"x": x, "y": y, **_given("weights", weights)}, {"ddof": ddof}, {},
@@ -1011,7 +1915,40 @@ def corr(
     check: bool = True,
     same_bits: bool = True,
 ) -> Any:
-    """Pearson's correlation coefficient of each pair of lists."""
+    """Pearson's correlation coefficient of each pair of lists.
+
+    Args:
+        x: Flat values with an index, or a column of lists without one.
+        y: One for each value, in the same form.
+        offsets: List k has the values from offsets[k] up to offsets[k + 1].
+        parents: In place of offsets, the number of each value's list.
+        length: With parents, the number of lists.
+        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        starts: In place of offsets, where each list begins.
+        stops: With starts, where each list ends.
+        where: A bool for each value. One that is false makes its value missing.
+        where_bit_offset: Makes `where` a bitmap, which begins at this bit.
+        lengths: In place of offsets, how many values each list has.
+        gather: Value i is entry gather[i] of each input, or missing if that is negative.
+        axis: The dimension to work along. The last is within each list.
+        groups: With axis=0, the offsets of groups of lists to reduce apart.
+        keepdims: Whether a nested column keeps the axis, with length 1.
+        weights: One for each value. The weighted correlation coefficient of each pair of lists.
+        out: An array to fill, or a tuple of them for several outputs.
+        return_empty: Also returns a mask of the results that no value went into.
+        threads: The most CPU threads to use; by default, OpenMP's count.
+        stream: The CUDA stream; by default, the array library's current one.
+        check: False lets a GPU call return at once, and report no bad index.
+        same_bits: False lets float sums by unordered parents take any order.
+
+    Returns:
+        A result for each list, in the library and on the device of the first input. Several
+        outputs come as a tuple.
+
+    Example:
+        # The lists [3, 1], [] and [2].
+        corr([3.0, 1.0, 2.0], [3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
+    """
     return _reduce(_Request(
         _TABLE, "corr" if weights is None else "weighted_corr",
             {"x": x, "y": y, **_given("weights", weights)}, {}, {},
@@ -1044,7 +1981,38 @@ def logsumexp(
     check: bool = True,
     same_bits: bool = True,
 ) -> Any:
-    """The logarithm of the sum of the exponentials of each list's values."""
+    """The logarithm of the sum of the exponentials of each list's values.
+
+    Args:
+        values: Flat values with an index, or a column of lists without one.
+        offsets: List k has the values from offsets[k] up to offsets[k + 1].
+        parents: In place of offsets, the number of each value's list.
+        length: With parents, the number of lists.
+        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        starts: In place of offsets, where each list begins.
+        stops: With starts, where each list ends.
+        where: A bool for each value. One that is false makes its value missing.
+        where_bit_offset: Makes `where` a bitmap, which begins at this bit.
+        lengths: In place of offsets, how many values each list has.
+        gather: Value i is entry gather[i] of each input, or missing if that is negative.
+        axis: The dimension to work along. The last is within each list.
+        groups: With axis=0, the offsets of groups of lists to reduce apart.
+        keepdims: Whether a nested column keeps the axis, with length 1.
+        out: An array to fill, or a tuple of them for several outputs.
+        return_empty: Also returns a mask of the results that no value went into.
+        threads: The most CPU threads to use; by default, OpenMP's count.
+        stream: The CUDA stream; by default, the array library's current one.
+        check: False lets a GPU call return at once, and report no bad index.
+        same_bits: False lets float sums by unordered parents take any order.
+
+    Returns:
+        A result for each list, in the library and on the device of the first input. Several
+        outputs come as a tuple.
+
+    Example:
+        # The lists [3, 1], [] and [2].
+        logsumexp([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
+    """
     return _reduce(_Request(
         _TABLE, "logsumexp", {"values": values}, {}, {},
         _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,

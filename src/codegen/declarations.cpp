@@ -18,7 +18,8 @@ Parameter read_parameter(const std::string& name, const Node& node) {
   Parameter parameter{
       name, name, read_type_rule(is_short ? node : node.at("type"), {"value", "wide", "inexact"})};
   if (is_short) return parameter;
-  node.allow_only({"type", "default", "per_list", "refuses"});
+  node.allow_only({"type", "default", "per_list", "refuses", "description"});
+  if (const Node* text = node.find("description")) parameter.description = read_description(*text);
   if (const Node* fallback = node.find("default")) parameter.fallback = read_formula(*fallback);
   if (const Node* flag = node.find("per_list")) parameter.per_list = flag->flag();
   if (const Node* refuses = node.find("refuses")) {
@@ -35,6 +36,24 @@ Parameter read_parameter(const std::string& name, const Node& node) {
 }
 
 }  // namespace
+
+std::string read_description(const Node& node) {
+  if (node.kind == Node::Kind::kNull) return "";
+  if (node.text().size() > kLongestDescription) {
+    throw SpecError(node.place,
+                    "the description has over " + std::to_string(kLongestDescription) + " bytes");
+  }
+  std::string line;
+  for (const char c : node.text()) {
+    if (static_cast<unsigned char>(c) > ' ' && c != '\x7f') {
+      line += c;
+    } else if (!line.empty() && line.back() != ' ') {
+      line += ' ';
+    }
+  }
+  if (line.ends_with(' ')) line.pop_back();
+  return line;
+}
 
 const std::string& Declared::add(const Node& node) {
   const std::string& name = read_name(node);

@@ -19,6 +19,9 @@ class Declared {
   std::set<std::string> names_;
 };
 
+// On one line.
+std::string read_description(const Node& node);
+
 void read_arguments(const Node& node, Declared& declared, Reduction& reduction);
 
 // Adds the node's `define` to the definitions, and its `passes` to the reduction.

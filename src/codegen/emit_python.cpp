@@ -31,9 +31,18 @@ __all__ = [
 constexpr std::string_view kFunction = R"(
 
 def @name@(
-@inputs@    *,
-@keywords@) -> Any:
-    """@description@"""
+@declared@) -> Any:
+    """@description@
+
+    Args:
+@explained@
+    Returns:
+        A result for each @each@, in the library and on the device of the first input. Several
+        outputs come as a tuple.
+
+    Example:
+        # The lists [3, 1], [] and [2].
+@example@    """
     return _reduce(_Request(
 @request@@lists@@options@    ))
 )";
@@ -47,6 +56,7 @@ struct Common {
   const char* name;
   const char* annotation;
   const char* fallback;
+  const char* meaning;
   bool (*is_taken)(Method) = [](Method /*any*/) { return true; };
 };
 
@@ -54,36 +64,67 @@ constexpr auto kPerList = [](Method method) { return !detail::gives_per_value(me
 constexpr auto kReduces = [](Method method) { return method == Method::kReduce; };
 
 // These two are in the order of the fields of Lists and Options.
-const std::vector<Common> kOfLists{{"offsets", "Any", "None"},
-                                   {"parents", "Any", "None"},
-                                   {"length", "int | None", "None"},
-                                   {"ascending", "bool", "False"},
-                                   {"starts", "Any", "None", kPerList},
-                                   {"stops", "Any", "None", kPerList},
-                                   {"where", "Any", "None"},
-                                   {"where_bit_offset", "int | None", "None"},
-                                   {"lengths", "Any", "None"},
-                                   {"gather", "Any", "None"},
-                                   {"axis", "int | None", "-1"},
-                                   {"groups", "Any", "None", kReduces},
-                                   {"keepdims", "bool", "False", kPerList}};
+const std::vector<Common> kOfLists{
+    {"offsets", "Any", "None", "List k has the values from offsets[k] up to offsets[k + 1]."},
+    {"parents", "Any", "None", "In place of offsets, the number of each value's list."},
+    {"length", "int | None", "None", "With parents, the number of lists."},
+    {"ascending", "bool", "False", "A promise that the parents ascend, which spares a GPU a wait."},
+    {"starts", "Any", "None", "In place of offsets, where each list begins.", kPerList},
+    {"stops", "Any", "None", "With starts, where each list ends.", kPerList},
+    {"where", "Any", "None", "A bool for each value. One that is false makes its value missing."},
+    {"where_bit_offset", "int | None", "None", "Makes `where` a bitmap, which begins at this bit."},
+    {"lengths", "Any", "None", "In place of offsets, how many values each list has."},
+    {"gather", "Any", "None",
+     "Value i is entry gather[i] of each input, or missing if that is negative."},
+    {"axis", "int | None", "-1", "The dimension to work along. The last is within each list."},
+    {"groups", "Any", "None", "With axis=0, the offsets of groups of lists to reduce apart.",
+     kReduces},
+    {"keepdims", "bool", "False", "Whether a nested column keeps the axis, with length 1.",
+     kPerList}};
 const std::vector<Common> kOfOptions{
-    {"out", "Any", "None"},
-    {"return_empty", "bool", "False", [](Method method) { return method != Method::kEach; }},
-    {"threads", "int | None", "None"},
-    {"stream", "Any", "None"},
-    {"check", "bool", "True"},
-    {"same_bits", "bool", "True", kReduces}};
+    {"out", "Any", "None", "An array to fill, or a tuple of them for several outputs."},
+    {"return_empty", "bool", "False", "Also returns a mask of the results that no value went into.",
+     [](Method method) { return method != Method::kEach; }},
+    {"threads", "int | None", "None", "The most CPU threads to use; by default, OpenMP's count."},
+    {"stream", "Any", "None", "The CUDA stream; by default, the array library's current one."},
+    {"check", "bool", "True", "False lets a GPU call return at once, and report no bad index."},
+    {"same_bits", "bool", "True", "False lets float sums by unordered parents take any order.",
+     kReduces}};
 
-// Adds those that the method takes to a signature, and returns the arguments that pass them on.
-std::string declare(const std::vector<Common>& all, Method method, std::string& keywords) {
-  std::vector<std::string> arguments;
-  for (const auto& [name, annotation, fallback, is_taken] : all) {
-    arguments.emplace_back(is_taken(method) ? name : fallback);
-    if (is_taken(method))
-      keywords += line(4, std::string(name) + ": " + annotation + " = " + fallback + ",");
+// A function's arguments, as its signature and its docstring state them.
+struct Arguments {
+  std::string declared;
+  std::string explained;
+
+  void add(const std::string& name, const std::string& annotation, const std::string& meaning) {
+    declared += line(4, name + ": " + annotation + ",");
+    explained += line(8, name + ": " + meaning);
   }
-  return join(arguments, ", ");
+
+  // Adds those that the method takes, and returns the arguments that pass them on.
+  std::string add_common(const std::vector<Common>& all, Method method) {
+    std::vector<std::string> passed;
+    for (const auto& [name, annotation, fallback, meaning, is_taken] : all) {
+      passed.emplace_back(is_taken(method) ? name : fallback);
+      if (is_taken(method)) add(name, std::string(annotation) + " = " + fallback, meaning);
+    }
+    return join(passed, ", ");
+  }
+};
+
+// A call on three lists, with ones for the parameters that have no default.
+std::string example_of(const std::string& name, const Reduction& reduction) {
+  const bool takes_floats = std::ranges::count(reduction.value_dtypes, JAGREDUCE_FLOAT64) > 0;
+  const std::string dtype = detail::facts(reduction.value_dtypes.back()).name;
+  std::vector<std::string> arguments(
+      reduction.inputs.size(),
+      takes_floats ? "[3.0, 1.0, 2.0]" : "numpy.array([3, 1, 2], '" + dtype + "')");
+  arguments.emplace_back("offsets=[0, 2, 2, 3]");
+  for (const Parameter& parameter : reduction.parameters) {
+    if (!parameter.fallback)
+      arguments.push_back(parameter.name + (parameter.per_list ? "=[1, 1, 1]" : "=1"));
+  }
+  return line(8, name + "(" + join(arguments, ", ") + ")");
 }
 
 // A dict whose keys are the names of its values.
@@ -117,20 +158,24 @@ std::optional<std::string> shown_default(const Parameter& parameter, const Kerne
 std::string function_text(const std::string& name, const Kernels& kernels,
                           const Reduction* extension) {
   const Reduction& reduction = *kernels[0]->reduction;
-  std::map<std::string, std::string> words{{"name", name}, {"inputs", ""}, {"keywords", ""}};
-  const auto keyword = [&](const std::string& text) { words["keywords"] += line(4, text + ","); };
-  words["lists"] =
-      line(8, "_Lists(" + declare(kOfLists, reduction.method, words["keywords"]) + "),");
+  Arguments arguments;
   Dict inputs;
   for (const std::string& input : reduction.inputs) {
     const std::string shown = reduction.inputs == std::vector<std::string>{"x"} ? "values" : input;
-    words["inputs"] += line(4, shown + ": Any,");
+    arguments.add(shown, "Any",
+                  inputs.items.empty()
+                      ? "Flat values with an index, or a column of lists without one."
+                      : "One for each value, in the same form.");
     inputs.add(shown);
   }
+  arguments.declared += line(4, "*,");
+  std::map<std::string, std::string> words{{"name", name},
+                                           {"example", example_of(name, reduction)}};
+  words["lists"] = line(8, "_Lists(" + arguments.add_common(kOfLists, reduction.method) + "),");
   std::string chosen = '"' + reduction.name + '"';
   if (extension != nullptr) {
     const std::string& extra = extension->inputs.back();
-    keyword(extra + ": Any = None");
+    arguments.add(extra, "Any = None", "One for each value. " + escaped(extension->description));
     inputs.add_unless_none(extra);
     chosen += " if " + extra + " is None else \"" + extension->name + '"';
   }
@@ -139,7 +184,9 @@ std::string function_text(const std::string& name, const Kernels& kernels,
   Dict per_list;
   for (const Parameter& parameter : reduction.parameters) {
     const auto shown = parameter.fallback ? shown_default(parameter, kernels) : std::nullopt;
-    keyword(parameter.name + ": Any" + (parameter.fallback ? " = " + shown.value_or("None") : ""));
+    const char* kind = parameter.per_list ? "A number for each list." : "A number.";
+    arguments.add(parameter.name, parameter.fallback ? "Any = " + shown.value_or("None") : "Any",
+                  parameter.description.empty() ? kind : escaped(parameter.description));
     if (parameter.fallback && !shown) {
       numbers.add_unless_none(parameter.name);
     } else {
@@ -152,31 +199,39 @@ std::string function_text(const std::string& name, const Kernels& kernels,
     options =
         ", method=\"" + std::string(kMethodNames.at(static_cast<size_t>(reduction.method))) + '"';
   const auto option_if = [&](const std::string& option, const std::string& annotation,
-                             auto applies) {
+                             const std::string& meaning, auto applies) {
     if (std::ranges::none_of(kernels, applies)) return;
-    keyword(option + ": " + annotation);
+    arguments.add(option, annotation, meaning);
     options += ", " + option + "=" + option;
   };
   const std::map<std::string, std::string> rules{{"a", reduction.nan_rules.front()},
                                                  {"b", reduction.nan_rules.back()}};
   option_if("nan", fill(R"(Literal["@a@", "@b@"] = "@a@")", rules),
+            rules.at("a") == "skip" ? "Whether a NaN is passed over, or decides the result."
+                                    : "Where NaN goes.",
             [](const Kernel* k) { return k->choice.nan == JAGREDUCE_NAN_PROPAGATE; });
-  option_if("dtype", "Any = None", [](const Kernel* k) { return !k->is_default_result; });
+  option_if("dtype", "Any = None", "Another type for the result.",
+            [](const Kernel* k) { return !k->is_default_result; });
   option_if("positions", R"(Literal["local", "global"] = "local")",
+            "Whether they count within each list, or among all values.",
             [](const Kernel* k) { return (k->flags() & JAGREDUCE_GIVES_POSITIONS) != 0; });
   Dict returns;
   for (const Output& output : reduction.outputs) {
     if (output.always) continue;
-    keyword("return_" + output.name + ": bool = False");
+    arguments.add("return_" + output.name, "bool = False",
+                  "Also returns the output `" + output.name + "`.");
     returns.add("return_" + output.name);
   }
   if (!returns.items.empty()) options += ", returns=" + returns.text();
 
+  words["options"] =
+      line(8, "_Options(" + arguments.add_common(kOfOptions, reduction.method) + options + "),");
+  words["declared"] = arguments.declared;
+  words["explained"] = arguments.explained;
   words["description"] = escaped(reduction.description);
+  words["each"] = detail::gives_per_value(reduction.method) ? "value" : "list";
   words["request"] =
       line(8, join({"_TABLE", chosen, inputs.text(), numbers.text(), per_list.text()}, ", ") + ",");
-  words["options"] = line(
-      8, "_Options(" + declare(kOfOptions, reduction.method, words["keywords"]) + options + "),");
   return fill(kFunction, words);
 }
 

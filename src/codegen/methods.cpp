@@ -79,6 +79,7 @@ Reduction read_scan(const Node& node, const Reduction& heading,
                              "_exclusive",
                              {Rule::kFixed, JAGREDUCE_BOOL},
                              parse_formula("false", named.place)});
+  scan.parameters.back().description = "Whether each result leaves out its own value.";
   return scan;
 }
 

@@ -28,24 +28,6 @@ constexpr std::string_view kUnusableNames =
     " thread_local throw true try typedef typeid typename typeof union unix unsigned using virtual"
     " void volatile wchar_t while xor xor_eq ";
 
-std::string read_description(const Node& node) {
-  if (node.kind == Node::Kind::kNull) return "";
-  if (node.text().size() > kLongestDescription) {
-    throw SpecError(node.place,
-                    "the description has over " + std::to_string(kLongestDescription) + " bytes");
-  }
-  std::string line;
-  for (const char c : node.text()) {
-    if (static_cast<unsigned char>(c) > ' ' && c != '\x7f') {
-      line += c;
-    } else if (!line.empty() && line.back() != ' ') {
-      line += ' ';
-    }
-  }
-  if (line.ends_with(' ')) line.pop_back();
-  return line;
-}
-
 void read_outputs(const Node& node, Reduction& reduction) {
   const bool is_plain =
       reduction.passes.back().fields[0].name.empty() && node.find("finish") == nullptr;

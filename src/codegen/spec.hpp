@@ -38,6 +38,7 @@ struct Parameter {
   std::optional<Formula> fallback{};
   bool per_list = false;
   uint32_t flags = 0;  // for its jagreduce_slot
+  std::string description{};
 };
 
 struct Output {

@@ -1,3 +1,5 @@
+// Float sums are grouped first. To keep kLanes accumulators for each list instead would miss the
+// cache as often as a sort of one level does.
 #include "cpu/unordered.hpp"
 
 #include <atomic>

@@ -82,6 +82,8 @@ bool takes_warps(const Job& job, Strategy asked) {
          takes(asked, Strategy::kWarps, index.values / index.lists >= tuning::kWarpsMeanLength);
 }
 
+// Tiles serve sparse parents too: it is slower to fill the output first and then visit only the
+// values, or to prefetch later tiles into the L2 cache.
 void reduce_by_tiles_or_warps(const Job& job, Launch launch, Strategy strategy, Workspace& space) {
   const CudaKernel& cuda = *job.kernel->cuda;
   const Layout layout = layout_of(job);

@@ -8,6 +8,7 @@ import tarfile
 
 import pytest
 from conftest import BUILD, ROOT, run
+from test_manual import blocks, pages_with
 
 
 @pytest.fixture(scope="module")
@@ -220,7 +221,9 @@ def test_a_build_that_finds_no_highway_fetches_it(tmp_path):
     done = configured_without_highway(archive, tmp_path)
     assert done.returncode == 0, done.stderr
     run("ninja", "-C", tmp_path / "build", "src/CMakeFiles/jagreduce.dir/cpu/walk.cpp.o")
-    assert "jagreduce_highway-src" in run("ninja", "-C", tmp_path / "build", "-t", "commands").stdout
+    assert (
+        "jagreduce_highway-src" in run("ninja", "-C", tmp_path / "build", "-t", "commands").stdout
+    )
 
 
 def check_installation(requirement, numpy, folder):
@@ -271,3 +274,32 @@ def test_a_wheel_from_the_sdist_with_each_numpy(source, tmp_path):
 @slow
 def test_pip_install_from_a_git_url(source, tmp_path):
     check_installation(f"git+file://{source}", "numpy", tmp_path)
+
+
+def test_the_manuals_c_cpp_and_cmake(prefix, tmp_path):
+    """Each fragment becomes the body of a program, after the declarations in tests/consumers."""
+    programs = []
+    for language in ("c", "cpp"):
+        frame = (ROOT / f"tests/consumers/fragments.{language}.in").read_text()
+        for page in pages_with(language):
+            own = blocks(page, language)
+            programs += [(language, code) for code in own if "int main" in code]
+            body = "".join(re.sub("#include.*", "", code) for code in own if "int main" not in code)
+            programs += [(language, frame.replace("/* The manual's code. */", body))] * bool(body)
+    linking, own_kernels = (blocks(page, "cmake")[0] for page in ("cpp.md", "own-reductions.md"))
+    text = "cmake_minimum_required(VERSION 3.25)\nproject(manual C CXX)\n"
+    for k, (language, code) in enumerate(programs):
+        (tmp_path / f"{k}.{language}").write_text(code)
+        recipe = own_kernels if "physics::" in code else linking
+        text += f"add_executable(p{k} {k}.{language})\n" + recipe.replace("my-program", f"p{k}")
+    (tmp_path / "CMakeLists.txt").write_text(text)
+    shutil.copy(ROOT / "examples/own-reductions/physics.yaml", tmp_path)
+    targets = [f"p{k}" for k in range(len(programs))]
+    build(
+        tmp_path,
+        tmp_path / "build",
+        f"CMAKE_PREFIX_PATH={prefix}",
+        "CMAKE_CUDA_COMPILER=NOTFOUND",
+        target=" ".join(targets),
+    )
+    assert [run(tmp_path / "build" / target).stdout for target in targets] == [""] * len(targets)

@@ -33,8 +33,17 @@ def broadcast(
 ) -> Any:
     """Each list's one value or row, repeated for each of its values.
 
-    The lists are those of an index, or of `like`, an Awkward array or an Arrow column. The result
-    ends with the last list, unless `output_size`, `out` or `where` has another length.
+    Args:
+        values: One value or row for each list.
+        offsets, lengths, parents, length, ascending: The index, as for cumsum.
+        like: In place of an index, an Awkward array or an Arrow column that has the lists.
+        where, where_bit_offset: A mask of the results. One that it excludes is 0.
+        output_size: The number of results. By default that is the length of `out` or `where`, or
+            else the end of the last list.
+        out, threads, stream, check: As for cumsum.
+
+    Example:
+        broadcast([7, 8, 9], offsets=[0, 2, 2, 3])  # [7, 7, 9]
     """
     lists = Lists(
         offsets, parents, length, ascending, None, None, where, where_bit_offset, lengths=lengths

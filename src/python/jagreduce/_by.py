@@ -20,7 +20,18 @@ def min_by(
     nan: Literal["skip", "propagate"] = "skip",
     threads: int | None = None,
 ) -> Any:
-    """The element of each list whose key is the least, or null. Elements may be of any type."""
+    """The element of each list whose key is the least, or null.
+
+    Args:
+        values: An Awkward array or an Arrow column, whose lists may hold elements of any type.
+        key: A column of numbers with the same lists. The first wins a tie.
+        where: A column of bools with the same lists. An element with a false one is passed over.
+        nan: Whether a key that is NaN is passed over, or wins.
+        threads: The most CPU threads to use; by default, OpenMP's count.
+
+    Example:
+        min_by(awkward.Array([["a", "b"], []]), awkward.Array([[3, 1], []]))
+    """
     return _chosen("argmin", Options(nan=nan, threads=threads), values, key, where)
 
 
@@ -32,7 +43,18 @@ def max_by(
     nan: Literal["skip", "propagate"] = "skip",
     threads: int | None = None,
 ) -> Any:
-    """The element of each list whose key is the greatest, or null. Elements may be of any type."""
+    """The element of each list whose key is the greatest, or null.
+
+    Args:
+        values: An Awkward array or an Arrow column, whose lists may hold elements of any type.
+        key: A column of numbers with the same lists. The first wins a tie.
+        where: A column of bools with the same lists. An element with a false one is passed over.
+        nan: Whether a key that is NaN is passed over, or wins.
+        threads: The most CPU threads to use; by default, OpenMP's count.
+
+    Example:
+        max_by(awkward.Array([["a", "b"], []]), awkward.Array([[3, 1], []]))
+    """
     return _chosen("argmax", Options(nan=nan, threads=threads), values, key, where)
 
 

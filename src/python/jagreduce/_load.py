@@ -40,6 +40,12 @@ def load(spec: str | os.PathLike[str]) -> ModuleType:
     """Returns a module with a function for each reduction in a YAML or JSON spec.
 
     The first load of a spec compiles it, and later ones find it in the cache on disk.
+
+    Args:
+        spec: The path of the file.
+
+    Example:
+        load("physics.yaml").balance(pt, phi, cut=30, offsets=offsets)
     """
     path = Path(spec)
     table = CompiledTable(_build.Spec(path.name, path.read_bytes()))
