@@ -59,9 +59,11 @@ def test_links_lead_somewhere():
 
 
 @pytest.mark.parametrize("page", pages_with("pycon"))
-def test_sessions_print_what_they_show(page):
-    session = doctest.DocTestParser().get_doctest("".join(blocks(page, "pycon")), {}, page, page, 0)
-    failed, attempted = doctest.DocTestRunner().run(session)
+def test_transcripts_print_what_they_show(page):
+    transcript = doctest.DocTestParser().get_doctest(
+        "".join(blocks(page, "pycon")), {}, page, page, 0
+    )
+    failed, attempted = doctest.DocTestRunner().run(transcript)
     assert (failed, attempted > 0) == (0, True)
 
 
@@ -116,15 +118,16 @@ def test_the_examples_in_docstrings_run():
 @pytest.mark.parametrize("page", pages_with("console"))
 def test_commands_print_what_they_show(page):
     environment = {**os.environ, "PATH": f"{BUILD}/bin:{os.environ['PATH']}"}
-    for session in "".join(blocks(page, "console")).split("$ ")[1:]:
-        command, _, output = session.partition("\n")
+    for transcript in "".join(blocks(page, "console")).split("$ ")[1:]:
+        command, _, output = transcript.partition("\n")
         assert run("sh", "-c", command, env=environment).stdout == output
 
 
 @pytest.mark.parametrize("page", pages_with("yaml"))
 def test_specs_generate(page, tmp_path):
     """A fragment is some entries, or some keys of one."""
-    entry = "  - name: own\n    values: [float]\n    result: value\n    order: lanes\n    identity: 0\n    combine: a + b\n"
+    keys = "values: [float]", "result: value", "order: lanes", "identity: 0", "combine: a + b"
+    entry = "  - name: own\n" + "".join(f"    {key}\n" for key in keys)
     for code in blocks(page, "yaml"):
         spec = (
             code

@@ -130,6 +130,8 @@ def test_broadcast(on_device):
     where = np.array([1, 1, 0, 1, 1], bool)
     got = on_device(jagreduce.broadcast, np.array([7, 8]), offsets=np.array([1, 3, 4]), where=where)
     assert got.tolist() == [0, 7, 0, 8, 0]
+    with pytest.raises(ValueError, match=r"lengths\[1\] is -1"):
+        on_device(jagreduce.broadcast, np.array([7, 8]), lengths=np.array([1, -1]))
 
 
 def test_what_is_in_no_list_is_zero_or_left_in_out(on_device):

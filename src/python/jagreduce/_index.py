@@ -74,7 +74,8 @@ def end_of_lists(space: Workspace, kind: int, arrays: dict[str, Any]) -> int:
     elif not hasattr(array, "sum"):
         raise TypeError(f"pass output_size= with an index of the type {type(array).__name__}")
     with space.computing_in(library):
-        return max(int(array[-1] if kind == OFFSETS else array.sum()), 0)
+        # A negative length counts as none here, so that the call refuses it at its own position.
+        return max(int(array[-1] if kind == OFFSETS else array.clip(0).sum()), 0)
 
 
 def set_gather(call: _core.Call, space: Workspace, given: Any, is_stored: Any) -> int:

@@ -157,7 +157,7 @@ class Functions:
         entries = segments_of(self._fw, values, 0, index).entries
         if not self._fw.is_known(entries):
             raise TypeError("in compiled code, broadcast needs output_size=, the number of values")
-        end = int(entries.sum() if index.get("offsets") is None else entries[-1])
+        end = int(entries.clip(0).sum() if index.get("offsets") is None else entries[-1])
         return end if end > 0 else 0
 
     def load(self, spec: str | os.PathLike[str]) -> ModuleType:
