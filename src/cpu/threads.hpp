@@ -29,26 +29,46 @@ void parallel_for(int threads, int64_t count, Body body) {
   }
 }
 
+// The processor's control register for floats: MXCSR on x86, and FPCR on Arm.
+#if defined(__SSE2__)
+inline constexpr unsigned kStandardModes = 0x1F80;
+inline constexpr unsigned kStickyFlags = 0x3F;
+inline unsigned float_modes() { return _mm_getcsr(); }
+inline void set_float_modes(unsigned modes) { _mm_setcsr(modes); }
+#elif defined(__aarch64__)
+inline constexpr unsigned kStandardModes = 0;
+inline constexpr unsigned kStickyFlags = 0;
+inline unsigned float_modes() {
+  uint64_t modes = 0;
+  asm volatile("mrs %0, fpcr" : "=r"(modes));
+  return static_cast<unsigned>(modes);
+}
+inline void set_float_modes(unsigned modes) {
+  asm volatile("msr fpcr, %0" ::"r"(uint64_t{modes}) : "memory");
+}
+#else
+inline constexpr unsigned kStandardModes = 0;
+inline constexpr unsigned kStickyFlags = 0;
+inline unsigned float_modes() { return kStandardModes; }
+inline void set_float_modes(unsigned /*modes*/) {}
+#endif
+
 // Rounds to nearest and keeps subnormals while it lives. Loading any library that was built with
 // -ffast-math can turn on flush to zero for the whole thread.
 class StandardFloats {
  public:
-#ifdef __SSE2__
-  StandardFloats() : saved_(_mm_getcsr()) {
-    if (differs()) _mm_setcsr(kStandard);
+  StandardFloats() : saved_(float_modes()) {
+    if (differs()) set_float_modes(kStandardModes);
   }
   ~StandardFloats() {
-    if (differs()) _mm_setcsr(saved_);
+    if (differs()) set_float_modes(saved_);
   }
   StandardFloats(const StandardFloats&) = delete;
   StandardFloats& operator=(const StandardFloats&) = delete;
 
  private:
-  static constexpr unsigned kStandard = 0x1F80;
-  static constexpr unsigned kStickyFlags = 0x3F;
-  [[nodiscard]] bool differs() const { return (saved_ & ~kStickyFlags) != kStandard; }
+  [[nodiscard]] bool differs() const { return (saved_ & ~kStickyFlags) != kStandardModes; }
   unsigned saved_;
-#endif
 };
 
 }  // namespace jagreduce::detail::cpu

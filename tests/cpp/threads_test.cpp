@@ -7,10 +7,7 @@
 #include <thread>
 
 #include "cpp/on_each_device.hpp"
-
-#ifdef __SSE2__
-#include <xmmintrin.h>
-#endif
+#include "cpu/threads.hpp"
 
 namespace jagreduce::testing {
 namespace {
@@ -71,7 +68,7 @@ TEST_ON_EACH_DEVICE(Threads, many_callers_at_once) {
   for (std::thread& caller : callers) caller.join();
 }
 
-#ifdef __SSE2__
+#if defined(__SSE2__) || defined(__aarch64__)
 TEST(Threads, the_callers_float_modes_change_no_result) {
   Random random(seed());
   Problem problem = sum_of_lists(random, 200000);
@@ -80,12 +77,17 @@ TEST(Threads, the_callers_float_modes_change_no_result) {
   // A thread of its own gets a new pool, whose threads inherit the modes.
   std::vector<Outcome> outcomes;
   std::thread([&] {
+    using detail::cpu::float_modes;
+#ifdef __SSE2__
     constexpr unsigned kFlushToZero = 0x8040;
+#else
+    constexpr unsigned kFlushToZero = 1U << 24;
+#endif
     std::fesetround(FE_UPWARD);
-    _mm_setcsr(_mm_getcsr() | kFlushToZero);
+    detail::cpu::set_float_modes(float_modes() | kFlushToZero);
     for (const Variant& variant : variants(JAGREDUCE_CPU))
       outcomes.push_back(run(problem, variant));
-    EXPECT_EQ(_mm_getcsr() & kFlushToZero, kFlushToZero);
+    EXPECT_EQ(float_modes() & kFlushToZero, kFlushToZero);
   }).join();
   for (const Outcome& got : outcomes) EXPECT_TRUE(same_outcome(problem, got, expected));
 }
