@@ -171,7 +171,7 @@ template <int kDevice>
 XLA_FFI_Error* handle(XLA_FFI_CallFrame* frame) try {
   // XLA first asks for the version that the handler speaks, and is told its own. The releases
   // that do not state theirs here speak 0.1.
-  if (XLA_FFI_Extension_Base* asked = frame->extension_start;
+  if (auto* asked = frame->extension_start;
       asked != nullptr && asked->type == XLA_FFI_Extension_Metadata) {
     XLA_FFI_Metadata& metadata = *reinterpret_cast<XLA_FFI_Metadata_Extension*>(asked)->metadata;
     metadata.api_version = frame->api != nullptr
