@@ -22,6 +22,17 @@ std::string version_text(int version) {
   return std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
 }
 
+std::string oldest_driver(int runtime) {
+  switch (runtime / 1000) {
+    case 12:
+      return "driver 525.60.13 or later";
+    case 13:
+      return "driver 580.65.06 or later";
+    default:
+      return "a driver for CUDA " + std::to_string(runtime / 1000);
+  }
+}
+
 Failure explain(cudaError_t error, const Stack& stack) {
   const std::string name = std::string(" (") + cudaGetErrorName(error) + ")";
   const auto unavailable = [&](const std::string& text) {

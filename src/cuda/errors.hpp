@@ -17,6 +17,8 @@ struct Stack {
 
 Stack current_stack();
 std::string version_text(int version);
+// NVIDIA's oldest driver for machine code from that runtime. PTX needs one as new as the runtime.
+std::string oldest_driver(int runtime);
 Failure explain(cudaError_t error, const Stack& stack);
 
 inline void check(cudaError_t error) {

@@ -1,4 +1,5 @@
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module
+             ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
@@ -12,7 +13,9 @@ if(NOT JAGREDUCE_ARROW_INCLUDE_DIR)
                       "set JAGREDUCE_ARROW_INCLUDE_DIR.")
 endif()
 
-nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS arrow.cpp driver.cpp module.cpp views.cpp)
+# STABLE_ABI takes effect only where scikit-build-core has asked for it, in the component above.
+nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
+                    arrow.cpp driver.cpp module.cpp views.cpp)
 target_include_directories(_core PRIVATE ..)
 target_include_directories(_core SYSTEM PRIVATE ${JAGREDUCE_ARROW_INCLUDE_DIR})
 target_link_libraries(_core PRIVATE jagreduce ${CMAKE_DL_LIBS})
@@ -31,7 +34,8 @@ endif()
 
 # The package can be imported from <build>/python.
 set(package ${PROJECT_BINARY_DIR}/python/jagreduce)
-set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH "$ORIGIN")
+set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package}
+                                       INSTALL_RPATH "$ORIGIN/lib")
 foreach(root ${CMAKE_CURRENT_SOURCE_DIR}/jagreduce ${PROJECT_SOURCE_DIR}/generated/python)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${root} ${root}/*.py ${root}/*.pyi
        ${root}/py.typed)
@@ -39,21 +43,11 @@ foreach(root ${CMAKE_CURRENT_SOURCE_DIR}/jagreduce ${PROJECT_SOURCE_DIR}/generat
     configure_file(${root}/${source} ${package}/${source} COPYONLY)
   endforeach()
   if(SKBUILD)
-    install(DIRECTORY ${root}/ DESTINATION jagreduce PATTERN __pycache__ EXCLUDE)
+    install(DIRECTORY ${root}/ DESTINATION . PATTERN __pycache__ EXCLUDE)
   endif()
 endforeach()
 
 # The kit is what jagreduce.load needs: the generator, and the headers that its output includes.
-if(NOT TARGET jagreduce-codegen)
-  find_package(nlohmann_json 3.9 QUIET)
-  find_package(yaml-cpp 0.7 QUIET)
-  if(nlohmann_json_FOUND AND yaml-cpp_FOUND)
-    add_subdirectory(../codegen codegen)
-  else()
-    message(WARNING "yaml-cpp or nlohmann_json was not found, so jagreduce.load will not work.")
-  endif()
-endif()
-
 foreach(compiler cxx nvcc)
   string(TOUPPER ${compiler} name)
   list(JOIN _JAGREDUCE_${name}_FLAGS " " flags)
@@ -61,13 +55,9 @@ foreach(compiler cxx nvcc)
 endforeach()
 
 if(SKBUILD)
-  install(FILES ${package}/_kit/cxx.flags ${package}/_kit/nvcc.flags DESTINATION jagreduce/_kit)
-  install(TARGETS _core jagreduce LIBRARY DESTINATION jagreduce NAMELINK_SKIP)
-  if(TARGET jagreduce-codegen)
-    install(TARGETS jagreduce-codegen DESTINATION jagreduce/_kit)
-    install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ DESTINATION jagreduce/_kit)
-    _jagreduce_install_engine(jagreduce/_kit)
-  endif()
+  install(FILES ${package}/_kit/cxx.flags ${package}/_kit/nvcc.flags DESTINATION _kit)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ DESTINATION _kit)
+  install(TARGETS _core LIBRARY DESTINATION .)
 else()
   foreach(part src/engine src/cpu src/cuda include/jagreduce)
     cmake_path(GET part FILENAME name)

@@ -38,5 +38,12 @@ TEST(GpuStack, every_mismatch_names_its_cause_and_remedy) {
   expect_says(cudaErrorIllegalAddress, fine, JAGREDUCE_CUDA_FAILED, {"cudaErrorIllegalAddress"});
 }
 
+TEST(GpuStack, the_oldest_driver_follows_the_major_release) {
+  EXPECT_EQ(oldest_driver(12000), "driver 525.60.13 or later");
+  EXPECT_EQ(oldest_driver(12090), "driver 525.60.13 or later");
+  EXPECT_EQ(oldest_driver(13000), "driver 580.65.06 or later");
+  EXPECT_EQ(oldest_driver(14010), "a driver for CUDA 14");
+}
+
 }  // namespace
 }  // namespace jagreduce::detail::cuda

@@ -237,7 +237,11 @@ def check_installation(requirement, numpy, folder):
     assert "threads: ok" in run(python, "-m", "jagreduce", "doctor", **options).stdout
     installed = run(python, "-m", "pip", "freeze", **options).stdout
     assert sorted(re.findall(r"^\w+", installed, re.M)) == ["jagreduce", "numpy"]
-    assert list(folder.glob("venv/lib/*/site-packages/jagreduce/_core.pyi"))
+    (package,) = folder.glob("venv/lib/*/site-packages/jagreduce")
+    assert (package / "_core.pyi").exists()
+    assert run(folder / "venv/bin/jagreduce", "run", "sum", input="[[1, 2]]").stdout == "[3]\n"
+    assert len(list(package.rglob("libjagreduce.so*"))) == 1
+    check_consumers(folder / "consumers", "HOW=package", f"CMAKE_PREFIX_PATH={package}")
     return python, options
 
 

@@ -1,0 +1,20 @@
+"""The `jagreduce` command of a wheel, which hands over to the program inside the package."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+
+def main() -> NoReturn:
+    program = Path(__file__).parent / "bin" / "jagreduce"
+    if not program.exists():
+        sys.exit(
+            "jagreduce: this package was built without its command. Install yaml-cpp and "
+            "nlohmann_json, and then install jagreduce again."
+        )
+    # Python ignores these two signals, and the program would inherit that.
+    for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored, signal.SIG_DFL)
+    os.execv(program, ["jagreduce", *sys.argv[1:]])
