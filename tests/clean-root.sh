@@ -8,13 +8,14 @@ source scripts/lib.sh
 tools=build/wheel/tools
 root=$PWD/build/wheel/root
 inside() {
-  unshare --mount --pid --fork --root "$root" --mount-proc /python/bin/python -I "$@"
+  unshare --mount sh -c 'mount -t tmpfs tmpfs "$0/dev/shm" && exec "$@"' "$root" \
+    unshare --pid --fork --root "$root" --mount-proc /python/bin/python -I "$@"
 }
 
 for version in 3.10 3.14; do
   step "Python $version"
   rm -rf "$root"
-  mkdir -p "$root"/{dev,proc,tmp}
+  mkdir -p "$root"/{dev/shm,proc,tmp}
   mknod -m 666 "$root/dev/null" c 1 3
   cp -aL "$tools/x86_64-conda-linux-gnu/sysroot/lib64" "$root/"
   cp -L "$tools/lib/libgcc_s.so.1" "$root/lib64/"
@@ -29,5 +30,7 @@ for version in 3.10 3.14; do
   [[ $(inside -c 'import os; print(os.confstr("CS_GNU_LIBC_VERSION"))') == "glibc 2.28" ]]
   inside -m jagreduce doctor
   [[ $(echo '[[1, 2], []]' | inside /python/bin/jagreduce run sum) == "[3, 0]" ]]
-  inside -m pytest -q -p no:cacheprovider /tests/python/test_{numpy,orders}.py
+  # The tests that are left out need a GPU, or the system's own libgomp.
+  inside -m pytest -q -p no:cacheprovider /tests/python/test_{numpy,orders}.py \
+    -k 'not cuda and not its_parent_used_openmp'
 done
