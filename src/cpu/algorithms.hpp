@@ -9,7 +9,7 @@ extern const Algorithm kBroadcast;
 
 // Each of these serves all methods that order lists.
 extern const Algorithm kPortableOrdering;
-extern const Algorithm kAvx2Ordering;
+extern const Algorithm kVectorOrdering;  // AVX2 or NEON
 extern const Algorithm kAvx512Ordering;
 
 }  // namespace jagreduce::detail::cpu

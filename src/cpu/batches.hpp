@@ -20,7 +20,8 @@ struct Algorithm {
 // Not every operator has loops for every instruction set.
 inline const CpuLoops& loops_of(const Job& job, LoopsOfTarget target) {
   const CpuKernel& kernel = *job.kernel->cpu;
-  if ((kernel.*target).lists == nullptr && target == &CpuKernel::avx512) target = &CpuKernel::avx2;
+  if ((kernel.*target).lists == nullptr && target == &CpuKernel::avx512)
+    target = &CpuKernel::vectors;
   return (kernel.*target).lists != nullptr ? kernel.*target : kernel.portable;
 }
 

@@ -41,9 +41,9 @@ struct Sheet {
 const ColumnLoops& column_loops_of(const Job& job, const Target& target) {
   const CpuKernel& kernel = *job.kernel->cpu;
   const bool has_vectors =
-      target.loops != &CpuKernel::portable && kernel.avx2.columns != nullptr &&
+      target.loops != &CpuKernel::portable && kernel.vectors.columns != nullptr &&
       (job.across != nullptr ? job.index.lists : job.index.values) <= INT32_MAX;
-  return *(has_vectors ? kernel.avx2 : kernel.portable).columns;
+  return *(has_vectors ? kernel.vectors : kernel.portable).columns;
 }
 
 // Reduces segments of over kLanes items, one at a time: each chunk, and then the chunks' results,

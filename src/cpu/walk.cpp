@@ -340,7 +340,9 @@ const std::vector<Target>& supported_targets() {
       targets.push_back({"avx512", &CpuKernel::avx512, N_AVX3::kWalker, &kAvx512Ordering});
     }
 #endif
-    if (avx2) targets.push_back({"avx2", &CpuKernel::avx2, N_AVX2::kWalker, &kAvx2Ordering});
+    if (avx2) targets.push_back({"avx2", &CpuKernel::vectors, N_AVX2::kWalker, &kVectorOrdering});
+#elif JAGREDUCE_NEON
+    targets.push_back({"neon", &CpuKernel::vectors, HWY_NAMESPACE::kWalker, &kVectorOrdering});
 #endif
     targets.push_back(
         {"portable", &CpuKernel::portable, HWY_NAMESPACE::kWalker, &kPortableOrdering});

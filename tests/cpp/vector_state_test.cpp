@@ -48,7 +48,7 @@ TEST(VectorState, is_clear_when_the_walkers_call_plain_loops) {
   watched = kernel.cpu;
   detail::CpuKernel loops = *watched;
   kernel.cpu = &loops;
-  loops.avx2 = loops.avx512 = {};
+  loops.vectors = loops.avx512 = {};
   loops.by_value.block = [](const detail::Args& args, const detail::ParentBlock& block) {
     note_entry();
     return watched->by_value.block(args, block);

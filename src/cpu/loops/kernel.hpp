@@ -86,7 +86,7 @@ struct ByValueLoops {
 
 struct CpuKernel {
   CpuLoops portable;
-  CpuLoops avx2;  // null functions where the operator has no vector form
+  CpuLoops vectors;  // AVX2 or NEON; null functions where the operator has no vector form
   CpuLoops avx512;
   ByValueLoops by_value;
   int longest_unmasked_piece;  // under a mask, or if the values are staged, a piece is a chunk

@@ -1,8 +1,9 @@
 // Eight numbers of any real type, and the functions of the spec language on them.
 // Included once for each Highway target, so there is no include guard.
 //
-// Types of up to four bytes are widened to fill one 256-bit vector; eight-byte types take two. What
-// has no instruction, or would give another result in a wider lane, is done lane by lane.
+// Types of under four bytes are widened to four. The eight numbers lie in as many vectors, called
+// parts, as they need: one or two on x86, and two or four on NEON. What has no instruction, or
+// would give another result in a wider lane, is done lane by lane.
 
 #include <hwy/highway.h>
 
@@ -15,13 +16,16 @@ namespace hn = hwy::HWY_NAMESPACE;
 using scalar::highest, scalar::infinity, scalar::lowest, scalar::not_a_number;
 
 inline constexpr int kWidth = 8;
+inline constexpr int kVectorBytes = JAGREDUCE_NEON ? 16 : 32;
 
 template <class T>
 using Lane = std::conditional_t<(sizeof(T) < 4), int32_t, T>;
 template <class T>
-using Tag = hn::FixedTag<Lane<T>, 32 / sizeof(Lane<T>)>;
+inline constexpr int kPerPart = kVectorBytes / sizeof(Lane<T>);
 template <class T>
-inline constexpr int kParts = sizeof(T) == 8 ? 2 : 1;
+inline constexpr int kParts = kWidth / kPerPart<T>;
+template <class T>
+using Tag = hn::FixedTag<Lane<T>, kPerPart<T>>;
 
 template <class T>
 struct Eight {
@@ -66,7 +70,7 @@ HWY_INLINE Of<M, T> constant(From x) {
 
 template <class T>
 HWY_INLINE Eight<T> ascending_from(int first) {
-  JAGREDUCE_PARTWISE(Eight<T>, T, hn::Iota(Tag<T>(), 4 * k) + hn::Set(Tag<T>(), first));
+  JAGREDUCE_PARTWISE(Eight<T>, T, hn::Iota(Tag<T>(), kPerPart<T> * k) + hn::Set(Tag<T>(), first));
 }
 
 // As many values as `d` has lanes, widened to them.
@@ -86,17 +90,27 @@ HWY_INLINE hn::Vec<D> load_lanes(D d, const Stored<T>* values) {
 
 template <class T>
 HWY_INLINE Eight<T> load_eight(const Stored<T>* values) {
-  JAGREDUCE_PARTWISE(Eight<T>, T, load_lanes<T>(Tag<T>(), values + 4 * k));
+  JAGREDUCE_PARTWISE(Eight<T>, T, load_lanes<T>(Tag<T>(), values + kPerPart<T> * k));
 }
 
 template <class T>
 HWY_INLINE void store_eight(Eight<T> a, T* out) {
-  if constexpr (sizeof(T) >= 4) {
-    for (int k = 0; k < kParts<T>; ++k) hn::StoreU(a.part[k], Tag<T>(), out + 4 * k);
-  } else {
-    const hn::Rebind<Stored<T>, Tag<T>> narrow;
-    hn::StoreU(hn::DemoteTo(narrow, a.part[0]), narrow, reinterpret_cast<Stored<T>*>(out));
+  const hn::Rebind<Stored<T>, Tag<T>> stored;
+  for (int k = 0; k < kParts<T>; ++k) {
+    auto* to = reinterpret_cast<Stored<T>*>(out) + kPerPart<T> * k;
+    if constexpr (sizeof(T) >= 4) {
+      hn::StoreU(a.part[k], stored, to);
+    } else {
+      hn::StoreU(hn::DemoteTo(stored, a.part[k]), stored, to);
+    }
   }
+}
+
+// The same bits, as a type whose lanes are as wide.
+template <class To, class From>
+HWY_INLINE Eight<To> reinterpreted(Eight<From> a) {
+  static_assert(kParts<To> == kParts<From>);
+  JAGREDUCE_PARTWISE(Eight<To>, To, hn::BitCast(Tag<To>(), a.part[k]));
 }
 
 template <class T>
@@ -160,6 +174,11 @@ HWY_INLINE Eight<T> shifted_bits(Eight<T> a) {
                                 hn::ShiftLeft<greater(kBy, 0)>(hn::BitCast(d, a.part[k])))));
 }
 
+// -1 where a lane is negative, and else 0.
+HWY_INLINE Eight<int32_t> shifted_by_sign(Eight<int32_t> a) {
+  JAGREDUCE_PARTWISE(Eight<int32_t>, int32_t, hn::BroadcastSignBit(a.part[k]));
+}
+
 template <class T>
 HWY_INLINE Eight<T> real_power(Eight<T> base, Eight<T> exponent) {
   return per_lane<T>(scalar::real_power<T>, base, exponent);
@@ -208,19 +227,31 @@ HWY_INLINE Condition<BitsOf<T>> is_nan(Eight<T> a) {
                      hn::RebindMask(Tag<BitsOf<T>>(), hn::IsNaN(a.part[k])));
 }
 
-// Widens each half of a vector of four-byte lanes.
-template <class To, class Vector>
-HWY_INLINE Eight<To> promoted(Vector v) {
-  const hn::Half<hn::DFromV<Vector>> half;
-  return {{hn::PromoteTo(Tag<To>(), hn::LowerHalf(half, v)),
-           hn::PromoteTo(Tag<To>(), hn::UpperHalf(half, v))}};
+// Widens four-byte lanes to eight.
+template <class To, class From>
+HWY_INLINE Eight<To> promoted(Eight<From> a) {
+  const hn::Half<Tag<From>> half;
+  Eight<To> result;
+  for (int k = 0; k < kParts<From>; ++k) {
+    result.part[2 * k] = hn::PromoteTo(Tag<To>(), hn::LowerHalf(half, a.part[k]));
+    result.part[2 * k + 1] = hn::PromoteTo(Tag<To>(), hn::UpperHalf(half, a.part[k]));
+  }
+  return result;
 }
 
 // Keeps the low four bytes of each eight-byte lane.
 template <class T>
-HWY_INLINE hn::Vec<Tag<int32_t>> low_halves(Eight<T> a) {
+HWY_INLINE Eight<int32_t> low_halves(Eight<T> a) {
   const Tag<int32_t> d;
-  return hn::ConcatEven(d, hn::BitCast(d, a.part[1]), hn::BitCast(d, a.part[0]));
+  JAGREDUCE_PARTWISE(
+      Eight<int32_t>, int32_t,
+      hn::ConcatEven(d, hn::BitCast(d, a.part[2 * k + 1]), hn::BitCast(d, a.part[2 * k])));
+}
+
+// -1 where the condition holds, and else 0.
+template <class Bits>
+HWY_INLINE Eight<Bits> all_ones_where(Condition<Bits> a) {
+  JAGREDUCE_PARTWISE(Eight<Bits>, Bits, hn::VecFromMask(Tag<Bits>(), a.part[k]));
 }
 
 template <class To, class From>
@@ -228,12 +259,11 @@ HWY_INLINE Condition<To> resized(Condition<From> a) {
   if constexpr (std::is_same_v<To, From>) {
     return a;
   } else if constexpr (sizeof(To) == 8) {
-    const auto wide = promoted<To>(hn::VecFromMask(Tag<From>(), a.part[0]));
-    return {{hn::MaskFromVec(wide.part[0]), hn::MaskFromVec(wide.part[1])}};
+    const auto wide = promoted<To>(all_ones_where(a));
+    JAGREDUCE_PARTWISE(Condition<To>, To, hn::MaskFromVec(wide.part[k]));
   } else {
-    const Tag<From> d;
-    return {{hn::MaskFromVec(
-        low_halves(Eight<From>{{hn::VecFromMask(d, a.part[0]), hn::VecFromMask(d, a.part[1])}}))}};
+    const auto narrow = low_halves(all_ones_where(a));
+    JAGREDUCE_PARTWISE(Condition<To>, To, hn::MaskFromVec(narrow.part[k]));
   }
 }
 
@@ -255,18 +285,26 @@ HWY_INLINE Eight<T> select(Condition<Bits> condition, Eight<T> yes, Eight<T> no)
       hn::IfThenElse(hn::RebindMask(Tag<T>(), fitted.part[k]), yes.part[k], no.part[k]));
 }
 
-// Highway leaves Min and Max of NaN to the target. These targets are all x86, whose instructions
-// return the second operand unless the first beats it: the scalar rule, with operands swapped.
+// The holder stays unless the challenger beats it. Highway leaves Min and Max of NaN and of two
+// zeros to the target. x86 returns the second operand then, which is this rule, and Arm does not.
+template <bool kLeast, class Vector>
+HWY_INLINE Vector better_of(Vector holder, Vector challenger) {
+  if constexpr (HWY_ARCH_X86 || std::is_integral_v<hn::TFromV<Vector>>) {
+    return kLeast ? hn::Min(challenger, holder) : hn::Max(challenger, holder);
+  } else {
+    return hn::IfThenElse(kLeast ? hn::Lt(challenger, holder) : hn::Lt(holder, challenger),
+                          challenger, holder);
+  }
+}
+
 template <class T>
 HWY_INLINE Eight<T> minimum(Eight<T> a, Eight<T> b) {
-  static_assert(HWY_ARCH_X86);
-  JAGREDUCE_PARTWISE(Eight<T>, T, hn::Min(b.part[k], a.part[k]));
+  JAGREDUCE_PARTWISE(Eight<T>, T, better_of<true>(a.part[k], b.part[k]));
 }
 
 template <class T>
 HWY_INLINE Eight<T> maximum(Eight<T> a, Eight<T> b) {
-  static_assert(HWY_ARCH_X86);
-  JAGREDUCE_PARTWISE(Eight<T>, T, hn::Max(b.part[k], a.part[k]));
+  JAGREDUCE_PARTWISE(Eight<T>, T, better_of<false>(a.part[k], b.part[k]));
 }
 
 template <class T>
@@ -292,19 +330,21 @@ HWY_INLINE Eight<To> convert(Eight<From> x) {
     return select(equal(x, splat(From{0})), splat(false), splat(true));
   } else if constexpr (std::is_same_v<To, float> && std::is_same_v<From, double>) {
     const hn::Half<Tag<float>> half;
-    return {{hn::Combine(Tag<To>(), hn::DemoteTo(half, x.part[1]), hn::DemoteTo(half, x.part[0]))}};
+    JAGREDUCE_PARTWISE(Eight<To>, To,
+                       hn::Combine(Tag<To>(), hn::DemoteTo(half, x.part[2 * k + 1]),
+                                   hn::DemoteTo(half, x.part[2 * k])));
   } else if constexpr (std::is_same_v<To, float> && std::is_same_v<Lane<From>, int32_t>) {
-    return {{hn::ConvertTo(Tag<To>(), x.part[0])}};
+    JAGREDUCE_PARTWISE(Eight<To>, To, hn::ConvertTo(Tag<To>(), x.part[k]));
   } else if constexpr (sizeof(To) < 4 || (sizeof(To) == 4 && (!kToInteger || sizeof(From) == 8))) {
     return per_lane<To>([](From lane) { return static_cast<To>(lane); }, x);
   } else if constexpr (kToInteger && kParts<To> == kParts<From>) {
-    JAGREDUCE_PARTWISE(Eight<To>, To, hn::BitCast(Tag<To>(), x.part[k]));
+    return reinterpreted<To>(x);
   } else if constexpr (std::is_same_v<From, uint32_t>) {
-    return convert<To>(promoted<uint64_t>(x.part[0]));
+    return convert<To>(promoted<uint64_t>(x));
   } else if constexpr (kToInteger) {
-    return convert<To>(promoted<int64_t>(x.part[0]));
-  } else if constexpr (kParts<From> == 1) {
-    return promoted<To>(x.part[0]);
+    return convert<To>(promoted<int64_t>(x));
+  } else if constexpr (sizeof(From) < 8) {
+    return promoted<To>(x);
   } else {
     JAGREDUCE_PARTWISE(Eight<To>, To, hn::ConvertTo(Tag<To>(), x.part[k]));
   }
@@ -322,7 +362,10 @@ HWY_INLINE Of<M, T> cast(From x) {
 
 template <class Bits>
 HWY_INLINE bool any_lane(Condition<Bits> condition) {
-  return !hn::AllFalse(Tag<int32_t>(), resized<int32_t>(condition).part[0]);
+  const auto narrow = resized<int32_t>(condition);
+  auto any = narrow.part[0];
+  for (int k = 1; k < kParts<int32_t>; ++k) any = hn::Or(any, narrow.part[k]);
+  return !hn::AllFalse(Tag<int32_t>(), any);
 }
 
 template <class T>

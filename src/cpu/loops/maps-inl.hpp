@@ -152,11 +152,6 @@ struct VectorMap {
     for (; k < batch.count; ++k) map_alone(call, given, k);
   }
 
-  // -1 where a lane is negative, and else 0.
-  static HWY_INLINE Eight<int32_t> shifted_by_sign(Eight<int32_t> x) {
-    return {{hn::BroadcastSignBit(x.part[0])}};
-  }
-
   static constexpr void add_to(CpuLoops& loops) {
     loops.lists = lists;
     loops.pieces[Op::kTraits.pass] = piece;

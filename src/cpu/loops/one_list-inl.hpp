@@ -63,15 +63,15 @@ struct OneList {
       prefetch_item<Op>(values, at + line, bytes_ahead);
   }
 
-  // The kLanes lanes of the one order are four vectors. Reads on to the end of the last round.
+  // The kLanes lanes of the one order are four Eights. Reads on to the end of the last round.
   static HWY_INLINE Counted<Op, Positions32> fold(const Args& args, int64_t start, int length,
                                                   const ContextOf<Op, Positions32>& context,
                                                   int64_t bytes_ahead) {
     const InputsOf<Op> values = inputs_at<Op>(args, start);
     const Where where = args.where;
     constexpr int kVectors = kLanes / kWidth;
-    // If any order will do, two registers per field hide the latency, and are quicker to combine.
-    constexpr int kHeld = Op::kTraits.order == JAGREDUCE_ORDER_ANY ? 2 / kParts<Count> : kVectors;
+    // If any order will do, 64 bytes per field hide the latency, and are quicker to combine.
+    constexpr int kHeld = Op::kTraits.order == JAGREDUCE_ORDER_ANY ? 8 / sizeof(Count) : kVectors;
     using Place = BitsOf<Value>;
     const auto c = VectorOp::template map_context<M>(
         context, [](auto number) HWY_ATTR { return splat(number); });

@@ -20,13 +20,17 @@ namespace hn = hwy::HWY_NAMESPACE;
 template <class Op>
 struct Packed {
   using Value = Stored<typename Op::Value>;
-  using D = hn::FixedTag<Value, 32 / sizeof(Value)>;
+  static constexpr int kCount = kVectorBytes / sizeof(Value);
+  using D = hn::FixedTag<Value, kCount>;
   using V = hn::Vec<D>;
-  static constexpr int kCount = 32 / sizeof(Value);
 
   static HWY_INLINE int ahead_for(int length) {
     if (length * sizeof(Value) < tuning::kStreamBytes) return tuning::kPrefetchBytes;
+#if HWY_ARCH_X86
     return tuning::stream_prefetch_bytes(__builtin_cpu_is("intel") != 0);
+#else
+    return tuning::kPrefetchBytes;
+#endif
   }
 
   // Joins all lanes into the first.
@@ -35,7 +39,7 @@ struct Packed {
     const hn::DFromV<Vector> d;
     const hn::Repartition<uint64_t, decltype(d)> words;
     constexpr int kSize = sizeof(hn::TFromV<Vector>);
-    v = join(v, hn::ConcatUpperUpper(d, v, v));
+    if (kVectorBytes == 32) v = join(v, hn::ConcatUpperUpper(d, v, v));
     v = join(v, hn::BitCast(d, hn::ShiftRightBytes<8>(words, hn::BitCast(words, v))));
     if (kSize <= 4) v = join(v, hn::BitCast(d, hn::ShiftRight<32>(hn::BitCast(words, v))));
     if (kSize <= 2) v = join(v, hn::BitCast(d, hn::ShiftRight<16>(hn::BitCast(words, v))));
@@ -43,10 +47,8 @@ struct Packed {
     return hn::GetLane(v);
   }
 
-  // x86 returns the second operand where the first is NaN.
   static HWY_INLINE V better(V holder, V challenger) {
-    static_assert(HWY_ARCH_X86);
-    return kWantsLeast<Op> ? hn::Min(challenger, holder) : hn::Max(challenger, holder);
+    return better_of<kWantsLeast<Op>>(holder, challenger);
   }
 
   static HWY_INLINE Value extreme(const Value* values, int length) {

@@ -18,15 +18,19 @@ HWY_INLINE uint32_t present_from(const Where& where, int64_t first) {
     std::memcpy(&bits, where.data + (at >> 3), sizeof(bits));
     return static_cast<uint32_t>(bits >> (at & 7));
   }
-  const hn::FixedTag<uint8_t, kLanes> d;
+  const hn::FixedTag<uint8_t, kVectorBytes> d;
   cpu::prefetch(where.data + at, tuning::kPrefetchBytes / 2);
-  return ~mask_bits(d, hn::Eq(hn::LoadU(d, where.data + at), hn::Zero(d)));
+  uint32_t missing = 0;
+  for (int k = 0; k < kLanes; k += kVectorBytes)
+    missing |= mask_bits(d, hn::Eq(hn::LoadU(d, where.data + at + k), hn::Zero(d))) << k;
+  return ~missing;
 }
 
-// Highway leaves a shift by a lane's width or more to the target. On x86 it gives zero.
+// A shift by a lane's width or more gives zero. Highway leaves that to the target, and x86 does so.
 HWY_INLINE Eight<uint32_t> shifted_right(Eight<uint32_t> bits, Eight<int32_t> by) {
-  static_assert(HWY_ARCH_X86);
-  return {{bits.part[0] >> convert<uint32_t>(by).part[0]}};
+  const auto counts = convert<uint32_t>(by);
+  for (int k = 0; k < kParts<uint32_t>; ++k) bits.part[k] = bits.part[k] >> counts.part[k];
+  return HWY_ARCH_X86 ? bits : select(less(counts, splat(32U)), bits, splat(0U));
 }
 
 // As many ones as each length says; none for a length over kLanes.
@@ -35,11 +39,13 @@ HWY_INLINE Eight<uint32_t> low_bits(Eight<int32_t> lengths) {
 }
 
 HWY_INLINE Eight<int32_t> count_bits(Eight<uint32_t> bits) {
-  return convert<int32_t>(Eight<uint32_t>{{hn::PopulationCount(bits.part[0])}});
+  for (auto& part : bits.part) part = hn::PopulationCount(part);
+  return convert<int32_t>(bits);
 }
 
 HWY_INLINE bool has_any_bit(Eight<uint32_t> bits) {
   const Tag<uint32_t> d;
+  for (int k = 1; k < kParts<uint32_t>; ++k) bits.part[0] = hn::Or(bits.part[0], bits.part[k]);
   return !hn::AllTrue(d, hn::Eq(bits.part[0], hn::Zero(d)));
 }
 
@@ -68,14 +74,14 @@ HWY_INLINE Eight<uint32_t> present_in_lists(const Where& where, int64_t base, co
 template <class T>
 HWY_NOINLINE int fill_missing(const T* values, const Where where, int64_t start, int length, T fill,
                               T* room) {
-  const hn::FixedTag<T, 32 / sizeof(T)> d;
+  const hn::FixedTag<T, kVectorBytes / sizeof(T)> d;
   int count = 0;
   for (int at = 0; at < length; at += kLanes) {
     const uint32_t present =
         present_from(where, start + at) & UINT32_MAX >> greater(at + kLanes - length, 0);
     count += std::popcount(present);
 #pragma GCC unroll 8
-    for (int k = 0; k < kLanes; k += 32 / sizeof(T)) {
+    for (int k = 0; k < kLanes; k += kVectorBytes / sizeof(T)) {
       const uint64_t bits = present >> k;
       if (k * sizeof(T) % cpu::kCacheLine == 0)
         cpu::prefetch(values + at + k, tuning::kPrefetchBytes);

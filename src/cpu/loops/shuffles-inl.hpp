@@ -4,34 +4,43 @@
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 
+// A part whose 16-byte blocks begin `skip` values after some of the places, from `place[0]` on. The
+// second block of x86 serves the upper half of the part's lanes.
+template <class T>
+HWY_INLINE hn::Vec<Tag<T>> load_blocks(const Stored<T>* values, const int32_t* place, int skip) {
+  if constexpr (kVectorBytes == 16) {
+    return load_lanes<T>(Tag<T>(), values + place[0] + skip);
+  } else {
+    const hn::Half<Tag<T>> half;
+    return hn::Combine(Tag<T>(), load_lanes<T>(half, values + place[kPerPart<T> / 2] + skip),
+                       load_lanes<T>(half, values + place[0] + skip));
+  }
+}
+
 // Reads four values from each of eight places: columns[j] has value j of every place.
 template <class T>
 HWY_INLINE void load_columns(const Stored<T>* values, const int32_t* places, Eight<T>* columns) {
   const Tag<T> d;
-  const hn::Half<Tag<T>> half;
-  const auto pair = [&](int low, int high, int skip) HWY_ATTR {
-    return hn::Combine(d, load_lanes<T>(half, values + places[high] + skip),
-                       load_lanes<T>(half, values + places[low] + skip));
-  };
-  if constexpr (kParts<T> == 1) {
-    const hn::Repartition<std::conditional_t<std::is_same_v<T, float>, double, int64_t>, Tag<T>> w;
-    const auto r0 = pair(0, 4, 0);
-    const auto r1 = pair(1, 5, 0);
-    const auto r2 = pair(2, 6, 0);
-    const auto r3 = pair(3, 7, 0);
-    const auto low01 = hn::BitCast(w, hn::InterleaveLower(d, r0, r1));
-    const auto low23 = hn::BitCast(w, hn::InterleaveLower(d, r2, r3));
-    const auto high01 = hn::BitCast(w, hn::InterleaveUpper(d, r0, r1));
-    const auto high23 = hn::BitCast(w, hn::InterleaveUpper(d, r2, r3));
-    columns[0].part[0] = hn::BitCast(d, hn::InterleaveLower(w, low01, low23));
-    columns[1].part[0] = hn::BitCast(d, hn::InterleaveUpper(w, low01, low23));
-    columns[2].part[0] = hn::BitCast(d, hn::InterleaveLower(w, high01, high23));
-    columns[3].part[0] = hn::BitCast(d, hn::InterleaveUpper(w, high01, high23));
-  } else {
-    for (int k = 0; k < 2; ++k) {
+  for (int k = 0; k < kParts<T>; ++k, places += kPerPart<T>) {
+    if constexpr (sizeof(T) < 8) {
+      const hn::Repartition<std::conditional_t<std::is_same_v<T, float>, double, int64_t>, Tag<T>>
+          w;
+      const auto r0 = load_blocks<T>(values, places, 0);
+      const auto r1 = load_blocks<T>(values, places + 1, 0);
+      const auto r2 = load_blocks<T>(values, places + 2, 0);
+      const auto r3 = load_blocks<T>(values, places + 3, 0);
+      const auto low01 = hn::BitCast(w, hn::InterleaveLower(d, r0, r1));
+      const auto low23 = hn::BitCast(w, hn::InterleaveLower(d, r2, r3));
+      const auto high01 = hn::BitCast(w, hn::InterleaveUpper(d, r0, r1));
+      const auto high23 = hn::BitCast(w, hn::InterleaveUpper(d, r2, r3));
+      columns[0].part[k] = hn::BitCast(d, hn::InterleaveLower(w, low01, low23));
+      columns[1].part[k] = hn::BitCast(d, hn::InterleaveUpper(w, low01, low23));
+      columns[2].part[k] = hn::BitCast(d, hn::InterleaveLower(w, high01, high23));
+      columns[3].part[k] = hn::BitCast(d, hn::InterleaveUpper(w, high01, high23));
+    } else {
       for (int j = 0; j < 4; j += 2) {
-        const auto even = pair(4 * k, 4 * k + 2, j);
-        const auto odd = pair(4 * k + 1, 4 * k + 3, j);
+        const auto even = load_blocks<T>(values, places, j);
+        const auto odd = load_blocks<T>(values, places + 1, j);
         columns[j].part[k] = hn::InterleaveLower(d, even, odd);
         columns[j + 1].part[k] = hn::InterleaveUpper(d, even, odd);
       }
@@ -44,8 +53,8 @@ template <int kBy, class T>
 HWY_INLINE Eight<T> shifted_down(Eight<T> a) {
   const Tag<T> d;
   constexpr int kBytes = kBy * sizeof(Lane<T>);
-  if constexpr (kBytes == 32) {
-    a.part[0] = a.part[1];
+  if constexpr (constexpr int kWhole = kBytes / kVectorBytes; kWhole > 0) {
+    for (int k = 0; k < kWhole; ++k) a.part[k] = a.part[k + kWhole];
   } else if constexpr (kBytes == 16) {
     a.part[0] = hn::ConcatUpperUpper(d, a.part[0], a.part[0]);
   } else {
@@ -55,30 +64,60 @@ HWY_INLINE Eight<T> shifted_down(Eight<T> a) {
   return a;
 }
 
+// Lane j is lane places[j] % kWidth of the words.
+HWY_INLINE Eight<int32_t> pick_words(Eight<int32_t> words, Eight<int32_t> places) {
+  const Tag<int32_t> d;
+  constexpr int kCount = kPerPart<int32_t>;
+  Eight<int32_t> picked;
+  for (int k = 0; k < kParts<int32_t>; ++k) {
+    const auto indices = hn::IndicesFromVec(d, hn::And(places.part[k], hn::Set(d, kCount - 1)));
+    picked.part[k] = hn::TableLookupLanes(words.part[0], indices);
+    if constexpr (kCount < kWidth) {
+      picked.part[k] = hn::IfThenElse(
+          hn::TestBit(places.part[k], hn::Set(d, kCount)),
+          hn::TableLookupLanes(words.part[kParts<int32_t> - 1], indices), picked.part[k]);
+    }
+  }
+  return picked;
+}
+
 // Lane j is values[places[j]], for places below kWidth. Reads kWidth values.
 template <class T>
 HWY_INLINE Eight<T> pick(const Stored<T>* values, Eight<int32_t> places) {
-  const Tag<int32_t> d;
   const Eight<T> window = load_eight<T>(values);
-  const auto indices = hn::IndicesFromVec(d, hn::And(places.part[0], hn::Set(d, kWidth - 1)));
-  if constexpr (kParts<T> == 1) {
-    return {{hn::BitCast(Tag<T>(), hn::TableLookupLanes(hn::BitCast(d, window.part[0]), indices))}};
+  if constexpr (sizeof(T) < 8) {
+    return reinterpreted<T>(pick_words(reinterpreted<int32_t>(window), places));
   } else {
     // Pick the low and the high four bytes apart, and join them again.
-    const auto first = hn::BitCast(d, window.part[0]);
-    const auto second = hn::BitCast(d, window.part[1]);
-    const auto low = hn::TableLookupLanes(hn::ConcatEven(d, second, first), indices);
-    const auto high = hn::TableLookupLanes(hn::ConcatOdd(d, second, first), indices);
-    const auto outer = hn::InterleaveLower(d, low, high);
-    const auto inner = hn::InterleaveUpper(d, low, high);
-    return {{hn::BitCast(Tag<T>(), hn::ConcatLowerLower(d, inner, outer)),
-             hn::BitCast(Tag<T>(), hn::ConcatUpperUpper(d, inner, outer))}};
+    const Tag<int32_t> d;
+    Eight<int32_t> high;
+    for (int k = 0; k < kParts<int32_t>; ++k) {
+      high.part[k] = hn::ConcatOdd(d, hn::BitCast(d, window.part[2 * k + 1]),
+                                   hn::BitCast(d, window.part[2 * k]));
+    }
+    high = pick_words(high, places);
+    const auto low = pick_words(low_halves(window), places);
+    Eight<T> picked;
+    for (int k = 0; k < kParts<int32_t>; ++k) {
+      // These work within blocks of 16 bytes, which x86 then has to put in order.
+      const auto outer = hn::InterleaveLower(d, low.part[k], high.part[k]);
+      const auto inner = hn::InterleaveUpper(d, low.part[k], high.part[k]);
+      constexpr bool kInOrder = kVectorBytes == 16;
+      picked.part[2 * k] =
+          hn::BitCast(Tag<T>(), kInOrder ? outer : hn::ConcatLowerLower(d, inner, outer));
+      picked.part[2 * k + 1] =
+          hn::BitCast(Tag<T>(), kInOrder ? inner : hn::ConcatUpperUpper(d, inner, outer));
+    }
+    return picked;
   }
 }
 
 // Bit j is lane j.
 HWY_INLINE unsigned bits_of(Condition<int32_t> condition) {
-  return mask_bits(Tag<int32_t>(), condition.part[0]);
+  unsigned bits = 0;
+  for (int k = 0; k < kParts<int32_t>; ++k)
+    bits |= mask_bits(Tag<int32_t>(), condition.part[k]) << kPerPart<int32_t> * k;
+  return bits;
 }
 
 template <class T>

@@ -27,26 +27,31 @@ struct EightParameters {
 };
 
 HWY_INLINE Eight<float> load_halves(const uint16_t* halves, int dtype) {
-  const Tag<float> d;
   if (dtype == JAGREDUCE_FLOAT16) {
     const hn::Rebind<hwy::float16_t, Tag<float>> narrow;
-    return {{hn::PromoteTo(d, hn::LoadU(narrow, reinterpret_cast<const hwy::float16_t*>(halves)))}};
+    const auto* from = reinterpret_cast<const hwy::float16_t*>(halves);
+    Eight<float> numbers;
+    for (int k = 0; k < kParts<float>; ++k)
+      numbers.part[k] = hn::PromoteTo(Tag<float>(), hn::LoadU(narrow, from + kPerPart<float> * k));
+    return numbers;
   }
-  return {{hn::BitCast(d, shifted_bits<16>(load_eight<uint16_t>(halves)).part[0])}};
+  return reinterpreted<float>(shifted_bits<16>(load_eight<uint16_t>(halves)));
 }
 
 // Highway's own conversion to bfloat16 truncates.
 HWY_INLINE void store_halves(Eight<float> numbers, int dtype, uint16_t* halves) {
   if (dtype == JAGREDUCE_FLOAT16) {
     const hn::Rebind<hwy::float16_t, Tag<float>> narrow;
-    return hn::StoreU(hn::DemoteTo(narrow, numbers.part[0]), narrow,
-                      reinterpret_cast<hwy::float16_t*>(halves));
+    auto* to = reinterpret_cast<hwy::float16_t*>(halves);
+    for (int k = 0; k < kParts<float>; ++k)
+      hn::StoreU(hn::DemoteTo(narrow, numbers.part[k]), narrow, to + kPerPart<float> * k);
+    return;
   }
-  const Eight<int32_t> bits{{hn::BitCast(Tag<int32_t>(), numbers.part[0])}};
+  const auto bits = reinterpreted<int32_t>(numbers);
   const auto below_half = add(bits_and(shifted_bits<-16>(bits), splat(1)), splat(0x7FFF));
   const auto rounded =
       select(is_nan(numbers), splat(0x7FC0), shifted_bits<-16>(add(bits, below_half)));
-  store_eight(Eight<uint16_t>{{rounded.part[0]}}, halves);
+  store_eight(reinterpreted<uint16_t>(rounded), halves);
 }
 
 struct EightOutputs {

@@ -9,8 +9,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 
-// Both targets work on 256 bits. AVX-512's masks and conversions speed up the light operators on
-// short lists by a tenth or more. The others gain nothing that would repay compiling them twice.
+// AVX2 and AVX-512 both work on 256 bits. AVX-512's masks and conversions speed up the light
+// operators on short lists by a tenth or more. The others gain nothing that would repay compiling
+// them twice.
 template <class Op>
 inline constexpr bool kIsWorthCompiling = HWY_TARGET != HWY_AVX3 || kIsLight<Op>;
 
@@ -18,13 +19,13 @@ template <class Op, class VectorOp>
 constexpr CpuLoops make_loops() {
   CpuLoops loops{};
   if constexpr (Op::kTraits.method == Method::kEach) {
-    if constexpr (HWY_TARGET == HWY_AVX2) VectorMap<Op, VectorOp>::add_to(loops);
+    if constexpr (HWY_TARGET != HWY_AVX3) VectorMap<Op, VectorOp>::add_to(loops);
   } else {
     if constexpr (kIsWorthCompiling<Op>) {
       loops.lists = vector_lists<Op, VectorOp>;
       VectorPass<Op, VectorOp>::add_to(loops);
     }
-    if constexpr (HWY_TARGET == HWY_AVX2) loops.columns = &kColumnLoops<Op, VectorOp>;
+    if constexpr (HWY_TARGET != HWY_AVX3) loops.columns = &kColumnLoops<Op, VectorOp>;
   }
   return loops;
 }

@@ -65,9 +65,9 @@ void make_context(const Args& args, int64_t list, void* context) {
 }
 
 template <class Op>
-constexpr CpuKernel make_kernel(CpuLoops avx2 = {}, CpuLoops avx512 = {}) {
+constexpr CpuKernel make_kernel(CpuLoops vectors = {}, CpuLoops avx512 = {}) {
   constexpr Traits kTraits = Op::kTraits;
-  CpuKernel kernel{{}, avx2, avx512, {}, kChunk, make_context<Op>, kTraits.passes, {}};
+  CpuKernel kernel{{}, vectors, avx512, {}, kChunk, make_context<Op>, kTraits.passes, {}};
   if constexpr (kTraits.method == Method::kScan) {
     kernel.portable.lists = scan_lists<Op>;
   } else if constexpr (kTraits.method == Method::kEach) {

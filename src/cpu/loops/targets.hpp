@@ -5,17 +5,33 @@
 // checks would call into one.
 #define HWY_IS_DEBUG_BUILD 0
 
-// The vector engine works on 256 bits. Narrower machines take the portable loops.
+#if defined(__aarch64__) && defined(__ARM_NEON)
+// Every such processor has NEON, so Highway makes one pass over a file. SVE's vectors cannot be
+// members of a struct.
+#define JAGREDUCE_NEON 1
+#define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
+#define HWY_COMPILE_ONLY_STATIC
+#else
+// Processors with neither AVX2 nor NEON take the portable loops.
+#define JAGREDUCE_NEON 0
 #define HWY_DISABLED_TARGETS (~(HWY_AVX2 | HWY_AVX3 | HWY_EMU128 | HWY_SCALAR))
 #define HWY_COMPILE_ALL_ATTAINABLE
+#endif
 
 #include <hwy/base.h>
 #include <hwy/detect_targets.h>
 
-#if HWY_TARGETS & HWY_AVX2
-#define JAGREDUCE_IF_AVX2(...) __VA_ARGS__
+// JAGREDUCE_VECTORS is the namespace of the target that has every vector loop: NEON or AVX2.
+#if JAGREDUCE_NEON
+#define JAGREDUCE_VECTORS HWY_NAMESPACE
+#elif HWY_TARGETS & HWY_AVX2
+#define JAGREDUCE_VECTORS N_AVX2
+#endif
+
+#ifdef JAGREDUCE_VECTORS
+#define JAGREDUCE_IF_VECTORS(...) __VA_ARGS__
 #else
-#define JAGREDUCE_IF_AVX2(...) \
+#define JAGREDUCE_IF_VECTORS(...) \
   {}
 #endif
 
@@ -27,9 +43,10 @@
 #endif
 
 // True in those of Highway's passes over a file that compile vector code.
-#define JAGREDUCE_VECTOR_PASS (HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3)
+#define JAGREDUCE_VECTOR_PASS (JAGREDUCE_NEON || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3)
 
 // The CpuKernel of an operator that exists in scalar and in vector form.
-#define JAGREDUCE_VECTOR_KERNEL(space, name)                                                 \
-  cpu::make_kernel<name>(JAGREDUCE_IF_AVX2(N_AVX2::make_loops<name, N_AVX2::space::name>()), \
-                         JAGREDUCE_IF_AVX512(N_AVX3::make_loops<name, N_AVX3::space::name>()))
+#define JAGREDUCE_VECTOR_KERNEL(space, name)                                                       \
+  cpu::make_kernel<name>(                                                                          \
+      JAGREDUCE_IF_VECTORS(JAGREDUCE_VECTORS::make_loops<name, JAGREDUCE_VECTORS::space::name>()), \
+      JAGREDUCE_IF_AVX512(N_AVX3::make_loops<name, N_AVX3::space::name>()))

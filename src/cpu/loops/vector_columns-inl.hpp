@@ -80,8 +80,7 @@ struct VectorColumns {
                 resized<typename Steps::Count>(active), acc,
                 load(source, quad.rows[n], quad.column + c),
                 splat(static_cast<BitsOf<Value>>(quad.position + n * quad.position_step)));
-            taken =
-                subtract(taken, Eight<int32_t>{{hn::VecFromMask(Tag<int32_t>(), active.part[0])}});
+            taken = subtract(taken, all_ones_where(active));
           }
         }
         cell->acc = acc;

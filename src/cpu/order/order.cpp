@@ -84,7 +84,7 @@ HWY_AFTER_NAMESPACE();
 namespace jagreduce::detail::cpu {
 
 constinit const Algorithm kPortableOrdering = HWY_NAMESPACE::kOrdering;
-constinit const Algorithm kAvx2Ordering = JAGREDUCE_IF_AVX2(N_AVX2::kOrdering);
+constinit const Algorithm kVectorOrdering = JAGREDUCE_IF_VECTORS(JAGREDUCE_VECTORS::kOrdering);
 constinit const Algorithm kAvx512Ordering = JAGREDUCE_IF_AVX512(N_AVX3::kOrdering);
 
 }  // namespace jagreduce::detail::cpu
