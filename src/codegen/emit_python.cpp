@@ -17,7 +17,9 @@ namespace {
 constexpr std::string_view kModule = R"(from __future__ import annotations
 
 from typing import Any, Literal
+from typing import overload as _overload
 
+from jagreduce import _types
 from @package@._dispatch import reduce as _reduce
 from @package@._request import Lists as _Lists
 from @package@._request import Options as _Options
@@ -30,7 +32,7 @@ __all__ = [
 
 constexpr std::string_view kFunction = R"(
 
-def @name@(
+@overloads@def @name@(
 @declared@) -> Any:
     """@description@
 
@@ -93,10 +95,12 @@ const std::vector<Common> kOfOptions{
 
 // A function's arguments, as its signature and its docstring state them.
 struct Arguments {
+  std::vector<std::pair<std::string, std::string>> annotated;
   std::string declared;
   std::string explained;
 
   void add(const std::string& name, const std::string& annotation, const std::string& meaning) {
+    annotated.emplace_back(name, annotation);
     declared += line(4, name + ": " + annotation + ",");
     explained += line(8, name + ": " + meaning);
   }
@@ -111,6 +115,49 @@ struct Arguments {
     return join(passed, ", ");
   }
 };
+
+// One signature for type checkers. An empty annotation in `changed` leaves its argument out.
+std::string overload_text(const std::string& name, const Arguments& arguments, size_t inputs,
+                          const std::map<std::string, std::string>& changed,
+                          const std::string& result) {
+  std::vector<std::string> declared;
+  for (const auto& [argument, usual] : arguments.annotated) {
+    if (declared.size() == inputs) declared.emplace_back("*");
+    const std::string& annotation = changed.contains(argument) ? changed.at(argument) : usual;
+    if (!annotation.empty()) declared.push_back(argument + ": " + annotation);
+  }
+  return "@_overload\ndef " + name + "(" + join(declared, ", ") + ") -> " + result + ": ...\n";
+}
+
+// The result's type follows that of the first input, and is a tuple if more is asked for. The last
+// signature takes every call, such as one on a library that has no annotations.
+std::string overloads_of(const std::string& name, const Arguments& arguments,
+                         const Reduction& reduction) {
+  const std::string& first = arguments.annotated[0].first;
+  const auto text = [&](const std::map<std::string, std::string>& changed,
+                        const std::string& result) {
+    return overload_text(name, arguments, reduction.inputs.size(), changed, result);
+  };
+  std::map<std::string, std::string> plain{{"groups", "None = None"}};
+  std::string tuples;
+  for (const auto& [argument, annotation] : arguments.annotated) {
+    if (!argument.starts_with("return_")) continue;
+    plain[argument] = "Literal[False] = False";
+    tuples += text({{argument, "Literal[True]"}}, "tuple[Any, ...]");
+  }
+  const auto outputs = std::ranges::count(reduction.outputs, true, &Output::always);
+  const auto giving = [&](const std::string& taken, const std::string& given) {
+    plain[first] = taken;
+    const std::vector<std::string> all(outputs, given);
+    return text(plain, outputs == 1 ? given : "tuple[" + join(all, ", ") + "]");
+  };
+  std::string singles = giving("_types.OnHost", "_types.NumPy");
+  singles += giving("_types.Tensor", "_types.Tensor");
+  for (const char* index : {"offsets", "parents", "starts", "stops", "lengths"}) plain[index] = "";
+  plain["axis"] = "int = -1";
+  singles += giving("_types.Polars", "_types.Polars");
+  return singles + tuples + text({}, "Any");
+}
 
 // A call on three lists, with ones for the parameters that have no default.
 std::string example_of(const std::string& name, const Reduction& reduction) {
@@ -226,6 +273,7 @@ std::string function_text(const std::string& name, const Kernels& kernels,
 
   words["options"] =
       line(8, "_Options(" + arguments.add_common(kOfOptions, reduction.method) + options + "),");
+  words["overloads"] = overloads_of(name, arguments, reduction);
   words["declared"] = arguments.declared;
   words["explained"] = arguments.explained;
   words["description"] = escaped(reduction.description);

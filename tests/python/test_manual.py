@@ -104,15 +104,35 @@ def test_fragments_run(page, in_a_folder_with_the_spec):
             assert shown_as(eval(call, names)) == result, call
 
 
+def example_of(function):
+    """Checks on the way that the docstring explains every argument."""
+    text = inspect.getdoc(function)
+    explained = re.findall(r"\w+", " ".join(re.findall(r"^    ([\w, ]+):", text, re.M)))
+    assert set(inspect.signature(function).parameters) - {"index"} <= set(explained), function
+    return inspect.cleandoc("\n" + text.partition("Example:\n")[2])
+
+
 def test_the_examples_in_docstrings_run():
     functions = [getattr(jagreduce, name) for name in jagreduce.__all__]
     for function in filter(inspect.isfunction, functions):
-        text = inspect.getdoc(function)
-        explained = re.findall(r"\w+", " ".join(re.findall(r"^    ([\w, ]+):", text, re.M)))
-        assert set(inspect.signature(function).parameters) <= set(explained), function
+        example = example_of(function)
         if function is not jagreduce.load:
-            example = inspect.cleandoc("\n" + text.partition("Example:\n")[2])
             assert len(eval(example, {**vars(jagreduce), "numpy": np, "awkward": ak})) > 0
+
+
+@pytest.mark.parametrize("name", ["enable", "enabled"])
+def test_the_examples_that_enable_awkward_run(name, in_a_folder_with_the_spec):
+    before = jagreduce.awkward.call_count()
+    exec(example_of(getattr(jagreduce.awkward, name)), {**vars(jagreduce.awkward), "awkward": ak})
+    assert jagreduce.awkward.call_count() > before
+
+
+@pytest.mark.parametrize("library", ["torch", "jax.numpy"])
+def test_the_examples_of_differentiable_functions_run(library):
+    names = {"asarray": imported(library).asarray}
+    module = getattr(jagreduce, library.removesuffix(".numpy"))
+    for name in set(module.__all__) - {"load"}:
+        assert len(eval(example_of(getattr(module, name)), vars(module) | names)) == 3
 
 
 @pytest.mark.parametrize("page", pages_with("console"))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypedDict, overload
 
 from ._arrow import is_arrow
 from ._arrow_column import broadcast_arrow
@@ -11,9 +11,36 @@ from ._flat import reduce_flat
 from ._kernels import BUILT_IN
 from ._nulls import is_awkward, without_nulls
 from ._request import Lists, Options, Request
+from ._types import NumPy, OnHost, Polars, Tensor
 from ._workspace import shape_of
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
+
+class _Keywords(TypedDict, total=False):
+    offsets: Any
+    lengths: Any
+    parents: Any
+    length: int | None
+    ascending: bool
+    where: Any
+    where_bit_offset: int | None
+    output_size: int | None
+    out: Any
+    threads: int | None
+    stream: Any
+    check: bool
+
+
+@overload
+def broadcast(values: OnHost, **options: Unpack[_Keywords]) -> NumPy: ...
+@overload
+def broadcast(values: Tensor, **options: Unpack[_Keywords]) -> Tensor: ...
+@overload
+def broadcast(values: Any, *, like: Polars, **options: Unpack[_Keywords]) -> Polars: ...
+@overload
+def broadcast(values: Any, *, like: Any = None, **options: Unpack[_Keywords]) -> Any: ...
 def broadcast(
     values: Any,
     *,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
 from ._arrow import is_arrow
 from ._arrow_column import choose_arrow
@@ -10,8 +10,22 @@ from ._expressions import is_expression, mapped
 from ._kernels import BUILT_IN
 from ._nulls import is_awkward
 from ._request import Lists, Options, Request, given
+from ._types import Polars
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
+class _Keywords(TypedDict, total=False):
+    where: Any
+    nan: Literal["skip", "propagate"]
+    threads: int | None
+
+
+@overload
+def min_by(values: Polars, key: Any, **options: Unpack[_Keywords]) -> Polars: ...
+@overload
+def min_by(values: Any, key: Any, **options: Unpack[_Keywords]) -> Any: ...
 def min_by(
     values: Any,
     key: Any,
@@ -35,6 +49,10 @@ def min_by(
     return _chosen("argmin", Options(nan=nan, threads=threads), values, key, where)
 
 
+@overload
+def max_by(values: Polars, key: Any, **options: Unpack[_Keywords]) -> Polars: ...
+@overload
+def max_by(values: Any, key: Any, **options: Unpack[_Keywords]) -> Any: ...
 def max_by(
     values: Any,
     key: Any,

@@ -174,7 +174,15 @@ def _let_go(holder: object) -> None:
 
 
 def enable(threads: int = 1) -> None:
-    """Routes the reductions of Awkward's CPU and CUDA backends here, in this process."""
+    """Routes the reductions of Awkward's CPU and CUDA backends here, in this process.
+
+    Args:
+        threads: The most CPU threads that one call may use.
+
+    Example:
+        enable()
+        awkward.sum(awkward.Array([[3, 1], []]), axis=-1)
+    """
     _hold(_BY_ENABLE, threads)
 
 
@@ -191,12 +199,21 @@ def disable() -> None:
 
 
 def is_enabled() -> bool:
+    """Whether Awkward's reductions are routed here at present."""
     return bool(_state.originals)
 
 
 @contextmanager
 def enabled(threads: int = 1) -> Iterator[None]:
-    """Enables jagreduce for the whole process, until the last of all open blocks has ended."""
+    """Enables jagreduce for the whole process, until the last of all open blocks has ended.
+
+    Args:
+        threads: The most CPU threads that one call may use.
+
+    Example:
+        with enabled():
+            awkward.sum(awkward.Array([[3, 1], []]), axis=-1)
+    """
     holder = object()
     _hold(holder, threads)
     try:
@@ -225,6 +242,10 @@ def enable_on_cluster(client: Any, threads: int = 1) -> None:
     """Enables jagreduce on every present and future worker of a Dask `distributed.Client`.
 
     `client.unregister_worker_plugin("jagreduce")` undoes it.
+
+    Args:
+        client: The client of the cluster.
+        threads: The most CPU threads that one call may use.
     """
     from ._dask import Plugin  # noqa: PLC0415 - it imports distributed
 

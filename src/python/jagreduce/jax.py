@@ -3,13 +3,15 @@
 pooled = jagreduce.jax.max(features, parents=batch, length=graphs, empty=0)
 """
 
+from jax import Array as _Array
+
 from ._training.functions import Functions
 from ._training.in_jax import Jax
 
 __all__ = ["broadcast", "cumsum", "load", "logsumexp", "max", "mean", "min", "prod", "softmax"]
 __all__ += ["std", "sum", "var"]
 
-_ALL = Functions(Jax())
+_ALL: Functions[_Array] = Functions(Jax())
 sum, prod, mean, var, std = _ALL.sum, _ALL.prod, _ALL.mean, _ALL.var, _ALL.std
 min, max, logsumexp, softmax = _ALL.min, _ALL.max, _ALL.logsumexp, _ALL.softmax
 cumsum, broadcast, load = _ALL.cumsum, _ALL.broadcast, _ALL.load

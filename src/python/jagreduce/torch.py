@@ -3,13 +3,15 @@
 pooled = jagreduce.torch.max(features, parents=batch, length=graphs, empty=0)
 """
 
+from torch import Tensor as _Tensor
+
 from ._training.functions import Functions
 from ._training.in_torch import Torch
 
 __all__ = ["broadcast", "cumsum", "load", "logsumexp", "max", "mean", "min", "prod", "softmax"]
 __all__ += ["std", "sum", "var"]
 
-_ALL = Functions(Torch())
+_ALL: Functions[_Tensor] = Functions(Torch())
 sum, prod, mean, var, std = _ALL.sum, _ALL.prod, _ALL.mean, _ALL.var, _ALL.std
 min, max, logsumexp, softmax = _ALL.min, _ALL.max, _ALL.logsumexp, _ALL.softmax
 cumsum, broadcast, load = _ALL.cumsum, _ALL.broadcast, _ALL.load

@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 from .. import _core, _load
 from .calls import TABLES, Framework, Operation, Signature, signature, signature_of
+from .docstrings import documented
 from .preparing import Index, call, floats, in_order, segments_of
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ _WEIGHTED = ("sum", "mean", "var", "std")
 _NAMES = (*_WEIGHTED, "prod", "min", "max", "logsumexp", "softmax", "cumsum")
 _SIGNATURES = {n: signature(Operation(n)) for n in (*_NAMES, *("weighted_" + n for n in _WEIGHTED))}
 
+Array = TypeVar("Array")
 Nan = Literal["skip", "propagate"]
 
 
@@ -34,12 +36,8 @@ def _operation(
     return Operation(name, table, text, nan == "propagate", fill)
 
 
-class Functions:
-    """Each takes values of shape [n, ...] and an index, and gives a result of the values' dtype.
-
-    The index is `offsets`, `lengths`, or `parents` with `length` and perhaps `ascending=True`.
-    `where` and `gather` select values, and `empty` is the result of a list that has none.
-    """
+class Functions(Generic[Array]):
+    """Each takes values of shape [n, ...] and an index, and gives a result of the values' dtype."""
 
     def __init__(self, framework: Framework) -> None:
         self._fw = framework
@@ -53,22 +51,26 @@ class Functions:
         empty: Any = None,
         nan: str = "skip",
         **numbers: Any,
-    ) -> Any:
+    ) -> Array:
         given = [values] if weights is None else [values, weights]
         name = name if weights is None else "weighted_" + name
         operation = _operation(name, "", numbers, empty, nan)
-        return call(self._fw, operation, _SIGNATURES[name], given, index)
+        result: Array = call(self._fw, operation, _SIGNATURES[name], given, index)
+        return result
 
+    @documented
     def sum(
         self, values: Any, *, weights: Any = None, empty: float = 0, **index: Unpack[Index]
-    ) -> Any:
+    ) -> Array:
         """The sum of each list's values, or of their products with `weights`."""
         return self._call("sum", values, index, weights, None if empty == 0 else empty)
 
-    def prod(self, values: Any, *, empty: float | None = None, **index: Unpack[Index]) -> Any:
+    @documented
+    def prod(self, values: Any, *, empty: float | None = None, **index: Unpack[Index]) -> Array:
         """The product of each list. An empty one gives `empty`, or 1."""
         return self._call("prod", values, index, None, empty)
 
+    @documented
     def mean(
         self,
         values: Any,
@@ -76,10 +78,11 @@ class Functions:
         weights: Any = None,
         empty: float | None = None,
         **index: Unpack[Index],
-    ) -> Any:
+    ) -> Array:
         """The mean of each list. An empty one gives `empty`, or NaN."""
         return self._call("mean", values, index, weights, empty)
 
+    @documented
     def var(
         self,
         values: Any,
@@ -88,10 +91,11 @@ class Functions:
         ddof: float = 0,
         empty: float | None = None,
         **index: Unpack[Index],
-    ) -> Any:
+    ) -> Array:
         """Each list's variance, over its count less `ddof`. An empty one gives `empty`, or NaN."""
         return self._call("var", values, index, weights, empty, ddof=ddof)
 
+    @documented
     def std(
         self,
         values: Any,
@@ -100,41 +104,46 @@ class Functions:
         ddof: float = 0,
         empty: float | None = None,
         **index: Unpack[Index],
-    ) -> Any:
+    ) -> Array:
         """The root of each list's variance. Where that is zero, so is the gradient."""
         return self._call("std", values, index, weights, empty, ddof=ddof)
 
+    @documented
     def min(
         self, values: Any, *, nan: Nan = "skip", empty: float | None = None, **index: Unpack[Index]
-    ) -> Any:
+    ) -> Array:
         """The smallest value of each list, whose first occurrence gets the whole gradient."""
         return self._call("min", values, index, None, empty, nan)
 
+    @documented
     def max(
         self, values: Any, *, nan: Nan = "skip", empty: float | None = None, **index: Unpack[Index]
-    ) -> Any:
+    ) -> Array:
         """The largest value of each list, whose first occurrence gets the whole gradient."""
         return self._call("max", values, index, None, empty, nan)
 
-    def logsumexp(self, values: Any, *, empty: float | None = None, **index: Unpack[Index]) -> Any:
+    @documented
+    def logsumexp(
+        self, values: Any, *, empty: float | None = None, **index: Unpack[Index]
+    ) -> Array:
         """The log of the sum of each list's exponentials. An empty one gives `empty`, or -inf."""
         return self._call("logsumexp", values, index, None, empty)
 
-    def softmax(self, values: Any, **index: Unpack[Index]) -> Any:
+    @documented
+    def softmax(self, values: Any, **index: Unpack[Index]) -> Array:
         """Each value's exponential over the sum of those of its list, and 0 for a missing one."""
         return self._call("softmax", values, index)
 
-    def cumsum(self, values: Any, *, exclusive: bool = False, **index: Unpack[Index]) -> Any:
+    @documented
+    def cumsum(self, values: Any, *, exclusive: bool = False, **index: Unpack[Index]) -> Array:
         """The sum of each list's values up to each one, or with `exclusive` of those before it."""
         return self._call("cumsum", values, index, exclusive=exclusive)
 
+    @documented
     def broadcast(
         self, values: Any, *, output_size: int | None = None, **index: Unpack[Index]
-    ) -> Any:
-        """Each list's one value or row, repeated for each of its values.
-
-        `output_size` is the number of those. Compiled code needs it with offsets or lengths.
-        """
+    ) -> Array:
+        """Each list's one value or row, repeated for each of its values."""
         fw, values = self._fw, floats(self._fw, values, "values")
         if index.get("gather") is not None:
             raise TypeError("broadcast takes no gather")
@@ -146,8 +155,10 @@ class Functions:
             raise ValueError(
                 f"values has length {values.shape[0]}, but needs {lists.lists}, one per list"
             )
-        result = fw.run(Operation("broadcast"), [values], lists, values.dtype)
-        return result if order is None else fw.restored(result, order)
+        result: Array = fw.run(Operation("broadcast"), [values], lists, values.dtype)
+        if order is not None:
+            result = fw.restored(result, order)
+        return result
 
     def _size_of(self, values: Any, index: Index) -> int:
         for per_value in (index.get("parents"), index.get("where")):
