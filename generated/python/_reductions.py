@@ -2,7 +2,9 @@
 from __future__ import annotations
 
 from typing import Any, Literal
+from typing import overload as _overload
 
+from jagreduce import _types
 from ._dispatch import reduce as _reduce
 from ._request import Lists as _Lists
 from ._request import Options as _Options
@@ -45,6 +47,16 @@ __all__ = [
 ]
 
 
+@_overload
+def sum(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+@_overload
+def sum(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+@_overload
+def sum(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, weights: Any = None, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+@_overload
+def sum(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, dtype: Any = None, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+@_overload
+def sum(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, dtype: Any = None, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def sum(
     values: Any,
     *,
@@ -113,6 +125,16 @@ def sum(
     ))
 
 
+@_overload
+def prod(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+@_overload
+def prod(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+@_overload
+def prod(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+@_overload
+def prod(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, dtype: Any = None, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+@_overload
+def prod(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, dtype: Any = None, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def prod(
     values: Any,
     *,
@@ -178,6 +200,16 @@ def prod(
     ))
 
 
+@_overload
+def min(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+@_overload
+def min(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+@_overload
+def min(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+@_overload
+def min(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+@_overload
+def min(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def min(
     values: Any,
     *,
@@ -245,6 +277,16 @@ def min(
     ))
 
 
+@_overload
+def max(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+@_overload
+def max(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+@_overload
+def max(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+@_overload
+def max(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+@_overload
+def max(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def max(
     values: Any,
     *,
@@ -312,6 +354,16 @@ def max(
     ))
 
 
+@_overload
+def minmax(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[_types.NumPy, _types.NumPy]: ...
+@_overload
+def minmax(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[_types.Tensor, _types.Tensor]: ...
+@_overload
+def minmax(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[_types.Polars, _types.Polars]: ...
+@_overload
+def minmax(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+@_overload
+def minmax(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def minmax(
     values: Any,
     *,
@@ -377,6 +429,16 @@ def minmax(
     ))
 
 
+@_overload
+def any(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+@_overload
+def any(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+@_overload
+def any(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+@_overload
+def any(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+@_overload
+def any(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def any(
     values: Any,
     *,
@@ -440,6 +502,16 @@ def any(
     ))
 
 
+@_overload
+def all(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+@_overload
+def all(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+@_overload
+def all(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+@_overload
+def all(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+@_overload
+def all(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def all(
     values: Any,
     *,
@@ -503,6 +575,16 @@ def all(
     ))
 
 
+@_overload
+def count(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+@_overload
+def count(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+@_overload
+def count(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+@_overload
+def count(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+@_overload
+def count(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def count(
     values: Any,
     *,
@@ -566,6 +648,16 @@ def count(
     ))
 
 
+@_overload
+def count_nonzero(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+@_overload
+def count_nonzero(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+@_overload
+def count_nonzero(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+@_overload
+def count_nonzero(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+@_overload
+def count_nonzero(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def count_nonzero(
     values: Any,
     *,
@@ -629,6 +721,16 @@ def count_nonzero(
     ))
 
 
+@_overload
+def mean(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+@_overload
+def mean(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+@_overload
+def mean(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+@_overload
+def mean(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+@_overload
+def mean(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def mean(
     values: Any,
     *,
@@ -695,6 +797,16 @@ def mean(
     ))
 
 
+@_overload
+def sum_of_squares(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+@_overload
+def sum_of_squares(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+@_overload
+def sum_of_squares(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+@_overload
+def sum_of_squares(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+@_overload
+def sum_of_squares(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def sum_of_squares(
     values: Any,
     *,
@@ -758,6 +870,16 @@ def sum_of_squares(
     ))
 
 
+@_overload
+def sum_of_powers(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, power: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+@_overload
+def sum_of_powers(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, power: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+@_overload
+def sum_of_powers(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, power: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+@_overload
+def sum_of_powers(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, power: Any, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+@_overload
+def sum_of_powers(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, power: Any, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def sum_of_powers(
     values: Any,
     *,
@@ -823,6 +945,16 @@ def sum_of_powers(
     ))
 
 
+@_overload
+def centered_sum_of_squares(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, centres: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+@_overload
+def centered_sum_of_squares(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, centres: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+@_overload
+def centered_sum_of_squares(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, centres: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+@_overload
+def centered_sum_of_squares(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, centres: Any, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+@_overload
+def centered_sum_of_squares(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, centres: Any, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def centered_sum_of_squares(
     values: Any,
     *,
@@ -888,6 +1020,16 @@ def centered_sum_of_squares(
     ))
 
 
+@_overload
+def var(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+@_overload
+def var(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+@_overload
+def var(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+@_overload
+def var(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+@_overload
+def var(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def var(
     values: Any,
     *,
@@ -957,6 +1099,16 @@ def var(
     ))
 
 
+@_overload
+def std(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+@_overload
+def std(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+@_overload
+def std(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+@_overload
+def std(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+@_overload
+def std(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def std(
     values: Any,
     *,
@@ -1026,6 +1178,18 @@ def std(
     ))
 
 
+@_overload
+def argmin(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+@_overload
+def argmin(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+@_overload
+def argmin(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+@_overload
+def argmin(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[True], out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+@_overload
+def argmin(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+@_overload
+def argmin(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def argmin(
     values: Any,
     *,
@@ -1096,6 +1260,18 @@ def argmin(
     ))
 
 
+@_overload
+def argmax(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+@_overload
+def argmax(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+@_overload
+def argmax(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+@_overload
+def argmax(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[True], out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+@_overload
+def argmax(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+@_overload
+def argmax(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def argmax(
     values: Any,
     *,
@@ -1166,6 +1342,16 @@ def argmax(
     ))
 
 
+@_overload
+def cumsum(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+@_overload
+def cumsum(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
+@_overload
+def cumsum(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
+@_overload
+def cumsum(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
+@_overload
+def cumsum(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
 def cumsum(
     values: Any,
     *,
@@ -1223,6 +1409,16 @@ def cumsum(
     ))
 
 
+@_overload
+def cumprod(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+@_overload
+def cumprod(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
+@_overload
+def cumprod(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
+@_overload
+def cumprod(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
+@_overload
+def cumprod(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
 def cumprod(
     values: Any,
     *,
@@ -1280,6 +1476,16 @@ def cumprod(
     ))
 
 
+@_overload
+def cummin(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+@_overload
+def cummin(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
+@_overload
+def cummin(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
+@_overload
+def cummin(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
+@_overload
+def cummin(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
 def cummin(
     values: Any,
     *,
@@ -1340,6 +1546,16 @@ def cummin(
     ))
 
 
+@_overload
+def cummax(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+@_overload
+def cummax(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
+@_overload
+def cummax(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
+@_overload
+def cummax(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
+@_overload
+def cummax(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
 def cummax(
     values: Any,
     *,
@@ -1400,6 +1616,14 @@ def cummax(
     ))
 
 
+@_overload
+def softmax(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, out: Any = None, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+@_overload
+def softmax(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, out: Any = None, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
+@_overload
+def softmax(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, out: Any = None, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
+@_overload
+def softmax(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, out: Any = None, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
 def softmax(
     values: Any,
     *,
@@ -1451,6 +1675,16 @@ def softmax(
     ))
 
 
+@_overload
+def sort(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+@_overload
+def sort(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
+@_overload
+def sort(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, descending: Any = False, nan: Literal["last", "first"] = "last", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
+@_overload
+def sort(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
+@_overload
+def sort(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
 def sort(
     values: Any,
     *,
@@ -1508,6 +1742,16 @@ def sort(
     ))
 
 
+@_overload
+def argsort(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", positions: Literal["local", "global"] = "local", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+@_overload
+def argsort(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", positions: Literal["local", "global"] = "local", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
+@_overload
+def argsort(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, descending: Any = False, nan: Literal["last", "first"] = "last", positions: Literal["local", "global"] = "local", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
+@_overload
+def argsort(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", positions: Literal["local", "global"] = "local", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
+@_overload
+def argsort(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", positions: Literal["local", "global"] = "local", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
 def argsort(
     values: Any,
     *,
@@ -1568,6 +1812,18 @@ def argsort(
     ))
 
 
+@_overload
+def top_k(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, k: Any, largest: Any = True, positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+@_overload
+def top_k(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, k: Any, largest: Any = True, positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
+@_overload
+def top_k(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, keepdims: bool = False, k: Any, largest: Any = True, positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
+@_overload
+def top_k(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, k: Any, largest: Any = True, positions: Literal["local", "global"] = "local", return_values: Literal[True], out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
+@_overload
+def top_k(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, k: Any, largest: Any = True, positions: Literal["local", "global"] = "local", return_values: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
+@_overload
+def top_k(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, k: Any, largest: Any = True, positions: Literal["local", "global"] = "local", return_values: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
 def top_k(
     values: Any,
     *,
@@ -1636,6 +1892,16 @@ def top_k(
     ))
 
 
+@_overload
+def median(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+@_overload
+def median(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
+@_overload
+def median(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
+@_overload
+def median(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
+@_overload
+def median(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
 def median(
     values: Any,
     *,
@@ -1697,6 +1963,16 @@ def median(
     ))
 
 
+@_overload
+def quantile(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, q: Any, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+@_overload
+def quantile(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, q: Any, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
+@_overload
+def quantile(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, keepdims: bool = False, q: Any, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
+@_overload
+def quantile(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, q: Any, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
+@_overload
+def quantile(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, q: Any, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
 def quantile(
     values: Any,
     *,
@@ -1760,6 +2036,16 @@ def quantile(
     ))
 
 
+@_overload
+def n_unique(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+@_overload
+def n_unique(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
+@_overload
+def n_unique(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
+@_overload
+def n_unique(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
+@_overload
+def n_unique(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
 def n_unique(
     values: Any,
     *,
@@ -1819,6 +2105,16 @@ def n_unique(
     ))
 
 
+@_overload
+def covar(x: _types.OnHost, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+@_overload
+def covar(x: _types.Tensor, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+@_overload
+def covar(x: _types.Polars, y: Any, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+@_overload
+def covar(x: Any, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+@_overload
+def covar(x: Any, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def covar(
     x: Any,
     y: Any,
@@ -1890,6 +2186,16 @@ def covar(
     ))
 
 
+@_overload
+def corr(x: _types.OnHost, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+@_overload
+def corr(x: _types.Tensor, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+@_overload
+def corr(x: _types.Polars, y: Any, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+@_overload
+def corr(x: Any, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+@_overload
+def corr(x: Any, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def corr(
     x: Any,
     y: Any,
@@ -1958,6 +2264,16 @@ def corr(
     ))
 
 
+@_overload
+def logsumexp(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+@_overload
+def logsumexp(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+@_overload
+def logsumexp(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+@_overload
+def logsumexp(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+@_overload
+def logsumexp(values: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def logsumexp(
     values: Any,
     *,
