@@ -39,8 +39,9 @@ if(JAGREDUCE_HAS_CUDA)
   add_library(jagreduce-cuda-errors STATIC cuda/errors.cpp)
   target_link_libraries(jagreduce-cuda-errors PUBLIC jagreduce-common CUDA::cudart_static)
   string(REPLACE ";" "," architectures "${CMAKE_CUDA_ARCHITECTURES}")
-  target_compile_definitions(jagreduce-cuda-errors
-                             PRIVATE JAGREDUCE_CUDA_ARCHITECTURES="${architectures}")
+  string(REGEX MATCH "compress-mode[= ](size|balance)" dense "${CMAKE_CUDA_FLAGS}")
+  target_compile_definitions(jagreduce-cuda-errors PRIVATE
+    JAGREDUCE_CUDA_ARCHITECTURES="${architectures}" JAGREDUCE_DENSE_CODE=$<BOOL:${dense}>)
   target_link_libraries(jagreduce PRIVATE jagreduce-cuda-errors)
   set_source_files_properties(${generated}/registry.cpp PROPERTIES
                               COMPILE_DEFINITIONS JAGREDUCE_WITH_CUDA)

@@ -3,7 +3,7 @@
 namespace jagreduce::detail::cuda {
 
 Stack current_stack() {
-  Stack stack{CUDART_VERSION, 0, JAGREDUCE_CUDA_ARCHITECTURES, 0};
+  Stack stack{CUDART_VERSION, 0, JAGREDUCE_CUDA_ARCHITECTURES, 0, JAGREDUCE_DENSE_CODE != 0};
   cudaDriverGetVersion(&stack.driver);
   int device = 0;
   int major = 0;
@@ -22,14 +22,14 @@ std::string version_text(int version) {
   return std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
 }
 
-std::string oldest_driver(int runtime) {
-  switch (runtime / 1000) {
+std::string oldest_driver(const Stack& stack) {
+  switch (stack.runtime / 1000) {
     case 12:
-      return "driver 525.60.13 or later";
+      return stack.dense_code ? "driver 550.54.14 or later" : "driver 525.60.13 or later";
     case 13:
       return "driver 580.65.06 or later";
     default:
-      return "a driver for CUDA " + std::to_string(runtime / 1000);
+      return "a driver for CUDA " + std::to_string(stack.runtime / 1000);
   }
 }
 
@@ -40,6 +40,12 @@ Failure explain(cudaError_t error, const Stack& stack) {
   };
   const std::string capability = std::to_string(stack.capability);
   constexpr int kOldestOfCuda13 = 75;
+  constexpr int kFirstToUnpackDenseCode = 12040;
+  if (error == cudaErrorInvalidKernelImage && stack.dense_code &&
+      stack.driver < kFirstToUnpackDenseCode) {
+    return unavailable("the NVIDIA driver cannot unpack these kernels; update to " +
+                       oldest_driver(stack) + ", or build jagreduce from source");
+  }
   switch (error) {
     case cudaErrorStubLibrary:
     case cudaErrorInsufficientDriver:
@@ -61,8 +67,7 @@ Failure explain(cudaError_t error, const Stack& stack) {
     case cudaErrorNoDevice:
       return unavailable(
           "the NVIDIA driver shows no device; check CUDA_VISIBLE_DEVICES and nvidia-smi, or use "
-          "the "
-          "CPU");
+          "the CPU");
     case cudaErrorInitializationError:
       return unavailable(
           "CUDA could not start, as happens in a forked child of a process that has used it; start "

@@ -13,12 +13,13 @@ struct Stack {
   int driver;
   std::string architectures;  // as CMake's CUDA_ARCHITECTURES
   int capability;             // of the current device, as 90; 0 if unknown
+  bool dense_code = false;    // built with a --compress-mode that older drivers cannot unpack
 };
 
 Stack current_stack();
 std::string version_text(int version);
-// NVIDIA's oldest driver for machine code from that runtime. PTX needs one as new as the runtime.
-std::string oldest_driver(int runtime);
+// NVIDIA's oldest driver for this build's machine code. PTX needs one as new as the runtime.
+std::string oldest_driver(const Stack& stack);
 Failure explain(cudaError_t error, const Stack& stack);
 
 inline void check(cudaError_t error) {

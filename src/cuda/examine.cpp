@@ -37,7 +37,7 @@ bool agrees_with_host(const jagreduce_kernel& kernel, jagreduce_call call) {
 void examine(std::string& report, const jagreduce_kernel& kernel, const jagreduce_call& call) {
   const Stack stack = current_stack();
   report += "CUDA build: " + version_text(stack.runtime) + ", for architectures " +
-            stack.architectures + "; needs " + oldest_driver(stack.runtime) + "\nCUDA driver: " +
+            stack.architectures + "; needs " + oldest_driver(stack) + "\nCUDA driver: " +
             (stack.driver == 0 ? "none" : "up to CUDA " + version_text(stack.driver)) + "\n";
   int devices = 0;
   check(cudaGetDeviceCount(&devices));

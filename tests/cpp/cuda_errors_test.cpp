@@ -38,11 +38,19 @@ TEST(GpuStack, every_mismatch_names_its_cause_and_remedy) {
   expect_says(cudaErrorIllegalAddress, fine, JAGREDUCE_CUDA_FAILED, {"cudaErrorIllegalAddress"});
 }
 
-TEST(GpuStack, the_oldest_driver_follows_the_major_release) {
-  EXPECT_EQ(oldest_driver(12000), "driver 525.60.13 or later");
-  EXPECT_EQ(oldest_driver(12090), "driver 525.60.13 or later");
-  EXPECT_EQ(oldest_driver(13000), "driver 580.65.06 or later");
-  EXPECT_EQ(oldest_driver(14010), "a driver for CUDA 14");
+TEST(GpuStack, the_oldest_driver_follows_the_major_release_and_the_compression) {
+  EXPECT_EQ(oldest_driver({12000, 0, "90", 0}), "driver 525.60.13 or later");
+  EXPECT_EQ(oldest_driver({12090, 0, "90", 0}), "driver 525.60.13 or later");
+  EXPECT_EQ(oldest_driver({12090, 0, "90", 0, true}), "driver 550.54.14 or later");
+  EXPECT_EQ(oldest_driver({13000, 0, "90", 0, true}), "driver 580.65.06 or later");
+  EXPECT_EQ(oldest_driver({14010, 0, "90", 0}), "a driver for CUDA 14");
+}
+
+TEST(GpuStack, compression_is_blamed_only_where_the_driver_is_too_old_for_it) {
+  expect_says(cudaErrorInvalidKernelImage, {12090, 12020, "70", 70, true},
+              JAGREDUCE_CUDA_UNAVAILABLE, {"cannot unpack", "550.54.14", "from source"});
+  for (const Stack& other : {Stack{12090, 12040, "70", 70, true}, Stack{12090, 12020, "70", 70}})
+    expect_says(cudaErrorInvalidKernelImage, other, JAGREDUCE_CUDA_FAILED, {"CUDA failed"});
 }
 
 }  // namespace
