@@ -1,7 +1,7 @@
 """Reduces every list of a jagged array, on CPU and GPU, with the same bits everywhere."""
 
 import importlib as _importlib
-import types as _types
+from types import ModuleType as _Module
 
 from . import _core, _reductions, awkward
 from ._broadcast import broadcast
@@ -17,7 +17,7 @@ __all__ += ["broadcast", "max_by", "min_by"]
 __all__ += _reductions.__all__
 
 
-def __getattr__(name: str) -> _types.ModuleType:
+def __getattr__(name: str) -> _Module:
     """These two import their frameworks, so they are loaded on first use."""
     if name in ("torch", "jax"):
         return _importlib.import_module(f".{name}", __name__)
