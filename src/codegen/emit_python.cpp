@@ -143,7 +143,7 @@ std::string overloads_of(const std::string& name, const Arguments& arguments,
   for (const auto& [argument, annotation] : arguments.annotated) {
     if (!argument.starts_with("return_")) continue;
     plain[argument] = "Literal[False] = False";
-    tuples += text({{argument, "Literal[True]"}}, "tuple[Any, ...]");
+    tuples += text({{first, "_types.Anything"}, {argument, "Literal[True]"}}, "tuple[Any, ...]");
   }
   const auto outputs = std::ranges::count(reduction.outputs, true, &Output::always);
   const auto giving = [&](const std::string& taken, const std::string& given) {
@@ -152,11 +152,12 @@ std::string overloads_of(const std::string& name, const Arguments& arguments,
     return text(plain, outputs == 1 ? given : "tuple[" + join(all, ", ") + "]");
   };
   std::string singles = giving("_types.OnHost", "_types.NumPy");
+  singles += giving("_types.Listed", "_types.NumPy");
   singles += giving("_types.Tensor", "_types.Tensor");
   for (const char* index : {"offsets", "parents", "starts", "stops", "lengths"}) plain[index] = "";
   plain["axis"] = "int = -1";
   singles += giving("_types.Polars", "_types.Polars");
-  return singles + tuples + text({}, "Any");
+  return singles + tuples + text({{first, "_types.Anything"}}, "Any");
 }
 
 // A call on three lists, with ones for the parameters that have no default.

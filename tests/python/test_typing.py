@@ -12,6 +12,7 @@ from typing_extensions import assert_type
 NumPy = np.ndarray[Any, np.dtype[Any]]
 flat, offsets = np.array([3.0, 1.0, 2.0]), [0, 2, 2, 3]
 on_jax: jax.Array = jax.numpy.asarray(flat)
+untyped: Any = on_jax
 column = pl.Series([[3.0, 1.0], [2.0]])
 jax.config.update("jax_enable_x64", True)
 """
@@ -25,6 +26,8 @@ CALLS = [
     ("max(flat, offsets=offsets, return_empty=True)", "tuple[Any, ...]", "tuple"),
     ("sum(flat, offsets=offsets, axis=0, groups=[0, 3])", "Any", "tuple"),
     ("sum(on_jax, offsets=offsets)", "jax.Array", "jax.Array"),
+    ("sum(untyped, offsets=offsets)", "Any", "jax.Array"),
+    ("broadcast(untyped, offsets=offsets)", "Any", "jax.Array"),
     ("jax.softmax(on_jax, offsets=offsets)", "jax.Array", "jax.Array"),
     ("mean(column)", "pl.Series", "pl.Series"),
     ("mean(column, axis=None)", "Any", "object"),

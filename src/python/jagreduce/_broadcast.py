@@ -11,7 +11,7 @@ from ._flat import reduce_flat
 from ._kernels import BUILT_IN
 from ._nulls import is_awkward, without_nulls
 from ._request import Lists, Options, Request
-from ._types import NumPy, OnHost, Polars, Tensor
+from ._types import Anything, Listed, NumPy, OnHost, Polars, Tensor
 from ._workspace import shape_of
 
 if TYPE_CHECKING:
@@ -36,11 +36,13 @@ class _Keywords(TypedDict, total=False):
 @overload
 def broadcast(values: OnHost, **options: Unpack[_Keywords]) -> NumPy: ...
 @overload
+def broadcast(values: Listed, **options: Unpack[_Keywords]) -> NumPy: ...
+@overload
 def broadcast(values: Tensor, **options: Unpack[_Keywords]) -> Tensor: ...
 @overload
-def broadcast(values: Any, *, like: Polars, **options: Unpack[_Keywords]) -> Polars: ...
+def broadcast(values: Anything, *, like: Polars, **options: Unpack[_Keywords]) -> Polars: ...
 @overload
-def broadcast(values: Any, *, like: Any = None, **options: Unpack[_Keywords]) -> Any: ...
+def broadcast(values: Anything, *, like: Any = None, **options: Unpack[_Keywords]) -> Any: ...
 def broadcast(
     values: Any,
     *,

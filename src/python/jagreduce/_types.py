@@ -8,8 +8,13 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 import numpy as np
 
 NumPy: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
-# These give NumPy's arrays.
-OnHost: TypeAlias = "NumPy | Sequence[Any]"
+Listed: TypeAlias = Sequence[Any]
+
+# mypy gives up on an argument whose type contains Any, as the shape of a NumPy array does, if it
+# fits two signatures that state different types for it. A type variable takes on the argument's own
+# type, so signatures that use these two do not differ.
+OnHost = TypeVar("OnHost", bound=NumPy)
+Anything = TypeVar("Anything")
 
 
 class _Tensor(Protocol):
