@@ -124,7 +124,7 @@ std::string overload_text(const std::string& name, const Arguments& arguments, s
   for (const auto& [argument, usual] : arguments.annotated) {
     if (declared.size() == inputs) declared.emplace_back("*");
     const std::string& annotation = changed.contains(argument) ? changed.at(argument) : usual;
-    if (!annotation.empty()) declared.push_back(argument + ": " + annotation);
+    if (!annotation.empty()) declared.push_back(join({argument, annotation}, ": "));
   }
   return "@_overload\ndef " + name + "(" + join(declared, ", ") + ") -> " + result + ": ...\n";
 }

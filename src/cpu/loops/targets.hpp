@@ -24,6 +24,10 @@
 // JAGREDUCE_VECTORS is the namespace of the target that has every vector loop: NEON or AVX2.
 #if JAGREDUCE_NEON
 #define JAGREDUCE_VECTORS HWY_NAMESPACE
+// With dispatch, Highway marks its functions as needing the optional cryptography extension. GCC
+// then refuses to inline them into implicit constructors, which get no such mark.
+#undef HWY_HAVE_RUNTIME_DISPATCH
+#define HWY_HAVE_RUNTIME_DISPATCH 0
 #elif HWY_TARGETS & HWY_AVX2
 #define JAGREDUCE_VECTORS N_AVX2
 #endif
