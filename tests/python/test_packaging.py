@@ -239,7 +239,8 @@ def check_installation(requirement, numpy, folder):
     assert sorted(re.findall(r"^\w+", installed, re.M)) == ["jagreduce", "numpy"]
     (package,) = folder.glob("venv/lib/*/site-packages/jagreduce")
     assert (package / "_core.pyi").exists()
-    assert run(folder / "venv/bin/jagreduce", "run", "sum", input="[[1, 2]]").stdout == "[3]\n"
+    command = folder / "venv/bin/jagreduce"
+    assert run(command, "run", "sum", input="[[1, 2]]", **options).stdout == "[3]\n"
     assert len(list(package.rglob("libjagreduce.so*"))) == 1
     check_consumers(folder / "consumers", "HOW=package", f"CMAKE_PREFIX_PATH={package}")
     return python, options
