@@ -32,9 +32,10 @@ set_source_files_properties(c_api/doctor.cpp c_api/registry.cpp PROPERTIES
 if(JAGREDUCE_HAS_CUDA)
   list(TRANSFORM JAGREDUCE_UNITS REPLACE ".+" "${generated}/cuda/\\0.cu" OUTPUT_VARIABLE cuda_kernels)
   target_sources(jagreduce PRIVATE cuda/across.cu cuda/backend.cpp cuda/broadcast.cu cuda/device.cpp
-                                   cuda/examine.cpp cuda/indexes.cu cuda/order/order.cu
-                                   cuda/passes.cu cuda/radix_sort.cu cuda/regroup.cu
-                                   cuda/strategies.cpp ${cuda_kernels})
+                                   cuda/examine.cpp cuda/indexes.cu cuda/order/first_few.cu
+                                   cuda/order/order.cu
+                                   cuda/passes.cu cuda/per_value.cpp cuda/radix_sort.cu
+                                   cuda/regroup.cu cuda/strategies.cpp ${cuda_kernels})
   # Apart from the library, so that the command line and the tests can word errors the same way.
   add_library(jagreduce-cuda-errors STATIC cuda/errors.cpp)
   target_link_libraries(jagreduce-cuda-errors PUBLIC jagreduce-common CUDA::cudart_static)

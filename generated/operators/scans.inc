@@ -1742,7 +1742,7 @@ struct softmax_gradient_x_float32_base {
 struct softmax_gradient_x_float32_pass0 : softmax_gradient_x_float32_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 3, .pass = 0,
       .passes = 2, .is_tuned = true, .converts = true, .adds_floats = true,
-      .shortcut = Shortcut::kNone, .method = Method::kEach};
+      .shortcut = Shortcut::kNone, .method = Method::kEach, .unused_inputs = 1};
   template <class M>
   struct Acc {
     Of<M, float> value_;
@@ -1784,7 +1784,7 @@ struct softmax_gradient_x_float32 : softmax_gradient_x_float32_base {
   using Earlier = softmax_gradient_x_float32_pass0;
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 3, .pass = 1, .passes = 2,
       .is_tuned = true, .converts = true, .acc_is_result = true, .shortcut = Shortcut::kNone,
-      .method = Method::kEach};
+      .method = Method::kEach, .unused_inputs = 1};
   template <class M>
   struct Acc {
     Of<M, float> value_;
@@ -1852,7 +1852,7 @@ struct softmax_gradient_x_float64_base {
 struct softmax_gradient_x_float64_pass0 : softmax_gradient_x_float64_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 3, .pass = 0,
       .passes = 2, .is_tuned = true, .converts = true, .adds_floats = true,
-      .shortcut = Shortcut::kNone, .method = Method::kEach};
+      .shortcut = Shortcut::kNone, .method = Method::kEach, .unused_inputs = 1};
   template <class M>
   struct Acc {
     Of<M, double> value_;
@@ -1894,7 +1894,7 @@ struct softmax_gradient_x_float64 : softmax_gradient_x_float64_base {
   using Earlier = softmax_gradient_x_float64_pass0;
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 3, .pass = 1, .passes = 2,
       .is_tuned = true, .converts = true, .acc_is_result = true, .shortcut = Shortcut::kNone,
-      .method = Method::kEach};
+      .method = Method::kEach, .unused_inputs = 1};
   template <class M>
   struct Acc {
     Of<M, double> value_;

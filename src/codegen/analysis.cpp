@@ -95,6 +95,10 @@ detail::Traits traits_of(const Operator& op, int number) {
   traits.adds_floats = combines_by(pass, "+") && detail::is_float(pass.fields[0].type.dtype);
   traits.shortcut = shortcut_of(op);
   traits.method = op.method;
+  traits.unused_inputs = (1 << op.inputs) - 1;
+  for (const Term* term : op.all_terms()) {
+    if (term->kind == Kind::kInput) traits.unused_inputs &= ~(1 << term->index);
+  }
   return traits;
 }
 

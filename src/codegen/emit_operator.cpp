@@ -271,6 +271,7 @@ std::string traits_text(const Compiled& compiled, int pass) {
   }
   parts.push_back(".shortcut = Shortcut::k" + kShortcuts.at(static_cast<size_t>(t.shortcut)));
   if (t.method != Method::kReduce) parts.push_back(".method = " + method_constant(t.method));
+  if (t.unused_inputs != 0) parts.push_back(".unused_inputs = " + std::to_string(t.unused_inputs));
   return line(2, "static constexpr Traits kTraits{" + join(parts, ", ") + "};");
 }
 

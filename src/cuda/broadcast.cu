@@ -1,6 +1,7 @@
 // Repeats each list's entry for each of its values. It copies words, so one kernel serves all
 // dtypes.
 #include "cuda/algorithms.hpp"
+#include "cuda/kernels/order.cuh"
 #include "cuda/plain_kernels.cuh"
 
 namespace jagreduce::detail::cuda {
@@ -8,43 +9,115 @@ namespace {
 
 using tuning::kBlockThreads;
 
-constexpr int kTileWords = tuning::kBroadcastWords * kBlockThreads;
+// A tile has at most this many values, and as many lists. A cut overshoots by a value and a list or
+// two.
+constexpr int kMostInTile = 4096;
+constexpr int kTileKeys = (kMostInTile - 16) * kListWeight;
+// An entry of more words than this is shared among several blocks.
+constexpr int kWidestSlice = 1024;
 
-// A block writes a tile of the output. Each thread searches only the lists that reach into the
-// tile. `width` and `stride` are those of the entries, in words.
-template <class Word>
-__global__ __launch_bounds__(kBlockThreads) void broadcast(const Launch launch, int64_t width,
-                                                           int64_t stride) {
-  const Index& index = launch.index;
-  for (int64_t list = grid_thread(); list < index.lists; list += grid_threads()) {
-    if (!index.is_list(index.at(list), index.at(list + 1))) launch.header->bad = 1;
-  }
-  const int64_t first = int64_t{blockIdx.x} * kTileWords;
-  const int64_t last = lesser(first + kTileWords, index.values * width);
-  if (first >= last) return;
-
-  // For a value, the first offset that is past it.
-  __shared__ int64_t ends[2];
-  if (threadIdx.x < 2) {
-    ends[threadIdx.x] = first_past(
-        (threadIdx.x == 0 ? first : last - 1) / width, 0, index.lists + 1, index.values,
-        [&](int64_t k) { return lesser(greater<int64_t>(index.at(k), -1), index.values); });
+// Gives each value of the tile the number of its list, counted from 1. Each list marks its first
+// value, and a warp spreads the marks over a run. Returns false, to the whole block, for a bad
+// index.
+__device__ __noinline__ bool find_owners(const Index& index, const TileExtent& tile, int* owners) {
+  constexpr int kRun = 4 * kWarp;
+  constexpr int kInFlight = 4;
+  const int thread = static_cast<int>(threadIdx.x);
+  if (tile.lists < 0 || tile.lists > kMostInTile || tile.values > kMostInTile) return false;
+  for (int value = thread; value < tile.values; value += kBlockThreads) owners[value] = 0;
+  __syncthreads();
+  bool bad = false;
+  with_bounds(index, tile.from.list, [&](const auto* starts, const auto* stops) {
+    for (int first = thread; first < tile.lists; first += kInFlight * kBlockThreads) {
+      Span spans[kInFlight] = {};
+#pragma unroll
+      for (int k = 0; k < kInFlight; ++k) {
+        if (const int list = first + k * kBlockThreads; list < tile.lists)
+          spans[k] = {list, __ldg(starts + list), __ldg(stops + list)};
+      }
+#pragma unroll
+      for (const Span& span : spans) {
+        if (span.start == span.stop) continue;
+        bad |= !index.is_list(span.start, span.stop);
+        const auto within = [&](int64_t bound) {
+          return static_cast<int>(lesser<int64_t>(
+              greater<int64_t>(wrapping_sub(bound, tile.from.value), 0), tile.values));
+        };
+        // Atomic only because lists overlap in a bad index.
+#pragma unroll 1
+        for (int at = within(span.start); at < within(span.stop); at = (at + kRun) & -kRun)
+          atomicMax(owners + at, static_cast<int>(span.list) + 1);
+      }
+    }
+  });
+  if (__syncthreads_or(bad) != 0) return false;
+  const int lane = thread % kWarp;
+  for (int run = thread / kWarp * kRun; run < tile.values; run += kBlockThreads / kWarp * kRun) {
+    int latest = 0;
+#pragma unroll
+    for (int k = 0; k < kRun; k += kWarp) {
+      const int value = run + k + lane;
+      const int mark = value < tile.values ? owners[value] : 0;
+      const unsigned marks = __ballot_sync(kWholeWarp, mark != 0) << (kWarp - 1 - lane);
+      const int nearest = __shfl_sync(kWholeWarp, mark, lane - __clz(static_cast<int>(marks)));
+      owners[value] = latest = marks != 0 ? nearest : latest;
+      latest = __shfl_sync(kWholeWarp, latest, kWarp - 1);
+    }
   }
   __syncthreads();
-  for (int64_t word = first + threadIdx.x; word < last; word += kBlockThreads) {
-    const int64_t value = width == 1 ? word : word / width;
-    const int64_t list =
-        first_true(ends[0], ends[1], [&](int64_t k) { return index.at(k) > value; }) - 1;
-    if (list < 0 || list >= index.lists) continue;
-    const auto* entry = static_cast<const Word*>(launch.args.inputs[0]) + list * stride;
-    static_cast<Word*>(launch.args.outputs[0])[word] =
-        launch.args.where.excludes(value) ? Word{} : entry[word - value * width];
+  return true;
+}
+
+// `width` and `stride` are those of the entries, in words.
+template <class Word>
+__global__ __launch_bounds__(kBlockThreads) void broadcast(
+    const JAGREDUCE_SHARED_PARAMETER Launch launch, int64_t width, int64_t stride) {
+  constexpr int kInFlight = sizeof(Word) > 4 ? 4 : 8;
+  __shared__ int owners[kMostInTile];
+  wait_for_earlier_kernel();
+  const Args& args = launch.args;
+  const TileExtent tile = launch.extents[blockIdx.x];
+  if (!find_owners(launch.index, tile, owners)) {
+    launch.header->bad = 1;
+    return;
+  }
+  // From here on, 0 stands for a value that gets zeros.
+  if (args.where.data != nullptr) {
+    for (int value = threadIdx.x; value < tile.values; value += kBlockThreads) {
+      if (!args.where.present(tile.from.value + value)) owners[value] = 0;
+    }
+    __syncthreads();
+  }
+  for (int64_t left = int64_t{blockIdx.y} * kWidestSlice; left < width;
+       left += int64_t{gridDim.y} * kWidestSlice) {
+    const auto slice = static_cast<int>(lesser<int64_t>(width - left, kWidestSlice));
+    const SmallDivisor by_slice(slice);
+    const auto* entries = static_cast<const Word*>(args.inputs[0]) + tile.from.list * stride + left;
+    auto* output = static_cast<Word*>(args.outputs[0]) + tile.from.value * width + left;
+    const int count = tile.values * slice;
+#pragma unroll 1
+    for (int first = threadIdx.x; first < count; first += kInFlight * kBlockThreads) {
+      Word words[kInFlight] = {};
+#pragma unroll
+      for (int k = 0; k < kInFlight; ++k) {
+        const int at = lesser(first + k * kBlockThreads, count - 1);
+        const int value = by_slice.quotient(at);
+        if (const int owner = owners[value]; owner > 0)
+          words[k] = __ldg(entries + (owner - 1) * stride + (at - value * slice));
+      }
+#pragma unroll
+      for (int k = 0; k < kInFlight; ++k) {
+        const int at = first + k * kBlockThreads;
+        if (at >= count) break;
+        output[slice == width ? at : at + by_slice.quotient(at) * (width - slice)] = words[k];
+      }
+    }
   }
 }
 
 }  // namespace
 
-void start_broadcasting(const Job& job, ScratchHeader* header, cudaStream_t stream) {
+void start_broadcasting(const Job& job, Launch launch, Arena& arena) {
   const Args& args = job.args;
   const int64_t width = args.columns * job.input_size(0);
   const int64_t stride = args.strides[0] * job.input_size(0);
@@ -52,12 +125,19 @@ void start_broadcasting(const Job& job, ScratchHeader* header, cudaStream_t stre
                          reinterpret_cast<uintptr_t>(args.outputs[0]) | width | stride;
   const auto by_words = [&]<class Word>(Word /*type*/) {
     constexpr int64_t kSize = sizeof(Word);
-    const int64_t work = greater(job.index.values * (width / kSize), job.index.lists);
-    check(start(broadcast<Word>, {blocks_for(work, kTileWords), kBlockThreads, stream},
-                Launch{args, job.index, nullptr, header}, width / kSize, stride / kSize));
+    constexpr int64_t kMostSlices = UINT16_MAX;
+    // Values take no shared memory beyond their owners, so each counts for half of its bytes.
+    const auto weight =
+        static_cast<int>(greater<int64_t>(lesser(width, kWidestSlice * kSize) / 2, kListWeight));
+    launch.tiles = last_key(job.index.values, job.index.lists, weight) / kTileKeys + 1;
+    launch.extents = arena.take_small<TileExtent>(launch.tiles);
+    start_cutting(launch, {kTileKeys, weight, 1}, arena.stream());
+    Grid grid{launch.tiles, kBlockThreads, arena.stream(), 0, true};
+    grid.layers = static_cast<int>(lesser(blocks_for(width / kSize, kWidestSlice), kMostSlices));
+    check(start(broadcast<Word>, grid, launch, width / kSize, stride / kSize));
   };
   if (bytes % 16 == 0) return by_words(uint4{});
-  if (bytes % 8 == 0) return by_words(uint64_t{});
+  if (bytes % 8 == 0) return by_words(uint2{});
   if (bytes % 4 == 0) return by_words(uint32_t{});
   if (bytes % 2 == 0) return by_words(uint16_t{});
   by_words(uint8_t{});

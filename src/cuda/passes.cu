@@ -1,6 +1,6 @@
 #include "cuda/passes.hpp"
 
-#include "cuda/kernels/report.cuh"
+#include "cuda/kernels/column_tasks.cuh"
 
 namespace jagreduce::detail::cuda {
 namespace {
@@ -14,8 +14,9 @@ __device__ void reset(ScratchHeader* header, int64_t origin, bool uses_slots) {
   *header = {origin, UINT64_MAX, 0, 0, uses_slots, 0, 0, 0};
 }
 
-__global__ void cut_tiles(const Launch launch, int tile_keys, int item_size) {
+__global__ void cut_tiles(const Launch launch, const Cutting cutting) {
   const Index& index = launch.index;
+  const auto [tile_keys, item_size, granule] = cutting;
   let_next_kernel_start();
   for (int64_t slot = grid_thread(); slot < launch.slots; slot += grid_threads()) {
     launch.slot_is_used[slot] = 0;
@@ -29,7 +30,11 @@ __global__ void cut_tiles(const Launch launch, int tile_keys, int item_size) {
   // The last thread's cut only ends the block's last tile.
   __shared__ Cut cuts[kCutThreads];
   const int64_t tile = int64_t{blockIdx.x} * (kCutThreads - 1) + threadIdx.x;
-  if (tile <= launch.tiles) cuts[threadIdx.x] = cut_at(index, tile * tile_keys, item_size);
+  if (tile <= launch.tiles) {
+    cuts[threadIdx.x] = index.by_parents()
+                            ? cut_parents(index, tile * tile_keys, item_size)
+                            : cut_offsets(index, tile * tile_keys, item_size, granule);
+  }
   __syncthreads();
   if (tile >= launch.tiles || threadIdx.x == kCutThreads - 1) return;
   // Cuts from a bad index may enclose anything.
@@ -41,6 +46,45 @@ __global__ void cut_tiles(const Launch launch, int tile_keys, int item_size) {
   launch.extents[tile] = {from, fits ? static_cast<int>(lists) : -1,
                           static_cast<uint16_t>(to.value - from.value),
                           static_cast<uint16_t>(to.inside_list())};
+}
+
+// A tile has the lists that begin in it, so only its last can be too long for it.
+__global__ void cut_between_lists(const JAGREDUCE_SHARED_PARAMETER Launch launch, int row_bytes) {
+  const Index& index = launch.index;
+  let_next_kernel_start();
+  const int64_t origin = origin_of(index);
+  if (grid_thread() == 0) launch.header->origin = origin;
+
+  __shared__ Cut cuts[kCutThreads];
+  const int64_t tile = int64_t{blockIdx.x} * (kCutThreads - 1) + threadIdx.x;
+  if (tile <= launch.tiles) {
+    cuts[threadIdx.x] =
+        cut_offsets(index, tile * tuning::kPerValueKeys, row_bytes, index.values + 1);
+  }
+  __syncthreads();
+  Span left_out{};
+  if (tile < launch.tiles && threadIdx.x < kCutThreads - 1) {
+    const Cut& from = cuts[threadIdx.x];
+    Cut to = cuts[threadIdx.x + 1];
+    const auto fits = [&] {
+      return in_sequence(from, to) && last_key(to.value - from.value, to.list - from.list,
+                                               row_bytes) <= tuning::kMostPerValueKeys;
+    };
+    if (!fits() && in_sequence(from, to) && to.list > from.list) {
+      const int64_t start = wrapping_sub(index.at(to.list - 1), origin);
+      if (start < to.value) {
+        left_out = {to.list - 1, start, to.value};
+        to = {left_out.list, start, start};
+      }
+    }
+    if (!fits()) {
+      launch.header->bad = 1;
+      left_out = {};
+    }
+    launch.extents[tile] = {from, fits() ? static_cast<int>(to.list - from.list) : -1,
+                            static_cast<uint16_t>(to.value - from.value), 0};
+  }
+  queue_lists(launch, left_out, left_out.stop > left_out.start);
 }
 
 __global__ void clear_header(ScratchHeader* header, bool uses_slots) {
@@ -96,9 +140,14 @@ __global__ void report_bad_gather(const Launch launch, GatherCheck* state) {
 
 }  // namespace
 
-void start_cutting(const Launch& launch, int tile_keys, int item_size, cudaStream_t stream) {
+void start_cutting(const Launch& launch, const Cutting& cutting, cudaStream_t stream) {
   check(start(cut_tiles, {blocks_for(launch.tiles, kCutThreads - 1), kCutThreads, stream}, launch,
-              tile_keys, item_size));
+              cutting));
+}
+
+void start_cutting_between_lists(const Launch& launch, int row_bytes, cudaStream_t stream) {
+  check(start(cut_between_lists, {blocks_for(launch.tiles, kCutThreads - 1), kCutThreads, stream},
+              launch, row_bytes));
 }
 
 void start_clearing(ScratchHeader* header, cudaStream_t stream, bool uses_slots) {

@@ -7,8 +7,18 @@
 
 namespace jagreduce::detail::cuda {
 
-// Resets the header and the long lists, and cuts the tiles, `tile_keys` apart.
-void start_cutting(const Launch& launch, int tile_keys, int item_size, cudaStream_t stream);
+struct Cutting {
+  int tile_keys;  // from one cut to the next
+  int item_size;
+  int granule = kChunk;  // see cut_offsets
+};
+
+// Resets the header and the long lists, and cuts the tiles.
+void start_cutting(const Launch& launch, const Cutting& cutting, cudaStream_t stream);
+
+// Cuts offsets into the tiles of per_value_tiles.cuh, and queues the lists that do not fit theirs.
+// The header must have been cleared.
+void start_cutting_between_lists(const Launch& launch, int row_bytes, cudaStream_t stream);
 
 void start_clearing(ScratchHeader* header, cudaStream_t stream, bool uses_slots = false);
 

@@ -9,9 +9,6 @@ namespace {
 
 constexpr int64_t kAlignment = Arena::kAlignment;
 
-// The kernels of rows.cuh count the bytes of a chunk in 32 bits.
-constexpr int64_t kWidestStride = 1 << 18;
-
 // Where the parts of scratch begin. A ScratchStart comes first.
 struct Layout {
   int tile_keys;
@@ -104,17 +101,78 @@ void reduce_by_tiles_or_warps(const Job& job, Launch launch, Strategy strategy, 
     launch.contexts = scratch + layout.contexts;
     launch.chunk_marks = reinterpret_cast<uint32_t*>(scratch + layout.chunk_marks);
   }
-  start_cutting(launch, layout.tile_keys, job.kernel->op->item_size, space.stream());
+  start_cutting(launch, {layout.tile_keys, job.kernel->op->item_size}, space.stream());
   space.launch(needs_general_tiles(job) ? cuda.general_tiles : cuda.tiles, launch);
 }
 
-// Gives the launch queues for all lists that do not overlap, and some that do, in one block of
-// memory.
-void add_queues(const Job& job, Launch& launch, Arena& arena) {
+void reduce_by_columns(const Job& job, Launch launch, Workspace& space) {
+  const CudaKernel& cuda = *job.kernel->cuda;
+  const ColumnLaunchers& launchers = column_launchers_for(job);
+  launch.header = &space.start()->header;
+  add_queues(job, job.index.values / kLanes, launch, space.arena);
+  start_clearing(launch.header, space.stream(), true);
+  const int64_t threads_per_list = ceil_div(job.args.columns, launchers.short_width);
+  launch.lists_ahead = static_cast<int>(tuning::kThreadsAhead / threads_per_list);
+  launch.most_tasks = job.index.lists * threads_per_list;
+  space.launch(launchers.short_segments, launch);
+  launch.most_tasks = (launch.queues.most_middling + launch.queues.most_chunks) *
+                      ceil_div(job.args.columns, launchers.chunk_width);
+  for (int pass = 0; pass < cuda.passes; ++pass) {
+    space.launch(launchers.chunks[pass], launch);
+    space.launch(cuda.finish[pass], launch);
+  }
+  if (job.index.kind != JAGREDUCE_STARTS_STOPS) return;
+  launch.most_tasks = lesser(job.results(), int64_t{tuning::kMostOverlappingWarps});
+  space.launch(cuda.overlapping, launch);
+}
+
+// All methods but reductions.
+void run_method(const Job& job, Launch launch, Workspace& space) {
+  const Method method = job.kernel->method;
+  launch.header = &space.start()->header;
+  if (job.clears_outside) start_clearing_outside(job, space.stream());
+  start_clearing(launch.header, space.stream(), true);
+  if (method == Method::kBroadcast) {
+    start_broadcasting(job, launch, space.arena);
+  } else if (selects_without_sorting(job)) {
+    start_selecting(job, launch, space);
+  } else if (orders_lists(method)) {
+    order_lists(job, launch.header, space.arena);
+  } else {
+    start_per_value(job, launch, space);
+  }
+  if (launch.status != nullptr) start_reporting(launch, space.stream());
+}
+
+}  // namespace
+
+Workspace::Workspace(const Job& job, const jagreduce_call& call)
+    : arena(static_cast<cudaStream_t>(call.stream), call.allocator),
+      bytes_(needs_column_kernels(job) ? kAlignment : layout_of(job).bytes) {
+  if (call.scratch == nullptr) return;
+  const int64_t skipped = Arena::bytes_to_alignment(call.scratch);
+  if (call.scratch_bytes < bytes_ + skipped) {
+    bad_argument("scratch has " + std::to_string(call.scratch_bytes) +
+                 " bytes, but this call needs " + std::to_string(bytes_ + kAlignment));
+  }
+  scratch_ = static_cast<char*>(call.scratch) + skipped;
+}
+
+ScratchStart* Workspace::start() {
+  if (scratch_ == nullptr) scratch_ = arena.take<char>(bytes_);
+  return reinterpret_cast<ScratchStart*>(scratch_);
+}
+
+int64_t most_scratch_bytes(const jagreduce_kernel& kernel, int64_t values, int64_t lists) {
+  if (kernel.method != Method::kReduce) return 2 * kAlignment;
+  return Layout(kernel, values, lists, true).bytes + kAlignment;
+}
+
+void add_queues(const Job& job, int64_t most_middling, Launch& launch, Arena& arena) {
   const CudaKernel& cuda = *job.kernel->cuda;
   const auto [data, stops, lists, values, kind, dtype] = job.index;
   ListQueues& queues = launch.queues;
-  queues.most_middling = values / kLanes;
+  queues.most_middling = most_middling;
   queues.most_chunks = values / kChunk + lesser(lists, values / kChunk);
   if (kind == JAGREDUCE_STARTS_STOPS) {
     queues.most_middling += tuning::kSpareChunks;
@@ -145,71 +203,6 @@ void add_queues(const Job& job, Launch& launch, Arena& arena) {
   launch.partials = block + offsets[3];
   launch.contexts = block + offsets[4];
   queues.slots_of_chunks = reinterpret_cast<uint32_t*>(block + offsets[5]);
-}
-
-void reduce_by_columns(const Job& job, Launch launch, Workspace& space) {
-  const CudaKernel& cuda = *job.kernel->cuda;
-  const ColumnLaunchers& launchers = column_launchers_for(job);
-  launch.header = &space.start()->header;
-  add_queues(job, launch, space.arena);
-  start_clearing(launch.header, space.stream(), true);
-  const int64_t threads_per_list = ceil_div(job.args.columns, launchers.short_width);
-  launch.lists_ahead = static_cast<int>(tuning::kThreadsAhead / threads_per_list);
-  launch.most_tasks = job.index.lists * threads_per_list;
-  space.launch(launchers.short_segments, launch);
-  launch.most_tasks = (launch.queues.most_middling + launch.queues.most_chunks) *
-                      ceil_div(job.args.columns, launchers.chunk_width);
-  for (int pass = 0; pass < cuda.passes; ++pass) {
-    space.launch(launchers.chunks[pass], launch);
-    space.launch(cuda.finish[pass], launch);
-  }
-  if (job.index.kind != JAGREDUCE_STARTS_STOPS) return;
-  launch.most_tasks = lesser(job.results(), int64_t{tuning::kMostOverlappingWarps});
-  space.launch(cuda.overlapping, launch);
-}
-
-// All methods but reductions.
-void run_method(const Job& job, Launch launch, Workspace& space) {
-  const Method method = job.kernel->method;
-  launch.header = &space.start()->header;
-  if (job.clears_outside) start_clearing_outside(job, space.stream());
-  if (has_operator(method)) add_queues(job, launch, space.arena);
-  start_clearing(launch.header, space.stream(), true);
-  if (method == Method::kBroadcast) {
-    start_broadcasting(job, launch.header, space.stream());
-  } else if (orders_lists(method)) {
-    order_lists(job, launch.header, space.arena);
-  } else {
-    launch.lists_ahead = static_cast<int>(tuning::kThreadsAhead / job.args.columns);
-    launch.most_tasks =
-        (launch.queues.most_middling + launch.queues.most_chunks) * job.args.columns;
-    space.launch(job.kernel->cuda->per_value, launch);
-  }
-  if (launch.status != nullptr) start_reporting(launch, space.stream());
-}
-
-}  // namespace
-
-Workspace::Workspace(const Job& job, const jagreduce_call& call)
-    : arena(static_cast<cudaStream_t>(call.stream), call.allocator),
-      bytes_(needs_column_kernels(job) ? kAlignment : layout_of(job).bytes) {
-  if (call.scratch == nullptr) return;
-  const int64_t skipped = Arena::bytes_to_alignment(call.scratch);
-  if (call.scratch_bytes < bytes_ + skipped) {
-    bad_argument("scratch has " + std::to_string(call.scratch_bytes) +
-                 " bytes, but this call needs " + std::to_string(bytes_ + kAlignment));
-  }
-  scratch_ = static_cast<char*>(call.scratch) + skipped;
-}
-
-ScratchStart* Workspace::start() {
-  if (scratch_ == nullptr) scratch_ = arena.take<char>(bytes_);
-  return reinterpret_cast<ScratchStart*>(scratch_);
-}
-
-int64_t most_scratch_bytes(const jagreduce_kernel& kernel, int64_t values, int64_t lists) {
-  if (kernel.method != Method::kReduce) return 2 * kAlignment;
-  return Layout(kernel, values, lists, true).bytes + kAlignment;
 }
 
 Launch launch_of(const Job& job, IndexError* status) {

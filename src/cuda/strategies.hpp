@@ -5,6 +5,9 @@
 
 namespace jagreduce::detail::cuda {
 
+// The kernels for rows of floats count the bytes of a chunk in 32 bits.
+inline constexpr int64_t kWidestStride = 1 << 18;
+
 enum class Strategy { kAutomatic, kTiles, kDirect, kWarps };
 
 // The first part of a call's scratch.
@@ -55,6 +58,10 @@ int64_t most_scratch_bytes(const jagreduce_kernel& kernel, int64_t values, int64
 // The launch of a job, and the kernels of columns.cuh that suit it.
 Launch launch_of(const Job& job, IndexError* status);
 const ColumnLaunchers& column_launchers_for(const Job& job);
+
+// Gives the launch queues, in one block of memory. They hold `most_middling` lists of up to a
+// chunk, all longer lists that do not overlap, and some more that do.
+void add_queues(const Job& job, int64_t most_middling, Launch& launch, Arena& arena);
 
 // By offsets, by starts and stops, or by ascending parents if the job does not need bounds. Only
 // the methods that order lists synchronise.

@@ -65,18 +65,28 @@ inline constexpr int kWidestNarrowList = 32;
 inline constexpr int kQueuedOverlap = 16;
 inline constexpr int kSpareChunks = 1 << 14;
 
-// Lists up to this length are sorted many to a block. One thread marks the values of each.
-inline constexpr int kLongestSortedTogether = 128;
-// Such a block takes at most this many lists, which gives it enough loads where most are empty.
-inline constexpr int kMostListsSortedTogether = 4 * kBlockThreads;
-// A thread holds this many of their values in registers: 1024 to a block, and room for one more
-// list.
-inline constexpr int kSortedPerThread = 5;
+// Scans, and formulas for each value. Their tiles are cut this many keys apart, and the last list
+// may run on up to the second number, which lets six tiles share Hopper's shared memory.
+inline constexpr int kPerValueKeys = 24 * 1024;
+inline constexpr int kMostPerValueKeys = 32 * 1024;
+// Few lists of wider rows, in bytes, would fit a tile, and their loads are contiguous as it is.
+inline constexpr int kWidestTiledRow = 256;
+// The threads of a warp read different rows, which for more columns share too few banks.
+inline constexpr int kWidestForWarps = 3;
+// Resident threads, by the bytes of an item and a state.
+constexpr int resident_per_value_threads(int bytes) { return bytes <= 28 ? 1024 : 512; }
+constexpr int resident_per_value_tile_threads(int bytes) { return bytes <= 28 ? 1536 : 768; }
+
+// Lists up to this length are sorted by counting, whose work grows as the square of the length.
+inline constexpr int kLongestCounted = 128;
+// A thread notes this many of them, which gives a warp enough values where most lists are empty.
+inline constexpr int kListsPerLane = 4;
+// top_k keeps up to this many values in registers. For more, it sorts.
+inline constexpr int kMostSelected = 4;
 // The 16-byte entries of a list up to this length fit the shared memory of a block on any card.
 inline constexpr int kLongestSortedByBlock = 2048;
-// The places of long lists, and the words of a broadcast, that pay for one search of the lists.
+// The places of long lists that pay for one search of the lists.
 inline constexpr int kPlacesPerThread = 16;
-inline constexpr int kBroadcastWords = 8;
 
 // The bytes of work in a tile: about what lets the resident ones share Hopper's shared memory. With
 // a mask, and the chunk by which a cut may overshoot, that must stay under the 48 KiB that a block

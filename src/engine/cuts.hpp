@@ -71,7 +71,9 @@ JAGREDUCE_INLINE int64_t origin_of(const Index& offsets) {
   return offsets.at(0) == offsets.at(offsets.lists) ? offsets.at(0) : 0;
 }
 
-JAGREDUCE_INLINE Cut cut_offsets(const Index& index, int64_t key, int item_size) {
+// Inside a list, the cut is a whole number of granules from its start.
+JAGREDUCE_INLINE Cut cut_offsets(const Index& index, int64_t key, int item_size,
+                                 int64_t granule = kChunk) {
   const int64_t origin = origin_of(index);
   const auto start_of = [&](int64_t list) { return wrapping_sub(index.at(list), origin); };
   const int64_t first = start_of(0);
@@ -90,7 +92,7 @@ JAGREDUCE_INLINE Cut cut_offsets(const Index& index, int64_t key, int item_size)
   const int64_t stop = start_of(list + 1);
   if (stop < start || stop > index.values) return bad;
 
-  const int64_t into = ceil_div(key - key_of(list), int64_t{item_size} * kChunk) * kChunk;
+  const int64_t into = ceil_div(key - key_of(list), item_size * granule) * granule;
   if (into == 0 || start + into < stop) return {list, start, start + into};
   return {list + 1, stop, stop};
 }

@@ -35,6 +35,10 @@ JAGREDUCE_INLINE float from_float16(uint16_t half) {
 #endif
 }
 
+JAGREDUCE_INLINE float from_half(uint16_t half, int dtype) {
+  return dtype == JAGREDUCE_FLOAT16 ? from_float16(half) : from_bfloat16(half);
+}
+
 JAGREDUCE_INLINE uint16_t to_bfloat16(float number) {
 #if __CUDA_ARCH__ >= 800
   uint16_t half;

@@ -96,6 +96,7 @@ struct Traits {
   bool adds_floats = false;      // likewise with one float field
   Shortcut shortcut = Shortcut::kNone;
   Method method = Method::kReduce;
+  int unused_inputs = 0;  // bit k says that no pass needs input k
 };
 
 template <class Pass>

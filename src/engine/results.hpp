@@ -86,17 +86,22 @@ struct OutputSink {
   }
 };
 
-// Finishes the list whose first value is at `start`, and writes all that the call asked for.
+// Finishes the list whose first value is at `start`, and writes all that the call asked for. An
+// operator with several results for each list stores them itself.
 template <class Op, class M>
 JAGREDUCE_INLINE void store_result(const Args& args, int64_t list, int64_t start,
                                    const Counted<Op, M>& folded, const ContextOf<Op, M>& context) {
-  const OutputSink sink{args, list, start};
-  if constexpr (Op::kTraits.gives_positions) {
-    sink.put_position(0, Op::finish(folded.acc, folded.count, context));
+  [[maybe_unused]] const OutputSink sink{args, list, start};
+  if constexpr (requires { Op::store(args, list, start, folded.acc); }) {
+    Op::store(args, list, start, folded.acc);
   } else {
-    sink.put(0, Op::finish(folded.acc, folded.count, context));
+    if constexpr (Op::kTraits.gives_positions) {
+      sink.put_position(0, Op::finish(folded.acc, folded.count, context));
+    } else {
+      sink.put(0, Op::finish(folded.acc, folded.count, context));
+    }
+    if (!args.has_plain_output) Op::extras(folded.acc, folded.count, context, sink);
   }
-  if (!args.has_plain_output) Op::extras(folded.acc, folded.count, context, sink);
 }
 
 // Runs the passes before `Pass`, and returns the context with their results in it.

@@ -140,7 +140,8 @@ TEST_ON_EACH_DEVICE(BadIndex, is_reported_by_sorts_and_scans) {
   const std::array kernels{
       built_in("cumsum", JAGREDUCE_FLOAT32),  built_in("cumprod", JAGREDUCE_FLOAT64),
       built_in("softmax", JAGREDUCE_FLOAT32), built_in("broadcast", JAGREDUCE_INT16),
-      built_in("argsort", JAGREDUCE_INT32),   built_in("median", JAGREDUCE_FLOAT64)};
+      built_in("argsort", JAGREDUCE_INT32),   built_in("median", JAGREDUCE_FLOAT64),
+      built_in("top_k", JAGREDUCE_FLOAT32)};
   check_bad_indexes(kernels, brief() ? 1 : 2, device, random);
 }
 

@@ -55,6 +55,33 @@ TEST_ON_EACH_DEVICE(Layouts, rows) {
   }
 }
 
+// On a GPU these fill several tiles, whose last lists fit or are queued.
+TEST_ON_EACH_DEVICE(Layouts, dense_rows_with_a_result_for_each_value) {
+  const std::array kernels{
+      built_in("cumsum", JAGREDUCE_FLOAT32),  built_in("softmax_gradient_x", JAGREDUCE_FLOAT32),
+      built_in("softmax", JAGREDUCE_FLOAT32), built_in("logsumexp_gradient_x", JAGREDUCE_FLOAT32),
+      built_in("cummax", JAGREDUCE_FLOAT64),  built_in("broadcast", JAGREDUCE_FLOAT32),
+      built_in("broadcast", JAGREDUCE_UINT8)};
+  const std::array<int64_t, 9> widths{1, 3, 16, 1031, 2, 4, 7, 33, 130};
+  for (size_t round = 0; round < rounds(2 * kernels.size() * widths.size()); ++round) {
+    const int64_t columns = widths[round % widths.size()];
+    Lengths lengths = poisson_lengths(random, 4 + 3000 / columns, round % 2 == 0 ? 2.7 : 0.2);
+    for (const int64_t longest : {40, 100, 300, 300, 1100, 2100, 4000, 9000}) {
+      if (longest * columns < 60000) lengths.push_back(longest - up_to(random, longest / 4));
+    }
+    std::shuffle(lengths.begin(), lengths.end(), random);
+    const IndexForm& form = kIndexForms[random() % kIndexForms.size()];
+    const jagreduce_kernel* kernel = kernels[round % kernels.size()];
+    Problem problem = random_problem(random, kernel, lengths, form, Flavour::kGentle);
+    problem.skew = static_cast<int>(up_to(random, 17));
+    if (random() % 4 == 0) add_mask(random, problem);
+    const Layout layout{.columns = columns, .is_half = random() % 2 == 0, .is_dense = true};
+    add_layout(random, problem, layout, Flavour::kGentle);
+    EXPECT_TRUE(equals_flat_column(problem, device))
+        << "round " << round << ", " << kernel->info.name << ", " << layout.text();
+  }
+}
+
 TEST_ON_EACH_DEVICE(Layouts, gathers_and_half_precision) {
   for (size_t round = 0; round < rounds(88); ++round) {
     const double mean = std::array{0.2, 2.7, 23.0, 700.0}[round % 4];

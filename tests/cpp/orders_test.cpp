@@ -96,6 +96,45 @@ TEST_ON_EACH_DEVICE(Orders, hard_lists_of_a_million_values) {
   }
 }
 
+// A GPU keeps the first few in registers, and sorts for any more.
+TEST_ON_EACH_DEVICE(Orders, top_k_for_every_small_k) {
+  for (const int dtype :
+       {JAGREDUCE_FLOAT32, JAGREDUCE_UINT32, JAGREDUCE_FLOAT64, JAGREDUCE_INT64}) {
+    for (int64_t k = 0; k <= 5; k += brief() ? 2 : 1) {
+      Lengths lengths = poisson_lengths(random, 500, 2.7);
+      lengths.insert(lengths.end(), {33, 200, 700, 1025, brief() ? 3000 : 40'000});
+      std::shuffle(lengths.begin(), lengths.end(), random);
+      Problem problem = random_problem(random, built_in("top_k", dtype), lengths, kIndexForms[0],
+                                       kFlavours[random() % kFlavours.size()]);
+      for (int form = 0; form < 3; ++form) {
+        if (form == 1) add_options(random, problem);
+        if (form == 2) add_mask(random, problem);
+        problem.numbers["k"] = {k, 0, 0, 0, JAGREDUCE_INT64};
+        ASSERT_TRUE(
+            same_outcome(problem, run(problem, {device, nullptr}), run(problem, kReference)))
+            << "dtype " << dtype << ", k = " << k << ", form " << form;
+      }
+    }
+  }
+}
+
+// The greatest integer has the same key as a missing value, and has to go before it.
+TEST_ON_EACH_DEVICE(Orders, the_greatest_integer_goes_before_missing_values) {
+  Problem problem{built_in("argsort", JAGREDUCE_INT32)};
+  problem.index = {0};
+  vector<int32_t> values;
+  Bytes& where = problem.where.emplace();
+  for (int64_t length = 0; length < 2100; length += 1 + length / 8, ++problem.lists) {
+    for (int64_t i = 0; i < length; ++i) {
+      values.push_back(INT32_MAX - static_cast<int32_t>(up_to(random, 2)));
+      where.push_back(random() % 3 == 0 ? 0 : 1);
+    }
+    problem.index.push_back(std::ssize(values));
+  }
+  problem.values = bytes_of(values);
+  EXPECT_TRUE(same_outcome(problem, run(problem, {device, nullptr}), run(problem, kReference)));
+}
+
 TEST_ON_EACH_DEVICE(Orders, long_lists_that_overlap) {
   constexpr int64_t kValueCount = 9000;
   Problem problem{built_in("median", JAGREDUCE_INT32),

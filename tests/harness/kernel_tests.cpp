@@ -179,8 +179,8 @@ std::vector<Shape> shapes(Random& random, int item_size) {
 // Every length at which an engine changes its way of sorting. The reference is slow, so there are
 // fewer values.
 std::vector<Shape> shapes_for_algorithm(Random& random) {
-  Lengths edges = around(
-      {kLanes, int64_t{2} * kLanes, tuning::kLongestSortedTogether, tuning::kLongestSortedByBlock});
+  Lengths edges =
+      around({kLanes, int64_t{2} * kLanes, tuning::kLongestCounted, tuning::kLongestSortedByBlock});
   for (int keys = 2; keys <= 16; keys *= 2) {
     for (const bool selects : {false, true})
       edges.insert(edges.end(), {tuning::longest_counted(keys, selects),

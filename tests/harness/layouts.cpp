@@ -160,7 +160,8 @@ void add_layout(Random& random, Problem& problem, const Layout& layout, Flavour 
   const auto restore = [&](int dtype, bool has_columns) {
     Column input{{}, is_half ? half : dtype};
     if (has_columns)
-      input.rows = {layout.columns, layout.columns + std::array{0, 0, 1, 4}[random() % 4]};
+      input.rows = {layout.columns,
+                    layout.columns + (layout.is_dense ? 0 : std::array{0, 0, 1, 4}[random() % 4])};
     const int64_t elements =
         !has_columns || stored == 0 ? stored : (stored - 1) * input.rows.stride + layout.columns;
     input.bytes = random_values(random, input.dtype, elements, flavour);
@@ -172,7 +173,7 @@ void add_layout(Random& random, Problem& problem, const Layout& layout, Flavour 
   problem.rows = values.rows;
   for (const jagreduce_slot& slot : inputs_of(info).subspan(1)) {
     Column& input = problem.columns[slot.name];
-    input = restore(input.dtype, layout.columns > 0 && random() % 2 == 0);
+    input = restore(input.dtype, layout.columns > 0 && (layout.is_dense || random() % 2 == 0));
   }
   problem.rounds = is_half && (random() % 4 != 0 || problem.takes(JAGREDUCE_TAKES_PER_LIST));
   problem.is_across = layout.is_across;

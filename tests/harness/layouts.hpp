@@ -14,6 +14,7 @@ struct Layout {
   bool is_half = false;  // only for a kernel of float32
   bool is_across = false;
   bool has_groups = false;
+  bool is_dense = false;  // every input has all the columns, and no gaps between its rows
 
   [[nodiscard]] std::string text() const;
 };

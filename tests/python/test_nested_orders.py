@@ -8,7 +8,6 @@ import re
 
 import jagreduce
 import numpy as np
-import polars as pl
 import pyarrow as pa
 import pytest
 from jagreduce.awkward import Decision, enabled, explained
@@ -88,6 +87,7 @@ def test_random_layouts_agree_with_plain_python(name, device):
 
 
 def test_results_agree_with_polars():
+    pl = pytest.importorskip("polars")
     random = np.random.default_rng(2)
     rows = [[None if x > 8 else x for x in random.integers(0, 10, n).tolist()] for n in range(300)]
     half = pl.Series("x", [*rows, None], pl.List(pl.Int64))
@@ -143,6 +143,7 @@ def test_times_and_decimals_keep_their_types():
 
 
 def test_broadcast_to_the_lists_of_a_column():
+    pl = pytest.importorskip("polars")
     like = [[[1, 2], None], None, [[], [3]], [[4]]]
     outer = [[7, 7], None, [None, None], [9]]
     for make in (ak.Array, pa.array, pl.Series):
@@ -178,7 +179,7 @@ def test_enable_changes_no_answer(device):
             got, got_described = answer(*call)
             if decisions[:1] != [Decision(name, True)]:
                 continue
-            if device == "cuda" and "timedelta" not in got_described[0]:
+            if device == "cuda" and "timedelta" not in str([a.type for a in arrays.values()]):
                 there = {key: on_backend(array, device) for key, array in arrays.items()}
                 assert is_close(answer(name, there, options)[0], got, 0), case
         expected, described = answer(*call)

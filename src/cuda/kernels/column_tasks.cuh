@@ -154,8 +154,8 @@ __device__ __forceinline__ void queue_lists(const Launch& launch, const Span& sp
   if (__any_sync(kWholeWarp, is_wanted)) queue_some_lists(launch, span, is_wanted);
 }
 
-// Where a kernel's tasks come from.
-enum class Tasks { kQueued, kAcross, kEither };
+// Where a kernel's tasks come from. kChunks is the queues less their middling lists.
+enum class Tasks { kQueued, kChunks, kAcross, kEither };
 
 // Some neighbouring columns of a chunk, or of a whole segment that is no longer than one.
 struct ColumnTask {
@@ -171,13 +171,14 @@ struct ColumnTask {
   uint32_t live_rounds;  // bit r says whether any of items 32r to 32r + 31 reaches the column
 };
 
-template <int kWidth>
+template <Tasks kTasks, int kWidth>
 __device__ __forceinline__ int64_t count_tasks(const Launch& launch, bool is_across) {
   if (is_across)
     return launch.across.places[launch.across.chunk_count] * launch.args.columns / kWidth;
   const ScratchHeader& header = *launch.header;
   if (header.bad != 0 || header.overflowed != 0) return 0;
-  return static_cast<int64_t>(header.middling_lists + (header.long_lists_and_chunks & UINT32_MAX)) *
+  const uint64_t middling = kTasks == Tasks::kChunks ? 0 : header.middling_lists;
+  return static_cast<int64_t>(middling + (header.long_lists_and_chunks & UINT32_MAX)) *
          ceil_div(launch.args.columns, kWidth);
 }
 
@@ -258,7 +259,7 @@ __device__ __forceinline__ void for_each_task(const Launch& launch, Run run) {
       kTasks == Tasks::kAcross || (kTasks == Tasks::kEither && launch.is_across());
   let_next_kernel_start();
   wait_for_earlier_kernel();
-  const int64_t count = count_tasks<kWidth>(launch, is_across);
+  const int64_t count = count_tasks<kTasks, kWidth>(launch, is_across);
   const auto chunks = static_cast<uint32_t>(is_across ? 0 : launch.header->long_lists_and_chunks);
 #pragma unroll 1
   for (int64_t first = grid_thread() / kWarp * kHeld; first < count;

@@ -134,11 +134,26 @@ enum class Reading {
 };
 inline constexpr int kReadings = 4;
 
+// A call takes one launcher for short lists, and then one for those that this has queued.
+//
+// It is "plain" if it has no gather and wants only the first output, its inputs' rows lie end to
+// end, and their dtype is the operator's or one half type. Tiles take any dtype, but neither they
+// nor `flat_queued` take a mask or an exclusive scan.
+struct PerValueLaunchers {
+  Launcher short_lists = nullptr;
+  Launcher plain_short_lists = nullptr;
+  Launcher tiles = nullptr;
+  Launcher queued = nullptr;
+  Launcher plain_queued = nullptr;
+  Launcher flat_queued = nullptr;  // for a plain call with one column
+  int staged_size = 0;             // of an item in a tile
+};
+
 struct CudaKernel {
-  Launcher per_value;      // the only strategy of a scan, or of a formula for each value
-  Launcher sequential;     // the only strategy of an operator that goes left to right
-  Launcher general_tiles;  // every other operator has these, which take masks and staging
-  Launcher tiles;          // these three are for tuned operators, and take no staging
+  PerValueLaunchers per_value;  // the only strategies of a scan, or of a formula for each value
+  Launcher sequential;          // the only strategy of an operator that goes left to right
+  Launcher general_tiles;       // every other operator has these, which take masks and staging
+  Launcher tiles;               // these three are for tuned operators, and take no staging
   Launcher direct;
   Launcher warps;
   Launcher atomics;

@@ -9,6 +9,7 @@
 #include "cuda/kernels/narrow_across.cuh"
 #include "cuda/kernels/overlapping.cuh"
 #include "cuda/kernels/per_value.cuh"
+#include "cuda/kernels/per_value_tiles.cuh"
 #include "cuda/kernels/sequential.cuh"
 #include "cuda/kernels/spans.cuh"
 #include "cuda/kernels/tiles.cuh"
@@ -111,46 +112,49 @@ int launch_tasks(const Launch& launch, void* stream) {
   return start(kKernel, grid_of_tasks(launch, kTasksPerWarp, stream), launch);
 }
 
-// Runs the passes before this one over the queued lists.
-template <class Pass>
+template <class Run>
+int launch_short_lists(const Launch& launch, void* stream) {
+  const int64_t blocks = blocks_for(launch.index.lists * launch.args.columns, kColumnThreads);
+  return start(run_short_lists<Run>, {blocks, kColumnThreads, stream, 0, true}, launch);
+}
+
+template <class Op>
+int launch_per_value_tiles(const Launch& launch, void* stream) {
+  return start(run_tiles<Op>, {launch.tiles, kBlockThreads, stream, kPerValueTileBytes, true},
+               launch);
+}
+
+// Runs the passes before this one over the long lists.
+template <class Run, class Pass, int kHeld>
 int launch_earlier_passes(const Launch& launch, void* stream) {
   if constexpr (Pass::kTraits.pass == 0) {
     return cudaSuccess;
   } else {
     using Earlier = typename Pass::Earlier;
-    JAGREDUCE_TRY(launch_earlier_passes<Earlier>(launch, stream));
-    JAGREDUCE_TRY(start(fold_column_chunks<Earlier>,
-                        grid_of_tasks(launch, kItemsInFlight<Earlier>, stream), launch));
+    JAGREDUCE_TRY((launch_earlier_passes<Run, Earlier, kHeld>(launch, stream)));
+    JAGREDUCE_TRY((launch_tasks<run_earlier_pass<Run, Earlier, kHeld>, kHeld>(launch, stream)));
     return launch_finish<Earlier>(launch, stream);
   }
 }
 
-template <class Op>
-int launch_scan_of_queued(const Launch& launch, void* stream) {
-  const Grid tasks = grid_of_tasks(launch, 1, stream);
-  const int64_t chunks = launch.queues.most_chunks * launch.args.columns;
-  for (int64_t stride = 1; stride * kChunk < launch.index.values; stride *= kLanes) {
-    if (stride == 1) JAGREDUCE_TRY(start(scan_chunks<Op>, tasks, launch, true));
-    JAGREDUCE_TRY(start(scan_chunk_totals<Op>,
-                        {blocks_for(chunks, kColumnThreads), kColumnThreads, stream}, launch,
-                        stride));
-  }
-  return start(scan_chunks<Op>, tasks, launch, false);
-}
-
-template <class Op>
-int launch_per_value(const Launch& launch, void* stream) {
-  const int64_t blocks = blocks_for(launch.index.lists * launch.args.columns, kColumnThreads);
-  JAGREDUCE_TRY(start(run_short_lists<Op>, {blocks, kColumnThreads, stream, 0, true}, launch));
-  if constexpr (Op::kTraits.has_sequential_pass) {
-    return cudaSuccess;
-  } else if constexpr (Op::kTraits.method == Method::kScan) {
-    return launch_scan_of_queued<Op>(launch, stream);
+template <class Run, int kHeld, bool kInShared = false>
+int launch_queued(const Launch& launch, void* stream) {
+  using Op = typename Run::Op;
+  if constexpr (Op::kTraits.method == Method::kEach) {
+    if (launch.index.values > kChunk)
+      JAGREDUCE_TRY((launch_earlier_passes<Run, Op, kHeld>(launch, stream)));
+    return launch_tasks<apply_to_queued<Run, kHeld>, kHeld>(launch, stream);
   } else {
-    JAGREDUCE_TRY(launch_earlier_passes<Op>(launch, stream));
-    constexpr int kOfRows = Op::kTraits.is_tuned ? 8 : 1;
-    return launch.args.columns > 1 ? launch_tasks<map_chunks<Op, kOfRows>, kOfRows>(launch, stream)
-                                   : launch_tasks<map_chunks<Op, 1>, 1>(launch, stream);
+    const Grid tasks = grid_of_tasks(launch, kHeld, stream);
+    const int64_t chunks = launch.queues.most_chunks * launch.args.columns;
+    for (int64_t stride = 1; stride * kChunk < launch.index.values; stride *= kLanes) {
+      if (stride == 1)
+        JAGREDUCE_TRY(start(scan_queued<Run, kHeld, kInShared>, tasks, launch, true));
+      JAGREDUCE_TRY(start(scan_chunk_totals<Op>,
+                          {blocks_for(chunks, kColumnThreads), kColumnThreads, stream}, launch,
+                          stride));
+    }
+    return start(scan_queued<Run, kHeld, kInShared>, tasks, launch, false);
   }
 }
 
@@ -209,6 +213,24 @@ constexpr void add_readings(ColumnLaunchers* launchers) {
 }
 
 template <class Op>
+constexpr PerValueLaunchers per_value_launchers() {
+  PerValueLaunchers launchers{launch_short_lists<AnyRun<Op>>};
+  if constexpr (!Op::kTraits.has_sequential_pass)
+    launchers.queued = launch_queued<AnyRun<Op>, kItemsInFlight<Op>>;
+  if constexpr (kHasQuickRuns<Op>) {
+    launchers.tiles = launch_per_value_tiles<Op>;
+    launchers.staged_size = staged_item_size<Op>();
+    if constexpr (Op::kTraits.inputs == 1 || Op::kTraits.method == Method::kEach)
+      launchers.flat_queued = launch_queued<PlainRun<Op>, 1, true>;
+    if constexpr (std::is_same_v<typename Op::Value, float>) {
+      launchers.plain_short_lists = launch_short_lists<PlainRun<Op>>;
+      launchers.plain_queued = launch_queued<PlainRun<Op>, 8>;
+    }
+  }
+  return launchers;
+}
+
+template <class Op>
 constexpr CudaKernel make_kernel() {
   constexpr Traits kTraits = Op::kTraits;
   CudaKernel kernel{};
@@ -216,7 +238,7 @@ constexpr CudaKernel make_kernel() {
   kernel.context_size = kTraits.passes > 1 ? sizeof(ContextOf<Op, Positions64>) : 0;
   kernel.partial_size = kTraits.has_sequential_pass ? 0 : largest_partial<Op>();
   if constexpr (kTraits.method != Method::kReduce) {
-    kernel.per_value = launch_per_value<Op>;
+    kernel.per_value = per_value_launchers<Op>();
   } else if constexpr (kTraits.has_sequential_pass) {
     kernel.sequential = launch_sequential<Op>;
   } else {

@@ -25,6 +25,26 @@ __device__ __forceinline__ T shuffled(T value, Shuffle shuffle) {
   }
 }
 
+// The sum of the numbers of the threads up to this one. The whole warp must call these two.
+__device__ __forceinline__ int running_sum(int number) {
+#pragma unroll
+  for (int by = 1; by < kWarp; by *= 2) {
+    const int before = __shfl_up_sync(kWholeWarp, number, by);
+    if (static_cast<int>(threadIdx.x % kWarp) >= by) number += before;
+  }
+  return number;
+}
+
+__device__ __forceinline__ int greatest_in_warp(int number) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_max_sync(kWholeWarp, number);
+#else
+  for (int half = kWarp / 2; half > 0; half /= 2)
+    number = greater(number, __shfl_xor_sync(kWholeWarp, number, half));
+  return number;
+#endif
+}
+
 // The first lane of a group has a pass's result, but all of them need it for the next pass.
 template <int kWidth, class Pass>
 __device__ __forceinline__ Counted<Pass, Positions32> for_next_pass(

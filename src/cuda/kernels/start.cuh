@@ -40,6 +40,19 @@ constexpr int resident_blocks(int block_threads, int wanted_threads) {
   return wanted_threads / block_threads;
 }
 
+// Divides by multiplying. The product of the dividend and the divisor must be below 2^31.
+class SmallDivisor {
+ public:
+  __device__ __forceinline__ explicit SmallDivisor(int divisor)
+      : factor_((1U << 31) / static_cast<uint32_t>(divisor) + 1) {}
+  __device__ __forceinline__ int quotient(int dividend) const {
+    return static_cast<int>(__umulhi(2 * static_cast<uint32_t>(dividend), factor_));
+  }
+
+ private:
+  uint32_t factor_;
+};
+
 inline int64_t blocks_for(int64_t threads, int per_block) {
   return lesser<int64_t>(greater<int64_t>(ceil_div(threads, per_block), 1), INT32_MAX);
 }
@@ -50,6 +63,7 @@ struct Grid {
   void* stream;
   int shared_bytes = 0;
   bool kernel_waits = false;  // it calls wait_for_earlier_kernel
+  int layers = 1;             // of that many blocks each
 };
 
 // Returns this launch's own error, and leaves alone any that the caller has yet to collect.
@@ -59,7 +73,7 @@ cudaError_t start(void (*kernel)(Parameters...), const Grid& grid,
   cudaLaunchAttribute overlap{};
   overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
   overlap.val.programmaticStreamSerializationAllowed = 1;
-  cudaLaunchConfig_t config{dim3(static_cast<unsigned>(grid.blocks)),
+  cudaLaunchConfig_t config{dim3(static_cast<unsigned>(grid.blocks), grid.layers),
                             dim3(grid.threads),
                             static_cast<size_t>(grid.shared_bytes),
                             static_cast<cudaStream_t>(grid.stream),

@@ -78,12 +78,7 @@ struct Queues {
     }
     __syncthreads();
     const int size = class_sizes[threadIdx.x % kWarp];
-    int end = size;
-#pragma unroll
-    for (int by = 1; by < kWarp; by *= 2) {
-      const int before = __shfl_up_sync(kWholeWarp, end, by);
-      if (static_cast<int>(threadIdx.x % kWarp) >= by) end += before;
-    }
+    const int end = running_sum(size);
 #pragma unroll
     for (int k = 0; k < kEach; ++k) {
       const int list = first + threadIdx.x + k * kBlockThreads;

@@ -5,7 +5,7 @@
 #include <bit>
 #include <optional>
 
-#include "cuda/order/entries.cuh"
+#include "cuda/order/keys.cuh"
 #include "cuda/plain_kernels.cuh"
 #include "cuda/radix_sort.hpp"
 
@@ -16,14 +16,26 @@ struct Packing {
   const int64_t* firsts;  // each list's first place
   int64_t lists;
   int64_t places;
+  uint32_t* lists_of_steps;  // the list at every kStep-th place
 
+  static constexpr int kStep = tuning::kLongestSortedByBlock;
+
+  // Every list is longer than a step.
   __device__ __forceinline__ int64_t list_around(int64_t place) const {
-    return first_true(1, lists, [&](int64_t k) { return firsts[k] > place; }) - 1;
+    const int64_t list = lists_of_steps[static_cast<uint64_t>(place) / kStep];
+    return list + 1 < lists && firsts[list + 1] <= place ? list + 1 : list;
   }
   __device__ __forceinline__ int64_t value_at(int64_t list, int64_t place) const {
     return spans[list].start + place - firsts[list];
   }
 };
+
+static __global__ void find_lists_of_steps(Packing packing) {
+  const int64_t place = grid_thread() * Packing::kStep;
+  if (place >= packing.places) return;
+  packing.lists_of_steps[grid_thread()] = static_cast<uint32_t>(
+      first_true(1, packing.lists, [&](int64_t k) { return packing.firsts[k] > place; }) - 1);
+}
 
 template <class Key, class Payload>
 struct SortedInGlobal {
@@ -44,7 +56,8 @@ template <class Key, class Payload>
 __global__ void pack_keys(const JAGREDUCE_SHARED_PARAMETER OrderLaunch launch, Packing packing,
                           Pairs<std::make_unsigned_t<Key>, Payload> pairs) {
   for (int64_t place = grid_thread(); place < packing.places; place += grid_threads()) {
-    const Key key = keyed_at<Key>(launch, packing.value_at(packing.list_around(place), place)).key;
+    const int64_t value = packing.value_at(packing.list_around(place), place);
+    const Key key = keys_from<Key, 1>(launch, value, 1, 1).keys[0];
     pairs.keys[place] = static_cast<std::make_unsigned_t<Key>>(key ^ ~kLastKey<Key>);
     pairs.payloads[place] = static_cast<Payload>(place);
   }
@@ -53,12 +66,12 @@ __global__ void pack_keys(const JAGREDUCE_SHARED_PARAMETER OrderLaunch launch, P
 // A list's missing values form a group of their own, after its others.
 template <class Payload>
 __global__ void find_groups(const JAGREDUCE_SHARED_PARAMETER OrderLaunch launch, Packing packing,
-                            const Payload* order, uint32_t* groups) {
+                            const Payload* order, bool may_lack, uint32_t* groups) {
   for (int64_t k = grid_thread(); k < packing.places; k += grid_threads()) {
     const auto place = static_cast<int64_t>(order[k]);
     const int64_t list = packing.list_around(place);
-    groups[k] = static_cast<uint32_t>(
-        2 * list + (launch.args.row_of(packing.value_at(list, place)) < 0 ? 1 : 0));
+    const bool is_missing = may_lack && launch.args.row_of(packing.value_at(list, place)) < 0;
+    groups[k] = static_cast<uint32_t>(may_lack ? 2 * list + (is_missing ? 1 : 0) : list);
   }
 }
 
@@ -81,21 +94,23 @@ __global__ void put_long_lists(const JAGREDUCE_SHARED_PARAMETER OrderLaunch laun
   const int64_t last =
       lesser(first + int64_t{blockDim.x} * tuning::kPlacesPerThread, packing.places);
   if (first >= last) return;
+  if (how.method != Method::kUnique) {
+    return with_writer<Key>(launch, [&](auto put) {
+#pragma unroll 4
+      for (int64_t place = first; place < last; place += blockDim.x) {
+        const auto sorted = sorted_list(packing.list_around(place));
+        put(sorted.start, place - sorted.first, sorted.position(place - sorted.first));
+      }
+    });
+  }
   int64_t list = packing.list_around(first);
   int runs = 0;
   for (int64_t place = first; place < last; place += blockDim.x) {
-    // No list is shorter than a step.
-    if (list + 1 < packing.lists && place >= packing.firsts[list + 1]) {
+    if (packing.list_around(place) != list) {
       add_runs(launch, packing.spans[list++].list, runs);
       runs = 0;
     }
-    const auto sorted = sorted_list(list);
-    if (how.method == Method::kUnique) {
-      runs += begins_run<Key>(sorted, place - sorted.first) ? 1 : 0;
-    } else {
-      put_sorted<Key>(launch, sorted.start, place - sorted.first,
-                      sorted.position(place - sorted.first));
-    }
+    runs += begins_run<Key>(sorted_list(list), place - packing.firsts[list]) ? 1 : 0;
   }
   add_runs(launch, packing.spans[list].list, runs);
 }
@@ -106,13 +121,14 @@ void order_long_lists(const OrderLaunch& launch, const std::vector<Span>& spans,
   using Bits = std::make_unsigned_t<Key>;
   std::vector<int64_t> firsts;
   auto* firsts_on_device = arena.take<int64_t>(std::ssize(spans));
+  auto* lists_of_steps = arena.take_small<uint32_t>(launch.index.values / Packing::kStep + 1);
   std::vector<Packing> rounds;
   int64_t most = 0;
   for (const Span& span : spans) {
     const int64_t length = span.stop - span.start;
     if (rounds.empty() || rounds.back().places + length > launch.index.values)
-      rounds.push_back(
-          {launch.queues.long_lists + firsts.size(), firsts_on_device + firsts.size(), 0, 0});
+      rounds.push_back({launch.queues.long_lists + firsts.size(), firsts_on_device + firsts.size(),
+                        0, 0, lists_of_steps});
     firsts.push_back(rounds.back().places);
     ++rounds.back().lists;
     most = greater(most, rounds.back().places += length);
@@ -127,17 +143,19 @@ void order_long_lists(const OrderLaunch& launch, const std::vector<Span>& spans,
   std::optional<RadixSort<uint32_t, Payload>> sort_by_group;
   const bool may_lack = launch.args.where.data != nullptr || launch.args.gather.data != nullptr;
   for (const Packing& packing : rounds) {
+    for_each(find_lists_of_steps, ceil_div(packing.places, Packing::kStep), stream, packing);
     for_each(pack_keys<Key, Payload>, packing.places, stream, launch, packing, packed);
     sort_by_key({packed.keys, packed.payloads}, by_key, packing.places, 8 * sizeof(Key));
     const Payload* order = by_key.payloads;
     if (packing.lists > 1 || may_lack) {
       if (!sort_by_group) sort_by_group.emplace(most, arena);
       auto* groups = reinterpret_cast<uint32_t*>(packed.keys);
-      for_each(find_groups<Payload>, packing.places, stream, launch, packing, order, groups);
-      (*sort_by_group)(
-          {groups, order}, {reinterpret_cast<uint32_t*>(by_key.keys), packed.payloads},
-          packing.places,
-          static_cast<int>(std::bit_width(static_cast<uint64_t>(2 * packing.lists - 1))));
+      for_each(find_groups<Payload>, packing.places, stream, launch, packing, order, may_lack,
+               groups);
+      (*sort_by_group)({groups, order}, {reinterpret_cast<uint32_t*>(by_key.keys), packed.payloads},
+                       packing.places,
+                       static_cast<int>(std::bit_width(
+                           static_cast<uint64_t>((may_lack ? 2 : 1) * packing.lists - 1))));
       order = packed.payloads;
     }
     for_each(put_long_lists<Key, Payload>, ceil_div(packing.places, tuning::kPlacesPerThread),

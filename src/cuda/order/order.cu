@@ -1,29 +1,31 @@
 // Sort, argsort, top_k, quantiles and n_unique: sends each list to the way that suits its length.
-#include <algorithm>
-
 #include "cuda/algorithms.hpp"
-#include "cuda/order/in_blocks.cuh"
 #include "cuda/order/long_lists.cuh"
+#include "cuda/order/middling_lists.cuh"
+#include "cuda/order/short_lists.cuh"
 
 namespace jagreduce::detail::cuda {
 namespace {
 
-// Enough lists for a few windows, if they are of the mean length.
-int lists_per_block(const Index& index) {
-  constexpr int64_t kValues = 4 * tuning::kSortedPerThread * kBlockThreads;
-  const int64_t mean =
-      std::clamp<int64_t>(index.values / index.lists, 1, tuning::kLongestSortedTogether);
-  return static_cast<int>(lesser<int64_t>(kValues / mean, tuning::kMostListsSortedTogether));
+// A warp takes fewer lists where they are long, so that there are enough warps.
+int lists_per_warp(const Index& index) {
+  return index.values / index.lists < kLanes / 2 ? tuning::kListsPerLane * kWarp : kWarp;
 }
 
 template <class Key>
-void order_by_keys(const OrderLaunch& launch, Arena& arena) {
+void order_by_keys(OrderLaunch launch, Arena& arena) {
   const Index& index = launch.index;
   cudaStream_t stream = arena.stream();
-  const int lists = lists_per_block(index);
-  check(start(order_short_lists<Key>, {blocks_for(index.lists, lists), kBlockThreads, stream},
+  const Args& args = launch.args;
+  launch.rule = KeyRule<Key>::of(launch.how).template as<int64_t>();
+  launch.reads_words = args.where.data == nullptr && !args.needs_staging() &&
+                       facts(launch.how.dtype).size == sizeof(Key);
+  const int lists = lists_per_warp(index);
+  check(start(gives_per_value(launch.how.method) ? order_short_lists<Key, true>
+                                                 : order_short_lists<Key, false>,
+              {blocks_for(index.lists, lists * kShortThreads / kWarp), kShortThreads, stream},
               launch, lists));
-  if (index.values <= tuning::kLongestSortedTogether) return;
+  if (index.values <= tuning::kLongestCounted) return;
   check(
       start(order_middling_lists<Key>,
             {lesser<int64_t>(launch.queues.room, tuning::kMostColumnBlocks), kBlockThreads, stream},
@@ -49,13 +51,15 @@ void order_lists(const Job& job, ScratchHeader* header, Arena& arena) {
   if (index.lists == 0) return;
   const int64_t room = index.kind == JAGREDUCE_STARTS_STOPS
                            ? index.lists
-                           : lesser(index.lists, index.values / tuning::kLongestSortedTogether);
+                           : lesser(index.lists, index.values / tuning::kLongestCounted);
   OrderLaunch launch{job.args,
                      index,
                      job.ordering,
                      header,
                      {arena.take_small<int64_t>(room), arena.take_small<Span>(room), room,
-                      arena.take_small<OrderQueues::Counts>(1)}};
+                      arena.take_small<OrderQueues::Counts>(1)},
+                     {},
+                     false};
   check(cudaMemsetAsync(launch.queues.counts, 0, sizeof(OrderQueues::Counts), arena.stream()));
   if (Ordering& how = launch.how; how.fractions != nullptr) {
     // The copy is from pageable memory, so it has read its source when the call returns.

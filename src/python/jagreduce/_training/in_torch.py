@@ -42,13 +42,13 @@ def _lists_of(segments: Segments) -> Lists:
 def _run(arrays: list[Any], dtype: Any, *fields: Any) -> Any:
     operation, segments = _unpacked(fields)
     own, first = signature(operation), arrays[0]
-    inputs = dict(zip(own.inputs, arrays, strict=False))
+    inputs = {name: array.detach() for name, array in zip(own.inputs, arrays, strict=False)}
     dtypes = [dtype_code(array.dtype) for array in inputs.values()]
     kernel = kernel_of(
         operation, dtypes, dtype_code(dtype), first.device.index if first.is_cuda else None
     )
     per_list = {
-        name: array.to(getattr(torch, DTYPE_NAMES[kernel.slots[name].dtype]))
+        name: array.detach().to(getattr(torch, DTYPE_NAMES[kernel.slots[name].dtype]))
         for name, array in zip(own.per_list, arrays[len(inputs) :], strict=True)
     }
     options = Options(
@@ -80,21 +80,38 @@ def _save(ctx: Any, inputs: Any, output: Any) -> None:
     ctx.save_for_backward(lists.entries, lists.where, lists.gather, output, *arrays)
 
 
-def _backward(ctx: Any, gradient: Any) -> tuple[Any, ...]:
+def _gradients(ctx: Any, gradient: Any, needed: Any) -> list[Any]:
     entries, where, gather, output, *arrays = ctx.saved_tensors
     lists = ctx.lists._replace(entries=entries, where=where, gather=gather)
-    gradients = [
+    return [
         Derivative(Torch(), ctx.operation, arrays, lists, output, k).backward(gradient)
         if is_needed
         else None
-        for k, is_needed in enumerate(ctx.needs_input_grad[0])
+        for k, is_needed in enumerate(needed)
     ]
-    return gradients, None, *[None] * ctx.fields
+
+
+def _backward(ctx: Any, gradient: Any) -> tuple[Any, ...]:
+    return _gradients(ctx, gradient, ctx.needs_input_grad[0]), None, *[None] * ctx.fields
 
 
 _OPERATOR = torch.library.custom_op("jagreduce::run", _run, mutates_args=(), schema=_SCHEMA)
 _OPERATOR.register_fake(_shape_of_result)
 _OPERATOR.register_autograd(_backward, setup_context=_save)
+
+
+class _Eager(torch.autograd.Function):
+    """The operator's own autograd, without the flattening of arguments that doubles a call's time."""
+
+    @staticmethod
+    def forward(ctx: Any, others: tuple[Any, ...], *arrays: Any) -> Any:
+        output = torch.ops.jagreduce.run(list(arrays), *others)
+        _save(ctx, (arrays, *others), output)
+        return output
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Any) -> tuple[Any, ...]:
+        return None, *_gradients(ctx, gradient, ctx.needs_input_grad[1:])
 
 
 class Torch:
@@ -107,7 +124,10 @@ class Torch:
         # An operator of torch.library would drop the tangents of forward-mode differentiation.
         duals = [forward_ad.unpack_dual(array) for array in arrays]
         primals = [dual.primal for dual in duals]
-        result = torch.ops.jagreduce.run(primals, dtype, *fields)
+        if torch.is_grad_enabled() and any(array.requires_grad for array in primals):
+            result = _Eager.apply((dtype, *fields), *primals)
+        else:
+            result = torch.ops.jagreduce.run(primals, dtype, *fields)
         terms = [
             Derivative(self, operation, primals, lists, result, k).forward(dual.tangent)
             for k, dual in enumerate(duals)

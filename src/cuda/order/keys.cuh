@@ -2,7 +2,8 @@
 #pragma once
 
 #include "core/job.hpp"
-#include "cuda/kernels/report.cuh"
+#include "cuda/kernels/column_folds.cuh"
+#include "cuda/order/key_rule.hpp"
 
 namespace jagreduce::detail::cuda {
 
@@ -23,6 +24,8 @@ struct OrderLaunch {
   Ordering how;  // with its fractions in device memory
   ScratchHeader* header;
   OrderQueues queues;
+  KeyRule<int64_t> rule;
+  bool reads_words;  // the values are stored in the width of their keys, with no mask or gather
 };
 
 template <class Key>
@@ -48,42 +51,54 @@ __device__ __forceinline__ Keyed<Key> keyed_at(const OrderLaunch& launch, int64_
   return {key, false};
 }
 
-// A key, then whether its value is missing, and then its position in a list that a block sorts. No
-// two entries of a list are equal, so any way of sorting them is stable.
-inline constexpr uint32_t kMissingBit = 1U << 31;
-
-template <class Key>
-struct Entry;
-
-template <>
-struct Entry<int32_t> {
-  int64_t word;
-
-  __device__ __forceinline__ static Entry of(int32_t key, uint32_t tag) {
-    return {key * (int64_t{1} << 32) + tag};
-  }
-  __device__ __forceinline__ int32_t key() const { return static_cast<int32_t>(word >> 32); }
-  __device__ __forceinline__ uint32_t tag() const { return static_cast<uint32_t>(word); }
-  __device__ __forceinline__ bool operator<(const Entry& other) const { return word < other.word; }
+template <class Key, int kSize>
+struct Keys {
+  Key keys[kSize];
+  uint32_t missing;  // bit k is for key k
 };
 
-template <>
-struct alignas(16) Entry<int64_t> {
-  int64_t words[2];
+template <class Key, int kSize>
+__device__ __noinline__ Keys<Key, kSize> keys_in_any_layout(const OrderLaunch& launch,
+                                                            int64_t first, int step, int left) {
+  auto rows = items_from<kSize>(first, 0, step, left);
+  locate_values(launch.args, rows);
+  Keys<Key, kSize> loaded{};
+  with_type_of_keys<Key>(launch.how.dtype, [&]<class T>(T /*type*/) {
+#pragma unroll
+    for (int k = 0; k < kSize; ++k) {
+      const int64_t row = rows.at[k];
+      loaded.keys[k] = row < 0 ? kLastKey<Key> : key_of(stored_at<T>(launch.args, row), launch.how);
+      loaded.missing |= row < 0 && k * step < left ? 1U << k : 0;
+    }
+  });
+  return loaded;
+}
 
-  __device__ __forceinline__ static Entry of(int64_t key, uint32_t tag) { return {{key, tag}}; }
-  __device__ __forceinline__ int64_t key() const { return words[0]; }
-  __device__ __forceinline__ uint32_t tag() const { return static_cast<uint32_t>(words[1]); }
-  __device__ __forceinline__ bool operator<(const Entry& other) const {
-    return key() < other.key() || (key() == other.key() && tag() < other.tag());
+// The keys of values first, first + step, ... of which `left` exist. The others get kLastKey.
+template <class Key, int kSize>
+__device__ __forceinline__ Keys<Key, kSize> keys_from(const OrderLaunch& launch, int64_t first,
+                                                      int step, int left) {
+  if (!launch.reads_words) return keys_in_any_layout<Key, kSize>(launch, first, step, left);
+  const Key* words = static_cast<const Key*>(launch.args.inputs[0]) + first;
+  Keys<Key, kSize> loaded{};
+#pragma unroll
+  for (int k = 0; k < kSize; ++k) {
+    if (k * step < left) loaded.keys[k] = __ldg(words + k * step);
   }
-};
+  const KeyRule<Key> rule = launch.rule.as<Key>();
+#pragma unroll
+  for (int k = 0; k < kSize; ++k) {
+    const Key key = rule.key_of(loaded.keys[k]);
+    loaded.keys[k] = k * step < left ? key : kLastKey<Key>;
+  }
+  return loaded;
+}
 
 // Writes the result of sort or argsort at one place of a list. `position` is that of the value that
 // goes there. A value that the mask excludes is moved too, and one that the gather lacks is zero.
 template <class Key>
-__device__ __forceinline__ void put_sorted(const OrderLaunch& launch, int64_t start, int64_t place,
-                                           int64_t position) {
+__device__ __noinline__ void put_sorted(const OrderLaunch& launch, int64_t start, int64_t place,
+                                        int64_t position) {
   const Args& args = launch.args;
   const OutputSink sink{args, start + place, start};
   const int64_t value = start + position;
@@ -99,6 +114,28 @@ __device__ __forceinline__ void put_sorted(const OrderLaunch& launch, int64_t st
   if (args.has_plain_output) return;
   const bool is_missing = args.row_of(value) < 0;
   put_masks(args, start + place, is_missing, is_missing);
+}
+
+// Calls write(put), where put(start, place, position) does what put_sorted does.
+template <class Key, class Write>
+__device__ __forceinline__ void with_writer(const OrderLaunch& launch, Write write) {
+  const Args& args = launch.args;
+  const bool is_argsort = launch.how.method == Method::kArgsort;
+  if (args.has_plain_output && is_argsort) {
+    const int64_t start_bits = args.global_positions ? -1 : 0;
+    write([&](int64_t start, auto place, auto position) {
+      (static_cast<int64_t*>(args.outputs[0]) + start)[place] = (start & start_bits) + position;
+    });
+  } else if (args.has_plain_output && launch.reads_words) {
+    write([&](int64_t start, auto place, auto position) {
+      (static_cast<Key*>(args.outputs[0]) + start)[place] =
+          __ldg(static_cast<const Key*>(args.inputs[0]) + start + position);
+    });
+  } else {
+    write([&](int64_t start, auto place, auto position) {
+      put_sorted<Key>(launch, start, place, position);
+    });
+  }
 }
 
 // A `Sorted` is one list in order. It has keyed(place), and position(place) for the value there.

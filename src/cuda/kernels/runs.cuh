@@ -1,0 +1,210 @@
+// A run is one column of some consecutive values of a list, with the places for their results.
+//
+// read<kSize>(at, step, length) gives items at, at + step, ... and requests all of them before it
+// uses the first. put(i, state, context) writes the result of item i. from(i) is the run that
+// begins there.
+#pragma once
+
+#include "cuda/kernels/columns.cuh"
+
+namespace jagreduce::detail::cuda {
+
+template <class Op, int kSize>
+struct Batch {
+  ItemOf<Op> items[kSize];
+  uint32_t missing;  // bit k is for item k
+};
+
+__device__ __forceinline__ bool is_among(int item, int length) {
+  return static_cast<uint32_t>(item) < static_cast<uint32_t>(length);
+}
+
+template <class Op>
+JAGREDUCE_INLINE constexpr bool uses_input(int input) {
+  return input < Op::kTraits.inputs && (Op::kTraits.unused_inputs >> input & 1) == 0;
+}
+
+// Batch::missing for values first, first + step, ... of which `left` exist.
+template <int kSize>
+__device__ __noinline__ uint32_t missing_among(const Where where, int64_t first, int step,
+                                               int left) {
+  uint32_t missing = 0;
+#pragma unroll
+  for (int k = 0; k < kSize; ++k)
+    missing |= where.present(first + lesser(k * step, left - 1)) ? 0 : 1U << k;
+  return missing;
+}
+
+// In any layout, from any dtype, and with all the outputs that the call wants.
+template <class Operator>
+struct AnyRun {
+  using Op = Operator;
+  static constexpr int kThreadBatch = 1;
+  static constexpr int kTeamBatch = kItemsInFlight<Op>;
+  static constexpr bool kHasBanks = false;
+
+  const Launch& launch;
+  int64_t first;
+  int64_t position;  // of the first value in its list
+  int64_t column;
+
+  __device__ __forceinline__ AnyRun from(int i) const {
+    return {launch, first + i, position + i, column};
+  }
+
+  template <int kSize>
+  __device__ __forceinline__ Batch<Op, kSize> read(int at, int step, int length) const {
+    auto rows = items_from<kSize>(first, at, step, length);
+    if (!launch.items_are_rows) rows = locate_items<kSize>(launch, rows, 0);
+    Batch<Op, kSize> batch{};
+#pragma unroll
+    for (int input = 0; input < Op::kTraits.inputs; ++input) {
+      if (!uses_input<Op>(input)) continue;
+      const auto values =
+          read_rows_converted<typename Op::Value, kSize>(launch.args, input, rows, column);
+#pragma unroll
+      for (int k = 0; k < kSize; ++k) batch.items[k].at[input] = values.at[k];
+    }
+#pragma unroll
+    for (int k = 0; k < kSize; ++k) batch.missing |= rows.at[k] < 0 ? 1U << k : 0;
+    return batch;
+  }
+
+  __device__ __forceinline__ void put(int i, const Partial<Op>& state,
+                                      const ContextOf<Op, Positions64>& context) const {
+    store_result<Op>(launch.args, (first + i) * launch.args.columns + column, first - position,
+                     state, context);
+  }
+};
+
+// The runs below take long to compile, so they are for what users call most: tuned scans and
+// formulas of one input, and the gradients of float32 that have no weights.
+template <class Op>
+inline constexpr bool kHasQuickRuns =
+    Op::kTraits.is_tuned && !Op::kTraits.has_sequential_pass && Op::kTraits.inputs > 0 &&
+    std::is_same_v<typename Op::Value, typename Op::Result> && !Op::kTraits.gives_positions &&
+    (sizeof(typename Op::Value) == 4 || sizeof(typename Op::Value) == 8) &&
+    (Op::kTraits.inputs > 1 ? 1 : 0) + (Op::kTraits.has_per_list ? 1 : 0) <=
+        (std::is_same_v<typename Op::Value, float> ? 1 : 0);
+
+// For a launch that is plain. It may have a mask.
+template <class Operator>
+struct PlainRun {
+  using Op = Operator;
+  using Value = typename Op::Value;
+  static constexpr int kThreadBatch = 4;
+  static constexpr int kTeamBatch = 8;
+  static constexpr bool kHasBanks = false;
+  static constexpr bool kTakesHalves = std::is_same_v<Value, float>;
+
+  const Launch& launch;
+  int64_t first;
+  int64_t position;
+  int64_t column;
+
+  __device__ __forceinline__ PlainRun from(int i) const {
+    return {launch, first + i, position + i, column};
+  }
+
+  template <class Element, int kSize, class Convert>
+  __device__ __forceinline__ Batch<Op, kSize> load(int at, int step, int length,
+                                                   Convert convert) const {
+    const int stride = static_cast<int>(launch.args.columns);
+    Element loaded[Op::kTraits.inputs][kSize] = {};
+#pragma unroll
+    for (int input = 0; input < Op::kTraits.inputs; ++input) {
+      const auto* elements =
+          static_cast<const Element*>(launch.args.inputs[input]) + (first * stride + column);
+#pragma unroll
+      for (int k = 0; k < kSize; ++k) {
+        if (k * step < length - at) loaded[input][k] = elements[(at + k * step) * stride];
+      }
+    }
+    Batch<Op, kSize> batch{};
+#pragma unroll
+    for (int k = 0; k < kSize * Op::kTraits.inputs; ++k)
+      batch.items[k % kSize].at[k / kSize] = convert(loaded[k / kSize][k % kSize]);
+    return batch;
+  }
+
+  template <int kSize>
+  __device__ __forceinline__ Batch<Op, kSize> read(int at, int step, int length) const {
+    const Args& args = launch.args;
+    const auto read_values = [&] {
+      if constexpr (kTakesHalves) {
+        if (args.converts) {
+          return load<uint16_t, kSize>(at, step, length, [&](uint16_t half) {
+            return from_half(half, args.input_dtypes[0]);
+          });
+        }
+      }
+      return load<Value, kSize>(at, step, length, [](Value value) { return value; });
+    };
+    auto batch = read_values();
+    if (args.where.data != nullptr)
+      batch.missing = missing_among<kSize>(args.where, first + at, step, length - at);
+    return batch;
+  }
+
+  __device__ __forceinline__ void put(int i, Value result) const {
+    const Args& args = launch.args;
+    const int stride = static_cast<int>(args.columns);
+    if constexpr (kTakesHalves) {
+      if (args.rounded_outputs != 0) {
+        (static_cast<uint16_t*>(args.outputs[0]) + (first * stride + column))[i * stride] =
+            to_half(result, args.half_dtype);
+        return;
+      }
+    }
+    (static_cast<Value*>(args.outputs[0]) + (first * stride + column))[i * stride] = result;
+  }
+  __device__ __forceinline__ void put(int i, const Partial<Op>& state,
+                                      const ContextOf<Op, Positions64>& context) const {
+    put(i, Op::finish(state.acc, state.count, context));
+  }
+};
+
+template <class Op>
+JAGREDUCE_INLINE constexpr int first_used_input() {
+  int input = 0;
+  while (!uses_input<Op>(input)) ++input;
+  return input;
+}
+
+// A copy of values that are all present. Each result takes the place of a value of the first input
+// that is used.
+template <class Op>
+struct InShared {
+  static constexpr int kThreadBatch = 4;
+  static constexpr int kTeamBatch = 8;
+  static constexpr bool kHasBanks = true;
+
+  InputsOf<Op> cells;
+  int stride;
+  int64_t position;
+
+  __device__ __forceinline__ InShared from(int i) const {
+    return {cells.from(i * stride), stride, position + i};
+  }
+
+  template <int kSize>
+  __device__ __forceinline__ Batch<Op, kSize> read(int at, int step, int length) const {
+    Batch<Op, kSize> batch{};
+#pragma unroll
+    for (int k = 0; k < kSize; ++k) {
+      if (is_among(at + k * step, length)) batch.items[k] = cells[(at + k * step) * stride];
+    }
+    return batch;
+  }
+
+  __device__ __forceinline__ auto* results() const {
+    constexpr int kInput = first_used_input<Op>();
+    return const_cast<typename Op::Value*>(cells.data[kInput]);
+  }
+  __device__ __forceinline__ void put(int i, const Partial<Op>& state,
+                                      const ContextOf<Op, Positions64>& context) const {
+    results()[i * stride] = Op::finish(state.acc, state.count, context);
+  }
+};
+
+}  // namespace jagreduce::detail::cuda

@@ -1,0 +1,281 @@
+// Sorts short lists, many to a warp, and queues the others.
+//
+// Each list is padded to whole quads of four keys, and a thread takes a quad. A key's place is the
+// number of those in its list that go before it, so each load of another quad serves 16
+// comparisons.
+#pragma once
+
+#include "cuda/kernels/order.cuh"
+#include "cuda/order/keys.cuh"
+
+namespace jagreduce::detail::cuda {
+
+inline constexpr int kQuad = 4;
+inline constexpr int kShortThreads = 128;
+inline constexpr int kWindowQuads = 128;
+
+// A position in a short list has seven bits.
+inline constexpr uint8_t kMissingPosition = 0x80;
+static_assert(tuning::kLongestCounted <= kMissingPosition);
+
+__device__ __forceinline__ int quads_of(int length) { return (length + kQuad - 1) >> 2; }
+
+// From C++, the compiler makes three instructions of these two.
+__device__ __forceinline__ void count_if_less(int& count, int32_t a, int32_t b) {
+  asm("{ .reg .pred p; setp.lt.s32 p, %1, %2; @p add.s32 %0, %0, 1; }"
+      : "+r"(count)
+      : "r"(a), "r"(b));
+}
+__device__ __forceinline__ void count_if_less(int& count, int64_t a, int64_t b) {
+  asm("{ .reg .pred p; setp.lt.s64 p, %1, %2; @p add.s32 %0, %0, 1; }"
+      : "+r"(count)
+      : "l"(a), "l"(b));
+}
+
+// The lists that a warp is sorting.
+template <class Key>
+struct Window {
+  struct alignas(16) List {
+    int64_t start;
+    int first;  // quad
+    int length;
+  };
+  struct alignas(16) Quad {
+    Key keys[kQuad];
+  };
+
+  Quad quads[kWindowQuads];
+  List lists[tuning::kListsPerLane * kWarp];
+  uint8_t owners[kWindowQuads];
+  // Of the values that have kLastKey, the lower four bits mark those that are present, and the
+  // upper four those that are missing.
+  uint8_t lasts[kWindowQuads];
+  uint8_t order[kWindowQuads * kQuad];
+
+  __device__ __forceinline__ void load(const OrderLaunch& launch, int quad) {
+    const List list = lists[owners[quad]];
+    const int position = (quad - list.first) * kQuad;
+    const int left = list.length - position;
+    const auto loaded = keys_from<Key, kQuad>(launch, list.start + position, 1, left);
+    uint32_t present = 0;
+#pragma unroll
+    for (int j = 0; j < kQuad; ++j)
+      present |= j < left && loaded.keys[j] == kLastKey<Key> ? 1U << j : 0;
+    quads[quad] = {{loaded.keys[0], loaded.keys[1], loaded.keys[2], loaded.keys[3]}};
+    lasts[quad] = static_cast<uint8_t>((present & ~loaded.missing) | loaded.missing << kQuad);
+  }
+
+  // The places of a quad's keys that are below kLastKey.
+  __device__ __forceinline__ Array<int, kQuad> count_smaller(int quad, int first, int end) const {
+    const Quad own = quads[quad];
+    Array<int, kQuad> places{{0, 1, 2, 3}};
+    Array<int, kQuad> passed{};
+#pragma unroll
+    for (int j = 1; j < kQuad; ++j) {
+#pragma unroll
+      for (int i = 0; i < j; ++i) {
+        count_if_less(places.at[i], own.keys[j], own.keys[i]);
+        count_if_less(passed.at[j], own.keys[j], own.keys[i]);
+      }
+    }
+#pragma unroll
+    for (int j = 1; j < kQuad; ++j) places.at[j] -= passed.at[j];
+    // The later quads come first. In the earlier ones, an equal key counts too.
+    Quad bounds = own;
+#pragma unroll 1
+    for (int other = quad + 1, left = end - first - 1; left > 0; --left, ++other) {
+      if (other == end) {
+        other = first;
+#pragma unroll
+        for (Key& bound : bounds.keys) bound = scalar::add(bound, Key{1});
+      }
+      const Quad others = quads[other];
+#pragma unroll
+      for (int k = 0; k < kQuad * kQuad; ++k)
+        count_if_less(places.at[k % kQuad], others.keys[k / kQuad], bounds.keys[k % kQuad]);
+    }
+    return places;
+  }
+
+  // Those that have kLastKey end the list: the present ones, and then the missing ones.
+  __device__ __noinline__ void place_lasts(int quad, int first, int length) {
+    constexpr uint32_t kPresent = (1U << kQuad) - 1;
+    int next_present = length;
+    int next_missing = length;
+    for (int other = first; (other - first) * kQuad < length; ++other) {
+      const int present = __popc(lasts[other] & kPresent);
+      const int missing = __popc(lasts[other] >> kQuad);
+      next_present -= missing + (other >= quad ? present : 0);
+      next_missing -= other >= quad ? missing : 0;
+    }
+    for (int j = 0; j < kQuad; ++j) {
+      const auto position = static_cast<uint8_t>((quad - first) * kQuad + j);
+      if ((lasts[quad] >> j & 1) != 0) order[first * kQuad + next_present++] = position;
+      if ((lasts[quad] >> (kQuad + j) & 1) != 0)
+        order[first * kQuad + next_missing++] = position | kMissingPosition;
+    }
+  }
+
+  __device__ __forceinline__ void place(int quad) {
+    const List& list = lists[owners[quad]];
+    const int first = list.first;
+    const int length = list.length;
+    const auto places = count_smaller(quad, first, first + quads_of(length));
+    const Quad own = quads[quad];
+#pragma unroll
+    for (int j = 0; j < kQuad; ++j) {
+      if (own.keys[j] != kLastKey<Key>)
+        order[first * kQuad + places.at[j]] = static_cast<uint8_t>((quad - first) * kQuad + j);
+    }
+    if (lasts[quad] != 0) place_lasts(quad, first, length);
+  }
+};
+
+template <class Key>
+struct SortedInWindow {
+  const Key* keys;
+  const uint8_t* order;
+
+  __device__ __forceinline__ int position(int64_t place) const {
+    return order[static_cast<int>(place)] & ~kMissingPosition;
+  }
+  __device__ __forceinline__ Keyed<Key> keyed(int64_t place) const {
+    return {keys[position(place)], order[static_cast<int>(place)] >= kMissingPosition};
+  }
+};
+
+__device__ __noinline__ inline void queue_or_refuse(const OrderLaunch& launch, const Span span) {
+  const OrderQueues& queues = launch.queues;
+  if (!launch.index.is_list(span.start, span.stop)) {
+    launch.header->bad = 1;
+    return;
+  }
+  if (span.start == span.stop) return;
+  const bool is_long = span.stop - span.start > tuning::kLongestSortedByBlock;
+  const auto slot = static_cast<int64_t>(
+      atomicAdd(is_long ? &queues.counts->long_lists : &queues.counts->middling, 1));
+  if (slot < queues.room && is_long) queues.long_lists[slot] = span;
+  if (slot < queues.room && !is_long) queues.middling[slot] = span.list;
+}
+
+// Notes a warp's lists, with their quads packed end to end. Those that it does not sort become
+// empty. Returns the number of quads.
+template <class List>
+__device__ __forceinline__ int pack_lists(const OrderLaunch& launch, int64_t first_list, int count,
+                                          List* lists) {
+  constexpr int kEach = tuning::kListsPerLane;
+  const int lane = static_cast<int>(threadIdx.x % kWarp);
+  int64_t bounds[kEach][2] = {};
+  with_bounds(launch.index, first_list + lane, [&](const auto* starts, const auto* stops) {
+#pragma unroll
+    for (int k = 0; k < kEach; ++k) {
+      if (lane + k * kWarp >= count) break;
+      bounds[k][0] = __ldg(starts + k * kWarp);
+      bounds[k][1] = __ldg(stops + k * kWarp);
+    }
+  });
+  int lengths[kEach];
+  int own = 0;
+#pragma unroll
+  for (int k = 0; k < kEach; ++k) {
+    const auto [start, stop] = bounds[k];
+    const auto length = static_cast<uint64_t>(wrapping_sub(stop, start));
+    const bool is_short = length <= tuning::kLongestCounted && start >= 0 &&
+                          static_cast<uint64_t>(stop) <= static_cast<uint64_t>(launch.index.values);
+    if (!is_short) queue_or_refuse(launch, {first_list + lane + k * kWarp, start, stop});
+    lengths[k] = is_short ? static_cast<int>(length) : 0;
+  }
+  // One running sum serves two rounds of lists, a half of the word each.
+  static_assert(kEach % 2 == 0);
+#pragma unroll
+  for (int k = 0; k < kEach; k += 2) {
+    const int quads = quads_of(lengths[k]) + (quads_of(lengths[k + 1]) << 16);
+    const int ends = running_sum(quads);
+    const int totals = __shfl_sync(kWholeWarp, ends, kWarp - 1);
+    lists[lane + k * kWarp] = {bounds[k][0], own + ((ends - quads) & 0xFFFF), lengths[k]};
+    own += totals & 0xFFFF;
+    lists[lane + (k + 1) * kWarp] = {bounds[k + 1][0], own + ((ends - quads) >> 16),
+                                     lengths[k + 1]};
+    own += totals >> 16;
+  }
+  return own;
+}
+
+// A queued list gets the results of an empty one, which a later kernel replaces.
+template <class Key, bool kPerValue>
+__global__ __launch_bounds__(
+    kShortThreads,
+    resident_blocks(kShortThreads,
+                    sizeof(Key) == 4
+                        ? 1280
+                        : 1024)) void order_short_lists(const JAGREDUCE_SHARED_PARAMETER OrderLaunch
+                                                            launch,
+                                                        int lists_per_warp) {
+  __shared__ Window<Key> windows[kShortThreads / kWarp];
+  Window<Key>& window = windows[threadIdx.x / kWarp];
+  const int lane = static_cast<int>(threadIdx.x % kWarp);
+  const int64_t first_list = grid_thread() / kWarp * lists_per_warp;
+  if (first_list >= launch.index.lists) return;
+  const auto lists =
+      static_cast<int>(lesser<int64_t>(lists_per_warp, launch.index.lists - first_list));
+  const int all_quads = pack_lists(launch, first_list, lists, window.lists);
+
+  // A window takes the next lists that fit it whole, whose first quads then count from its own.
+  int base = 0;
+  uint32_t done = 0;
+#pragma unroll 1
+  do {
+    int quads = 0;
+    uint32_t taken = 0;
+#pragma unroll 1
+    for (int slot = lane, bit = 1; slot < lists; slot += kWarp, bit *= 2) {
+      auto& list = window.lists[slot];
+      const int first = list.first - base;
+      const int end = first + quads_of(list.length);
+      if ((done & bit) != 0 || end > kWindowQuads) continue;
+      taken |= bit;
+      list.first = first;
+      quads = end;
+#pragma unroll 1
+      for (int quad = first; quad < end; ++quad) window.owners[quad] = static_cast<uint8_t>(slot);
+    }
+    done |= taken;
+    quads = greatest_in_warp(quads);
+    __syncwarp();
+#pragma unroll 1
+    for (int quad = lane; quad < quads; quad += kWarp) window.load(launch, quad);
+    __syncwarp();
+#pragma unroll 1
+    for (int quad = lane; quad < quads; quad += kWarp) window.place(quad);
+    __syncwarp();
+    if constexpr (kPerValue) {
+      with_writer<Key>(launch, [&](auto put) {
+#pragma unroll 2
+        for (int at = lane; at < quads * kQuad; at += kWarp) {
+          const auto list = window.lists[window.owners[at >> 2]];
+          if (const int place = at - list.first * kQuad; place < list.length)
+            put(list.start, place, window.order[at] & ~kMissingPosition);
+        }
+      });
+    } else {
+#pragma unroll 1
+      for (int slot = lane; taken != 0; slot += kWarp, taken /= 2) {
+        if ((taken & 1) == 0) continue;
+        const auto list = window.lists[slot];
+        const SortedInWindow<Key> sorted{window.quads[0].keys + list.first * kQuad,
+                                         window.order + list.first * kQuad};
+        const Span span{first_list + slot, list.start, list.start + list.length};
+        for (int64_t j = 0; j < launch.how.width; ++j) put_result<Key>(launch, sorted, span, j);
+        if (launch.how.method != Method::kUnique) continue;
+        int runs = 0;
+        for (int place = 0; place < list.length; ++place)
+          runs += begins_run<Key>(sorted, place) ? 1 : 0;
+        static_cast<int64_t*>(launch.args.outputs[0])[span.list] = runs;
+      }
+    }
+    __syncwarp();
+    base += quads;
+  } while (base < all_quads);
+}
+
+}  // namespace jagreduce::detail::cuda

@@ -1,0 +1,59 @@
+// Chooses and starts the kernels of a scan, or of a formula for each value.
+#include <algorithm>
+
+#include "cuda/algorithms.hpp"
+
+namespace jagreduce::detail::cuda {
+namespace {
+
+// What the tiles and the plain kernels both need.
+bool is_dense(const Job& job, const Launch& launch) {
+  const Args& args = job.args;
+  bool is_dense = args.gather.data == nullptr && launch.wants_first_output_alone &&
+                  args.columns <= kWidestStride;
+  for (int k = 0; k < job.kernel->op->inputs; ++k)
+    is_dense &= args.strides[k] == args.columns && (args.has_columns(k) || args.columns == 1);
+  return is_dense;
+}
+
+bool has_plain_dtypes(const Job& job) {
+  const std::span dtypes(job.args.input_dtypes, job.kernel->op->inputs);
+  return std::ranges::all_of(dtypes, [&](int dtype) {
+    return dtype == dtypes[0] && computed_as(dtype) == job.kernel->op->dtype;
+  });
+}
+
+}  // namespace
+
+void start_per_value(const Job& job, Launch launch, Workspace& space) {
+  const PerValueLaunchers& launchers = job.kernel->cuda->per_value;
+  const Args& args = job.args;
+  const Index& index = job.index;
+  const bool is_plain = is_dense(job, launch) && has_plain_dtypes(job);
+  const bool suits_shared = args.where.data == nullptr && !args.is_exclusive;
+  const bool takes_plain = is_plain && launchers.plain_queued != nullptr;
+  static const int widest = getenv("W") ? atoi(getenv("W")) : tuning::kWidestTiledRow;  // LAB
+
+  if (const int64_t row_bytes = args.columns * launchers.staged_size;
+      launchers.tiles != nullptr && is_dense(job, launch) && suits_shared && row_bytes <= widest) {
+    const auto weight = static_cast<int>(row_bytes);
+    launch.tiles = last_key(index.values, index.lists, weight) / tuning::kPerValueKeys + 1;
+    launch.extents = space.arena.take_small<TileExtent>(launch.tiles);
+    add_queues(job, launch.tiles, launch, space.arena);
+    start_cutting_between_lists(launch, weight, space.stream());
+    space.launch(launchers.tiles, launch);
+    if (launch.tiles == 1) return;
+  } else {
+    add_queues(job, index.values / kLanes, launch, space.arena);
+    launch.lists_ahead = static_cast<int>(tuning::kThreadsAhead / args.columns);
+    space.launch(takes_plain ? launchers.plain_short_lists : launchers.short_lists, launch);
+    if (launchers.queued == nullptr) return;
+  }
+
+  launch.most_tasks = (launch.queues.most_middling + launch.queues.most_chunks) * args.columns;
+  if (launchers.flat_queued != nullptr && is_plain && suits_shared && args.columns == 1)
+    return space.launch(launchers.flat_queued, launch);
+  space.launch(takes_plain ? launchers.plain_queued : launchers.queued, launch);
+}
+
+}  // namespace jagreduce::detail::cuda
