@@ -23,6 +23,13 @@ bool has_plain_dtypes(const Job& job) {
   });
 }
 
+// Wide rows take the tiles only if their lists are short, for else most would be queued.
+bool lists_fit_tiles(const Index& index, int64_t row_bytes) {
+  const int64_t mean_length = index.values / greater<int64_t>(index.lists, 1) + 1;
+  return row_bytes <= tuning::kWidestTiledRow ||
+         mean_length <= (tuning::kMostPerValueKeys - tuning::kPerValueKeys) / 2 / row_bytes;
+}
+
 }  // namespace
 
 void start_per_value(const Job& job, Launch launch, Workspace& space) {
@@ -32,11 +39,10 @@ void start_per_value(const Job& job, Launch launch, Workspace& space) {
   const bool is_plain = is_dense(job, launch) && has_plain_dtypes(job);
   const bool suits_shared = args.where.data == nullptr && !args.is_exclusive;
   const bool takes_plain = is_plain && launchers.plain_queued != nullptr;
-  static const int widest = getenv("W") ? atoi(getenv("W")) : tuning::kWidestTiledRow;  // LAB
 
-  if (const int64_t row_bytes = args.columns * launchers.staged_size;
-      launchers.tiles != nullptr && is_dense(job, launch) && suits_shared && row_bytes <= widest) {
-    const auto weight = static_cast<int>(row_bytes);
+  if (launchers.tiles != nullptr && is_dense(job, launch) && suits_shared &&
+      lists_fit_tiles(index, args.columns * launchers.staged_size)) {
+    const int weight = static_cast<int>(args.columns) * launchers.staged_size;
     launch.tiles = last_key(index.values, index.lists, weight) / tuning::kPerValueKeys + 1;
     launch.extents = space.arena.take_small<TileExtent>(launch.tiles);
     add_queues(job, launch.tiles, launch, space.arena);
@@ -50,6 +56,7 @@ void start_per_value(const Job& job, Launch launch, Workspace& space) {
     if (launchers.queued == nullptr) return;
   }
 
+  launch.most_blocks = tuning::kMostPerValueBlocks;
   launch.most_tasks = (launch.queues.most_middling + launch.queues.most_chunks) * args.columns;
   if (launchers.flat_queued != nullptr && is_plain && suits_shared && args.columns == 1)
     return space.launch(launchers.flat_queued, launch);

@@ -69,8 +69,10 @@ inline constexpr int kSpareChunks = 1 << 14;
 // may run on up to the second number, which lets six tiles share Hopper's shared memory.
 inline constexpr int kPerValueKeys = 24 * 1024;
 inline constexpr int kMostPerValueKeys = 32 * 1024;
-// Few lists of wider rows, in bytes, would fit a tile, and their loads are contiguous as it is.
+// Rows of up to this many bytes take the tiles whatever the lengths of their lists.
 inline constexpr int kWidestTiledRow = 256;
+// The queues are most often empty, and then a kernel's time is that of starting its blocks.
+inline constexpr int kMostPerValueBlocks = 2048;
 // The threads of a warp read different rows, which for more columns share too few banks.
 inline constexpr int kWidestForWarps = 3;
 // Resident threads, by the bytes of an item and a state.

@@ -33,7 +33,8 @@ def test_sorts_agree_with_numpy(dtype, on_device):
         in_order = np.concatenate([own[k] for own, k in zip(lists_of(values), orders, strict=True)])
         options = {"offsets": OFFSETS, "descending": descending}
         assert np.array_equal(on_device(jagreduce.argsort, values, **options), np.hstack(orders))
-        assert on_device(jagreduce.sort, values, **options).tobytes() == in_order.tobytes()
+        got = on_device(jagreduce.sort, values, **options)
+        np.testing.assert_array_equal(got, in_order, strict=True)
         found = on_device(jagreduce.argsort, values, positions="global", **options)
         assert values[found].tobytes() == in_order.tobytes()
 

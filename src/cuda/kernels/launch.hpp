@@ -104,7 +104,8 @@ struct Launch {
   AcrossLevel across{};
   int64_t* longest = nullptr;  // see fold_narrow_across
   int64_t most_tasks = 0;      // threads of the first kernel, or tasks of a later one
-  int lists_ahead = 0;         // how far the index is prefetched
+  int most_blocks = tuning::kMostColumnBlocks;  // of such a later one
+  int lists_ahead = 0;                          // how far the index is prefetched
   int row_bytes = 0;  // from one row of the first input to the next, if it is read by elements
   bool items_are_rows = false;  // there is no mask, no gather, and no reduction across lists
   bool wants_first_output_alone = false;

@@ -104,7 +104,7 @@ int launch_threads(const Launch& launch, void* stream) {
 // For the kernels of columns.cuh that give each warp this many tasks at a time.
 inline Grid grid_of_tasks(const Launch& launch, int tasks_per_warp, void* stream) {
   const int64_t blocks = blocks_for(launch.most_tasks, kColumnThreads / kWarp * tasks_per_warp);
-  return {lesser<int64_t>(blocks, tuning::kMostColumnBlocks), kColumnThreads, stream, 0, true};
+  return {lesser<int64_t>(blocks, launch.most_blocks), kColumnThreads, stream, 0, true};
 }
 
 template <void (*kKernel)(Launch), int kTasksPerWarp>

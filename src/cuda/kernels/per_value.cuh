@@ -151,7 +151,7 @@ __device__ __forceinline__ void scan_in_shared(const PlainRun<Op>& run, int leng
     for (int k = 0; k < kSize; ++k) cells[at + k * kWarp] = batch.items[k].at[0];
   }
   __syncwarp();
-  scan(InShared<Op>{{cells}, 1, run.position});
+  scan(InShared<Op>{reinterpret_cast<char*>(cells), {}, sizeof(cells[0]), run.position});
   __syncwarp();
 #pragma unroll 4
   for (int i = lane; stores && i < length; i += kWarp) run.put(i, cells[i]);

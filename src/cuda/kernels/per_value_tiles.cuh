@@ -145,19 +145,17 @@ __global__ __launch_bounds__(
   const int columns = static_cast<int>(args.columns);
   const int count = tile.values * columns;
 
-  InputsOf<Op> cells{};
+  constexpr int kSize = sizeof(Value);
+  InShared<Op> cells{tile_bytes(), {}, columns * kSize, 0};
   int room = (tile.lists * kListWeight + kVectorBytes) & -kVectorBytes;
 #pragma unroll
   for (int input = 0; input < Op::kTraits.inputs; ++input) {
-    int at = 0;
-    if (uses_input<Op>(input)) {
-      at = stage_cells<Value>(args, input, tile.from.value * columns, count, room);
-      room += (count * static_cast<int>(sizeof(Value)) + kCellPadding) & -kVectorBytes;
-    }
-    cells.data[input] = reinterpret_cast<const Value*>(tile_bytes() + at);
+    if (!uses_input<Op>(input)) continue;
+    cells.offsets[input] = stage_cells<Value>(args, input, tile.from.value * columns, count, room);
+    room += (count * kSize + kCellPadding) & -kVectorBytes;
   }
   if constexpr (Op::kTraits.has_per_list) {
-    constexpr int kPerSector = 32 / sizeof(Value);
+    constexpr int kPerSector = 32 / kSize;
 #pragma unroll 1
     for (int k = thread * kPerSector; k < tile.lists * columns; k += kBlockThreads * kPerSector)
       Op::template context<Positions32>(ParametersAhead{{args, tile.from.list * columns + k}});
@@ -175,20 +173,21 @@ __global__ __launch_bounds__(
 
   const auto* bounds = reinterpret_cast<const uint16_t*>(tile_memory);
   const SmallDivisor by_columns(columns);
-  int turn = thread / kWarp;
+  int turn = static_cast<int>(threadIdx.x / kWarp);
   const auto run_lists = [&]<int kHeld>(int first_list, int last_list) {
+    const int mine = static_cast<int>(threadIdx.x % kHeld);
     const int last = last_list * columns;
     int first = first_list * columns + turn * kHeld;
 #pragma unroll 1
     for (; first < last; first += kWarps * kHeld) {
-      const int task = lesser(first + thread % kHeld, last - 1);
+      const int task = lesser(first + mine, last - 1);
       const int slot = by_columns.quotient(task);
       const int column = task - slot * columns;
       const int list = bounds[tile.lists + 1 + slot];
       run_whole_list<Op, kHeld>(
-          InShared<Op>{cells.from(bounds[list] * columns + column), columns, 0},
+          cells.after_bytes((bounds[list] * columns + column) * kSize),
           context_of<Op, Positions64>(args, tile.from.list * columns + (list * columns + column)),
-          first + thread % kHeld < last ? bounds[list + 1] - bounds[list] : 0, false);
+          first + mine < last ? bounds[list + 1] - bounds[list] : 0, false);
     }
     // The next part begins with the warps that have had the least of this one.
     turn = (first - last) / kHeld;
@@ -198,7 +197,7 @@ __global__ __launch_bounds__(
   run_lists.template operator()<kWarp>(sorted.for_groups, sorted.all);
   __syncthreads();
 
-  const Value* results = InShared<Op>{cells, 1, 0}.results();
+  const Value* results = &cells.result(0);
   const auto copy = [&]<class Element>(Element /*type*/, auto convert) {
     auto* output = static_cast<Element*>(args.outputs[0]) + tile.from.value * columns;
 #pragma unroll 4

@@ -41,7 +41,8 @@ struct AnyRun {
   using Op = Operator;
   static constexpr int kThreadBatch = 1;
   static constexpr int kTeamBatch = kItemsInFlight<Op>;
-  static constexpr bool kHasBanks = false;
+  static constexpr bool kIsShared = false;
+  static constexpr bool kCounts = true;  // the values of a scan, for its masks
 
   const Launch& launch;
   int64_t first;
@@ -94,7 +95,8 @@ struct PlainRun {
   using Value = typename Op::Value;
   static constexpr int kThreadBatch = 4;
   static constexpr int kTeamBatch = 8;
-  static constexpr bool kHasBanks = false;
+  static constexpr bool kIsShared = false;
+  static constexpr bool kCounts = Op::kTraits.uses_count;
   static constexpr bool kTakesHalves = std::is_same_v<Value, float>;
 
   const Launch& launch;
@@ -175,35 +177,53 @@ JAGREDUCE_INLINE constexpr int first_used_input() {
 // that is used.
 template <class Op>
 struct InShared {
+  using Value = typename Op::Value;
   static constexpr int kThreadBatch = 4;
   static constexpr int kTeamBatch = 8;
-  static constexpr bool kHasBanks = true;
+  static constexpr bool kIsShared = true;
+  static constexpr bool kCounts = Op::kTraits.uses_count;
 
-  InputsOf<Op> cells;
+  // The offsets and the stride count bytes, which saves a multiplication at each access.
+  char* memory;
+  int offsets[Op::kTraits.inputs];
   int stride;
   int64_t position;
 
+  __device__ __forceinline__ InShared after_bytes(int bytes) const {
+    InShared later = *this;
+#pragma unroll
+    for (int& offset : later.offsets) offset += bytes;
+    return later;
+  }
   __device__ __forceinline__ InShared from(int i) const {
-    return {cells.from(i * stride), stride, position + i};
+    InShared later = after_bytes(i * stride);
+    later.position += i;
+    return later;
+  }
+
+  __device__ __forceinline__ Value& cell(int input, int i) const {
+    return *reinterpret_cast<Value*>(memory + (offsets[input] + i * stride));
+  }
+  __device__ __forceinline__ Value& result(int i) const {
+    constexpr int kInput = first_used_input<Op>();
+    return cell(kInput, i);
   }
 
   template <int kSize>
   __device__ __forceinline__ Batch<Op, kSize> read(int at, int step, int length) const {
     Batch<Op, kSize> batch{};
 #pragma unroll
-    for (int k = 0; k < kSize; ++k) {
-      if (is_among(at + k * step, length)) batch.items[k] = cells[(at + k * step) * stride];
+    for (int k = 0; k < kSize * Op::kTraits.inputs; ++k) {
+      const int i = at + k % kSize * step;
+      if (uses_input<Op>(k / kSize) && is_among(i, length))
+        batch.items[k % kSize].at[k / kSize] = cell(k / kSize, i);
     }
     return batch;
   }
 
-  __device__ __forceinline__ auto* results() const {
-    constexpr int kInput = first_used_input<Op>();
-    return const_cast<typename Op::Value*>(cells.data[kInput]);
-  }
   __device__ __forceinline__ void put(int i, const Partial<Op>& state,
                                       const ContextOf<Op, Positions64>& context) const {
-    results()[i * stride] = Op::finish(state.acc, state.count, context);
+    result(i) = Op::finish(state.acc, state.count, context);
   }
 };
 

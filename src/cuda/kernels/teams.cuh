@@ -30,13 +30,13 @@ __device__ __forceinline__ void visit_batch(const Run& run, int at, int step, in
 }
 
 // The state of one member of the team.
-template <int kHeld, class Pass, class M>
+template <int kHeld, bool kCounts, class Pass, class M>
 __device__ __forceinline__ Counted<Pass, M> state_of(int member, const Counted<Pass, M>& state) {
   const int lane = member * kHeld + static_cast<int>(threadIdx.x % kHeld);
   const auto move = [lane](auto part) {
     return shuffled(part, [lane](auto word) { return __shfl_sync(kWholeWarp, word, lane); });
   };
-  return {Pass::template map<M>(state.acc, move, move), move(state.count)};
+  return {Pass::template map<M>(state.acc, move, move), kCounts ? move(state.count) : 0};
 }
 
 // Folds items [from, to), at most a chunk, in the one order. Every member gets the result. A team
@@ -72,16 +72,16 @@ __device__ __forceinline__ Counted<Pass, Positions32> fold_chunk_of(
     for (int k = 0; k < half; ++k) lanes[k] = Pass::combine(lanes[k], lanes[k + half], c);
   }
   Counted<Pass, Positions32> state{lanes[0], count};
-  if constexpr (kTeam == 1) {
-    return state;
-  } else {
+  if constexpr (kTeam > 1) {
 #pragma unroll
     for (int half = kTeam / 2; half > 0; half /= 2) {
-      const auto other = state_of<kHeld>(member ^ half, state);
+      const auto other = state_of<kHeld, !Run::kIsShared>(member ^ half, state);
       state = {Pass::combine(state.acc, other.acc, c), state.count + other.count};
     }
-    return state_of<kHeld>(0, state);
+    state = state_of<kHeld, !Run::kIsShared>(0, state);
   }
+  if (Run::kIsShared) state.count = to - from;
+  return state;
 }
 
 // Runs the passes before the formula over a whole list of up to kLanes chunks.
@@ -111,7 +111,7 @@ template <class Op, int kHeld, class Run>
 __device__ __forceinline__ void apply_formula(const Run& run, const ContextOf<Op, Positions64>& c,
                                               int length) {
   constexpr int kTeam = kWarp / kHeld;
-  constexpr int kSize = lesser(kBatchOf<kHeld, Run>, Run::kHasBanks ? 4 : 8);
+  constexpr int kSize = lesser(kBatchOf<kHeld, Run>, Run::kIsShared ? 4 : 8);
   if (kTeam > 1) __syncwarp();
 #pragma unroll 1
   for (int at = member_of_team<kHeld>(); at < length; at += kSize * kTeam) {
@@ -133,7 +133,8 @@ __device__ __forceinline__ Partial<Op> step_along(const Run& run,
 #pragma unroll 1
   for (int at = -delay; at < length; at += kSize) {
     visit_batch<kSize>(run, at, 1, length, [&](int /*k*/, int i, bool is_present, const auto& x) {
-      if (is_present) state = {Op::step(state.acc, x, run.position + i, c), state.count + 1};
+      if (is_present)
+        state = {Op::step(state.acc, x, run.position + i, c), Run::kCounts ? state.count + 1 : 0};
       visit(i, state);
     });
   }
@@ -177,7 +178,7 @@ __device__ __forceinline__ Partial<Op> scan_chunk(const ScanResults<Op, Run>& ch
   const PartialFold<Op>& fold = chunk.fold;
   const int member = member_of_team<kHeld>();
   // The blocks all begin in one bank of shared memory, so each member starts a step later.
-  const int delay = Run::kHasBanks ? member : 0;
+  const int delay = Run::kIsShared ? member : 0;
   auto total = fold.identity();
 #pragma unroll 1
   for (int first = 0; __any_sync(kWholeWarp, first < length); first += kTeam * kLanes) {
@@ -190,12 +191,14 @@ __device__ __forceinline__ Partial<Op> scan_chunk(const ScanResults<Op, Run>& ch
 #pragma unroll 4
     for (int other = 0; other < kTeam; ++other) {
       if (other == member) earlier = total;
-      total = fold.combine(total, state_of<kHeld>(other, own));
+      total = fold.combine(total, state_of<kHeld, Run::kCounts>(other, own));
     }
     if (only_adds_up) continue;
     earlier = fold.combine(before, earlier);
+    const bool is_first = block.run.position == 0;
     block.write(fold.identity(), delay, count, [&](const Partial<Op>& state) {
-      return block.run.position == 0 ? state : fold.combine(earlier, state);
+      const auto joined = fold.combine(earlier, state);
+      return Partial<Op>{Op::choose(is_first, state.acc, joined.acc), joined.count};
     });
   }
   return total;

@@ -247,8 +247,9 @@ struct Tile {
 template <class Op, bool kGeneral>
 constexpr int resident_tile_blocks() {
   using Fold = decltype(std::declval<Tile<Op, kGeneral>>().fold(Op{}, {}, 0));
-  return resident_blocks(kBlockThreads,
-                         kBlockThreads * tuning::resident_tiles(sizeof(typename Fold::State)));
+  int tiles = tuning::resident_tiles(sizeof(typename Fold::State));
+  if constexpr (requires { Op::kResidentTiles; }) tiles = Op::kResidentTiles;
+  return resident_blocks(kBlockThreads, kBlockThreads * tiles);
 }
 
 template <class Op, bool kGeneral>

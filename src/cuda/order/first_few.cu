@@ -23,6 +23,8 @@ struct FirstFew {
                                   .inputs = 1,
                                   .is_tuned = sizeof(Key) == 4 && kPlaces == 2,
                                   .has_positions = true};
+  // Its state is large for a fold, but a step needs few registers beside it.
+  static constexpr int kResidentTiles = kTraits.is_tuned ? 5 : 4;
 
   template <class M>
   struct Context : KeyRule<Key> {};

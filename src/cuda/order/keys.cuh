@@ -121,10 +121,13 @@ template <class Key, class Write>
 __device__ __forceinline__ void with_writer(const OrderLaunch& launch, Write write) {
   const Args& args = launch.args;
   const bool is_argsort = launch.how.method == Method::kArgsort;
-  if (args.has_plain_output && is_argsort) {
-    const int64_t start_bits = args.global_positions ? -1 : 0;
+  if (args.has_plain_output && is_argsort && !args.global_positions) {
     write([&](int64_t start, auto place, auto position) {
-      (static_cast<int64_t*>(args.outputs[0]) + start)[place] = (start & start_bits) + position;
+      static_cast<int64_t*>(args.outputs[0])[start + place] = position;
+    });
+  } else if (args.has_plain_output && is_argsort) {
+    write([&](int64_t start, auto place, auto position) {
+      static_cast<int64_t*>(args.outputs[0])[start + place] = start + position;
     });
   } else if (args.has_plain_output && launch.reads_words) {
     write([&](int64_t start, auto place, auto position) {

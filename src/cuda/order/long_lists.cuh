@@ -11,6 +11,8 @@
 
 namespace jagreduce::detail::cuda {
 
+using tuning::kBlockThreads;
+
 struct Packing {
   const Span* spans;
   const int64_t* firsts;  // each list's first place
@@ -23,7 +25,8 @@ struct Packing {
   // Every list is longer than a step.
   __device__ __forceinline__ int64_t list_around(int64_t place) const {
     const int64_t list = lists_of_steps[static_cast<uint64_t>(place) / kStep];
-    return list + 1 < lists && firsts[list + 1] <= place ? list + 1 : list;
+    const int64_t next = lesser(list + 1, lists - 1);
+    return firsts[next] <= place ? next : list;
   }
   __device__ __forceinline__ int64_t value_at(int64_t list, int64_t place) const {
     return spans[list].start + place - firsts[list];
@@ -52,27 +55,51 @@ struct SortedInGlobal {
   }
 };
 
+inline constexpr int kPackedPerThread = 4;
+
+// Calls store(place, find(place)) for a thread's places. Each find is a chain of loads, so all of
+// them come before the first store.
+template <class Find, class Store>
+__device__ __forceinline__ void for_own_places(const Packing& packing, Find find, Store store) {
+  const int64_t first = int64_t{blockIdx.x} * kBlockThreads * kPackedPerThread + threadIdx.x;
+  decltype(find(first)) found[kPackedPerThread];
+#pragma unroll
+  for (int k = 0; k < kPackedPerThread; ++k)
+    found[k] = find(lesser(first + k * kBlockThreads, packing.places - 1));
+#pragma unroll
+  for (int k = 0; k < kPackedPerThread; ++k) {
+    if (first + k * kBlockThreads < packing.places) store(first + k * kBlockThreads, found[k]);
+  }
+}
+
 template <class Key, class Payload>
 __global__ void pack_keys(const JAGREDUCE_SHARED_PARAMETER OrderLaunch launch, Packing packing,
                           Pairs<std::make_unsigned_t<Key>, Payload> pairs) {
-  for (int64_t place = grid_thread(); place < packing.places; place += grid_threads()) {
-    const int64_t value = packing.value_at(packing.list_around(place), place);
-    const Key key = keys_from<Key, 1>(launch, value, 1, 1).keys[0];
-    pairs.keys[place] = static_cast<std::make_unsigned_t<Key>>(key ^ ~kLastKey<Key>);
-    pairs.payloads[place] = static_cast<Payload>(place);
-  }
+  for_own_places(
+      packing,
+      [&](int64_t place) {
+        const int64_t value = packing.value_at(packing.list_around(place), place);
+        return keys_from<Key, 1>(launch, value, 1, 1).keys[0];
+      },
+      [&](int64_t place, Key key) {
+        pairs.keys[place] = static_cast<std::make_unsigned_t<Key>>(key ^ ~kLastKey<Key>);
+        pairs.payloads[place] = static_cast<Payload>(place);
+      });
 }
 
 // A list's missing values form a group of their own, after its others.
 template <class Payload>
 __global__ void find_groups(const JAGREDUCE_SHARED_PARAMETER OrderLaunch launch, Packing packing,
                             const Payload* order, bool may_lack, uint32_t* groups) {
-  for (int64_t k = grid_thread(); k < packing.places; k += grid_threads()) {
-    const auto place = static_cast<int64_t>(order[k]);
-    const int64_t list = packing.list_around(place);
-    const bool is_missing = may_lack && launch.args.row_of(packing.value_at(list, place)) < 0;
-    groups[k] = static_cast<uint32_t>(may_lack ? 2 * list + (is_missing ? 1 : 0) : list);
-  }
+  for_own_places(
+      packing,
+      [&](int64_t k) {
+        const auto place = static_cast<int64_t>(order[k]);
+        const int64_t list = packing.list_around(place);
+        if (!may_lack) return list;
+        return 2 * list + (launch.args.row_of(packing.value_at(list, place)) < 0 ? 1 : 0);
+      },
+      [&](int64_t k, int64_t group) { groups[k] = static_cast<uint32_t>(group); });
 }
 
 template <class Key, class Payload>
@@ -144,14 +171,14 @@ void order_long_lists(const OrderLaunch& launch, const std::vector<Span>& spans,
   const bool may_lack = launch.args.where.data != nullptr || launch.args.gather.data != nullptr;
   for (const Packing& packing : rounds) {
     for_each(find_lists_of_steps, ceil_div(packing.places, Packing::kStep), stream, packing);
-    for_each(pack_keys<Key, Payload>, packing.places, stream, launch, packing, packed);
+    const int64_t threads = ceil_div(packing.places, kPackedPerThread);
+    for_each(pack_keys<Key, Payload>, threads, stream, launch, packing, packed);
     sort_by_key({packed.keys, packed.payloads}, by_key, packing.places, 8 * sizeof(Key));
     const Payload* order = by_key.payloads;
     if (packing.lists > 1 || may_lack) {
       if (!sort_by_group) sort_by_group.emplace(most, arena);
       auto* groups = reinterpret_cast<uint32_t*>(packed.keys);
-      for_each(find_groups<Payload>, packing.places, stream, launch, packing, order, may_lack,
-               groups);
+      for_each(find_groups<Payload>, threads, stream, launch, packing, order, may_lack, groups);
       (*sort_by_group)({groups, order}, {reinterpret_cast<uint32_t*>(by_key.keys), packed.payloads},
                        packing.places,
                        static_cast<int>(std::bit_width(

@@ -12,7 +12,8 @@ namespace jagreduce::detail::cuda {
 
 inline constexpr int kQuad = 4;
 inline constexpr int kShortThreads = 128;
-inline constexpr int kWindowQuads = 128;
+// All of a warp's lists fit one window, if few of them need a second quad.
+inline constexpr int kWindowQuads = (tuning::kListsPerLane + 1) * kWarp;
 
 // A position in a short list has seven bits.
 inline constexpr uint8_t kMissingPosition = 0x80;
@@ -158,11 +159,22 @@ __device__ __noinline__ inline void queue_or_refuse(const OrderLaunch& launch, c
   if (slot < queues.room && !is_long) queues.middling[slot] = span.list;
 }
 
-// Notes a warp's lists, with their quads packed end to end. Those that it does not sort become
-// empty. Returns the number of quads.
+// A thread's lists, among those of its warp with their quads packed end to end. Those that the warp
+// does not sort count as empty.
+struct OwnLists {
+  int packed[tuning::kListsPerLane];  // where its quads end, times 256, plus its length
+  int all_quads;
+
+  __device__ __forceinline__ int end(int k) const { return packed[k] >> 8; }
+  __device__ __forceinline__ int length(int k) const { return packed[k] & 0xFF; }
+
+  static constexpr int kTaken = INT32_MAX;  // by an earlier window
+};
+
+// It notes only the lists' starts in `lists`.
 template <class List>
-__device__ __forceinline__ int pack_lists(const OrderLaunch& launch, int64_t first_list, int count,
-                                          List* lists) {
+__device__ __forceinline__ OwnLists pack_lists(const OrderLaunch& launch, int64_t first_list,
+                                               int count, List* lists) {
   constexpr int kEach = tuning::kListsPerLane;
   const int lane = static_cast<int>(threadIdx.x % kWarp);
   int64_t bounds[kEach][2] = {};
@@ -174,8 +186,7 @@ __device__ __forceinline__ int pack_lists(const OrderLaunch& launch, int64_t fir
       bounds[k][1] = __ldg(stops + k * kWarp);
     }
   });
-  int lengths[kEach];
-  int own = 0;
+  OwnLists own{};
 #pragma unroll
   for (int k = 0; k < kEach; ++k) {
     const auto [start, stop] = bounds[k];
@@ -183,20 +194,19 @@ __device__ __forceinline__ int pack_lists(const OrderLaunch& launch, int64_t fir
     const bool is_short = length <= tuning::kLongestCounted && start >= 0 &&
                           static_cast<uint64_t>(stop) <= static_cast<uint64_t>(launch.index.values);
     if (!is_short) queue_or_refuse(launch, {first_list + lane + k * kWarp, start, stop});
-    lengths[k] = is_short ? static_cast<int>(length) : 0;
+    own.packed[k] = is_short ? static_cast<int>(length) : 0;
+    lists[lane + k * kWarp].start = start;
   }
   // One running sum serves two rounds of lists, a half of the word each.
   static_assert(kEach % 2 == 0);
 #pragma unroll
   for (int k = 0; k < kEach; k += 2) {
-    const int quads = quads_of(lengths[k]) + (quads_of(lengths[k + 1]) << 16);
-    const int ends = running_sum(quads);
+    const int ends = running_sum(quads_of(own.packed[k]) + (quads_of(own.packed[k + 1]) << 16));
     const int totals = __shfl_sync(kWholeWarp, ends, kWarp - 1);
-    lists[lane + k * kWarp] = {bounds[k][0], own + ((ends - quads) & 0xFFFF), lengths[k]};
-    own += totals & 0xFFFF;
-    lists[lane + (k + 1) * kWarp] = {bounds[k + 1][0], own + ((ends - quads) >> 16),
-                                     lengths[k + 1]};
-    own += totals >> 16;
+    own.packed[k] += (own.all_quads + (ends & 0xFFFF)) << 8;
+    own.all_quads += totals & 0xFFFF;
+    own.packed[k + 1] += (own.all_quads + (ends >> 16)) << 8;
+    own.all_quads += totals >> 16;
   }
   return own;
 }
@@ -218,28 +228,29 @@ __global__ __launch_bounds__(
   if (first_list >= launch.index.lists) return;
   const auto lists =
       static_cast<int>(lesser<int64_t>(lists_per_warp, launch.index.lists - first_list));
-  const int all_quads = pack_lists(launch, first_list, lists, window.lists);
+  OwnLists own = pack_lists(launch, first_list, lists, window.lists);
 
-  // A window takes the next lists that fit it whole, whose first quads then count from its own.
+  // A window takes the next lists that fit it whole.
   int base = 0;
-  uint32_t done = 0;
 #pragma unroll 1
   do {
     int quads = 0;
     uint32_t taken = 0;
-#pragma unroll 1
-    for (int slot = lane, bit = 1; slot < lists; slot += kWarp, bit *= 2) {
-      auto& list = window.lists[slot];
-      const int first = list.first - base;
-      const int end = first + quads_of(list.length);
-      if ((done & bit) != 0 || end > kWindowQuads) continue;
-      taken |= bit;
-      list.first = first;
+#pragma unroll
+    for (int k = 0; k < tuning::kListsPerLane; ++k) {
+      const int slot = lane + k * kWarp;
+      const int end = own.end(k) - base;
+      const int length = own.length(k);
+      if (end > kWindowQuads || (kPerValue ? length == 0 : slot >= lists)) continue;
+      const int first = end - quads_of(length);
+      own.packed[k] = OwnLists::kTaken;
+      taken |= 1U << k;
+      window.lists[slot].first = first;
+      window.lists[slot].length = length;
       quads = end;
 #pragma unroll 1
       for (int quad = first; quad < end; ++quad) window.owners[quad] = static_cast<uint8_t>(slot);
     }
-    done |= taken;
     quads = greatest_in_warp(quads);
     __syncwarp();
 #pragma unroll 1
@@ -250,11 +261,15 @@ __global__ __launch_bounds__(
     __syncwarp();
     if constexpr (kPerValue) {
       with_writer<Key>(launch, [&](auto put) {
+      // Four threads write each quad, so that a warp's stores are contiguous.
 #pragma unroll 2
-        for (int at = lane; at < quads * kQuad; at += kWarp) {
-          const auto list = window.lists[window.owners[at >> 2]];
-          if (const int place = at - list.first * kQuad; place < list.length)
-            put(list.start, place, window.order[at] & ~kMissingPosition);
+        for (int quad = lane / kQuad; quad < quads; quad += kWarp / kQuad) {
+          const auto list = window.lists[window.owners[quad]];
+          const uint32_t at = quad * kQuad + lane % kQuad;
+          const uint32_t position = window.order[at] & (kMissingPosition - 1U);
+          if (const uint32_t place = at - list.first * kQuad;
+              place < static_cast<uint32_t>(list.length))
+            put(list.start, place, position);
         }
       });
     } else {
@@ -275,7 +290,7 @@ __global__ __launch_bounds__(
     }
     __syncwarp();
     base += quads;
-  } while (base < all_quads);
+  } while (base < own.all_quads);
 }
 
 }  // namespace jagreduce::detail::cuda
