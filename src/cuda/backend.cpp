@@ -34,7 +34,7 @@ class Run {
     // Across lists a bad index ends the call, because the number of results depends on it.
     auto* status = reinterpret_cast<IndexError*>(call_.status);
     if (waits_for_status() || job_.across != nullptr)
-      index_status_ = cleared(&space_.start()->own_status);
+      index_status_ = &cleared(space_.start())->own_status;
     if (status == nullptr) status = index_status_;
     if (index_status_ == nullptr) index_status_ = status;
     const bool gathers = job_.args.gather.data != nullptr;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 
 #ifdef JAGREDUCE_WITH_CUDA
 #include <cuda_runtime_api.h>
@@ -20,12 +21,31 @@ size_t page_size() { return sysconf(_SC_PAGESIZE); }
 void check(cudaError_t error) {
   if (error != cudaSuccess) throw std::runtime_error(cudaGetErrorString(error));
 }
+// Mapping memory anew takes longer than a test's call, so both this pool and the default one, which
+// the library takes from, keep what is freed.
+cudaMemPool_t pool_of_buffers() {
+  cudaMemPoolProps properties{};
+  properties.allocType = cudaMemAllocationTypePinned;
+  properties.location.type = cudaMemLocationTypeDevice;
+  std::array<cudaMemPool_t, 2> pools{};
+  check(cudaMemPoolCreate(pools.data(), &properties));
+  check(cudaDeviceGetDefaultMemPool(&pools[1], 0));
+  uint64_t keep = UINT64_MAX;
+  for (cudaMemPool_t pool : pools)
+    check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep));
+  return pools[0];
+}
 uint8_t* gpu_allocate(size_t size) {
+  static cudaMemPool_t pool = pool_of_buffers();
   void* room = nullptr;
-  check(cudaMalloc(&room, size));
+  if (size > 0) check(cudaMallocFromPoolAsync(&room, size, pool, nullptr));
+  check(cudaStreamSynchronize(nullptr));
   return static_cast<uint8_t*>(room);
 }
-void gpu_free(void* room) { cudaFree(room); }
+void gpu_free(void* room) {
+  cudaDeviceSynchronize();
+  if (room != nullptr) cudaFreeAsync(room, nullptr);
+}
 void gpu_copy(void* to, const void* from, size_t size) {
   check(cudaMemcpy(to, from, size, cudaMemcpyDefault));
 }

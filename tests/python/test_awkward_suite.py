@@ -3,6 +3,7 @@
 The files that mention a reducer or a sort are run; JAGREDUCE_AWKWARD_SUITE=all runs them all.
 """
 
+import json
 import os
 import re
 import sys
@@ -16,10 +17,15 @@ from conftest import BUILD, ROOT, run
 import awkward as ak
 
 PLUGIN = """
+import json
+import re
+from pathlib import Path
+
 import jagreduce.awkward
 
 def pytest_addoption(parser):
     parser.addoption("--part", nargs=2, type=int)
+    parser.addoption("--only", help="a file with the names of the tests to run")
     parser.addoption("--with-jagreduce", action="store_true")
     parser.addoption("--zeroed-gpu-memory", action="store_true")
 
@@ -36,7 +42,14 @@ def pytest_configure(config):
 
         cupy.cuda.set_allocator(zeroed)
 
+def name_in_report(item):
+    path, bracket, parameters = item.nodeid.partition("[")
+    return re.sub(r"/|(\\.py)?::", ".", path) + bracket + parameters
+
 def pytest_collection_modifyitems(config, items):
+    if config.option.only:
+        names = json.loads(Path(config.option.only).read_text())
+        items[:] = [item for item in items if name_in_report(item) in names]
     part, parts = config.option.part
     items[:] = [item for k, item in enumerate(items) if k // 20 % parts == part]
 
@@ -46,10 +59,12 @@ def pytest_unconfigure(config):
 # In 2.6.7 and 2.9.0 this test has offsets up to 1000 into 500 values. Awkward reads past the end.
 OUT_OF_BOUNDS = "tests-cuda.test_3149_complex_reducers.test_block_boundary_prod_complex13"
 # These look inside the code that a whole operation replaces: at the padding between the lists of a
-# result, and at a private method that the test has patched.
+# result, at a private method that the test has patched, and for the error of a CUDA sort whose library
+# the test has hidden.
 OF_INTERNALS = (
     "tests.test_1784_reduce_leading_sublist.test",
     "tests.test_4232_stats_branch_coverage.test_sum_bool_forced_dtype_unsupported_result",
+    "tests-cuda.test_3749_cuda_backend_sort.test_sort_cuda_no_compute",
 )
 REDUCER = re.compile(
     r"awkward_reduce_|"
@@ -102,35 +117,30 @@ def test_awkwards_own_tests(sdist, device, tmp_path):
     # Some of Awkward's CUDA kernels leave output unwritten (pad_none's in 2.9.0, for one). Its
     # tests of them pass or fail by what the memory held, and a failure spoils all later tests.
     options = ["--zeroed-gpu-memory"] if device == "cuda" else []
-    parts = max(len(os.sched_getaffinity(0)) // 2, 1)
+    parts = len(os.sched_getaffinity(0))
 
-    def start(name, *more):
-        return [
-            pool.submit(
-                outcomes, sdist, files, tmp_path / f"{name}-{k}.xml", "--part", k, parts, *more
-            )
-            for k in range(parts)
-        ]
+    def in_parts(name, *more):
+        def one(k):
+            report = tmp_path / f"{name}-{k}.xml"
+            return outcomes(sdist, files, report, "--part", k, parts, *options, *more)
 
-    def merged(runs):
-        results = [one.result() for one in runs]
+        with ThreadPoolExecutor(parts) as pool:
+            results = list(pool.map(one, range(parts)))
         problems = {name: found for part, _ in results for name, found in part.items()}
         return problems, sum(calls for _, calls in results)
 
-    with ThreadPoolExecutor(2 * parts) as pool:
-        both = start("without", *options), start("with", *options, "--with-jagreduce")
-        (without, calls_without), (enabled, calls) = map(merged, both)
-
-    passed = [name for name, problems in without.items() if not problems]
-    passed_with = sum(not problems for problems in enabled.values())
-    print(
-        f"\nAwkward {ak.__version__}, {device}: of {len(without)} tests, {len(passed)} pass alone"
-    )
-    print(f"and {passed_with} with jagreduce, in {calls} calls")
-    broken = {name: enabled.get(name) for name in passed if enabled.get(name) != []}
+    enabled, calls = in_parts("with", "--with-jagreduce")
+    failed = {name: why for name, why in enabled.items() if why}
+    # A test is excused if it fails or is skipped without jagreduce too.
+    (tmp_path / "failed.json").write_text(json.dumps(list(failed)))
+    without, calls_without = in_parts("without", "--only", tmp_path / "failed.json")
+    broken = {name: why for name, why in failed.items() if not without.get(name)}
+    passed = len(enabled) - len(failed)
+    print(f"\nAwkward {ak.__version__}, {device}: of {len(enabled)} tests, {passed} pass with")
+    print(f"jagreduce, in {calls} calls, and {len(failed) - len(broken)} do not pass alone either")
     if OUT_OF_BOUNDS in broken:
         assert "was told" in broken.pop(OUT_OF_BOUNDS)[0]
-    assert len(passed) > 50
+    assert passed > 50
     assert {name: why for name, why in broken.items() if name not in OF_INTERNALS} == {}
     assert calls_without == 0
     assert calls > 200
