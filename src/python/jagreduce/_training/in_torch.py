@@ -101,7 +101,7 @@ _OPERATOR.register_autograd(_backward, setup_context=_save)
 
 
 class _Eager(torch.autograd.Function):
-    """The operator's own autograd, without the flattening of arguments that doubles a call's time."""
+    """The operator's own autograd, less the flattening of arguments that doubles its time."""
 
     @staticmethod
     def forward(ctx: Any, others: tuple[Any, ...], *arrays: Any) -> Any:
