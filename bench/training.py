@@ -98,13 +98,16 @@ def on_case(name: str, offsets: Any, values: Any, wait: Call) -> Records:
             calls[f"deterministic-{who}"] = partial(deterministically, calls[who])
         if name != "softmax":
             calls["jax"] = in_jax(name, values, gradient, parents)
+    is_right = partial(is_close, calls["jagreduce"]())
     for who in list(calls)[1:]:
         try:
-            calls[who]()
-        except RuntimeError as error:  # some have no kernel for bfloat16
+            # Some have no kernel for bfloat16, and some add in it, which loses most of a long sum.
+            if not is_right(calls[who]()) and values.dtype != torch.float32:
+                raise RuntimeError("its result is far from the true one")
+        except RuntimeError as error:
             print(f"{who} cannot run {name} of {values.dtype}: {error}", file=sys.stderr)
             del calls[who]
-    yield from in_turns(calls, partial(is_close, calls["jagreduce"]()), wait, rounds=3)
+    yield from in_turns(calls, is_right, wait, rounds=3)
     size = np.dot(TRIPS[name], (values.nbytes, gradient.nbytes)) + 2 * offsets.nbytes
     source = values.detach()
     copy = partial(torch.empty_like(source).copy_, source)

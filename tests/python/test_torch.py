@@ -86,18 +86,64 @@ def test_narrow_floats_keep_their_dtype_and_their_bits(name, torch, prepared):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_opcheck(name, torch, prepared, monkeypatch):
+def test_opcheck(name, torch, prepared):
     function, floats = prepared(
         case_of(name, "offsets", (3,), "rows" if name in WEIGHTED else None)
     )
-    operator, calls = jagreduce.torch and torch.ops.jagreduce.run, []
-    with monkeypatch.context() as patch:
-        patch.setattr(
-            torch.ops.jagreduce, "run", lambda *given: calls.append(given) or operator(*given)
-        )
+    operator, calls = jagreduce.torch and torch.ops.jagreduce.run.default, []
+
+    class Recording(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, called, _types, given=(), keywords=None):
+            if called is operator.overloadpacket:
+                calls.append(given)
+            return called(*given, **(keywords or {}))
+
+    with Recording():
         function(*floats)
     ((_, *others),) = calls
-    assert set(torch.library.opcheck(operator.default, (floats, *others)).values()) == {"SUCCESS"}
+    assert set(torch.library.opcheck(operator, (floats, *others)).values()) == {"SUCCESS"}
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("tracer", ["make_fx", "jit"])
+def test_a_tracer_sees_the_operator(tracer, torch, device):
+    def pooled(values, offsets):
+        return jagreduce.torch.max(values, offsets=offsets, check=False)
+
+    offsets = torch.tensor([0, 2, 3], device=device)
+    example = (torch.zeros(3, device=device), offsets)
+    if tracer == "jit":
+        if not hasattr(torch.jit, "trace"):
+            pytest.skip("this PyTorch has no torch.jit.trace")
+        traced = torch.jit.trace(pooled, example)
+    else:
+        traced = imported("torch.fx.experimental.proxy_tensor").make_fx(pooled)(*example)
+    assert traced(torch.tensor([1.0, 5.0, 2.0], device=device), offsets).tolist() == [5, 2]
+
+
+def test_views_and_parameters_give_what_their_copies_give(torch, device):
+    stored = torch.nn.Parameter(torch.rand(12, 6, device=device))
+    index = torch.tensor([0, 9, 2, 9, 2, 9, 6], device=device)[::2]
+    negated = torch.complex(stored, stored).conj().imag
+    for view in (
+        stored[:6],
+        stored[::2, :3],
+        stored.T,
+        stored[:6, 1],
+        stored[0].expand(6, 6),
+        negated[:6],
+    ):
+        for name in ("sum", "max", "softmax"):
+            function = getattr(jagreduce.torch, name)
+            copy = torch.tensor(view.tolist(), device=device, requires_grad=True)
+            got = with_gradients(torch, partial(function, offsets=index), [view])
+            expected = with_gradients(torch, partial(function, offsets=index.clone()), [copy])
+            assert all(map(torch.equal, got, expected)), (name, view.stride())
+    assert jagreduce.torch.sum(stored, lengths=[12]).requires_grad
+    with pytest.raises(ValueError, match="no columns"):
+        jagreduce.torch.sum(stored[:, :0], lengths=[12])
+    with pytest.raises(TypeError, match="must be dense"):
+        jagreduce.torch.sum(stored.detach().to_sparse(), lengths=[12])
 
 
 def everything(values, weights, **index):

@@ -91,11 +91,11 @@ def reduce_plain(request: Request) -> Any:
     if gpu is None:
         call.run_on_cpu(options.threads or 0)
     else:
-        _run_on_gpu(call, library, values, stream, options.check)
+        run_on_gpu(call, library, values, stream, options.check)
     return result
 
 
-def _run_on_gpu(call: _core.Call, library: Library, like: Any, stream: int, wait: bool) -> None:
+def run_on_gpu(call: _core.Call, library: Library, like: Any, stream: int, wait: bool) -> None:
     """The library hands freed memory only to later work on this stream, so scratch lasts."""
     scratch = []
 

@@ -7,12 +7,9 @@ from typing import Any
 import torch
 from torch.autograd import forward_ad
 
-from .._arguments import dtype_code
-from .._constants import ASCENDING_PARENTS, DTYPE_NAMES, LENGTHS, OFFSETS
-from .._flat import reduce_flat
-from .._request import Lists, Options, Request
-from .calls import TABLES, Operation, Segments, kernel_of, result_shape, signature
+from .calls import Operation, Segments, result_shape
 from .derivatives import Derivative
+from .torch_call import run_kernel
 
 # After the arrays and the dtype come the fields of Segments, and then those of Operation.
 _SCHEMA = (
@@ -20,6 +17,8 @@ _SCHEMA = (
     "Tensor? where, Tensor? gather, bool check, str name, str table, str numbers, "
     "bool propagates_nan, float? empty) -> Tensor"
 )
+_PLAIN = (torch.Tensor, torch.nn.Parameter)
+_is_tracing = getattr(torch.jit, "is_tracing", bool)  # PyTorch is retiring TorchScript
 
 
 def _unpacked(fields: Any) -> tuple[Operation, Segments]:
@@ -27,45 +26,9 @@ def _unpacked(fields: Any) -> tuple[Operation, Segments]:
     return Operation(*fields[count:]), Segments(*fields[:count])
 
 
-def _lists_of(segments: Segments) -> Lists:
-    lists = Lists(where=segments.where, gather=segments.gather, output_size=segments.values)
-    if segments.kind == OFFSETS:
-        lists.offsets = segments.entries
-    elif segments.kind == LENGTHS:
-        lists.lengths = segments.entries
-    else:
-        lists.parents, lists.length = segments.entries, segments.lists
-        lists.ascending = segments.kind == ASCENDING_PARENTS
-    return lists
-
-
 def _run(arrays: list[Any], dtype: Any, *fields: Any) -> Any:
-    operation, segments = _unpacked(fields)
-    own, first = signature(operation), arrays[0]
-    inputs = {name: array.detach() for name, array in zip(own.inputs, arrays, strict=False)}
-    dtypes = [dtype_code(array.dtype) for array in inputs.values()]
-    kernel = kernel_of(
-        operation, dtypes, dtype_code(dtype), first.device.index if first.is_cuda else None
-    )
-    per_list = {
-        name: array.detach().to(getattr(torch, DTYPE_NAMES[kernel.slots[name].dtype]))
-        for name, array in zip(own.per_list, arrays[len(inputs) :], strict=True)
-    }
-    options = Options(
-        return_empty=operation.empty is not None,
-        threads=torch.get_num_threads(),
-        check=segments.check,
-        nan="propagate" if operation.propagates_nan else "skip",
-        dtype=DTYPE_NAMES[kernel.outputs[0].dtype],
-    )
-    if own.gives_per_value:
-        options.method = "broadcast" if operation[:2] == ("broadcast", "") else "each"
-    numbers = operation.numbers_by_name()
-    table, lists = TABLES[operation.table], _lists_of(segments)
-    result, *is_empty = reduce_flat(
-        Request(table, operation.name, inputs, numbers, per_list, lists, options)
-    )
-    return (result.masked_fill_(is_empty[0], operation.empty) if is_empty else result).to(dtype)
+    operation, lists = _unpacked(fields)
+    return run_kernel(operation, arrays, lists, dtype)
 
 
 def _shape_of_result(arrays: list[Any], dtype: Any, *fields: Any) -> Any:
@@ -73,11 +36,14 @@ def _shape_of_result(arrays: list[Any], dtype: Any, *fields: Any) -> Any:
     return arrays[0].new_empty(result_shape(operation, arrays[0], segments), dtype=dtype)
 
 
-def _save(ctx: Any, inputs: Any, output: Any) -> None:
-    arrays, _, *fields = inputs
-    ctx.operation, lists = _unpacked(fields)
-    ctx.lists, ctx.fields = lists._replace(entries=None, where=None, gather=None), len(fields)
+def _save(ctx: Any, operation: Operation, arrays: Any, lists: Segments, output: Any) -> None:
+    ctx.operation, ctx.lists = operation, lists._replace(entries=None, where=None, gather=None)
     ctx.save_for_backward(lists.entries, lists.where, lists.gather, output, *arrays)
+
+
+def _set_up(ctx: Any, inputs: Any, output: Any) -> None:
+    operation, lists = _unpacked(inputs[2:])
+    _save(ctx, operation, inputs[0], lists, output)
 
 
 def _gradients(ctx: Any, gradient: Any, needed: Any) -> list[Any]:
@@ -92,21 +58,36 @@ def _gradients(ctx: Any, gradient: Any, needed: Any) -> list[Any]:
 
 
 def _backward(ctx: Any, gradient: Any) -> tuple[Any, ...]:
-    return _gradients(ctx, gradient, ctx.needs_input_grad[0]), None, *[None] * ctx.fields
+    others = 1 + len(Segments._fields) + len(Operation._fields)
+    return _gradients(ctx, gradient, ctx.needs_input_grad[0]), *[None] * others
 
 
 _OPERATOR = torch.library.custom_op("jagreduce::run", _run, mutates_args=(), schema=_SCHEMA)
 _OPERATOR.register_fake(_shape_of_result)
-_OPERATOR.register_autograd(_backward, setup_context=_save)
+_OPERATOR.register_autograd(_backward, setup_context=_set_up)
+
+
+def _is_unobserved(arrays: list[Any], lists: Segments) -> bool:
+    """Whether no tracer, mode or subclass would see the operator, which can then be passed over."""
+    for array in (*arrays, lists.entries, lists.where, lists.gather):
+        if array is not None and (type(array) not in _PLAIN or array.is_meta):
+            return False
+    return not (
+        torch._C._len_torch_dispatch_stack()
+        or torch._C._are_functorch_transforms_active()
+        or torch.overrides.has_torch_function(arrays)
+        or _is_tracing()
+    )
 
 
 class _Eager(torch.autograd.Function):
-    """The operator's own autograd, less the flattening of arguments that doubles its time."""
+    """The operator's own autograd. PyTorch takes longer to dispatch it than the call takes."""
 
     @staticmethod
-    def forward(ctx: Any, others: tuple[Any, ...], *arrays: Any) -> Any:
-        output = torch.ops.jagreduce.run(list(arrays), *others)
-        _save(ctx, (arrays, *others), output)
+    def forward(ctx: Any, others: tuple[Operation, Segments, Any], *arrays: Any) -> Any:
+        operation, lists, dtype = others
+        output = run_kernel(operation, arrays, lists, dtype)
+        _save(ctx, operation, arrays, lists, output)
         return output
 
     @staticmethod
@@ -118,16 +99,17 @@ class Torch:
     xp: Any = torch
 
     def run(self, operation: Operation, arrays: list[Any], lists: Segments, dtype: Any) -> Any:
-        fields = (*lists, *operation)
         if torch.compiler.is_compiling():
-            return torch.ops.jagreduce.run(arrays, dtype, *fields)
+            return torch.ops.jagreduce.run(arrays, dtype, *lists, *operation)
         # An operator of torch.library would drop the tangents of forward-mode differentiation.
         duals = [forward_ad.unpack_dual(array) for array in arrays]
         primals = [dual.primal for dual in duals]
-        if torch.is_grad_enabled() and any(array.requires_grad for array in primals):
-            result = _Eager.apply((dtype, *fields), *primals)
+        if not _is_unobserved(primals, lists):
+            result = torch.ops.jagreduce.run(primals, dtype, *lists, *operation)
+        elif torch.is_grad_enabled() and any(array.requires_grad for array in primals):
+            result = _Eager.apply((operation, lists, dtype), *primals)
         else:
-            result = torch.ops.jagreduce.run(primals, dtype, *fields)
+            result = run_kernel(operation, primals, lists, dtype)
         terms = [
             Derivative(self, operation, primals, lists, result, k).forward(dual.tangent)
             for k, dual in enumerate(duals)
