@@ -147,7 +147,8 @@ def test_views_and_parameters_give_what_their_copies_give(torch, device):
 
 
 def everything(values, weights, **index):
-    ours, count = jagreduce.torch, index.get("length") or len(index["lengths"])
+    ours = jagreduce.torch
+    count = index["length"] if "length" in index else len(index["lengths"])
     shares = ours.softmax(weights, **index)
     results = [
         getattr(ours, name)(values, empty=0, **index)
