@@ -1,6 +1,10 @@
 #include "cpu/staging.hpp"
 
+#include <algorithm>
+#include <bit>
+
 #include "cpu/loops/memory.hpp"
+#include "cpu/tuning.hpp"
 #include "engine/inputs.hpp"
 
 namespace jagreduce::detail::cpu {
@@ -22,33 +26,65 @@ void prefetch_run(const void* first, int64_t bytes) {
   for (int64_t at = 0; at < bytes; at += kCacheLine) prefetch(first, at);
 }
 
-template <int kSize, class Entry>
-void copy_elements(const char* input, const Entry* elements, int count, char* room) {
-#pragma GCC unroll 4
-  for (int i = 0; i < count; ++i) {
-    std::memcpy(room + i * kSize, input + int64_t{elements[i]} * kSize, kSize);
-  }
+// A negative entry counts as past every limit.
+template <class Entry>
+bool is_below(Entry entry, uint64_t limit) {
+  return static_cast<uint64_t>(int64_t{entry}) < limit;
 }
 
 template <class Entry>
-void stage(const Job& job, int k, const Entry* elements, int count, char* room) {
+bool all_below(const Entry* entries, int count, uint64_t limit) {
+  return std::all_of(entries, entries + count, [=](Entry entry) { return is_below(entry, limit); });
+}
+
+// Returns false at the first element that is not below `limit`. The entries and the values are
+// asked for a little at a time, so that memory stays busy. Most gathers ascend, and the request for
+// values bets on that.
+template <int kSize, class Entry>
+bool copy_elements(const char* input, const Entry* elements, int count, uint64_t limit,
+                   char* room) {
+  constexpr int kStep = 8;
+  constexpr int kBytesAhead = tuning::kPrefetchBytes;
+  const auto copy = [=](int i) {
+    const Entry element = elements[i];
+    if (!is_below(element, limit)) return false;
+    std::memcpy(room + i * kSize, input + int64_t{element} * kSize, kSize);
+    return true;
+  };
+  int i = 0;
+  for (; i + kStep <= count; i += kStep) {
+    prefetch(elements + i, kBytesAhead);
+    prefetch(input, static_cast<size_t>(elements[i]) * kSize + kBytesAhead);
+#pragma GCC unroll 8
+    for (int k = 0; k < kStep; ++k) {
+      if (!copy(i + k)) return false;
+    }
+  }
+  while (i < count && copy(i)) ++i;
+  return i == count;
+}
+
+template <class Entry>
+bool stage(const Job& job, int k, const Entry* elements, int count, uint64_t limit, char* room) {
   constexpr int kAtOnce = 256;
   const int dtype = job.kernel->op->dtype;
   const int size = job.input_size(k);
   const auto* input = static_cast<const char*>(job.args.inputs[k]);
   const bool converts = job.args.input_dtypes[k] != dtype;
+  constexpr std::array kBySize{copy_elements<1, Entry>, copy_elements<2, Entry>,
+                               copy_elements<4, Entry>, copy_elements<8, Entry>,
+                               copy_elements<16, Entry>};
+  if (size == 0) return true;
+  const auto copy_some = kBySize.at(std::countr_zero(static_cast<unsigned>(size)));
   alignas(16) char raw[kAtOnce * 16];
   for (int first = 0; first < count; first += kAtOnce) {
     const int some = lesser(kAtOnce, count - first);
     char* target = room + first * facts(dtype).size;
     char* copy = converts ? raw : target;
-    if (size == 1) copy_elements<1>(input, elements + first, some, copy);
-    if (size == 2) copy_elements<2>(input, elements + first, some, copy);
-    if (size == 4) copy_elements<4>(input, elements + first, some, copy);
-    if (size == 8) copy_elements<8>(input, elements + first, some, copy);
-    if (size == 16) copy_elements<16>(input, elements + first, some, copy);
+    if (!copy_some(input, elements + first, some, limit, copy)) return false;
     if (converts) convert(raw, job.args.input_dtypes[k], some, dtype, target);
   }
+  return true;
 }
 
 // Where element 0 would be. That is outside the block, so it is worked out as a number.
@@ -61,7 +97,7 @@ const T* origin_of(const T* block, int64_t skipped_bytes) {
 }  // namespace
 
 void stage_elements(const Job& job, int k, const int64_t* elements, int count, void* room) {
-  stage(job, k, elements, count, static_cast<char*>(room));
+  stage(job, k, elements, count, UINT64_MAX, static_cast<char*>(room));
 }
 
 char* StagedBlock::room_of(int input) {
@@ -72,14 +108,11 @@ template <class Entry>
 void StagedBlock::gather(const Entry* entries, int64_t first, int count) {
   const Args& given = job_.args;
   const int inputs = job_.kernel->op->inputs;
-  prefetch_run(entries + count, count * sizeof(Entry));
-  int64_t signs = 0;
-  for (int i = 0; i < count; ++i)
-    signs |= entries[i] | wrapping_sub(given.gather.rows - 1, entries[i]);
-  if (signs >= 0) {
-    for (int k = 0; k < inputs; ++k) stage(job_, k, entries, count, room_of(k));
-    return;
-  }
+  const auto limit = static_cast<uint64_t>(given.gather.rows);
+  bool are_rows = inputs > 0 || all_below(entries, count, limit);
+  for (int k = 0; k < inputs && are_rows; ++k)
+    are_rows = stage(job_, k, entries, count, limit, room_of(k));
+  if (are_rows) return;
 
   // Missing values are read from row 0, which exists unless all are missing.
   int64_t rows[kMostValues];
@@ -95,7 +128,7 @@ void StagedBlock::gather(const Entry* entries, int64_t first, int count) {
   args_.where = {present_, -first, false};
   for (int k = 0; k < inputs; ++k) {
     if (given.gather.rows > 0) {
-      stage(job_, k, rows, count, room_of(k));
+      stage(job_, k, rows, count, limit, room_of(k));
     } else {
       std::memset(room_of(k), 0, count * facts(job_.kernel->op->dtype).size);
     }
