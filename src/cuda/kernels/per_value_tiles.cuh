@@ -127,13 +127,12 @@ struct ParametersAhead : ParameterSource {
 };
 
 template <class Op>
-__global__ __launch_bounds__(
-    kBlockThreads,
-    resident_blocks(
-        kBlockThreads,
-        tuning::resident_per_value_tile_threads(
-            kItemSize<Op> +
-            sizeof(Partial<Op>)))) void run_tiles(const JAGREDUCE_SHARED_PARAMETER Launch launch) {
+inline constexpr int kResidentPerValueTiles = resident_blocks(
+    kBlockThreads, tuning::resident_per_value_tile_threads(kItemSize<Op> + sizeof(Partial<Op>)));
+
+template <class Op>
+__global__ __launch_bounds__(kBlockThreads, kResidentPerValueTiles<Op>) void run_tiles(
+    const JAGREDUCE_SHARED_PARAMETER Launch launch) {
   using Value = typename Op::Value;
   constexpr int kWarps = kBlockThreads / kWarp;
   const Args& args = launch.args;

@@ -134,13 +134,12 @@ struct Entries {
 };
 
 template <class Key>
-__global__ __launch_bounds__(
-    kBlockThreads,
-    resident_blocks(
-        kBlockThreads,
-        sizeof(Key) == 4
-            ? 1280
-            : 768)) void order_middling_lists(const JAGREDUCE_SHARED_PARAMETER OrderLaunch launch) {
+inline constexpr int kResidentMergeBlocks = resident_blocks(kBlockThreads,
+                                                            sizeof(Key) == 4 ? 1280 : 768);
+
+template <class Key>
+__global__ __launch_bounds__(kBlockThreads, kResidentMergeBlocks<Key>) void order_middling_lists(
+    const JAGREDUCE_SHARED_PARAMETER OrderLaunch launch) {
   __shared__ Entries<Key> sorted;
   if (launch.header->bad != 0) return;
   const int thread = static_cast<int>(threadIdx.x);

@@ -211,16 +211,14 @@ __device__ __forceinline__ OwnLists pack_lists(const OrderLaunch& launch, int64_
   return own;
 }
 
+template <class Key>
+inline constexpr int kResidentShortBlocks = resident_blocks(kShortThreads,
+                                                            sizeof(Key) == 4 ? 1280 : 1024);
+
 // A queued list gets the results of an empty one, which a later kernel replaces.
 template <class Key, bool kPerValue>
-__global__ __launch_bounds__(
-    kShortThreads,
-    resident_blocks(kShortThreads,
-                    sizeof(Key) == 4
-                        ? 1280
-                        : 1024)) void order_short_lists(const JAGREDUCE_SHARED_PARAMETER OrderLaunch
-                                                            launch,
-                                                        int lists_per_warp) {
+__global__ __launch_bounds__(kShortThreads, kResidentShortBlocks<Key>) void order_short_lists(
+    const JAGREDUCE_SHARED_PARAMETER OrderLaunch launch, int lists_per_warp) {
   __shared__ Window<Key> windows[kShortThreads / kWarp];
   Window<Key>& window = windows[threadIdx.x / kWarp];
   const int lane = static_cast<int>(threadIdx.x % kWarp);
