@@ -49,16 +49,6 @@ __global__ void count_chunks(const Draft draft) {
   }
 }
 
-__device__ __forceinline__ uint32_t greatest_in_warp(uint32_t number) {
-#if __CUDA_ARCH__ >= 800
-  return __reduce_max_sync(kWholeWarp, number);
-#else
-  for (int half = kWarp / 2; half > 0; half /= 2)
-    number = greater(number, __shfl_xor_sync(kWholeWarp, number, half));
-  return number;
-#endif
-}
-
 struct Measures {
   int64_t longest;
   uint32_t of_own_round;  // thread r has AcrossChunk::longest[r]

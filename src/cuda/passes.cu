@@ -30,11 +30,7 @@ __global__ void cut_tiles(const Launch launch, const Cutting cutting) {
   // The last thread's cut only ends the block's last tile.
   __shared__ Cut cuts[kCutThreads];
   const int64_t tile = int64_t{blockIdx.x} * (kCutThreads - 1) + threadIdx.x;
-  if (tile <= launch.tiles) {
-    cuts[threadIdx.x] = index.by_parents()
-                            ? cut_parents(index, tile * tile_keys, item_size)
-                            : cut_offsets(index, tile * tile_keys, item_size, granule);
-  }
+  if (tile <= launch.tiles) cuts[threadIdx.x] = cut_at(index, tile * tile_keys, item_size, granule);
   __syncthreads();
   if (tile >= launch.tiles || threadIdx.x == kCutThreads - 1) return;
   // Cuts from a bad index may enclose anything.

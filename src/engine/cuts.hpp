@@ -72,8 +72,7 @@ JAGREDUCE_INLINE int64_t origin_of(const Index& offsets) {
 }
 
 // Inside a list, the cut is a whole number of granules from its start.
-JAGREDUCE_INLINE Cut cut_offsets(const Index& index, int64_t key, int item_size,
-                                 int64_t granule = kChunk) {
+JAGREDUCE_INLINE Cut cut_offsets(const Index& index, int64_t key, int item_size, int64_t granule) {
   const int64_t origin = origin_of(index);
   const auto start_of = [&](int64_t list) { return wrapping_sub(index.at(list), origin); };
   const int64_t first = start_of(0);
@@ -128,9 +127,10 @@ JAGREDUCE_INLINE Cut cut_parents(const Index& index, int64_t key, int item_size)
   return {list + 1, stop, stop};
 }
 
-JAGREDUCE_INLINE Cut cut_at(const Index& index, int64_t key, int item_size) {
+JAGREDUCE_INLINE Cut cut_at(const Index& index, int64_t key, int item_size,
+                            int64_t granule = kChunk) {
   return index.by_parents() ? cut_parents(index, key, item_size)
-                            : cut_offsets(index, key, item_size);
+                            : cut_offsets(index, key, item_size, granule);
 }
 
 }  // namespace jagreduce::detail

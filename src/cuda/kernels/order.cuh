@@ -35,7 +35,8 @@ __device__ __forceinline__ int running_sum(int number) {
   return number;
 }
 
-__device__ __forceinline__ int greatest_in_warp(int number) {
+template <class Word>
+__device__ __forceinline__ Word greatest_in_warp(Word number) {
 #if __CUDA_ARCH__ >= 800
   return __reduce_max_sync(kWholeWarp, number);
 #else
