@@ -35,6 +35,9 @@ def test_sorts_agree_with_numpy(dtype, on_device):
         assert np.array_equal(on_device(jagreduce.argsort, values, **options), np.hstack(orders))
         got = on_device(jagreduce.sort, values, **options)
         np.testing.assert_array_equal(got, in_order, strict=True)
+        # A float16 NaN goes through float32, and a GPU gives it another payload.
+        kept = ~np.isnan(in_order) if dtype == "float16" else slice(None)
+        assert got[kept].tobytes() == in_order[kept].tobytes()
         found = on_device(jagreduce.argsort, values, positions="global", **options)
         assert values[found].tobytes() == in_order.tobytes()
 
