@@ -16,7 +16,8 @@ class AcrossPlan {
 
   // The groups as offsets, even where the call has none.
   [[nodiscard]] const Index& groups() const { return groups_; }
-  [[nodiscard]] int64_t first_result(int64_t group) const { return offsets_[group]; }
+  // Of each group, and then the end. They count rows, where the values are rows.
+  [[nodiscard]] const int64_t* first_results() const { return offsets_; }
 
   // The longest length in each chunk of the group that begins with this list, if it has several.
   [[nodiscard]] const std::vector<int64_t>& longest_in_chunks(int64_t first_list) const {

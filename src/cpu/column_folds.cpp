@@ -41,6 +41,35 @@ int64_t ColumnFolder::reduce_plain_lists(int64_t first, int64_t last) {
                                  quads_.plain_rows(), quads_.bytes_per_item());
 }
 
+int64_t ColumnFolder::reduce_plain_groups(const AcrossPlan& plan, int64_t first, int64_t last) {
+  const Index groups = plan.groups();
+  const int64_t* results = plan.first_results();
+  const int64_t widest = tuning::kWidestWindow / job_.args.columns;
+  // The last cell of a group must end within the results.
+  const int64_t safe_results = end_ / job_.args.columns - ceil_div(loops_.width, job_.args.columns);
+  while (first >= refused_until_) {
+    const int64_t first_list = groups.at(first);
+    int32_t bounds[kChunk + 1];
+    int count = bounds[0] = 0;
+    for (int64_t k = first; k < last && count < kChunk; ++k) {
+      const int64_t stop = groups.at(k + 1) - first_list;
+      if (stop > kChunk || stop - bounds[count] > kLanes || results[k + 1] - results[k] > widest ||
+          results[k + 1] > safe_results)
+        break;
+      bounds[++count] = static_cast<int32_t>(stop);
+    }
+    RaggedRows rows;
+    if (bounds[count] == 0 || !quads_.as_ragged_rows(first_list, bounds[count], rows)) {
+      refused_until_ = first + count;
+      break;
+    }
+    flush();
+    loops_.plain_rows.ragged_groups(job_.args, rows, bounds, results + first, count);
+    first += count;
+  }
+  return first;
+}
+
 // The few cells that reach past the end write to a buffer, from which their results are copied.
 void ColumnFolder::complete_listed(const ColumnSteps& steps, const char* cells, char* contexts,
                                    int count) {
@@ -118,7 +147,11 @@ void ColumnFolder::combine_lanes(const ColumnSteps& steps, const char* contexts,
 template <class WidthOf, class Take>
 void ColumnFolder::fold_chunk(const ChunkTask& task, bool is_ragged, WidthOf width_of, Take take) {
   const ColumnSteps& steps = task.steps;
-  const bool has_lanes = task.count > kLanes && steps.order == JAGREDUCE_ORDER_LANES;
+  int lanes = 1;
+  if (task.count > kLanes && steps.order == JAGREDUCE_ORDER_LANES) lanes = kLanes;
+  if (task.count > kLanes && steps.order == JAGREDUCE_ORDER_ANY && has_ragged_rows())
+    lanes = tuning::kLanesAcross;
+  const uint32_t all = UINT32_MAX >> (kLanes - lanes);
   int reaching[kChunk];
   int* last = nullptr;
   const char* contexts = task.contexts;
@@ -134,15 +167,15 @@ void ColumnFolder::fold_chunk(const ChunkTask& task, bool is_ragged, WidthOf wid
       if (last == reaching) return;
       if ((last - reaching) * Quad::kRows <= task.count) few = {reaching, last};
     }
-    if (has_lanes) {
-      uint32_t used = few.empty() ? UINT32_MAX : 0;
-      for (const int i : few) used |= 1U << i % kLanes;
-      if (used == UINT32_MAX) steps.clear(contexts, cells_.data(), count, kLanes);
-      for (uint32_t left = used == UINT32_MAX ? 0 : used; left != 0; left &= left - 1) {
+    if (lanes > 1) {
+      uint32_t used = few.empty() ? all : 0;
+      for (const int i : few) used |= 1U << (i & (lanes - 1));
+      if (used == all) steps.clear(contexts, cells_.data(), count, lanes);
+      for (uint32_t left = used == all ? 0 : used; left != 0; left &= left - 1) {
         steps.clear(contexts, cells_.data() + std::countr_zero(left) * count * steps.cell_size,
                     count, 1);
       }
-      take(window, contexts, cells_.data(), kLanes, few);
+      take(window, contexts, cells_.data(), lanes, few);
       combine_lanes(steps, contexts, count, used);
       std::memcpy(cells, cells_.data(), count * steps.cell_size);
     } else {
@@ -163,6 +196,11 @@ void ColumnFolder::fold_values(const ChunkTask& task) {
   }
   const auto take = [&](const Window& window, const char* contexts, char* cells, int lanes,
                         std::span<const int> few) {
+    if (RaggedRows rows; window.column == 0 && has_ragged_rows() &&
+                         quads_.as_ragged_rows(task.first, task.count, rows)) {
+      return loops_.plain_rows.ragged_chunk(rows, {0, task.count, task.position, 0}, window.width,
+                                            contexts, cells, lanes);
+    }
     const int count = static_cast<int>(ceil_div(window.width, loops_.width));
     const int round = lanes * Quad::kRows;
     const auto fold = [&] {

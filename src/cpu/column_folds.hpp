@@ -1,6 +1,7 @@
 // One thread's folds of many columns side by side, in the one order.
 #pragma once
 
+#include "cpu/across.hpp"
 #include "cpu/quads.hpp"
 
 namespace jagreduce::detail::cpu {
@@ -64,6 +65,12 @@ class ColumnFolder {
     return loops_.plain_rows.lists != nullptr && quads_.plain_rows() > 0;
   }
 
+  // The same for groups, across lists.
+  int64_t reduce_plain_groups(const AcrossPlan& plan, int64_t first, int64_t last);
+  [[nodiscard]] bool has_ragged_rows() const {
+    return loops_.plain_rows.ragged_groups != nullptr && quads_.has_ragged_rows();
+  }
+
   // The cells must have been cleared, or for a sequential pass hold the chunks before.
   void fold_values(const ChunkTask& task);
   void fold_partials(const ChunkTask& task, Partials& partials);
@@ -94,7 +101,8 @@ class ColumnFolder {
   Quads quads_;
   Room cells_;  // of the waiting segments, or the lanes of a chunk
   Room contexts_;
-  int waiting_ = 0;  // cells
+  int waiting_ = 0;          // cells
+  int64_t refused_until_ = 0;  // the groups before this one were described in vain
   int64_t results_[kMostCells];
 };
 

@@ -20,7 +20,7 @@ struct Sheet {
   Index segments;
 
   [[nodiscard]] int64_t first_result(int64_t k) const {
-    return (plan != nullptr ? plan->first_result(k) : k) * job.args.columns;
+    return (plan != nullptr ? plan->first_results()[k] : k) * job.args.columns;
   }
   [[nodiscard]] Segment segment(const Span& span) const {
     const int64_t result = first_result(span.list);
@@ -161,8 +161,10 @@ bool reduce_share(const Sheet& sheet, int64_t first, int64_t last, int64_t longe
   LongSegments long_segments(sheet, folder, 1);
   const Index segments = sheet.segments;
   const bool has_plain_rows = folder.has_plain_rows();
+  const bool has_ragged_rows = folder.has_ragged_rows();
   for (int64_t k = first; k < last; ++k) {
     if (has_plain_rows) k = folder.reduce_plain_lists(k, last);
+    if (has_ragged_rows) k = folder.reduce_plain_groups(*sheet.plan, k, last);
     const Span span = segments.span_of(k);
     if (!segments.is_list(span.start, span.stop)) return false;
     const Segment segment = sheet.segment(span);

@@ -65,6 +65,35 @@ std::optional<QuadSource> Quads::as_plain_rows(int64_t first, int count, int64_t
   return source;
 }
 
+bool Quads::as_ragged_rows(int64_t first, int count, RaggedRows& rows) const {
+  static_assert(tuning::kStepsOfGroup <= RaggedRows::kPadding);
+  const int64_t reach = INT32_MAX / columns_;
+  const int64_t safe_values = safe_rows_ / columns_;
+  const int64_t near = std::clamp<int64_t>(index_.at(first), 0, safe_values);
+  const int64_t base = safe_values <= reach ? 0 : greater<int64_t>(near - reach / 2, 0);
+  const int64_t limit = lesser(safe_values - base, reach);
+  int64_t signs = 0;
+  with_bounds(index_, first, [&](const auto* __restrict starts, const auto* __restrict stops) {
+    for (int k = 0; k < count; ++k) {
+      const int64_t start = wrapping_sub(starts[k], base);
+      const int64_t stop = wrapping_sub(stops[k], base);
+      signs |= start | wrapping_sub(limit, stop);
+      rows.starts[k] = static_cast<int32_t>(start);
+      rows.widths[k] = static_cast<int32_t>(wrapping_sub(stop, start));
+    }
+  });
+  if (signs < 0) return false;
+  for (int k = 0; columns_ > 1 && k < count; ++k) {
+    rows.starts[k] = static_cast<int32_t>(rows.starts[k] * columns_);
+    rows.widths[k] = static_cast<int32_t>(rows.widths[k] * columns_);
+  }
+  std::fill_n(rows.starts + count, RaggedRows::kPadding, 0);
+  std::fill_n(rows.widths + count, RaggedRows::kPadding, 0);
+  rows.values =
+      static_cast<const char*>(in_place_.inputs[0]) + base * columns_ * job_.input_size(0);
+  return true;
+}
+
 // Copies the rows' elements end to end, as many quads at a time as fit.
 void Quads::fold_staged(const ColumnSteps& steps, const void* contexts, void* cells) {
   constexpr int kMost = 2 * Quad::kRows * tuning::kWidestWindow;

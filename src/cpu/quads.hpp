@@ -102,6 +102,12 @@ class Quads {
   // the lists lie end to end and all are `width` wide, which none of them may exceed.
   [[nodiscard]] std::optional<QuadSource> as_plain_rows(int64_t first, int count, int64_t width);
 
+  // Describes up to kChunk lists, and returns whether the PlainRowLoops can read them.
+  [[nodiscard]] bool as_ragged_rows(int64_t first, int count, RaggedRows& rows) const;
+  [[nodiscard]] bool has_ragged_rows() const {
+    return is_across_ && safe_rows_ > 0 && !job_.args.converts && in_place_.present == nullptr;
+  }
+
  private:
   struct Place {
     int64_t row;

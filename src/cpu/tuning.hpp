@@ -53,6 +53,13 @@ inline constexpr int kWidestWindow = 128;
 // prefetcher loses track. Narrower rows are bound by instructions, and wider ones are streams.
 inline constexpr int kLeastOrderedRowBytes = 32;
 inline constexpr int kMostOrderedRowBytes = 128;
+// The steps that a list of narrow rows, or a group of lists, takes before it looks at its length.
+// A mispredicted branch costs as much as several, and a group's steps take more instructions.
+inline constexpr int kStepsOfNarrowRows = 6;
+inline constexpr int kStepsOfGroup = 4;
+// Across short lists each step waits for the one before it in its lane, so even a fold that may
+// take any order uses a few lanes.
+inline constexpr int kLanesAcross = 4;
 // The cells that one task of a long list of rows fills: enough to pay for looking at its lists.
 inline constexpr int kMostCellsPerTask = 1 << 14;
 // The steps that a scan takes of a list before it looks at the length: few lists are longer. The

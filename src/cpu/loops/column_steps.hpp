@@ -57,6 +57,16 @@ struct RowRun {
   int64_t row_bytes;
 };
 
+// Up to kChunk consecutive lists, each as a row of its own width. Starts and widths count elements.
+// Each row can be read as far as the widest window, and a few empty rows follow the last.
+struct RaggedRows {
+  static constexpr int kPadding = 8;
+
+  const void* values;
+  int32_t starts[kChunk + kPadding];
+  int32_t widths[kChunk + kPadding];
+};
+
 // Optional: quicker loops for rows that can be read in place and have no mask or gather.
 struct PlainRowLoops {
   // Reduces lists from `first` on, and returns the number of the first that it leaves: one that is
@@ -65,6 +75,13 @@ struct PlainRowLoops {
                    int64_t safe_rows, int64_t row_bytes);
   void (*chunk)(const QuadSource&, const RowRun&, int64_t first_column, int64_t last_column,
                 const void* context, void* cells);
+  // Reduces across the groups of up to kLanes rows that `bounds` divide them into. None is wider
+  // than a window. Each group's last cell overwrites the results after it.
+  void (*ragged_groups)(const Args&, const RaggedRows&, const int32_t* bounds,
+                        const int64_t* first_results, int count);
+  // Folds the first `width` columns of row i into run i % `lanes` of the cells.
+  void (*ragged_chunk)(const RaggedRows&, const RowRun&, int width, const void* context,
+                       void* cells, int lanes);
 };
 
 struct ColumnLoops {

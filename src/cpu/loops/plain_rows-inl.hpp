@@ -101,13 +101,53 @@ struct PlainRows {
     }
   }
 
+  // As `lists`, for those of up to kLanes rows that fit one cell. A list takes a few steps at a time
+  // whatever its length, so that no branch depends on that.
+  static HWY_NOINLINE int64_t narrow_lists(const Args& call, const QuadSource& source,
+                                           const Index& given_index, int64_t list, int64_t last,
+                                           int64_t safe_rows) {
+    using Steps = OperatorSteps<Op, VectorOp>;
+    using Count = typename Steps::Count;
+    using Value = typename Op::Value;
+    constexpr int kSteps = tuning::kStepsOfNarrowRows;
+    const Args args = call;
+    const Index index = given_index;
+    const auto c = VectorOp::template context<typename Columns::M>(EightParameters{{args, 0}});
+    const auto* values = static_cast<const Value*>(source.inputs[0]);
+    const int64_t stride = source.strides[0];
+    const auto safe_starts = static_cast<uint64_t>(greater<int64_t>(safe_rows - kLanes - kSteps, 0));
+    for (; list < last; ++list) {
+      const Span span = index.span_of(list);
+      const auto count = static_cast<uint64_t>(wrapping_sub(span.stop, span.start));
+      if (static_cast<uint64_t>(span.start) >= safe_starts || count > kLanes) break;
+      const Value* row = values + span.start * stride;
+      Acc acc = VectorOp::identity(c);
+      auto position = splat(Place{0});
+      auto left = static_cast<Count>(count);
+      do {
+        cpu::prefetch(row, tuning::kPrefetchBytes);
+#pragma GCC unroll 8
+        for (int n = 0; n < kSteps; ++n, row += stride) {
+          acc = Steps{c}.step(less(splat(Count{n}), splat(left)), acc, {load_eight<Value>(row)},
+                              position);
+          position = add(position, splat(Place{1}));
+        }
+      } while ((left -= kSteps) > 0);
+      put_eight<Op, VectorOp>(EightOutputs{args, list * args.columns, 0, splat(0)}, acc,
+                              splat(static_cast<int64_t>(count)), c);
+    }
+    return list;
+  }
+
   static int64_t lists(const Args& call, const QuadSource& given, const Index& given_index,
                        int64_t list, int64_t last, int64_t safe_rows, int64_t row_bytes) {
     const Args args = call;  // copies cannot alias the outputs, so they stay in registers
     const QuadSource source = given;
     const Index index = given_index;
     const auto c = VectorOp::template context<typename Columns::M>(EightParameters{{args, 0}});
+    const bool is_narrow = args.columns <= kWidth && source.half_dtype == JAGREDUCE_NONE;
     for (; list < last; ++list) {
+      if (is_narrow) list = narrow_lists(call, given, given_index, list, last - 1, safe_rows);
       const Span span = index.span_of(list);
       if (span.start < 0 || span.stop < span.start || span.stop > safe_rows ||
           span.stop - span.start > kChunk)
@@ -137,9 +177,11 @@ constexpr ColumnLoops make_column_loops() {
   ColumnLoops loops = kVectorColumns<Op, VectorOp>;
   constexpr auto kTraits = Op::kTraits;
   if constexpr (std::is_floating_point_v<typename Op::Value> && kIsLight<Op> &&
-                kTraits.inputs == 1 && kTraits.order != JAGREDUCE_ORDER_SEQUENTIAL) {
+                kTraits.inputs == 1 && !kTraits.has_per_list &&
+                kTraits.order != JAGREDUCE_ORDER_SEQUENTIAL) {
     using Rows = PlainRows<Op, VectorOp, VectorColumns<Op, VectorOp>>;
-    loops.plain_rows = {Rows::lists, Rows::chunk};
+    using Ragged = RaggedFolds<Op, VectorOp, VectorColumns<Op, VectorOp>>;
+    loops.plain_rows = {Rows::lists, Rows::chunk, Ragged::groups, Ragged::chunk};
   }
   return loops;
 }
