@@ -49,10 +49,13 @@ inline constexpr int64_t kLeastWorkForBins = 1 << 22;
 // at most this much, so that they stay in the first-level cache.
 inline constexpr int kWindowBytes = 32 * 1024;
 inline constexpr int kWidestWindow = 128;
-// Long lists of rows of these sizes are read in the order of memory, or else the hardware's
-// prefetcher loses track. Narrower rows are bound by instructions, and wider ones are streams.
+// Rows are read in the order of memory, or else the hardware's prefetcher loses track. Narrow rows
+// are bound by instructions instead, and keep their accumulators in registers: below the first size
+// in a long list, and up to the second in a short one.
 inline constexpr int kLeastOrderedRowBytes = 32;
-inline constexpr int kMostOrderedRowBytes = 128;
+inline constexpr int kMostRowBytesInRegisters = 64;
+// So few rows of any width are too close together to lose the prefetcher.
+inline constexpr int kMostWideRowsInRegisters = 8;
 // The steps that a list of narrow rows, or a group of lists, takes before it looks at its length.
 // A mispredicted branch costs as much as several, and a group's steps take more instructions.
 inline constexpr int kStepsOfNarrowRows = 6;

@@ -27,60 +27,59 @@ struct PlainRows {
     return acc;
   }
 
-  using Lanes = Acc[kLanes];
-
-  // Reads the rows in the order of memory.
-  static HWY_INLINE void step_row_by_row(Lanes* lanes, const QuadSource& source, const RowRun& run,
+  // In both of these, each lane is a run of `cells` accumulators. This one reads the rows in the
+  // order of memory.
+  static HWY_INLINE void step_row_by_row(Acc* accs, int lanes, QuadSource source, const RowRun& run,
                                          int64_t column, int cells, const Context& c) {
-    for (int k = 0; k < cells; ++k) {
-      for (Acc& lane : lanes[k]) lane = VectorOp::identity(c);
-    }
+    const int size = source.half_dtype == JAGREDUCE_NONE ? sizeof(typename Op::Value) : 2;
+    source.prefetch_bytes =
+        (tuning::kPrefetchBytes / (cells * kWidth * size) + 1) * source.strides[0] * size;
+    for (int k = 0; k < cells; ++k) accs[(lanes - 1) * cells + k] = VectorOp::identity(c);
     for (int at = 0; at < run.count; ++at) {
-      for (int k = 0; k < cells; ++k) {
-        Acc& lane = lanes[k][at % kLanes];
-        lane = step_rows(lane, source, run, at, at + 1, 1, column + k * kWidth, c);
-      }
+      Acc* lane = accs + (at & (lanes - 1)) * cells;
+      // In the first round, the last lane lends its identities to the others.
+      const Acc* before = at < lanes ? accs + (lanes - 1) * cells : lane;
+#pragma GCC unroll 2
+      for (int k = 0; k < cells; ++k)
+        lane[k] = step_rows(before[k], source, run, at, at + 1, 1, column + k * kWidth, c);
     }
   }
 
   // A lane takes four of its rows at a time, which loads and stores it a quarter as often.
-  static HWY_INLINE void step_lane_by_lane(Lanes* lanes, QuadSource source, const RowRun& run,
+  static HWY_INLINE void step_lane_by_lane(Acc* accs, QuadSource source, const RowRun& run,
                                            int64_t column, int cells, const Context& c) {
     constexpr int kRound = 4 * kLanes;
     if (run.count > 2 * kLanes)
       source.prefetch_bytes =
           greater(source.prefetch_bytes, lesser(run.count, kRound) * run.row_bytes);
-    for (int first = 0; first < run.count; first += kRound) {
-      const int end = lesser(first + kRound, run.count);
-      for (int lane = 0; lane < lesser(kLanes, end - first); ++lane) {
-        for (int k = 0; k < cells; ++k) {
-          lanes[k][lane] = step_rows(first == 0 ? VectorOp::identity(c) : lanes[k][lane], source,
-                                     run, first + lane, end, kLanes, column + k * kWidth, c);
+    for (int k = 0; k < cells; ++k) {
+      for (int first = 0; first < run.count; first += kRound) {
+        const int end = lesser(first + kRound, run.count);
+        for (int lane = 0; lane < lesser(kLanes, end - first); ++lane) {
+          Acc& acc = accs[lane * cells + k];
+          acc = step_rows(first == 0 ? VectorOp::identity(c) : acc, source, run, first + lane, end,
+                          kLanes, column + k * kWidth, c);
         }
       }
     }
   }
 
-  // A run of over kLanes rows, for up to kWindow cells.
-  static HWY_NOINLINE void fold_lanes(const QuadSource& given, const RowRun& given_run,
-                                      int64_t column, int cells, const Context& context,
-                                      Acc* results) {
+  // Leaves the results of `cells` cells at the start of `accs`.
+  static HWY_NOINLINE void fold_in_memory(const QuadSource& given, const RowRun& given_run,
+                                          int64_t column, int cells, const Context& context,
+                                          Acc* accs) {
     const QuadSource source = given;
     const RowRun run = given_run;
     const Context c = context;
-    Lanes lanes[kWindow];
-    if (run.row_bytes >= tuning::kLeastOrderedRowBytes &&
-        run.row_bytes <= tuning::kMostOrderedRowBytes) {
-      step_row_by_row(lanes, source, run, column, cells, c);
+    const int lanes = run.count > kLanes ? kLanes : 1;
+    if (run.row_bytes >= tuning::kLeastOrderedRowBytes) {
+      step_row_by_row(accs, lanes, source, run, column, cells, c);
     } else {
-      step_lane_by_lane(lanes, source, run, column, cells, c);
+      step_lane_by_lane(accs, source, run, column, cells, c);
     }
-    for (int k = 0; k < cells; ++k) {
-      for (int half = kLanes / 2; half > 0; half /= 2) {
-        for (int j = 0; j < half; ++j)
-          lanes[k][j] = VectorOp::combine(lanes[k][j], lanes[k][j + half], c);
-      }
-      results[k] = lanes[k][0];
+    for (int half = lanes / 2 * cells; half >= cells; half /= 2) {
+#pragma GCC unroll 2
+      for (int k = 0; k < half; ++k) accs[k] = VectorOp::combine(accs[k], accs[k + half], c);
     }
   }
 
@@ -88,16 +87,18 @@ struct PlainRows {
   template <class Take>
   static HWY_INLINE void fold(const QuadSource& source, const RowRun& run, int64_t column,
                               int64_t end, const Context& c, Take take) {
-    if (run.count <= kLanes) [[likely]] {
+    const bool is_narrow = run.row_bytes <= tuning::kMostRowBytesInRegisters;
+    if (run.count <= (is_narrow ? kLanes : tuning::kMostWideRowsInRegisters)) [[likely]] {
       for (; column < end; column += kWidth) {
         take(column, step_rows(VectorOp::identity(c), source, run, 0, run.count, 1, column, c));
       }
     }
     while (column < end) {
-      const int cells = static_cast<int>(lesser<int64_t>(ceil_div(end - column, kWidth), kWindow));
-      Acc results[kWindow];
-      fold_lanes(QuadSource(source), RowRun(run), column, cells, Context(c), results);
-      for (int k = 0; k < cells; ++k, column += kWidth) take(column, results[k]);
+      Acc accs[kWindow * kLanes];
+      const int room = run.count > kLanes ? kWindow : kWindow * kLanes;
+      const int cells = static_cast<int>(lesser<int64_t>(ceil_div(end - column, kWidth), room));
+      fold_in_memory(QuadSource(source), RowRun(run), column, cells, Context(c), accs);
+      for (int k = 0; k < cells; ++k, column += kWidth) take(column, accs[k]);
     }
   }
 
