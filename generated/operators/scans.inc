@@ -1409,9 +1409,233 @@ struct cummax_float64_propagate : cummax_float64_propagate_base {
   }
 };
 
+struct softmax_float32_stage0_base {
+  using Value = float;
+  using Result = float;
+  template <class M>
+  using Inputs = Array<Of<M, Value>, 1>;
+  template <class M>
+  struct Context {
+    Of<M, float> largest_;
+    Of<M, float> total_;
+  };
+  template <class M, class Source>
+  JAGREDUCE_INLINE static Context<M> context(const Source&) {
+    return {constant<M, float>(0), constant<M, float>(0)};
+  }
+  template <class To, class From, class OnNumber>
+  JAGREDUCE_INLINE static Context<To> map_context(const From& c, OnNumber number) {
+    return {number(c.largest_), number(c.total_)};
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void defaults(const Sink&) {
+  }
+};
+
+struct softmax_float32_stage0_pass0 : softmax_float32_stage0_base {
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .pass = 0, .passes = 2,
+      .is_tuned = true, .shortcut = Shortcut::kNone, .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, float> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, float>(-infinity())};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
+    return {x.at[0]};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
+    return {maximum(a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t>, const Context<M>& c) {
+    Context<M> next = c;
+    next.largest_ = a.value_;
+    return next;
+  }
+};
+
+struct softmax_float32_stage0 : softmax_float32_stage0_base {
+  using Earlier = softmax_float32_stage0_pass0;
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .pass = 1, .passes = 2,
+      .is_tuned = true, .acc_is_result = true, .shortcut = Shortcut::kNone,
+      .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, float> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, float>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>& c) {
+    const auto power_ = exponential(subtract(x.at[0], c.largest_));
+    return {power_};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>&, const Acc<M>& b, const Context<M>&) {
+    return {b.value_};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, float> finish(const Acc<M>& a, Of<M, int64_t>, const Context<M>&) {
+    return a.value_;
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void extras(const Acc<M>&, Of<M, int64_t> count, const Context<M>&,
+      const Sink& sink) {
+    if (sink.wants(kEmptyMask)) sink.put(kEmptyMask,
+        cast<M, bool>(equal(constant<M, int64_t>(0), count)));
+    if (sink.wants(kNullMask)) sink.put(kNullMask, constant<M, bool>(0));
+  }
+};
+
+struct softmax_float32_stage1_base {
+  using Value = float;
+  using Result = float;
+  template <class M>
+  using Inputs = Array<Of<M, Value>, 1>;
+  template <class M>
+  struct Context {
+    Of<M, float> largest_;
+    Of<M, float> total_;
+  };
+  template <class M, class Source>
+  JAGREDUCE_INLINE static Context<M> context(const Source&) {
+    return {constant<M, float>(0), constant<M, float>(0)};
+  }
+  template <class To, class From, class OnNumber>
+  JAGREDUCE_INLINE static Context<To> map_context(const From& c, OnNumber number) {
+    return {number(c.largest_), number(c.total_)};
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void defaults(const Sink&) {
+  }
+};
+
+struct softmax_float32_stage1_pass0 : softmax_float32_stage1_base {
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .pass = 0,
+      .passes = 2, .is_tuned = true, .adds_floats = true, .shortcut = Shortcut::kNone,
+      .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, float> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, float>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
+    return {x.at[0]};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
+    return {add(a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t>, const Context<M>& c) {
+    Context<M> next = c;
+    next.total_ = a.value_;
+    return next;
+  }
+};
+
+struct softmax_float32_stage1 : softmax_float32_stage1_base {
+  using Earlier = softmax_float32_stage1_pass0;
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .pass = 1, .passes = 2,
+      .is_tuned = true, .acc_is_result = true, .shortcut = Shortcut::kNone,
+      .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, float> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, float>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>& c) {
+    return {divide(x.at[0], c.total_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>&, const Acc<M>& b, const Context<M>&) {
+    return {b.value_};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, float> finish(const Acc<M>& a, Of<M, int64_t>, const Context<M>&) {
+    return a.value_;
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void extras(const Acc<M>&, Of<M, int64_t> count, const Context<M>&,
+      const Sink& sink) {
+    if (sink.wants(kEmptyMask)) sink.put(kEmptyMask,
+        cast<M, bool>(equal(constant<M, int64_t>(0), count)));
+    if (sink.wants(kNullMask)) sink.put(kNullMask, constant<M, bool>(0));
+  }
+};
+
 struct softmax_float32_base {
   using Value = float;
   using Result = float;
+  using Stage0 = softmax_float32_stage0;
+  using Stage1 = softmax_float32_stage1;
   template <class M>
   using Inputs = Array<Of<M, Value>, 1>;
   template <class M>
@@ -1563,9 +1787,233 @@ struct softmax_float32 : softmax_float32_base {
   }
 };
 
+struct softmax_float64_stage0_base {
+  using Value = double;
+  using Result = double;
+  template <class M>
+  using Inputs = Array<Of<M, Value>, 1>;
+  template <class M>
+  struct Context {
+    Of<M, double> largest_;
+    Of<M, double> total_;
+  };
+  template <class M, class Source>
+  JAGREDUCE_INLINE static Context<M> context(const Source&) {
+    return {constant<M, double>(0), constant<M, double>(0)};
+  }
+  template <class To, class From, class OnNumber>
+  JAGREDUCE_INLINE static Context<To> map_context(const From& c, OnNumber number) {
+    return {number(c.largest_), number(c.total_)};
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void defaults(const Sink&) {
+  }
+};
+
+struct softmax_float64_stage0_pass0 : softmax_float64_stage0_base {
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .pass = 0, .passes = 2,
+      .is_tuned = true, .shortcut = Shortcut::kNone, .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, double> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, double>(-infinity())};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
+    return {x.at[0]};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
+    return {maximum(a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t>, const Context<M>& c) {
+    Context<M> next = c;
+    next.largest_ = a.value_;
+    return next;
+  }
+};
+
+struct softmax_float64_stage0 : softmax_float64_stage0_base {
+  using Earlier = softmax_float64_stage0_pass0;
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .pass = 1, .passes = 2,
+      .is_tuned = true, .acc_is_result = true, .shortcut = Shortcut::kNone,
+      .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, double> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, double>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>& c) {
+    const auto power_ = exponential(subtract(x.at[0], c.largest_));
+    return {power_};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>&, const Acc<M>& b, const Context<M>&) {
+    return {b.value_};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, double> finish(const Acc<M>& a, Of<M, int64_t>, const Context<M>&) {
+    return a.value_;
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void extras(const Acc<M>&, Of<M, int64_t> count, const Context<M>&,
+      const Sink& sink) {
+    if (sink.wants(kEmptyMask)) sink.put(kEmptyMask,
+        cast<M, bool>(equal(constant<M, int64_t>(0), count)));
+    if (sink.wants(kNullMask)) sink.put(kNullMask, constant<M, bool>(0));
+  }
+};
+
+struct softmax_float64_stage1_base {
+  using Value = double;
+  using Result = double;
+  template <class M>
+  using Inputs = Array<Of<M, Value>, 1>;
+  template <class M>
+  struct Context {
+    Of<M, double> largest_;
+    Of<M, double> total_;
+  };
+  template <class M, class Source>
+  JAGREDUCE_INLINE static Context<M> context(const Source&) {
+    return {constant<M, double>(0), constant<M, double>(0)};
+  }
+  template <class To, class From, class OnNumber>
+  JAGREDUCE_INLINE static Context<To> map_context(const From& c, OnNumber number) {
+    return {number(c.largest_), number(c.total_)};
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void defaults(const Sink&) {
+  }
+};
+
+struct softmax_float64_stage1_pass0 : softmax_float64_stage1_base {
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .pass = 0,
+      .passes = 2, .is_tuned = true, .adds_floats = true, .shortcut = Shortcut::kNone,
+      .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, double> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, double>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
+    return {x.at[0]};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
+    return {add(a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t>, const Context<M>& c) {
+    Context<M> next = c;
+    next.total_ = a.value_;
+    return next;
+  }
+};
+
+struct softmax_float64_stage1 : softmax_float64_stage1_base {
+  using Earlier = softmax_float64_stage1_pass0;
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .pass = 1, .passes = 2,
+      .is_tuned = true, .acc_is_result = true, .shortcut = Shortcut::kNone,
+      .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, double> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, double>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>& c) {
+    return {divide(x.at[0], c.total_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>&, const Acc<M>& b, const Context<M>&) {
+    return {b.value_};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, double> finish(const Acc<M>& a, Of<M, int64_t>, const Context<M>&) {
+    return a.value_;
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void extras(const Acc<M>&, Of<M, int64_t> count, const Context<M>&,
+      const Sink& sink) {
+    if (sink.wants(kEmptyMask)) sink.put(kEmptyMask,
+        cast<M, bool>(equal(constant<M, int64_t>(0), count)));
+    if (sink.wants(kNullMask)) sink.put(kNullMask, constant<M, bool>(0));
+  }
+};
+
 struct softmax_float64_base {
   using Value = double;
   using Result = double;
+  using Stage0 = softmax_float64_stage0;
+  using Stage1 = softmax_float64_stage1;
   template <class M>
   using Inputs = Array<Of<M, Value>, 1>;
   template <class M>

@@ -469,9 +469,236 @@ struct logsumexp_float64 : logsumexp_float64_base {
   }
 };
 
+struct logsumexp_gradient_x_float32_stage0_base {
+  using Value = float;
+  using Result = float;
+  template <class M>
+  using Inputs = Array<Of<M, Value>, 1>;
+  template <class M>
+  struct Context {
+    Of<M, float> gradient_;
+    Of<M, float> shift_;
+    Of<M, float> factor_;
+  };
+  template <class M, class Source>
+  JAGREDUCE_INLINE static Context<M> context(const Source& source) {
+    return {source.template per_list<float>(0), constant<M, float>(0), constant<M, float>(0)};
+  }
+  template <class To, class From, class OnNumber>
+  JAGREDUCE_INLINE static Context<To> map_context(const From& c, OnNumber number) {
+    return {number(c.gradient_), number(c.shift_), number(c.factor_)};
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void defaults(const Sink&) {
+  }
+};
+
+struct logsumexp_gradient_x_float32_stage0_pass0 : logsumexp_gradient_x_float32_stage0_base {
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .pass = 0, .passes = 2,
+      .is_tuned = true, .has_per_list = true, .shortcut = Shortcut::kNone, .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, float> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, float>(-infinity())};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
+    return {x.at[0]};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
+    return {maximum(a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t>, const Context<M>& c) {
+    Context<M> next = c;
+    next.shift_ = select(is_inf(a.value_), constant<M, float>(0), a.value_);
+    return next;
+  }
+};
+
+struct logsumexp_gradient_x_float32_stage0 : logsumexp_gradient_x_float32_stage0_base {
+  using Earlier = logsumexp_gradient_x_float32_stage0_pass0;
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .pass = 1, .passes = 2,
+      .is_tuned = true, .has_per_list = true, .acc_is_result = true, .shortcut = Shortcut::kNone,
+      .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, float> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, float>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>& c) {
+    const auto power_ = exponential(subtract(x.at[0], c.shift_));
+    return {power_};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>&, const Acc<M>& b, const Context<M>&) {
+    return {b.value_};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, float> finish(const Acc<M>& a, Of<M, int64_t>, const Context<M>&) {
+    return a.value_;
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void extras(const Acc<M>&, Of<M, int64_t> count, const Context<M>&,
+      const Sink& sink) {
+    if (sink.wants(kEmptyMask)) sink.put(kEmptyMask,
+        cast<M, bool>(equal(constant<M, int64_t>(0), count)));
+    if (sink.wants(kNullMask)) sink.put(kNullMask, constant<M, bool>(0));
+  }
+};
+
+struct logsumexp_gradient_x_float32_stage1_base {
+  using Value = float;
+  using Result = float;
+  template <class M>
+  using Inputs = Array<Of<M, Value>, 1>;
+  template <class M>
+  struct Context {
+    Of<M, float> gradient_;
+    Of<M, float> shift_;
+    Of<M, float> factor_;
+  };
+  template <class M, class Source>
+  JAGREDUCE_INLINE static Context<M> context(const Source& source) {
+    return {source.template per_list<float>(0), constant<M, float>(0), constant<M, float>(0)};
+  }
+  template <class To, class From, class OnNumber>
+  JAGREDUCE_INLINE static Context<To> map_context(const From& c, OnNumber number) {
+    return {number(c.gradient_), number(c.shift_), number(c.factor_)};
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void defaults(const Sink&) {
+  }
+};
+
+struct logsumexp_gradient_x_float32_stage1_pass0 : logsumexp_gradient_x_float32_stage1_base {
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .pass = 0,
+      .passes = 2, .is_tuned = true, .has_per_list = true, .adds_floats = true,
+      .shortcut = Shortcut::kNone, .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, float> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, float>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
+    return {x.at[0]};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
+    return {add(a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t>, const Context<M>& c) {
+    Context<M> next = c;
+    next.factor_ = select(equal(a.value_, constant<M, float>(0)), constant<M, float>(0),
+        divide(c.gradient_, a.value_));
+    return next;
+  }
+};
+
+struct logsumexp_gradient_x_float32_stage1 : logsumexp_gradient_x_float32_stage1_base {
+  using Earlier = logsumexp_gradient_x_float32_stage1_pass0;
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .pass = 1, .passes = 2,
+      .is_tuned = true, .has_per_list = true, .acc_is_result = true, .shortcut = Shortcut::kNone,
+      .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, float> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, float>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>& c) {
+    return {multiply(x.at[0], c.factor_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>&, const Acc<M>& b, const Context<M>&) {
+    return {b.value_};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, float> finish(const Acc<M>& a, Of<M, int64_t>, const Context<M>&) {
+    return a.value_;
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void extras(const Acc<M>&, Of<M, int64_t> count, const Context<M>&,
+      const Sink& sink) {
+    if (sink.wants(kEmptyMask)) sink.put(kEmptyMask,
+        cast<M, bool>(equal(constant<M, int64_t>(0), count)));
+    if (sink.wants(kNullMask)) sink.put(kNullMask, constant<M, bool>(0));
+  }
+};
+
 struct logsumexp_gradient_x_float32_base {
   using Value = float;
   using Result = float;
+  using Stage0 = logsumexp_gradient_x_float32_stage0;
+  using Stage1 = logsumexp_gradient_x_float32_stage1;
   template <class M>
   using Inputs = Array<Of<M, Value>, 1>;
   template <class M>
@@ -626,9 +853,236 @@ struct logsumexp_gradient_x_float32 : logsumexp_gradient_x_float32_base {
   }
 };
 
+struct logsumexp_gradient_x_float64_stage0_base {
+  using Value = double;
+  using Result = double;
+  template <class M>
+  using Inputs = Array<Of<M, Value>, 1>;
+  template <class M>
+  struct Context {
+    Of<M, double> gradient_;
+    Of<M, double> shift_;
+    Of<M, double> factor_;
+  };
+  template <class M, class Source>
+  JAGREDUCE_INLINE static Context<M> context(const Source& source) {
+    return {source.template per_list<double>(0), constant<M, double>(0), constant<M, double>(0)};
+  }
+  template <class To, class From, class OnNumber>
+  JAGREDUCE_INLINE static Context<To> map_context(const From& c, OnNumber number) {
+    return {number(c.gradient_), number(c.shift_), number(c.factor_)};
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void defaults(const Sink&) {
+  }
+};
+
+struct logsumexp_gradient_x_float64_stage0_pass0 : logsumexp_gradient_x_float64_stage0_base {
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .pass = 0, .passes = 2,
+      .is_tuned = true, .has_per_list = true, .shortcut = Shortcut::kNone, .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, double> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, double>(-infinity())};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
+    return {x.at[0]};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
+    return {maximum(a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t>, const Context<M>& c) {
+    Context<M> next = c;
+    next.shift_ = select(is_inf(a.value_), constant<M, double>(0), a.value_);
+    return next;
+  }
+};
+
+struct logsumexp_gradient_x_float64_stage0 : logsumexp_gradient_x_float64_stage0_base {
+  using Earlier = logsumexp_gradient_x_float64_stage0_pass0;
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .pass = 1, .passes = 2,
+      .is_tuned = true, .has_per_list = true, .acc_is_result = true, .shortcut = Shortcut::kNone,
+      .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, double> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, double>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>& c) {
+    const auto power_ = exponential(subtract(x.at[0], c.shift_));
+    return {power_};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>&, const Acc<M>& b, const Context<M>&) {
+    return {b.value_};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, double> finish(const Acc<M>& a, Of<M, int64_t>, const Context<M>&) {
+    return a.value_;
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void extras(const Acc<M>&, Of<M, int64_t> count, const Context<M>&,
+      const Sink& sink) {
+    if (sink.wants(kEmptyMask)) sink.put(kEmptyMask,
+        cast<M, bool>(equal(constant<M, int64_t>(0), count)));
+    if (sink.wants(kNullMask)) sink.put(kNullMask, constant<M, bool>(0));
+  }
+};
+
+struct logsumexp_gradient_x_float64_stage1_base {
+  using Value = double;
+  using Result = double;
+  template <class M>
+  using Inputs = Array<Of<M, Value>, 1>;
+  template <class M>
+  struct Context {
+    Of<M, double> gradient_;
+    Of<M, double> shift_;
+    Of<M, double> factor_;
+  };
+  template <class M, class Source>
+  JAGREDUCE_INLINE static Context<M> context(const Source& source) {
+    return {source.template per_list<double>(0), constant<M, double>(0), constant<M, double>(0)};
+  }
+  template <class To, class From, class OnNumber>
+  JAGREDUCE_INLINE static Context<To> map_context(const From& c, OnNumber number) {
+    return {number(c.gradient_), number(c.shift_), number(c.factor_)};
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void defaults(const Sink&) {
+  }
+};
+
+struct logsumexp_gradient_x_float64_stage1_pass0 : logsumexp_gradient_x_float64_stage1_base {
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .pass = 0,
+      .passes = 2, .is_tuned = true, .has_per_list = true, .adds_floats = true,
+      .shortcut = Shortcut::kNone, .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, double> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, double>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
+    return {x.at[0]};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
+    return {add(a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t>, const Context<M>& c) {
+    Context<M> next = c;
+    next.factor_ = select(equal(a.value_, constant<M, double>(0)), constant<M, double>(0),
+        divide(c.gradient_, a.value_));
+    return next;
+  }
+};
+
+struct logsumexp_gradient_x_float64_stage1 : logsumexp_gradient_x_float64_stage1_base {
+  using Earlier = logsumexp_gradient_x_float64_stage1_pass0;
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .pass = 1, .passes = 2,
+      .is_tuned = true, .has_per_list = true, .acc_is_result = true, .shortcut = Shortcut::kNone,
+      .method = Method::kEach};
+  template <class M>
+  struct Acc {
+    Of<M, double> value_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, double>(0)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>& c) {
+    return {multiply(x.at[0], c.factor_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>&, const Acc<M>& b, const Context<M>&) {
+    return {b.value_};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.value_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.value_, b.value_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, double> finish(const Acc<M>& a, Of<M, int64_t>, const Context<M>&) {
+    return a.value_;
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void extras(const Acc<M>&, Of<M, int64_t> count, const Context<M>&,
+      const Sink& sink) {
+    if (sink.wants(kEmptyMask)) sink.put(kEmptyMask,
+        cast<M, bool>(equal(constant<M, int64_t>(0), count)));
+    if (sink.wants(kNullMask)) sink.put(kNullMask, constant<M, bool>(0));
+  }
+};
+
 struct logsumexp_gradient_x_float64_base {
   using Value = double;
   using Result = double;
+  using Stage0 = logsumexp_gradient_x_float64_stage0;
+  using Stage1 = logsumexp_gradient_x_float64_stage1;
   template <class M>
   using Inputs = Array<Of<M, Value>, 1>;
   template <class M>

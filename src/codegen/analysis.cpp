@@ -150,4 +150,39 @@ std::optional<Operator> on_converted_inputs(Operator op, TermPool& pool) {
   return op;
 }
 
+std::vector<Operator> in_two_stages(const Operator& op, TermPool& pool) {
+  if (op.method != Method::kEach || op.passes.size() < 2 || op.inputs != 1) return {};
+  const TypedPass& fold = op.passes[op.passes.size() - 2];
+  const Term* shared = fold.load[0];
+  const Type value = number_type(op.dtype);
+  const auto is_costly = [](const Term* term) { return has(*term, kIsCostly); };
+  if (fold.fields.size() > 1 || shared->type != value || op.outputs[0]->type != value ||
+      std::ranges::none_of(terms_under({shared}), is_costly)) {
+    return {};
+  }
+  Operator first = op;
+  first.passes.erase(first.passes.end() - 2);
+  first.passes.back().load = {shared};
+
+  // The second stage has neither the values nor what the earlier passes gave. To tell the term from
+  // the values, it is input 1 at first.
+  Operator second = op;
+  second.passes = {fold, op.passes.back()};
+  rewrite(second, pool, [&](Term& term) {
+    if (term.id == shared->id) term = {Kind::kInput, value, "", 1};
+  });
+  std::set<std::string> lost;
+  for (const TypedPass& pass : first.passes) {
+    for (const auto& given : pass.gives) lost.insert(given.first);
+  }
+  for (const Term* term : second.all_terms()) {
+    if (term->kind == Kind::kInput && term->index == 0) return {};
+    if (term->kind == Kind::kContext && lost.contains(term->name)) return {};
+  }
+  rewrite(second, pool, [](Term& term) {
+    if (term.kind == Kind::kInput) term.index = 0;
+  });
+  return {first, second};
+}
+
 }  // namespace jagreduce::codegen

@@ -20,4 +20,9 @@ Operator with_signed_types(Operator op, TermPool& pool);
 // them already converted. The engines' loaders can then do the conversion.
 std::optional<Operator> on_converted_inputs(Operator op, TermPool& pool);
 
+// A formula for each value may use a costly term that the pass before it folds, as softmax does its
+// exponential. Then these two operators compute it only once: the first gives the term for each
+// value, and the second takes those as its input. For any other operator there are none.
+std::vector<Operator> in_two_stages(const Operator& op, TermPool& pool);
+
 }  // namespace jagreduce::codegen

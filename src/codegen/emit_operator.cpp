@@ -16,7 +16,7 @@ using Source = Member::Source;
 constexpr std::string_view kShared = R"(struct @name@_base {
   using Value = @value@;
   using Result = @result@;
-  template <class M>
+@stages@  template <class M>
   using Inputs = Array<Of<M, Value>, @inputs@>;
   template <class M>
   struct Context {
@@ -280,8 +280,16 @@ std::string traits_text(const Compiled& compiled, int pass) {
 std::string operator_text(const Compiled& compiled) {
   const Operator& op = compiled.op;
   const Type result = op.outputs[0]->type;
-  std::string text =
+  std::string text;
+  std::string stages;
+  for (size_t k = 0; k < compiled.stages.size(); ++k) {
+    const std::string name = compiled.name + "_stage" + std::to_string(k);
+    text += operator_text({compiled.stages[k], name, compiled.unit, compiled.is_tuned}) + "\n";
+    stages += line(2, "using Stage" + std::to_string(k) + " = " + name + ";");
+  }
+  text +=
       fill(kShared, {{"name", compiled.name},
+                     {"stages", stages},
                      {"value", cpp_type(op.dtype)},
                      {"result", result == kPositionType ? "int64_t" : spelling(result)},
                      {"inputs", std::to_string(std::max(op.inputs, 1))},

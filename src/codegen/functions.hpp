@@ -22,6 +22,7 @@ enum class Gives { kSame, kCondition, kPart, kComplex };
 enum Property : unsigned {
   kIgnoresSign = 1,  // signed and unsigned operands give the same bits
   kFromLibrary = 2,  // CPU and GPU each use their own maths library, and may round differently
+  kIsCostly = 4,     // a value is quicker to keep in memory than to compute again
 };
 
 struct Function {
@@ -57,16 +58,16 @@ inline constexpr auto kFunctions = std::to_array<Function>({
     {"abs", 1, "absolute", kReals},
     {"copysign", 2, "copy_sign", kFloats},
     {"sqrt", 1, "square_root", kFloats},
-    {"exp", 1, "exponential", kFloats},
-    {"log", 1, "logarithm", kFloats},
-    {"sin", 1, "sine", kFloats},
-    {"cos", 1, "cosine", kFloats},
-    {"sinh", 1, "hyperbolic_sine", kFloats},
-    {"cosh", 1, "hyperbolic_cosine", kFloats},
-    {"atan2", 2, "angle_of", kFloats},
-    {"hypot", 2, "hypotenuse", kFloats},
+    {"exp", 1, "exponential", kFloats, Gives::kSame, kIsCostly},
+    {"log", 1, "logarithm", kFloats, Gives::kSame, kIsCostly},
+    {"sin", 1, "sine", kFloats, Gives::kSame, kIsCostly},
+    {"cos", 1, "cosine", kFloats, Gives::kSame, kIsCostly},
+    {"sinh", 1, "hyperbolic_sine", kFloats, Gives::kSame, kIsCostly},
+    {"cosh", 1, "hyperbolic_cosine", kFloats, Gives::kSame, kIsCostly},
+    {"atan2", 2, "angle_of", kFloats, Gives::kSame, kIsCostly},
+    {"hypot", 2, "hypotenuse", kFloats, Gives::kSame, kIsCostly},
     {"powi", 2, "integer_power", kOwnRule},
-    {"pow", 2, "real_power", kFloats, Gives::kSame, kFromLibrary},
+    {"pow", 2, "real_power", kFloats, Gives::kSame, kFromLibrary | kIsCostly},
     {"real", 1, "real_part", kComplexes, Gives::kPart},
     {"imag", 1, "imag_part", kComplexes, Gives::kPart},
     {"complex", 2, "make_complex", kFloats, Gives::kComplex},

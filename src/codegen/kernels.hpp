@@ -14,6 +14,7 @@ struct Compiled {
   std::string unit;  // the file that it is compiled in
   bool is_tuned = false;
   bool converts = false;
+  std::vector<Operator> stages{};  // see in_two_stages
 };
 
 struct Kernel {

@@ -19,12 +19,6 @@ void reduce_long_list(const Job& job, const CpuLoops& loops, const Span& span) {
   }
 }
 
-Batch part_of(const Batch& batch, int first, int last) {
-  return {batch.first_list + first, batch.base,   batch.starts + first,
-          batch.stops + first,      last - first, batch.longest,
-          batch.contiguous};
-}
-
 // Takes as many lists at a time as lie within one staged block. Lists that are far apart would
 // have much staged between them, so they go alone.
 void reduce_staged(const Job& job, const CpuLoops& loops, const Batch& batch) {
@@ -46,7 +40,7 @@ void reduce_staged(const Job& job, const CpuLoops& loops, const Batch& batch) {
     }
     // An empty list may start anywhere, and the vector loops read from there all the same.
     int32_t bounds[2][tuning::kBatchLists];
-    Batch part = part_of(batch, first, last);
+    Batch part = batch.part(first, last);
     start = lesser(start, stop);
     if (!batch.contiguous) {
       for (int k = 0; k < part.count; ++k) {
@@ -76,13 +70,13 @@ void reduce_batch(const Job& job, const CpuLoops& loops, const Batch& batch) {
   for (int k = 0; batch.longest > longest && k < batch.count; ++k) {
     const int length = batch.stops[k] - batch.starts[k];
     if (length <= longest) continue;
-    if (first < k) reduce_short_lists(job, loops, part_of(batch, first, k));
+    if (first < k) reduce_short_lists(job, loops, batch.part(first, k));
     first = k + 1;
     if (length > tuning::kLongestInBatch) continue;
     const int64_t start = batch.base + batch.starts[k];
     reduce_long_list(job, loops, {batch.first_list + k, start, start + length});
   }
-  if (first < batch.count) reduce_short_lists(job, loops, part_of(batch, first, batch.count));
+  if (first < batch.count) reduce_short_lists(job, loops, batch.part(first, batch.count));
 }
 
 LongPass::LongPass(const Job& job, const CpuLoops& loops, int pass, const Span& span)

@@ -87,13 +87,6 @@ bool stage(const Job& job, int k, const Entry* elements, int count, uint64_t lim
   return true;
 }
 
-// Where element 0 would be. That is outside the block, so it is worked out as a number.
-template <class T>
-const T* origin_of(const T* block, int64_t skipped_bytes) {
-  return reinterpret_cast<const T*>(  // NOLINT(performance-no-int-to-ptr)
-      reinterpret_cast<uintptr_t>(block) - skipped_bytes);
-}
-
 }  // namespace
 
 void stage_elements(const Job& job, int k, const int64_t* elements, int count, void* room) {

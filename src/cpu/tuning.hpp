@@ -69,6 +69,9 @@ inline constexpr int kMostCellsPerTask = 1 << 14;
 // second is for a batch with fewer values than lists.
 inline constexpr int kStepsOfScan = 6;
 inline constexpr int kStepsOfSparseScan = 2;
+// The values that pass between the two stages of a formula at a time. They fit the first-level
+// cache, and any list of a batch fits them.
+inline constexpr int kValuesBetweenStages = 2 * kChunk;
 // For results per value, rows are transposed a cache line's columns at a time, in blocks that stay
 // in the first-level cache.
 inline constexpr int kTransposedColumns = 16;

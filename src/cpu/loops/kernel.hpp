@@ -25,6 +25,10 @@ struct Batch {
   int count;
   int longest;      // no list is longer
   bool contiguous;  // each list starts where the one before stops
+
+  [[nodiscard]] JAGREDUCE_INLINE Batch part(int first, int last) const {
+    return {first_list + first, base, starts + first, stops + first, last - first, longest, contiguous};
+  }
 };
 
 // Part of a long list: `length` values from `start`, which is `offset` values into the list.

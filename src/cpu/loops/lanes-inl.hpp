@@ -174,11 +174,6 @@ HWY_INLINE Eight<T> shifted_bits(Eight<T> a) {
                                 hn::ShiftLeft<greater(kBy, 0)>(hn::BitCast(d, a.part[k])))));
 }
 
-// -1 where a lane is negative, and else 0.
-HWY_INLINE Eight<int32_t> shifted_by_sign(Eight<int32_t> a) {
-  JAGREDUCE_PARTWISE(Eight<int32_t>, int32_t, hn::BroadcastSignBit(a.part[k]));
-}
-
 template <class T>
 HWY_INLINE Eight<T> real_power(Eight<T> base, Eight<T> exponent) {
   return per_lane<T>(scalar::real_power<T>, base, exponent);

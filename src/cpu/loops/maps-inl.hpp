@@ -138,7 +138,7 @@ struct VectorMap {
           auto owners = splat(kWidth - 1);
 #pragma GCC unroll 8
           for (int j = 0; j < kWidth - 1; ++j)
-            owners = add(owners, shifted_by_sign(subtract(places, splat(stops[j]))));
+            owners = add(owners, all_ones_where(less(places, splat(stops[j]))));
           const auto spread = [&](auto numbers) HWY_ATTR { return permuted(numbers, owners); };
           map_eight(args, batch.base + at, limit,
                     convert<int64_t>(subtract(places, spread(starts))),
@@ -152,8 +152,36 @@ struct VectorMap {
     for (; k < batch.count; ++k) map_alone(call, given, k);
   }
 
+  // The first stage's results stay in the cache for the second.
+  static void lists_in_stages(const Args& args, const Batch& batch) {
+    using First = VectorMap<typename Op::Stage0, typename VectorOp::Stage0>;
+    using Second = VectorMap<typename Op::Stage1, typename VectorOp::Stage1>;
+    alignas(cpu::kCacheLine) Value room[tuning::kValuesBetweenStages + kReadAhead];
+    Args writing = args;
+    writing.rounded_outputs = 0;
+    Args reading = args;
+    for (int first = 0, count = 0; first < batch.count; first += count) {
+      const int start = batch.starts[first];
+      count = batch.count - first;
+      while (batch.stops[first + count - 1] - start > tuning::kValuesBetweenStages)
+        count = count > kWidth ? (count - 1) / kWidth * kWidth : count - 1;
+      const Batch part = batch.part(first, first + count);
+      const int length = part.stops[count - 1] - start;
+      std::memset(room + length, 0, kReadAhead * sizeof(Value));
+      writing.outputs[0] = cpu::origin_of(room, (batch.base + start) * sizeof(Value));
+      reading.inputs[0] = writing.outputs[0];
+      reading.value_count = lesser(batch.base + start + length + kReadAhead, args.value_count);
+      First::lists(writing, part);
+      Second::lists(reading, part);
+    }
+  }
+
   static constexpr void add_to(CpuLoops& loops) {
-    loops.lists = lists;
+    if constexpr (requires { typename Op::Stage0; }) {
+      loops.lists = lists_in_stages;
+    } else {
+      loops.lists = lists;
+    }
     loops.pieces[Op::kTraits.pass] = piece;
     if constexpr (Op::kTraits.pass > 0)
       VectorPass<typename Op::Earlier, typename VectorOp::Earlier>::add_to(loops);

@@ -20,6 +20,14 @@ JAGREDUCE_INLINE void prefetch(const void* from, size_t bytes_ahead) {
       reinterpret_cast<uintptr_t>(from) + bytes_ahead));
 }
 
+// Where element 0 would be, of an array of which `block` is a part. That is outside the block,
+// so it is worked out as a number.
+template <class T>
+JAGREDUCE_INLINE T* origin_of(T* block, int64_t skipped_bytes) {
+  return reinterpret_cast<T*>(  // NOLINT(performance-no-int-to-ptr)
+      reinterpret_cast<uintptr_t>(block) - skipped_bytes);
+}
+
 // Uninitialised. These arrays are written at random, so huge pages are asked for where they fit.
 JAGREDUCE_OUTLINE void* allocate_temporary(size_t bytes) {
   void* array = ::operator new(bytes);
