@@ -112,6 +112,35 @@ TEST_ON_EACH_DEVICE(Layouts, across) {
   }
 }
 
+// The CPU has loops of their own for these, when the values are floats that it can read in place.
+TEST_ON_EACH_DEVICE(Layouts, many_short_lists_across_and_as_narrow_rows) {
+  const std::array kernels{
+      built_in("sum", JAGREDUCE_FLOAT32),    built_in("argmax", JAGREDUCE_FLOAT32),
+      built_in("mean", JAGREDUCE_FLOAT32),   built_in("min", JAGREDUCE_FLOAT64),
+      built_in("argmin", JAGREDUCE_FLOAT64), built_in("minmax", JAGREDUCE_FLOAT32),
+      built_in("awkward_argmax", JAGREDUCE_FLOAT32)};
+  for (size_t round = 0; round < rounds(105); ++round) {
+    Lengths lengths = poisson_lengths(random, 2 * kChunk + up_to(random, kChunk), 2.7);
+    for (const int64_t length : {6, 7, 8, 9, 32, 33, 128, 129})
+      lengths[random() % lengths.size()] = length;
+    const IndexForm& form = kIndexForms[random() % kIndexForms.size()];
+    const Flavour flavour = random() % 2 == 0 ? Flavour::kSpiky : Flavour::kOrdinary;
+    Problem problem =
+        random_problem(random, kernels[round % kernels.size()], lengths, form, flavour);
+    if (random() % 2 == 0) add_options(random, problem);
+    const bool is_across = round % 3 != 0;
+    const Layout layout{.columns = is_across ? up_to(random, 2) : 1 + up_to(random, 7),
+                        .is_across = is_across,
+                        .has_groups = round % 3 == 2,
+                        .is_dense = is_across,
+                        .largest_group = random() % 2 == 0 ? 5 : 33};
+    add_layout(random, problem, layout, flavour);
+    EXPECT_TRUE(equals_flat_column(problem, device))
+        << "round " << round << ", " << problem.kernel->info.name << ", " << layout.text() << ", "
+        << form.text();
+  }
+}
+
 // Chunks of lists of one length are read as rows, beside other chunks that are narrower or wider.
 TEST_ON_EACH_DEVICE(Layouts, across_lists_of_one_length) {
   for (size_t round = 0; round < rounds(48); ++round) {

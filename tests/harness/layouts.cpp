@@ -22,7 +22,7 @@ std::vector<int64_t> random_gather(Random& random, int64_t count, int64_t stored
 }
 
 // Groups may leave lists out at both ends, and have any size from none to several chunks.
-std::vector<int64_t> random_groups(Random& random, int64_t lists) {
+std::vector<int64_t> random_groups(Random& random, int64_t lists, int64_t largest) {
   std::vector<int64_t> groups{up_to(random, std::min<int64_t>(lists, 2))};
   const int64_t end = lists - up_to(random, std::min<int64_t>(lists - groups[0], 2));
   const bool may_be_large = random() % 4 != 0;
@@ -32,8 +32,9 @@ std::vector<int64_t> random_groups(Random& random, int64_t lists) {
                                        up_to(random, 6),
                                        32 + up_to(random, 1),
                                        up_to(random, 100),
-                                       up_to(random, may_be_large ? 3500 : 3)};
-    groups.push_back(std::min(groups.back() + sizes[random() % sizes.size()], end));
+                                       up_to(random, may_be_large ? largest : 3)};
+    const int64_t size = std::min(sizes[random() % sizes.size()], largest);
+    groups.push_back(std::min(groups.back() + size, end));
   }
   return groups;
 }
@@ -177,7 +178,7 @@ void add_layout(Random& random, Problem& problem, const Layout& layout, Flavour 
   }
   problem.rounds = is_half && (random() % 4 != 0 || problem.takes(JAGREDUCE_TAKES_PER_LIST));
   problem.is_across = layout.is_across;
-  if (layout.has_groups) problem.groups = random_groups(random, problem.lists);
+  if (layout.has_groups) problem.groups = random_groups(random, problem.lists, layout.largest_group);
 
   std::vector<int64_t> unused;
   problem.segment_count =

@@ -15,6 +15,7 @@ struct Layout {
   bool is_across = false;
   bool has_groups = false;
   bool is_dense = false;  // every input has all the columns, and no gaps between its rows
+  int64_t largest_group = 3500;
 
   [[nodiscard]] std::string text() const;
 };

@@ -119,6 +119,29 @@ TEST_ON_EACH_DEVICE(Huge, over_2_to_32_values_and_a_position_past_2_to_31) {
   EXPECT_EQ(positions.other_than(-1), (Found<int64_t>{{0, k2To31 + 77}, {2, kCount - 2}}));
 }
 
+TEST_ON_EACH_DEVICE(Huge, across_short_lists_past_value_2_to_31) {
+  constexpr int64_t kFirst = k2To31 + 100;
+  const Large<float> values(device, kFirst + 1000, 0);
+  std::vector<int64_t> pairs;
+  for (int64_t at = 0; at <= 200; at += 2) pairs.push_back(kFirst + at);
+  const Large<int64_t> bounds(device, pairs);
+  values.set(kFirst + 1, 3);
+  values.set(kFirst + 4, 5);
+  values.set(kFirst + 199, 7);
+  Across across;
+  Options options = on(device);
+  options.across = &across;
+  const Large<float> sums(device, 2, 0x55);
+  sum(values.span(), offsets(bounds.span()), sums.span(), options);
+  EXPECT_EQ(sums.other_than(0), (Found<float>{{0, 5}, {1, 10}}));
+
+  const Large<int64_t> groups(device, {0, 1, 3, 20, 40, 60, 80, 100});
+  across.groups = groups.span();
+  const Large<float> by_group(device, 14, 0x55);
+  sum(values.span(), offsets(bounds.span()), by_group.span(), options);
+  EXPECT_EQ(by_group.other_than(0), (Found<float>{{1, 3}, {2, 5}, {13, 7}}));
+}
+
 TEST_ON_EACH_DEVICE(Huge, over_2_to_31_lists) {
   constexpr int64_t kLists = k2To31 + 1000;
   const Large<uint8_t> values(device, {7, 3, 4});

@@ -117,6 +117,29 @@ def test_only_plain_sums_and_extremes_get_a_shortcut(old, new, form, generate):
     assert f"Shortcut::k{form}}}".encode() in files["operators/kernels.inc"]
 
 
+@pytest.mark.parametrize(
+    ("term", "each", "has_stages"),
+    [
+        ("exp(x - top)", "term / total", True),
+        ("sin(x) * 2", "1 - term / total", True),
+        ("x - top", "term / total", False),
+        ("exp(x - top)", "x * term / total", False),
+        ("exp(x - top)", "top * term / total", False),
+    ],
+)
+def test_a_formula_has_two_stages_if_one_costly_term_is_all_that_it_needs(
+    term, each, has_stages, generate
+):
+    passes = [
+        {"order": "any", "identity": "-inf", "combine": "max(a, b)", "gives": {"top": "a"}},
+        {"order": "lanes", "identity": 0, "load": term, "combine": "a + b", "gives": {"total": "a"}},
+    ]
+    entry = {"name": "f", "values": "float32", "result": "value", "define": {"term": term}}
+    spec = {"format": 2, "reductions": [{**entry, "passes": passes, "each": each}]}
+    files = generate(json.dumps(spec), "spec.json")
+    assert (b"using Stage1" in files["operators/kernels.inc"]) == has_stages
+
+
 def test_64_bit_integers_stay_exact(generate):
     for dtype, number in (("uint64", 2**64 - 1), ("int64", -(2**63) + 1)):
         text = SPEC.replace("float32, int8", dtype).replace("highest", str(number))

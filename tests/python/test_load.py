@@ -205,3 +205,29 @@ def test_scans_and_formulas_for_each_value(on_device):
     shares = on_device(mine.share_above, x.astype("f4"), weights, cut=10, offsets=offsets)
     totals = np.bincount(parents, weights * (x > 10)).astype("f4").clip(1)
     assert np.array_equal(shares, weights * (x > 10) / totals[parents])
+
+
+@pytest.mark.parametrize("columns", [3, 20])
+def test_a_search_through_rows_has_each_results_own_parameter(columns):
+    random, offsets, parents = lists(5)
+    x = random.random((len(parents), columns), "f4")
+    level = random.random((len(offsets) - 1, columns), "f4")
+    mine = jagreduce.load(ROOT / "tests/python/quick-loops.yaml")
+    at, height = mine.peak_above(x, level=level, offsets=offsets)
+    assert np.array_equal(at, jagreduce.argmax(x, offsets=offsets))
+    assert np.array_equal(height, jagreduce.max(x, offsets=offsets) - level)
+
+
+@pytest.mark.parametrize("kept", [1, 0.7])
+def test_a_formula_that_shares_a_term_with_its_pass(kept):
+    random, offsets, parents = lists(6)
+    x, where = random.normal(size=len(parents)), random.random(len(parents)) < kept
+    temperature = random.uniform(1, 3, len(offsets) - 1)
+    mine = jagreduce.load(ROOT / "tests/python/quick-loops.yaml")
+    got = mine.occupancy(
+        x, temperature=temperature, offsets=offsets, where=where if kept < 1 else None
+    )
+    factors = np.exp(x / temperature[parents]) * where
+    totals = np.bincount(parents, factors).clip(1e-300)
+    expected = factors / totals[parents] + np.arange(len(x)) - offsets[parents]
+    np.testing.assert_allclose(got, expected * where, rtol=1e-10, atol=1e-11)

@@ -40,6 +40,8 @@ def exact_number(given: Any, name: str, dtype: int) -> int | float | complex:
     """`given` as a Python number, with nothing lost that `dtype` could hold."""
     if type(given) is int and -(1 << 63) <= given < 1 << 64:
         return given
+    if type(given) is bool:
+        return int(given)
     number: Any = given
     if hasattr(given, "item") and math.prod(getattr(given, "shape", ())) == 1:
         number = given.item()

@@ -65,7 +65,7 @@ def _layout_of(values: Any, result: Result, parameters: list[Any], keeps_unmaske
 
 def _ordered(name: str, threads: int, layout: Any, axis: Any, ascending: Any) -> Any:
     column, parameters = understood(layout), _parameters_of_lists(layout)
-    if column.leaf.is_plain:  # Awkward drops an UnmaskedArray
+    if column.leaf.is_option and column.leaf.is_plain:  # Awkward drops an UnmaskedArray
         column.leaf = replace(column.leaf, is_option=False)
     options = Options(threads=threads, nan="first", method=name)
     result = _mapped(name, column, axis, options, descending=not ascending)
