@@ -34,13 +34,17 @@ struct PlainRows {
     const int size = source.half_dtype == JAGREDUCE_NONE ? sizeof(typename Op::Value) : 2;
     source.prefetch_bytes =
         (tuning::kPrefetchBytes / (cells * kWidth * size) + 1) * source.strides[0] * size;
-    for (int k = 0; k < cells; ++k) accs[(lanes - 1) * cells + k] = VectorOp::identity(c);
-    for (int at = 0; at < run.count; ++at) {
+    // Rows of whole cells lie as their lanes do, so one loop can take a row for every lane.
+    const int rows = !Op::kTraits.has_positions && source.strides[0] == cells * kWidth ? lanes : 1;
+    Acc* last_lanes = accs + (lanes - rows) * cells;
+    for (int k = 0; k < rows * cells; ++k) last_lanes[k] = VectorOp::identity(c);
+    for (int at = 0; at < run.count; at += rows) {
       Acc* lane = accs + (at & (lanes - 1)) * cells;
-      // In the first round, the last lane lends its identities to the others.
-      const Acc* before = at < lanes ? accs + (lanes - 1) * cells : lane;
+      // In the first round, the last lanes lend their identities to the others.
+      const Acc* before = at < lanes ? last_lanes : lane;
+      const int count = lesser(rows, run.count - at) * cells;
 #pragma GCC unroll 2
-      for (int k = 0; k < cells; ++k)
+      for (int k = 0; k < count; ++k)
         lane[k] = step_rows(before[k], source, run, at, at + 1, 1, column + k * kWidth, c);
     }
   }
