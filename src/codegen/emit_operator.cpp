@@ -287,14 +287,13 @@ std::string operator_text(const Compiled& compiled) {
     text += operator_text({compiled.stages[k], name, compiled.unit, compiled.is_tuned}) + "\n";
     stages += line(2, "using Stage" + std::to_string(k) + " = " + name + ";");
   }
-  text +=
-      fill(kShared, {{"name", compiled.name},
-                     {"stages", stages},
-                     {"value", cpp_type(op.dtype)},
-                     {"result", result == kPositionType ? "int64_t" : spelling(result)},
-                     {"inputs", std::to_string(std::max(op.inputs, 1))},
-                     {"members", members_text(op.context)},
-                     {"functions", context_functions(op)}});
+  text += fill(kShared, {{"name", compiled.name},
+                         {"stages", stages},
+                         {"value", cpp_type(op.dtype)},
+                         {"result", result == kPositionType ? "int64_t" : spelling(result)},
+                         {"inputs", std::to_string(std::max(op.inputs, 1))},
+                         {"members", members_text(op.context)},
+                         {"functions", context_functions(op)}});
   std::string earlier;
   for (int k = 0; k < std::ssize(op.passes); ++k) {
     const TypedPass& pass = op.passes[k];

@@ -73,9 +73,9 @@ bool asks_for_tuning(const Kernel& kernel) {
 Compiled& compiled_as(const Operator& op, const Kernel& kernel, Project& project) {
   const auto found = std::ranges::find(project.operators, op, &Compiled::op);
   if (found != project.operators.end()) return *found;
-  return project.operators.emplace_back(
-      Compiled{op, identifier(kernel.name), project.unit_of(*kernel.reduction), false, false,
- in_two_stages(op, project.pool)});
+  return project.operators.emplace_back(Compiled{op, identifier(kernel.name),
+                                                 project.unit_of(*kernel.reduction), false, false,
+                                                 in_two_stages(op, project.pool)});
 }
 
 // A kernel that is not tuned takes a tuned operator if one has its very arithmetic. Failing that,

@@ -101,7 +101,7 @@ class ColumnFolder {
   Quads quads_;
   Room cells_;  // of the waiting segments, or the lanes of a chunk
   Room contexts_;
-  int waiting_ = 0;          // cells
+  int waiting_ = 0;            // cells
   int64_t refused_until_ = 0;  // the groups before this one were described in vain
   int64_t results_[kMostCells];
 };

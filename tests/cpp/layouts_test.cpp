@@ -115,9 +115,9 @@ TEST_ON_EACH_DEVICE(Layouts, across) {
 // The CPU has loops of their own for these, when the values are floats that it can read in place.
 TEST_ON_EACH_DEVICE(Layouts, many_short_lists_across_and_as_narrow_rows) {
   const std::array kernels{
-      built_in("sum", JAGREDUCE_FLOAT32),    built_in("argmax", JAGREDUCE_FLOAT32),
-      built_in("mean", JAGREDUCE_FLOAT32),   built_in("min", JAGREDUCE_FLOAT64),
-      built_in("argmin", JAGREDUCE_FLOAT64), built_in("minmax", JAGREDUCE_FLOAT32),
+      built_in("sum", JAGREDUCE_FLOAT32),           built_in("argmax", JAGREDUCE_FLOAT32),
+      built_in("mean", JAGREDUCE_FLOAT32),          built_in("min", JAGREDUCE_FLOAT64),
+      built_in("argmin", JAGREDUCE_FLOAT64),        built_in("minmax", JAGREDUCE_FLOAT32),
       built_in("awkward_argmax", JAGREDUCE_FLOAT32)};
   for (size_t round = 0; round < rounds(105); ++round) {
     Lengths lengths = poisson_lengths(random, 2 * kChunk + up_to(random, kChunk), 2.7);

@@ -178,7 +178,8 @@ void add_layout(Random& random, Problem& problem, const Layout& layout, Flavour 
   }
   problem.rounds = is_half && (random() % 4 != 0 || problem.takes(JAGREDUCE_TAKES_PER_LIST));
   problem.is_across = layout.is_across;
-  if (layout.has_groups) problem.groups = random_groups(random, problem.lists, layout.largest_group);
+  if (layout.has_groups)
+    problem.groups = random_groups(random, problem.lists, layout.largest_group);
 
   std::vector<int64_t> unused;
   problem.segment_count =

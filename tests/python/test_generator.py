@@ -132,7 +132,13 @@ def test_a_formula_has_two_stages_if_one_costly_term_is_all_that_it_needs(
 ):
     passes = [
         {"order": "any", "identity": "-inf", "combine": "max(a, b)", "gives": {"top": "a"}},
-        {"order": "lanes", "identity": 0, "load": term, "combine": "a + b", "gives": {"total": "a"}},
+        {
+            "order": "lanes",
+            "identity": 0,
+            "load": term,
+            "combine": "a + b",
+            "gives": {"total": "a"},
+        },
     ]
     entry = {"name": "f", "values": "float32", "result": "value", "define": {"term": term}}
     spec = {"format": 2, "reductions": [{**entry, "passes": passes, "each": each}]}

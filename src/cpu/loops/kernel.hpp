@@ -27,7 +27,8 @@ struct Batch {
   bool contiguous;  // each list starts where the one before stops
 
   [[nodiscard]] JAGREDUCE_INLINE Batch part(int first, int last) const {
-    return {first_list + first, base, starts + first, stops + first, last - first, longest, contiguous};
+    return {first_list + first, base,    starts + first, stops + first,
+            last - first,       longest, contiguous};
   }
 };
 

@@ -106,8 +106,8 @@ struct PlainRows {
     }
   }
 
-  // As `lists`, for those of up to kLanes rows that fit one cell. A list takes a few steps at a time
-  // whatever its length, so that no branch depends on that.
+  // As `lists`, for those of up to kLanes rows that fit one cell. A list takes a few steps at a
+  // time whatever its length, so that no branch depends on that.
   static HWY_NOINLINE int64_t narrow_lists(const Args& call, const QuadSource& source,
                                            const Index& given_index, int64_t list, int64_t last,
                                            int64_t safe_rows) {
@@ -120,7 +120,8 @@ struct PlainRows {
     const auto c = VectorOp::template context<typename Columns::M>(EightParameters{{args, 0}});
     const auto* values = static_cast<const Value*>(source.inputs[0]);
     const int64_t stride = source.strides[0];
-    const auto safe_starts = static_cast<uint64_t>(greater<int64_t>(safe_rows - kLanes - kSteps, 0));
+    const auto safe_starts =
+        static_cast<uint64_t>(greater<int64_t>(safe_rows - kLanes - kSteps, 0));
     for (; list < last; ++list) {
       const Span span = index.span_of(list);
       const auto count = static_cast<uint64_t>(wrapping_sub(span.stop, span.start));

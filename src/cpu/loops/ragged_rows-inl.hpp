@@ -16,9 +16,9 @@ struct RaggedFolds {
 
   static HWY_INLINE void step(Cell& cell, Condition<int32_t> active, const Value* values,
                               int64_t position, const Context& c) {
-    cell.acc = Steps{c}.step(resized<typename Steps::Count>(active), cell.acc,
-                             {load_eight<Value>(values)},
-                             splat(static_cast<BitsOf<Value>>(position)));
+    cell.acc =
+        Steps{c}.step(resized<typename Steps::Count>(active), cell.acc, {load_eight<Value>(values)},
+                      splat(static_cast<BitsOf<Value>>(position)));
     cell.count = subtract(cell.count, all_ones_where(active));
   }
 
