@@ -1,4 +1,5 @@
-# Reductions that suit the CPU's quicker loops in every way but for a parameter of each list.
+# Parameters for each list, beside the CPU's quicker loops. The search must not take those for rows,
+# which read one set of parameters, and the formula must keep its parameter through both stages.
 format: 2
 reductions:
   - name: peak_above
