@@ -21,11 +21,10 @@ void reduce_long_list(const Job& job, const CpuLoops& loops, const Span& span) {
 
 // Takes as many lists at a time as lie within one staged block. Lists that are far apart would
 // have much staged between them, so they go alone.
-void reduce_staged(const Job& job, const CpuLoops& loops, const Batch& batch) {
-  StagedBlock block(job);
+void reduce_staged(StagedBlock& block, const CpuLoops& loops, const Batch& batch) {
   if (const int span = batch.stops[batch.count - 1] - batch.starts[0];
       batch.contiguous && span <= block.capacity()) {
-    return loops.lists(block.holding(batch.base + batch.starts[0], span), batch);
+    return loops.lists(block.holding_in_turn(batch.base + batch.starts[0], span), batch);
   }
   for (int first = 0, last = 0; first < batch.count; first = last) {
     int start = INT32_MAX;
@@ -57,26 +56,26 @@ void reduce_staged(const Job& job, const CpuLoops& loops, const Batch& batch) {
   }
 }
 
-void reduce_short_lists(const Job& job, const CpuLoops& loops, const Batch& batch) {
-  if (job.args.needs_staging()) return reduce_staged(job, loops, batch);
-  loops.lists(job.args, batch);
-}
-
 }  // namespace
 
-void reduce_batch(const Job& job, const CpuLoops& loops, const Batch& batch) {
+void reduce_batch(const Job& job, const CpuLoops& loops, const Batch& batch, StagedBlock& block) {
+  const auto reduce_short_lists = [&](int first, int last) {
+    if (first == last) return;
+    if (job.args.needs_staging()) return reduce_staged(block, loops, batch.part(first, last));
+    loops.lists(job.args, batch.part(first, last));
+  };
   const int longest = longest_piece(job);
   int first = 0;
   for (int k = 0; batch.longest > longest && k < batch.count; ++k) {
     const int length = batch.stops[k] - batch.starts[k];
     if (length <= longest) continue;
-    if (first < k) reduce_short_lists(job, loops, batch.part(first, k));
+    reduce_short_lists(first, k);
     first = k + 1;
     if (length > tuning::kLongestInBatch) continue;
     const int64_t start = batch.base + batch.starts[k];
     reduce_long_list(job, loops, {batch.first_list + k, start, start + length});
   }
-  if (first < batch.count) reduce_short_lists(job, loops, batch.part(first, batch.count));
+  reduce_short_lists(first, batch.count);
 }
 
 LongPass::LongPass(const Job& job, const CpuLoops& loops, int pass, const Span& span)

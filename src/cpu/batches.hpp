@@ -30,8 +30,9 @@ inline int longest_piece(const Job& job) {
   return is_plain ? job.kernel->cpu->longest_unmasked_piece : kChunk;
 }
 
-// Reduces the lists of up to tuning::kLongestInBatch values, and leaves the longer ones.
-void reduce_batch(const Job& job, const CpuLoops& loops, const Batch& batch);
+// Reduces the lists of up to tuning::kLongestInBatch values, and leaves the longer ones. A thread
+// passes the same `block` for each of its batches.
+void reduce_batch(const Job& job, const CpuLoops& loops, const Batch& batch, StagedBlock& block);
 
 // One pass over one long list: its pieces, which any threads may fold, and then their results.
 class LongPass {

@@ -105,7 +105,8 @@ bool reduce_in_order(const Job& job, const Target& target, int requested_threads
   const int threads = threads_for(values_in_lists(index) + index.lists, requested_threads);
   std::vector<Span> long_lists;
   if (threads == 1) {
-    if (!target.walker.walk({job, target, 0, index.lists, 0, index.values, long_lists})) {
+    StagedBlock block(job);
+    if (!target.walker.walk({job, target, 0, index.lists, 0, index.values, long_lists, block})) {
       return false;
     }
   } else {
@@ -115,8 +116,9 @@ bool reduce_in_order(const Job& job, const Target& target, int requested_threads
     std::vector<std::vector<Span>> left(shares);
     std::atomic<bool> valid = true;
     parallel_for(threads, shares, [&](int64_t k) {
+      StagedBlock block(job);
       if (valid && !target.walker.walk({job, target, cuts[k].list, cuts[k + 1].list, cuts[k].value,
-                                        cuts[k + 1].value, left[k]})) {
+                                        cuts[k + 1].value, left[k], block})) {
         valid = false;
       }
     });

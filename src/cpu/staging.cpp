@@ -132,6 +132,8 @@ const Args& StagedBlock::holding(int64_t first, int count) {
   const OperatorFacts& op = *job_.kernel->op;
   const Gather& entries = job_.args.gather;
   const int size = facts(op.dtype).size;
+  first_ = first;
+  last_ = first + count;
   args_ = job_.args;
   args_.value_count = lesser(first + count + kReadAhead, args_.value_count);
   if (entries.data != nullptr) {
@@ -154,6 +156,16 @@ const Args& StagedBlock::holding(int64_t first, int count) {
     args_.inputs[k] = origin_of(room_of(k), first * size);
   }
   return args_;
+}
+
+const Args& StagedBlock::holding_in_turn(int64_t first, int count) {
+  if (first >= first_ && first + count <= last_) return args_;
+  // Staging has a fixed cost, which is shared among this many calls. Runs too long for that do
+  // better one by one, since reading memory then overlaps with folding.
+  constexpr int kCalls = 16;
+  if (count * kCalls > kChunk) return holding(first, count);
+  const int64_t left = job_.args.value_count - first;
+  return holding(first, static_cast<int>(lesser<int64_t>(count * kCalls, left)));
 }
 
 }  // namespace jagreduce::detail::cpu

@@ -24,6 +24,9 @@ class StagedBlock {
   // The job's arguments, in which values [first, first + count) are one array of the operator's
   // type. They keep their positions. A loop may read on past them, but finds no meaning there.
   const Args& holding(int64_t first, int count);
+  // The same, for a caller that will next ask for the values after these. A few values are staged
+  // together with many that follow them.
+  const Args& holding_in_turn(int64_t first, int count);
 
  private:
   static constexpr int kBytes = kChunk * kMostItemBytes;
@@ -35,6 +38,8 @@ class StagedBlock {
 
   const Job& job_;
   Args args_;
+  int64_t first_ = 0;
+  int64_t last_ = -1;
   alignas(64) char room_[kBytes + kReadAhead * kMostItemBytes];
   uint8_t present_[kMostValues + kReadAhead];
 };

@@ -20,6 +20,7 @@ struct Share {
   // Lists too long for a batch, left for all threads together. By parents, only their ends have
   // been looked at.
   std::vector<Span>& long_lists;
+  StagedBlock& block;
 };
 
 struct Walker {

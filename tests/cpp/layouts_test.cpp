@@ -83,8 +83,8 @@ TEST_ON_EACH_DEVICE(Layouts, dense_rows_with_a_result_for_each_value) {
 }
 
 TEST_ON_EACH_DEVICE(Layouts, gathers_and_half_precision) {
-  for (size_t round = 0; round < rounds(88); ++round) {
-    const double mean = std::array{0.2, 2.7, 23.0, 700.0}[round % 4];
+  for (size_t round = 0; round < rounds(110); ++round) {
+    const double mean = std::array{0.005, 0.2, 2.7, 23.0, 700.0}[round % 5];
     Lengths lengths =
         poisson_lengths(random, up_to(random, static_cast<int64_t>(30000 / (1 + mean))), mean);
     if (random() % 3 == 0) lengths.push_back(up_to(random, 150000));
