@@ -10,6 +10,7 @@ set(JAGREDUCE_UNITS
   weighted
   awkward_quirks
   awkward_statistics
+  columns
 )
 
 set(JAGREDUCE_TEST_UNITS
@@ -24,6 +25,7 @@ set(JAGREDUCE_TEST_UNITS
   weighted
   awkward_quirks
   awkward_statistics
+  columns
 )
 
 set(JAGREDUCE_KERNELS
@@ -641,6 +643,22 @@ set(JAGREDUCE_KERNELS
   awkward_weighted_corr-float64
   awkward_linear_fit-float64
   awkward_weighted_linear_fit-float64
+  column_min-float32
+  column_min-float64
+  column_min-complex64
+  column_min-complex128
+  column_max-float32
+  column_max-float64
+  column_max-complex64
+  column_max-complex128
+  column_minmax-float32
+  column_minmax-float64
+  column_minmax-complex64
+  column_minmax-complex128
+  column_cummin-float32
+  column_cummin-float64
+  column_cummax-float32
+  column_cummax-float64
   min_gradient_x-float32
   min_gradient_x-float64
   max_gradient_x-float32
@@ -649,8 +667,25 @@ set(JAGREDUCE_KERNELS
   var_gradient_x-float64
   std_gradient_x-float32
   std_gradient_x-float64
+  column_argmin-float32
+  column_argmin-float32-propagate
+  column_argmin-float64
+  column_argmin-float64-propagate
+  column_argmin-complex64
+  column_argmin-complex64-propagate
+  column_argmin-complex128
+  column_argmin-complex128-propagate
+  column_argmax-float32
+  column_argmax-float32-propagate
+  column_argmax-float64
+  column_argmax-float64-propagate
+  column_argmax-complex64
+  column_argmax-complex64-propagate
+  column_argmax-complex128
+  column_argmax-complex128-propagate
   softmax_gradient_x-float32
   softmax_gradient_x-float64
+  rounded_quantile-int64
   logsumexp_gradient_x-float32
   logsumexp_gradient_x-float64
   weighted_var_gradient_x-float32

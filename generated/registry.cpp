@@ -285,9 +285,15 @@ extern const CudaKernel kCuda_softmax_float32;
 extern const OperatorFacts kFacts_softmax_float64;
 extern const CpuKernel kCpu_softmax_float64;
 extern const CudaKernel kCuda_softmax_float64;
+extern const OperatorFacts kFacts_covar_float32;
+extern const CpuKernel kCpu_covar_float32;
+extern const CudaKernel kCuda_covar_float32;
 extern const OperatorFacts kFacts_covar_float64;
 extern const CpuKernel kCpu_covar_float64;
 extern const CudaKernel kCuda_covar_float64;
+extern const OperatorFacts kFacts_corr_float32;
+extern const CpuKernel kCpu_corr_float32;
+extern const CudaKernel kCuda_corr_float32;
 extern const OperatorFacts kFacts_corr_float64;
 extern const CpuKernel kCpu_corr_float64;
 extern const CudaKernel kCuda_corr_float64;
@@ -351,6 +357,36 @@ extern const CudaKernel kCuda_awkward_weighted_mean_float64;
 extern const OperatorFacts kFacts_awkward_weighted_covar_float64;
 extern const CpuKernel kCpu_awkward_weighted_covar_float64;
 extern const CudaKernel kCuda_awkward_weighted_covar_float64;
+extern const OperatorFacts kFacts_column_min_float32;
+extern const CpuKernel kCpu_column_min_float32;
+extern const CudaKernel kCuda_column_min_float32;
+extern const OperatorFacts kFacts_column_min_float64;
+extern const CpuKernel kCpu_column_min_float64;
+extern const CudaKernel kCuda_column_min_float64;
+extern const OperatorFacts kFacts_column_max_float32;
+extern const CpuKernel kCpu_column_max_float32;
+extern const CudaKernel kCuda_column_max_float32;
+extern const OperatorFacts kFacts_column_max_float64;
+extern const CpuKernel kCpu_column_max_float64;
+extern const CudaKernel kCuda_column_max_float64;
+extern const OperatorFacts kFacts_column_minmax_float32;
+extern const CpuKernel kCpu_column_minmax_float32;
+extern const CudaKernel kCuda_column_minmax_float32;
+extern const OperatorFacts kFacts_column_minmax_float64;
+extern const CpuKernel kCpu_column_minmax_float64;
+extern const CudaKernel kCuda_column_minmax_float64;
+extern const OperatorFacts kFacts_column_cummin_float32;
+extern const CpuKernel kCpu_column_cummin_float32;
+extern const CudaKernel kCuda_column_cummin_float32;
+extern const OperatorFacts kFacts_column_cummin_float64;
+extern const CpuKernel kCpu_column_cummin_float64;
+extern const CudaKernel kCuda_column_cummin_float64;
+extern const OperatorFacts kFacts_column_cummax_float32;
+extern const CpuKernel kCpu_column_cummax_float32;
+extern const CudaKernel kCuda_column_cummax_float32;
+extern const OperatorFacts kFacts_column_cummax_float64;
+extern const CpuKernel kCpu_column_cummax_float64;
+extern const CudaKernel kCuda_column_cummax_float64;
 extern const OperatorFacts kFacts_min_gradient_x_float32;
 extern const CpuKernel kCpu_min_gradient_x_float32;
 extern const CudaKernel kCuda_min_gradient_x_float32;
@@ -375,6 +411,18 @@ extern const CudaKernel kCuda_std_gradient_x_float32;
 extern const OperatorFacts kFacts_std_gradient_x_float64;
 extern const CpuKernel kCpu_std_gradient_x_float64;
 extern const CudaKernel kCuda_std_gradient_x_float64;
+extern const OperatorFacts kFacts_column_argmin_float32;
+extern const CpuKernel kCpu_column_argmin_float32;
+extern const CudaKernel kCuda_column_argmin_float32;
+extern const OperatorFacts kFacts_column_argmin_float64;
+extern const CpuKernel kCpu_column_argmin_float64;
+extern const CudaKernel kCuda_column_argmin_float64;
+extern const OperatorFacts kFacts_column_argmax_float32;
+extern const CpuKernel kCpu_column_argmax_float32;
+extern const CudaKernel kCuda_column_argmax_float32;
+extern const OperatorFacts kFacts_column_argmax_float64;
+extern const CpuKernel kCpu_column_argmax_float64;
+extern const CudaKernel kCuda_column_argmax_float64;
 extern const OperatorFacts kFacts_softmax_gradient_x_float32;
 extern const CpuKernel kCpu_softmax_gradient_x_float32;
 extern const CudaKernel kCuda_softmax_gradient_x_float32;
@@ -693,6 +741,36 @@ extern const CudaKernel kCuda_awkward_linear_fit_float64;
 extern const OperatorFacts kFacts_awkward_weighted_linear_fit_float64;
 extern const CpuKernel kCpu_awkward_weighted_linear_fit_float64;
 extern const CudaKernel kCuda_awkward_weighted_linear_fit_float64;
+extern const OperatorFacts kFacts_column_min_complex64;
+extern const CpuKernel kCpu_column_min_complex64;
+extern const CudaKernel kCuda_column_min_complex64;
+extern const OperatorFacts kFacts_column_min_complex128;
+extern const CpuKernel kCpu_column_min_complex128;
+extern const CudaKernel kCuda_column_min_complex128;
+extern const OperatorFacts kFacts_column_max_complex64;
+extern const CpuKernel kCpu_column_max_complex64;
+extern const CudaKernel kCuda_column_max_complex64;
+extern const OperatorFacts kFacts_column_max_complex128;
+extern const CpuKernel kCpu_column_max_complex128;
+extern const CudaKernel kCuda_column_max_complex128;
+extern const OperatorFacts kFacts_column_minmax_complex64;
+extern const CpuKernel kCpu_column_minmax_complex64;
+extern const CudaKernel kCuda_column_minmax_complex64;
+extern const OperatorFacts kFacts_column_minmax_complex128;
+extern const CpuKernel kCpu_column_minmax_complex128;
+extern const CudaKernel kCuda_column_minmax_complex128;
+extern const OperatorFacts kFacts_column_argmin_complex64;
+extern const CpuKernel kCpu_column_argmin_complex64;
+extern const CudaKernel kCuda_column_argmin_complex64;
+extern const OperatorFacts kFacts_column_argmin_complex128;
+extern const CpuKernel kCpu_column_argmin_complex128;
+extern const CudaKernel kCuda_column_argmin_complex128;
+extern const OperatorFacts kFacts_column_argmax_complex64;
+extern const CpuKernel kCpu_column_argmax_complex64;
+extern const CudaKernel kCuda_column_argmax_complex64;
+extern const OperatorFacts kFacts_column_argmax_complex128;
+extern const CpuKernel kCpu_column_argmax_complex128;
+extern const CudaKernel kCuda_column_argmax_complex128;
 extern const OperatorFacts kFacts_weighted_var_gradient_x_float32;
 extern const CpuKernel kCpu_weighted_var_gradient_x_float32;
 extern const CudaKernel kCuda_weighted_var_gradient_x_float32;
@@ -1852,6 +1930,21 @@ constexpr jagreduce_slot kSlots_awkward_weighted_linear_fit_float64[] = {{"x", J
     {"intercept_error", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT64, 0},
     {"slope_error", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT64, 0}};
 
+constexpr const char* kAbout_column_min =
+    "The smallest number of each list, or NaN if it has none.";
+
+constexpr const char* kAbout_column_max =
+    "The largest number of each list, or NaN if it has none.";
+
+constexpr const char* kAbout_column_minmax =
+    "The smallest and the largest number of each list, or NaN if it has none.";
+
+constexpr const char* kAbout_column_cummin =
+    "The smallest number of each list up to each value, or NaN before the first.";
+
+constexpr const char* kAbout_column_cummax =
+    "The largest number of each list up to each value, or NaN before the first.";
+
 constexpr const char* kAbout_min_gradient_x =
     "The gradient of min by x.";
 constexpr jagreduce_slot kSlots_min_gradient_x_float32[] = {{"x", JAGREDUCE_INPUT,
@@ -1886,6 +1979,12 @@ constexpr jagreduce_slot kSlots_var_gradient_x_float64[] = {{"x", JAGREDUCE_INPU
 constexpr const char* kAbout_std_gradient_x =
     "The gradient of std by x.";
 
+constexpr const char* kAbout_column_argmin =
+    "As argmin, but the value of a list of NaNs is NaN.";
+
+constexpr const char* kAbout_column_argmax =
+    "As argmax, but the value of a list of NaNs is NaN.";
+
 constexpr const char* kAbout_softmax_gradient_x =
     "The gradient of softmax by x.";
 constexpr jagreduce_slot kSlots_softmax_gradient_x_float32[] = {{"x", JAGREDUCE_INPUT,
@@ -1896,6 +1995,12 @@ constexpr jagreduce_slot kSlots_softmax_gradient_x_float64[] = {{"x", JAGREDUCE_
     JAGREDUCE_FLOAT64, 0}, {"gradient", JAGREDUCE_INPUT, JAGREDUCE_FLOAT64, 0},
     {"output", JAGREDUCE_INPUT, JAGREDUCE_FLOAT64, 0},
     {"out", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT64, 0}};
+
+constexpr const char* kAbout_rounded_quantile =
+    "Each list's quantile q, or else its median, as the nearest integer.";
+constexpr jagreduce_slot kSlots_rounded_quantile_int64[] = {{"x", JAGREDUCE_INPUT, JAGREDUCE_INT64,
+    0}, {"q", JAGREDUCE_NUMBER, JAGREDUCE_FLOAT64, JAGREDUCE_OPTIONAL | JAGREDUCE_MAY_BE_SEVERAL},
+    {"out", JAGREDUCE_OUTPUT, JAGREDUCE_INT64, 0}};
 
 constexpr const char* kAbout_logsumexp_gradient_x =
     "The gradient of logsumexp by x.";
@@ -3981,8 +4086,8 @@ constinit const jagreduce_kernel kKernels[] = {
     {kEngineVersion, {"covar-float32", "covar", kAbout_covar, JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT64,
         JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP, JAGREDUCE_ORDER_LANES,
         JAGREDUCE_TAKES_DDOF | JAGREDUCE_EMPTY_IS_NULL, kSlots_covar_float32, 4, nullptr}, true,
-        true, Method::kReduce, &kFacts_covar_float64, &kCpu_covar_float64,
-        JAGREDUCE_IF_CUDA(&kCuda_covar_float64)},
+        true, Method::kReduce, &kFacts_covar_float32, &kCpu_covar_float32,
+        JAGREDUCE_IF_CUDA(&kCuda_covar_float32)},
     {kEngineVersion, {"covar-float64", "covar", kAbout_covar, JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64,
         JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP, JAGREDUCE_ORDER_LANES,
         JAGREDUCE_TAKES_DDOF | JAGREDUCE_EMPTY_IS_NULL, kSlots_covar_float64, 4, nullptr}, true,
@@ -4026,8 +4131,8 @@ constinit const jagreduce_kernel kKernels[] = {
         &kCpu_corr_float64, JAGREDUCE_IF_CUDA(&kCuda_corr_float64)},
     {kEngineVersion, {"corr-float32", "corr", kAbout_corr, JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT64,
         JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP, JAGREDUCE_ORDER_LANES, JAGREDUCE_EMPTY_IS_NULL,
-        kSlots_corr_float32, 3, nullptr}, true, true, Method::kReduce, &kFacts_corr_float64,
-        &kCpu_corr_float64, JAGREDUCE_IF_CUDA(&kCuda_corr_float64)},
+        kSlots_corr_float32, 3, nullptr}, true, true, Method::kReduce, &kFacts_corr_float32,
+        &kCpu_corr_float32, JAGREDUCE_IF_CUDA(&kCuda_corr_float32)},
     {kEngineVersion, {"corr-float64", "corr", kAbout_corr, JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64,
         JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP, JAGREDUCE_ORDER_LANES, JAGREDUCE_EMPTY_IS_NULL,
         kSlots_corr_float64, 3, nullptr}, true, true, Method::kReduce, &kFacts_corr_float64,
@@ -4816,6 +4921,92 @@ constinit const jagreduce_kernel kKernels[] = {
         kSlots_awkward_weighted_linear_fit_float64, 7, nullptr}, true, false, Method::kReduce,
         &kFacts_awkward_weighted_linear_fit_float64, &kCpu_awkward_weighted_linear_fit_float64,
         JAGREDUCE_IF_CUDA(&kCuda_awkward_weighted_linear_fit_float64)},
+    {kEngineVersion, {"column_min-float32", "column_min", kAbout_column_min, JAGREDUCE_FLOAT32,
+        JAGREDUCE_FLOAT32, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP, JAGREDUCE_ORDER_ANY,
+        JAGREDUCE_EMPTY_IS_NULL, kSlots_sum_float32, 2, nullptr}, true, false, Method::kReduce,
+        &kFacts_column_min_float32, &kCpu_column_min_float32,
+        JAGREDUCE_IF_CUDA(&kCuda_column_min_float32)},
+    {kEngineVersion, {"column_min-float64", "column_min", kAbout_column_min, JAGREDUCE_FLOAT64,
+        JAGREDUCE_FLOAT64, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP, JAGREDUCE_ORDER_ANY,
+        JAGREDUCE_EMPTY_IS_NULL, kSlots_sum_float64, 2, nullptr}, true, false, Method::kReduce,
+        &kFacts_column_min_float64, &kCpu_column_min_float64,
+        JAGREDUCE_IF_CUDA(&kCuda_column_min_float64)},
+    {kEngineVersion, {"column_min-complex64", "column_min", kAbout_column_min, JAGREDUCE_COMPLEX64,
+        JAGREDUCE_COMPLEX64, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP, JAGREDUCE_ORDER_ANY,
+        JAGREDUCE_EMPTY_IS_NULL, kSlots_sum_complex64, 2, nullptr}, true, false, Method::kReduce,
+        &kFacts_column_min_complex64, &kCpu_column_min_complex64,
+        JAGREDUCE_IF_CUDA(&kCuda_column_min_complex64)},
+    {kEngineVersion, {"column_min-complex128", "column_min", kAbout_column_min,
+        JAGREDUCE_COMPLEX128, JAGREDUCE_COMPLEX128, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_ANY, JAGREDUCE_EMPTY_IS_NULL, kSlots_sum_complex128, 2, nullptr}, true,
+        false, Method::kReduce, &kFacts_column_min_complex128, &kCpu_column_min_complex128,
+        JAGREDUCE_IF_CUDA(&kCuda_column_min_complex128)},
+    {kEngineVersion, {"column_max-float32", "column_max", kAbout_column_max, JAGREDUCE_FLOAT32,
+        JAGREDUCE_FLOAT32, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP, JAGREDUCE_ORDER_ANY,
+        JAGREDUCE_EMPTY_IS_NULL, kSlots_sum_float32, 2, nullptr}, true, false, Method::kReduce,
+        &kFacts_column_max_float32, &kCpu_column_max_float32,
+        JAGREDUCE_IF_CUDA(&kCuda_column_max_float32)},
+    {kEngineVersion, {"column_max-float64", "column_max", kAbout_column_max, JAGREDUCE_FLOAT64,
+        JAGREDUCE_FLOAT64, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP, JAGREDUCE_ORDER_ANY,
+        JAGREDUCE_EMPTY_IS_NULL, kSlots_sum_float64, 2, nullptr}, true, false, Method::kReduce,
+        &kFacts_column_max_float64, &kCpu_column_max_float64,
+        JAGREDUCE_IF_CUDA(&kCuda_column_max_float64)},
+    {kEngineVersion, {"column_max-complex64", "column_max", kAbout_column_max, JAGREDUCE_COMPLEX64,
+        JAGREDUCE_COMPLEX64, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP, JAGREDUCE_ORDER_ANY,
+        JAGREDUCE_EMPTY_IS_NULL, kSlots_sum_complex64, 2, nullptr}, true, false, Method::kReduce,
+        &kFacts_column_max_complex64, &kCpu_column_max_complex64,
+        JAGREDUCE_IF_CUDA(&kCuda_column_max_complex64)},
+    {kEngineVersion, {"column_max-complex128", "column_max", kAbout_column_max,
+        JAGREDUCE_COMPLEX128, JAGREDUCE_COMPLEX128, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_ANY, JAGREDUCE_EMPTY_IS_NULL, kSlots_sum_complex128, 2, nullptr}, true,
+        false, Method::kReduce, &kFacts_column_max_complex128, &kCpu_column_max_complex128,
+        JAGREDUCE_IF_CUDA(&kCuda_column_max_complex128)},
+    {kEngineVersion, {"column_minmax-float32", "column_minmax", kAbout_column_minmax,
+        JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_ANY, JAGREDUCE_GIVES_PAIR | JAGREDUCE_EMPTY_IS_NULL, kSlots_minmax_float32,
+        3, nullptr}, true, false, Method::kReduce, &kFacts_column_minmax_float32,
+        &kCpu_column_minmax_float32, JAGREDUCE_IF_CUDA(&kCuda_column_minmax_float32)},
+    {kEngineVersion, {"column_minmax-float64", "column_minmax", kAbout_column_minmax,
+        JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_ANY, JAGREDUCE_GIVES_PAIR | JAGREDUCE_EMPTY_IS_NULL, kSlots_minmax_float64,
+        3, nullptr}, true, false, Method::kReduce, &kFacts_column_minmax_float64,
+        &kCpu_column_minmax_float64, JAGREDUCE_IF_CUDA(&kCuda_column_minmax_float64)},
+    {kEngineVersion, {"column_minmax-complex64", "column_minmax", kAbout_column_minmax,
+        JAGREDUCE_COMPLEX64, JAGREDUCE_COMPLEX64, JAGREDUCE_COMPLEX64, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_ANY, JAGREDUCE_GIVES_PAIR | JAGREDUCE_EMPTY_IS_NULL,
+        kSlots_minmax_complex64, 3, nullptr}, true, false, Method::kReduce,
+        &kFacts_column_minmax_complex64, &kCpu_column_minmax_complex64,
+        JAGREDUCE_IF_CUDA(&kCuda_column_minmax_complex64)},
+    {kEngineVersion, {"column_minmax-complex128", "column_minmax", kAbout_column_minmax,
+        JAGREDUCE_COMPLEX128, JAGREDUCE_COMPLEX128, JAGREDUCE_COMPLEX128, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_ANY, JAGREDUCE_GIVES_PAIR | JAGREDUCE_EMPTY_IS_NULL,
+        kSlots_minmax_complex128, 3, nullptr}, true, false, Method::kReduce,
+        &kFacts_column_minmax_complex128, &kCpu_column_minmax_complex128,
+        JAGREDUCE_IF_CUDA(&kCuda_column_minmax_complex128)},
+    {kEngineVersion, {"column_cummin-float32", "column_cummin", kAbout_column_cummin,
+        JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_ANY, JAGREDUCE_EMPTY_IS_NULL | JAGREDUCE_GIVES_PER_VALUE,
+        kSlots_cumsum_float32, 3, nullptr}, true, false, Method::kScan,
+        &kFacts_column_cummin_float32, &kCpu_column_cummin_float32,
+        JAGREDUCE_IF_CUDA(&kCuda_column_cummin_float32)},
+    {kEngineVersion, {"column_cummin-float64", "column_cummin", kAbout_column_cummin,
+        JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_ANY, JAGREDUCE_EMPTY_IS_NULL | JAGREDUCE_GIVES_PER_VALUE,
+        kSlots_cumsum_float64, 3, nullptr}, true, false, Method::kScan,
+        &kFacts_column_cummin_float64, &kCpu_column_cummin_float64,
+        JAGREDUCE_IF_CUDA(&kCuda_column_cummin_float64)},
+    {kEngineVersion, {"column_cummax-float32", "column_cummax", kAbout_column_cummax,
+        JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_ANY, JAGREDUCE_EMPTY_IS_NULL | JAGREDUCE_GIVES_PER_VALUE,
+        kSlots_cumsum_float32, 3, nullptr}, true, false, Method::kScan,
+        &kFacts_column_cummax_float32, &kCpu_column_cummax_float32,
+        JAGREDUCE_IF_CUDA(&kCuda_column_cummax_float32)},
+    {kEngineVersion, {"column_cummax-float64", "column_cummax", kAbout_column_cummax,
+        JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_ANY, JAGREDUCE_EMPTY_IS_NULL | JAGREDUCE_GIVES_PER_VALUE,
+        kSlots_cumsum_float64, 3, nullptr}, true, false, Method::kScan,
+        &kFacts_column_cummax_float64, &kCpu_column_cummax_float64,
+        JAGREDUCE_IF_CUDA(&kCuda_column_cummax_float64)},
     {kEngineVersion, {"min_gradient_x-float32", "min_gradient_x", kAbout_min_gradient_x,
         JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
         JAGREDUCE_ORDER_ANY, JAGREDUCE_TAKES_INITIAL | JAGREDUCE_GIVES_PER_VALUE,
@@ -4864,6 +5055,102 @@ constinit const jagreduce_kernel kKernels[] = {
         kSlots_var_gradient_x_float64, 5, nullptr}, true, false, Method::kEach,
         &kFacts_std_gradient_x_float64, &kCpu_std_gradient_x_float64,
         JAGREDUCE_IF_CUDA(&kCuda_std_gradient_x_float64)},
+    {kEngineVersion, {"column_argmin-float32", "column_argmin", kAbout_column_argmin,
+        JAGREDUCE_FLOAT32, JAGREDUCE_INT64, JAGREDUCE_FLOAT32, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_ANY, JAGREDUCE_GIVES_POSITIONS | JAGREDUCE_EMPTY_IS_NULL,
+        kSlots_argmin_float32, 3, nullptr}, true, false, Method::kReduce,
+        &kFacts_column_argmin_float32, &kCpu_column_argmin_float32,
+        JAGREDUCE_IF_CUDA(&kCuda_column_argmin_float32)},
+    {kEngineVersion, {"column_argmin-float32-propagate", "column_argmin", kAbout_column_argmin,
+        JAGREDUCE_FLOAT32, JAGREDUCE_INT64, JAGREDUCE_FLOAT32, JAGREDUCE_NAN_PROPAGATE,
+        JAGREDUCE_ORDER_ANY, JAGREDUCE_GIVES_POSITIONS | JAGREDUCE_EMPTY_IS_NULL,
+        kSlots_argmin_float32, 3, nullptr}, true, false, Method::kReduce,
+        &kFacts_argmin_float32_propagate, &kCpu_argmin_float32_propagate,
+        JAGREDUCE_IF_CUDA(&kCuda_argmin_float32_propagate)},
+    {kEngineVersion, {"column_argmin-float64", "column_argmin", kAbout_column_argmin,
+        JAGREDUCE_FLOAT64, JAGREDUCE_INT64, JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_ANY, JAGREDUCE_GIVES_POSITIONS | JAGREDUCE_EMPTY_IS_NULL,
+        kSlots_argmin_float64, 3, nullptr}, true, false, Method::kReduce,
+        &kFacts_column_argmin_float64, &kCpu_column_argmin_float64,
+        JAGREDUCE_IF_CUDA(&kCuda_column_argmin_float64)},
+    {kEngineVersion, {"column_argmin-float64-propagate", "column_argmin", kAbout_column_argmin,
+        JAGREDUCE_FLOAT64, JAGREDUCE_INT64, JAGREDUCE_FLOAT64, JAGREDUCE_NAN_PROPAGATE,
+        JAGREDUCE_ORDER_ANY, JAGREDUCE_GIVES_POSITIONS | JAGREDUCE_EMPTY_IS_NULL,
+        kSlots_argmin_float64, 3, nullptr}, true, false, Method::kReduce,
+        &kFacts_argmin_float64_propagate, &kCpu_argmin_float64_propagate,
+        JAGREDUCE_IF_CUDA(&kCuda_argmin_float64_propagate)},
+    {kEngineVersion, {"column_argmin-complex64", "column_argmin", kAbout_column_argmin,
+        JAGREDUCE_COMPLEX64, JAGREDUCE_INT64, JAGREDUCE_COMPLEX64, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_ANY, JAGREDUCE_GIVES_POSITIONS | JAGREDUCE_EMPTY_IS_NULL,
+        kSlots_argmin_complex64, 3, nullptr}, true, false, Method::kReduce,
+        &kFacts_column_argmin_complex64, &kCpu_column_argmin_complex64,
+        JAGREDUCE_IF_CUDA(&kCuda_column_argmin_complex64)},
+    {kEngineVersion, {"column_argmin-complex64-propagate", "column_argmin", kAbout_column_argmin,
+        JAGREDUCE_COMPLEX64, JAGREDUCE_INT64, JAGREDUCE_COMPLEX64, JAGREDUCE_NAN_PROPAGATE,
+        JAGREDUCE_ORDER_ANY, JAGREDUCE_GIVES_POSITIONS | JAGREDUCE_EMPTY_IS_NULL,
+        kSlots_argmin_complex64, 3, nullptr}, true, false, Method::kReduce,
+        &kFacts_argmin_complex64_propagate, &kCpu_argmin_complex64_propagate,
+        JAGREDUCE_IF_CUDA(&kCuda_argmin_complex64_propagate)},
+    {kEngineVersion, {"column_argmin-complex128", "column_argmin", kAbout_column_argmin,
+        JAGREDUCE_COMPLEX128, JAGREDUCE_INT64, JAGREDUCE_COMPLEX128, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_ANY, JAGREDUCE_GIVES_POSITIONS | JAGREDUCE_EMPTY_IS_NULL,
+        kSlots_argmin_complex128, 3, nullptr}, true, false, Method::kReduce,
+        &kFacts_column_argmin_complex128, &kCpu_column_argmin_complex128,
+        JAGREDUCE_IF_CUDA(&kCuda_column_argmin_complex128)},
+    {kEngineVersion, {"column_argmin-complex128-propagate", "column_argmin", kAbout_column_argmin,
+        JAGREDUCE_COMPLEX128, JAGREDUCE_INT64, JAGREDUCE_COMPLEX128, JAGREDUCE_NAN_PROPAGATE,
+        JAGREDUCE_ORDER_ANY, JAGREDUCE_GIVES_POSITIONS | JAGREDUCE_EMPTY_IS_NULL,
+        kSlots_argmin_complex128, 3, nullptr}, true, false, Method::kReduce,
+        &kFacts_argmin_complex128_propagate, &kCpu_argmin_complex128_propagate,
+        JAGREDUCE_IF_CUDA(&kCuda_argmin_complex128_propagate)},
+    {kEngineVersion, {"column_argmax-float32", "column_argmax", kAbout_column_argmax,
+        JAGREDUCE_FLOAT32, JAGREDUCE_INT64, JAGREDUCE_FLOAT32, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_ANY, JAGREDUCE_GIVES_POSITIONS | JAGREDUCE_EMPTY_IS_NULL,
+        kSlots_argmin_float32, 3, nullptr}, true, false, Method::kReduce,
+        &kFacts_column_argmax_float32, &kCpu_column_argmax_float32,
+        JAGREDUCE_IF_CUDA(&kCuda_column_argmax_float32)},
+    {kEngineVersion, {"column_argmax-float32-propagate", "column_argmax", kAbout_column_argmax,
+        JAGREDUCE_FLOAT32, JAGREDUCE_INT64, JAGREDUCE_FLOAT32, JAGREDUCE_NAN_PROPAGATE,
+        JAGREDUCE_ORDER_ANY, JAGREDUCE_GIVES_POSITIONS | JAGREDUCE_EMPTY_IS_NULL,
+        kSlots_argmin_float32, 3, nullptr}, true, false, Method::kReduce,
+        &kFacts_argmax_float32_propagate, &kCpu_argmax_float32_propagate,
+        JAGREDUCE_IF_CUDA(&kCuda_argmax_float32_propagate)},
+    {kEngineVersion, {"column_argmax-float64", "column_argmax", kAbout_column_argmax,
+        JAGREDUCE_FLOAT64, JAGREDUCE_INT64, JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_ANY, JAGREDUCE_GIVES_POSITIONS | JAGREDUCE_EMPTY_IS_NULL,
+        kSlots_argmin_float64, 3, nullptr}, true, false, Method::kReduce,
+        &kFacts_column_argmax_float64, &kCpu_column_argmax_float64,
+        JAGREDUCE_IF_CUDA(&kCuda_column_argmax_float64)},
+    {kEngineVersion, {"column_argmax-float64-propagate", "column_argmax", kAbout_column_argmax,
+        JAGREDUCE_FLOAT64, JAGREDUCE_INT64, JAGREDUCE_FLOAT64, JAGREDUCE_NAN_PROPAGATE,
+        JAGREDUCE_ORDER_ANY, JAGREDUCE_GIVES_POSITIONS | JAGREDUCE_EMPTY_IS_NULL,
+        kSlots_argmin_float64, 3, nullptr}, true, false, Method::kReduce,
+        &kFacts_argmax_float64_propagate, &kCpu_argmax_float64_propagate,
+        JAGREDUCE_IF_CUDA(&kCuda_argmax_float64_propagate)},
+    {kEngineVersion, {"column_argmax-complex64", "column_argmax", kAbout_column_argmax,
+        JAGREDUCE_COMPLEX64, JAGREDUCE_INT64, JAGREDUCE_COMPLEX64, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_ANY, JAGREDUCE_GIVES_POSITIONS | JAGREDUCE_EMPTY_IS_NULL,
+        kSlots_argmin_complex64, 3, nullptr}, true, false, Method::kReduce,
+        &kFacts_column_argmax_complex64, &kCpu_column_argmax_complex64,
+        JAGREDUCE_IF_CUDA(&kCuda_column_argmax_complex64)},
+    {kEngineVersion, {"column_argmax-complex64-propagate", "column_argmax", kAbout_column_argmax,
+        JAGREDUCE_COMPLEX64, JAGREDUCE_INT64, JAGREDUCE_COMPLEX64, JAGREDUCE_NAN_PROPAGATE,
+        JAGREDUCE_ORDER_ANY, JAGREDUCE_GIVES_POSITIONS | JAGREDUCE_EMPTY_IS_NULL,
+        kSlots_argmin_complex64, 3, nullptr}, true, false, Method::kReduce,
+        &kFacts_argmax_complex64_propagate, &kCpu_argmax_complex64_propagate,
+        JAGREDUCE_IF_CUDA(&kCuda_argmax_complex64_propagate)},
+    {kEngineVersion, {"column_argmax-complex128", "column_argmax", kAbout_column_argmax,
+        JAGREDUCE_COMPLEX128, JAGREDUCE_INT64, JAGREDUCE_COMPLEX128, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_ANY, JAGREDUCE_GIVES_POSITIONS | JAGREDUCE_EMPTY_IS_NULL,
+        kSlots_argmin_complex128, 3, nullptr}, true, false, Method::kReduce,
+        &kFacts_column_argmax_complex128, &kCpu_column_argmax_complex128,
+        JAGREDUCE_IF_CUDA(&kCuda_column_argmax_complex128)},
+    {kEngineVersion, {"column_argmax-complex128-propagate", "column_argmax", kAbout_column_argmax,
+        JAGREDUCE_COMPLEX128, JAGREDUCE_INT64, JAGREDUCE_COMPLEX128, JAGREDUCE_NAN_PROPAGATE,
+        JAGREDUCE_ORDER_ANY, JAGREDUCE_GIVES_POSITIONS | JAGREDUCE_EMPTY_IS_NULL,
+        kSlots_argmin_complex128, 3, nullptr}, true, false, Method::kReduce,
+        &kFacts_argmax_complex128_propagate, &kCpu_argmax_complex128_propagate,
+        JAGREDUCE_IF_CUDA(&kCuda_argmax_complex128_propagate)},
     {kEngineVersion, {"softmax_gradient_x-float32", "softmax_gradient_x", kAbout_softmax_gradient_x,
         JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
         JAGREDUCE_ORDER_LANES, JAGREDUCE_GIVES_PER_VALUE, kSlots_softmax_gradient_x_float32, 4,
@@ -4874,6 +5161,10 @@ constinit const jagreduce_kernel kKernels[] = {
         JAGREDUCE_ORDER_LANES, JAGREDUCE_GIVES_PER_VALUE, kSlots_softmax_gradient_x_float64, 4,
         nullptr}, true, false, Method::kEach, &kFacts_softmax_gradient_x_float64,
         &kCpu_softmax_gradient_x_float64, JAGREDUCE_IF_CUDA(&kCuda_softmax_gradient_x_float64)},
+    {kEngineVersion, {"rounded_quantile-int64", "rounded_quantile", kAbout_rounded_quantile,
+        JAGREDUCE_INT64, JAGREDUCE_INT64, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP, JAGREDUCE_ORDER_ANY,
+        JAGREDUCE_EMPTY_IS_NULL, kSlots_rounded_quantile_int64, 3, nullptr}, true, false,
+        Method::kQuantile, &kFactsOfAlgorithm<JAGREDUCE_INT64, 8>, nullptr, nullptr},
     {kEngineVersion, {"logsumexp_gradient_x-float32", "logsumexp_gradient_x",
         kAbout_logsumexp_gradient_x, JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32, JAGREDUCE_NONE,
         JAGREDUCE_NAN_SKIP, JAGREDUCE_ORDER_LANES, JAGREDUCE_GIVES_PER_VALUE,
@@ -4939,6 +5230,6 @@ constinit const jagreduce_kernel kKernels[] = {
 }  // namespace jagreduce::detail::scalar::built_in
 
 const jagreduce_kernel* jagreduce_built_in_kernel(int64_t position) {
-  if (position < 0 || position >= 634) return nullptr;
+  if (position < 0 || position >= 667) return nullptr;
   return &jagreduce::detail::scalar::built_in::kKernels[position];
 }

@@ -13,7 +13,7 @@ reductions:
     description: The mean of each list.
     tuned: [int32, int64, float]
     empty_is_null: true
-    finish: &mean "count == 0 ? nan : a / float64(max(count, 1))"
+    finish: "count == 0 ? nan : a / float64(max(count, 1))"
 
   - <<: *float64_sum
     name: sum_of_squares
@@ -42,8 +42,16 @@ reductions:
       ddof: {type: float64, default: 0, refuses: [nan, infinity],
              description: What is taken from the count; 1 gives the estimate from a sample.}
     empty_is_null: true
+    # Rounding can take the mean of equal values away from them, which would give them a spread. So
+    # the first pass also finds the extremes, and where those are equal they are the centre.
     passes:
-      - {order: lanes, identity: 0, combine: a + b, gives: {centre: *mean}}
+      - &centre
+        order: lanes
+        accumulator: {sum: float64, low: inexact, high: inexact}
+        identity: {sum: 0, low: inf, high: -inf}
+        load: {sum: x, low: x, high: x}
+        combine: {sum: a.sum + b.sum, low: "min(a.low, b.low)", high: "max(a.high, b.high)"}
+        gives: {centre: &middle "a.low == a.high ? float64(a.low) : a.sum / float64(max(count, 1))"}
     define:
       distance: float64(x) - centre
       freedom: float64(count) - ddof
@@ -53,24 +61,20 @@ reductions:
     finish: "defined ? a / divisor : nan"
     derivative:
       passes:
-        - &mean_and_factor
-          order: lanes
-          accumulator: float64
-          identity: 0
-          combine: a + b
-          gives: {centre: *mean, factor: "defined ? 2 * float64(gradient) / divisor : 0"}
+        - <<: *centre
+          gives: {centre: *middle, factor: "defined ? 2 * float64(gradient) / divisor : 0"}
       by: {x: distance * factor}
 
   - <<: *var
     name: std
     description: The standard deviation of each list, over its count less ddof.
     finish: "defined ? sqrt(a / divisor) : nan"
-    # Where all values are equal, the gradient is zero. The mean's rounding can hide that they are.
+    # Where all values are equal, the gradient is zero.
     derivative:
-      define: {differ: float64(output) * float64(count) > abs(a) * 1e-14}
+      define: {differ: output > 0}
       passes:
-        - <<: *mean_and_factor
+        - <<: *centre
           gives:
-            centre: *mean
+            centre: *middle
             factor: "differ ? float64(gradient) / (differ ? divisor * float64(output) : 1) : 0"
       by: {x: distance * factor}

@@ -31,7 +31,8 @@ reductions:
     outputs:
       values: {result: value, finish: "!propagate && a_nan ? highest : a.best"}
 
-  - <<: *argmin
+  - &argmax
+    <<: *argmin
     name: argmax
     description: The position of each list's first largest value, and that value as the second result.
     seeks: greatest
@@ -42,3 +43,13 @@ reductions:
       x_better: x > a.best
     outputs:
       values: {result: value, finish: "!propagate && a_nan ? lowest : a.best"}
+
+  # These two stand in on a column that can have nulls, as the entries of columns.yaml do.
+  - <<: [&of_column {listed: false, values: [float, complex], tuned: [float],
+                     outputs: {values: {result: value, finish: a.best}}}, *argmin]
+    name: column_argmin
+    description: As argmin, but the value of a list of NaNs is NaN.
+
+  - <<: [*of_column, *argmax]
+    name: column_argmax
+    description: As argmax, but the value of a list of NaNs is NaN.

@@ -43,6 +43,16 @@ reductions:
     description: Each list's quantile q, or several, interpolated linearly between its values.
     parameters: {q: {type: float64, description: "A number from 0 to 1, or a sequence of them."}}
 
+  # For times, which a float64 would round. It is no part of the public interface.
+  - name: rounded_quantile
+    description: Each list's quantile q, or else its median, as the nearest integer.
+    algorithm: quantile
+    listed: false
+    values: [int64]
+    result: value
+    parameters: {q: {type: float64, default: 0.5}}
+    empty_is_null: true
+
   - name: n_unique
     description: The number of different values in each list, with all NaNs as one.
     algorithm: unique

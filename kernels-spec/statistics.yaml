@@ -9,16 +9,26 @@ reductions:
       ddof: {type: float64, default: 0, refuses: [nan, infinity],
              description: What is taken from the count; 1 gives the estimate from a sample.}
     values: [real]
-    tuned: [float64]
+    tuned: [float]
     result: float64
     empty_is_null: true
+    # As for var, the centre of equal values is that value, and not their rounded mean.
     passes:
       - order: lanes
-        accumulator: {x: float64, y: float64}
-        identity: {x: 0, y: 0}
-        load: {x: float64(x), y: float64(y)}
-        combine: {x: a.x + b.x, y: a.y + b.y}
-        gives: {mean_x: a.x / size, mean_y: a.y / size}
+        accumulator:
+          {x: float64, y: float64, x_low: inexact, x_high: inexact, y_low: inexact, y_high: inexact}
+        identity: {x: 0, y: 0, x_low: inf, x_high: -inf, y_low: inf, y_high: -inf}
+        load: {x: x, y: y, x_low: x, x_high: x, y_low: y, y_high: y}
+        combine:
+          x: a.x + b.x
+          y: a.y + b.y
+          x_low: min(a.x_low, b.x_low)
+          x_high: max(a.x_high, b.x_high)
+          y_low: min(a.y_low, b.y_low)
+          y_high: max(a.y_high, b.y_high)
+        gives:
+          mean_x: "a.x_low == a.x_high ? float64(a.x_low) : a.x / size"
+          mean_y: "a.y_low == a.y_high ? float64(a.y_low) : a.y / size"
     define:
       size: float64(max(count, 1))
       dx: float64(x) - mean_x

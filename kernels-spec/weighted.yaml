@@ -39,22 +39,32 @@ reductions:
     description: The weighted mean of each list.
     extends: mean
     tuned: [float]
-    accumulator: &sums {x: float64, w: float64}
-    identity: &zeros {x: 0, w: 0}
-    load: &weighted {x: float64(x) * w, w: w}
-    combine: &added {x: a.x + b.x, w: a.w + b.w}
+    accumulator: {x: float64, w: float64}
+    identity: {x: 0, w: 0}
+    load: {x: float64(x) * w, w: w}
+    combine: {x: a.x + b.x, w: a.w + b.w}
     finish: "a.w == 0 ? nan : a.x / weight"
 
   - <<: &var
       <<: *statistic
       parameters: {ddof: {type: float64, default: 0, refuses: [nan, infinity]}}
+      # As without weights, the centre of equal values is that value, and not their rounded mean. A
+      # value whose weight is zero does not make them differ.
       passes: &mean_and_total
         - order: lanes
-          accumulator: *sums
-          identity: *zeros
-          load: *weighted
-          combine: *added
-          gives: {mean_x: a.x / weight, total: a.w}
+          accumulator: {x: float64, w: float64, x_low: float64, x_high: float64}
+          identity: &nothing {x: 0, w: 0, x_low: inf, x_high: -inf}
+          load: &one
+            x: float64(x) * w
+            w: w
+            x_low: "w == 0 ? inf : float64(x)"
+            x_high: "w == 0 ? -inf : float64(x)"
+          combine: &both
+            x: a.x + b.x
+            w: a.w + b.w
+            x_low: min(a.x_low, b.x_low)
+            x_high: max(a.x_high, b.x_high)
+          gives: {mean_x: "a.x_low == a.x_high ? a.x_low : a.x / weight", total: a.w}
       identity: 0
       load: dx * dx * w
       combine: a + b
@@ -78,7 +88,7 @@ reductions:
       passes: *mean_and_total
       define:
         s: float64(output)
-        differ: s > abs(mean_x) * 1e-14  # as for std without weights
+        differ: s > 0
         factor: "float64(gradient) / (differ ? freedom * s : 1)"
       by:
         x: "differ ? w * dx * factor : 0"
@@ -92,11 +102,20 @@ reductions:
     inputs: [x, y, weights]
     passes:
       - order: lanes
-        accumulator: {x: float64, y: float64, w: float64}
-        identity: {x: 0, y: 0, w: 0}
-        load: {x: float64(x) * w, y: float64(y) * w, w: w}
-        combine: {x: a.x + b.x, y: a.y + b.y, w: a.w + b.w}
-        gives: {mean_x: a.x / weight, mean_y: a.y / weight, total: a.w}
+        accumulator:
+          {x: float64, y: float64, w: float64,
+           x_low: float64, x_high: float64, y_low: float64, y_high: float64}
+        identity: {<<: *nothing, y: 0, y_low: inf, y_high: -inf}
+        load:
+          <<: *one
+          y: float64(y) * w
+          y_low: "w == 0 ? inf : float64(y)"
+          y_high: "w == 0 ? -inf : float64(y)"
+        combine: {<<: *both, y: a.y + b.y, y_low: "min(a.y_low, b.y_low)", y_high: "max(a.y_high, b.y_high)"}
+        gives:
+          mean_x: "a.x_low == a.x_high ? a.x_low : a.x / weight"
+          mean_y: "a.y_low == a.y_high ? a.y_low : a.y / weight"
+          total: a.w
     load: dx * dy * w
 
   - <<: *covar

@@ -85,6 +85,22 @@ extern constinit const OperatorFacts kFacts_argmax_float64_propagate =
     cpu::facts_of<argmax_float64_propagate>();
 extern constinit const CpuKernel kCpu_argmax_float64_propagate =
     JAGREDUCE_VECTOR_KERNEL(built_in, argmax_float64_propagate);
+extern constinit const OperatorFacts kFacts_column_argmin_float32 =
+    cpu::facts_of<column_argmin_float32>();
+extern constinit const CpuKernel kCpu_column_argmin_float32 =
+    JAGREDUCE_VECTOR_KERNEL(built_in, column_argmin_float32);
+extern constinit const OperatorFacts kFacts_column_argmin_float64 =
+    cpu::facts_of<column_argmin_float64>();
+extern constinit const CpuKernel kCpu_column_argmin_float64 =
+    JAGREDUCE_VECTOR_KERNEL(built_in, column_argmin_float64);
+extern constinit const OperatorFacts kFacts_column_argmax_float32 =
+    cpu::facts_of<column_argmax_float32>();
+extern constinit const CpuKernel kCpu_column_argmax_float32 =
+    JAGREDUCE_VECTOR_KERNEL(built_in, column_argmax_float32);
+extern constinit const OperatorFacts kFacts_column_argmax_float64 =
+    cpu::facts_of<column_argmax_float64>();
+extern constinit const CpuKernel kCpu_column_argmax_float64 =
+    JAGREDUCE_VECTOR_KERNEL(built_in, column_argmax_float64);
 extern constinit const OperatorFacts kFacts_argmin_bool =
     cpu::facts_of<argmin_bool>();
 extern constinit const CpuKernel kCpu_argmin_bool =
@@ -157,6 +173,22 @@ extern constinit const OperatorFacts kFacts_argmax_complex128_propagate =
     cpu::facts_of<argmax_complex128_propagate>();
 extern constinit const CpuKernel kCpu_argmax_complex128_propagate =
     cpu::make_kernel<argmax_complex128_propagate>();
+extern constinit const OperatorFacts kFacts_column_argmin_complex64 =
+    cpu::facts_of<column_argmin_complex64>();
+extern constinit const CpuKernel kCpu_column_argmin_complex64 =
+    cpu::make_kernel<column_argmin_complex64>();
+extern constinit const OperatorFacts kFacts_column_argmin_complex128 =
+    cpu::facts_of<column_argmin_complex128>();
+extern constinit const CpuKernel kCpu_column_argmin_complex128 =
+    cpu::make_kernel<column_argmin_complex128>();
+extern constinit const OperatorFacts kFacts_column_argmax_complex64 =
+    cpu::facts_of<column_argmax_complex64>();
+extern constinit const CpuKernel kCpu_column_argmax_complex64 =
+    cpu::make_kernel<column_argmax_complex64>();
+extern constinit const OperatorFacts kFacts_column_argmax_complex128 =
+    cpu::facts_of<column_argmax_complex128>();
+extern constinit const CpuKernel kCpu_column_argmax_complex128 =
+    cpu::make_kernel<column_argmax_complex128>();
 
 }  // namespace jagreduce::detail::scalar::built_in
 #endif

@@ -21,10 +21,18 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace jagreduce::detail::scalar::built_in {
 
+extern constinit const OperatorFacts kFacts_covar_float32 =
+    cpu::facts_of<covar_float32>();
+extern constinit const CpuKernel kCpu_covar_float32 =
+    JAGREDUCE_VECTOR_KERNEL(built_in, covar_float32);
 extern constinit const OperatorFacts kFacts_covar_float64 =
     cpu::facts_of<covar_float64>();
 extern constinit const CpuKernel kCpu_covar_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, covar_float64);
+extern constinit const OperatorFacts kFacts_corr_float32 =
+    cpu::facts_of<corr_float32>();
+extern constinit const CpuKernel kCpu_corr_float32 =
+    JAGREDUCE_VECTOR_KERNEL(built_in, corr_float32);
 extern constinit const OperatorFacts kFacts_corr_float64 =
     cpu::facts_of<corr_float64>();
 extern constinit const CpuKernel kCpu_corr_float64 =

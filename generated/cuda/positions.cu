@@ -36,6 +36,14 @@ extern constinit const CudaKernel kCuda_argmax_float64 =
     cuda::make_kernel<argmax_float64>();
 extern constinit const CudaKernel kCuda_argmax_float64_propagate =
     cuda::make_kernel<argmax_float64_propagate>();
+extern constinit const CudaKernel kCuda_column_argmin_float32 =
+    cuda::make_kernel<column_argmin_float32>();
+extern constinit const CudaKernel kCuda_column_argmin_float64 =
+    cuda::make_kernel<column_argmin_float64>();
+extern constinit const CudaKernel kCuda_column_argmax_float32 =
+    cuda::make_kernel<column_argmax_float32>();
+extern constinit const CudaKernel kCuda_column_argmax_float64 =
+    cuda::make_kernel<column_argmax_float64>();
 extern constinit const CudaKernel kCuda_argmin_bool =
     cuda::make_kernel<argmin_bool>();
 extern constinit const CudaKernel kCuda_argmin_int8 =
@@ -72,5 +80,13 @@ extern constinit const CudaKernel kCuda_argmax_complex128 =
     cuda::make_kernel<argmax_complex128>();
 extern constinit const CudaKernel kCuda_argmax_complex128_propagate =
     cuda::make_kernel<argmax_complex128_propagate>();
+extern constinit const CudaKernel kCuda_column_argmin_complex64 =
+    cuda::make_kernel<column_argmin_complex64>();
+extern constinit const CudaKernel kCuda_column_argmin_complex128 =
+    cuda::make_kernel<column_argmin_complex128>();
+extern constinit const CudaKernel kCuda_column_argmax_complex64 =
+    cuda::make_kernel<column_argmax_complex64>();
+extern constinit const CudaKernel kCuda_column_argmax_complex128 =
+    cuda::make_kernel<column_argmax_complex128>();
 
 }  // namespace jagreduce::detail::scalar::built_in

@@ -4,8 +4,12 @@
 
 namespace jagreduce::detail::scalar::built_in {
 
+extern constinit const CudaKernel kCuda_covar_float32 =
+    cuda::make_kernel<covar_float32>();
 extern constinit const CudaKernel kCuda_covar_float64 =
     cuda::make_kernel<covar_float64>();
+extern constinit const CudaKernel kCuda_corr_float32 =
+    cuda::make_kernel<corr_float32>();
 extern constinit const CudaKernel kCuda_corr_float64 =
     cuda::make_kernel<corr_float64>();
 extern constinit const CudaKernel kCuda_logsumexp_float32 =

@@ -1336,8 +1336,8 @@ struct awkward_parents_complex_prod_complex64 : awkward_parents_complex_prod_com
         copy_sign(select(t2, constant<M, float>(1), constant<M, float>(0)), q_), q_);
     const auto s2_ = select(either(b_infinite_, is_nan(s_)),
         copy_sign(select(t4, constant<M, float>(1), constant<M, float>(0)), s_), s_);
-    return {select(recovers_, make_complex(multiply(subtract(multiply(p2_, r2_),
-        multiply(q2_, s2_)), constant<M, float>(infinity())),
+    return {select(recovers_, make_complex(multiply(constant<M, float>(infinity()),
+        subtract(multiply(p2_, r2_), multiply(q2_, s2_))),
         multiply(constant<M, float>(infinity()), add(multiply(p2_, s2_), multiply(r2_, q2_)))),
         plain_)};
   }

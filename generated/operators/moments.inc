@@ -572,23 +572,26 @@ struct var_float32_base {
 
 struct var_float32_pass0 : var_float32_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .pass = 0,
-      .passes = 2, .is_tuned = true, .converts = true, .uses_count = true, .adds_floats = true,
+      .passes = 2, .is_tuned = true, .converts = true, .uses_count = true,
       .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
-    Of<M, double> value_;
+    Of<M, double> sum_;
+    Of<M, float> low_;
+    Of<M, float> high_;
   };
   template <class M>
   JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
-    return {constant<M, double>(0)};
+    return {constant<M, double>(0), constant<M, float>(infinity()),
+        constant<M, float>(-infinity())};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
-    return {cast<M, double>(x.at[0])};
+    return {cast<M, double>(x.at[0]), x.at[0], x.at[0]};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
-    return {add(a.value_, b.value_)};
+    return {add(a.sum_, b.sum_), minimum(a.low_, b.low_), maximum(a.high_, b.high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
@@ -597,19 +600,19 @@ struct var_float32_pass0 : var_float32_base {
   }
   template <class To, class M, class OnNumber, class OnPosition>
   JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
-    return {number(a.value_)};
+    return {number(a.sum_), number(a.low_), number(a.high_)};
   }
   template <class M, class Which>
   JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
-    return {select(which, a.value_, b.value_)};
+    return {select(which, a.sum_, b.sum_), select(which, a.low_, b.low_),
+        select(which, a.high_, b.high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t> count,
       const Context<M>& c) {
     const auto size_ = cast<M, double>(maximum(count, constant<M, int64_t>(1)));
     Context<M> next = c;
-    next.centre_ = select(equal(constant<M, int64_t>(0), count),
-        constant<M, double>(not_a_number()), divide(a.value_, size_));
+    next.centre_ = select(equal(a.low_, a.high_), cast<M, double>(a.low_), divide(a.sum_, size_));
     return next;
   }
 };
@@ -693,23 +696,26 @@ struct var_float64_base {
 
 struct var_float64_pass0 : var_float64_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .pass = 0,
-      .passes = 2, .is_tuned = true, .converts = true, .uses_count = true, .adds_floats = true,
+      .passes = 2, .is_tuned = true, .converts = true, .uses_count = true,
       .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
-    Of<M, double> value_;
+    Of<M, double> sum_;
+    Of<M, double> low_;
+    Of<M, double> high_;
   };
   template <class M>
   JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
-    return {constant<M, double>(0)};
+    return {constant<M, double>(0), constant<M, double>(infinity()),
+        constant<M, double>(-infinity())};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
-    return {x.at[0]};
+    return {x.at[0], x.at[0], x.at[0]};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
-    return {add(a.value_, b.value_)};
+    return {add(a.sum_, b.sum_), minimum(a.low_, b.low_), maximum(a.high_, b.high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
@@ -718,19 +724,19 @@ struct var_float64_pass0 : var_float64_base {
   }
   template <class To, class M, class OnNumber, class OnPosition>
   JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
-    return {number(a.value_)};
+    return {number(a.sum_), number(a.low_), number(a.high_)};
   }
   template <class M, class Which>
   JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
-    return {select(which, a.value_, b.value_)};
+    return {select(which, a.sum_, b.sum_), select(which, a.low_, b.low_),
+        select(which, a.high_, b.high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t> count,
       const Context<M>& c) {
     const auto size_ = cast<M, double>(maximum(count, constant<M, int64_t>(1)));
     Context<M> next = c;
-    next.centre_ = select(equal(constant<M, int64_t>(0), count),
-        constant<M, double>(not_a_number()), divide(a.value_, size_));
+    next.centre_ = select(equal(a.low_, a.high_), a.low_, divide(a.sum_, size_));
     return next;
   }
 };
@@ -814,23 +820,26 @@ struct std_float32_base {
 
 struct std_float32_pass0 : std_float32_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .pass = 0,
-      .passes = 2, .is_tuned = true, .converts = true, .uses_count = true, .adds_floats = true,
+      .passes = 2, .is_tuned = true, .converts = true, .uses_count = true,
       .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
-    Of<M, double> value_;
+    Of<M, double> sum_;
+    Of<M, float> low_;
+    Of<M, float> high_;
   };
   template <class M>
   JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
-    return {constant<M, double>(0)};
+    return {constant<M, double>(0), constant<M, float>(infinity()),
+        constant<M, float>(-infinity())};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
-    return {cast<M, double>(x.at[0])};
+    return {cast<M, double>(x.at[0]), x.at[0], x.at[0]};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
-    return {add(a.value_, b.value_)};
+    return {add(a.sum_, b.sum_), minimum(a.low_, b.low_), maximum(a.high_, b.high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
@@ -839,19 +848,19 @@ struct std_float32_pass0 : std_float32_base {
   }
   template <class To, class M, class OnNumber, class OnPosition>
   JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
-    return {number(a.value_)};
+    return {number(a.sum_), number(a.low_), number(a.high_)};
   }
   template <class M, class Which>
   JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
-    return {select(which, a.value_, b.value_)};
+    return {select(which, a.sum_, b.sum_), select(which, a.low_, b.low_),
+        select(which, a.high_, b.high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t> count,
       const Context<M>& c) {
     const auto size_ = cast<M, double>(maximum(count, constant<M, int64_t>(1)));
     Context<M> next = c;
-    next.centre_ = select(equal(constant<M, int64_t>(0), count),
-        constant<M, double>(not_a_number()), divide(a.value_, size_));
+    next.centre_ = select(equal(a.low_, a.high_), cast<M, double>(a.low_), divide(a.sum_, size_));
     return next;
   }
 };
@@ -936,23 +945,26 @@ struct std_float64_base {
 
 struct std_float64_pass0 : std_float64_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .pass = 0,
-      .passes = 2, .is_tuned = true, .converts = true, .uses_count = true, .adds_floats = true,
+      .passes = 2, .is_tuned = true, .converts = true, .uses_count = true,
       .shortcut = Shortcut::kNone};
   template <class M>
   struct Acc {
-    Of<M, double> value_;
+    Of<M, double> sum_;
+    Of<M, double> low_;
+    Of<M, double> high_;
   };
   template <class M>
   JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
-    return {constant<M, double>(0)};
+    return {constant<M, double>(0), constant<M, double>(infinity()),
+        constant<M, double>(-infinity())};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
-    return {x.at[0]};
+    return {x.at[0], x.at[0], x.at[0]};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
-    return {add(a.value_, b.value_)};
+    return {add(a.sum_, b.sum_), minimum(a.low_, b.low_), maximum(a.high_, b.high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
@@ -961,19 +973,19 @@ struct std_float64_pass0 : std_float64_base {
   }
   template <class To, class M, class OnNumber, class OnPosition>
   JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
-    return {number(a.value_)};
+    return {number(a.sum_), number(a.low_), number(a.high_)};
   }
   template <class M, class Which>
   JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
-    return {select(which, a.value_, b.value_)};
+    return {select(which, a.sum_, b.sum_), select(which, a.low_, b.low_),
+        select(which, a.high_, b.high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t> count,
       const Context<M>& c) {
     const auto size_ = cast<M, double>(maximum(count, constant<M, int64_t>(1)));
     Context<M> next = c;
-    next.centre_ = select(equal(constant<M, int64_t>(0), count),
-        constant<M, double>(not_a_number()), divide(a.value_, size_));
+    next.centre_ = select(equal(a.low_, a.high_), a.low_, divide(a.sum_, size_));
     return next;
   }
 };
@@ -1061,23 +1073,26 @@ struct var_gradient_x_float32_base {
 
 struct var_gradient_x_float32_pass0 : var_gradient_x_float32_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .pass = 0,
-      .passes = 2, .is_tuned = true, .converts = true, .has_per_list = true, .adds_floats = true,
+      .passes = 2, .is_tuned = true, .converts = true, .has_per_list = true,
       .shortcut = Shortcut::kNone, .method = Method::kEach};
   template <class M>
   struct Acc {
-    Of<M, double> value_;
+    Of<M, double> sum_;
+    Of<M, float> low_;
+    Of<M, float> high_;
   };
   template <class M>
   JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
-    return {constant<M, double>(0)};
+    return {constant<M, double>(0), constant<M, float>(infinity()),
+        constant<M, float>(-infinity())};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
-    return {cast<M, double>(x.at[0])};
+    return {cast<M, double>(x.at[0]), x.at[0], x.at[0]};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
-    return {add(a.value_, b.value_)};
+    return {add(a.sum_, b.sum_), minimum(a.low_, b.low_), maximum(a.high_, b.high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
@@ -1086,11 +1101,12 @@ struct var_gradient_x_float32_pass0 : var_gradient_x_float32_base {
   }
   template <class To, class M, class OnNumber, class OnPosition>
   JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
-    return {number(a.value_)};
+    return {number(a.sum_), number(a.low_), number(a.high_)};
   }
   template <class M, class Which>
   JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
-    return {select(which, a.value_, b.value_)};
+    return {select(which, a.sum_, b.sum_), select(which, a.low_, b.low_),
+        select(which, a.high_, b.high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t> count,
@@ -1101,8 +1117,7 @@ struct var_gradient_x_float32_pass0 : var_gradient_x_float32_base {
         less(constant<M, double>(0), freedom_));
     const auto divisor_ = select(defined_, freedom_, constant<M, double>(1));
     Context<M> next = c;
-    next.centre_ = select(equal(constant<M, int64_t>(0), count),
-        constant<M, double>(not_a_number()), divide(a.value_, size_));
+    next.centre_ = select(equal(a.low_, a.high_), cast<M, double>(a.low_), divide(a.sum_, size_));
     next.factor_ = select(defined_, divide(multiply(cast<M, double>(c.gradient_),
         constant<M, double>(2)), divisor_), constant<M, double>(0));
     return next;
@@ -1186,23 +1201,26 @@ struct var_gradient_x_float64_base {
 
 struct var_gradient_x_float64_pass0 : var_gradient_x_float64_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .pass = 0,
-      .passes = 2, .is_tuned = true, .has_per_list = true, .adds_floats = true,
-      .shortcut = Shortcut::kNone, .method = Method::kEach};
+      .passes = 2, .is_tuned = true, .has_per_list = true, .shortcut = Shortcut::kNone,
+      .method = Method::kEach};
   template <class M>
   struct Acc {
-    Of<M, double> value_;
+    Of<M, double> sum_;
+    Of<M, double> low_;
+    Of<M, double> high_;
   };
   template <class M>
   JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
-    return {constant<M, double>(0)};
+    return {constant<M, double>(0), constant<M, double>(infinity()),
+        constant<M, double>(-infinity())};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
-    return {x.at[0]};
+    return {x.at[0], x.at[0], x.at[0]};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
-    return {add(a.value_, b.value_)};
+    return {add(a.sum_, b.sum_), minimum(a.low_, b.low_), maximum(a.high_, b.high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
@@ -1211,11 +1229,12 @@ struct var_gradient_x_float64_pass0 : var_gradient_x_float64_base {
   }
   template <class To, class M, class OnNumber, class OnPosition>
   JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
-    return {number(a.value_)};
+    return {number(a.sum_), number(a.low_), number(a.high_)};
   }
   template <class M, class Which>
   JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
-    return {select(which, a.value_, b.value_)};
+    return {select(which, a.sum_, b.sum_), select(which, a.low_, b.low_),
+        select(which, a.high_, b.high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t> count,
@@ -1226,8 +1245,7 @@ struct var_gradient_x_float64_pass0 : var_gradient_x_float64_base {
         less(constant<M, double>(0), freedom_));
     const auto divisor_ = select(defined_, freedom_, constant<M, double>(1));
     Context<M> next = c;
-    next.centre_ = select(equal(constant<M, int64_t>(0), count),
-        constant<M, double>(not_a_number()), divide(a.value_, size_));
+    next.centre_ = select(equal(a.low_, a.high_), a.low_, divide(a.sum_, size_));
     next.factor_ = select(defined_, divide(multiply(c.gradient_, constant<M, double>(2)), divisor_),
         constant<M, double>(0));
     return next;
@@ -1313,23 +1331,26 @@ struct std_gradient_x_float32_base {
 
 struct std_gradient_x_float32_pass0 : std_gradient_x_float32_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .pass = 0,
-      .passes = 2, .is_tuned = true, .converts = true, .has_per_list = true, .adds_floats = true,
+      .passes = 2, .is_tuned = true, .converts = true, .has_per_list = true,
       .shortcut = Shortcut::kNone, .method = Method::kEach};
   template <class M>
   struct Acc {
-    Of<M, double> value_;
+    Of<M, double> sum_;
+    Of<M, float> low_;
+    Of<M, float> high_;
   };
   template <class M>
   JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
-    return {constant<M, double>(0)};
+    return {constant<M, double>(0), constant<M, float>(infinity()),
+        constant<M, float>(-infinity())};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
-    return {cast<M, double>(x.at[0])};
+    return {cast<M, double>(x.at[0]), x.at[0], x.at[0]};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
-    return {add(a.value_, b.value_)};
+    return {add(a.sum_, b.sum_), minimum(a.low_, b.low_), maximum(a.high_, b.high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
@@ -1338,27 +1359,25 @@ struct std_gradient_x_float32_pass0 : std_gradient_x_float32_base {
   }
   template <class To, class M, class OnNumber, class OnPosition>
   JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
-    return {number(a.value_)};
+    return {number(a.sum_), number(a.low_), number(a.high_)};
   }
   template <class M, class Which>
   JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
-    return {select(which, a.value_, b.value_)};
+    return {select(which, a.sum_, b.sum_), select(which, a.low_, b.low_),
+        select(which, a.high_, b.high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t> count,
       const Context<M>& c) {
     const auto size_ = cast<M, double>(maximum(count, constant<M, int64_t>(1)));
-    const auto t1 = cast<M, double>(count);
-    const auto freedom_ = subtract(t1, c.ddof_);
+    const auto freedom_ = subtract(cast<M, double>(count), c.ddof_);
     const auto defined_ = both(less(constant<M, int64_t>(0), count),
         less(constant<M, double>(0), freedom_));
     const auto divisor_ = select(defined_, freedom_, constant<M, double>(1));
+    const auto differ_ = less(constant<M, float>(0), c.output_);
     const auto s_ = cast<M, double>(c.output_);
-    const auto differ_ = less(multiply(absolute(a.value_), constant<M, double>(1e-14)),
-        multiply(t1, s_));
     Context<M> next = c;
-    next.centre_ = select(equal(constant<M, int64_t>(0), count),
-        constant<M, double>(not_a_number()), divide(a.value_, size_));
+    next.centre_ = select(equal(a.low_, a.high_), cast<M, double>(a.low_), divide(a.sum_, size_));
     next.factor_ = select(differ_, divide(cast<M, double>(c.gradient_),
         select(differ_, multiply(divisor_, s_), constant<M, double>(1))), constant<M, double>(0));
     return next;
@@ -1444,23 +1463,26 @@ struct std_gradient_x_float64_base {
 
 struct std_gradient_x_float64_pass0 : std_gradient_x_float64_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_LANES, .inputs = 1, .pass = 0,
-      .passes = 2, .is_tuned = true, .has_per_list = true, .adds_floats = true,
-      .shortcut = Shortcut::kNone, .method = Method::kEach};
+      .passes = 2, .is_tuned = true, .has_per_list = true, .shortcut = Shortcut::kNone,
+      .method = Method::kEach};
   template <class M>
   struct Acc {
-    Of<M, double> value_;
+    Of<M, double> sum_;
+    Of<M, double> low_;
+    Of<M, double> high_;
   };
   template <class M>
   JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
-    return {constant<M, double>(0)};
+    return {constant<M, double>(0), constant<M, double>(infinity()),
+        constant<M, double>(-infinity())};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
-    return {x.at[0]};
+    return {x.at[0], x.at[0], x.at[0]};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
-    return {add(a.value_, b.value_)};
+    return {add(a.sum_, b.sum_), minimum(a.low_, b.low_), maximum(a.high_, b.high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
@@ -1469,26 +1491,24 @@ struct std_gradient_x_float64_pass0 : std_gradient_x_float64_base {
   }
   template <class To, class M, class OnNumber, class OnPosition>
   JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
-    return {number(a.value_)};
+    return {number(a.sum_), number(a.low_), number(a.high_)};
   }
   template <class M, class Which>
   JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
-    return {select(which, a.value_, b.value_)};
+    return {select(which, a.sum_, b.sum_), select(which, a.low_, b.low_),
+        select(which, a.high_, b.high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t> count,
       const Context<M>& c) {
     const auto size_ = cast<M, double>(maximum(count, constant<M, int64_t>(1)));
-    const auto t1 = cast<M, double>(count);
-    const auto freedom_ = subtract(t1, c.ddof_);
+    const auto freedom_ = subtract(cast<M, double>(count), c.ddof_);
     const auto defined_ = both(less(constant<M, int64_t>(0), count),
         less(constant<M, double>(0), freedom_));
     const auto divisor_ = select(defined_, freedom_, constant<M, double>(1));
-    const auto differ_ = less(multiply(absolute(a.value_), constant<M, double>(1e-14)),
-        multiply(t1, c.output_));
+    const auto differ_ = less(constant<M, double>(0), c.output_);
     Context<M> next = c;
-    next.centre_ = select(equal(constant<M, int64_t>(0), count),
-        constant<M, double>(not_a_number()), divide(a.value_, size_));
+    next.centre_ = select(equal(a.low_, a.high_), a.low_, divide(a.sum_, size_));
     next.factor_ = select(differ_, divide(c.gradient_,
         select(differ_, multiply(divisor_, c.output_), constant<M, double>(1))),
         constant<M, double>(0));

@@ -1299,6 +1299,342 @@ struct argmax_float64_propagate : argmax_float64_propagate_base {
   }
 };
 
+struct column_argmin_float32_base {
+  using Value = float;
+  using Result = int64_t;
+  template <class M>
+  using Inputs = Array<Of<M, Value>, 1>;
+  template <class M>
+  struct Context {
+  };
+  template <class M, class Source>
+  JAGREDUCE_INLINE static Context<M> context(const Source&) {
+    return {};
+  }
+  template <class To, class From, class OnNumber>
+  JAGREDUCE_INLINE static Context<To> map_context(const From&, OnNumber) {
+    return {};
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void defaults(const Sink&) {
+  }
+};
+
+struct column_argmin_float32 : column_argmin_float32_base {
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .is_tuned = true,
+      .converts = true, .has_positions = true, .gives_positions = true, .has_step = true,
+      .shortcut = Shortcut::kSeeksLeast};
+  template <class M>
+  struct Acc {
+    Of<M, float> best_;
+    Of<M, Position> at_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, float>(highest<float>()), constant<M, Position>(-1)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>&) {
+    return {x.at[0], position};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
+    const auto b_better_ = less(b.best_, a.best_);
+    const auto a_nan_ = is_nan(a.best_);
+    const auto b_nan_ = is_nan(b.best_);
+    const auto b_ahead_ = either(b_better_, both(a_nan_, invert(b_nan_)));
+    const auto tied_ = either(equal(a.best_, b.best_), both(a_nan_, b_nan_));
+    const auto take_b_ = either(equal(a.at_, constant<M, Position>(-1)),
+        both(invert(equal(constant<M, Position>(-1), b.at_)),
+        either(b_ahead_, both(less(b.at_, a.at_), tied_))));
+    return {select(take_b_, b.best_, a.best_), select(take_b_, b.at_, a.at_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>&) {
+    const auto a_nan_ = is_nan(a.best_);
+    const auto x_better_ = less(x.at[0], a.best_);
+    const auto x_nan_ = is_nan(x.at[0]);
+    const auto take_x_ = either(either(equal(a.at_, constant<M, Position>(-1)), x_better_),
+        both(a_nan_, invert(x_nan_)));
+    return {select(take_x_, x.at[0], a.best_), select(take_x_, position, a.at_)};
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition position) {
+    return {number(a.best_), position(a.at_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.best_, b.best_), select(which, a.at_, b.at_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, Position> finish(const Acc<M>& a, Of<M, int64_t>,
+      const Context<M>&) {
+    return a.at_;
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void extras(const Acc<M>& a, Of<M, int64_t> count, const Context<M>&,
+      const Sink& sink) {
+    const auto t1 = cast<M, bool>(equal(constant<M, int64_t>(0), count));
+    if (sink.wants(1)) sink.put(1, a.best_);
+    if (sink.wants(kEmptyMask)) sink.put(kEmptyMask, t1);
+    if (sink.wants(kNullMask)) sink.put(kNullMask, t1);
+  }
+};
+
+struct column_argmin_float64_base {
+  using Value = double;
+  using Result = int64_t;
+  template <class M>
+  using Inputs = Array<Of<M, Value>, 1>;
+  template <class M>
+  struct Context {
+  };
+  template <class M, class Source>
+  JAGREDUCE_INLINE static Context<M> context(const Source&) {
+    return {};
+  }
+  template <class To, class From, class OnNumber>
+  JAGREDUCE_INLINE static Context<To> map_context(const From&, OnNumber) {
+    return {};
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void defaults(const Sink&) {
+  }
+};
+
+struct column_argmin_float64 : column_argmin_float64_base {
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .is_tuned = true,
+      .has_positions = true, .gives_positions = true, .has_step = true,
+      .shortcut = Shortcut::kSeeksLeast};
+  template <class M>
+  struct Acc {
+    Of<M, double> best_;
+    Of<M, Position> at_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, double>(highest<double>()), constant<M, Position>(-1)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>&) {
+    return {x.at[0], position};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
+    const auto b_better_ = less(b.best_, a.best_);
+    const auto a_nan_ = is_nan(a.best_);
+    const auto b_nan_ = is_nan(b.best_);
+    const auto b_ahead_ = either(b_better_, both(a_nan_, invert(b_nan_)));
+    const auto tied_ = either(equal(a.best_, b.best_), both(a_nan_, b_nan_));
+    const auto take_b_ = either(equal(a.at_, constant<M, Position>(-1)),
+        both(invert(equal(constant<M, Position>(-1), b.at_)),
+        either(b_ahead_, both(less(b.at_, a.at_), tied_))));
+    return {select(take_b_, b.best_, a.best_), select(take_b_, b.at_, a.at_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>&) {
+    const auto a_nan_ = is_nan(a.best_);
+    const auto x_better_ = less(x.at[0], a.best_);
+    const auto x_nan_ = is_nan(x.at[0]);
+    const auto take_x_ = either(either(equal(a.at_, constant<M, Position>(-1)), x_better_),
+        both(a_nan_, invert(x_nan_)));
+    return {select(take_x_, x.at[0], a.best_), select(take_x_, position, a.at_)};
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition position) {
+    return {number(a.best_), position(a.at_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.best_, b.best_), select(which, a.at_, b.at_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, Position> finish(const Acc<M>& a, Of<M, int64_t>,
+      const Context<M>&) {
+    return a.at_;
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void extras(const Acc<M>& a, Of<M, int64_t> count, const Context<M>&,
+      const Sink& sink) {
+    const auto t1 = cast<M, bool>(equal(constant<M, int64_t>(0), count));
+    if (sink.wants(1)) sink.put(1, a.best_);
+    if (sink.wants(kEmptyMask)) sink.put(kEmptyMask, t1);
+    if (sink.wants(kNullMask)) sink.put(kNullMask, t1);
+  }
+};
+
+struct column_argmax_float32_base {
+  using Value = float;
+  using Result = int64_t;
+  template <class M>
+  using Inputs = Array<Of<M, Value>, 1>;
+  template <class M>
+  struct Context {
+  };
+  template <class M, class Source>
+  JAGREDUCE_INLINE static Context<M> context(const Source&) {
+    return {};
+  }
+  template <class To, class From, class OnNumber>
+  JAGREDUCE_INLINE static Context<To> map_context(const From&, OnNumber) {
+    return {};
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void defaults(const Sink&) {
+  }
+};
+
+struct column_argmax_float32 : column_argmax_float32_base {
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .is_tuned = true,
+      .converts = true, .has_positions = true, .gives_positions = true, .has_step = true,
+      .shortcut = Shortcut::kSeeksGreatest};
+  template <class M>
+  struct Acc {
+    Of<M, float> best_;
+    Of<M, Position> at_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, float>(lowest<float>()), constant<M, Position>(-1)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>&) {
+    return {x.at[0], position};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
+    const auto a_nan_ = is_nan(a.best_);
+    const auto b_nan_ = is_nan(b.best_);
+    const auto tied_ = either(equal(a.best_, b.best_), both(a_nan_, b_nan_));
+    const auto b_better_ = less(a.best_, b.best_);
+    const auto b_ahead_ = either(both(a_nan_, invert(b_nan_)), b_better_);
+    const auto take_b_ = either(equal(a.at_, constant<M, Position>(-1)),
+        both(invert(equal(constant<M, Position>(-1), b.at_)),
+        either(both(less(b.at_, a.at_), tied_), b_ahead_)));
+    return {select(take_b_, b.best_, a.best_), select(take_b_, b.at_, a.at_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>&) {
+    const auto a_nan_ = is_nan(a.best_);
+    const auto x_nan_ = is_nan(x.at[0]);
+    const auto x_better_ = less(a.best_, x.at[0]);
+    const auto take_x_ = either(both(a_nan_, invert(x_nan_)),
+        either(equal(a.at_, constant<M, Position>(-1)), x_better_));
+    return {select(take_x_, x.at[0], a.best_), select(take_x_, position, a.at_)};
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition position) {
+    return {number(a.best_), position(a.at_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.best_, b.best_), select(which, a.at_, b.at_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, Position> finish(const Acc<M>& a, Of<M, int64_t>,
+      const Context<M>&) {
+    return a.at_;
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void extras(const Acc<M>& a, Of<M, int64_t> count, const Context<M>&,
+      const Sink& sink) {
+    const auto t1 = cast<M, bool>(equal(constant<M, int64_t>(0), count));
+    if (sink.wants(1)) sink.put(1, a.best_);
+    if (sink.wants(kEmptyMask)) sink.put(kEmptyMask, t1);
+    if (sink.wants(kNullMask)) sink.put(kNullMask, t1);
+  }
+};
+
+struct column_argmax_float64_base {
+  using Value = double;
+  using Result = int64_t;
+  template <class M>
+  using Inputs = Array<Of<M, Value>, 1>;
+  template <class M>
+  struct Context {
+  };
+  template <class M, class Source>
+  JAGREDUCE_INLINE static Context<M> context(const Source&) {
+    return {};
+  }
+  template <class To, class From, class OnNumber>
+  JAGREDUCE_INLINE static Context<To> map_context(const From&, OnNumber) {
+    return {};
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void defaults(const Sink&) {
+  }
+};
+
+struct column_argmax_float64 : column_argmax_float64_base {
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .is_tuned = true,
+      .has_positions = true, .gives_positions = true, .has_step = true,
+      .shortcut = Shortcut::kSeeksGreatest};
+  template <class M>
+  struct Acc {
+    Of<M, double> best_;
+    Of<M, Position> at_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, double>(lowest<double>()), constant<M, Position>(-1)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>&) {
+    return {x.at[0], position};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
+    const auto a_nan_ = is_nan(a.best_);
+    const auto b_nan_ = is_nan(b.best_);
+    const auto tied_ = either(equal(a.best_, b.best_), both(a_nan_, b_nan_));
+    const auto b_better_ = less(a.best_, b.best_);
+    const auto b_ahead_ = either(both(a_nan_, invert(b_nan_)), b_better_);
+    const auto take_b_ = either(equal(a.at_, constant<M, Position>(-1)),
+        both(invert(equal(constant<M, Position>(-1), b.at_)),
+        either(both(less(b.at_, a.at_), tied_), b_ahead_)));
+    return {select(take_b_, b.best_, a.best_), select(take_b_, b.at_, a.at_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>&) {
+    const auto a_nan_ = is_nan(a.best_);
+    const auto x_nan_ = is_nan(x.at[0]);
+    const auto x_better_ = less(a.best_, x.at[0]);
+    const auto take_x_ = either(both(a_nan_, invert(x_nan_)),
+        either(equal(a.at_, constant<M, Position>(-1)), x_better_));
+    return {select(take_x_, x.at[0], a.best_), select(take_x_, position, a.at_)};
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition position) {
+    return {number(a.best_), position(a.at_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.best_, b.best_), select(which, a.at_, b.at_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, Position> finish(const Acc<M>& a, Of<M, int64_t>,
+      const Context<M>&) {
+    return a.at_;
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void extras(const Acc<M>& a, Of<M, int64_t> count, const Context<M>&,
+      const Sink& sink) {
+    const auto t1 = cast<M, bool>(equal(constant<M, int64_t>(0), count));
+    if (sink.wants(1)) sink.put(1, a.best_);
+    if (sink.wants(kEmptyMask)) sink.put(kEmptyMask, t1);
+    if (sink.wants(kNullMask)) sink.put(kNullMask, t1);
+  }
+};
+
 struct argmin_bool_base {
   using Value = bool;
   using Result = int64_t;
@@ -2715,6 +3051,338 @@ struct argmax_complex128_propagate : argmax_complex128_propagate_base {
     const auto x_nan_ = is_nan(x.at[0]);
     const auto x_better_ = less(a.best_, x.at[0]);
     const auto take_x_ = either(both(x_nan_, invert(a_nan_)),
+        either(equal(a.at_, constant<M, Position>(-1)), x_better_));
+    return {select(take_x_, x.at[0], a.best_), select(take_x_, position, a.at_)};
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition position) {
+    return {number(a.best_), position(a.at_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.best_, b.best_), select(which, a.at_, b.at_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, Position> finish(const Acc<M>& a, Of<M, int64_t>,
+      const Context<M>&) {
+    return a.at_;
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void extras(const Acc<M>& a, Of<M, int64_t> count, const Context<M>&,
+      const Sink& sink) {
+    const auto t1 = cast<M, bool>(equal(constant<M, int64_t>(0), count));
+    if (sink.wants(1)) sink.put(1, a.best_);
+    if (sink.wants(kEmptyMask)) sink.put(kEmptyMask, t1);
+    if (sink.wants(kNullMask)) sink.put(kNullMask, t1);
+  }
+};
+
+struct column_argmin_complex64_base {
+  using Value = Complex<float>;
+  using Result = int64_t;
+  template <class M>
+  using Inputs = Array<Of<M, Value>, 1>;
+  template <class M>
+  struct Context {
+  };
+  template <class M, class Source>
+  JAGREDUCE_INLINE static Context<M> context(const Source&) {
+    return {};
+  }
+  template <class To, class From, class OnNumber>
+  JAGREDUCE_INLINE static Context<To> map_context(const From&, OnNumber) {
+    return {};
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void defaults(const Sink&) {
+  }
+};
+
+struct column_argmin_complex64 : column_argmin_complex64_base {
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .has_positions = true,
+      .gives_positions = true, .has_step = true, .shortcut = Shortcut::kNone};
+  template <class M>
+  struct Acc {
+    Of<M, Complex<float>> best_;
+    Of<M, Position> at_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, Complex<float>>(highest<Complex<float>>()), constant<M, Position>(-1)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>&) {
+    return {x.at[0], position};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
+    const auto b_better_ = less(b.best_, a.best_);
+    const auto a_nan_ = is_nan(a.best_);
+    const auto b_nan_ = is_nan(b.best_);
+    const auto b_ahead_ = either(b_better_, both(a_nan_, invert(b_nan_)));
+    const auto tied_ = either(equal(a.best_, b.best_), both(a_nan_, b_nan_));
+    const auto take_b_ = either(equal(a.at_, constant<M, Position>(-1)),
+        both(invert(equal(constant<M, Position>(-1), b.at_)),
+        either(b_ahead_, both(less(b.at_, a.at_), tied_))));
+    return {select(take_b_, b.best_, a.best_), select(take_b_, b.at_, a.at_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>&) {
+    const auto a_nan_ = is_nan(a.best_);
+    const auto x_better_ = less(x.at[0], a.best_);
+    const auto x_nan_ = is_nan(x.at[0]);
+    const auto take_x_ = either(either(equal(a.at_, constant<M, Position>(-1)), x_better_),
+        both(a_nan_, invert(x_nan_)));
+    return {select(take_x_, x.at[0], a.best_), select(take_x_, position, a.at_)};
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition position) {
+    return {number(a.best_), position(a.at_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.best_, b.best_), select(which, a.at_, b.at_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, Position> finish(const Acc<M>& a, Of<M, int64_t>,
+      const Context<M>&) {
+    return a.at_;
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void extras(const Acc<M>& a, Of<M, int64_t> count, const Context<M>&,
+      const Sink& sink) {
+    const auto t1 = cast<M, bool>(equal(constant<M, int64_t>(0), count));
+    if (sink.wants(1)) sink.put(1, a.best_);
+    if (sink.wants(kEmptyMask)) sink.put(kEmptyMask, t1);
+    if (sink.wants(kNullMask)) sink.put(kNullMask, t1);
+  }
+};
+
+struct column_argmin_complex128_base {
+  using Value = Complex<double>;
+  using Result = int64_t;
+  template <class M>
+  using Inputs = Array<Of<M, Value>, 1>;
+  template <class M>
+  struct Context {
+  };
+  template <class M, class Source>
+  JAGREDUCE_INLINE static Context<M> context(const Source&) {
+    return {};
+  }
+  template <class To, class From, class OnNumber>
+  JAGREDUCE_INLINE static Context<To> map_context(const From&, OnNumber) {
+    return {};
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void defaults(const Sink&) {
+  }
+};
+
+struct column_argmin_complex128 : column_argmin_complex128_base {
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .has_positions = true,
+      .gives_positions = true, .has_step = true, .shortcut = Shortcut::kNone};
+  template <class M>
+  struct Acc {
+    Of<M, Complex<double>> best_;
+    Of<M, Position> at_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, Complex<double>>(highest<Complex<double>>()), constant<M, Position>(-1)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>&) {
+    return {x.at[0], position};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
+    const auto b_better_ = less(b.best_, a.best_);
+    const auto a_nan_ = is_nan(a.best_);
+    const auto b_nan_ = is_nan(b.best_);
+    const auto b_ahead_ = either(b_better_, both(a_nan_, invert(b_nan_)));
+    const auto tied_ = either(equal(a.best_, b.best_), both(a_nan_, b_nan_));
+    const auto take_b_ = either(equal(a.at_, constant<M, Position>(-1)),
+        both(invert(equal(constant<M, Position>(-1), b.at_)),
+        either(b_ahead_, both(less(b.at_, a.at_), tied_))));
+    return {select(take_b_, b.best_, a.best_), select(take_b_, b.at_, a.at_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>&) {
+    const auto a_nan_ = is_nan(a.best_);
+    const auto x_better_ = less(x.at[0], a.best_);
+    const auto x_nan_ = is_nan(x.at[0]);
+    const auto take_x_ = either(either(equal(a.at_, constant<M, Position>(-1)), x_better_),
+        both(a_nan_, invert(x_nan_)));
+    return {select(take_x_, x.at[0], a.best_), select(take_x_, position, a.at_)};
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition position) {
+    return {number(a.best_), position(a.at_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.best_, b.best_), select(which, a.at_, b.at_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, Position> finish(const Acc<M>& a, Of<M, int64_t>,
+      const Context<M>&) {
+    return a.at_;
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void extras(const Acc<M>& a, Of<M, int64_t> count, const Context<M>&,
+      const Sink& sink) {
+    const auto t1 = cast<M, bool>(equal(constant<M, int64_t>(0), count));
+    if (sink.wants(1)) sink.put(1, a.best_);
+    if (sink.wants(kEmptyMask)) sink.put(kEmptyMask, t1);
+    if (sink.wants(kNullMask)) sink.put(kNullMask, t1);
+  }
+};
+
+struct column_argmax_complex64_base {
+  using Value = Complex<float>;
+  using Result = int64_t;
+  template <class M>
+  using Inputs = Array<Of<M, Value>, 1>;
+  template <class M>
+  struct Context {
+  };
+  template <class M, class Source>
+  JAGREDUCE_INLINE static Context<M> context(const Source&) {
+    return {};
+  }
+  template <class To, class From, class OnNumber>
+  JAGREDUCE_INLINE static Context<To> map_context(const From&, OnNumber) {
+    return {};
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void defaults(const Sink&) {
+  }
+};
+
+struct column_argmax_complex64 : column_argmax_complex64_base {
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .has_positions = true,
+      .gives_positions = true, .has_step = true, .shortcut = Shortcut::kNone};
+  template <class M>
+  struct Acc {
+    Of<M, Complex<float>> best_;
+    Of<M, Position> at_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, Complex<float>>(lowest<Complex<float>>()), constant<M, Position>(-1)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>&) {
+    return {x.at[0], position};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
+    const auto a_nan_ = is_nan(a.best_);
+    const auto b_nan_ = is_nan(b.best_);
+    const auto tied_ = either(equal(a.best_, b.best_), both(a_nan_, b_nan_));
+    const auto b_better_ = less(a.best_, b.best_);
+    const auto b_ahead_ = either(both(a_nan_, invert(b_nan_)), b_better_);
+    const auto take_b_ = either(equal(a.at_, constant<M, Position>(-1)),
+        both(invert(equal(constant<M, Position>(-1), b.at_)),
+        either(both(less(b.at_, a.at_), tied_), b_ahead_)));
+    return {select(take_b_, b.best_, a.best_), select(take_b_, b.at_, a.at_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>&) {
+    const auto a_nan_ = is_nan(a.best_);
+    const auto x_nan_ = is_nan(x.at[0]);
+    const auto x_better_ = less(a.best_, x.at[0]);
+    const auto take_x_ = either(both(a_nan_, invert(x_nan_)),
+        either(equal(a.at_, constant<M, Position>(-1)), x_better_));
+    return {select(take_x_, x.at[0], a.best_), select(take_x_, position, a.at_)};
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition position) {
+    return {number(a.best_), position(a.at_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.best_, b.best_), select(which, a.at_, b.at_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, Position> finish(const Acc<M>& a, Of<M, int64_t>,
+      const Context<M>&) {
+    return a.at_;
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void extras(const Acc<M>& a, Of<M, int64_t> count, const Context<M>&,
+      const Sink& sink) {
+    const auto t1 = cast<M, bool>(equal(constant<M, int64_t>(0), count));
+    if (sink.wants(1)) sink.put(1, a.best_);
+    if (sink.wants(kEmptyMask)) sink.put(kEmptyMask, t1);
+    if (sink.wants(kNullMask)) sink.put(kNullMask, t1);
+  }
+};
+
+struct column_argmax_complex128_base {
+  using Value = Complex<double>;
+  using Result = int64_t;
+  template <class M>
+  using Inputs = Array<Of<M, Value>, 1>;
+  template <class M>
+  struct Context {
+  };
+  template <class M, class Source>
+  JAGREDUCE_INLINE static Context<M> context(const Source&) {
+    return {};
+  }
+  template <class To, class From, class OnNumber>
+  JAGREDUCE_INLINE static Context<To> map_context(const From&, OnNumber) {
+    return {};
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void defaults(const Sink&) {
+  }
+};
+
+struct column_argmax_complex128 : column_argmax_complex128_base {
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .has_positions = true,
+      .gives_positions = true, .has_step = true, .shortcut = Shortcut::kNone};
+  template <class M>
+  struct Acc {
+    Of<M, Complex<double>> best_;
+    Of<M, Position> at_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, Complex<double>>(lowest<Complex<double>>()), constant<M, Position>(-1)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>&) {
+    return {x.at[0], position};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
+    const auto a_nan_ = is_nan(a.best_);
+    const auto b_nan_ = is_nan(b.best_);
+    const auto tied_ = either(equal(a.best_, b.best_), both(a_nan_, b_nan_));
+    const auto b_better_ = less(a.best_, b.best_);
+    const auto b_ahead_ = either(both(a_nan_, invert(b_nan_)), b_better_);
+    const auto take_b_ = either(equal(a.at_, constant<M, Position>(-1)),
+        both(invert(equal(constant<M, Position>(-1), b.at_)),
+        either(both(less(b.at_, a.at_), tied_), b_ahead_)));
+    return {select(take_b_, b.best_, a.best_), select(take_b_, b.at_, a.at_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>&) {
+    const auto a_nan_ = is_nan(a.best_);
+    const auto x_nan_ = is_nan(x.at[0]);
+    const auto x_better_ = less(a.best_, x.at[0]);
+    const auto take_x_ = either(both(a_nan_, invert(x_nan_)),
         either(equal(a.at_, constant<M, Position>(-1)), x_better_));
     return {select(take_x_, x.at[0], a.best_), select(take_x_, position, a.at_)};
   }

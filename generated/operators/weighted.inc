@@ -369,18 +369,24 @@ struct weighted_var_float64_pass0 : weighted_var_float64_base {
   struct Acc {
     Of<M, double> x_;
     Of<M, double> w_;
+    Of<M, double> x_low_;
+    Of<M, double> x_high_;
   };
   template <class M>
   JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
-    return {constant<M, double>(0), constant<M, double>(0)};
+    return {constant<M, double>(0), constant<M, double>(0), constant<M, double>(infinity()),
+        constant<M, double>(-infinity())};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
-    return {multiply(x.at[0], x.at[1]), x.at[1]};
+    const auto t1 = equal(constant<M, double>(0), x.at[1]);
+    return {multiply(x.at[0], x.at[1]), x.at[1], select(t1, constant<M, double>(infinity()),
+        x.at[0]), select(t1, constant<M, double>(-infinity()), x.at[0])};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
-    return {add(a.x_, b.x_), add(a.w_, b.w_)};
+    return {add(a.x_, b.x_), add(a.w_, b.w_), minimum(a.x_low_, b.x_low_),
+        maximum(a.x_high_, b.x_high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
@@ -389,17 +395,18 @@ struct weighted_var_float64_pass0 : weighted_var_float64_base {
   }
   template <class To, class M, class OnNumber, class OnPosition>
   JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
-    return {number(a.x_), number(a.w_)};
+    return {number(a.x_), number(a.w_), number(a.x_low_), number(a.x_high_)};
   }
   template <class M, class Which>
   JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
-    return {select(which, a.x_, b.x_), select(which, a.w_, b.w_)};
+    return {select(which, a.x_, b.x_), select(which, a.w_, b.w_), select(which, a.x_low_, b.x_low_),
+        select(which, a.x_high_, b.x_high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t>, const Context<M>& c) {
     const auto weight_ = select(equal(constant<M, double>(0), a.w_), constant<M, double>(1), a.w_);
     Context<M> next = c;
-    next.mean_x_ = divide(a.x_, weight_);
+    next.mean_x_ = select(equal(a.x_low_, a.x_high_), a.x_low_, divide(a.x_, weight_));
     next.total_ = a.w_;
     return next;
   }
@@ -490,18 +497,24 @@ struct weighted_std_float64_pass0 : weighted_std_float64_base {
   struct Acc {
     Of<M, double> x_;
     Of<M, double> w_;
+    Of<M, double> x_low_;
+    Of<M, double> x_high_;
   };
   template <class M>
   JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
-    return {constant<M, double>(0), constant<M, double>(0)};
+    return {constant<M, double>(0), constant<M, double>(0), constant<M, double>(infinity()),
+        constant<M, double>(-infinity())};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
-    return {multiply(x.at[0], x.at[1]), x.at[1]};
+    const auto t1 = equal(constant<M, double>(0), x.at[1]);
+    return {multiply(x.at[0], x.at[1]), x.at[1], select(t1, constant<M, double>(infinity()),
+        x.at[0]), select(t1, constant<M, double>(-infinity()), x.at[0])};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
-    return {add(a.x_, b.x_), add(a.w_, b.w_)};
+    return {add(a.x_, b.x_), add(a.w_, b.w_), minimum(a.x_low_, b.x_low_),
+        maximum(a.x_high_, b.x_high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
@@ -510,17 +523,18 @@ struct weighted_std_float64_pass0 : weighted_std_float64_base {
   }
   template <class To, class M, class OnNumber, class OnPosition>
   JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
-    return {number(a.x_), number(a.w_)};
+    return {number(a.x_), number(a.w_), number(a.x_low_), number(a.x_high_)};
   }
   template <class M, class Which>
   JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
-    return {select(which, a.x_, b.x_), select(which, a.w_, b.w_)};
+    return {select(which, a.x_, b.x_), select(which, a.w_, b.w_), select(which, a.x_low_, b.x_low_),
+        select(which, a.x_high_, b.x_high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t>, const Context<M>& c) {
     const auto weight_ = select(equal(constant<M, double>(0), a.w_), constant<M, double>(1), a.w_);
     Context<M> next = c;
-    next.mean_x_ = divide(a.x_, weight_);
+    next.mean_x_ = select(equal(a.x_low_, a.x_high_), a.x_low_, divide(a.x_, weight_));
     next.total_ = a.w_;
     return next;
   }
@@ -614,18 +628,30 @@ struct weighted_covar_float64_pass0 : weighted_covar_float64_base {
     Of<M, double> x_;
     Of<M, double> y_;
     Of<M, double> w_;
+    Of<M, double> x_low_;
+    Of<M, double> x_high_;
+    Of<M, double> y_low_;
+    Of<M, double> y_high_;
   };
   template <class M>
   JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
-    return {constant<M, double>(0), constant<M, double>(0), constant<M, double>(0)};
+    return {constant<M, double>(0), constant<M, double>(0), constant<M, double>(0),
+        constant<M, double>(infinity()), constant<M, double>(-infinity()),
+        constant<M, double>(infinity()), constant<M, double>(-infinity())};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
-    return {multiply(x.at[0], x.at[2]), multiply(x.at[1], x.at[2]), x.at[2]};
+    const auto t1 = equal(constant<M, double>(0), x.at[2]);
+    return {multiply(x.at[0], x.at[2]), multiply(x.at[1], x.at[2]), x.at[2],
+        select(t1, constant<M, double>(infinity()), x.at[0]),
+        select(t1, constant<M, double>(-infinity()), x.at[0]),
+        select(t1, constant<M, double>(infinity()), x.at[1]),
+        select(t1, constant<M, double>(-infinity()), x.at[1])};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
-    return {add(a.x_, b.x_), add(a.y_, b.y_), add(a.w_, b.w_)};
+    return {add(a.x_, b.x_), add(a.y_, b.y_), add(a.w_, b.w_), minimum(a.x_low_, b.x_low_),
+        maximum(a.x_high_, b.x_high_), minimum(a.y_low_, b.y_low_), maximum(a.y_high_, b.y_high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
@@ -634,18 +660,21 @@ struct weighted_covar_float64_pass0 : weighted_covar_float64_base {
   }
   template <class To, class M, class OnNumber, class OnPosition>
   JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
-    return {number(a.x_), number(a.y_), number(a.w_)};
+    return {number(a.x_), number(a.y_), number(a.w_), number(a.x_low_), number(a.x_high_),
+        number(a.y_low_), number(a.y_high_)};
   }
   template <class M, class Which>
   JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
-    return {select(which, a.x_, b.x_), select(which, a.y_, b.y_), select(which, a.w_, b.w_)};
+    return {select(which, a.x_, b.x_), select(which, a.y_, b.y_), select(which, a.w_, b.w_),
+        select(which, a.x_low_, b.x_low_), select(which, a.x_high_, b.x_high_),
+        select(which, a.y_low_, b.y_low_), select(which, a.y_high_, b.y_high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t>, const Context<M>& c) {
     const auto weight_ = select(equal(constant<M, double>(0), a.w_), constant<M, double>(1), a.w_);
     Context<M> next = c;
-    next.mean_x_ = divide(a.x_, weight_);
-    next.mean_y_ = divide(a.y_, weight_);
+    next.mean_x_ = select(equal(a.x_low_, a.x_high_), a.x_low_, divide(a.x_, weight_));
+    next.mean_y_ = select(equal(a.y_low_, a.y_high_), a.y_low_, divide(a.y_, weight_));
     next.total_ = a.w_;
     return next;
   }
@@ -737,18 +766,30 @@ struct weighted_corr_float64_pass0 : weighted_corr_float64_base {
     Of<M, double> x_;
     Of<M, double> y_;
     Of<M, double> w_;
+    Of<M, double> x_low_;
+    Of<M, double> x_high_;
+    Of<M, double> y_low_;
+    Of<M, double> y_high_;
   };
   template <class M>
   JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
-    return {constant<M, double>(0), constant<M, double>(0), constant<M, double>(0)};
+    return {constant<M, double>(0), constant<M, double>(0), constant<M, double>(0),
+        constant<M, double>(infinity()), constant<M, double>(-infinity()),
+        constant<M, double>(infinity()), constant<M, double>(-infinity())};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
-    return {multiply(x.at[0], x.at[2]), multiply(x.at[1], x.at[2]), x.at[2]};
+    const auto t1 = equal(constant<M, double>(0), x.at[2]);
+    return {multiply(x.at[0], x.at[2]), multiply(x.at[1], x.at[2]), x.at[2],
+        select(t1, constant<M, double>(infinity()), x.at[0]),
+        select(t1, constant<M, double>(-infinity()), x.at[0]),
+        select(t1, constant<M, double>(infinity()), x.at[1]),
+        select(t1, constant<M, double>(-infinity()), x.at[1])};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
-    return {add(a.x_, b.x_), add(a.y_, b.y_), add(a.w_, b.w_)};
+    return {add(a.x_, b.x_), add(a.y_, b.y_), add(a.w_, b.w_), minimum(a.x_low_, b.x_low_),
+        maximum(a.x_high_, b.x_high_), minimum(a.y_low_, b.y_low_), maximum(a.y_high_, b.y_high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
@@ -757,18 +798,21 @@ struct weighted_corr_float64_pass0 : weighted_corr_float64_base {
   }
   template <class To, class M, class OnNumber, class OnPosition>
   JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
-    return {number(a.x_), number(a.y_), number(a.w_)};
+    return {number(a.x_), number(a.y_), number(a.w_), number(a.x_low_), number(a.x_high_),
+        number(a.y_low_), number(a.y_high_)};
   }
   template <class M, class Which>
   JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
-    return {select(which, a.x_, b.x_), select(which, a.y_, b.y_), select(which, a.w_, b.w_)};
+    return {select(which, a.x_, b.x_), select(which, a.y_, b.y_), select(which, a.w_, b.w_),
+        select(which, a.x_low_, b.x_low_), select(which, a.x_high_, b.x_high_),
+        select(which, a.y_low_, b.y_low_), select(which, a.y_high_, b.y_high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t>, const Context<M>& c) {
     const auto weight_ = select(equal(constant<M, double>(0), a.w_), constant<M, double>(1), a.w_);
     Context<M> next = c;
-    next.mean_x_ = divide(a.x_, weight_);
-    next.mean_y_ = divide(a.y_, weight_);
+    next.mean_x_ = select(equal(a.x_low_, a.x_high_), a.x_low_, divide(a.x_, weight_));
+    next.mean_y_ = select(equal(a.y_low_, a.y_high_), a.y_low_, divide(a.y_, weight_));
     next.total_ = a.w_;
     return next;
   }
@@ -873,18 +917,24 @@ struct weighted_var_gradient_x_float64_pass0 : weighted_var_gradient_x_float64_b
   struct Acc {
     Of<M, double> x_;
     Of<M, double> w_;
+    Of<M, double> x_low_;
+    Of<M, double> x_high_;
   };
   template <class M>
   JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
-    return {constant<M, double>(0), constant<M, double>(0)};
+    return {constant<M, double>(0), constant<M, double>(0), constant<M, double>(infinity()),
+        constant<M, double>(-infinity())};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
-    return {multiply(x.at[0], x.at[1]), x.at[1]};
+    const auto t1 = equal(constant<M, double>(0), x.at[1]);
+    return {multiply(x.at[0], x.at[1]), x.at[1], select(t1, constant<M, double>(infinity()),
+        x.at[0]), select(t1, constant<M, double>(-infinity()), x.at[0])};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
-    return {add(a.x_, b.x_), add(a.w_, b.w_)};
+    return {add(a.x_, b.x_), add(a.w_, b.w_), minimum(a.x_low_, b.x_low_),
+        maximum(a.x_high_, b.x_high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
@@ -893,17 +943,18 @@ struct weighted_var_gradient_x_float64_pass0 : weighted_var_gradient_x_float64_b
   }
   template <class To, class M, class OnNumber, class OnPosition>
   JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
-    return {number(a.x_), number(a.w_)};
+    return {number(a.x_), number(a.w_), number(a.x_low_), number(a.x_high_)};
   }
   template <class M, class Which>
   JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
-    return {select(which, a.x_, b.x_), select(which, a.w_, b.w_)};
+    return {select(which, a.x_, b.x_), select(which, a.w_, b.w_), select(which, a.x_low_, b.x_low_),
+        select(which, a.x_high_, b.x_high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t>, const Context<M>& c) {
     const auto weight_ = select(equal(constant<M, double>(0), a.w_), constant<M, double>(1), a.w_);
     Context<M> next = c;
-    next.mean_x_ = divide(a.x_, weight_);
+    next.mean_x_ = select(equal(a.x_low_, a.x_high_), a.x_low_, divide(a.x_, weight_));
     next.total_ = a.w_;
     return next;
   }
@@ -999,18 +1050,24 @@ struct weighted_var_gradient_weights_float64_pass0 : weighted_var_gradient_weigh
   struct Acc {
     Of<M, double> x_;
     Of<M, double> w_;
+    Of<M, double> x_low_;
+    Of<M, double> x_high_;
   };
   template <class M>
   JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
-    return {constant<M, double>(0), constant<M, double>(0)};
+    return {constant<M, double>(0), constant<M, double>(0), constant<M, double>(infinity()),
+        constant<M, double>(-infinity())};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
-    return {multiply(x.at[0], x.at[1]), x.at[1]};
+    const auto t1 = equal(constant<M, double>(0), x.at[1]);
+    return {multiply(x.at[0], x.at[1]), x.at[1], select(t1, constant<M, double>(infinity()),
+        x.at[0]), select(t1, constant<M, double>(-infinity()), x.at[0])};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
-    return {add(a.x_, b.x_), add(a.w_, b.w_)};
+    return {add(a.x_, b.x_), add(a.w_, b.w_), minimum(a.x_low_, b.x_low_),
+        maximum(a.x_high_, b.x_high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
@@ -1019,17 +1076,18 @@ struct weighted_var_gradient_weights_float64_pass0 : weighted_var_gradient_weigh
   }
   template <class To, class M, class OnNumber, class OnPosition>
   JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
-    return {number(a.x_), number(a.w_)};
+    return {number(a.x_), number(a.w_), number(a.x_low_), number(a.x_high_)};
   }
   template <class M, class Which>
   JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
-    return {select(which, a.x_, b.x_), select(which, a.w_, b.w_)};
+    return {select(which, a.x_, b.x_), select(which, a.w_, b.w_), select(which, a.x_low_, b.x_low_),
+        select(which, a.x_high_, b.x_high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t>, const Context<M>& c) {
     const auto weight_ = select(equal(constant<M, double>(0), a.w_), constant<M, double>(1), a.w_);
     Context<M> next = c;
-    next.mean_x_ = divide(a.x_, weight_);
+    next.mean_x_ = select(equal(a.x_low_, a.x_high_), a.x_low_, divide(a.x_, weight_));
     next.total_ = a.w_;
     return next;
   }
@@ -1125,18 +1183,24 @@ struct weighted_std_gradient_x_float64_pass0 : weighted_std_gradient_x_float64_b
   struct Acc {
     Of<M, double> x_;
     Of<M, double> w_;
+    Of<M, double> x_low_;
+    Of<M, double> x_high_;
   };
   template <class M>
   JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
-    return {constant<M, double>(0), constant<M, double>(0)};
+    return {constant<M, double>(0), constant<M, double>(0), constant<M, double>(infinity()),
+        constant<M, double>(-infinity())};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
-    return {multiply(x.at[0], x.at[1]), x.at[1]};
+    const auto t1 = equal(constant<M, double>(0), x.at[1]);
+    return {multiply(x.at[0], x.at[1]), x.at[1], select(t1, constant<M, double>(infinity()),
+        x.at[0]), select(t1, constant<M, double>(-infinity()), x.at[0])};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
-    return {add(a.x_, b.x_), add(a.w_, b.w_)};
+    return {add(a.x_, b.x_), add(a.w_, b.w_), minimum(a.x_low_, b.x_low_),
+        maximum(a.x_high_, b.x_high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
@@ -1145,17 +1209,18 @@ struct weighted_std_gradient_x_float64_pass0 : weighted_std_gradient_x_float64_b
   }
   template <class To, class M, class OnNumber, class OnPosition>
   JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
-    return {number(a.x_), number(a.w_)};
+    return {number(a.x_), number(a.w_), number(a.x_low_), number(a.x_high_)};
   }
   template <class M, class Which>
   JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
-    return {select(which, a.x_, b.x_), select(which, a.w_, b.w_)};
+    return {select(which, a.x_, b.x_), select(which, a.w_, b.w_), select(which, a.x_low_, b.x_low_),
+        select(which, a.x_high_, b.x_high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t>, const Context<M>& c) {
     const auto weight_ = select(equal(constant<M, double>(0), a.w_), constant<M, double>(1), a.w_);
     Context<M> next = c;
-    next.mean_x_ = divide(a.x_, weight_);
+    next.mean_x_ = select(equal(a.x_low_, a.x_high_), a.x_low_, divide(a.x_, weight_));
     next.total_ = a.w_;
     return next;
   }
@@ -1178,7 +1243,7 @@ struct weighted_std_gradient_x_float64 : weighted_std_gradient_x_float64_base {
   JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>& c) {
     const auto dx_ = subtract(x.at[0], c.mean_x_);
     const auto freedom_ = subtract(c.total_, c.ddof_);
-    const auto differ_ = less(multiply(constant<M, double>(1e-14), absolute(c.mean_x_)), c.output_);
+    const auto differ_ = less(constant<M, double>(0), c.output_);
     const auto factor_ = divide(c.gradient_, select(differ_, multiply(freedom_, c.output_),
         constant<M, double>(1)));
     return {select(differ_, multiply(multiply(x.at[1], dx_), factor_), constant<M, double>(0))};
@@ -1250,18 +1315,24 @@ struct weighted_std_gradient_weights_float64_pass0 : weighted_std_gradient_weigh
   struct Acc {
     Of<M, double> x_;
     Of<M, double> w_;
+    Of<M, double> x_low_;
+    Of<M, double> x_high_;
   };
   template <class M>
   JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
-    return {constant<M, double>(0), constant<M, double>(0)};
+    return {constant<M, double>(0), constant<M, double>(0), constant<M, double>(infinity()),
+        constant<M, double>(-infinity())};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
-    return {multiply(x.at[0], x.at[1]), x.at[1]};
+    const auto t1 = equal(constant<M, double>(0), x.at[1]);
+    return {multiply(x.at[0], x.at[1]), x.at[1], select(t1, constant<M, double>(infinity()),
+        x.at[0]), select(t1, constant<M, double>(-infinity()), x.at[0])};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
-    return {add(a.x_, b.x_), add(a.w_, b.w_)};
+    return {add(a.x_, b.x_), add(a.w_, b.w_), minimum(a.x_low_, b.x_low_),
+        maximum(a.x_high_, b.x_high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
@@ -1270,17 +1341,18 @@ struct weighted_std_gradient_weights_float64_pass0 : weighted_std_gradient_weigh
   }
   template <class To, class M, class OnNumber, class OnPosition>
   JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
-    return {number(a.x_), number(a.w_)};
+    return {number(a.x_), number(a.w_), number(a.x_low_), number(a.x_high_)};
   }
   template <class M, class Which>
   JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
-    return {select(which, a.x_, b.x_), select(which, a.w_, b.w_)};
+    return {select(which, a.x_, b.x_), select(which, a.w_, b.w_), select(which, a.x_low_, b.x_low_),
+        select(which, a.x_high_, b.x_high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t>, const Context<M>& c) {
     const auto weight_ = select(equal(constant<M, double>(0), a.w_), constant<M, double>(1), a.w_);
     Context<M> next = c;
-    next.mean_x_ = divide(a.x_, weight_);
+    next.mean_x_ = select(equal(a.x_low_, a.x_high_), a.x_low_, divide(a.x_, weight_));
     next.total_ = a.w_;
     return next;
   }
@@ -1303,7 +1375,7 @@ struct weighted_std_gradient_weights_float64 : weighted_std_gradient_weights_flo
   JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>& c) {
     const auto dx_ = subtract(x.at[0], c.mean_x_);
     const auto freedom_ = subtract(c.total_, c.ddof_);
-    const auto differ_ = less(multiply(constant<M, double>(1e-14), absolute(c.mean_x_)), c.output_);
+    const auto differ_ = less(constant<M, double>(0), c.output_);
     const auto factor_ = divide(c.gradient_, select(differ_, multiply(freedom_, c.output_),
         constant<M, double>(1)));
     return {select(differ_, divide(multiply(factor_,
@@ -1643,18 +1715,24 @@ struct weighted_var_gradient_x_float32_pass0 : weighted_var_gradient_x_float32_b
   struct Acc {
     Of<M, double> x_;
     Of<M, double> w_;
+    Of<M, double> x_low_;
+    Of<M, double> x_high_;
   };
   template <class M>
   JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
-    return {constant<M, double>(0), constant<M, double>(0)};
+    return {constant<M, double>(0), constant<M, double>(0), constant<M, double>(infinity()),
+        constant<M, double>(-infinity())};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
-    return {multiply(x.at[0], x.at[1]), x.at[1]};
+    const auto t1 = equal(constant<M, double>(0), x.at[1]);
+    return {multiply(x.at[0], x.at[1]), x.at[1], select(t1, constant<M, double>(infinity()),
+        x.at[0]), select(t1, constant<M, double>(-infinity()), x.at[0])};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
-    return {add(a.x_, b.x_), add(a.w_, b.w_)};
+    return {add(a.x_, b.x_), add(a.w_, b.w_), minimum(a.x_low_, b.x_low_),
+        maximum(a.x_high_, b.x_high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
@@ -1663,17 +1741,18 @@ struct weighted_var_gradient_x_float32_pass0 : weighted_var_gradient_x_float32_b
   }
   template <class To, class M, class OnNumber, class OnPosition>
   JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
-    return {number(a.x_), number(a.w_)};
+    return {number(a.x_), number(a.w_), number(a.x_low_), number(a.x_high_)};
   }
   template <class M, class Which>
   JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
-    return {select(which, a.x_, b.x_), select(which, a.w_, b.w_)};
+    return {select(which, a.x_, b.x_), select(which, a.w_, b.w_), select(which, a.x_low_, b.x_low_),
+        select(which, a.x_high_, b.x_high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t>, const Context<M>& c) {
     const auto weight_ = select(equal(constant<M, double>(0), a.w_), constant<M, double>(1), a.w_);
     Context<M> next = c;
-    next.mean_x_ = divide(a.x_, weight_);
+    next.mean_x_ = select(equal(a.x_low_, a.x_high_), a.x_low_, divide(a.x_, weight_));
     next.total_ = a.w_;
     return next;
   }
@@ -1770,18 +1849,24 @@ struct weighted_var_gradient_weights_float32_pass0 : weighted_var_gradient_weigh
   struct Acc {
     Of<M, double> x_;
     Of<M, double> w_;
+    Of<M, double> x_low_;
+    Of<M, double> x_high_;
   };
   template <class M>
   JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
-    return {constant<M, double>(0), constant<M, double>(0)};
+    return {constant<M, double>(0), constant<M, double>(0), constant<M, double>(infinity()),
+        constant<M, double>(-infinity())};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
-    return {multiply(x.at[0], x.at[1]), x.at[1]};
+    const auto t1 = equal(constant<M, double>(0), x.at[1]);
+    return {multiply(x.at[0], x.at[1]), x.at[1], select(t1, constant<M, double>(infinity()),
+        x.at[0]), select(t1, constant<M, double>(-infinity()), x.at[0])};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
-    return {add(a.x_, b.x_), add(a.w_, b.w_)};
+    return {add(a.x_, b.x_), add(a.w_, b.w_), minimum(a.x_low_, b.x_low_),
+        maximum(a.x_high_, b.x_high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
@@ -1790,17 +1875,18 @@ struct weighted_var_gradient_weights_float32_pass0 : weighted_var_gradient_weigh
   }
   template <class To, class M, class OnNumber, class OnPosition>
   JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
-    return {number(a.x_), number(a.w_)};
+    return {number(a.x_), number(a.w_), number(a.x_low_), number(a.x_high_)};
   }
   template <class M, class Which>
   JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
-    return {select(which, a.x_, b.x_), select(which, a.w_, b.w_)};
+    return {select(which, a.x_, b.x_), select(which, a.w_, b.w_), select(which, a.x_low_, b.x_low_),
+        select(which, a.x_high_, b.x_high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t>, const Context<M>& c) {
     const auto weight_ = select(equal(constant<M, double>(0), a.w_), constant<M, double>(1), a.w_);
     Context<M> next = c;
-    next.mean_x_ = divide(a.x_, weight_);
+    next.mean_x_ = select(equal(a.x_low_, a.x_high_), a.x_low_, divide(a.x_, weight_));
     next.total_ = a.w_;
     return next;
   }
@@ -1898,18 +1984,24 @@ struct weighted_std_gradient_x_float32_pass0 : weighted_std_gradient_x_float32_b
   struct Acc {
     Of<M, double> x_;
     Of<M, double> w_;
+    Of<M, double> x_low_;
+    Of<M, double> x_high_;
   };
   template <class M>
   JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
-    return {constant<M, double>(0), constant<M, double>(0)};
+    return {constant<M, double>(0), constant<M, double>(0), constant<M, double>(infinity()),
+        constant<M, double>(-infinity())};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
-    return {multiply(x.at[0], x.at[1]), x.at[1]};
+    const auto t1 = equal(constant<M, double>(0), x.at[1]);
+    return {multiply(x.at[0], x.at[1]), x.at[1], select(t1, constant<M, double>(infinity()),
+        x.at[0]), select(t1, constant<M, double>(-infinity()), x.at[0])};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
-    return {add(a.x_, b.x_), add(a.w_, b.w_)};
+    return {add(a.x_, b.x_), add(a.w_, b.w_), minimum(a.x_low_, b.x_low_),
+        maximum(a.x_high_, b.x_high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
@@ -1918,17 +2010,18 @@ struct weighted_std_gradient_x_float32_pass0 : weighted_std_gradient_x_float32_b
   }
   template <class To, class M, class OnNumber, class OnPosition>
   JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
-    return {number(a.x_), number(a.w_)};
+    return {number(a.x_), number(a.w_), number(a.x_low_), number(a.x_high_)};
   }
   template <class M, class Which>
   JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
-    return {select(which, a.x_, b.x_), select(which, a.w_, b.w_)};
+    return {select(which, a.x_, b.x_), select(which, a.w_, b.w_), select(which, a.x_low_, b.x_low_),
+        select(which, a.x_high_, b.x_high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t>, const Context<M>& c) {
     const auto weight_ = select(equal(constant<M, double>(0), a.w_), constant<M, double>(1), a.w_);
     Context<M> next = c;
-    next.mean_x_ = divide(a.x_, weight_);
+    next.mean_x_ = select(equal(a.x_low_, a.x_high_), a.x_low_, divide(a.x_, weight_));
     next.total_ = a.w_;
     return next;
   }
@@ -1952,7 +2045,7 @@ struct weighted_std_gradient_x_float32 : weighted_std_gradient_x_float32_base {
     const auto dx_ = subtract(x.at[0], c.mean_x_);
     const auto freedom_ = subtract(c.total_, c.ddof_);
     const auto s_ = cast<M, double>(c.output_);
-    const auto differ_ = less(multiply(constant<M, double>(1e-14), absolute(c.mean_x_)), s_);
+    const auto differ_ = less(constant<M, double>(0), s_);
     const auto factor_ = divide(cast<M, double>(c.gradient_),
         select(differ_, multiply(freedom_, s_), constant<M, double>(1)));
     return {cast<M, float>(select(differ_, multiply(factor_, multiply(x.at[1], dx_)),
@@ -2025,18 +2118,24 @@ struct weighted_std_gradient_weights_float32_pass0 : weighted_std_gradient_weigh
   struct Acc {
     Of<M, double> x_;
     Of<M, double> w_;
+    Of<M, double> x_low_;
+    Of<M, double> x_high_;
   };
   template <class M>
   JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
-    return {constant<M, double>(0), constant<M, double>(0)};
+    return {constant<M, double>(0), constant<M, double>(0), constant<M, double>(infinity()),
+        constant<M, double>(-infinity())};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
-    return {multiply(x.at[0], x.at[1]), x.at[1]};
+    const auto t1 = equal(constant<M, double>(0), x.at[1]);
+    return {multiply(x.at[0], x.at[1]), x.at[1], select(t1, constant<M, double>(infinity()),
+        x.at[0]), select(t1, constant<M, double>(-infinity()), x.at[0])};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
-    return {add(a.x_, b.x_), add(a.w_, b.w_)};
+    return {add(a.x_, b.x_), add(a.w_, b.w_), minimum(a.x_low_, b.x_low_),
+        maximum(a.x_high_, b.x_high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
@@ -2045,17 +2144,18 @@ struct weighted_std_gradient_weights_float32_pass0 : weighted_std_gradient_weigh
   }
   template <class To, class M, class OnNumber, class OnPosition>
   JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
-    return {number(a.x_), number(a.w_)};
+    return {number(a.x_), number(a.w_), number(a.x_low_), number(a.x_high_)};
   }
   template <class M, class Which>
   JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
-    return {select(which, a.x_, b.x_), select(which, a.w_, b.w_)};
+    return {select(which, a.x_, b.x_), select(which, a.w_, b.w_), select(which, a.x_low_, b.x_low_),
+        select(which, a.x_high_, b.x_high_)};
   }
   template <class M>
   JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t>, const Context<M>& c) {
     const auto weight_ = select(equal(constant<M, double>(0), a.w_), constant<M, double>(1), a.w_);
     Context<M> next = c;
-    next.mean_x_ = divide(a.x_, weight_);
+    next.mean_x_ = select(equal(a.x_low_, a.x_high_), a.x_low_, divide(a.x_, weight_));
     next.total_ = a.w_;
     return next;
   }
@@ -2079,7 +2179,7 @@ struct weighted_std_gradient_weights_float32 : weighted_std_gradient_weights_flo
     const auto dx_ = subtract(x.at[0], c.mean_x_);
     const auto freedom_ = subtract(c.total_, c.ddof_);
     const auto s_ = cast<M, double>(c.output_);
-    const auto differ_ = less(multiply(constant<M, double>(1e-14), absolute(c.mean_x_)), s_);
+    const auto differ_ = less(constant<M, double>(0), s_);
     const auto factor_ = divide(cast<M, double>(c.gradient_),
         select(differ_, multiply(freedom_, s_), constant<M, double>(1)));
     return {cast<M, float>(select(differ_, divide(multiply(factor_,

@@ -48,24 +48,24 @@ __all__ = [
 
 
 @_overload
-def sum(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def sum(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def sum(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def sum(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def sum(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def sum(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
-def sum(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, weights: Any = None, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+def sum(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, weights: Any = None, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def sum(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, dtype: Any = None, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def sum(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, dtype: Any = None, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def sum(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, dtype: Any = None, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def sum(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, dtype: Any = None, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def sum(
     values: Any,
     *,
     offsets: Any = None,
     parents: Any = None,
     length: int | None = None,
-    ascending: bool = False,
+    ascending: bool | None = None,
     starts: Any = None,
     stops: Any = None,
     where: Any = None,
@@ -91,7 +91,7 @@ def sum(
         offsets: List k has the values from offsets[k] up to offsets[k + 1].
         parents: In place of offsets, the number of each value's list.
         length: With parents, the number of lists.
-        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        ascending: A promise that the parents ascend. It is not about the order of the results.
         starts: In place of offsets, where each list begins.
         stops: With starts, where each list ends.
         where: A bool for each value. One that is false makes its value missing.
@@ -128,24 +128,24 @@ def sum(
 
 
 @_overload
-def prod(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def prod(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def prod(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def prod(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def prod(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def prod(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
-def prod(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+def prod(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def prod(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, dtype: Any = None, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def prod(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, dtype: Any = None, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def prod(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, dtype: Any = None, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def prod(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, dtype: Any = None, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def prod(
     values: Any,
     *,
     offsets: Any = None,
     parents: Any = None,
     length: int | None = None,
-    ascending: bool = False,
+    ascending: bool | None = None,
     starts: Any = None,
     stops: Any = None,
     where: Any = None,
@@ -170,7 +170,7 @@ def prod(
         offsets: List k has the values from offsets[k] up to offsets[k + 1].
         parents: In place of offsets, the number of each value's list.
         length: With parents, the number of lists.
-        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        ascending: A promise that the parents ascend. It is not about the order of the results.
         starts: In place of offsets, where each list begins.
         stops: With starts, where each list ends.
         where: A bool for each value. One that is false makes its value missing.
@@ -205,24 +205,24 @@ def prod(
 
 
 @_overload
-def min(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def min(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def min(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def min(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def min(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def min(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
-def min(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+def min(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def min(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def min(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def min(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def min(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def min(
     values: Any,
     *,
     offsets: Any = None,
     parents: Any = None,
     length: int | None = None,
-    ascending: bool = False,
+    ascending: bool | None = None,
     starts: Any = None,
     stops: Any = None,
     where: Any = None,
@@ -248,7 +248,7 @@ def min(
         offsets: List k has the values from offsets[k] up to offsets[k + 1].
         parents: In place of offsets, the number of each value's list.
         length: With parents, the number of lists.
-        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        ascending: A promise that the parents ascend. It is not about the order of the results.
         starts: In place of offsets, where each list begins.
         stops: With starts, where each list ends.
         where: A bool for each value. One that is false makes its value missing.
@@ -284,24 +284,24 @@ def min(
 
 
 @_overload
-def max(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def max(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def max(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def max(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def max(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def max(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
-def max(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+def max(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def max(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def max(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def max(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def max(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def max(
     values: Any,
     *,
     offsets: Any = None,
     parents: Any = None,
     length: int | None = None,
-    ascending: bool = False,
+    ascending: bool | None = None,
     starts: Any = None,
     stops: Any = None,
     where: Any = None,
@@ -327,7 +327,7 @@ def max(
         offsets: List k has the values from offsets[k] up to offsets[k + 1].
         parents: In place of offsets, the number of each value's list.
         length: With parents, the number of lists.
-        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        ascending: A promise that the parents ascend. It is not about the order of the results.
         starts: In place of offsets, where each list begins.
         stops: With starts, where each list ends.
         where: A bool for each value. One that is false makes its value missing.
@@ -363,24 +363,24 @@ def max(
 
 
 @_overload
-def minmax(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[_types.NumPy, _types.NumPy]: ...
+def minmax(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[_types.NumPy, _types.NumPy]: ...
 @_overload
-def minmax(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[_types.NumPy, _types.NumPy]: ...
+def minmax(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[_types.NumPy, _types.NumPy]: ...
 @_overload
-def minmax(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[_types.Tensor, _types.Tensor]: ...
+def minmax(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[_types.Tensor, _types.Tensor]: ...
 @_overload
-def minmax(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[_types.Polars, _types.Polars]: ...
+def minmax(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[_types.Polars, _types.Polars]: ...
 @_overload
-def minmax(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def minmax(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def minmax(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def minmax(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def minmax(
     values: Any,
     *,
     offsets: Any = None,
     parents: Any = None,
     length: int | None = None,
-    ascending: bool = False,
+    ascending: bool | None = None,
     starts: Any = None,
     stops: Any = None,
     where: Any = None,
@@ -405,7 +405,7 @@ def minmax(
         offsets: List k has the values from offsets[k] up to offsets[k + 1].
         parents: In place of offsets, the number of each value's list.
         length: With parents, the number of lists.
-        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        ascending: A promise that the parents ascend. It is not about the order of the results.
         starts: In place of offsets, where each list begins.
         stops: With starts, where each list ends.
         where: A bool for each value. One that is false makes its value missing.
@@ -440,24 +440,24 @@ def minmax(
 
 
 @_overload
-def any(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def any(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def any(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def any(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def any(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def any(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
-def any(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+def any(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def any(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def any(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def any(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def any(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def any(
     values: Any,
     *,
     offsets: Any = None,
     parents: Any = None,
     length: int | None = None,
-    ascending: bool = False,
+    ascending: bool | None = None,
     starts: Any = None,
     stops: Any = None,
     where: Any = None,
@@ -481,7 +481,7 @@ def any(
         offsets: List k has the values from offsets[k] up to offsets[k + 1].
         parents: In place of offsets, the number of each value's list.
         length: With parents, the number of lists.
-        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        ascending: A promise that the parents ascend. It is not about the order of the results.
         starts: In place of offsets, where each list begins.
         stops: With starts, where each list ends.
         where: A bool for each value. One that is false makes its value missing.
@@ -515,24 +515,24 @@ def any(
 
 
 @_overload
-def all(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def all(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def all(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def all(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def all(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def all(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
-def all(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+def all(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def all(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def all(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def all(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def all(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def all(
     values: Any,
     *,
     offsets: Any = None,
     parents: Any = None,
     length: int | None = None,
-    ascending: bool = False,
+    ascending: bool | None = None,
     starts: Any = None,
     stops: Any = None,
     where: Any = None,
@@ -556,7 +556,7 @@ def all(
         offsets: List k has the values from offsets[k] up to offsets[k + 1].
         parents: In place of offsets, the number of each value's list.
         length: With parents, the number of lists.
-        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        ascending: A promise that the parents ascend. It is not about the order of the results.
         starts: In place of offsets, where each list begins.
         stops: With starts, where each list ends.
         where: A bool for each value. One that is false makes its value missing.
@@ -590,24 +590,24 @@ def all(
 
 
 @_overload
-def count(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def count(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def count(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def count(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def count(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def count(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
-def count(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+def count(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def count(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def count(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def count(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def count(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def count(
     values: Any,
     *,
     offsets: Any = None,
     parents: Any = None,
     length: int | None = None,
-    ascending: bool = False,
+    ascending: bool | None = None,
     starts: Any = None,
     stops: Any = None,
     where: Any = None,
@@ -631,7 +631,7 @@ def count(
         offsets: List k has the values from offsets[k] up to offsets[k + 1].
         parents: In place of offsets, the number of each value's list.
         length: With parents, the number of lists.
-        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        ascending: A promise that the parents ascend. It is not about the order of the results.
         starts: In place of offsets, where each list begins.
         stops: With starts, where each list ends.
         where: A bool for each value. One that is false makes its value missing.
@@ -665,24 +665,24 @@ def count(
 
 
 @_overload
-def count_nonzero(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def count_nonzero(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def count_nonzero(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def count_nonzero(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def count_nonzero(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def count_nonzero(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
-def count_nonzero(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+def count_nonzero(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def count_nonzero(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def count_nonzero(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def count_nonzero(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def count_nonzero(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def count_nonzero(
     values: Any,
     *,
     offsets: Any = None,
     parents: Any = None,
     length: int | None = None,
-    ascending: bool = False,
+    ascending: bool | None = None,
     starts: Any = None,
     stops: Any = None,
     where: Any = None,
@@ -706,7 +706,7 @@ def count_nonzero(
         offsets: List k has the values from offsets[k] up to offsets[k + 1].
         parents: In place of offsets, the number of each value's list.
         length: With parents, the number of lists.
-        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        ascending: A promise that the parents ascend. It is not about the order of the results.
         starts: In place of offsets, where each list begins.
         stops: With starts, where each list ends.
         where: A bool for each value. One that is false makes its value missing.
@@ -740,24 +740,24 @@ def count_nonzero(
 
 
 @_overload
-def mean(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def mean(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def mean(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def mean(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def mean(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def mean(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
-def mean(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+def mean(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def mean(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def mean(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def mean(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def mean(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def mean(
     values: Any,
     *,
     offsets: Any = None,
     parents: Any = None,
     length: int | None = None,
-    ascending: bool = False,
+    ascending: bool | None = None,
     starts: Any = None,
     stops: Any = None,
     where: Any = None,
@@ -782,7 +782,7 @@ def mean(
         offsets: List k has the values from offsets[k] up to offsets[k + 1].
         parents: In place of offsets, the number of each value's list.
         length: With parents, the number of lists.
-        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        ascending: A promise that the parents ascend. It is not about the order of the results.
         starts: In place of offsets, where each list begins.
         stops: With starts, where each list ends.
         where: A bool for each value. One that is false makes its value missing.
@@ -818,24 +818,24 @@ def mean(
 
 
 @_overload
-def sum_of_squares(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def sum_of_squares(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def sum_of_squares(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def sum_of_squares(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def sum_of_squares(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def sum_of_squares(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
-def sum_of_squares(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+def sum_of_squares(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def sum_of_squares(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def sum_of_squares(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def sum_of_squares(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def sum_of_squares(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def sum_of_squares(
     values: Any,
     *,
     offsets: Any = None,
     parents: Any = None,
     length: int | None = None,
-    ascending: bool = False,
+    ascending: bool | None = None,
     starts: Any = None,
     stops: Any = None,
     where: Any = None,
@@ -859,7 +859,7 @@ def sum_of_squares(
         offsets: List k has the values from offsets[k] up to offsets[k + 1].
         parents: In place of offsets, the number of each value's list.
         length: With parents, the number of lists.
-        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        ascending: A promise that the parents ascend. It is not about the order of the results.
         starts: In place of offsets, where each list begins.
         stops: With starts, where each list ends.
         where: A bool for each value. One that is false makes its value missing.
@@ -893,24 +893,24 @@ def sum_of_squares(
 
 
 @_overload
-def sum_of_powers(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, power: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def sum_of_powers(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, power: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def sum_of_powers(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, power: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def sum_of_powers(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, power: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def sum_of_powers(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, power: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def sum_of_powers(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, power: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
-def sum_of_powers(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, power: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+def sum_of_powers(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, power: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def sum_of_powers(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, power: Any, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def sum_of_powers(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, power: Any, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def sum_of_powers(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, power: Any, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def sum_of_powers(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, power: Any, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def sum_of_powers(
     values: Any,
     *,
     offsets: Any = None,
     parents: Any = None,
     length: int | None = None,
-    ascending: bool = False,
+    ascending: bool | None = None,
     starts: Any = None,
     stops: Any = None,
     where: Any = None,
@@ -935,7 +935,7 @@ def sum_of_powers(
         offsets: List k has the values from offsets[k] up to offsets[k + 1].
         parents: In place of offsets, the number of each value's list.
         length: With parents, the number of lists.
-        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        ascending: A promise that the parents ascend. It is not about the order of the results.
         starts: In place of offsets, where each list begins.
         stops: With starts, where each list ends.
         where: A bool for each value. One that is false makes its value missing.
@@ -970,24 +970,24 @@ def sum_of_powers(
 
 
 @_overload
-def centered_sum_of_squares(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, centres: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def centered_sum_of_squares(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, centres: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def centered_sum_of_squares(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, centres: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def centered_sum_of_squares(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, centres: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def centered_sum_of_squares(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, centres: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def centered_sum_of_squares(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, centres: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
-def centered_sum_of_squares(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, centres: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+def centered_sum_of_squares(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, centres: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def centered_sum_of_squares(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, centres: Any, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def centered_sum_of_squares(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, centres: Any, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def centered_sum_of_squares(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, centres: Any, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def centered_sum_of_squares(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, centres: Any, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def centered_sum_of_squares(
     values: Any,
     *,
     offsets: Any = None,
     parents: Any = None,
     length: int | None = None,
-    ascending: bool = False,
+    ascending: bool | None = None,
     starts: Any = None,
     stops: Any = None,
     where: Any = None,
@@ -1012,7 +1012,7 @@ def centered_sum_of_squares(
         offsets: List k has the values from offsets[k] up to offsets[k + 1].
         parents: In place of offsets, the number of each value's list.
         length: With parents, the number of lists.
-        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        ascending: A promise that the parents ascend. It is not about the order of the results.
         starts: In place of offsets, where each list begins.
         stops: With starts, where each list ends.
         where: A bool for each value. One that is false makes its value missing.
@@ -1047,24 +1047,24 @@ def centered_sum_of_squares(
 
 
 @_overload
-def var(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def var(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def var(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def var(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def var(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def var(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
-def var(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+def var(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def var(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def var(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def var(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def var(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def var(
     values: Any,
     *,
     offsets: Any = None,
     parents: Any = None,
     length: int | None = None,
-    ascending: bool = False,
+    ascending: bool | None = None,
     starts: Any = None,
     stops: Any = None,
     where: Any = None,
@@ -1090,7 +1090,7 @@ def var(
         offsets: List k has the values from offsets[k] up to offsets[k + 1].
         parents: In place of offsets, the number of each value's list.
         length: With parents, the number of lists.
-        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        ascending: A promise that the parents ascend. It is not about the order of the results.
         starts: In place of offsets, where each list begins.
         stops: With starts, where each list ends.
         where: A bool for each value. One that is false makes its value missing.
@@ -1128,24 +1128,24 @@ def var(
 
 
 @_overload
-def std(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def std(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def std(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def std(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def std(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def std(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
-def std(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+def std(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def std(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def std(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def std(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def std(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def std(
     values: Any,
     *,
     offsets: Any = None,
     parents: Any = None,
     length: int | None = None,
-    ascending: bool = False,
+    ascending: bool | None = None,
     starts: Any = None,
     stops: Any = None,
     where: Any = None,
@@ -1171,7 +1171,7 @@ def std(
         offsets: List k has the values from offsets[k] up to offsets[k + 1].
         parents: In place of offsets, the number of each value's list.
         length: With parents, the number of lists.
-        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        ascending: A promise that the parents ascend. It is not about the order of the results.
         starts: In place of offsets, where each list begins.
         stops: With starts, where each list ends.
         where: A bool for each value. One that is false makes its value missing.
@@ -1209,26 +1209,26 @@ def std(
 
 
 @_overload
-def argmin(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def argmin(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def argmin(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def argmin(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def argmin(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def argmin(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
-def argmin(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+def argmin(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def argmin(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[True], out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def argmin(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[True], out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def argmin(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def argmin(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def argmin(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def argmin(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def argmin(
     values: Any,
     *,
     offsets: Any = None,
     parents: Any = None,
     length: int | None = None,
-    ascending: bool = False,
+    ascending: bool | None = None,
     starts: Any = None,
     stops: Any = None,
     where: Any = None,
@@ -1255,7 +1255,7 @@ def argmin(
         offsets: List k has the values from offsets[k] up to offsets[k + 1].
         parents: In place of offsets, the number of each value's list.
         length: With parents, the number of lists.
-        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        ascending: A promise that the parents ascend. It is not about the order of the results.
         starts: In place of offsets, where each list begins.
         stops: With starts, where each list ends.
         where: A bool for each value. One that is false makes its value missing.
@@ -1293,26 +1293,26 @@ def argmin(
 
 
 @_overload
-def argmax(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def argmax(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def argmax(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def argmax(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def argmax(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def argmax(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
-def argmax(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+def argmax(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def argmax(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[True], out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def argmax(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[True], out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def argmax(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def argmax(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def argmax(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def argmax(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def argmax(
     values: Any,
     *,
     offsets: Any = None,
     parents: Any = None,
     length: int | None = None,
-    ascending: bool = False,
+    ascending: bool | None = None,
     starts: Any = None,
     stops: Any = None,
     where: Any = None,
@@ -1339,7 +1339,7 @@ def argmax(
         offsets: List k has the values from offsets[k] up to offsets[k + 1].
         parents: In place of offsets, the number of each value's list.
         length: With parents, the number of lists.
-        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        ascending: A promise that the parents ascend. It is not about the order of the results.
         starts: In place of offsets, where each list begins.
         stops: With starts, where each list ends.
         where: A bool for each value. One that is false makes its value missing.
@@ -1377,24 +1377,24 @@ def argmax(
 
 
 @_overload
-def cumsum(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def cumsum(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def cumsum(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def cumsum(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def cumsum(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
+def cumsum(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
 @_overload
-def cumsum(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
+def cumsum(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
 @_overload
-def cumsum(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
+def cumsum(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def cumsum(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
+def cumsum(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
 def cumsum(
     values: Any,
     *,
     offsets: Any = None,
     parents: Any = None,
     length: int | None = None,
-    ascending: bool = False,
+    ascending: bool | None = None,
     where: Any = None,
     where_bit_offset: int | None = None,
     lengths: Any = None,
@@ -1415,7 +1415,7 @@ def cumsum(
         offsets: List k has the values from offsets[k] up to offsets[k + 1].
         parents: In place of offsets, the number of each value's list.
         length: With parents, the number of lists.
-        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        ascending: A promise that the parents ascend. It is not about the order of the results.
         where: A bool for each value. One that is false makes its value missing.
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
@@ -1446,24 +1446,24 @@ def cumsum(
 
 
 @_overload
-def cumprod(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def cumprod(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def cumprod(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def cumprod(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def cumprod(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
+def cumprod(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
 @_overload
-def cumprod(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
+def cumprod(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
 @_overload
-def cumprod(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
+def cumprod(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def cumprod(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
+def cumprod(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
 def cumprod(
     values: Any,
     *,
     offsets: Any = None,
     parents: Any = None,
     length: int | None = None,
-    ascending: bool = False,
+    ascending: bool | None = None,
     where: Any = None,
     where_bit_offset: int | None = None,
     lengths: Any = None,
@@ -1484,7 +1484,7 @@ def cumprod(
         offsets: List k has the values from offsets[k] up to offsets[k + 1].
         parents: In place of offsets, the number of each value's list.
         length: With parents, the number of lists.
-        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        ascending: A promise that the parents ascend. It is not about the order of the results.
         where: A bool for each value. One that is false makes its value missing.
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
@@ -1515,24 +1515,24 @@ def cumprod(
 
 
 @_overload
-def cummin(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def cummin(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def cummin(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def cummin(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def cummin(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
+def cummin(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
 @_overload
-def cummin(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
+def cummin(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
 @_overload
-def cummin(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
+def cummin(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def cummin(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
+def cummin(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
 def cummin(
     values: Any,
     *,
     offsets: Any = None,
     parents: Any = None,
     length: int | None = None,
-    ascending: bool = False,
+    ascending: bool | None = None,
     where: Any = None,
     where_bit_offset: int | None = None,
     lengths: Any = None,
@@ -1554,7 +1554,7 @@ def cummin(
         offsets: List k has the values from offsets[k] up to offsets[k + 1].
         parents: In place of offsets, the number of each value's list.
         length: With parents, the number of lists.
-        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        ascending: A promise that the parents ascend. It is not about the order of the results.
         where: A bool for each value. One that is false makes its value missing.
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
@@ -1587,24 +1587,24 @@ def cummin(
 
 
 @_overload
-def cummax(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def cummax(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def cummax(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def cummax(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def cummax(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
+def cummax(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
 @_overload
-def cummax(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
+def cummax(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
 @_overload
-def cummax(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
+def cummax(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def cummax(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
+def cummax(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
 def cummax(
     values: Any,
     *,
     offsets: Any = None,
     parents: Any = None,
     length: int | None = None,
-    ascending: bool = False,
+    ascending: bool | None = None,
     where: Any = None,
     where_bit_offset: int | None = None,
     lengths: Any = None,
@@ -1626,7 +1626,7 @@ def cummax(
         offsets: List k has the values from offsets[k] up to offsets[k + 1].
         parents: In place of offsets, the number of each value's list.
         length: With parents, the number of lists.
-        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        ascending: A promise that the parents ascend. It is not about the order of the results.
         where: A bool for each value. One that is false makes its value missing.
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
@@ -1659,22 +1659,22 @@ def cummax(
 
 
 @_overload
-def softmax(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, out: Any = None, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def softmax(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, out: Any = None, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def softmax(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, out: Any = None, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def softmax(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, out: Any = None, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def softmax(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, out: Any = None, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
+def softmax(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, out: Any = None, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
 @_overload
-def softmax(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, out: Any = None, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
+def softmax(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, out: Any = None, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
 @_overload
-def softmax(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, out: Any = None, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
+def softmax(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, out: Any = None, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
 def softmax(
     values: Any,
     *,
     offsets: Any = None,
     parents: Any = None,
     length: int | None = None,
-    ascending: bool = False,
+    ascending: bool | None = None,
     where: Any = None,
     where_bit_offset: int | None = None,
     lengths: Any = None,
@@ -1692,7 +1692,7 @@ def softmax(
         offsets: List k has the values from offsets[k] up to offsets[k + 1].
         parents: In place of offsets, the number of each value's list.
         length: With parents, the number of lists.
-        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        ascending: A promise that the parents ascend. It is not about the order of the results.
         where: A bool for each value. One that is false makes its value missing.
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
@@ -1720,24 +1720,24 @@ def softmax(
 
 
 @_overload
-def sort(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def sort(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def sort(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def sort(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def sort(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
+def sort(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
 @_overload
-def sort(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, descending: Any = False, nan: Literal["last", "first"] = "last", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
+def sort(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, descending: Any = False, nan: Literal["last", "first"] = "last", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
 @_overload
-def sort(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
+def sort(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def sort(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
+def sort(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
 def sort(
     values: Any,
     *,
     offsets: Any = None,
     parents: Any = None,
     length: int | None = None,
-    ascending: bool = False,
+    ascending: bool | None = None,
     where: Any = None,
     where_bit_offset: int | None = None,
     lengths: Any = None,
@@ -1758,7 +1758,7 @@ def sort(
         offsets: List k has the values from offsets[k] up to offsets[k + 1].
         parents: In place of offsets, the number of each value's list.
         length: With parents, the number of lists.
-        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        ascending: A promise that the parents ascend. It is not about the order of the results.
         where: A bool for each value. One that is false makes its value missing.
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
@@ -1789,24 +1789,24 @@ def sort(
 
 
 @_overload
-def argsort(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", positions: Literal["local", "global"] = "local", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def argsort(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", positions: Literal["local", "global"] = "local", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def argsort(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", positions: Literal["local", "global"] = "local", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def argsort(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", positions: Literal["local", "global"] = "local", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def argsort(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", positions: Literal["local", "global"] = "local", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
+def argsort(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", positions: Literal["local", "global"] = "local", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
 @_overload
-def argsort(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, descending: Any = False, nan: Literal["last", "first"] = "last", positions: Literal["local", "global"] = "local", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
+def argsort(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, descending: Any = False, nan: Literal["last", "first"] = "last", positions: Literal["local", "global"] = "local", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
 @_overload
-def argsort(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", positions: Literal["local", "global"] = "local", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
+def argsort(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", positions: Literal["local", "global"] = "local", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def argsort(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", positions: Literal["local", "global"] = "local", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
+def argsort(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", positions: Literal["local", "global"] = "local", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
 def argsort(
     values: Any,
     *,
     offsets: Any = None,
     parents: Any = None,
     length: int | None = None,
-    ascending: bool = False,
+    ascending: bool | None = None,
     where: Any = None,
     where_bit_offset: int | None = None,
     lengths: Any = None,
@@ -1828,7 +1828,7 @@ def argsort(
         offsets: List k has the values from offsets[k] up to offsets[k + 1].
         parents: In place of offsets, the number of each value's list.
         length: With parents, the number of lists.
-        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        ascending: A promise that the parents ascend. It is not about the order of the results.
         where: A bool for each value. One that is false makes its value missing.
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
@@ -1861,26 +1861,26 @@ def argsort(
 
 
 @_overload
-def top_k(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, k: Any, largest: Any = True, positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def top_k(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, k: Any, largest: Any = True, positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def top_k(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, k: Any, largest: Any = True, positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def top_k(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, k: Any, largest: Any = True, positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def top_k(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, k: Any, largest: Any = True, positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
+def top_k(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, k: Any, largest: Any = True, positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
 @_overload
-def top_k(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, keepdims: bool = False, k: Any, largest: Any = True, positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
+def top_k(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, keepdims: bool = False, k: Any, largest: Any = True, positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
 @_overload
-def top_k(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, k: Any, largest: Any = True, positions: Literal["local", "global"] = "local", return_values: Literal[True], out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
+def top_k(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, k: Any, largest: Any = True, positions: Literal["local", "global"] = "local", return_values: Literal[True], out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def top_k(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, k: Any, largest: Any = True, positions: Literal["local", "global"] = "local", return_values: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
+def top_k(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, k: Any, largest: Any = True, positions: Literal["local", "global"] = "local", return_values: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def top_k(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, k: Any, largest: Any = True, positions: Literal["local", "global"] = "local", return_values: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
+def top_k(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, k: Any, largest: Any = True, positions: Literal["local", "global"] = "local", return_values: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
 def top_k(
     values: Any,
     *,
     offsets: Any = None,
     parents: Any = None,
     length: int | None = None,
-    ascending: bool = False,
+    ascending: bool | None = None,
     starts: Any = None,
     stops: Any = None,
     where: Any = None,
@@ -1906,7 +1906,7 @@ def top_k(
         offsets: List k has the values from offsets[k] up to offsets[k + 1].
         parents: In place of offsets, the number of each value's list.
         length: With parents, the number of lists.
-        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        ascending: A promise that the parents ascend. It is not about the order of the results.
         starts: In place of offsets, where each list begins.
         stops: With starts, where each list ends.
         where: A bool for each value. One that is false makes its value missing.
@@ -1943,24 +1943,24 @@ def top_k(
 
 
 @_overload
-def median(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def median(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def median(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def median(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def median(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
+def median(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
 @_overload
-def median(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
+def median(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
 @_overload
-def median(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
+def median(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def median(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
+def median(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
 def median(
     values: Any,
     *,
     offsets: Any = None,
     parents: Any = None,
     length: int | None = None,
-    ascending: bool = False,
+    ascending: bool | None = None,
     starts: Any = None,
     stops: Any = None,
     where: Any = None,
@@ -1983,7 +1983,7 @@ def median(
         offsets: List k has the values from offsets[k] up to offsets[k + 1].
         parents: In place of offsets, the number of each value's list.
         length: With parents, the number of lists.
-        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        ascending: A promise that the parents ascend. It is not about the order of the results.
         starts: In place of offsets, where each list begins.
         stops: With starts, where each list ends.
         where: A bool for each value. One that is false makes its value missing.
@@ -2016,24 +2016,24 @@ def median(
 
 
 @_overload
-def quantile(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, q: Any, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def quantile(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, q: Any, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def quantile(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, q: Any, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def quantile(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, q: Any, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def quantile(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, q: Any, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
+def quantile(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, q: Any, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
 @_overload
-def quantile(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, keepdims: bool = False, q: Any, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
+def quantile(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, keepdims: bool = False, q: Any, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
 @_overload
-def quantile(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, q: Any, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
+def quantile(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, q: Any, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def quantile(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, q: Any, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
+def quantile(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, q: Any, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
 def quantile(
     values: Any,
     *,
     offsets: Any = None,
     parents: Any = None,
     length: int | None = None,
-    ascending: bool = False,
+    ascending: bool | None = None,
     starts: Any = None,
     stops: Any = None,
     where: Any = None,
@@ -2057,7 +2057,7 @@ def quantile(
         offsets: List k has the values from offsets[k] up to offsets[k + 1].
         parents: In place of offsets, the number of each value's list.
         length: With parents, the number of lists.
-        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        ascending: A promise that the parents ascend. It is not about the order of the results.
         starts: In place of offsets, where each list begins.
         stops: With starts, where each list ends.
         where: A bool for each value. One that is false makes its value missing.
@@ -2091,24 +2091,24 @@ def quantile(
 
 
 @_overload
-def n_unique(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def n_unique(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def n_unique(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def n_unique(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def n_unique(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
+def n_unique(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
 @_overload
-def n_unique(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
+def n_unique(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
 @_overload
-def n_unique(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
+def n_unique(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def n_unique(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
+def n_unique(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
 def n_unique(
     values: Any,
     *,
     offsets: Any = None,
     parents: Any = None,
     length: int | None = None,
-    ascending: bool = False,
+    ascending: bool | None = None,
     starts: Any = None,
     stops: Any = None,
     where: Any = None,
@@ -2130,7 +2130,7 @@ def n_unique(
         offsets: List k has the values from offsets[k] up to offsets[k + 1].
         parents: In place of offsets, the number of each value's list.
         length: With parents, the number of lists.
-        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        ascending: A promise that the parents ascend. It is not about the order of the results.
         starts: In place of offsets, where each list begins.
         stops: With starts, where each list ends.
         where: A bool for each value. One that is false makes its value missing.
@@ -2162,17 +2162,17 @@ def n_unique(
 
 
 @_overload
-def covar(x: _types.OnHost, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def covar(x: _types.OnHost, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def covar(x: _types.Listed, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def covar(x: _types.Listed, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def covar(x: _types.Tensor, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def covar(x: _types.Tensor, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
-def covar(x: _types.Polars, y: Any, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+def covar(x: _types.Polars, y: Any, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def covar(x: _types.Anything, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def covar(x: _types.Anything, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def covar(x: _types.Anything, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def covar(x: _types.Anything, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def covar(
     x: Any,
     y: Any,
@@ -2180,7 +2180,7 @@ def covar(
     offsets: Any = None,
     parents: Any = None,
     length: int | None = None,
-    ascending: bool = False,
+    ascending: bool | None = None,
     starts: Any = None,
     stops: Any = None,
     where: Any = None,
@@ -2207,7 +2207,7 @@ def covar(
         offsets: List k has the values from offsets[k] up to offsets[k + 1].
         parents: In place of offsets, the number of each value's list.
         length: With parents, the number of lists.
-        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        ascending: A promise that the parents ascend. It is not about the order of the results.
         starts: In place of offsets, where each list begins.
         stops: With starts, where each list ends.
         where: A bool for each value. One that is false makes its value missing.
@@ -2245,17 +2245,17 @@ def covar(
 
 
 @_overload
-def corr(x: _types.OnHost, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def corr(x: _types.OnHost, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def corr(x: _types.Listed, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def corr(x: _types.Listed, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def corr(x: _types.Tensor, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def corr(x: _types.Tensor, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
-def corr(x: _types.Polars, y: Any, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+def corr(x: _types.Polars, y: Any, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def corr(x: _types.Anything, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def corr(x: _types.Anything, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def corr(x: _types.Anything, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def corr(x: _types.Anything, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def corr(
     x: Any,
     y: Any,
@@ -2263,7 +2263,7 @@ def corr(
     offsets: Any = None,
     parents: Any = None,
     length: int | None = None,
-    ascending: bool = False,
+    ascending: bool | None = None,
     starts: Any = None,
     stops: Any = None,
     where: Any = None,
@@ -2289,7 +2289,7 @@ def corr(
         offsets: List k has the values from offsets[k] up to offsets[k + 1].
         parents: In place of offsets, the number of each value's list.
         length: With parents, the number of lists.
-        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        ascending: A promise that the parents ascend. It is not about the order of the results.
         starts: In place of offsets, where each list begins.
         stops: With starts, where each list ends.
         where: A bool for each value. One that is false makes its value missing.
@@ -2325,24 +2325,24 @@ def corr(
 
 
 @_overload
-def logsumexp(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def logsumexp(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def logsumexp(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def logsumexp(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def logsumexp(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def logsumexp(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
-def logsumexp(values: _types.Polars, *, length: int | None = None, ascending: bool = False, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
+def logsumexp(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def logsumexp(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def logsumexp(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def logsumexp(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool = False, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def logsumexp(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
 def logsumexp(
     values: Any,
     *,
     offsets: Any = None,
     parents: Any = None,
     length: int | None = None,
-    ascending: bool = False,
+    ascending: bool | None = None,
     starts: Any = None,
     stops: Any = None,
     where: Any = None,
@@ -2366,7 +2366,7 @@ def logsumexp(
         offsets: List k has the values from offsets[k] up to offsets[k + 1].
         parents: In place of offsets, the number of each value's list.
         length: With parents, the number of lists.
-        ascending: A promise that the parents ascend, which spares a GPU a wait.
+        ascending: A promise that the parents ascend. It is not about the order of the results.
         starts: In place of offsets, where each list begins.
         stops: With starts, where each list ends.
         where: A bool for each value. One that is false makes its value missing.

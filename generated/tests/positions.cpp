@@ -76,5 +76,45 @@ JAGREDUCE_KERNEL_TESTS(argmax_complex128, testing::built_in("argmax", JAGREDUCE_
 JAGREDUCE_KERNEL_TESTS(argmax_complex128_propagate,
     testing::built_in("argmax", JAGREDUCE_COMPLEX128, JAGREDUCE_INT64, JAGREDUCE_NAN_PROPAGATE),
     kSameBits, argmax_complex128_propagate)
+JAGREDUCE_KERNEL_TESTS(column_argmin_float32, testing::built_in("column_argmin", JAGREDUCE_FLOAT32,
+    JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, column_argmin_float32)
+JAGREDUCE_KERNEL_TESTS(column_argmin_float32_propagate,
+    testing::built_in("column_argmin", JAGREDUCE_FLOAT32, JAGREDUCE_INT64, JAGREDUCE_NAN_PROPAGATE),
+    kSameBits, argmin_float32_propagate)
+JAGREDUCE_KERNEL_TESTS(column_argmin_float64, testing::built_in("column_argmin", JAGREDUCE_FLOAT64,
+    JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, column_argmin_float64)
+JAGREDUCE_KERNEL_TESTS(column_argmin_float64_propagate,
+    testing::built_in("column_argmin", JAGREDUCE_FLOAT64, JAGREDUCE_INT64, JAGREDUCE_NAN_PROPAGATE),
+    kSameBits, argmin_float64_propagate)
+JAGREDUCE_KERNEL_TESTS(column_argmin_complex64, testing::built_in("column_argmin",
+    JAGREDUCE_COMPLEX64, JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, column_argmin_complex64)
+JAGREDUCE_KERNEL_TESTS(column_argmin_complex64_propagate,
+    testing::built_in("column_argmin", JAGREDUCE_COMPLEX64, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_PROPAGATE), kSameBits, argmin_complex64_propagate)
+JAGREDUCE_KERNEL_TESTS(column_argmin_complex128, testing::built_in("column_argmin",
+    JAGREDUCE_COMPLEX128, JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, column_argmin_complex128)
+JAGREDUCE_KERNEL_TESTS(column_argmin_complex128_propagate,
+    testing::built_in("column_argmin", JAGREDUCE_COMPLEX128, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_PROPAGATE), kSameBits, argmin_complex128_propagate)
+JAGREDUCE_KERNEL_TESTS(column_argmax_float32, testing::built_in("column_argmax", JAGREDUCE_FLOAT32,
+    JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, column_argmax_float32)
+JAGREDUCE_KERNEL_TESTS(column_argmax_float32_propagate,
+    testing::built_in("column_argmax", JAGREDUCE_FLOAT32, JAGREDUCE_INT64, JAGREDUCE_NAN_PROPAGATE),
+    kSameBits, argmax_float32_propagate)
+JAGREDUCE_KERNEL_TESTS(column_argmax_float64, testing::built_in("column_argmax", JAGREDUCE_FLOAT64,
+    JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, column_argmax_float64)
+JAGREDUCE_KERNEL_TESTS(column_argmax_float64_propagate,
+    testing::built_in("column_argmax", JAGREDUCE_FLOAT64, JAGREDUCE_INT64, JAGREDUCE_NAN_PROPAGATE),
+    kSameBits, argmax_float64_propagate)
+JAGREDUCE_KERNEL_TESTS(column_argmax_complex64, testing::built_in("column_argmax",
+    JAGREDUCE_COMPLEX64, JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, column_argmax_complex64)
+JAGREDUCE_KERNEL_TESTS(column_argmax_complex64_propagate,
+    testing::built_in("column_argmax", JAGREDUCE_COMPLEX64, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_PROPAGATE), kSameBits, argmax_complex64_propagate)
+JAGREDUCE_KERNEL_TESTS(column_argmax_complex128, testing::built_in("column_argmax",
+    JAGREDUCE_COMPLEX128, JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, column_argmax_complex128)
+JAGREDUCE_KERNEL_TESTS(column_argmax_complex128_propagate,
+    testing::built_in("column_argmax", JAGREDUCE_COMPLEX128, JAGREDUCE_INT64,
+    JAGREDUCE_NAN_PROPAGATE), kSameBits, argmax_complex128_propagate)
 
 }  // namespace jagreduce::detail::scalar::built_in

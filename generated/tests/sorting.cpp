@@ -151,5 +151,7 @@ JAGREDUCE_ALGORITHM_TESTS(n_unique_float32, testing::built_in("n_unique", JAGRED
     JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP))
 JAGREDUCE_ALGORITHM_TESTS(n_unique_float64, testing::built_in("n_unique", JAGREDUCE_FLOAT64,
     JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP))
+JAGREDUCE_ALGORITHM_TESTS(rounded_quantile_int64, testing::built_in("rounded_quantile",
+    JAGREDUCE_INT64, JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP))
 
 }  // namespace jagreduce::detail::scalar::built_in

@@ -23,7 +23,7 @@ JAGREDUCE_KERNEL_TESTS(covar_uint32, testing::built_in("covar", JAGREDUCE_UINT32
 JAGREDUCE_KERNEL_TESTS(covar_uint64, testing::built_in("covar", JAGREDUCE_UINT64, JAGREDUCE_FLOAT64,
     JAGREDUCE_NAN_SKIP), kSameBits, covar_float64)
 JAGREDUCE_KERNEL_TESTS(covar_float32, testing::built_in("covar", JAGREDUCE_FLOAT32,
-    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, covar_float64)
+    JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, covar_float32)
 JAGREDUCE_KERNEL_TESTS(covar_float64, testing::built_in("covar", JAGREDUCE_FLOAT64,
     JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, covar_float64)
 JAGREDUCE_KERNEL_TESTS(corr_bool, testing::built_in("corr", JAGREDUCE_BOOL, JAGREDUCE_FLOAT64,
@@ -45,7 +45,7 @@ JAGREDUCE_KERNEL_TESTS(corr_uint32, testing::built_in("corr", JAGREDUCE_UINT32, 
 JAGREDUCE_KERNEL_TESTS(corr_uint64, testing::built_in("corr", JAGREDUCE_UINT64, JAGREDUCE_FLOAT64,
     JAGREDUCE_NAN_SKIP), kSameBits, corr_float64)
 JAGREDUCE_KERNEL_TESTS(corr_float32, testing::built_in("corr", JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT64,
-    JAGREDUCE_NAN_SKIP), kSameBits, corr_float64)
+    JAGREDUCE_NAN_SKIP), kSameBits, corr_float32)
 JAGREDUCE_KERNEL_TESTS(corr_float64, testing::built_in("corr", JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64,
     JAGREDUCE_NAN_SKIP), kSameBits, corr_float64)
 JAGREDUCE_KERNEL_TESTS(logsumexp_bool, testing::built_in("logsumexp", JAGREDUCE_BOOL,

@@ -8,6 +8,7 @@
 #include <span>
 #include <string_view>
 
+#include "core/buffers.hpp"
 #include "engine/slots.hpp"
 
 namespace jagreduce::detail {
@@ -15,14 +16,14 @@ namespace jagreduce::detail {
 class ReleasedFields {
  public:
   ReleasedFields(const jagreduce_kernel_info& info, const jagreduce_call& call) {
-    if (call.initial.dtype != JAGREDUCE_NONE) add({"initial", {}, call.initial, {}, {}});
+    if (is_set(call.initial)) add({"initial", {}, call.initial, {}, {}});
     if (call.ddof != 0) add({"ddof", {}, {0, 0, call.ddof, 0, JAGREDUCE_FLOAT64}, {}, {}});
-    if (call.centres.dtype != JAGREDUCE_NONE) add({"centres", call.centres, {}, {}, {}});
+    if (is_given(call.centres)) add({"centres", call.centres, {}, {}, {}});
     // A power of 0 cannot be told from none, and has always been valid.
     if (call.power != 0 || ((info.flags & JAGREDUCE_TAKES_POWER) != 0 && !names(call, "power"))) {
       add({"power", {}, {call.power, 0, 0, 0, JAGREDUCE_INT64}, {}, {}});
     }
-    if (call.second.dtype != JAGREDUCE_NONE || call.second.data != nullptr) {
+    if (is_given(call.second)) {
       add({name_of_second_output(info), {}, {}, call.second, {}});
     }
   }
@@ -33,6 +34,12 @@ class ReleasedFields {
 
  private:
   void add(const jagreduce_argument& argument) { arguments_[count_++] = argument; }
+
+  // A number whose dtype was forgotten counts too, so that it is refused and not ignored.
+  static bool is_set(const jagreduce_scalar& number) {
+    return number.dtype != JAGREDUCE_NONE || number.int64 != 0 || number.uint64 != 0 ||
+           number.real != 0 || number.imag != 0;
+  }
 
   static bool names(const jagreduce_call& call, std::string_view name) {
     for (int64_t k = 0; call.arguments != nullptr && k < call.argument_count; ++k) {

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "c_api/boundary.hpp"
+#include "c_api/deferred.h"
 #include "c_api/released.hpp"
 #include "cpu/host_memory.hpp"
 #include "cpu/run.hpp"
@@ -37,7 +38,7 @@ jagreduce_call in_current_layout(const jagreduce_call* given) {
   return call;
 }
 
-void run(const jagreduce_kernel* kernel, const jagreduce_call& call) {
+void run(const jagreduce_kernel* kernel, const jagreduce_call& call, bool defers_errors = false) {
   check_device(call.device);
   check_kernel(kernel);
   [[maybe_unused]] const cpu::StandardFloats floats;
@@ -45,6 +46,7 @@ void run(const jagreduce_kernel* kernel, const jagreduce_call& call) {
   Job job;
   Regions regions;
   check_call(*kernel, call, fields.arguments(), job, regions);
+  job.defers_errors = defers_errors;
   if (call.device == JAGREDUCE_CUDA) return cuda::run(job, call, regions);
   cpu::check_host_memory(regions);
   cpu::run(job, call.variant, call.threads);
@@ -62,6 +64,15 @@ int32_t jagreduce_run(const jagreduce_kernel* kernel, const jagreduce_call* call
     if (call->struct_size == sizeof(*call)) return detail::run(kernel, *call);
     detail::run(kernel, detail::in_current_layout(call));
   });
+}
+
+int32_t jagreduce_detail_run_deferred(const jagreduce_kernel* kernel, const jagreduce_call* call,
+                                      jagreduce_error* error) {
+  return detail::guarded(error, [&] { detail::run(kernel, *call, true); });
+}
+
+int32_t jagreduce_detail_deferred_error(void* stream, jagreduce_error* error) {
+  return detail::guarded(error, [&] { detail::cuda::throw_deferred_error(stream); });
 }
 
 int32_t jagreduce_scratch_bytes(const jagreduce_kernel* kernel, int64_t values, int64_t lists,

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <sstream>
 
-#include "cli/released.hpp"
 #include "common/scalar.hpp"
 #include "engine/slots.hpp"
 
@@ -47,7 +46,7 @@ Arguments::Arguments(const Request& request, const Table& table, const jagreduce
   for (const std::string& name : request.outputs) {
     if (const jagreduce_slot* slot = slot_named(name)) {
       add(slot->name).output = output(slot->dtype);
-    } else if (!passes_over_return_options(info_)) {
+    } else {
       throw UsageError(request.reduction + " takes no --return-" + name);
     }
   }
@@ -89,7 +88,7 @@ void Arguments::add_parameter(const std::string& name, const std::string& text) 
     width_ = static_cast<int64_t>(std::clamp(real, 0.0, 0x1p62));
   if (slot != nullptr && slot->kind == JAGREDUCE_PER_LIST && is_real) {
     per_list_[name].assign(count_, real);
-  } else if (slot != nullptr || !is_real || !is_passed_over(name, real)) {
+  } else {
     add(name.c_str()).number = number;
   }
 }

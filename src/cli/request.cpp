@@ -96,9 +96,6 @@ Request read_request(int argc, char** argv) {
         {flag.name.c_str(), flag.has_argument, nullptr, 256 + static_cast<int>(names.size())});
     names.push_back("--" + flag.name);
   }
-  // Release 0.1.0 took these abbreviations, which later options would make ambiguous.
-  options.push_back({"c", 1, nullptr, 256 + choice("option", "--centres", names)});
-  options.push_back({"de", 1, nullptr, 256 + choice("option", "--device", names)});
   options.push_back({});
   for (int found = 0; (found = getopt_long(argc, argv, ":", options.data(), nullptr)) != -1;) {
     const std::string given = argv[optind - 1];

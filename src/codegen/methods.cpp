@@ -14,13 +14,13 @@ using detail::in_quotes;
 using Rule = TypeRule::Kind;
 
 // The formula is the `load` of a last pass, whose identity is what a missing value gets.
-void end_with_formula(const Node& formula, const Definitions& definitions, const TypeRule& result,
-                      Reduction& reduction) {
+void end_with_formula(const Formula& formula, const Definitions& definitions,
+                      const TypeRule& result, Reduction& reduction) {
   Pass& pass = reduction.passes.emplace_back();
   pass.fields = {{"", {Rule::kResult}}};
   pass.definitions = definitions;
   pass.identity = {parse_formula("0", formula.place)};
-  pass.load = {read_formula(formula)};
+  pass.load = {formula};
   pass.combine = {parse_formula("b", formula.place)};
   reduction.method = Method::kEach;
   reduction.outputs = {{"out", result, parse_formula("a", formula.place)}};
@@ -41,7 +41,7 @@ void read_each(const Node& node, const Definitions& definitions, Reduction& redu
   refuse_other_keys(
       node, "each",
       {"extends", "inputs", "parameters", "where", "define", "passes", "result", "derivative"});
-  end_with_formula(node.at("each"), definitions,
+  end_with_formula(read_formula(node.at("each")), definitions,
                    read_type_rule(node.at("result"), {"value", "wide", "inexact"}), reduction);
 }
 
@@ -108,6 +108,21 @@ void read_algorithm(const Node& node, Reduction& reduction) {
     reduction.null_if = parse_formula("count == 0", flag->place);
 }
 
+Reduction presence_of(const Reduction& reduction) {
+  Reduction presence = reduction;
+  presence.name += "_Present";
+  presence.description = "Which values take part in " + reduction.name + ".";
+  presence.listed = false;
+  presence.extends.clear();
+  presence.null_if.reset();
+  presence.other_results.clear();
+  presence.tuned_dtypes.clear();
+  presence.passes.clear();
+  end_with_formula(parse_formula("true", reduction.place), reduction.passes.front().definitions,
+                   {Rule::kFixed, JAGREDUCE_BOOL}, presence);
+  return presence;
+}
+
 std::vector<Reduction> read_derivative(const Node& node, const Reduction& reduction,
                                        Declared declared) {
   node.allow_only({"define", "passes", "by"});
@@ -146,7 +161,7 @@ std::vector<Reduction> read_derivative(const Node& node, const Reduction& reduct
     Reduction& gradient = gradients.emplace_back(shared);
     gradient.name = reduction.name + "_gradient_" + input;
     gradient.description = "The gradient of " + reduction.name + " by " + input + ".";
-    end_with_formula(formulas.at(input), definitions, {Rule::kValue}, gradient);
+    end_with_formula(read_formula(formulas.at(input)), definitions, {Rule::kValue}, gradient);
   }
   return gradients;
 }

@@ -19,4 +19,8 @@ void read_algorithm(const Node& node, Reduction& reduction);
 std::vector<Reduction> read_derivative(const Node& node, const Reduction& reduction,
                                        Declared declared);
 
+// For an entry with a `where` and a result per value: a formula that is true for the values that
+// pass, from which a column gets its nulls. Its name is `<name>_Present`, which no spec can state.
+Reduction presence_of(const Reduction& reduction);
+
 }  // namespace jagreduce::codegen

@@ -216,6 +216,10 @@ std::vector<Reduction> read_specs(const std::vector<NodePointer>& documents, boo
   for (const Reduction& reduction : reductions) {
     if (!reduction.extends.empty()) check_extension(reduction, reductions);
   }
+  for (size_t k = 0, stated = reductions.size(); k < stated; ++k) {
+    if (reductions[k].listed && reductions[k].where && gives_per_value(reductions[k].method))
+      reductions.push_back(presence_of(reductions[k]));
+  }
   return reductions;
 }
 

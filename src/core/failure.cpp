@@ -30,8 +30,8 @@ std::string describe(const IndexError& error) {
 
 }  // namespace
 
-Failure::Failure(const IndexError& error)
-    : std::runtime_error(describe(error)),
+Failure::Failure(const IndexError& error, const char* remark)
+    : std::runtime_error(describe(error) + remark),
       code(JAGREDUCE_INVALID_INDEX),
       position(error.position),
       value(error.value) {}

@@ -11,7 +11,7 @@ namespace jagreduce::detail {
 struct Failure : std::runtime_error {
   Failure(int error_code, const std::string& message)
       : std::runtime_error(message), code(error_code) {}
-  explicit Failure(const IndexError& error);
+  explicit Failure(const IndexError& error, const char* remark = "");
 
   int code;
   int64_t position = -1;

@@ -182,7 +182,7 @@ class Binder {
     if (number.dtype != JAGREDUCE_INT64 && number.dtype != JAGREDUCE_UINT64 &&
         number.dtype != JAGREDUCE_FLOAT64 && number.dtype != JAGREDUCE_COMPLEX128) {
       bad_argument(std::string(slot().name) +
-                   " must be given as int64, uint64, float64 or complex128");
+                   " must be given as int64, uint64, float64 or complex128; set its dtype");
     }
     if (((slot().flags & JAGREDUCE_REFUSES_NAN) != 0 && is_nan(number)) ||
         ((slot().flags & JAGREDUCE_REFUSES_INFINITY) != 0 && is_infinite(number))) {
@@ -225,6 +225,7 @@ void check_call(const jagreduce_kernel& kernel, const jagreduce_call& call,
   job.kernel = &kernel;
   job.any_order = call.any_order != 0;
   job.clears_outside = call.clears_outside != 0 && gives_per_value(kernel.method);
+  job.defers_errors = false;
   job.ordering.width = 1;
   job.room.results = INT64_MAX;
   // The parameters are left alone: to clear all of Args, GCC would use a slow string instruction.

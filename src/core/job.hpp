@@ -3,6 +3,7 @@
 
 #include <jagreduce/detail/dtype.hpp>
 
+#include <algorithm>
 #include <array>
 #include <span>
 
@@ -21,7 +22,8 @@ struct Job {
   Index index;
   bool any_order;  // float sums by unordered parents need not keep the one order
   bool clears_outside;
-  Ordering ordering;  // of a kernel that does not order lists, only the width is set
+  bool defers_errors;  // see c_api/deferred.h
+  Ordering ordering;   // of a kernel that does not order lists, only the width is set
 
   // Null unless the call reduces across lists. The next two mean something only if it does.
   jagreduce_across* across;
@@ -39,6 +41,15 @@ struct Job {
   }
   // Where parents are sorted, such a job has its positions sorted, and gathers by them.
   [[nodiscard]] bool is_flat() const { return !has_columns() && args.gather.data == nullptr; }
+
+  // Whether the runs of equal parents should stand for the lists. A result per value does not
+  // depend on the number of its list, so then time and memory need not grow with the empty ones.
+  [[nodiscard]] bool skips_empty_lists() const {
+    const auto is_per_list = [](const jagreduce_slot& s) { return s.kind == JAGREDUCE_PER_LIST; };
+    return index.by_parents() && index.lists > index.values && gives_per_value(kernel->method) &&
+           kernel->method != Method::kBroadcast &&
+           std::ranges::none_of(parameters_of(kernel->info), is_per_list);
+  }
 
   // The elements of an output. Across lists, that is known once the call has run.
   [[nodiscard]] int64_t results() const {

@@ -28,6 +28,7 @@ void check_ordering(const jagreduce_input& several, Job& job) {
          kernel.method == Method::kTopK ? parameter_or(job, "largest", true)
                                         : parameter_or(job, "descending", false),
          kernel.info.nan == JAGREDUCE_NAN_PROPAGATE,
+         kernel.info.result_dtype == JAGREDUCE_INT64,
          parameter_or<int64_t>(job, "k", 1),
          nullptr,
          parameter_or(job, "q", 0.5)};

@@ -14,6 +14,7 @@ struct Ordering {
   int dtype;  // that the values are read as
   bool descending;
   bool nan_wins;            // NaN goes first, or makes a quantile NaN
+  bool rounds;              // quantiles are int64, as the values are, and not float64
   int64_t width;            // the results of a list: k, or the number of quantiles
   const double* fractions;  // of the quantiles, in host memory; null for `fraction` alone
   double fraction;
@@ -91,8 +92,28 @@ struct QuantilePlace {
     above = lesser(below + (weight > 0 ? 1 : 0), count - 1);
   }
 
+  // The quantile, from the numbers at `below` and `above`. A rounded one is an int64, whose bits
+  // are returned as those of a float64, so that one store serves both.
+  template <class T>
+  JAGREDUCE_INLINE double between(T low, T high, const Ordering& how) const {
+    if constexpr (std::is_same_v<T, int64_t>) {
+      if (how.rounds) return with_bits_of<double>(rounded(low, high));
+    }
+    return interpolated(static_cast<double>(low), static_cast<double>(high));
+  }
+
+ private:
+  // The weight becomes a fraction of 64 bits, so no step rounds. A tie goes to the even integer.
+  JAGREDUCE_INLINE uint64_t rounded(uint64_t low, uint64_t high) const {
+    constexpr uint64_t kHalf = uint64_t{1} << 63;
+    const __uint128_t step = __uint128_t{high - low} * static_cast<uint64_t>(weight * 0x1p64);
+    const uint64_t whole = low + static_cast<uint64_t>(step >> 64);
+    const auto rest = static_cast<uint64_t>(step);
+    return whole + (rest == kHalf ? whole & 1 : rest >> 63);
+  }
+
   // This is NumPy's arithmetic, but for a gap that is not finite, where that would give NaN.
-  JAGREDUCE_INLINE double between(double low, double high) const {
+  JAGREDUCE_INLINE double interpolated(double low, double high) const {
     const double gap = high - low;
     if (!(gap < scalar::infinity())) return low == high ? low : low * (1 - weight) + high * weight;
     const int upper = weight >= 0.5 ? 1 : 0;

@@ -60,6 +60,19 @@ class Offsets {
     return ascend;
   }
 
+  // Makes a list of each run of equal parents, and throws unless they ascend and are in range.
+  void follow_runs(const Index& parents) {
+    with_entries([&](auto* offsets) {
+      other_.lists = 0;
+      for (int64_t i = 0; i < parents.values; ++i) {
+        if (const IndexError error = inspect(parents, i); error.fault != Fault::kNone)
+          throw Failure(error);
+        if (i == 0 || parents.at(i) != parents.at(i - 1)) offsets[other_.lists++] = i;
+      }
+      offsets[other_.lists] = parents.values;
+    });
+  }
+
  private:
   template <class Fill>
   void with_entries(Fill fill) const {
@@ -144,6 +157,11 @@ void run(Job& job, const char* variant, int threads) {
   std::optional<Offsets> offsets;
   if (job.index.kind == JAGREDUCE_LENGTHS) {
     offsets.emplace(job.index).add_up_lengths();
+    job.index = offsets->index();
+  } else if (job.skips_empty_lists()) {
+    Index most = job.index;
+    most.lists = most.values;
+    offsets.emplace(most).follow_runs(job.index);
     job.index = offsets->index();
   }
   reduce(job, variant, threads);

@@ -20,6 +20,8 @@ void run(const Job& /*job*/, const jagreduce_call& /*call*/, const Regions& /*re
   refuse();
 }
 
+void throw_deferred_error(void* /*stream*/) {}
+
 int64_t scratch_bytes(const jagreduce_kernel& /*kernel*/, int64_t /*values*/, int64_t /*lists*/) {
   refuse();
 }

@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "cuda/deferred.hpp"
 #include "cuda/device.hpp"
 #include "cuda/strategies.hpp"
 
@@ -33,7 +34,7 @@ class Run {
     refuse_to_wait_in_capture();
     // Across lists a bad index ends the call, because the number of results depends on it.
     auto* status = reinterpret_cast<IndexError*>(call_.status);
-    if (waits_for_status() || job_.across != nullptr)
+    if (waits_for_status() || job_.defers_errors || job_.across != nullptr)
       index_status_ = &cleared(space_.start())->own_status;
     if (status == nullptr) status = index_status_;
     if (index_status_ == nullptr) index_status_ = status;
@@ -51,6 +52,7 @@ class Run {
     }
     if (gathers && status != nullptr)
       start_checking_gather(job_, &space_.start()->gather, status, stream());
+    if (job_.defers_errors) start_deferring(job_, status, stream());
     if (!waits_for_status()) return;
     if (const IndexError error = wait_for(status, stream()); error.fault != Fault::kNone)
       throw Failure(error);
@@ -60,7 +62,7 @@ class Run {
   [[nodiscard]] cudaStream_t stream() const { return space_.stream(); }
 
   [[nodiscard]] bool waits_for_status() const {
-    return call_.status == nullptr && call_.discard_status == 0;
+    return call_.status == nullptr && call_.discard_status == 0 && !job_.defers_errors;
   }
 
   // Waiting would fail, and would spoil the caller's capture too.
@@ -98,7 +100,8 @@ class Run {
       const Launch checking = checking_launch(job);
       start_checking_parents(job.index, checking.header, stream());
       start_reporting(checking, stream());
-      job.index = offsets_of_ascending(job.index, space_.arena);
+      job.index = job.skips_empty_lists() ? offsets_of_runs(job.index, space_.arena)
+                                          : offsets_of_ascending(job.index, space_.arena);
     }
     if (job.across != nullptr) return reduce_across_lists(job, space_);
     reduce_within_lists(job, index_status_, strategy_, space_);
@@ -167,7 +170,8 @@ Region status_region(const jagreduce_status* status) {
 
 std::vector<const char*> variants() {
   int devices = 0;
-  if (cudaGetDeviceCount(&devices) != cudaSuccess || devices == 0) return {};
+  if (cudaGetDeviceCount(&devices) != cudaSuccess) cudaGetLastError();
+  if (devices == 0) return {};
   return {"tiles", "direct", "warps"};
 }
 

@@ -12,6 +12,8 @@ namespace jagreduce::detail::cuda {
 std::vector<const char*> variants();
 
 void run(const Job& job, const jagreduce_call& call, const Regions& regions);
+// See c_api/deferred.h.
+void throw_deferred_error(void* stream);
 int64_t scratch_bytes(const jagreduce_kernel& kernel, int64_t values, int64_t lists);
 void read_status(jagreduce_status* status, void* stream);
 

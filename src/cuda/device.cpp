@@ -73,6 +73,8 @@ int DeviceFinder::device() const {
 #if CUDART_VERSION >= 12080
   if (is_capturing(stream_)) return device;
   const cudaError_t error = cudaStreamGetDevice(stream_, &device);
+  // An error that stays recorded would be found by CUB in a later call, and taken for its own.
+  if (error != cudaSuccess) cudaGetLastError();
   if (error != cudaErrorCallRequiresNewerDriver) check(error);
 #endif
   return device;

@@ -55,6 +55,14 @@ __global__ void find_offsets(Index parents, int64_t* offsets) {
   }
 }
 
+// List k is the run of equal parents that begins at value k, and is empty if none begins there.
+__global__ void find_runs(Index parents, int64_t* offsets) {
+  for (int64_t k = grid_thread(); k <= parents.values; k += grid_threads()) {
+    const auto is_later = [&](int64_t i) { return parents.at(i) > parents.at(k - 1); };
+    offsets[k] = k == 0 ? 0 : first_true(k, parents.values, is_later);
+  }
+}
+
 __global__ void check_parents(Index parents, ScratchHeader* header) {
   for (int64_t i = grid_thread(); i < parents.values; i += grid_threads()) {
     if (inspect(parents, i).fault != Fault::kNone && header->bad == 0) header->bad = 1;
@@ -95,6 +103,12 @@ Index offsets_of_ascending(const Index& parents, Arena& arena) {
   auto* offsets = arena.take<int64_t>(parents.lists + 1);
   for_each(find_offsets, parents.lists + 1, arena.stream(), parents, offsets);
   return as_offsets(offsets, parents);
+}
+
+Index offsets_of_runs(const Index& parents, Arena& arena) {
+  auto* offsets = arena.take<int64_t>(parents.values + 1);
+  for_each(find_runs, parents.values + 1, arena.stream(), parents, offsets);
+  return {offsets, nullptr, parents.values, parents.values, JAGREDUCE_OFFSETS, JAGREDUCE_INT64};
 }
 
 void start_checking_parents(const Index& parents, ScratchHeader* header, cudaStream_t stream) {

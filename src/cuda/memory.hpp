@@ -18,7 +18,7 @@ class Arena {
   ~Arena() {
     for (const auto& [block, bytes] : blocks_) {
       if (allocator_ == nullptr) {
-        cudaFreeAsync(block, stream_);
+        if (cudaFreeAsync(block, stream_) != cudaSuccess) cudaGetLastError();
       } else if (allocator_->release != nullptr) {
         allocator_->release(allocator_->context, block, bytes, stream_);
       }

@@ -48,6 +48,8 @@ void start_adding_up(const Index& lengths, int64_t* offsets, Arena& arena);
 Index offsets_of_lengths(const Index& lengths, IndexError* status, Arena& arena);
 // Whatever the parents hold, the offsets are valid.
 Index offsets_of_ascending(const Index& parents, Arena& arena);
+// As many lists as there are values, among which are those of the parents that are not empty.
+Index offsets_of_runs(const Index& parents, Arena& arena);
 // Sets `header->bad` if the parents do not ascend, or one is out of range.
 void start_checking_parents(const Index& parents, ScratchHeader* header, cudaStream_t stream);
 

@@ -15,22 +15,10 @@ endif()
 
 # STABLE_ABI takes effect only where scikit-build-core has asked for it, in the component above.
 nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
-                    arrow.cpp driver.cpp module.cpp views.cpp)
+                    arrow.cpp driver.cpp module.cpp views.cpp xla.cpp)
 target_include_directories(_core PRIVATE ..)
 target_include_directories(_core SYSTEM PRIVATE ${JAGREDUCE_ARROW_INCLUDE_DIR})
 target_link_libraries(_core PRIVATE jagreduce ${CMAKE_DL_LIBS})
-
-# jagreduce.jax needs one header of XLA's, which jaxlib carries.
-execute_process(COMMAND ${Python_EXECUTABLE} -c "import jaxlib; print(jaxlib.__path__[0])"
-                OUTPUT_VARIABLE jaxlib OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
-find_path(JAGREDUCE_XLA_INCLUDE_DIR xla/ffi/api/c_api.h HINTS ${jaxlib}/include)
-if(JAGREDUCE_XLA_INCLUDE_DIR)
-  target_sources(_core PRIVATE xla.cpp)
-  target_include_directories(_core SYSTEM PRIVATE ${JAGREDUCE_XLA_INCLUDE_DIR})
-  target_compile_definitions(_core PRIVATE JAGREDUCE_WITH_XLA)
-else()
-  message(WARNING "jaxlib was not found, so jagreduce.jax will not work.")
-endif()
 
 # The package can be imported from <build>/python.
 set(package ${PROJECT_BINARY_DIR}/python/jagreduce)
@@ -58,6 +46,19 @@ if(SKBUILD)
   install(FILES ${package}/_kit/cxx.flags ${package}/_kit/nvcc.flags DESTINATION _kit)
   install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ DESTINATION _kit)
   install(TARGETS _core LIBRARY DESTINATION .)
+
+  # The module has nanobind and its hash map compiled in. The map's licence heads its source.
+  set(licences ${SKBUILD_METADATA_DIR}/licenses/bundled)
+  file(GLOB nanobind_licence ${nanobind_ROOT}/../../nanobind-*.dist-info/licenses/LICENSE)
+  install(FILES ${nanobind_licence} DESTINATION ${licences}/nanobind)
+  file(READ ${NB_DIR}/ext/robin_map/include/tsl/robin_map.h source)
+  string(REGEX REPLACE "#ifndef.*" "" notice "${source}")
+  file(WRITE ${PROJECT_BINARY_DIR}/robin_map/LICENSE "${notice}")
+  install(DIRECTORY ${PROJECT_BINARY_DIR}/robin_map DESTINATION ${licences})
+  set(JAGREDUCE_BUNDLED_LICENCES "" CACHE PATH "A folder with those of the wheel's other parts")
+  if(JAGREDUCE_BUNDLED_LICENCES)
+    install(DIRECTORY ${JAGREDUCE_BUNDLED_LICENCES}/ DESTINATION ${licences})
+  endif()
 else()
   foreach(part src/engine src/cpu src/cuda include/jagreduce)
     cmake_path(GET part FILENAME name)

@@ -147,6 +147,16 @@ bool has_null_lists(const Chunks& chunks) {
                              [](const Chunk& chunk) { return chunk.lists.validity != nullptr; });
 }
 
+// Arrow recommends alignment, but a stream that is read from a socket or a file need not have it.
+bool is_aligned(const Chunks& chunks) {
+  return std::ranges::all_of(chunks.each, [](const Chunk& chunk) {
+    return (reinterpret_cast<uintptr_t>(chunk.lists.data) |
+            reinterpret_cast<uintptr_t>(chunk.values.data)) %
+               8 ==
+           0;
+  });
+}
+
 // Writes 1 for each list, and 0 for a null.
 void mark_lists(const Chunks& chunks, const nb::ndarray<uint8_t, nb::c_contig>& marks) {
   if (std::cmp_not_equal(marks.size(), chunks.lists)) throw nb::value_error("one mark per list");
@@ -190,6 +200,7 @@ void bind_arrow(nb::module_& module) {
            })
       .def_ro("lists", &Chunks::lists)
       .def_prop_ro("has_null_lists", has_null_lists)
+      .def_prop_ro("is_aligned", is_aligned)
       .def("mark_lists", mark_lists);
   module.def("import_arrow_array", import_array);
 }

@@ -49,6 +49,13 @@ struct Chunks {
   int64_t lists = 0;
 };
 
+// When a CUDA call reports a bad index. `Check` in _constants.py explains each.
+enum class Check : int64_t { kNever, kRecord, kLater, kNow, kOwnNow };
+
+// Runs a call, whose device and stream are set. It must not hold the GIL.
+int run_checked(const jagreduce_kernel* kernel, jagreduce_call& call, Check check,
+                jagreduce_error& error);
+
 void bind_views(nb::module_& module);
 void bind_arrow(nb::module_& module);
 void bind_driver(nb::module_& module);

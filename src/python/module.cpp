@@ -13,6 +13,7 @@
 #include <tuple>
 #include <vector>
 
+#include "c_api/deferred.h"
 #include "python/bindings.hpp"
 
 namespace jagreduce::python {
@@ -168,12 +169,12 @@ class Call {
     check(run(error), error);
   }
 
-  void run_on_gpu(uintptr_t stream, nb::handle allocate, bool wait) {
+  void run_on_gpu(uintptr_t stream, nb::handle allocate, int64_t when) {
     Allocations allocations{allocate};
     const jagreduce_allocator allocator{Allocations::take, nullptr, &allocations};
     call_.device = JAGREDUCE_CUDA;
     call_.stream = reinterpret_cast<void*>(stream);  // NOLINT(performance-no-int-to-ptr)
-    call_.discard_status = wait ? 0 : 1;
+    check_ = static_cast<Check>(when);
     call_.allocator = &allocator;
     jagreduce_error error;
     const int code = run(error);
@@ -209,7 +210,7 @@ class Call {
     call_.argument_count = std::ssize(arguments_);
     const nb::gil_scoped_release released;
     return chunks_ != nullptr ? run_on_chunks(error)
-                              : jagreduce_run(kernel_.kernel, &call_, &error);
+                              : run_checked(kernel_.kernel, call_, check_, error);
   }
 
   // Each chunk's results follow those of the one before.
@@ -242,6 +243,7 @@ class Call {
 
   Kernel kernel_;
   jagreduce_call call_{};
+  Check check_ = Check::kOwnNow;
   jagreduce_across across_{};
   const Chunks* chunks_ = nullptr;
   std::vector<double> several_;
@@ -288,11 +290,25 @@ void bind_calls(nb::module_& module) {
   module.def("dtype_names", dtype_names);
   module.def("extensions", extensions_in);
   module.def("promote", jagreduce_promote);
+  module.def("raise_deferred_error", [] {
+    jagreduce_error error;
+    check(jagreduce_detail_deferred_error(nullptr, &error), error);
+  });
   module.def("doctor", doctor);
   module.def("version", jagreduce_version);
 }
 
 }  // namespace
+
+int run_checked(const jagreduce_kernel* kernel, jagreduce_call& call, Check check,
+                jagreduce_error& error) {
+  if (call.device == JAGREDUCE_CUDA && (check == Check::kLater || check == Check::kNow)) {
+    if (const int code = jagreduce_detail_deferred_error(call.stream, &error)) return code;
+  }
+  call.discard_status = check == Check::kNever ? 1 : 0;
+  const bool defers = check == Check::kRecord || check == Check::kLater;
+  return (defers ? jagreduce_detail_run_deferred : jagreduce_run)(kernel, &call, &error);
+}
 
 void raise(int code, const char* message, int64_t position, int64_t value) {
   const nb::object exception = nb::module_::import_("jagreduce._errors")
@@ -309,7 +325,5 @@ NB_MODULE(_core, module) {             // NOLINT(performance-unnecessary-value-p
   jagreduce::python::bind_arrow(module);
   jagreduce::python::bind_driver(module);
   jagreduce::python::bind_calls(module);
-#ifdef JAGREDUCE_WITH_XLA
   jagreduce::python::bind_xla(module);
-#endif
 }

@@ -84,7 +84,12 @@ std::optional<View> from_buffer(nb::handle object) {
                             buffer.itemsize);
 }
 
-std::optional<View> from_dlpack(const nb::ndarray<nb::ro>& array) {
+std::optional<View> from_dlpack(nb::handle capsule) {
+  // Since DLPack 1.0 a capsule can be read-only. A failed cast does not consume it.
+  nb::ndarray<> mutable_array;
+  const bool is_writable = nb::try_cast(capsule, mutable_array, false);
+  const auto array = is_writable ? nb::ndarray<nb::ro>(mutable_array)
+                                 : nb::cast<nb::ndarray<nb::ro>>(capsule, false);
   const int device = array.device_type();
   const bool on_gpu =
       device == nb::device::cuda::value || device == nb::device::cuda_managed::value;
@@ -92,7 +97,7 @@ std::optional<View> from_dlpack(const nb::ndarray<nb::ro>& array) {
     throw nb::type_error("the array is neither on the CPU nor on a CUDA device");
   }
   return usable<int64_t>({const_cast<void*>(array.data()), 0,
-                          dtype_of(family_of(array.dtype()), array.dtype().bits / 8), true,
+                          dtype_of(family_of(array.dtype()), array.dtype().bits / 8), is_writable,
                           std::make_shared<nb::ndarray<nb::ro>>(array)},
                          {array.shape_ptr(), array.ndim()}, array.stride_ptr(), 1);
 }
@@ -142,7 +147,7 @@ void bind_views(nb::module_& module) {
   using namespace nb::literals;
   module.def("from_address", from_address, "address"_a, "dtype"_a, "shape"_a, "strides"_a.none(),
              "unit"_a, "writable"_a, "owner"_a);
-  module.def("from_dlpack", from_dlpack, nb::arg("capsule").noconvert());
+  module.def("from_dlpack", from_dlpack, "capsule"_a);
 }
 
 }  // namespace jagreduce::python

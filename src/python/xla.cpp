@@ -1,10 +1,7 @@
 // Runs a kernel for XLA's foreign function interface. _training/in_jax.py makes the calls.
-//
-// It uses the C interface, and only the parts of it that every release has had, so one build serves
-// all releases of JAX. The C++ interface would tie it to the version that it was compiled with.
 #include <nanobind/stl/string.h>
-#include <xla/ffi/api/c_api.h>
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -15,6 +12,7 @@
 
 #include "engine/slots.hpp"
 #include "python/bindings.hpp"
+#include "python/xla_abi.hpp"
 
 namespace jagreduce::python {
 namespace {
@@ -47,88 +45,81 @@ struct Settings {
   int64_t lists;
   int64_t has_where;
   int64_t has_gather;
-  int64_t waits;
-  int64_t given;  // bit k says whether the attribute `numbers` has one for slot k
+  Check check;
 };
 
-int dtype_of(const XLA_FFI_Buffer& buffer) {
-  switch (buffer.dtype) {
-    case XLA_FFI_DataType_PRED:
-      return JAGREDUCE_BOOL;
-    case XLA_FFI_DataType_S32:
-      return JAGREDUCE_INT32;
-    case XLA_FFI_DataType_S64:
-      return JAGREDUCE_INT64;
-    case XLA_FFI_DataType_F16:
-      return JAGREDUCE_FLOAT16;
-    case XLA_FFI_DataType_BF16:
-      return JAGREDUCE_BFLOAT16;
-    case XLA_FFI_DataType_F32:
-      return JAGREDUCE_FLOAT32;
-    case XLA_FFI_DataType_F64:
-      return JAGREDUCE_FLOAT64;
-    default:
-      throw std::runtime_error("a buffer has a dtype that jagreduce.jax never passes");
+int dtype_of(const xla::Buffer& buffer) {
+  for (const auto& [theirs, ours] : {std::pair{xla::kPred, JAGREDUCE_BOOL},
+                                     {xla::kS32, JAGREDUCE_INT32},
+                                     {xla::kS64, JAGREDUCE_INT64},
+                                     {xla::kF16, JAGREDUCE_FLOAT16},
+                                     {xla::kBf16, JAGREDUCE_BFLOAT16},
+                                     {xla::kF32, JAGREDUCE_FLOAT32},
+                                     {xla::kF64, JAGREDUCE_FLOAT64}}) {
+    if (buffer.dtype == theirs) return ours;
   }
+  throw std::runtime_error("a buffer has a dtype that jagreduce.jax never passes");
 }
 
 // The product of the dimensions from this one on.
-int64_t elements_from(const XLA_FFI_Buffer& buffer, int64_t first) {
-  return std::reduce(buffer.dims + first, buffer.dims + buffer.rank, int64_t{1}, std::multiplies());
+int64_t elements_from(const xla::Buffer& buffer, int64_t first) {
+  return std::reduce(buffer.shape + first, buffer.shape + buffer.rank, int64_t{1},
+                     std::multiplies());
 }
 
 template <class Described>
-Described described(const void* argument) {
-  const auto& buffer = *static_cast<const XLA_FFI_Buffer*>(argument);
-  return {buffer.data, elements_from(buffer, 0), dtype_of(buffer)};
+Described described(const xla::Buffer* buffer) {
+  return {buffer->data, elements_from(*buffer, 0), dtype_of(*buffer)};
 }
 
-jagreduce_rows rows_of(const void* argument) {
-  const auto& buffer = *static_cast<const XLA_FFI_Buffer*>(argument);
-  return {buffer.rank > 1 ? elements_from(buffer, 1) : 0, 0};
+jagreduce_rows rows_of(const xla::Buffer* buffer) {
+  return {buffer->rank > 1 ? elements_from(*buffer, 1) : 0, 0};
+}
+
+template <class T>
+const T* array_attribute(const xla::CallFrame& frame, int position) {
+  return static_cast<const T*>(
+      static_cast<const xla::ArrayAttribute*>(frame.attributes.each[position])->data);
 }
 
 // Whether there was an error, which it disposes of.
-bool failed(const XLA_FFI_CallFrame& frame, XLA_FFI_Error* error) {
-  XLA_FFI_Error_Destroy_Args destroyed{sizeof(destroyed), nullptr, error};
-  if (error != nullptr) frame.api->XLA_FFI_Error_Destroy(&destroyed);
+bool failed(const xla::CallFrame& frame, void* error) {
+  xla::OldError destroyed{.error = error};
+  if (error != nullptr) frame.api->destroy_error(&destroyed);
   return error != nullptr;
 }
 
 // XLA hands freed memory only to later work on the same stream.
 void* allocate(void* context, int64_t bytes, void* /*stream*/) {
-  const auto& frame = *static_cast<XLA_FFI_CallFrame*>(context);
-  XLA_FFI_DeviceMemory_Allocate_Args block{
-      sizeof(block), nullptr, frame.ctx, static_cast<size_t>(bytes), 1, nullptr};
-  return failed(frame, frame.api->XLA_FFI_DeviceMemory_Allocate(&block)) ? nullptr : block.data;
+  const auto& frame = *static_cast<xla::CallFrame*>(context);
+  xla::Allocation block{
+      .context = frame.context, .bytes = static_cast<size_t>(bytes), .alignment = 1};
+  return failed(frame, frame.api->allocate(&block)) ? nullptr : block.data;
 }
 
 void release(void* context, void* data, int64_t bytes, void* /*stream*/) {
-  const auto& frame = *static_cast<XLA_FFI_CallFrame*>(context);
-  XLA_FFI_DeviceMemory_Free_Args block{sizeof(block), nullptr, frame.ctx,
-                                       static_cast<size_t>(bytes), data};
-  failed(frame, frame.api->XLA_FFI_DeviceMemory_Free(&block));
+  const auto& frame = *static_cast<xla::CallFrame*>(context);
+  xla::Release block{.context = frame.context, .bytes = static_cast<size_t>(bytes), .data = data};
+  failed(frame, frame.api->release(&block));
 }
 
-void* stream_of(const XLA_FFI_CallFrame& frame) {
-  XLA_FFI_Stream_Get_Args asked{sizeof(asked), nullptr, frame.ctx, nullptr};
-  if (failed(frame, frame.api->XLA_FFI_Stream_Get(&asked)))
+void* stream_of(const xla::CallFrame& frame) {
+  xla::StreamRequest request{.context = frame.context};
+  if (failed(frame, frame.api->get_stream(&request)))
     throw std::runtime_error("XLA gave no stream");
-  return asked.stream;
+  return request.stream;
 }
 
 // The operands are the inputs, the parameters per list, the index, and any mask and gather. The
-// results are the first output, and perhaps the mask of empty lists.
-void run(XLA_FFI_CallFrame& frame, int device) {
-  // XLA sorts the attributes by name: kernel, numbers, settings.
-  const auto& key = *static_cast<XLA_FFI_ByteSpan*>(frame.attrs.attrs[0]);
-  const auto* numbers =
-      static_cast<double*>(static_cast<XLA_FFI_Array*>(frame.attrs.attrs[1])->data);
-  const auto& settings =
-      *static_cast<Settings*>(static_cast<XLA_FFI_Array*>(frame.attrs.attrs[2])->data);
-  const jagreduce_kernel* kernel = Kept::at({key.ptr, key.len});
+// results are the first output, and perhaps the mask of empty lists. The attributes are `kernel`,
+// `numbers`, which has a jagreduce_scalar for each slot, and `settings`.
+void run(xla::CallFrame& frame, int device) {
+  const auto& key = *static_cast<const xla::TextAttribute*>(frame.attributes.each[0]);
+  const auto* numbers = array_attribute<jagreduce_scalar>(frame, 1);
+  const Settings& settings = *array_attribute<Settings>(frame, 2);
+  const jagreduce_kernel* kernel = Kept::at({key.data, key.length});
 
-  void** operand = frame.args.args;
+  const xla::Buffer* const* operand = frame.operands.each;
   jagreduce_call call{};
   call.struct_size = sizeof(call);
   call.rows = rows_of(*operand);
@@ -141,8 +132,8 @@ void run(XLA_FFI_CallFrame& frame, int device) {
       const jagreduce_rows rows =
           slots[k].kind == JAGREDUCE_INPUT ? rows_of(*operand) : jagreduce_rows{};
       arguments.push_back({slots[k].name, described<jagreduce_input>(*operand++), {}, {}, rows});
-    } else if ((settings.given >> k & 1) != 0) {
-      arguments.push_back({slots[k].name, {}, {0, 0, numbers[k], 0, JAGREDUCE_FLOAT64}, {}, {}});
+    } else if (numbers[k].dtype != JAGREDUCE_NONE) {
+      arguments.push_back({slots[k].name, {}, numbers[k], {}, {}});
     }
   }
   call.arguments = arguments.data();
@@ -152,8 +143,8 @@ void run(XLA_FFI_CallFrame& frame, int device) {
   call.index = described<jagreduce_input>(*operand++);
   if (settings.has_where != 0) call.where = described<jagreduce_input>(*operand++);
   if (settings.has_gather != 0) call.gather = described<jagreduce_input>(*operand);
-  call.out = described<jagreduce_output>(frame.rets.rets[0]);
-  if (frame.rets.size > 1) call.empty = described<jagreduce_output>(frame.rets.rets[1]);
+  call.out = described<jagreduce_output>(frame.results.each[0]);
+  if (frame.results.count > 1) call.empty = described<jagreduce_output>(frame.results.each[1]);
   call.clears_outside = 1;
 
   const jagreduce_allocator allocator{allocate, release, &frame};
@@ -161,31 +152,34 @@ void run(XLA_FFI_CallFrame& frame, int device) {
   if (device == JAGREDUCE_CUDA) {
     call.stream = stream_of(frame);
     call.allocator = &allocator;
-    call.discard_status = settings.waits != 0 ? 0 : 1;
   }
   jagreduce_error error;
-  if (jagreduce_run(kernel, &call, &error) != JAGREDUCE_OK) throw std::runtime_error(error.message);
+  if (run_checked(kernel, call, settings.check, error) != JAGREDUCE_OK)
+    throw std::runtime_error(error.message);
+}
+
+// The version of the interface that the handler claims: XLA's own if we know that one, and else the
+// newest that we know, so that XLA can refuse us. Releases that do not state theirs speak 0.1.
+xla::Version version_for(const xla::Api* api) {
+  const int theirs = api == nullptr ? xla::kOldestMinorVersion : api->version.minor;
+  const bool is_known = api == nullptr || (api->version.major == xla::kMajorVersion &&
+                                           theirs <= xla::kNewestMinorVersion);
+  return {{sizeof(xla::Version)}, xla::kMajorVersion, is_known ? theirs : xla::kNewestMinorVersion};
 }
 
 template <int kDevice>
-XLA_FFI_Error* handle(XLA_FFI_CallFrame* frame) try {
-  // XLA first asks for the version that the handler speaks, and is told its own. The releases
-  // that do not state theirs here speak 0.1.
-  if (auto* asked = frame->extension_start;
-      asked != nullptr && asked->type == XLA_FFI_Extension_Metadata) {
-    XLA_FFI_Metadata& metadata = *reinterpret_cast<XLA_FFI_Metadata_Extension*>(asked)->metadata;
-    metadata.api_version = frame->api != nullptr
-                               ? frame->api->api_version
-                               : XLA_FFI_Api_Version{sizeof(XLA_FFI_Api_Version), nullptr, 0, 1};
-    metadata.traits = 0;
+void* handle(xla::CallFrame* frame) try {
+  if (const xla::Extension* question = frame->head.extension;
+      question != nullptr && question->kind == xla::kMetadataExtension) {
+    question->metadata->version = version_for(frame->api);
+    question->metadata->traits = 0;
   } else {
     run(*frame, kDevice);
   }
   return nullptr;
 } catch (const std::exception& failure) {
-  XLA_FFI_Error_Create_Args error{sizeof(error), nullptr, failure.what(),
-                                  XLA_FFI_Error_Code_INVALID_ARGUMENT};
-  return frame->api->XLA_FFI_Error_Create(&error);
+  xla::NewError error{.message = failure.what(), .code = xla::kInvalidArgument};
+  return frame->api->create_error(&error);
 }
 
 }  // namespace

@@ -114,6 +114,22 @@ TEST(CppInterface, across_lists_says_how_many_results_there_are) {
   EXPECT_EQ(result_offsets, (std::vector<int64_t>{0, 3, 5}));
 }
 
+TEST(CInterface, a_number_without_its_dtype_is_refused) {
+  const vector<int32_t> bounds{0, 0};
+  float out = 0;
+  jagreduce_call call{};
+  call.struct_size = sizeof(call);
+  call.values.dtype = JAGREDUCE_FLOAT32;
+  call.index = {bounds.data(), 2, JAGREDUCE_INT32};
+  call.out = {&out, 1, JAGREDUCE_FLOAT32};
+  call.initial.real = 4;
+  jagreduce_error error;
+  ASSERT_EQ(jagreduce_run(built_in("min", JAGREDUCE_FLOAT32), &call, &error),
+            JAGREDUCE_INVALID_ARGUMENT);
+  EXPECT_STREQ(error.message,
+               "initial must be given as int64, uint64, float64 or complex128; set its dtype");
+}
+
 TEST(CppInterface, initial_must_fit_exactly) {
   const auto min_of = []<class T>(T /*type*/, Scalar initial) {
     vector<T> out(1);
@@ -181,6 +197,8 @@ TEST(CInterface, every_wrong_argument_is_named) {
       {[&](Call& c) { c.empty = Output(bytes).buffer; }, "empty has length 5, but needs 3"},
       {[&](Call& c) { c.second = Output(bytes).buffer; }, "sum takes no second"},
       {[](Call& c) { c.initial.dtype = JAGREDUCE_INT64; }, "sum takes no initial"},
+      {[](Call& c) { c.initial.real = 4; }, "sum takes no initial"},
+      {[](Call& c) { c.centres.data = &c; }, "sum takes no centres"},
       {[](Call& c) {
          c.where = {nullptr, 5, JAGREDUCE_BOOL};
        },

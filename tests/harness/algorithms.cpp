@@ -1,6 +1,7 @@
 #include "harness/algorithms.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "harness/compare.hpp"
@@ -26,6 +27,18 @@ double quantile_of(const std::vector<Item>& numbers, double q) {
   if (low == high) return low + 0.0;
   if (std::isinf(high - low)) return low * (1 - weight) + high * weight;
   return (weight < 0.5 ? low + (high - low) * weight : high - (high - low) * (1 - weight)) + 0.0;
+}
+
+// The same for int64, to the nearest integer. It counts in units of 2^-62.
+int64_t rounded_quantile_of(const std::vector<Item>& numbers, double q) {
+  const double place = static_cast<double>(numbers.size() - 1) * q;
+  const auto low = static_cast<__int128_t>(numbers[static_cast<size_t>(std::floor(place))].number);
+  const auto high = static_cast<__int128_t>(numbers[static_cast<size_t>(std::ceil(place))].number);
+  const __int128_t one = __int128_t{1} << 62;
+  const __int128_t exact =
+      low * one + (high - low) * static_cast<__int128_t>(std::ldexp(place - std::floor(place), 62));
+  const __int128_t nearest = (exact + one / 2) >> 62;
+  return static_cast<int64_t>((exact + one / 2) % one == 0 ? nearest & ~1 : nearest);
 }
 
 class Plain {
@@ -129,7 +142,12 @@ class Plain {
         std::erase_if(items, [](const Item& item) { return std::isnan(item.number); });
     const auto fractions = problem_.fractions.value_or(std::vector{problem_.number("q", 0.5)});
     for (int64_t result = list * std::ssize(fractions); const double q : fractions) {
-      put(0, result, items.empty() || (nans > 0 && nan_wins()) ? NAN : quantile_of(items, q));
+      if (problem_.kernel->info.result_dtype == JAGREDUCE_INT64) {
+        put(0, result,
+            items.empty() ? std::bit_cast<int64_t>(double{NAN}) : rounded_quantile_of(items, q));
+      } else {
+        put(0, result, items.empty() || (nans > 0 && nan_wins()) ? NAN : quantile_of(items, q));
+      }
       put_masks(result++, is_empty, is_empty);
     }
   }

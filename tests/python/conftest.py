@@ -67,3 +67,19 @@ def data():
     if not os.environ.get("JAGREDUCE_TEST_DATA"):
         pytest.skip("JAGREDUCE_TEST_DATA does not name a folder of collision data")
     return Path(os.environ["JAGREDUCE_TEST_DATA"])
+
+
+def listed(column):
+    """The entries of any library's column, with None for a null."""
+    if type(column).__module__.startswith("pandas"):
+        column = importlib.import_module("pyarrow").array(column)
+    return next(
+        getattr(column, n) for n in ("to_pylist", "to_list", "tolist") if hasattr(column, n)
+    )()
+
+
+def same(got, expected):
+    """Whether two lists are equal, if NaN equals NaN."""
+    if isinstance(got, list) and isinstance(expected, list):
+        return len(got) == len(expected) and all(map(same, got, expected))
+    return got == expected or str(got) == str(expected) == "nan"

@@ -4,7 +4,6 @@ import os
 
 import numpy as np
 import pytest
-from jagreduce.awkward import enabled, explained
 
 import awkward as ak
 
@@ -13,14 +12,10 @@ REAL = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8", "f4", "
 DTYPES = [*REAL, "f2", "c8", "c16", "M8[s]", "m8[ms]"]
 
 
-def is_taken_over_whole():
-    with enabled(), explained() as decisions:
-        ak.sum([[1]], axis=1)
-    return decisions[0].taken_over
-
-
+# Every release from here on must be taken over whole. One that is not fails these tests.
+HAS_WHOLE_OPERATIONS = tuple(map(int, ak.__version__.split(".")[:2])) >= (2, 15)
 needs_whole_operations = pytest.mark.skipif(
-    not is_taken_over_whole(), reason="of this release of Awkward, only the kernels are replaced"
+    not HAS_WHOLE_OPERATIONS, reason="before Awkward 2.15, only the kernels are replaced"
 )
 
 

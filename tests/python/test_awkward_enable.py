@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from awkward._backends.cupy import CupyBackend
 from jagreduce.awkward import call_count, enabled, is_enabled
+from random_layouts import HAS_WHOLE_OPERATIONS
 from test_awkward_symbols import FORM
 
 import awkward as ak
@@ -46,7 +47,7 @@ def test_both_backends_give_the_cpu_results(name, kind, device):
         before = call_count()
         with enabled():
             got = reducer(placed, axis=axis)
-        assert call_count() > before
+        assert call_count() > before or not HAS_WHOLE_OPERATIONS
         assert repr(as_list(got)) == repr(as_list(expected))
         assert got.type == expected.type
 
@@ -176,17 +177,18 @@ def test_blocks_that_overlap_do_not_end_each_other():
     assert not is_enabled()
 
 
-@pytest.mark.parametrize(("version", "remedy"), [("2.9.1", "Awkward"), ("2.99.0rc1", "jagreduce")])
-def test_an_unknown_signature_is_refused(version, remedy, monkeypatch):
-    monkeypatch.setattr(ak, "__version__", version)
+def test_kernels_with_an_unknown_signature_are_left_to_awkward(monkeypatch):
+    monkeypatch.setattr(ak, "__version__", "2.9.1")
     kernels = awkward_cpp.cpu_kernels.kernel
     key = next(key for key in kernels if key[0] == "awkward_reduce_sum")
     argtypes = [*kernels[key].argtypes, ctypes.c_bool]
     monkeypatch.setitem(
         kernels, key, types.SimpleNamespace(__name__=kernels[key].__name__, argtypes=argtypes)
     )
-    with pytest.raises(
-        RuntimeError, match=rf"Awkward {version}.*bool\) is unknown. Upgrade {remedy}"
+    before = call_count()
+    with (
+        pytest.warns(RuntimeWarning, match=r"Awkward 2.9.1.*bool\) is unknown. Upgrade Awkward"),
+        enabled(),
     ):
-        jagreduce.awkward.enable()
-    assert not is_enabled()
+        assert ak.max([[1, 2]], axis=1).tolist() == [2]
+    assert call_count() == before

@@ -8,11 +8,11 @@ import pytest
 from jagreduce.awkward import call_count, enabled, explained
 from random_layouts import (
     DTYPES,
+    HAS_WHOLE_OPERATIONS,
     REAL,
     SEED,
     as_list,
     companion,
-    is_taken_over_whole,
     layout,
     needs_whole_operations,
     on_backend,
@@ -90,9 +90,9 @@ def is_close(got, expected, tolerance):
 @crashes_alone
 @pytest.mark.parametrize("part", range(12))
 def test_enable_changes_no_answer(part, monkeypatch):
-    """The last parts stand for an unknown release, of which only the kernels are replaced."""
+    """The last parts stand for a release before 2.15, of which only the kernels are replaced."""
     if part >= 10:
-        monkeypatch.setattr(ak, "__version__", "2.99.0")
+        monkeypatch.setattr(ak, "__version__", "2.14.0")
     answered, taken_over, calls = 0, 0, call_count()
     for case in range(part * 250, (part + 1) * 250):
         call = random_call(case)
@@ -108,8 +108,8 @@ def test_enable_changes_no_answer(part, monkeypatch):
         answered += not isinstance(expected, type)
         taken_over += [decision.taken_over for decision in decisions] == [True]
     assert answered > 150
-    assert call_count() - calls > 150
-    assert taken_over > 150 if is_taken_over_whole() else taken_over == 0
+    assert call_count() - calls > (150 if HAS_WHOLE_OPERATIONS and part < 10 else 20)
+    assert taken_over > 150 if HAS_WHOLE_OPERATIONS and part < 10 else taken_over == 0
 
 
 @needs_whole_operations

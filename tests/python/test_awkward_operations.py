@@ -1,12 +1,13 @@
 """Which of Awkward's operations are taken over whole, and the libraries that make such calls."""
 
+import itertools
 import math
 import warnings
 
 import numpy as np
 import pytest
 from jagreduce.awkward import Decision, call_count, enabled, explained
-from random_layouts import needs_whole_operations
+from random_layouts import REAL, SEED, as_list, layout, needs_whole_operations, on_backend
 
 import awkward as ak
 
@@ -55,12 +56,69 @@ def test_what_is_not_understood_is_left_to_awkward_with_a_reason():
     assert not any(decision.taken_over for decision in decisions)
 
 
-def test_an_unknown_release_keeps_the_kernels(monkeypatch):
-    monkeypatch.setattr(ak, "__version__", "2.99.0")
+def test_an_older_release_keeps_the_kernels(monkeypatch):
+    monkeypatch.setattr(ak, "__version__", "2.14.0")
     before = call_count()
     _, (decision,) = both_ways(lambda: ak.sum([[1, 2], []], axis=1))
-    assert decision.reason.startswith("whole operations are for Awkward 2.")
+    assert decision.reason == "whole operations are for Awkward 2.15 and later"
     assert call_count() > before
+
+
+@pytest.mark.parametrize("error", [TypeError, ValueError, IndexError])
+def test_a_fault_of_ours_is_not_taken_for_declining(error, monkeypatch):
+    def faulty(*_arguments):
+        raise error("a fault")
+
+    monkeypatch.setattr("jagreduce._awkward_reducers.reduce_nested", faulty)
+    with enabled(), pytest.raises(error, match="a fault"):
+        ak.sum([[1]], axis=1)
+
+
+def test_extremes_of_all_values_keep_this_releases_rule_for_nan(device):
+    for rows, name, keepdims in itertools.product(
+        ([[1.0, np.nan], [3.0]], [1.0, np.nan]), ("min", "max", "ptp"), (False, True)
+    ):
+        expected = getattr(ak, name)(rows, keepdims=keepdims)
+        with enabled(), explained() as decisions:
+            got = getattr(ak, name)(ak.to_backend(rows, device), keepdims=keepdims)
+        assert (str(got.tolist()), decisions) == (str(expected.tolist()), [Decision(name, True)])
+
+
+@pytest.mark.skipif(not hasattr(ak, "top_k"), reason="Awkward has top_k since 2.16")
+@pytest.mark.filterwarnings("ignore:.*experimental")
+def test_top_k_by_awkwards_rules(device):
+    def described(result):
+        parts = result if isinstance(result, tuple) else (result,)
+        return [
+            (str(part.type), str(as_list(ak.to_backend(part, "cpu"))), dict(part.attrs))
+            for part in parts
+        ]
+
+    arrays = [ak.Array([[0.0, np.nan, -0.0, np.inf, -np.nan, 0.0], [None, -1.0], None])]
+    for case in range(400):
+        random = np.random.default_rng([SEED, case])
+        arrays.append(
+            ak.Array(
+                layout(random, random.integers(6), random.integers(3), [*REAL, "f2"]),
+                attrs={"n": 1},
+            )
+        )
+    taken_over = 0
+    for case, array in enumerate([arrays[0]] * 12 + arrays):
+        function = (ak.top_k, ak.top_k_values, ak.top_k_indices)[case % 3]
+        k, mode = (1, 2, 5, 3)[case // 2 % 4], ("largest", "smallest")[case % 2]
+        try:
+            expected = described(function(array, k, mode=mode))
+        except (ValueError, LookupError, AssertionError):
+            continue  # Awkward alone fails on some layouts
+        with enabled(), explained() as decisions:
+            got = function(array, k, mode=mode)
+            if decisions != [Decision("top_k", True)]:
+                continue
+            placed = function(on_backend(array, device), k, mode=mode)
+        assert described(got) == described(placed) == expected, (SEED, case, array.layout)
+        taken_over += 1
+    assert taken_over > 250
 
 
 def test_positions_across_lists(device):

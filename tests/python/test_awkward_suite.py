@@ -59,17 +59,18 @@ def pytest_unconfigure(config):
 # In 2.6.7 and 2.9.0 this test has offsets up to 1000 into 500 values. Awkward reads past the end.
 OUT_OF_BOUNDS = "tests-cuda.test_3149_complex_reducers.test_block_boundary_prod_complex13"
 # These look inside the code that a whole operation replaces: at the padding between the lists of a
-# result, at a private method that the test has patched, and for the error of a CUDA sort whose
+# result, at private methods that the tests have patched, and for the error of a CUDA sort whose
 # library the test has hidden.
 OF_INTERNALS = (
     "tests.test_1784_reduce_leading_sublist.test",
     "tests.test_4232_stats_branch_coverage.test_sum_bool_forced_dtype_unsupported_result",
+    "tests.test_4482_cuda_reduction_synchronization.test_regular_numeric_caller_supplies_exact_size",
     "tests-cuda.test_3749_cuda_backend_sort.test_sort_cuda_no_compute",
 )
 REDUCER = re.compile(
     r"awkward_reduce_|"
     r"ak\.(operations\.)?(nan)?(sum|prod|min|max|argm..|any|all|count\w*|mean|var|std|moment|ptp)\(|"
-    r"ak\.(operations\.)?(sort|argsort|softmax)\("
+    r"ak\.(operations\.)?(sort|argsort|softmax|top_k\w*)\("
 )
 
 

@@ -220,7 +220,7 @@ def test_a_memory_cap_gives_every_row_or_an_error(megabytes):
 def test_kernels_lists_the_registry():
     names = [line.split()[0] for line in run(JAGREDUCE, "kernels").stdout.splitlines()[1:]]
     generated = (ROOT / "generated/kernels.cmake").read_text().split("_KERNELS")[1].split()
-    is_unlisted = re.compile("^awkward_|_gradient_").search
+    is_unlisted = re.compile("^(awkward|column|rounded|wide)_|_gradient_").search
     assert names == [name for name in generated if "-" in name and not is_unlisted(name)]
 
 
@@ -254,7 +254,7 @@ def test_a_card_without_code_is_named_with_the_remedy(gpu):
         ("argsort --descending", [[0, 2, 1], [], [0, 2, 1], [0], None]),
         ("top_k --k 2 --largest=false", [[1, 2], [None] * 2, [2, 0], [None] * 2, None]),
         ("top_k --k 1 --return-values", [[[0, 3]], [None], [[0, 5]], [None], None]),
-        ("median --de cpu", [2, None, 4.5, None, None]),
+        ("median", [2, None, 4.5, None, None]),
         ("quantile --q 0,0.25", [[1, 1.5], [None] * 2, [4, 4.25], [None] * 2, None]),
         ("n_unique", [3, 0, 2, 0, None]),
         ("cumsum --exclusive", [[0, 3, 4], [], [0, None, 5], [None], None]),

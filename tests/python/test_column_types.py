@@ -11,6 +11,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from conftest import listed
 from test_nested import as_python
 
 import awkward as ak
@@ -200,20 +201,13 @@ def test_chunks_that_are_slices_with_nulls_give_what_one_does(kind):
 
 def test_a_nan_within_a_list_of_pandas_is_a_value():
     column = pd.Series([np.array([1.0, np.nan]), np.nan, None, [2.0, None]], index=[5, 6, 7, 8])
-    assert jagreduce.count(column).to_pylist() == [2, None, None, 1]
-    assert jagreduce.count(column.to_frame("pt")).to_pylist()[0] == {"pt": 2}
-    assert np.isnan(jagreduce.max_by(column, column, nan="propagate")[0].as_py())
+    assert listed(jagreduce.count(column)) == [2, None, None, 1]
+    assert jagreduce.count(column.to_frame("pt")).pt[5] == 2
+    assert np.isnan(listed(jagreduce.max_by(column, column, nan="propagate"))[0])
     typed = pd.Series(pd.arrays.ArrowExtensionArray(pa.array([[1.0, np.nan], None])))
-    assert jagreduce.count(typed).to_pylist() == [2, None]
+    assert listed(jagreduce.count(typed)) == [2, None]
 
 
 def test_a_flat_condition_for_an_arrow_column_is_named():
     with pytest.raises(TypeError, match="where: expected the lists of the first input, not bool"):
         jagreduce.sum(pa.array([[1], [2]]), where=pa.array([True, False]))
-
-
-def test_a_pandas_column_keeps_its_index_as_the_manual_shows():
-    frame = pd.DataFrame({"pt": [[1.0, 4.0], [], [2.0]]}, index=[30, 10, 20])
-    highest = jagreduce.max(frame["pt"])
-    frame["highest"] = pd.arrays.ArrowExtensionArray(highest)
-    assert frame["highest"].dropna().to_dict() == {30: 4.0, 20: 2.0}

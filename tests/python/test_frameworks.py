@@ -1,5 +1,6 @@
 """CuPy, PyTorch and JAX arrays. scripts/gpu-check requires all three."""
 
+import ctypes
 import os
 import sys
 import warnings
@@ -180,3 +181,28 @@ def test_an_awkward_array_on_the_gpu(gpu):
     got = jagreduce.max(ak.to_backend([[1.0, 4.0], [], [2.0]], "cuda"))
     assert ak.backend(got) == "cuda"
     assert ak.to_backend(got, "cpu").tolist() == [4, None, 2]
+
+
+def test_an_array_that_dlpack_marks_as_read_only(gpu):
+    cupy = imported("cupy")
+
+    class ReadOnly:
+        array = cupy.arange(4.0)
+
+        def __dlpack_device__(self):
+            return self.array.__dlpack_device__()
+
+        def __dlpack__(self, *, stream=None, max_version=None):
+            if max_version is None:
+                raise BufferError("only DLPack 1.0 can say that an array is read-only")
+            capsule = self.array.__dlpack__(stream=stream, max_version=max_version)
+            pointer_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+            tensor = pointer_of(("PyCapsule_GetPointer", ctypes.pythonapi))(
+                capsule, b"dltensor_versioned"
+            )
+            ctypes.c_uint64.from_address(tensor + 24).value |= 1  # its flags
+            return capsule
+
+    assert jagreduce.sum(ReadOnly(), offsets=cupy.array([0, 4])).tolist() == [6]
+    with pytest.raises(ValueError, match="out is read-only"):
+        jagreduce.cumsum(cupy.ones(4), offsets=cupy.array([0, 4]), out=ReadOnly())

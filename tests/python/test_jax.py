@@ -6,7 +6,7 @@ from functools import partial
 import jagreduce
 import numpy as np
 import pytest
-from conftest import ROOT, imported
+from conftest import ROOT, imported, run
 from jagreduce._libraries.jax import enable_x64
 from training import GRADIENTS, LENGTHS, LINEAR, NAMES, WEIGHTED, case_of, cases_of
 
@@ -112,11 +112,101 @@ def test_jacobians_and_hessians(jax):
         ({"lengths": [2], "gather": [0, 3]}, "gather[1] is 3"),
     ],
 )
-def test_a_bad_index_is_reported_eagerly_and_on_request(index, message, jax):
+def test_a_bad_index_always_comes_to_light(index, message, jax, device):
     largest = partial(jagreduce.jax.max, **index)
     for function in (largest, jax.jit(partial(largest, check=True))):
         with pytest.raises(Exception, match=re.escape(message)):
             function(np.ones(3, "float32")).block_until_ready()
+    with pytest.raises(Exception, match=re.escape(message)):
+        results = jax.jit(largest)(np.ones(3, "float32")).tolist()
+        assert device == "cuda"
+        assert all(np.isnan(own) or own == -np.inf for own in results)
+        jagreduce.jax.max(np.ones(3, "float32"), lengths=[3]).block_until_ready()
+    assert jagreduce.jax.max(np.ones(3, "float32"), lengths=[3]).tolist() == [1]
+
+
+@pytest.mark.parametrize("name", LINEAR)
+def test_a_linear_function_has_a_transpose_and_keeps_only_its_index(name, jax):
+    function = partial(getattr(jagreduce.jax, name), offsets=np.array([0, 2, 2, 3], "int32"))
+    x, y = np.array([1, 2, 4], "float32"), np.array([3, 5, 7], "float32")
+    (transposed,) = jax.linear_transpose(function, x)(y)
+    assert transposed @ x == np.nan_to_num(function(x)) @ y
+    assert [
+        a for a in jax.tree.leaves(jax.vjp(function, x)[1]) if a.dtype.kind == "f" and a.ndim
+    ] == []
+
+
+def test_arrays_that_are_known_may_stand_anywhere(jax):
+    ours, x, ids = jagreduce.jax, jax.numpy.array([1.0, np.nan, 4.0]), jax.numpy.array([0, 2, 2])
+    assert str(ours.max(x, parents=ids, length=ids.max() + 1).tolist()) == "[1.0, -inf, nan]"
+    assert jax.jit(lambda w: w * ours.min(x, parents=ids, length=3, nan="skip"))(2.0)[2] == 8
+    assert jax.jit(lambda w: ours.broadcast(w * x, lengths=ids))(2.0)[2:].tolist() == [8, 8]
+    with pytest.raises(TypeError, match="length must be a Python int"):
+        jax.jit(lambda ids: ours.sum(x, parents=ids, length=ids.max() + 1))(ids)
+
+
+def test_an_integer_parameter_stays_exact(jax):
+    if_odd = jagreduce.jax.load(ROOT / "tests/python/nulls.yaml").if_odd
+    with enable_x64(True):
+        got = [
+            if_odd(np.ones(1), lengths=[1], number=n).item()
+            for n in (2**53, 2**53 + 1, -(2**53) - 1)
+        ]
+    assert got == [0, 1, 1]
+
+
+def test_our_statement_of_xlas_interface_agrees_with_its_header(tmp_path):
+    members = {
+        "Extension metadata": "Metadata_Extension metadata",
+        "Version minor": "Api_Version minor_version",
+        "Metadata traits": "Metadata traits",
+        "Buffer shape": "Buffer dims",
+        "Buffer data": "Buffer data",
+        "Buffers each": "Args args",
+        "ArrayAttribute data": "Array data",
+        "Attributes each": "Attrs attrs",
+        "NewError code": "Error_Create_Args errc",
+        "OldError error": "Error_Destroy_Args error",
+        "StreamRequest stream": "Stream_Get_Args stream",
+        "Allocation data": "DeviceMemory_Allocate_Args data",
+        "Release data": "DeviceMemory_Free_Args data",
+        "Api create_error": "Api XLA_FFI_Error_Create",
+        "Api destroy_error": "Api XLA_FFI_Error_Destroy",
+        "Api get_stream": "Api XLA_FFI_Stream_Get",
+        "Api allocate": "Api XLA_FFI_DeviceMemory_Allocate",
+        "Api release": "Api XLA_FFI_DeviceMemory_Free",
+        "CallFrame results": "CallFrame rets",
+        "CallFrame attributes": "CallFrame attrs",
+    }
+    equal = [
+        f"offsetof({a.replace(' ', ',')}) == offsetof(XLA_FFI_{b.replace(' ', ',')})"
+        for a, b in members.items()
+    ]
+    equal += [
+        f"+k{n} == +XLA_FFI_DataType_{n.upper()}"
+        for n in ("Pred", "S32", "S64", "F16", "Bf16", "F32", "F64")
+    ]
+    equal += [
+        "kMajorVersion == XLA_FFI_API_MAJOR",
+        "kInvalidArgument == XLA_FFI_Error_Code_INVALID_ARGUMENT",
+    ]
+    source = '#include <xla/ffi/api/c_api.h>\n#include "python/xla_abi.hpp"\n'
+    source += "using namespace jagreduce::python::xla;\n"
+    (tmp_path / "abi.cpp").write_text(
+        source + "".join(f"static_assert({claim});\n" for claim in equal)
+    )
+    headers = imported("jaxlib").__path__[0] + "/include"
+    run(
+        "c++",
+        "-std=c++20",
+        "-fpermissive",
+        "-fsyntax-only",
+        "-I",
+        ROOT / "src",
+        "-isystem",
+        headers,
+        tmp_path / "abi.cpp",
+    )
 
 
 def test_what_would_be_narrowed_or_is_not_known_is_refused(jax):

@@ -231,3 +231,13 @@ def test_a_formula_that_shares_a_term_with_its_pass(kept):
     totals = np.bincount(parents, factors).clip(1e-300)
     expected = factors / totals[parents] + np.arange(len(x)) - offsets[parents]
     np.testing.assert_allclose(got, expected * where, rtol=1e-10, atol=1e-11)
+
+
+def test_nulls_in_a_column_follow_the_spec_and_not_its_names():
+    pyarrow = pytest.importorskip("pyarrow")
+    mine = jagreduce.load(ROOT / "tests/python/nulls.yaml")
+    lists, flat = pyarrow.array([[1.0, -2.0, None, 3.0], []]), pyarrow.array([1.0, -2.0, None, 3.0])
+    assert mine.above(lists, initial=5).to_pylist() == [9, None]
+    assert mine.running_above(lists).to_pylist() == [[1, None, None, 4], []]
+    assert mine.running_above(flat, lengths=[4]).to_pylist() == [1, None, None, 4]
+    assert mine.halved(lists, cut=2).to_pylist() == [[None, None, None, 1.5], []]

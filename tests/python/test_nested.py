@@ -18,7 +18,7 @@ def place_of_least(pairs):
 
 
 def greatest(pairs):
-    return max((v for _, v in pairs if not math.isnan(v)), default=-math.inf) if pairs else None
+    return max((v for _, v in pairs if not math.isnan(v)), default=math.nan) if pairs else None
 
 
 def mean(pairs):

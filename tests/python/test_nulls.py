@@ -7,6 +7,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
+from conftest import listed
 
 import awkward as ak
 
@@ -37,31 +38,31 @@ def column(request):
 
 def test_nulls_are_skipped_and_integers_stay_exact(column):
     sums, is_empty = jagreduce.sum(column(ROWS), offsets=OFFSETS, return_empty=True)
-    assert (sums.tolist(), is_empty.tolist()) == ([BIG + 5, 0, -8], [False, True, False])
-    assert jagreduce.argmin(column(ROWS), offsets=OFFSETS).tolist() == [2, -1, 0]
-    assert jagreduce.count(column([0.5, None, 2.0]), parents=[0, 0, 0], length=1).tolist() == [2]
+    assert (listed(sums), listed(is_empty)) == ([BIG + 5, 0, -8], [False, True, False])
+    assert listed(jagreduce.argmin(column(ROWS), offsets=OFFSETS)) == [2, None, 0]
+    assert listed(jagreduce.count(column([0.5, None, 2.0]), parents=[0, 0, 0], length=1)) == [2]
 
 
 def test_booleans_as_values_and_as_where(column):
     flags = column([True, None, True, True, False])
-    assert jagreduce.sum(flags, offsets=OFFSETS).tolist() == [2, 1, 0]
-    assert jagreduce.sum(np.arange(1, 6), offsets=OFFSETS, where=flags).tolist() == [4, 4, 0]
-    assert jagreduce.sum(column(ROWS), offsets=OFFSETS, where=flags).tolist() == [5, 0, 0]
+    assert listed(jagreduce.sum(flags, offsets=OFFSETS)) == [2, 1, 0]
+    assert listed(jagreduce.sum(np.arange(1, 6), offsets=OFFSETS, where=flags)) == [4, 4, 0]
+    assert listed(jagreduce.sum(column(ROWS), offsets=OFFSETS, where=flags)) == [5, 0, 0]
     bitmap = {"where": np.array([0b0100_1100], np.uint8), "where_bit_offset": 2}
-    assert jagreduce.sum(column(ROWS), offsets=OFFSETS, **bitmap).tolist() == [BIG, 0, -8]
+    assert listed(jagreduce.sum(column(ROWS), offsets=OFFSETS, **bitmap)) == [BIG, 0, -8]
     with pytest.raises(ValueError, match="where has length 1, but needs 5"):
         jagreduce.sum(column(ROWS), offsets=OFFSETS, where=[True])
 
 
 def test_an_index_may_be_a_column_but_has_no_nulls(column):
-    assert jagreduce.sum(np.ones(5), offsets=column(OFFSETS)).tolist() == [3, 1, 1]
+    assert listed(jagreduce.sum(np.ones(5), offsets=column(OFFSETS))) == [3, 1, 1]
     with pytest.raises(ValueError, match=r"parents\[1\] is null"):
         jagreduce.sum(np.ones(2), parents=column([0, None]), length=1)
 
 
 def test_nan_is_a_value_and_no_null():
     for make in (pa.array, pl.Series, pd.Series):
-        assert jagreduce.count(make([1.0, float("nan")]), offsets=[0, 2]).tolist() == [2]
+        assert listed(jagreduce.count(make([1.0, float("nan")]), offsets=[0, 2])) == [2]
 
 
 @pytest.mark.parametrize(

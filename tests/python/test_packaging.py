@@ -97,7 +97,8 @@ def test_an_nvcc_that_cannot_serve_leaves_a_cpu_build(release, architectures, re
 def test_only_the_public_symbols_are_exported():
     library = BUILD / "lib/libjagreduce.so"
     exported = run("nm", "-D", "--defined-only", "--format=just-symbols", library).stdout.split()
-    header = (ROOT / "include/jagreduce/jagreduce.h").read_text()
+    headers = [*ROOT.glob("include/jagreduce/*.h"), *ROOT.glob("src/c_api/*.h")]
+    header = "".join(path.read_text() for path in headers)
     assert sorted(exported) == sorted(re.findall(r"^JAGREDUCE_API [^(]*?(\w+)\(", header, re.M))
     needed = run("readelf", "-d", library).stdout
     assert not any(name in needed for name in ("libcuda", "libhwy", "libyaml"))

@@ -82,7 +82,9 @@ def test_a_null_in_any_flat_input_excludes_the_value():
     pyarrow = pytest.importorskip("pyarrow")
     x, w = pyarrow.array([1, None, 3, 4]), pyarrow.array([2, 2, None, 1])
     assert jagreduce.sum(x, weights=w, offsets=[0, 4]).tolist() == [6]
-    assert jagreduce.sum(x, weights=w, where=[False, True, True, True], offsets=[0, 4])[0] == 4
+    assert jagreduce.sum(
+        x, weights=w, where=[False, True, True, True], offsets=[0, 4]
+    ).tolist() == [4]
 
 
 def test_arrow_columns_in_any_chunks():
@@ -137,3 +139,28 @@ def test_the_command_line(device):
     assert "has no records" in command("sum", "--weights", "w", rows=[[1]])
     unequal = [{"x": [1], "w": [1]}, {"x": [1], "w": []}]
     assert "list 1 has another" in command("sum", "--column", "x", "--weights", "w", rows=unequal)
+
+
+@pytest.mark.parametrize("value", [0.1, -1e300, 1e308, 3e-310, np.float32(0.7), 2**62 + 2**10])
+def test_equal_values_have_no_spread_and_no_correlation(value, on_device):
+    lengths = np.array([1, 3, 7, 33, 1000, 70_001])
+    x = np.full(lengths.sum(), value)
+    y, weights = np.random.default_rng(1).random((2, len(x)), "float32") + 0.5
+    outliers = np.where(weights > 1.4, 5, x).astype(x.dtype)  # which a weight of zero takes out
+    for values, given in [
+        (x, {}),
+        (x, {"weights": weights}),
+        (outliers, {"weights": weights * (weights <= 1.4)}),
+    ][: 2 if abs(float(value)) > 1e150 else 3]:
+        for name, inputs in [("var", [values]), ("std", [values]), ("covar", [values, y])]:
+            assert (
+                on_device(getattr(jagreduce, name), *inputs, lengths=lengths, **given).tolist()
+                == [0] * 6
+            )
+        for inputs in ([values, y], [y, values], [values, values]):
+            assert np.isnan(on_device(jagreduce.corr, *inputs, lengths=lengths, **given)).all()
+
+
+def test_values_that_differ_in_their_last_bit_have_a_spread(on_device):
+    x = np.array([0.1, 0.1, np.nextafter(0.1, 1)])
+    assert on_device(jagreduce.var, x, lengths=np.array([3]))[0] > 0

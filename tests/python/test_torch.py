@@ -227,7 +227,7 @@ def test_a_step_is_replayed_in_a_cuda_graph(torch, gpu):
         ({"lengths": [2], "gather": [0, 3]}, "gather[1] is 3"),
     ],
 )
-def test_a_bad_index_is_reported_eagerly_and_on_request(index, message, torch, device):
+def test_a_bad_index_always_comes_to_light(index, message, torch, device):
     values = torch.ones(3, device=device)
     index = {
         name: own if name == "length" else torch.tensor(own, device=device)
@@ -240,6 +240,136 @@ def test_a_bad_index_is_reported_eagerly_and_on_request(index, message, torch, d
     for function in (jagreduce.torch.max, checked):
         with pytest.raises(jagreduce.InvalidIndexError, match=re.escape(message)):
             function(values, **index)
+    compiled = torch.compile(jagreduce.torch.max, fullgraph=True, backend="aot_eager")
+    with pytest.raises(jagreduce.InvalidIndexError, match=re.escape(message)):
+        results = compiled(values, **index).tolist()
+        assert device == "cuda"
+        assert all(np.isnan(own) or own == -np.inf for own in results)
+        compiled(values, offsets=torch.tensor([0, 3], device=device))
+    assert jagreduce.torch.max(values, lengths=[3]).tolist() == [1]
+
+
+def test_a_bad_index_in_a_cuda_graph_comes_to_light(torch, gpu):
+    values = torch.ones(3, device="cuda", requires_grad=True)
+    offsets = torch.tensor([0, 2, 3], device="cuda")
+
+    def step():
+        result = jagreduce.torch.sum(values, offsets=offsets)
+        return torch.cat([result.detach(), *torch.autograd.grad(result.sum(), values)])
+
+    with torch.cuda.stream(torch.cuda.Stream()):
+        step()
+    torch.cuda.synchronize()
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        captured = step()
+    offsets[2] = 9
+    graph.replay()
+    assert captured.isnan().all()
+    offsets[2] = 3
+    graph.replay()
+    assert captured.tolist() == [2, 1, 1, 1, 1]
+    with pytest.raises(jagreduce.InvalidIndexError, match=r"offsets\[2\] is 9.*an earlier call"):
+        step()
+    assert step().tolist() == [2, 1, 1, 1, 1]
+
+
+@pytest.mark.parametrize("check", [None, True])
+def test_a_bad_index_under_reduce_overhead_comes_to_light(check, torch, gpu):
+    torch.compiler.reset()
+    pool = partial(jagreduce.torch.sum, length=2, check=check)
+    compiled = torch.compile(
+        lambda x, p: pool(x * 2, parents=p) + 1, mode="reduce-overhead", fullgraph=True
+    )
+    values, good, bad = (
+        torch.tensor(a, device="cuda") for a in ([1.0, 2, 3], [1, 0, 1], [1, -4, 1])
+    )
+    for _ in range(4):
+        assert compiled(values, good).tolist() == [5, 9]
+    with pytest.raises(jagreduce.InvalidIndexError, match=r"parents\[1\] is -4"):
+        compiled(values, bad).tolist()
+        assert not check
+        compiled(values, good)
+
+
+def test_a_bad_index_in_the_last_step_is_reported_at_exit(gpu):
+    program = """
+import torch, jagreduce.torch
+pool = torch.compile(jagreduce.torch.sum, backend="aot_eager")
+print(pool(torch.ones(3).cuda(), offsets=torch.tensor([0, 4]).cuda()).tolist())"""
+    done = run(sys.executable, "-c", program, check=False)
+    assert (done.stdout, "offsets[1] is 4" in done.stderr) == ("[nan]\n", True)
+
+
+@pytest.mark.parametrize("name", LINEAR)
+def test_a_linear_function_keeps_only_its_index(name, torch):
+    saved, values = [], torch.ones(3, requires_grad=True)
+    with torch.autograd.graph.saved_tensors_hooks(
+        lambda own: saved.append(own) or own, lambda own: own
+    ):
+        doubled = values * 2
+        result = getattr(jagreduce.torch, name)(doubled, offsets=torch.tensor([0, 1, 2, 3]))
+    assert [own.shape for own in saved if own.is_floating_point() and own.ndim] == []
+    doubled.zero_()
+    result.relu_().sum().backward()
+    assert values.grad.tolist() == [2, 2, 2]
+
+
+def test_a_gradient_that_autograd_knows_to_be_zero(torch):
+    """abs has such a second derivative, which is a tensor without memory."""
+    x = torch.tensor([1.0, 2.0], requires_grad=True)
+    (force,) = torch.autograd.grad(
+        jagreduce.torch.sum(x * x, lengths=[2]).abs(), x, create_graph=True
+    )
+    assert torch.autograd.grad((force**2).sum(), x)[0].tolist() == [8, 16]
+
+
+@pytest.mark.parametrize("name", ["mean", "var", "std"])
+def test_float32_weights_of_bfloat16_values_get_an_accurate_gradient(name, torch, device):
+    def gradient(dtype):
+        weights = torch.tensor([1.0, 1, 2, 3], device=device, requires_grad=True)
+        values = torch.tensor([100.0, 101, 103, 105], dtype=dtype, device=device)
+        return torch.autograd.grad(
+            getattr(jagreduce.torch, name)(values, weights=weights, lengths=[4]), weights
+        )
+
+    torch.testing.assert_close(
+        gradient(torch.bfloat16), gradient(torch.float64), rtol=1e-4, atol=1e-6
+    )
+
+
+def test_nan_decides_an_extreme_and_numbers_stay_exact(torch):
+    ours, values = jagreduce.torch, torch.tensor([1.0, np.nan], dtype=torch.float64)
+    assert ours.max(values, lengths=[2]).isnan() and ours.min(values, lengths=[2]).isnan()
+    assert ours.sum(values[:1], weights=[0.1], lengths=[1]).tolist() == [0.1]
+    assert ours.sum(values[:1], parents=[1], length=torch.tensor(2)).tolist() == [0, 1]
+    if_odd = partial(ours.load(ROOT / "tests/python/nulls.yaml").if_odd, values[:1], lengths=[1])
+    assert [if_odd(number=n).item() for n in (2**53, 2**53 + 1, -(2**53) - 1)] == [0, 1, 1]
+
+
+def test_a_scan_by_sparse_unordered_parents_needs_nothing_for_each_list(torch, device):
+    values = torch.ones(3, device=device, requires_grad=True)
+    result = jagreduce.torch.cumsum(values, parents=[10**15, 4, 10**15], length=10**15 + 1)
+    assert (result.tolist(), torch.autograd.grad(result.sum(), values)[0].tolist()) == (
+        [1, 1, 2],
+        [2, 1, 1],
+    )
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_plain_function_refuses_to_be_traced_or_to_drop_a_tangent(torch):
+    def plain(values):
+        return jagreduce.sum(values, offsets=torch.tensor([0, 3]))
+
+    tracers = [imported("torch.fx.experimental.proxy_tensor").make_fx(plain)]
+    tracers += [partial(torch.jit.trace, plain)] if hasattr(torch.jit, "trace") else []
+    for tracer in tracers:
+        with pytest.raises(TypeError, match="cannot trace this function"):
+            tracer(torch.ones(3))
+    forward = torch.autograd.forward_ad
+    with forward.dual_level(), pytest.raises(TypeError, match="would drop a tangent"):
+        plain(forward.make_dual(torch.ones(3), torch.ones(3)))
+    with torch.device("cpu"):
+        assert plain(torch.ones(3)).tolist() == [3]
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,7 @@ CALLS = [
     ("jax.softmax(on_jax, offsets=offsets)", "jax.Array", "jax.Array"),
     ("mean(column)", "pl.Series", "pl.Series"),
     ("mean(column, axis=None)", "Any", "object"),
-    ("mean(pl.Series(flat), offsets=offsets)", "Any", "np.ndarray"),
+    ("mean(pl.Series(flat), offsets=offsets)", "Any", "pl.Series"),
     ("max_by(column, column)", "pl.Series", "pl.Series"),
     ("broadcast(pl.Series([1, 2]), like=column)", "pl.Series", "pl.Series"),
     ("top_k(pl.col('pt'), k=2)", "pl.Expr", "pl.Expr"),

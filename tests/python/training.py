@@ -89,8 +89,13 @@ def cases_of(name):
 NAN = np.nan
 GRADIENTS = [
     ("max", [1, 3, 3, 2, 2], {"lengths": [3, 0, 2], "empty": 0}, [0, 1, 0, 1, 0]),
-    ("min", [NAN, 1, 1, 0], {"lengths": [4], "where": [True, True, True, False]}, [0, 1, 0, 0]),
-    ("min", [1, NAN, NAN], {"lengths": [3], "nan": "propagate"}, [0, 1, 0]),
+    (
+        "min",
+        [NAN, 1, 1, 0],
+        {"lengths": [4], "where": [True, True, True, False], "nan": "skip"},
+        [0, 1, 0, 0],
+    ),
+    ("min", [1, NAN, NAN], {"lengths": [3]}, [0, 1, 0]),
     ("max", [5, 7], {"parents": [0, 0, 0], "length": 1, "gather": [1, 0, 1]}, [0, 1]),
     ("prod", [2, 0, 3, 0, 0, 4, 0], {"lengths": [3, 3, 1]}, [0, 6, 0, 0, 0, 0, 1]),
     ("std", [2, 2, 5], {"lengths": [2, 1]}, [0, 0, 0]),

@@ -123,8 +123,7 @@ class LongList {
                                      : select_keys(keys_.get(), numbers, place.below, room());
       if (place.above == place.below) keys.second = keys.first;
       with_type_of_keys<Key>(how_.dtype, [&]<class T>(T /*type*/) HWY_ATTR {
-        out = place.between(static_cast<double>(value_of<T>(keys.first, how_)),
-                            static_cast<double>(value_of<T>(keys.second, how_)));
+        out = place.between(value_of<T>(keys.first, how_), value_of<T>(keys.second, how_), how_);
       });
     }
   }

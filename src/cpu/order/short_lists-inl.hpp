@@ -196,7 +196,7 @@ class ShortLists {
     prefetch_results(list_at(0) * width, lists * width);
     std::fill_n(out, lists * width, NAN);
     const auto number_at = [values = loaded_.values, this](int64_t place) {
-      return read_as<double, T>(values, sorted_.order[place]);
+      return read_as<T, T>(values, sorted_.order[place]);
     };
     for (int64_t j = 0; j < width; ++j) {
       const double fraction = how_.fraction_at(j);
@@ -204,7 +204,7 @@ class ShortLists {
         const int first = bounds_[chosen[n]];
         const QuantilePlace place(ends[n] - first, fraction);
         out[chosen[n] * width + j] =
-            place.between(number_at(first + place.below), number_at(first + place.above));
+            place.between(number_at(first + place.below), number_at(first + place.above), how_);
       }
     }
     // These copies cannot alias the masks, so they stay in registers.

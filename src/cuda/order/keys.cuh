@@ -167,12 +167,11 @@ __device__ __forceinline__ double quantile_of(const Ordering& how, const Sorted&
   const QuantilePlace place(numbers, fraction);
   const Key low = sorted.keyed(place.below).key;
   const Key high = sorted.keyed(place.above).key;
-  double ends[2] = {};
-  with_type_of_keys<Key>(how.dtype, [&](auto type) {
-    ends[0] = static_cast<double>(value_of<decltype(type)>(low, how));
-    ends[1] = static_cast<double>(value_of<decltype(type)>(high, how));
+  double quantile = 0;
+  with_type_of_keys<Key>(how.dtype, [&]<class T>(T /*type*/) {
+    quantile = place.between(value_of<T>(low, how), value_of<T>(high, how), how);
   });
-  return place.between(ends[0], ends[1]);
+  return quantile;
 }
 
 // Writes result j of top_k or quantile, and the masks of those and of n_unique.

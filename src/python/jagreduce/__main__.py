@@ -2,10 +2,12 @@
 
 import argparse
 import importlib.metadata
+import importlib.util
 import re
 import sys
+import warnings
 
-from . import _core
+from . import _core, awkward
 
 _NEIGHBOURS = re.compile(r"numpy|cupy(-.*)?|torch|jax|awkward(.cpp)?|pyarrow|polars", re.IGNORECASE)
 
@@ -23,6 +25,10 @@ def main() -> int:
         if _NEIGHBOURS.fullmatch(package.metadata["Name"] or "")
     }
     print(f"{report}Python {sys.version.split()[0]}: {', '.join(sorted(neighbours))}")
+    if importlib.util.find_spec("awkward") is not None:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # the report says what they would
+            print(awkward._report())
     return 0 if works else 1
 
 

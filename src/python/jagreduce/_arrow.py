@@ -153,6 +153,10 @@ def numbers(kind: _core.ArrowType, array: _core.ArrowArray, part: Part) -> tuple
     stored = items(array, 1, dtype)[part]
     if kind.dictionary is not None:
         entries = array.dictionary
+        if count < entries.length:  # a slice shares the dictionary of the whole column
+            codes = stored if present is None else np.where(present, stored, 0)
+            values, has_entry = numbers(kind.dictionary, entries, codes.astype("int64"))
+            return values, both(present, has_entry)
         return decoded(stored, present, *numbers(kind.dictionary, entries, whole(entries)))
     return stored != 0 if kind.extension == "arrow.bool8" else stored, present
 

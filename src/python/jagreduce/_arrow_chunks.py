@@ -37,6 +37,8 @@ def reduce_plain_chunks(request: Request) -> Result | None:
     if (dtype := _dtype_of_values(kind)) is None:
         return None
     chunks = _core.ArrowChunks(list(stream))
+    if not chunks.is_aligned:
+        return None
     own = Lists(offsets=np.zeros(1, _arrow.OFFSET_DTYPES[kind.format]), chunks=chunks)
     inputs = {name: (np.zeros(0, dtype), None)}
     reduced = reduce_splits(replace(request, lists=own), inputs, {}, wants_nulls=True)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from . import _arrow
+from . import _arrow, _pandas
 from ._arrow_chunks import reduce_plain_chunks
 from ._arrow_levels import BUILDER, flat_nulls, items_of, nothing_of, taken, tree_of, under
 from ._descent import UnequalListsError
@@ -17,7 +17,7 @@ from ._levels import Column
 from ._nested import WHERE, Result
 from ._nulls import is_from
 from ._per_value import broadcast_nested
-from ._request import Request, given
+from ._request import Request, given, whole_number
 from ._trees import Reduction, Tree, axis_of, choose, cut, leaves_of, reduce_trees
 
 # A chunk smaller than this takes less time to copy than to call a kernel on. Such chunks are
@@ -30,23 +30,9 @@ def _is_polars(column: Any) -> bool:
     return is_from(type(column), "polars")
 
 
-def _keeping_nan(column: Any) -> Any:
-    """pandas exports a NaN within a list as a null. Only one that stands for a whole list is."""
-    if not is_from(type(column), "pandas"):
-        return column
-    pyarrow = importlib.import_module("pyarrow")
-    if column.ndim == 2:
-        arrays = [_keeping_nan(own) for _, own in column.items()]
-        return pyarrow.table(arrays, names=list(map(str, column.columns)))
-    if column.dtype != object:
-        return pyarrow.chunked_array(column)
-    lists = pyarrow.array(column.to_numpy(), mask=column.isna().to_numpy(), from_pandas=False)
-    return pyarrow.chunked_array([lists])
-
-
 def _from_pandas(request: Request) -> Request:
-    inputs = {name: _keeping_nan(column) for name, column in request.inputs.items()}
-    lists = replace(request.lists, where=_keeping_nan(request.lists.where))
+    inputs = {name: _pandas.to_arrow(column) for name, column in request.inputs.items()}
+    lists = replace(request.lists, where=_pandas.to_arrow(request.lists.where))
     return replace(request, inputs=inputs, lists=lists)
 
 
@@ -71,6 +57,9 @@ def _in_larger_chunks(column: Any) -> Iterator[Any]:
     step = -(-len(column) * _CHUNKS_JOINED // _chunk_count(column))
     for first in range(0, len(column), max(step, 1)):
         part = column.slice(first, step)
+        if "list_view" in str(getattr(part, "type", "")):  # each chunk would count all of its child
+            yield part
+            continue
         size = part.estimated_size() if _is_polars(part) else part.nbytes
         yield _as_one_chunk(part) if size < _SMALL_CHUNK_BYTES * _chunk_count(part) else part
 
@@ -79,6 +68,14 @@ def _trees_of(request: Request, name: str, column: Any) -> Iterator[Tree]:
     """There is at least one, so that a result's type can be found."""
     if not _arrow.is_arrow(type(column)):
         raise TypeError(f"{name} must be an Arrow list column, as the first input is")
+    # A stream can be opened only once, and it is not known yet whether its chunks must be joined.
+    axis = request.lists.axis
+    if (
+        not _chunk_count(column)
+        and not _is_polars(column)
+        and (axis is None or -1 != whole_number(axis, "axis") <= 0)
+    ):
+        column = _as_one_chunk(column)
     kind, chunks = _arrow.opened(column)
     try:
         nothing = tree_of(kind, nothing_of(kind))
@@ -162,13 +159,28 @@ def _reductions(request: Request) -> Iterator[Reduction]:
 
 
 def reduce_arrow(request: Request) -> list[Any]:
-    request = _from_pandas(request)
+    original, request = request.first_input, _from_pandas(request)
     like, pieces = request.first_input, []
     build = partial(_as_series, getattr(like, "name", "")) if _is_polars(like) else BUILDER.build
     for reduction in _reductions(request):
         pieces.append(build(reduction))
     results = [_joined(like, list(parts)) for parts in zip(*pieces, strict=True)]
+    if original is not like:
+        keeps_rows = axis_of(
+            request, next(leaves_of(tree_of(kind := _arrow.opened(like)[0], nothing_of(kind))))
+        ).number not in (0, None)
+        results = [
+            _pandas.from_arrow(original, result, keeps_rows=keeps_rows) for result in results
+        ]
+        return results if reduction.depth else [result.iloc[0] for result in results]
     return results if reduction.depth else [result[0] for result in results]
+
+
+def flat_results(like: Any, result: Result) -> list[Any]:
+    """Of a call with an index."""
+    if _is_polars(like):
+        return _as_series(like.name, result)
+    return [_joined(like, [array]) for array in BUILDER.build(result)]
 
 
 def _as_array(column: Any) -> Any:
@@ -180,24 +192,26 @@ def _as_array(column: Any) -> Any:
 
 
 def _in_library_of(like: Any, array: Any) -> Any:
+    if is_from(type(like), "pandas"):
+        return _pandas.from_arrow(like, array)
     if _is_polars(like):
         return importlib.import_module("polars").Series(like.name, array)
     return _joined(like, [array])
 
 
 def broadcast_arrow(values: Any, like: Any, run: Callable[[Any, Any], Any]) -> Any:
-    like, values = _keeping_nan(like), _keeping_nan(values)
+    original, like, values = like, _pandas.to_arrow(like), _pandas.to_arrow(values)
     if not _arrow.is_arrow(type(values)):
         values = importlib.import_module("pyarrow").array(values)
     kind, (array,) = _arrow.opened(_as_array(values))
     if not isinstance(column := tree_of(kind, array), Column):
         raise TypeError("values must hold numbers, not records")
     result = broadcast_nested(column, items_of(_as_array(like), column.depth + 1)[0], run)
-    return _in_library_of(like, BUILDER.build(result)[0])
+    return _in_library_of(original, BUILDER.build(result)[0])
 
 
 def choose_arrow(request: Request, values: Any) -> Any:
-    values, columns = _keeping_nan(values), {}
+    original, values, columns = values, _pandas.to_arrow(values), {}
     request = _from_pandas(request)
     for name, column in ({"key": request.first_input} | given(WHERE, request.lists.where)).items():
         if not _arrow.is_arrow(type(column)):
@@ -205,7 +219,22 @@ def choose_arrow(request: Request, values: Any) -> Any:
         (columns[name],) = _trees_of(request, name, _as_one_chunk(column))
     items, content = items_of(_as_array(values), next(leaves_of(columns["key"])).depth)
     result = choose(request, items, columns)
-    return _in_library_of(values, under(result.levels[1:], taken(content, result.outputs[0])))
+    chosen = _in_library_of(original, under(result.levels[1:], taken(content, result.outputs[0])))
+    return (
+        chosen.cast(_without_last_lists(values.dtype, items.depth - 1))
+        if _is_polars(values)
+        else chosen
+    )
+
+
+def _without_last_lists(dtype: Any, depth: int) -> Any:
+    """A Polars dtype less the lists at this depth. Arrow has no type for an Enum and its kin."""
+    if depth == 1:
+        return dtype.inner
+    inner, polars = _without_last_lists(dtype.inner, depth - 1), importlib.import_module("polars")
+    return (
+        polars.Array(inner, dtype.size) if isinstance(dtype, polars.Array) else polars.List(inner)
+    )
 
 
 def _check_lengths(per_list: dict[str, tuple[Any, Any]], lists: int, *, is_last: bool) -> None:

@@ -45,11 +45,9 @@ def _dimension(form: str, array: Any, mask: Mask | None) -> Dimension:
         lists.size = int(form[3:])
         lists.first = array.offset * lists.size
     elif form.startswith("+v"):
-        starts, sizes = (_arrow.items(array, k, _arrow.OFFSET_DTYPES[form]) for k in (1, 2))
-        if mask is not None:  # the bounds of a null list may be anything
-            sizes = sizes * mask.at(_arrow.whole(array))
-        lists.starts = starts.astype("int64")
-        lists.stops = lists.starts + sizes
+        lists.starts, lists.sizes = (
+            _arrow.items(array, k, _arrow.OFFSET_DTYPES[form]) for k in (1, 2)
+        )
     else:
         lists.offsets = _arrow.items(array, 1, _arrow.OFFSET_DTYPES[form], extra=1)
     return lists
@@ -102,7 +100,28 @@ def items_of(column: Any, depth: int) -> tuple[Column, Any]:
 
 def taken(array: Any, index: Any) -> Any:
     """A negative entry gives a null."""
-    return array.take(importlib.import_module("pyarrow").array(index, mask=index < 0))
+    pa = importlib.import_module("pyarrow")
+    places = pa.array(index, mask=index < 0)
+    try:
+        return array.take(places)
+    except pa.ArrowNotImplementedError:  # PyArrow cannot take from views of strings, or from runs
+        if pa.types.is_run_end_encoded(array.type):
+            compute = importlib.import_module("pyarrow.compute")
+            return compute.run_end_encode(
+                taken(compute.run_end_decode(array), index), array.type.run_end_type
+            )
+        return array.cast(_without_views(array.type)).take(places).cast(array.type)
+
+
+def _without_views(kind: Any) -> Any:
+    pa = importlib.import_module("pyarrow")
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_without_views(field.type)) for field in kind])
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
+        return pa.large_list(_without_views(kind.value_type))
+    return {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}.get(
+        kind, kind
+    )
 
 
 def under(levels: list[Level], array: Any, _xp: Any = np) -> Any:

@@ -5,8 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 import awkward as ak
 
+from ._awkward_hooks import REDUCERS
 from ._awkward_layout import column_of, items_of, layout_of, tree_of, under
 from ._descent import UnequalListsError
 from ._flat import splits_of
@@ -18,6 +21,7 @@ from ._request import Request
 from ._trees import Builder, Reduction, choose, reduce_trees
 
 _AXIS_NAMES = "__named_axis__"  # the key in an array's attrs
+_REDUCERS = [getattr(ak, name) for name in REDUCERS]
 
 
 def _output(levels: list[Level], result: Result, k: int) -> Any:
@@ -65,14 +69,73 @@ def _reduced(request: Request, arrays: dict[str, Any]) -> Reduction:
     return reduce_trees(request, trees, splits_of(request.per_list))
 
 
+def _by_behavior(request: Request, arrays: dict[str, Any]) -> Any:
+    """Records such as four-vectors say how they add, and that is not field by field. Returns what
+    their behavior gives, or None for records that have no such rules."""
+    first, *others = arrays.values()
+    behavior, names = {**ak.behavior, **(first.behavior or {})}, []
+
+    def note(layout: Any, **_keywords: Any) -> None:
+        if layout.is_record:
+            names.append(layout.parameter("__record__"))
+
+    ak.transform(note, first, return_value="none")
+    rules = [
+        key
+        for key in behavior
+        if isinstance(key, tuple) and len(key) > 1 and isinstance(key[1], str)
+    ]
+    rules = [
+        key
+        for key in rules
+        if key[1] in names and (key[0] is np.add or (len(key) == 2 and key[0] in _REDUCERS))
+    ]
+    if not rules:
+        return None
+    options, function = request.options, getattr(ak, request.reduction, None)
+    is_plain = (
+        request.table is BUILT_IN
+        and not request.numbers
+        and options.dtype is None
+        and not options.nan_wins()
+    )
+    is_plain = is_plain and not any((options.returns or {}).values()) and len(request.inputs) == 1
+    if is_plain and function and (function, names[0]) in rules:
+        records = first[ak.fill_none(others[0], False, axis=-1)] if others else first
+        if not others or (
+            request.lists.axis in (-1, None, first.ndim - 1) and "arg" not in request.reduction
+        ):
+            return function(records, axis=request.lists.axis, keepdims=request.lists.keepdims)
+    raise TypeError(
+        f"records named {rules[0][1]} have a behavior with rules of its own, so "
+        f"{request.reduction} is not taken field by field; apply it to one field, or to "
+        "ak.without_parameters(records)"
+    )
+
+
+def flat_results(like: Any, result: Result) -> list[Any]:
+    return [
+        ak.Array(r, behavior=like.behavior, attrs=_attrs_after(like, None, False))
+        for r in _BUILDER.build(result)
+    ]
+
+
 def reduce_awkward(request: Request) -> list[Any]:
     arrays = _arrays_of(request)
     first = next(iter(arrays.values()))
+    if first.fields and (own := _by_behavior(request, arrays)) is not None:
+        return [own]
     try:
         reduction = _reduced(request, arrays)
     except UnequalListsError as error:
         try:
-            arrays = dict(zip(arrays, ak.broadcast_arrays(*arrays.values()), strict=True))
+            arrays = dict(
+                zip(
+                    arrays,
+                    ak.broadcast_arrays(*arrays.values(), right_broadcast=False),
+                    strict=True,
+                )
+            )
         except ValueError:
             raise error from None
         reduction = _reduced(request, arrays)

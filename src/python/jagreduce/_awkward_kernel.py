@@ -29,6 +29,9 @@ Key = tuple[Any, ...]  # how Awkward asks for a kernel: its name, then NumPy typ
 # Awkward's error struct, as its kernels return it on success. Failures here raise instead.
 SUCCESS = SimpleNamespace(str=None, filename=None, id=2**63 - 1, attempt=2**63 - 1)
 
+_FASTER_ON_CPU = [f"awkward_reduce_{name}" for name in ("sum", "min", "max", "argmin", "argmax")]
+_TUNED = ("int32", "int64", "float32", "float64")
+
 
 def signature_of(function: Any) -> tuple[str, str]:
     """The key in SYMBOLS of a ctypes function of awkward-cpp."""
@@ -54,6 +57,16 @@ class AwkwardKernel:
         row = SYMBOLS[signature_of(function)]
         self.form, self._reduction, values, self._result, self._extra, self._negative = row
         self._values = DTYPES[values]
+
+    def gains(self, *, on_gpu: bool) -> bool:
+        """Whether this is at least as fast as Awkward's own, for short and for long lists.
+
+        By offsets, Awkward's count is one subtraction for each list. On the CPU, its any and all
+        stop at the first value that decides them, and its plain loops beat ours for rare dtypes.
+        """
+        if on_gpu:
+            return (self.form, self._reduction) != ("offsets", "count")
+        return self.key[0] in _FASTER_ON_CPU and DTYPE_NAMES[self._values] in _TUNED
 
     def __repr__(self) -> str:
         return f"<jagreduce kernel for {self.key[0]}>"

@@ -17,12 +17,16 @@ _contents = ak.contents
 _MEANINGS = {"M": "timestamp", "m": "duration"}
 
 
+class PlaceholderError(TypeError):
+    """A buffer has only a shape, because its column was not read."""
+
+
 def _buffer(array: Any) -> Any:
     """Loads a virtual array."""
     if type(array) is not np.ndarray:
         array = array.materialize() if hasattr(array, "materialize") else array
         if not hasattr(array, "flags"):
-            raise TypeError("a buffer of the array is a placeholder, which holds no data")
+            raise PlaceholderError("a buffer of the array is a placeholder, which holds no data")
     return array
 
 
@@ -34,9 +38,8 @@ def _selection(layout: Any) -> dict[str, Any]:
     if isinstance(layout, _contents.UnmaskedArray):
         return chosen
     is_bitmap = isinstance(layout, _contents.BitMaskedArray)
-    if is_bitmap and not layout.lsb_order:
-        layout, is_bitmap = layout.to_ByteMaskedArray(), False
     mask = Mask(_buffer(layout.mask.data), layout.valid_when, 0 if is_bitmap else None)
+    mask.is_reversed = is_bitmap and not layout.lsb_order
     return {**chosen, "mask": mask}
 
 
@@ -59,8 +62,18 @@ def _namespace(layout: Any) -> Any:
     return np if backend == "cpu" else importlib.import_module("cupy")
 
 
+def _has_strided_rows(layout: Any) -> bool:
+    while layout.is_list or layout.is_option or layout.is_indexed:
+        layout = layout.content
+    return layout.is_numpy and bool(layout.inner_shape) and not layout.is_contiguous
+
+
 def _opened(layout: Any, depth: int = -1) -> tuple[list[Dimension], dict[str, Any], Any]:
     """The dimensions, up to `depth` of them, and the selection and content of what they hold."""
+    if _has_strided_rows(
+        layout
+    ):  # reading those as lists copies them, so first drop what is not used
+        layout = layout.to_packed()
     dimensions = [root_of(layout.length)]
     while len(dimensions) != depth:
         if layout.is_option or layout.is_indexed:
@@ -84,7 +97,7 @@ def column_of(layout: Any, *, reads_values: bool = True) -> Column:
         return Column(dimensions, Leaf(values=xp.zeros(0), **chosen), xp)
     if not content.is_numpy:
         raise TypeError(f"expected lists of numbers, not {layout.form.type}")
-    if not reads_values:
+    if not reads_values and content.dtype.kind not in _MEANINGS:  # a NaT is not counted
         return Column(dimensions, Leaf(values=xp.empty(content.length, "uint8"), **chosen), xp)
     values, meaning = _buffer(content.data)[: chosen["stored"]], None
     if values.dtype.kind in _MEANINGS:

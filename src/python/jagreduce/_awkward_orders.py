@@ -1,5 +1,4 @@
-"""Whole calls of ak.sort, ak.argsort and ak.softmax. Like the reducers, they decline by a TypeError
-or a ValueError."""
+"""Whole calls of ak.sort, ak.argsort and ak.softmax. They may raise `Declined`."""
 
 from __future__ import annotations
 
@@ -12,13 +11,14 @@ import awkward as ak
 from awkward import _namedaxis
 
 from ._awkward_layout import under
-from ._awkward_reducers import understood
-from ._awkward_statistics import Asked
+from ._awkward_reducers import checked_axis, standing_in, understood
+from ._awkward_statistics import Asked, with_asked
 from ._descent import index_of_present
+from ._errors import Declined
 from ._flat import Reduced, Splits, reduce_splits
 from ._kernels import BUILT_IN
 from ._levels import Column, Dimension, Level
-from ._nested import Result, axis_number
+from ._nested import Result
 from ._per_value import map_nested
 from ._request import Lists, Options, Request
 
@@ -32,15 +32,17 @@ def _parameters_of_lists(layout: Any) -> list[Any]:
     while not layout.is_numpy:
         is_selection = layout.is_option or (layout.is_indexed and layout.purelist_depth > 1)
         if is_selection and layout._parameters:
-            raise TypeError(f"a selection has the parameters {layout._parameters}")
+            raise Declined(f"a selection has the parameters {layout._parameters}")
         found += [layout._parameters] * layout.is_list
         layout = layout.content
     return found + [None] * len(layout.inner_shape)
 
 
 def _mapped(name: str, column: Column, axis: Any, options: Options, **numbers: Any) -> Result:
-    if axis is None or axis_number(axis, column.depth) != column.depth - 1:
-        raise TypeError("the axis is not the last")
+    if column.leaf.values.dtype.kind == "c":
+        raise Declined("the values are complex")
+    if axis is None or checked_axis(axis, column.depth) != column.depth - 1:
+        raise Declined("the axis is not the last")
 
     def run(inputs: Splits, lists: Lists, _is_list: Any, _is_global: bool) -> Reduced:
         request = Request(BUILT_IN, name, {}, numbers, {}, lists, options)
@@ -75,31 +77,42 @@ def _ordered(name: str, threads: int, layout: Any, axis: Any, ascending: Any) ->
     return _layout_of(values, result, parameters, False)
 
 
+@standing_in
 def sort(
-    threads: int, /, layout: Any, axis: Any = -1, ascending: Any = True, _stable: Any = False
+    threads: int,
+    layout: Any,
+    axis: Any = -1,
+    ascending: Any = True,
+    stable: Any = False,  # noqa: ARG001
 ) -> Any:
-    """Stands for awkward._do.sort."""
+    """Stands for awkward._do.sort. Ours is always stable."""
     return _ordered("sort", threads, layout, axis, ascending)
 
 
+@standing_in
 def argsort(
-    threads: int, /, layout: Any, axis: Any = -1, ascending: Any = True, _stable: Any = False
+    threads: int,
+    layout: Any,
+    axis: Any = -1,
+    ascending: Any = True,
+    stable: Any = False,  # noqa: ARG001
 ) -> Any:
-    """Stands for awkward._do.argsort."""
+    """Stands for awkward._do.argsort. Ours is always stable."""
     return _ordered("argsort", threads, layout, axis, ascending)
 
 
+@with_asked
 def softmax(threads: int, asked: Asked, x: Any) -> Any:
     """Stands for the `_impl` of Awkward's module."""
     with HighLevelContext(behavior=asked.behavior, attrs=asked.attrs) as context:
         layout = context.unwrap(x, allow_record=False, primitive_policy="error")
     column, parameters = understood(layout), _parameters_of_lists(layout)
     if column.leaf.values.dtype.name not in _SOFTMAX_DTYPES or column.leaf.meaning:
-        raise TypeError("Awkward has its own rules for the exponential of this dtype")
+        raise Declined("Awkward has its own rules for the exponential of this dtype")
     if asked.mask_identity or not parameters or any(parameters[:-1]):
-        raise TypeError("Awkward's sums would change the type of the lists")
+        raise Declined("Awkward's sums would change the type of the lists")
     if any(lists.size is not None for lists in column.dimensions[1:]):
-        raise TypeError("Awkward has its own rules for broadcasting regular dimensions")
+        raise Declined("Awkward has its own rules for broadcasting regular dimensions")
     axis = _namedaxis._named_axis_to_positional_axis(
         _namedaxis._get_named_axis(context), asked.axis
     )

@@ -55,6 +55,7 @@ def _with_local_positions(
         types = (part.dtype.type for part in (array, offsets, starts))
         key = (f"awkward_reduce_{self.name}", np.int64, *types)
         is_ours = key in kernels and isinstance(array.backend, backends)
+        is_ours = is_ours and kernels[key].gains(on_gpu=array.backend.name == "cuda")
         # Awkward subtracts `starts` from global positions. If those are the offsets themselves,
         # and no missing value shifts a position, that leaves the local ones.
         if not is_ours or shifts is not None or starts.ptr != offsets.ptr:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, TypedDict, overload
 from ._arrow import is_arrow
 from ._arrow_column import broadcast_arrow
 from ._expressions import is_expression, mapped
-from ._flat import reduce_flat
+from ._flat_column import reduce_indexed
 from ._kernels import BUILT_IN
-from ._nulls import is_awkward, without_nulls
+from ._nulls import is_awkward, is_column, without_nulls
 from ._request import Lists, Options, Request
 from ._types import Anything, Listed, NumPy, OnHost, Polars, Tensor
 from ._workspace import shape_of
@@ -79,10 +79,10 @@ def broadcast(
     )
     options = Options(out, False, threads, stream, check, method="broadcast")
     if like is None:
-        values = without_nulls(values, "values")
         if parents is not None and length is None:
-            lists.length = next(iter(shape_of(values)), 0)
+            lists.length = len(values) if is_column(values) else next(iter(shape_of(values)), 0)
         lists.output_size = output_size
+        values = values if out is None else without_nulls(values, "values")
         return _of_flat(values, lists, options)
     if lists.has_index() or ascending or not length is where is where_bit_offset is None:
         raise TypeError("like= has the lists, so it takes no index and no where=")
@@ -93,7 +93,7 @@ def broadcast(
 
 def _of_flat(values: Any, lists: Lists, options: Options) -> Any:
     request = Request(BUILT_IN, "broadcast", {"values": values}, {}, {}, lists, options)
-    return reduce_flat(request)[0]
+    return reduce_indexed(request)[0]
 
 
 def _of_nested(values: Any, like: Any, options: Options) -> Any:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import functools
 import hashlib
 import os
@@ -14,7 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from . import _core
+from . import _cache, _core
 from ._errors import CompileError, SpecError
 
 NAMESPACE = "loaded"
@@ -54,7 +53,7 @@ def for_gpu(spec: Spec, architecture: int) -> Path:
     cpu = for_cpu(spec)
 
     def build(folder: Path) -> None:
-        skipped = shutil.ignore_patterns("kit", LIBRARY)
+        skipped = shutil.ignore_patterns(_cache.SEAL, LIBRARY)
         shutil.copytree(cpu, folder, ignore=skipped, dirs_exist_ok=True)
         flags = (
             f"{_NVCC_FLAGS} {(_KIT / 'nvcc.flags').read_text()} {_INCLUDES} -arch=sm_{architecture}"
@@ -115,30 +114,13 @@ def _release() -> str:
 
 
 def _cached(spec: Spec, tools: list[str], build: Callable[[Path], None]) -> Path:
-    """One process builds while the others wait. A folder only gets its name once it is whole."""
     # Machines of several kinds may share one home folder.
     machine = platform.machine(), platform.libc_ver()
     facts = Path(spec.name).suffix, spec.text, _release(), machine, tools, _CXX_FLAGS, _NVCC_FLAGS
-    folder = _cache_root() / hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
-    if folder.exists():
-        return folder
-    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with folder.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not folder.exists():
-            partial = folder.with_suffix(".partial")
-            shutil.rmtree(partial, ignore_errors=True)  # left by a process that was killed
-            partial.mkdir()
-            (partial / "kit").symlink_to(_KIT.absolute())
-            try:
-                build(partial)
-                partial.rename(folder)
-            finally:
-                shutil.rmtree(partial, ignore_errors=True)
-    return folder
 
+    def build_with_kit(folder: Path) -> None:
+        (folder / "kit").symlink_to(_KIT.absolute())
+        build(folder)
+        (folder / "kit").unlink()
 
-def _cache_root() -> Path:
-    if chosen := os.environ.get("JAGREDUCE_CACHE_DIR"):
-        return Path(chosen).absolute()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "jagreduce"
+    return _cache.entry(hashlib.sha256(repr(facts).encode()).hexdigest()[:32], build_with_kit)

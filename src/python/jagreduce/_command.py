@@ -6,8 +6,12 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
+from .__main__ import main as doctor
+
 
 def main() -> NoReturn:
+    if sys.argv[1:2] == ["doctor"]:  # Python's also knows the array libraries
+        sys.exit(doctor())
     program = Path(__file__).parent / "bin" / "jagreduce"
     if not program.exists():
         sys.exit(

@@ -23,3 +23,13 @@ GIVES_POSITIONS = 16
 EMPTY_IS_NULL = 64
 IGNORES_VALUES = 128
 GIVES_PER_VALUE = 256
+
+
+class Check:
+    """When a call on a GPU reports a bad index. On the CPU, every call raises at once."""
+
+    NEVER = 0
+    RECORD = 1  # It does not wait. Its results become NaN, and the process keeps the error.
+    LATER = 2  # The same, and it first raises any error that has been kept.
+    NOW = 3  # It raises any error that has been kept, and then waits to raise its own.
+    OWN_NOW = 4  # It waits to raise its own, as the plain functions do.

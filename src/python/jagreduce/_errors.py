@@ -12,6 +12,14 @@ class OutputTooShortError(ValueError):
     """Across lists, an array has no room for all results."""
 
 
+class NoKernelError(TypeError):
+    """A reduction has no kernel for these dtypes."""
+
+
+class Declined(Exception):
+    """One of Awkward's operations is left to Awkward's own code. The message says why."""
+
+
 class CudaError(RuntimeError):
     """The build, the driver or the card cannot run the call; the message has the remedy."""
 
@@ -27,7 +35,7 @@ class CompileError(RuntimeError):
 _BY_CODE: dict[int, type[Exception]] = {
     1: ValueError,
     2: InvalidIndexError,
-    3: TypeError,
+    3: NoKernelError,
     4: MemoryError,
     5: CudaError,
     6: CudaError,

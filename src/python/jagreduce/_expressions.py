@@ -26,11 +26,27 @@ def mapped(arguments: dict[str, Any], call: Callable[[dict[str, Any]], Any], by_
     for name, argument in arguments.items():
         if not is_expression(argument):
             raise TypeError(f"{name} must be a Polars expression, as the first argument is")
-    return importlib.import_module("polars").map_batches(
-        list(arguments.values()),
-        lambda series: call(dict(zip(arguments, series, strict=True))),
-        is_elementwise=by_row,
-    )
+    polars, columns = importlib.import_module("polars"), list(arguments.values())
+
+    def on_batch(series: list[Any]) -> Any:
+        """A literal comes as one row, which stands for every row."""
+        rows = next((len(own) for own in series if len(own) != 1), 1)
+        whole = [
+            own if len(own) == rows or len(own) != 1 else own.new_from_index(0, rows)
+            for own in series
+        ]
+        return call(dict(zip(arguments, whole, strict=True)))
+
+    def on_samples(series: list[Any]) -> Any:
+        """Polars finds the result's type by this call, and would hide an error in it. The query
+        meets the same error when it runs."""
+        try:
+            return on_batch([own.clear() for own in series])
+        except (TypeError, ValueError):
+            return polars.Series(dtype=polars.Null)
+
+    dtype = polars.dtype_of(polars.map_batches(columns, on_samples))
+    return polars.map_batches(columns, on_batch, dtype, is_elementwise=by_row)
 
 
 def _output_count(request: Request) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,9 @@ from ._constants import (
     GIVES_POSITIONS,
     INT64,
     MAY_BE_SEVERAL,
+    UINT64,
 )
-from ._errors import InvalidIndexError
+from ._errors import InvalidIndexError, NoKernelError
 from ._index import end_of_lists, read_entries, restate_unsigned, set_gather, set_index
 from ._kernels import BUILT_IN, Kernel, kernel_for
 from ._libraries import NUMPY
@@ -29,6 +30,9 @@ from ._results import Results
 from ._workspace import Workspace, shape_of, workspace_for
 
 Splits = dict[str, Split]
+
+# On floats in a column, each of these has a twin in the spec, which gives NaN for NaNs alone.
+_EXTREMES = ("min", "max", "minmax", "argmin", "argmax", "cummin", "cummax")
 
 
 def splits_of(columns: dict[str, Any]) -> Splits:
@@ -45,8 +49,6 @@ class Reduced:
 
 
 def reduce_flat(request: Request) -> list[Any]:
-    if request.lists.keepdims is not False and truth(request.lists.keepdims, "keepdims"):
-        raise TypeError("keepdims= needs an Awkward array or an Arrow column, and no index")
     reduced = reduce_splits(request, splits_of(request.inputs), splits_of(request.per_list))
     extras = [extra for extra in (reduced.is_empty, reduced.offsets) if extra is not None]
     return reduced.outputs + extras
@@ -106,7 +108,31 @@ def reduce_splits(
         extras = [None if made is None else space.home.finish(made, sources) for made in extras]
         if options.out is None:
             outputs = [space.home.finish(made, sources) for made in outputs]
-    return Reduced(outputs, results.positions, extras[0], results.is_null, extras[1])
+    is_null = results.is_null
+    if wants_nulls and options.gives_per_value and request.table is not BUILT_IN:
+        is_null = _with_failures_of_where(request, inputs, per_list, is_null)
+    return Reduced(outputs, results.positions, extras[0], is_null, extras[1])
+
+
+def _with_failures_of_where(
+    request: Request, inputs: Splits, per_list: Splits, is_null: Any
+) -> Any:
+    """A value that fails its spec's `where` is missing, so its result is null. The generator makes
+    a kernel that tells which pass, if there is such a condition."""
+    options = replace(
+        request.options,
+        method="each",
+        dtype=None,
+        positions="local",
+        returns=None,
+        return_empty=False,
+    )
+    presence = replace(request, reduction=request.reduction + "_Present", options=options)
+    try:
+        (passes,) = reduce_splits(presence, inputs, per_list).outputs
+    except NoKernelError:
+        return is_null
+    return ~passes if is_null is None else is_null | ~passes
 
 
 def _set_numbers(call: _core.Call, kernel: Kernel, numbers: dict[str, Any]) -> tuple[int, ...]:
@@ -127,11 +153,13 @@ def _set_numbers(call: _core.Call, kernel: Kernel, numbers: dict[str, Any]) -> t
 
 
 def _may_be_null(request: Request, kernel: Kernel) -> bool:
-    """Apart from a scan's result for a missing value."""
+    """Whether the kernel can give a null. That of a scan for a missing value is not counted."""
     method, numbers = request.options.method, request.numbers
-    if method == "scan" and request.table is BUILT_IN and not numbers["exclusive"]:
+    if request.table is BUILT_IN and (
+        "initial" in numbers or (method == "scan" and not numbers["exclusive"])
+    ):
         return False
-    return method == "sort" or (kernel.flags & EMPTY_IS_NULL != 0 and "initial" not in numbers)
+    return method == "sort" or kernel.flags & EMPTY_IS_NULL != 0
 
 
 def _set_across(call: _core.Call, space: Workspace, groups: Any) -> Any:
@@ -177,10 +205,15 @@ def _start_call(
     number of values."""
     lists, options = request.lists, request.options
     views, row = _read_inputs(space, inputs)
+    dtype = options.values_dtype or functools.reduce(_core.promote, [view.dtype for view in views])
+    has_twin = options.on_column and request.table is BUILT_IN and request.reduction in _EXTREMES
+    takes_twin = (
+        has_twin and dtype > UINT64 and not options.nan_wins() and "initial" not in request.numbers
+    )
     kernel = kernel_for(
         request.table.address(space.gpu),
-        request.reduction,
-        options.values_dtype or functools.reduce(_core.promote, [view.dtype for view in views]),
+        "column_" * takes_twin + request.reduction,
+        dtype,
         0 if options.dtype is None else dtype_code(options.dtype),
         options.nan_wins(),
     )

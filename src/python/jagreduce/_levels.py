@@ -32,10 +32,11 @@ class Mask:
     valid_when: bool = True
     bit_offset: int | None = None
     also: Mask | None = None  # a further one, which an entry must pass too
+    is_reversed: bool = False  # the most significant bit is first
 
     @property
     def suits_kernels(self) -> bool:
-        return self.valid_when and self.also is None
+        return self.valid_when and self.also is None and not self.is_reversed
 
     def at(self, part: Part) -> Any:
         """Which of these entries are present, as bools."""
@@ -43,11 +44,12 @@ class Mask:
             flags = self.data[part]
         elif isinstance(part, slice):
             first, last = self.bit_offset + part.start, self.bit_offset + part.stop
-            unpacked = np.unpackbits(self.data[first // 8 : (last + 7) // 8], bitorder="little")
+            order: Any = "big" if self.is_reversed else "little"
+            unpacked = np.unpackbits(self.data[first // 8 : (last + 7) // 8], bitorder=order)
             flags = unpacked[first % 8 :][: last - first].view(bool)
         else:
             places = part.astype("int64") + self.bit_offset
-            flags = self.data[places >> 3] >> (places & 7) & 1
+            flags = self.data[places >> 3] >> (places & 7 ^ 7 * self.is_reversed) & 1
         if not self.valid_when or flags.dtype != bool:
             flags = flags != 0 if self.valid_when else flags == 0
         return flags if self.also is None else flags & self.also.at(part)
@@ -89,6 +91,7 @@ class Dimension(Level):
     offsets: Any = None
     starts: Any = None
     stops: Any = None
+    sizes: Any = None  # in place of stops, until `take` has chosen some lists
     size: int | None = None  # of every list, if the type says so
     first: int = 0
 
@@ -113,6 +116,10 @@ class Dimension(Level):
     def take(self, places: Part, xp: Any) -> Dimension:
         """Some of the stored lists."""
         count, size = size_of(places), self.size
+        if self.sizes is not None:  # the bounds of a null list may be anything
+            starts, sizes = self.starts[places].astype("int64"), self.sizes[places]
+            sizes = sizes if self.mask is None else sizes * self.mask.at(places)
+            return Dimension(stored=count, starts=starts, stops=starts + sizes)
         if count == self.stored and isinstance(places, slice) and self.is_plain:
             return self
         if isinstance(places, slice) and self.is_contiguous:

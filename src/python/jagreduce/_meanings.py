@@ -81,7 +81,7 @@ def restored(meaning: Meaning, reduction: str, output: Any) -> tuple[Any, Meanin
         return output, None
     if meaning.kind == "decimal" and reduction in ("mean", "std", "var", "median", "quantile"):
         return output / 10.0 ** (meaning.scale * (2 if reduction == "var" else 1)), None
-    if reduction in ("std", "median", "quantile"):
+    if reduction == "std":
         return _nearest(output), meaning
     if meaning.kind == "decimal" and reduction == "sum":
         return output, replace(meaning, type=f"d:38,{meaning.scale}")

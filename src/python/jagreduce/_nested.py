@@ -64,7 +64,7 @@ def reduce_nested(columns: dict[str, Column], axis: Axis, run: Run) -> Result:
         descent = Descent(columns, axis.first_list)
         reduced = _reduce_all(descent, depth, run)
         ones: list[Level] = [Dimension(stored=1, size=1) for _ in range(depth * axis.keepdims)]
-        return _flattened(ones, reduced, descent.xp)
+        return flattened(ones, reduced.outputs, reduced.is_null, descent.xp)
 
     while axis.takes_columns and depth > axis.number + 1 and (size := _size_of_rows(columns)):
         columns = {name: _as_rows(column, size) for name, column in columns.items()}
@@ -80,16 +80,15 @@ def reduce_nested(columns: dict[str, Column], axis: Axis, run: Run) -> Result:
         inner, reduced = (_reduce_across if is_across else _reduce_by_parents)(descent, groups, run)
     levels += [lists] * lists.is_option
     levels += [Dimension(stored=lists.stored, size=1)] * axis.keepdims
-    return _flattened(levels + inner, reduced, descent.xp)
+    return flattened(levels + inner, reduced.outputs, reduced.is_null, descent.xp)
 
 
-def _flattened(levels: list[Level], reduced: Reduced, xp: Any) -> Result:
+def flattened(levels: list[Level], outputs: list[Any], is_null: Any, xp: Any) -> Result:
     """The shape of each list's results becomes regular dimensions."""
-    count, *row = reduced.outputs[0].shape
+    count, *row = outputs[0].shape
     for size in row:
         levels.append(Dimension(stored=count, size=size))
         count *= size
-    outputs, is_null = reduced.outputs, reduced.is_null
     if row:
         outputs = [output.reshape(-1) for output in outputs]
         is_null = None if is_null is None else is_null.reshape(-1)
@@ -103,8 +102,10 @@ def choose_by(items: Column, columns: dict[str, Column], axis: Axis, run: Run) -
     levels: list[Level] = [descent.descend() for _ in range(items.depth - 1)]
     bounds, is_list = descent.enter_last(empties_nulls=False, may_wait=axis.may_wait)
     part = descent.leave("values")
-    (found,) = run(*operands(descent, bounds), is_list, True).outputs
+    found, *keys = run(*operands(descent, bounds), is_list, True).outputs
     is_found = both(found >= 0, is_list)
+    for key in keys:  # they are given where a NaN is passed over, even in a list of NaNs alone
+        is_found &= key == key  # noqa: PLR0124
     if isinstance(part, slice):
         found += part.start
     elif len(part):

@@ -29,6 +29,8 @@ def is_awkward(kind: type) -> bool:
 def _of_pandas(column: Any, name: str) -> Split:
     # A NumPy dtype has no null: its NaN is a value, although pandas exports it to Arrow as null.
     dtype = getattr(column, "dtype", None)
+    if dtype is None and not all(isinstance(own, np.dtype) for own in column.dtypes):
+        raise TypeError(f"{name} is a frame whose columns can have nulls; pass them one at a time")
     if dtype is None or isinstance(dtype, np.dtype):
         return np.asarray(column), None
     array = getattr(column, "array", column)
@@ -56,6 +58,12 @@ def _splitter(kind: type) -> Callable[[Any, str], Split] | None:
         return _of_pandas
     is_on_gpu = hasattr(kind, "__cuda_array_interface__")
     return _arrow.flat_column if _arrow.is_arrow(kind) and not is_on_gpu else None
+
+
+def is_column(given: Any) -> bool:
+    """Whether it is of a library whose columns can have nulls."""
+    kind: type = type(given)
+    return kind is not np.ndarray and _splitter(kind) is not None
 
 
 def split_nulls(column: Any, name: str) -> Split:

@@ -10,7 +10,7 @@ from typing import Any
 
 from . import _core
 from ._arguments import exact_number
-from ._constants import ASCENDING_PARENTS, INT32, INT64, OFFSETS, PARENTS, UINT8
+from ._constants import ASCENDING_PARENTS, INT32, INT64, OFFSETS, PARENTS, UINT8, Check
 from ._kernels import kernel_for
 from ._libraries import NO_SCOPE, Library, plain_library_of
 from ._request import Lists, Options, Request
@@ -25,10 +25,10 @@ def _index_of(lists: Lists) -> tuple[int, Any] | None:
         and lists.keepdims is False
     ):
         return None
-    if lists.parents is lists.length is None and lists.ascending is False:
+    if lists.parents is lists.length is None and lists.ascending is None:
         return OFFSETS, lists.offsets
     if lists.offsets is None and type(lists.length) is int and 0 <= lists.length < 1 << 31:
-        if lists.ascending is False:
+        if lists.ascending is None or lists.ascending is False:
             return PARENTS, lists.parents
         if lists.ascending is True:
             return ASCENDING_PARENTS, lists.parents
@@ -64,6 +64,8 @@ def reduce_plain(request: Request) -> Any:
     own: type = type(values)
     if (library := plain_library_of(own)) is None or type(index) is not own:
         return None
+    if not library.is_undisturbed():
+        return None
     gpu, stream = library.gpu_of(values), 0
     if gpu is not None:
         stream = library.stream_of(values, gpu) or 0
@@ -91,11 +93,11 @@ def reduce_plain(request: Request) -> Any:
     if gpu is None:
         call.run_on_cpu(options.threads or 0)
     else:
-        run_on_gpu(call, library, values, stream, options.check)
+        run_on_gpu(call, library, values, stream, Check.OWN_NOW if options.check else Check.NEVER)
     return result
 
 
-def run_on_gpu(call: _core.Call, library: Library, like: Any, stream: int, wait: bool) -> None:
+def run_on_gpu(call: _core.Call, library: Library, like: Any, stream: int, check: int) -> None:
     """The library hands freed memory only to later work on this stream, so scratch lasts."""
     scratch = []
 
@@ -103,4 +105,4 @@ def run_on_gpu(call: _core.Call, library: Library, like: Any, stream: int, wait:
         scratch.append(library.new_like(like, size, UINT8)[1])
         return scratch[-1]
 
-    call.run_on_gpu(stream, allocate, wait)
+    call.run_on_gpu(stream, allocate, check)

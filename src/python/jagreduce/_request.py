@@ -19,7 +19,7 @@ class Lists:
     offsets: Any = None
     parents: Any = None
     length: Any = None
-    ascending: bool = False
+    ascending: bool | None = None
     starts: Any = None
     stops: Any = None
     where: Any = None
@@ -99,6 +99,7 @@ class Options:
     returns: dict[str, Any] | None = None  # the return_<output> keywords
     values_dtype: int = 0  # what the inputs are converted to, in place of their promoted dtype
     global_if_any: bool = False  # positions are global, if the reduction gives any
+    on_column: bool = False  # the results go into a column that can have nulls
     method: str = "reduce"  # or scan, each, broadcast, sort, argsort, top_k, quantile or unique
 
     @property

@@ -10,6 +10,7 @@ import numpy as np
 
 from ._descent import UnequalListsError
 from ._flat import Reduced, Splits, reduce_splits
+from ._kernels import BUILT_IN
 from ._levels import Column, Dimension, Fields, Level
 from ._meanings import exact_means, meaning_for, refuse_overflow, restored, without_nat
 from ._nested import Axis, Result, axis_number, choose_by, reduce_nested
@@ -70,6 +71,18 @@ def _field_of(tree: Tree, name: str, field: str, depth: int) -> Tree:
     return own
 
 
+def _refuse_mixing(request: Request, records: Fields) -> None:
+    """These move values about, so field by field they would make records that never existed."""
+    moves = request.reduction in ("sort", "cummin", "cummax") and request.table is BUILT_IN
+    if request.options.method == "top_k":
+        moves = truth((request.options.returns or {})["return_values"], "return_values")
+    if moves and len(list(leaves_of(records))) > 1:
+        raise TypeError(
+            f"{request.reduction} would mix the fields of different records; apply it to one "
+            "field, or order the records by the argsort of one"
+        )
+
+
 def reduce_trees(
     request: Request, trees: dict[str, Tree], per_list: Splits, first_list: int = 0
 ) -> Reduction:
@@ -77,6 +90,7 @@ def reduce_trees(
     first = next(iter(trees.values()))
     if isinstance(first, Column):
         return _reduce_columns(request, trees, per_list, axis_of(request, first, first_list))
+    _refuse_mixing(request, first)
     fields = {}
     for field in first.fields:
         try:
@@ -128,6 +142,8 @@ def _reduce_columns(
             parameters = per_list if is_list is None else _of_lists(per_list, is_list)
             may_miss = lists.where is not None or any(c.leaf.is_option for c in columns.values())
             wants_nulls = may_miss or options.method != "sort"
+        if meaning and meaning.kind == "duration" and options.method == "quantile":
+            own.reduction = "rounded_quantile"
         reduced = reduce_splits(own, inputs, parameters, is_list, wants_nulls=wants_nulls)
         if meaning and request.reduction == "sum":
             own.options = replace(options, dtype="float64")
@@ -157,7 +173,9 @@ def choose(request: Request, items: Column, columns: dict[str, Any]) -> Result:
     _check_depths(columns, items.depth)
 
     def run(inputs: Splits, lists: Lists, _is_list: Any, _is_global: bool) -> Reduced:
-        options = replace(request.options, positions="global")
+        is_inexact = inputs["key"][0].dtype.kind in "fcV" and not request.options.nan_wins()
+        returns = {"return_values": is_inexact}
+        options = replace(request.options, positions="global", on_column=True, returns=returns)
         return reduce_splits(replace(request, lists=lists, options=options), inputs, {})
 
     keys = {name: without_nat(column) for name, column in columns.items()}

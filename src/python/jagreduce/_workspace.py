@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._constants import DTYPES, UINT8
+from ._constants import DTYPES, UINT8, Check
 from ._libraries import ANY_GPU, NO_SCOPE, NUMPY, Library, Shape, library_of
 from ._streams import handle_of
 
@@ -149,7 +149,8 @@ class GpuWorkspace(Workspace):
         return view
 
     def run(self, call: _core.Call, _threads: int, wait: bool) -> None:
-        call.run_on_gpu(self.stream, self._allocate, wait or self._must_wait)
+        check = Check.OWN_NOW if wait or self._must_wait else Check.NEVER
+        call.run_on_gpu(self.stream, self._allocate, check)
         for stream in self._readers:
             _core.order_streams(self.gpu, self.stream, stream)
 

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import functools
 import importlib
-import inspect
-import re
+import os
 import threading
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from . import _awkward_release
+from ._awkward_hooks import REDUCERS, find_hooks
+from ._errors import Declined
 from ._request import thread_count
-
-if TYPE_CHECKING:
-    from ._awkward_kernel import Key
 
 __all__ = [
     "Decision",
@@ -27,9 +27,6 @@ __all__ = [
     "is_enabled",
 ]
 
-_BACKENDS = (("awkward._backends.numpy", "NumpyBackend"), ("awkward._backends.cupy", "CupyBackend"))
-_NEWEST_KNOWN = (2, 15, 1)  # of the releases whose kernels are in the table of symbols
-_OLDEST_WHOLE = (2, 15, 0)  # of the releases whose whole operations are taken over
 _BY_ENABLE = object()  # the holder that stands for all calls of enable()
 
 
@@ -50,6 +47,8 @@ class _State:
         self.holders: dict[object, int] = {}
         self.originals: dict[tuple[Any, str], Any] = {}  # None for a method that was inherited
         self.listeners: dict[object, list[Decision]] = {}
+        # By Awkward's version and an operation: why it is left to Awkward, or "" if it is not.
+        self.objections: dict[tuple[str, str], str] = {}
 
     def on_call(self) -> int:
         self.calls += 1
@@ -57,109 +56,98 @@ class _State:
 
 
 _state = _State()
+# A child must not begin with Awkward half patched, or with a lock that another thread was holding.
+os.register_at_fork(
+    before=_state.lock.acquire,
+    after_in_parent=_state.lock.release,
+    after_in_child=_state.lock.release,
+)
 
 
-def _release() -> tuple[int, ...]:
-    return tuple(map(int, re.findall(r"\d+", importlib.import_module("awkward").__version__)[:3]))
+def _record(objections: dict[str, str]) -> None:
+    """Warns of those that are new."""
+    version = _awkward_release.version()
+    with _state.lock:
+        new = {n: why for n, why in objections.items() if (version, n) not in _state.objections}
+        _state.objections |= {(version, name): why for name, why in new.items()}
+    if reasons := dict.fromkeys(filter(None, new.values())):
+        warnings.warn(
+            f"jagreduce leaves {', '.join(new)} to Awkward {version}, because "
+            f"{'; '.join(reasons)}. {_awkward_release.remedy()}",
+            RuntimeWarning,
+            stacklevel=2,
+        )
 
 
-def _reducer_kernels(functions: dict[Key, Any]) -> dict[Key, Any]:
-    """A kernel for each of the installed release's reducers, or an error: never a guess."""
-    from ._awkward_kernel import AwkwardKernel, signature_of  # noqa: PLC0415
-    from ._awkward_symbols import SYMBOLS  # noqa: PLC0415
-
-    version = importlib.import_module("awkward").__version__
-    reducers = {key: f for key, f in functions.items() if key[0].startswith("awkward_reduce_")}
-    refusal = f"jagreduce does not support Awkward {version}, which is left as it was: "
-    remedy = "Upgrade Awkward." if _release() < _NEWEST_KNOWN else "Upgrade jagreduce."
-    for function in reducers.values():
-        if signature_of(function) not in SYMBOLS:
-            name, types = signature_of(function)
-            raise RuntimeError(f"{refusal}{name}({types}) is unknown. {remedy}")
-    kernels = {key: AwkwardKernel(key, f, _state.on_call) for key, f in reducers.items()}
-    if len({kernel.form for kernel in kernels.values()}) != 1:
-        raise RuntimeError(f"{refusal}its reducers take no one kind of index. {remedy}")
-    return kernels
+def _objection_to(name: str) -> str:
+    """On a release that we have not seen. The first time, this runs the operation's trial."""
+    key = _awkward_release.version(), name
+    if key not in _state.objections:
+        _record({name: importlib.import_module("._awkward_trial", __package__).objection_to(name)})
+    return _state.objections[key]
 
 
-def _looking_first_in(kernels: dict[Key, Any], original: Any) -> Any:
-    def lookup(self: Any, key: Key) -> Any:
-        return kernels.get(key) or original(self, key)
-
-    return lookup
-
-
-def _trying_first(ours: Callable[..., Any], original: Any, name: str | None = None) -> Any:
-    """Without a name, it is that of the reducer, which is the second argument."""
+def _trying_first(ours: Callable[..., Any], names: tuple[str, ...], original: Any) -> Any:
+    """Stands in for one of Awkward's private functions, which runs whenever ours declines."""
+    is_unseen = _awkward_release.is_unseen()
+    trials = importlib.import_module("._awkward_trial", __package__).running if is_unseen else None
 
     @functools.wraps(original)
     def operation(*arguments: Any, **keywords: Any) -> Any:
+        name = names[0]
+        if names is REDUCERS:
+            reducer = arguments[1] if len(arguments) > 1 else keywords.get("reducer")
+            name = getattr(reducer, "name", "reduce")
+        if trials is not None and (trial := trials.trial) is not None:
+            if name != trial.ours:
+                return original(*arguments, **keywords)
+            trial.was_taken_over = True
+            return ours(1, *arguments, **keywords)
         try:
+            if is_unseen and (why := _objection_to(name) if name in names else "it has no trial"):
+                raise Declined(why)
             result, reason = ours(_state.threads, *arguments, **keywords), None
             _state.calls += 1
-        except (TypeError, ValueError, IndexError) as declined:
+        except Declined as declined:
             reason = str(declined)
         for decisions in list(_state.listeners.values()):
-            own = name or (keywords["reducer"] if "reducer" in keywords else arguments[1]).name
-            decisions.append(Decision(own, reason is None, reason or ""))
+            decisions.append(Decision(name, reason is None, reason or ""))
         return result if reason is None else original(*arguments, **keywords)
 
     return operation
 
 
-def _refusing(*_arguments: Any, **_keywords: Any) -> Any:
-    known = " to ".join(".".join(map(str, end)) for end in (_OLDEST_WHOLE, _NEWEST_KNOWN))
-    raise TypeError(f"whole operations are for Awkward {known}")
+def _install() -> None:
+    hooks = find_hooks(_state.on_call)
+    _record(hooks.lost)
+    whole = {at: _trying_first(*ours, getattr(*at)) for at, ours in hooks.whole.items()}
+    for (owner, name), method in (hooks.kernels | whole).items():
+        _state.originals[owner, name] = vars(owner).get(name)
+        setattr(owner, name, method)
 
 
-def _whole_operations() -> dict[tuple[Any, str], Any]:
-    """The functions to put into Awkward's modules."""
-    core = importlib.import_module("awkward._do")
-    if not _OLDEST_WHOLE <= _release() <= _NEWEST_KNOWN:
-        return {(core, "reduce"): _trying_first(_refusing, core.reduce)}
-    from ._awkward_orders import argsort, softmax, sort  # noqa: PLC0415
-    from ._awkward_reducers import reduce  # noqa: PLC0415
-    from ._awkward_statistics import OPERATIONS, Asked  # noqa: PLC0415
-
-    def adapted(ours: Callable[..., Any], original: Any) -> Any:
-        names = list(inspect.signature(original).parameters)
-
-        def call(threads: int, *arguments: Any, **keywords: Any) -> Any:
-            given = dict(zip(names, arguments, strict=False), **keywords)
-            return ours(threads, Asked(*map(given.pop, Asked._fields)), **given)
-
-        return _trying_first(call, original, ours.__name__)
-
-    functions = {(core, "reduce"): _trying_first(reduce, core.reduce)}
-    for name, ordered in (("sort", sort), ("argsort", argsort)):
-        functions[core, name] = _trying_first(ordered, getattr(core, name), name)
-    for ours in (*OPERATIONS, softmax):
-        module = importlib.import_module(f"awkward.operations.ak_{ours.__name__}")
-        functions[module, "_impl"] = adapted(ours, module._impl)
-    return functions
-
-
-def _replacements() -> dict[tuple[Any, str], Any]:
-    """What to put into Awkward's classes and modules."""
-    from ._awkward_passes import mask_kernels, position_methods  # noqa: PLC0415
-
-    backends = tuple(getattr(importlib.import_module(module), name) for module, name in _BACKENDS)
-    functions = importlib.import_module("awkward_cpp.cpu_kernels").kernel
-    reducers = _reducer_kernels(functions)
-    methods = {(owner, "apply"): m for owner, m in position_methods(reducers, backends)}
-    for backend in backends:
-        kernels = reducers | mask_kernels(functions, on_gpu=backend.__name__ == "CupyBackend")
-        methods[backend, "__getitem__"] = _looking_first_in(kernels, backend.__getitem__)
-    return methods | _whole_operations()
+def _report() -> str:
+    """What `enable()` takes over in the installed release, for the doctor."""
+    with enabled():
+        hooks = find_hooks(_state.on_call)
+        is_old = (
+            _awkward_release.numbers_of(_awkward_release.version()) < _awkward_release.OLDEST_WHOLE
+        )
+        whole = [name for _, names in hooks.whole.values() for name in names if not is_old]
+        is_unseen = _awkward_release.is_unseen()
+        found = {name: _objection_to(name) if is_unseen else "" for name in whole} | hooks.lost
+    taken = [name for name, why in found.items() if not why] + ["kernels"] * bool(hooks.kernels)
+    lines = [
+        f"Awkward {_awkward_release.version()}: enable() takes over {', '.join(taken) or 'nothing'}"
+    ]
+    return "\n".join(lines + [f"  but not {name}: {why}" for name, why in found.items() if why])
 
 
 def _hold(holder: object, threads: int) -> None:
     threads = thread_count(threads)
     with _state.lock:
         if not is_enabled():
-            for (owner, name), method in _replacements().items():
-                _state.originals[owner, name] = vars(owner).get(name)
-                setattr(owner, name, method)
+            _install()
         _state.holders.pop(holder, None)
         _state.holders[holder] = _state.threads = threads
 
@@ -200,7 +188,7 @@ def disable() -> None:
 
 def is_enabled() -> bool:
     """Whether Awkward's reductions are routed here at present."""
-    return bool(_state.originals)
+    return bool(_state.holders)
 
 
 @contextmanager

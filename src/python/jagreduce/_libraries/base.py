@@ -54,6 +54,10 @@ class Library:
             return bits and bits.with_dtype(BFLOAT16)
         return view
 
+    def is_undisturbed(self) -> bool:
+        """False while the library may be tracing or differentiating, which only `lend` heeds."""
+        return True
+
     def lend_plain(self, array: Any) -> _core.View | None:
         """As `lend`, for the library's own class of arrays. It never warns."""
         return self.lend(array, 0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import threading
 from collections.abc import Iterator
@@ -68,8 +69,12 @@ class Foreign(Library):
                 array,
             )
         if self.gpu_of(array) is not None:
-            return _core.from_dlpack(array.__dlpack__(stream=stream or _streams.LEGACY))
-        # NumPy negotiates DLPack's versions, only the later of which can say "read-only".
+            export = functools.partial(array.__dlpack__, stream=stream or _streams.LEGACY)
+            try:  # only DLPack 1.0 and later can say that an array is read-only
+                capsule = export(max_version=(1, 0))
+            except TypeError:  # which is how the protocol tells an older producer
+                capsule = export()
+            return _core.from_dlpack(capsule)
         return _core.from_buffer(np.from_dlpack(array))
 
     def tidy(self, array: Any, name: str) -> Any:

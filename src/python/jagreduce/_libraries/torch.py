@@ -21,6 +21,7 @@ class Torch(Library):
         self._torch = importlib.import_module("torch")
         self._codes = {getattr(self._torch, name, None): code for name, code in DTYPES.items()}
         self._dtypes = {code: dtype for dtype, code in self._codes.items()}
+        self._is_tracing = getattr(self._torch._C, "_is_tracing", bool)  # TorchScript is retiring
 
     def gpu_of(self, array: Any) -> int | None:
         return int(array.get_device()) if array.is_cuda else None
@@ -50,6 +51,7 @@ class Torch(Library):
             or array.is_conj()
             or array.is_neg()
             or array.is_nested
+            or array._is_zerotensor()  # autograd makes these, which have no memory
             or array.layout is not self._torch.strided
         ):
             return None
@@ -66,10 +68,29 @@ class Torch(Library):
         assert view is not None
         return made, view
 
+    def is_undisturbed(self) -> bool:
+        core = self._torch._C
+        return not (
+            core._len_torch_dispatch_stack()
+            or core._is_torch_function_mode_enabled()
+            or self._is_tracing()
+            or self._torch.autograd.forward_ad._current_level >= 0
+        )
+
+    def _refuse_what_would_be_lost(self, array: Any) -> None:
+        """A tracer would record that the result is allocated, but not that a kernel fills it."""
+        proxies = importlib.import_module("torch.fx.experimental.proxy_tensor")
+        if self._is_tracing() or proxies.get_proxy_mode() is not None:
+            raise TypeError("PyTorch cannot trace this function; use the one in jagreduce.torch")
+        if self._torch.autograd.forward_ad.unpack_dual(array).tangent is not None:
+            raise TypeError("this function would drop a tangent; use the one in jagreduce.torch")
+
     def lend(self, array: Any, _stream: int) -> _core.View | None:
+        if not self.is_undisturbed():
+            self._refuse_what_would_be_lost(array)
         if type(array) is self._torch.Tensor and (view := self.lend_plain(array)) is not None:
             return view
-        if array.is_conj() or array.is_neg():
+        if array.is_conj() or array.is_neg() or array._is_zerotensor():
             return None
         if hasattr(array, "get_mask"):
             raise TypeError(LOSES_MASK)

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import functools
 from typing import Any, NamedTuple, Protocol
 
 from .. import _core
-from .._constants import DTYPES, FLOAT32, GIVES_PER_VALUE, HALVES, INPUT, NUMBER, PER_LIST
+from .._constants import DTYPES, FLOAT32, GIVES_PER_VALUE, HALVES, INPUT, NUMBER, PER_LIST, Check
 from .._kernels import BUILT_IN, Kernel, Table, kernel_for
 
 # A compiled program names a table by its key. That of a user's spec stands for its contents.
 TABLES: dict[str, Table] = {"": BUILT_IN}
+
+# A bad index in the last step of a job has no later call to report it.
+atexit.register(_core.raise_deferred_error)
 
 
 class Operation(NamedTuple):
@@ -24,12 +28,13 @@ class Operation(NamedTuple):
     empty: float | None = None  # the result of an empty list, in place of the kernel's own
 
     def numbers_by_name(self) -> dict[str, float]:
+        """Integers stay exact."""
         pairs = (pair.split("=") for pair in self.numbers.split())
-        return {name: float(number) for name, number in pairs}
+        return {name: (int if text.lstrip("-").isdigit() else float)(text) for name, text in pairs}
 
 
 class Segments(NamedTuple):
-    """Which values belong to which list. Only a count is given parents that may be unordered."""
+    """Which values belong to which list. Parents are sorted before a kernel sees them."""
 
     kind: int
     entries: Any  # the offsets, lengths or parents
@@ -37,7 +42,18 @@ class Segments(NamedTuple):
     values: int  # that the index counts
     where: Any = None
     gather: Any = None
-    check: bool = False  # whether a call on a GPU waits, to report a bad index
+    check: int = Check.NEVER
+
+
+class Outline(NamedTuple):
+    """Stands for an array whose contents a derivative does not need."""
+
+    shape: tuple[int, ...]
+    dtype: Any
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
 
 
 class Signature(NamedTuple):
@@ -52,6 +68,7 @@ class Signature(NamedTuple):
 
 class Framework(Protocol):
     xp: Any  # torch or jax.numpy, for the functions that they have in common
+    array_type: Any
 
     def run(self, operation: Operation, arrays: list[Any], lists: Segments, dtype: Any) -> Any:
         """The kernel's first output, as `dtype`. It is differentiable."""
@@ -70,7 +87,11 @@ class Framework(Protocol):
     def is_known(self, array: Any) -> bool:
         """Whether Python can read the array's contents now."""
 
-    def checks_by_default(self, array: Any) -> bool: ...
+    def eagerly(self) -> contextlib.AbstractContextManager[Any]:
+        """Within this, what is computed from known arrays is known too."""
+
+    def may_wait(self, array: Any) -> bool:
+        """Whether a call on this array runs at once, and is not being compiled or captured."""
 
 
 @functools.cache
@@ -99,6 +120,23 @@ def signature(operation: Operation) -> Signature:
 def result_shape(operation: Operation, values: Any, lists: Segments) -> tuple[int, ...]:
     count = lists.values if signature(operation).gives_per_value else lists.lists
     return (count, *values.shape[1:])
+
+
+def as_columns(xp: Any, arrays: Any, axes: Any) -> list[Any]:
+    """Makes one call of a batch of calls that share an index: the batch becomes the last dimension
+    of every array's rows. `axes` has the batch's dimension in each array, or None."""
+    size = next(array.shape[k] for array, k in zip(arrays, axes, strict=True) if k is not None)
+    moved = [
+        a[..., None] if k is None else xp.moveaxis(a, k, -1)
+        for a, k in zip(arrays, axes, strict=True)
+    ]
+    row = (*moved[0].shape[1:-1], size)
+    return [
+        xp.broadcast_to(
+            a.reshape(a.shape[0], *[1] * (len(row) + 1 - a.ndim), *a.shape[1:]), (a.shape[0], *row)
+        )
+        for a in moved
+    ]
 
 
 def kernel_of(operation: Operation, dtypes: list[int], wanted: int, gpu: int | None) -> Kernel:

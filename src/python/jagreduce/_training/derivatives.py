@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from .._constants import OFFSETS
+from .._constants import OFFSETS, Check
 from .calls import Framework, Operation, Segments, signature, signature_of
 from .indexes import SUM, gathered, reversed_lists, scattered
 
@@ -26,8 +26,27 @@ def _like_rows(array: Any, rows: Any) -> Any:
     return array.reshape(*array.shape, *[1] * (rows.ndim - array.ndim))
 
 
+def is_linear_in(operation: Operation, by: int) -> bool:
+    return (
+        not operation.table
+        and operation.name in _LINEAR
+        and (operation.name, by) != ("weighted_mean", 1)
+    )
+
+
+def needed_by(operation: Operation, by: int, arrays: int) -> set[int]:
+    """The arrays whose contents the derivative by one of them reads. The output follows the
+    last."""
+    if operation.table or operation.name not in _LINEAR:
+        return set(range(arrays + 1))
+    return set(range(arrays)) - ({by} if is_linear_in(operation, by) else set())
+
+
 class Derivative:
-    """Of `output`, which the operation has made of `arrays`, by array number `by`."""
+    """Of `output`, which the operation has made of `arrays`, by array number `by`.
+
+    An `Outline` will do for any of those that is not in `needed_by`.
+    """
 
     def __init__(
         self,
@@ -39,7 +58,12 @@ class Derivative:
         by: int,
     ) -> None:
         self._fw, self._operation, self._arrays, self._output = fw, operation, arrays, output
-        self._by, self._lists = by, lists._replace(check=False)
+        # An index that the call has not waited for may be bad, and must then give NaN here too.
+        is_in_doubt = lists.check in (Check.RECORD, Check.LATER)
+        self._by, self._lists = (
+            by,
+            lists._replace(check=Check.RECORD if is_in_doubt else Check.NEVER),
+        )
         self._in_place = self._lists._replace(gather=None)
         self._built_in = "" if operation.table else operation.name
         self._wide = fw.xp.float32
@@ -98,8 +122,15 @@ class Derivative:
         """The gradient of each value that the index counts, with the columns of the first input."""
         arrays, own = list(self._arrays), signature(self._operation)
         place = len(own.inputs) if own.gives_per_value else len(arrays)
-        arrays[place:place] = [gradient, self._output]
+        is_rounded = len(own.inputs) > 1 and self._output.dtype != self._wide
+        arrays[place:place] = [gradient, self._wide_output() if is_rounded else self._output]
         return self._fw.run(self._kernel, arrays, self._lists, dtype)
+
+    def _wide_output(self) -> Any:
+        """The gradient of a weight is a difference from the output, whose rounding to the values'
+        dtype would swamp it. So this computes the output again."""
+        operation = self._operation._replace(empty=0.0)
+        return self._fw.run(operation, self._arrays, self._lists, self._wide)
 
     def _spread(self, per_list: Any) -> Any:
         return self._fw.run(_BROADCAST, [per_list], self._in_place, per_list.dtype)
@@ -107,7 +138,7 @@ class Derivative:
     def _totals(self) -> Any:
         """What a mean divides by, in a shape that broadcasts against it."""
         fw, (values, *weights) = self._fw, self._arrays
-        terms = weights or [fw.ones(values.shape[0], self._wide, values)]
+        terms = weights or [fw.ones(values.shape[0], self._wide, self._lists.entries)]
         return _like_rows(fw.run(SUM, terms, self._lists, self._wide), values)
 
     def _of_sums(self, gradient: Any, dtype: Any) -> Any:
@@ -119,9 +150,9 @@ class Derivative:
             return self._spread(fw.cast(gradient, dtype))
         other = _like_rows(gathered(fw, self._arrays[1 - self._by], lists), values)
         if self._built_in == "weighted_mean" and self._by == 1:
-            other = other - self._spread(fw.cast(self._output, self._wide))
+            other = other - self._spread(self._wide_output())
         # What is missing or in no list may be NaN, which a product with zero would keep.
-        is_present = self._spread(fw.ones(lists.lists, fw.xp.float32, values)) != 0
+        is_present = self._spread(fw.ones(lists.lists, fw.xp.float32, lists.entries)) != 0
         other = fw.xp.where(_like_rows(is_present, values), other, 0)
         return fw.cast(self._spread(fw.cast(gradient, self._wide)) * other, dtype)
 
@@ -129,7 +160,7 @@ class Derivative:
         fw, xp, values, totals = self._fw, self._fw.xp, self._arrays[0], self._totals()
         moments = fw.run(_WEIGHTED_SUM, [values, tangent], self._lists, self._wide)
         added = _like_rows(fw.run(SUM, [tangent], self._lists, self._wide), values)
-        means = xp.where(totals == 0, 0, self._output)
+        means = xp.where(totals == 0, 0, self._wide_output())
         return (moments - means * added) / xp.where(totals == 0, 1, totals)
 
     def _of_cumsum(self, gradient: Any) -> Any:

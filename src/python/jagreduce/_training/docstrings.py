@@ -25,7 +25,7 @@ _MEANINGS = {
     "ascending": "A promise that the parents ascend, which spares sorting them.",
     "where": "A bool for each value. One that is false makes its value missing.",
     "gather": "Value i is entry gather[i] of each input, or missing if that is negative.",
-    "check": "Whether to wait and report a bad index. By default only eager calls do.",
+    "check": "On a GPU, True waits to report a bad index, and False never reports one.",
 }
 
 

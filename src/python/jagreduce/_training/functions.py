@@ -7,10 +7,12 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
+import numpy as np
+
 from .. import _core, _load
 from .calls import TABLES, Framework, Operation, Signature, signature, signature_of
 from .docstrings import documented
-from .preparing import Index, call, floats, in_order, segments_of
+from .preparing import Index, call, count_of, floats, in_order, segments_of
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -23,6 +25,11 @@ Array = TypeVar("Array")
 Nan = Literal["skip", "propagate"]
 
 
+def _exact(number: Any) -> int | float:
+    is_int64 = isinstance(number, (int, np.integer)) and -(1 << 63) <= number < 1 << 64
+    return int(number) if is_int64 else float(number)
+
+
 def _operation(
     name: str, table: str, numbers: dict[str, Any], empty: Any, nan: str = "skip"
 ) -> Operation:
@@ -31,7 +38,7 @@ def _operation(
     for key, number in {**numbers, "empty": 0 if empty is None else empty}.items():
         if hasattr(number, "device") and not hasattr(number, "__array_struct__"):
             raise TypeError(f"{key} must be a Python number, not an array")
-    text = " ".join([f"{key}={float(number)}" for key, number in numbers.items()])
+    text = " ".join([f"{key}={_exact(number)}" for key, number in numbers.items()])
     fill = None if empty is None else float(empty)
     return Operation(name, table, text, nan == "propagate", fill)
 
@@ -110,14 +117,24 @@ class Functions(Generic[Array]):
 
     @documented
     def min(
-        self, values: Any, *, nan: Nan = "skip", empty: float | None = None, **index: Unpack[Index]
+        self,
+        values: Any,
+        *,
+        nan: Nan = "propagate",
+        empty: float | None = None,
+        **index: Unpack[Index],
     ) -> Array:
         """The smallest value of each list, whose first occurrence gets the whole gradient."""
         return self._call("min", values, index, None, empty, nan)
 
     @documented
     def max(
-        self, values: Any, *, nan: Nan = "skip", empty: float | None = None, **index: Unpack[Index]
+        self,
+        values: Any,
+        *,
+        nan: Nan = "propagate",
+        empty: float | None = None,
+        **index: Unpack[Index],
     ) -> Array:
         """The largest value of each list, whose first occurrence gets the whole gradient."""
         return self._call("max", values, index, None, empty, nan)
@@ -149,7 +166,11 @@ class Functions(Generic[Array]):
             raise TypeError("broadcast takes no gather")
         if index.get("parents") is not None and index.get("length") is None:
             index["length"] = values.shape[0]
-        size = self._size_of(values, index) if output_size is None else output_size
+        size = (
+            self._size_of(values, index)
+            if output_size is None
+            else count_of(fw, output_size, "output_size")
+        )
         order, lists = in_order(fw, segments_of(fw, values, size, index))
         if lists.lists != values.shape[0]:
             raise ValueError(
@@ -165,10 +186,15 @@ class Functions(Generic[Array]):
             if per_value is not None:
                 size: int = self._fw.as_array(per_value, "parents", values).shape[0]
                 return size
-        entries = segments_of(self._fw, values, 0, index).entries
-        if not self._fw.is_known(entries):
+        name = "lengths" if index.get("offsets") is None else "offsets"
+        entries: Any = index.get(name)
+        segments_of(self._fw, values, 0, index)  # it refuses a wrong index
+        if isinstance(entries, (list, tuple, np.ndarray)):
+            entries = np.asarray(entries)
+        elif not self._fw.is_known(entries):
             raise TypeError("in compiled code, broadcast needs output_size=, the number of values")
-        end = int(entries.clip(0).sum() if index.get("offsets") is None else entries[-1])
+        with self._fw.eagerly():
+            end = int(entries.clip(0).sum() if name == "lengths" else entries[-1])
         return end if end > 0 else 0
 
     def load(self, spec: str | os.PathLike[str]) -> ModuleType:

@@ -1,7 +1,8 @@
 """One JAX primitive, which is lowered to a call of the handler in xla.cpp.
 
-The primitive also stands for the tangent of a call by one of its arrays. That is linear, and its
-transpose is the backward pass, so one rule serves both modes of differentiation.
+The tangent of a linear call is a call of the same kind. For any other, the primitive also stands
+for the tangent by one of its arrays. Either is linear, and its transpose is the backward pass, so
+one rule serves both modes of differentiation.
 """
 
 from __future__ import annotations
@@ -17,17 +18,17 @@ from jax.interpreters import ad, batching, mlir
 
 from .. import _core
 from .._arguments import dtype_code
+from .._constants import DTYPES
 from .._libraries.base import numpy_dtype
 from .._libraries.jax import enable_x64
-from .calls import Operation, Segments, kernel_of, result_shape, signature
-from .derivatives import Derivative
+from .calls import Operation, Outline, Segments, as_columns, kernel_of, result_shape, signature
+from .derivatives import Derivative, is_linear_in
 
 _TARGET = "jagreduce_run"
-
-if not hasattr(_core, "xla_handler"):
-    raise ImportError(
-        "this jagreduce was built without XLA's headers. Install jaxlib, and then build it again."
-    )
+# The fields of a jagreduce_scalar, as the handler reads them.
+_SCALAR = np.dtype(
+    [("int64", "i8"), ("uint64", "u8"), ("real", "f8"), ("imag", "f8"), ("dtype", "i8")]
+)
 
 
 class _Plan(NamedTuple):
@@ -66,17 +67,24 @@ def _called(gpu: int | None, plan: _Plan, *operands: Any) -> Any:
     key = f"{operation.table}/{kernel.core.name}/{gpu}"
     _core.keep_for_xla(key, kernel.core)
 
-    numbers, given = np.zeros(len(kernel.slots)), 0
+    numbers = np.zeros(len(kernel.slots), _SCALAR)
     for name, number in operation.numbers_by_name().items():
-        numbers[kernel.slots[name].position] = number
-        given |= 1 << kernel.slots[name].position
+        kind = "float64" if isinstance(number, float) else "int64" if number < 0 else "uint64"
+        scalar = numbers[kernel.slots[name].position]
+        scalar["real" if kind == "float64" else kind], scalar["dtype"] = number, DTYPES[kind]
     has = [lists.where is not None, lists.gather is not None]
-    settings = np.array([lists.kind, lists.lists, *has, lists.check, given], "int64")
+    settings = np.array([lists.kind, lists.lists, *has, lists.check], "int64")
     shape = result_shape(operation, arrays[0], lists)
     results = [numpy_dtype(kernel.outputs[0].dtype)] + [bool] * (operation.empty is not None)
     result, *is_empty = jax.ffi.ffi_call(
         _TARGET, [jax.ShapeDtypeStruct(shape, r) for r in results]
-    )(*arrays, *operands[plan.arrays :], kernel=key, numbers=numbers, settings=settings)
+    )(
+        *arrays,
+        *operands[plan.arrays :],
+        kernel=key,
+        numbers=numbers.view("int64"),
+        settings=settings,
+    )
     return (jnp.where(is_empty[0], operation.empty, result) if is_empty else result).astype(
         plan.dtype
     )
@@ -105,7 +113,36 @@ def _eagerly(*operands: Any, plan: _Plan) -> Any:
 
 
 def _type_of_result(*operands: Any, plan: _Plan) -> Any:
-    return jax.core.ShapedArray(result_shape(plan.operation, operands[0], plan.lists), plan.dtype)
+    """Under shard_map, the result varies between devices as the operands do."""
+    first = operands[0]
+    changed = {"shape": result_shape(plan.operation, first, plan.lists), "dtype": plan.dtype}
+    if hasattr(first.sharding, "update"):  # XLA gathers a sharded operand for the call
+        changed["sharding"] = first.sharding.update(spec=jax.sharding.PartitionSpec())
+    return first.update(weak_type=False, **changed)
+
+
+def _varying_axes(array: Any) -> frozenset[Any]:
+    """The axes of shard_map's mesh along which an array differs. JAX has moved this attribute."""
+    kind: Any = getattr(array, "aval", None)
+    return frozenset(kind.mat.varying if hasattr(kind, "mat") else getattr(kind, "vma", ()))
+
+
+def _bind(operands: Any, plan: _Plan) -> Any:
+    """An operand that all devices share is marked as varying if another does. The transpose of that
+    mark is what sums its gradient over the devices."""
+    own = [_varying_axes(operand) for operand in operands]
+    if any(own):
+        vary = (
+            functools.partial(jax.lax.pcast, to="varying")
+            if hasattr(jax.lax, "pcast")
+            else jax.lax.pvary
+        )
+        every = frozenset().union(*own)
+        operands = [
+            vary(a, tuple(every - axes)) if every - axes else a
+            for a, axes in zip(operands, own, strict=True)
+        ]
+    return _RUN.bind(*operands, plan=plan)
 
 
 def _differentiated(primals: Any, tangents: Any, *, plan: _Plan) -> tuple[Any, Any]:
@@ -121,18 +158,32 @@ def _differentiated(primals: Any, tangents: Any, *, plan: _Plan) -> tuple[Any, A
         )
         return pair
     output, terms = _RUN.bind(*primals, plan=plan), []
+    arrays, lists = plan.split(primals)
     for k in moving:
+        derivative = Derivative(Jax(), plan.operation, arrays, lists, output, k)  # it may refuse
+        if is_linear_in(plan.operation, k):
+            terms.append(derivative.forward(tangents[k]))
+            continue
         operands = (*primals[: plan.arrays], output, tangents[k], *primals[plan.arrays :])
-        linear = plan._replace(arrays=plan.arrays + 2, by=k)
-        linear.derivative(operands)  # it refuses one that does not exist
-        terms.append(_RUN.bind(*operands, plan=linear))
+        terms.append(_bind(operands, plan._replace(arrays=plan.arrays + 2, by=k)))
     return output, sum(terms[1:], terms[0]) if terms else jnp.zeros_like(output)
 
 
 def _transposed(gradient: Any, *operands: Any, plan: _Plan) -> list[Any]:
     gradients = [None] * len(operands)
-    if type(gradient) is not ad.Zero:
+    if type(gradient) is ad.Zero:
+        return gradients
+    if plan.by is not None:
         gradients[plan.arrays - 1] = plan.derivative(operands).backward(gradient)
+        return gradients
+    arrays, lists = plan.split(operands)
+    by, *others = (k for k, array in enumerate(arrays) if ad.is_undefined_primal(array))
+    if others or not is_linear_in(plan.operation, by):
+        raise NotImplementedError(f"{plan.operation.name} is not linear, so it has no transpose")
+    arrays[by] = Outline(arrays[by].aval.shape, arrays[by].aval.dtype)
+    gradients[by] = Derivative(Jax(), plan.operation, arrays, lists, gradient, by).backward(
+        gradient
+    )
     return gradients
 
 
@@ -147,16 +198,8 @@ def _batched(operands: Any, axes: Any, *, plan: _Plan) -> tuple[Any, int]:
             return _RUN.bind(*(own.get(k, each) for k, each in enumerate(operands)), plan=plan)
 
         return jax.lax.map(member, batched), 0
-    size = len(next(iter(batched.values())))
-    arrays = [
-        jnp.moveaxis(batched[k], 0, -1) if k in batched else operands[k][..., None]
-        for k in range(plan.arrays)
-    ]
-    row = (*arrays[0].shape[1:-1], size)
-    for k, array in enumerate(arrays):
-        columns = array.reshape(len(array), *[1] * (len(row) + 1 - array.ndim), *array.shape[1:])
-        arrays[k] = jnp.broadcast_to(columns, (len(array), *row))
-    return _RUN.bind(*arrays, *operands[plan.arrays :], plan=plan), len(row)
+    arrays = as_columns(jnp, operands[: plan.arrays], axes[: plan.arrays])
+    return _RUN.bind(*arrays, *operands[plan.arrays :], plan=plan), arrays[0].ndim - 1
 
 
 _RUN.def_impl(_eagerly)
@@ -171,12 +214,13 @@ for _platform, _gpu in (("cpu", None), ("CUDA", 0)):
 
 class Jax:
     xp: Any = jnp
+    array_type: Any = jax.Array
 
     def run(self, operation: Operation, arrays: list[Any], lists: Segments, dtype: Any) -> Any:
         index = {name: own for name in _INDEX if (own := getattr(lists, name)) is not None}
         marked = lists._replace(**dict.fromkeys(index, True))
         plan = _Plan(operation, marked, jnp.dtype(dtype), len(arrays))
-        return _RUN.bind(*arrays, *index.values(), plan=plan)
+        return _bind([*arrays, *index.values()], plan)
 
     def as_array(self, given: Any, name: str, like: Any = None) -> Any:  # noqa: ARG002
         array = jnp.asarray(given)
@@ -208,5 +252,8 @@ class Jax:
     def is_known(self, array: Any) -> bool:
         return not isinstance(array, jax.core.Tracer)
 
-    def checks_by_default(self, array: Any) -> bool:
+    def eagerly(self) -> Any:
+        return jax.ensure_compile_time_eval()
+
+    def may_wait(self, array: Any) -> bool:
         return self.is_known(array)

@@ -1,20 +1,30 @@
-"""The operator torch.ops.jagreduce.run. It is written in Python, so no build depends on PyTorch."""
+"""The operator torch.ops.jagreduce.run. It is written in Python, so no build depends on PyTorch.
+
+torch.library's own way to give an operator a derivative has no forward mode, and gives a tangent of
+zero. So the operator has an autograd kernel of its own, which PyTorch calls once for each level of
+differentiation, as it does those of its built-in operators.
+"""
 
 from __future__ import annotations
 
+import contextlib
+import functools
 from typing import Any
 
 import torch
+from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
+from torch.autograd.function import _SingleLevelFunction
 
-from .calls import Operation, Segments, result_shape
-from .derivatives import Derivative
+from .._constants import Check
+from .calls import Operation, Outline, Segments, as_columns, result_shape
+from .derivatives import Derivative, needed_by
 from .torch_call import run_kernel
 
 # After the arrays and the dtype come the fields of Segments, and then those of Operation.
 _SCHEMA = (
     "(Tensor[] arrays, ScalarType dtype, int kind, Tensor entries, SymInt lists, SymInt values, "
-    "Tensor? where, Tensor? gather, bool check, str name, str table, str numbers, "
+    "Tensor? where, Tensor? gather, int check, str name, str table, str numbers, "
     "bool propagates_nan, float? empty) -> Tensor"
 )
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
@@ -36,41 +46,115 @@ def _shape_of_result(arrays: list[Any], dtype: Any, *fields: Any) -> Any:
     return arrays[0].new_empty(result_shape(operation, arrays[0], segments), dtype=dtype)
 
 
-def _save(ctx: Any, operation: Operation, arrays: Any, lists: Segments, output: Any) -> None:
-    ctx.operation, ctx.lists = operation, lists._replace(entries=None, where=None, gather=None)
-    ctx.save_for_backward(lists.entries, lists.where, lists.gather, output, *arrays)
+class _Differentiable(_SingleLevelFunction):
+    """One level of differentiation. `compute` has the signature of `run_kernel`."""
+
+    @staticmethod
+    def forward(ctx: Any, call: tuple[Any, Operation, Segments, Any], *arrays: Any) -> Any:
+        compute, operation, lists, dtype = call
+        output = compute(operation, arrays, lists, dtype)
+        needed: set[int] = set()
+        for k, has_gradient in enumerate(ctx.needs_input_grad[1:]):
+            needed |= needed_by(operation, k, len(arrays)) if has_gradient else set()
+        index, floats = (lists.entries, lists.where, lists.gather), (*arrays, output)
+        ctx.operation, ctx.lists = operation, lists._replace(entries=None, where=None, gather=None)
+        ctx.outlines = [Outline(own.shape, own.dtype) for own in floats]
+        ctx.save_for_backward(
+            *index, *[own if k in needed else None for k, own in enumerate(floats)]
+        )
+        ctx.save_for_forward(*index, *floats)
+        ctx.set_materialize_grads(False)
+        return output
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Any) -> tuple[Any, ...]:
+        by = _derivatives(ctx, ctx.saved_tensors)
+        needs = ctx.needs_input_grad[1:]
+        return None, *[
+            by(k).backward(gradient) if need and gradient is not None else None
+            for k, need in enumerate(needs)
+        ]
+
+    @staticmethod
+    def jvp(ctx: Any, _call: None, *tangents: Any) -> Any:
+        # PyTorch has switched forward mode off, but an outer level of it has to see these calls.
+        with forward_ad._set_fwd_grad_enabled(True):
+            entries, where, gather, *floats = ctx.saved_tensors
+            primals = [forward_ad.unpack_dual(own, level=0).primal for own in floats]
+            by = _derivatives(ctx, [entries, where, gather, *primals])
+            terms = [by(k).forward(own) for k, own in enumerate(tangents) if own is not None]
+            return sum(terms[1:], terms[0])
 
 
-def _set_up(ctx: Any, inputs: Any, output: Any) -> None:
-    operation, lists = _unpacked(inputs[2:])
-    _save(ctx, operation, inputs[0], lists, output)
-
-
-def _gradients(ctx: Any, gradient: Any, needed: Any) -> list[Any]:
-    entries, where, gather, output, *arrays = ctx.saved_tensors
+def _derivatives(ctx: Any, saved: Any) -> Any:
+    """A function that gives the derivative by one of the arrays."""
+    entries, where, gather, *floats = saved
     lists = ctx.lists._replace(entries=entries, where=where, gather=gather)
-    return [
-        Derivative(Torch(), ctx.operation, arrays, lists, output, k).backward(gradient)
-        if is_needed
-        else None
-        for k, is_needed in enumerate(needed)
+    *arrays, output = (
+        kept if own is None else own for own, kept in zip(floats, ctx.outlines, strict=True)
+    )
+    return functools.partial(Derivative, Torch(), ctx.operation, arrays, lists, output)
+
+
+def _autograd(operator: Any, keys: Any, arrays: list[Any], dtype: Any, *fields: Any) -> Any:
+    def beneath(_operation: Operation, arrays: Any, _lists: Segments, dtype: Any) -> Any:
+        # Both modes are switched on again for the outer levels of torch.func.
+        with (
+            torch.enable_grad(),
+            forward_ad._set_fwd_grad_enabled(True),
+            torch._C._AutoDispatchBelowAutograd(),
+        ):
+            return operator.redispatch(
+                keys & torch._C._after_autograd_keyset, list(arrays), dtype, *fields
+            )
+
+    with enable_single_level_autograd_function():
+        return _Differentiable.apply((beneath, *_unpacked(fields), dtype), *arrays)
+
+
+def _batched(operator: Any, batch: Any, axes: Any, arrays: list[Any], *others: Any) -> Any:
+    """Under one index, the batch becomes further columns. Other batches go one member at a time."""
+    if all(axis is None for axis in axes[1:]):
+        columns = as_columns(torch, arrays, axes[0])
+        return operator(columns, *others), columns[0].ndim - 1
+
+    def members(k: int, given: Any, its_axes: Any) -> list[Any]:
+        return [
+            a if axis is None else a.select(axis, k)
+            for a, axis in zip(given, its_axes, strict=True)
+        ]
+
+    results = [
+        operator(members(k, arrays, axes[0]), *members(k, others, axes[1:]))
+        for k in range(batch.batch_size)
     ]
+    return torch.stack(results), 0
 
 
-def _backward(ctx: Any, gradient: Any) -> tuple[Any, ...]:
-    others = 1 + len(Segments._fields) + len(Operation._fields)
-    return _gradients(ctx, gradient, ctx.needs_input_grad[0]), *[None] * others
+def _define(name: str, tags: list[Any]) -> None:
+    _LIBRARY.define(name + _SCHEMA, tags=[torch.Tag.pt2_compliant_tag, *tags])
+    operator = getattr(torch.ops.jagreduce, name).default
+    _LIBRARY.impl(name, _run, "CompositeExplicitAutograd")
+    _LIBRARY.impl(name, functools.partial(_autograd, operator), "Autograd", with_keyset=True)
+    torch.library.register_fake(operator, _shape_of_result, lib=_LIBRARY)
+    torch.library.register_vmap(operator, functools.partial(_batched, operator), lib=_LIBRARY)
 
 
-_OPERATOR = torch.library.custom_op("jagreduce::run", _run, mutates_args=(), schema=_SCHEMA)
-_OPERATOR.register_fake(_shape_of_result)
-_OPERATOR.register_autograd(_backward, setup_context=_set_up)
+_LIBRARY = torch.library.Library("jagreduce", "DEF")
+# The replay of a CUDA graph runs no Python, so it could raise no error. The tag has torch.compile
+# keep a call that reports errors out of its graphs.
+_define("run", [torch.Tag.cudagraph_unsafe] if hasattr(torch.Tag, "cudagraph_unsafe") else [])
+_define("run_quietly", [])
 
 
-def _is_unobserved(arrays: list[Any], lists: Segments) -> bool:
+def _is_unobserved(arrays: Any) -> bool:
     """Whether no tracer, mode or subclass would see the operator, which can then be passed over."""
-    for array in (*arrays, lists.entries, lists.where, lists.gather):
-        if array is not None and (type(array) not in _PLAIN or array.is_meta):
+    for array in arrays:
+        if array is not None and (
+            type(array) not in _PLAIN
+            or array.is_meta
+            or torch._C._functorch.is_functorch_wrapped_tensor(array)
+        ):
             return False
     return not (
         torch._C._len_torch_dispatch_stack()
@@ -80,48 +164,34 @@ def _is_unobserved(arrays: list[Any], lists: Segments) -> bool:
     )
 
 
-class _Eager(torch.autograd.Function):
-    """The operator's own autograd. PyTorch takes longer to dispatch it than the call takes."""
-
-    @staticmethod
-    def forward(ctx: Any, others: tuple[Operation, Segments, Any], *arrays: Any) -> Any:
-        operation, lists, dtype = others
-        output = run_kernel(operation, arrays, lists, dtype)
-        _save(ctx, operation, arrays, lists, output)
-        return output
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Any) -> tuple[Any, ...]:
-        return None, *_gradients(ctx, gradient, ctx.needs_input_grad[1:])
-
-
 class Torch:
     xp: Any = torch
+    array_type: Any = torch.Tensor
 
     def run(self, operation: Operation, arrays: list[Any], lists: Segments, dtype: Any) -> Any:
-        if torch.compiler.is_compiling():
-            return torch.ops.jagreduce.run(arrays, dtype, *lists, *operation)
-        # An operator of torch.library would drop the tangents of forward-mode differentiation.
-        duals = [forward_ad.unpack_dual(array) for array in arrays]
-        primals = [dual.primal for dual in duals]
-        if not _is_unobserved(primals, lists):
-            result = torch.ops.jagreduce.run(primals, dtype, *lists, *operation)
-        elif torch.is_grad_enabled() and any(array.requires_grad for array in primals):
-            result = _Eager.apply((operation, lists, dtype), *primals)
-        else:
-            result = run_kernel(operation, primals, lists, dtype)
-        terms = [
-            Derivative(self, operation, primals, lists, result, k).forward(dual.tangent)
-            for k, dual in enumerate(duals)
-            if dual.tangent is not None
-        ]
-        return forward_ad.make_dual(result, sum(terms[1:], terms[0])) if terms else result
+        """PyTorch takes longer to dispatch the operator than a small call takes, so an eager call
+        goes around it where it can."""
+        if torch.compiler.is_compiling() or not _is_unobserved(
+            (*arrays, lists.entries, lists.where, lists.gather)
+        ):
+            reports = lists.check in (Check.LATER, Check.NOW)
+            operator = torch.ops.jagreduce.run if reports else torch.ops.jagreduce.run_quietly
+            return operator(arrays, dtype, *lists, *operation)
+        has_gradient = torch.is_grad_enabled() and any(array.requires_grad for array in arrays)
+        if has_gradient or forward_ad._current_level >= 0:
+            return _Differentiable.apply((run_kernel, operation, lists, dtype), *arrays)
+        return run_kernel(operation, arrays, lists, dtype)
 
     def as_array(self, given: Any, name: str, like: Any = None) -> Any:
         if not isinstance(given, torch.Tensor):
             if like is None:
                 raise TypeError(f"{name} must be a tensor, not {type(given).__name__}")
-            return torch.as_tensor(given, device=like.device)
+            array = torch.as_tensor(given, device=like.device)
+            if (
+                like.dtype == torch.float64 and array.is_floating_point()
+            ):  # Python's floats were rounded
+                return torch.as_tensor(given, dtype=like.dtype, device=like.device)
+            return array
         if like is not None and given.device != like.device:
             raise ValueError(f"{name} is on {given.device}, but the values are on {like.device}")
         return given
@@ -148,11 +218,17 @@ class Torch:
         return torch.zeros_like(array).index_copy(0, order, array)
 
     def is_known(self, array: Any) -> bool:
-        if torch.compiler.is_compiling() or type(array) is not torch.Tensor or array.is_meta:
-            return False
-        return not (array.is_cuda and torch.cuda.is_current_stream_capturing())
+        return self.may_wait(array) and not (
+            type(array) is not torch.Tensor
+            or array.is_meta
+            or torch._C._functorch.is_batchedtensor(array)
+            or torch._C._len_torch_dispatch_stack()
+        )
 
-    def checks_by_default(self, array: Any) -> bool:
+    def eagerly(self) -> Any:
+        return contextlib.nullcontext()
+
+    def may_wait(self, array: Any) -> bool:
         if torch.compiler.is_compiling():
             return False
         return not (array.is_cuda and torch.cuda.is_current_stream_capturing())

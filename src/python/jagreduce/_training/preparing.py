@@ -6,11 +6,14 @@ torch.compile traces this code, so it asks the library nothing and reads no arra
 from __future__ import annotations
 
 import math
+import operator
 from typing import Any, TypedDict
 
-from .._constants import ASCENDING_PARENTS, LENGTHS, OFFSETS, PARENTS
+import numpy as np
+
+from .._constants import ASCENDING_PARENTS, LENGTHS, OFFSETS, PARENTS, Check
 from .calls import Framework, Operation, Segments, Signature
-from .indexes import gathered, grouped
+from .indexes import gathered, grouped, in_range, offsets_of
 
 
 class Index(TypedDict, total=False):
@@ -27,6 +30,7 @@ class Index(TypedDict, total=False):
 
 
 _KEYWORDS = tuple(Index.__annotations__)
+_FEW_OFFSETS = 1 << 16  # making so many takes no time beside a sort, even if most lists are empty
 
 
 def floats(fw: Framework, given: Any, name: str, like: Any = None) -> Any:
@@ -57,13 +61,24 @@ def _integers(fw: Framework, given: Any, name: str, like: Any, count: int | None
     raise TypeError(f"{name} must be int32 or int64, not {array.dtype}")
 
 
+def count_of(fw: Framework, given: Any, name: str) -> Any:
+    """An int, or one of a compiler's symbolic sizes, from either or from an array of one
+    integer."""
+    if not isinstance(given, fw.array_type):
+        is_number = isinstance(given, (np.generic, np.ndarray, float))  # Dynamo traces no union
+        return operator.index(given) if is_number else given
+    if not fw.is_known(given):
+        raise TypeError(f"in compiled code, {name} must be a Python int, not an array")
+    return operator.index(given)
+
+
 def segments_of(fw: Framework, like: Any, count: int, index: Index) -> Segments:
     """`count` is the number of values, unless there is a gather."""
     for keyword in index:
         if keyword not in _KEYWORDS:
             raise TypeError(f"unexpected keyword argument {keyword!r}")
     offsets, lengths, parents = index.get("offsets"), index.get("lengths"), index.get("parents")
-    where, gather, check = index.get("where"), index.get("gather"), index.get("check")
+    where, gather, waits = index.get("where"), index.get("gather"), index.get("check")
     length, ascending = index.get("length"), index.get("ascending", False)
     if (offsets is None) + (lengths is None) + (parents is None) != 2:
         raise TypeError("give one index: offsets=, lengths=, or parents= with length=")
@@ -76,7 +91,10 @@ def segments_of(fw: Framework, like: Any, count: int, index: Index) -> Segments:
         where = _column(fw, where, "where", like, count)
         if fw.kind_of(where) != "b":
             raise TypeError(f"where must hold bools, not {where.dtype}")
-    check = fw.checks_by_default(like) if check is None else check
+    if waits is None:
+        check = Check.NOW if fw.may_wait(like) else Check.LATER
+    else:
+        check = Check.NOW if waits else Check.NEVER
     if lengths is not None:
         lengths = _integers(fw, lengths, "lengths", like)
         return Segments(LENGTHS, lengths, lengths.shape[0], count, where, gather, check)
@@ -85,24 +103,40 @@ def segments_of(fw: Framework, like: Any, count: int, index: Index) -> Segments:
         if offsets.shape[0] == 0:
             raise ValueError("offsets is empty, but even zero lists need one offset")
         return Segments(OFFSETS, offsets, offsets.shape[0] - 1, count, where, gather, check)
+    length = count_of(fw, length, "length")
     if length < 0:
         raise ValueError(f"length is {length}, which is no number of lists")
     parents = _integers(fw, parents, "parents", like, count)
     # A call that waits anyway can spare itself a sort.
-    if not ascending and check and where is None and fw.is_known(parents):
-        ascending = bool((parents[1:] >= parents[:-1]).all())
+    if not ascending and check == Check.NOW and where is None and fw.is_known(parents):
+        with fw.eagerly():
+            ascending = bool((parents[1:] >= parents[:-1]).all())
     kind = ASCENDING_PARENTS if ascending else PARENTS
     return Segments(kind, parents, length, count, where, gather, check)
 
 
-def in_order(fw: Framework, lists: Segments) -> tuple[Any, Segments]:
-    """The order that brings the values of each list together, or None, and their index then."""
+def in_order(fw: Framework, lists: Segments, is_per_value: bool = False) -> tuple[Any, Segments]:
+    """The order that brings the values of each list together, or None, and their index then.
+
+    `is_per_value` says that no array of the call has an entry for each list.
+    """
     if lists.kind != PARENTS:
         return None, lists
-    order, kind, entries = grouped(fw, lists.entries, lists.lists, lists.where, lists.check)
+    count = lists.lists
+    order, parents = grouped(fw, lists.entries, count, in_range(fw, lists))
     where = None if lists.where is None else lists.where[order]
     gather = None if lists.gather is None else lists.gather[order]
-    return order, Segments(kind, entries, lists.lists, lists.values, where, gather, lists.check)
+    # What has been sorted here is valid, but the gather is still to be checked.
+    check = Check.NEVER if gather is None else lists.check
+    if (
+        is_per_value and count > _FEW_OFFSETS + 4 * lists.values
+    ):  # the extra list is for values in none
+        return order, Segments(
+            ASCENDING_PARENTS, parents, count + 1, lists.values, where, gather, check
+        )
+    return order, Segments(
+        OFFSETS, offsets_of(fw, parents, count), count, lists.values, where, gather, check
+    )
 
 
 def _beside(fw: Framework, given: Any, name: str, values: Any) -> Any:
@@ -136,7 +170,7 @@ def call(
         lists = Segments(
             lists.kind, lists.entries, lists.lists, lists.values, where, None, lists.check
         )
-    order, lists = in_order(fw, lists)
+    order, lists = in_order(fw, lists, own.gives_per_value and not per_list)
     if order is not None and lists.gather is None:
         inputs = [fw.permuted(array, order) for array in inputs]
     result = fw.run(operation, inputs + per_list, lists, values.dtype)

@@ -1,0 +1,87 @@
+#include "cuda/deferred.hpp"
+
+#include <atomic>
+#include <mutex>
+#include <utility>
+
+#include "cuda/backend.hpp"
+#include "cuda/device.hpp"
+#include "cuda/plain_kernels.cuh"
+
+namespace jagreduce::detail::cuda {
+namespace {
+
+// The process has one of these, in pinned memory, which every GPU can write and the host can read.
+struct Mailbox {
+  int is_claimed;  // set by the one thread that will write the rest
+  int is_full;     // set once it has
+  int device;
+  IndexError error;
+};
+
+std::atomic<Mailbox*> the_mailbox;
+std::mutex mailbox_mutex;
+
+Mailbox* mailbox() {
+  const std::scoped_lock held(mailbox_mutex);
+  if (the_mailbox != nullptr) return the_mailbox;
+  // The first call may come during a graph capture, which by default forbids allocations.
+  cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+  check(cudaThreadExchangeStreamCaptureMode(&mode));
+  Mailbox* made = nullptr;
+  const cudaError_t error = cudaHostAlloc(&made, sizeof(Mailbox), cudaHostAllocPortable);
+  check(cudaThreadExchangeStreamCaptureMode(&mode));
+  check(error);
+  *made = {};
+  return the_mailbox = made;
+}
+
+struct Outputs {
+  void* data[kNullMask + 1];
+  int64_t bytes[kNullMask + 1];
+};
+
+// A float whose bits are all set is a NaN. The masks are cleared, so that none hides it.
+__global__ void defer_if_bad(const IndexError* status, const Outputs outputs, Mailbox* box,
+                             int device) {
+  if (status->fault == Fault::kNone) return;
+  for (int k = 0; k <= kNullMask; ++k) {
+    for (int64_t i = grid_thread(); i < outputs.bytes[k]; i += grid_threads())
+      static_cast<uint8_t*>(outputs.data[k])[i] = k < kMostOutputs ? 0xFF : 0;
+  }
+  if (grid_thread() != 0 || atomicCAS(&box->is_claimed, 0, 1) != 0) return;
+  box->device = device;
+  box->error = *status;
+  __threadfence_system();
+  box->is_full = 1;
+}
+
+}  // namespace
+
+void start_deferring(const Job& job, const IndexError* status, cudaStream_t stream) {
+  // Nearly every launch finds no error, so it is kept small.
+  constexpr int kThreads = 16 * tuning::kBlockThreads;
+  Outputs outputs{};
+  for (int k = 0; k <= kNullMask; ++k) {
+    outputs.data[k] = job.args.outputs[k];
+    outputs.bytes[k] = outputs.data[k] != nullptr ? job.results() * job.output_size(k) : 0;
+  }
+  int device = 0;
+  check(cudaGetDevice(&device));
+  for_each(defer_if_bad, kThreads, stream, status, outputs, mailbox(), device);
+}
+
+void throw_deferred_error(void* stream) {
+  Mailbox* box = the_mailbox;
+  if (box == nullptr || std::atomic_ref(box->is_full) == 0) return;
+  if (stream != nullptr && is_capturing(static_cast<cudaStream_t>(stream))) return;
+  const std::scoped_lock held(mailbox_mutex);
+  if (box->is_full == 0) return;
+  // Calls that are still queued may have the same bad index, which should be reported only once.
+  const OnDevice on_device(box->device);
+  check(cudaDeviceSynchronize());
+  throw Failure(std::exchange(*box, {}).error,
+                " (in an earlier call on the GPU, which did not wait to check its index)");
+}
+
+}  // namespace jagreduce::detail::cuda

@@ -1,0 +1,29 @@
+"""Which release of Awkward is installed, beside those that jagreduce has been tested with."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import re
+
+OLDEST_WHOLE = (2, 15, 0)  # in older releases only the kernels are replaced
+_NEWEST_TESTED = (2, 16, 0)
+_TESTED_WHOLE = ("2.15.0", "2.15.1", "2.16.0")
+
+
+def version() -> str:
+    return str(importlib.import_module("awkward").__version__)
+
+
+@functools.lru_cache(maxsize=8)
+def numbers_of(text: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", text)[:3]))
+
+
+def is_unseen() -> bool:
+    """Whether the release may have changed an answer or a private name since we last looked."""
+    return numbers_of(version()) >= OLDEST_WHOLE and version() not in _TESTED_WHOLE
+
+
+def remedy() -> str:
+    return "Upgrade Awkward." if numbers_of(version()) < _NEWEST_TESTED else "Upgrade jagreduce."
