@@ -52,10 +52,12 @@ write_basic_package_version_file(jagreduce-config-version.cmake COMPATIBILITY An
 install(FILES cmake/jagreduce-kernels.cmake ${PROJECT_BINARY_DIR}/jagreduce-config.cmake
               ${PROJECT_BINARY_DIR}/jagreduce-config-version.cmake DESTINATION ${package_dir})
 
-# -ljagreduce needs the link that a wheel lacks.
-if(NOT SKBUILD)
-  file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
-       ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-  configure_file(cmake/jagreduce.pc.in jagreduce.pc @ONLY)
-  install(FILES ${PROJECT_BINARY_DIR}/jagreduce.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/jagreduce.pc.in jagreduce.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/jagreduce.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+# In place of the link that a wheel lacks, -ljagreduce finds a linker script that names the library.
+if(SKBUILD)
+  file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/libjagreduce.so CONTENT "INPUT($<TARGET_SONAME_FILE_NAME:jagreduce>)\n")
+  install(FILES ${PROJECT_BINARY_DIR}/libjagreduce.so DESTINATION ${CMAKE_INSTALL_LIBDIR})
 endif()

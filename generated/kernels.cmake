@@ -659,6 +659,7 @@ set(JAGREDUCE_KERNELS
   column_cummin-float64
   column_cummax-float32
   column_cummax-float64
+  wide_minmax-int64
   min_gradient_x-float32
   min_gradient_x-float64
   max_gradient_x-float32

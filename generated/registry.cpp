@@ -387,6 +387,9 @@ extern const CudaKernel kCuda_column_cummax_float32;
 extern const OperatorFacts kFacts_column_cummax_float64;
 extern const CpuKernel kCpu_column_cummax_float64;
 extern const CudaKernel kCuda_column_cummax_float64;
+extern const OperatorFacts kFacts_wide_minmax_int64;
+extern const CpuKernel kCpu_wide_minmax_int64;
+extern const CudaKernel kCuda_wide_minmax_int64;
 extern const OperatorFacts kFacts_min_gradient_x_float32;
 extern const CpuKernel kCpu_min_gradient_x_float32;
 extern const CudaKernel kCuda_min_gradient_x_float32;
@@ -1944,6 +1947,14 @@ constexpr const char* kAbout_column_cummin =
 
 constexpr const char* kAbout_column_cummax =
     "The largest number of each list up to each value, or NaN before the first.";
+
+constexpr const char* kAbout_wide_minmax =
+    "The two halves of the smallest pair of each list, and then those of the largest.";
+constexpr jagreduce_slot kSlots_wide_minmax_int64[] = {{"high", JAGREDUCE_INPUT, JAGREDUCE_INT64,
+    0}, {"low", JAGREDUCE_INPUT, JAGREDUCE_INT64, 0}, {"out", JAGREDUCE_OUTPUT, JAGREDUCE_INT64, 0},
+    {"least_low", JAGREDUCE_OUTPUT, JAGREDUCE_INT64, 0},
+    {"most_high", JAGREDUCE_OUTPUT, JAGREDUCE_INT64, 0},
+    {"most_low", JAGREDUCE_OUTPUT, JAGREDUCE_INT64, 0}};
 
 constexpr const char* kAbout_min_gradient_x =
     "The gradient of min by x.";
@@ -5007,6 +5018,11 @@ constinit const jagreduce_kernel kKernels[] = {
         kSlots_cumsum_float64, 3, nullptr}, true, false, Method::kScan,
         &kFacts_column_cummax_float64, &kCpu_column_cummax_float64,
         JAGREDUCE_IF_CUDA(&kCuda_column_cummax_float64)},
+    {kEngineVersion, {"wide_minmax-int64", "wide_minmax", kAbout_wide_minmax, JAGREDUCE_INT64,
+        JAGREDUCE_INT64, JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP, JAGREDUCE_ORDER_ANY,
+        JAGREDUCE_GIVES_PAIR | JAGREDUCE_EMPTY_IS_NULL, kSlots_wide_minmax_int64, 6, nullptr}, true,
+        false, Method::kReduce, &kFacts_wide_minmax_int64, &kCpu_wide_minmax_int64,
+        JAGREDUCE_IF_CUDA(&kCuda_wide_minmax_int64)},
     {kEngineVersion, {"min_gradient_x-float32", "min_gradient_x", kAbout_min_gradient_x,
         JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
         JAGREDUCE_ORDER_ANY, JAGREDUCE_TAKES_INITIAL | JAGREDUCE_GIVES_PER_VALUE,
@@ -5230,6 +5246,6 @@ constinit const jagreduce_kernel kKernels[] = {
 }  // namespace jagreduce::detail::scalar::built_in
 
 const jagreduce_kernel* jagreduce_built_in_kernel(int64_t position) {
-  if (position < 0 || position >= 667) return nullptr;
+  if (position < 0 || position >= 668) return nullptr;
   return &jagreduce::detail::scalar::built_in::kKernels[position];
 }

@@ -44,3 +44,29 @@ reductions:
     listed: false
     scan: column_max
     values: [float]
+
+  # For decimals of 128 bits, which come as two int64: `high` decides their order, and then `low`.
+  - name: wide_minmax
+    description: The two halves of the smallest pair of each list, and then those of the largest.
+    listed: false
+    inputs: [high, low]
+    values: [int64]
+    result: value
+    order: any
+    empty_is_null: true
+    accumulator: {least_high: value, least_low: value, most_high: value, most_low: value}
+    identity: {least_high: highest, least_low: highest, most_high: lowest, most_low: lowest}
+    load: {least_high: high, least_low: low, most_high: high, most_low: low}
+    define:
+      is_less: b.least_high < a.least_high || (b.least_high == a.least_high && b.least_low < a.least_low)
+      is_more: b.most_high > a.most_high || (b.most_high == a.most_high && b.most_low > a.most_low)
+    combine:
+      least_high: "is_less ? b.least_high : a.least_high"
+      least_low: "is_less ? b.least_low : a.least_low"
+      most_high: "is_more ? b.most_high : a.most_high"
+      most_low: "is_more ? b.most_low : a.most_low"
+    finish: a.least_high
+    outputs:
+      least_low: {result: value, finish: a.least_low, always: true}
+      most_high: {result: value, finish: a.most_high, always: true}
+      most_low: {result: value, finish: a.most_low, always: true}

@@ -8,8 +8,12 @@ target_include_directories(jagreduce-common PUBLIC . ${PROJECT_SOURCE_DIR}/inclu
 
 list(TRANSFORM JAGREDUCE_UNITS REPLACE ".+" "${generated}/cpu/\\0.cpp" OUTPUT_VARIABLE cpu_kernels)
 add_library(jagreduce SHARED
-  c_api/doctor.cpp c_api/registry.cpp c_api/run.cpp
-  core/failure.cpp core/job.cpp core/layout.cpp core/ordering.cpp
+  arrow/built.cpp arrow/formats.cpp arrow/hand_over.cpp arrow/import.cpp arrow/inputs.cpp arrow/take.cpp
+  c_api/apply.cpp c_api/doctor.cpp c_api/registry.cpp c_api/run.cpp
+  columns/apply.cpp columns/descent.cpp columns/entries.cpp columns/indexed.cpp columns/kernel_call.cpp
+  columns/logical_types.cpp columns/nested.cpp columns/nodes.cpp columns/operands.cpp columns/request.cpp
+  columns/results.cpp columns/space.cpp
+  core/failure.cpp core/functions.cpp core/job.cpp core/layout.cpp core/ordering.cpp
   cpu/across.cpp cpu/batches.cpp cpu/broadcast.cpp cpu/column_folds.cpp cpu/columns.cpp
   cpu/grouping.cpp cpu/host_memory.cpp cpu/order/order.cpp cpu/quads.cpp cpu/reference.cpp cpu/run.cpp
   cpu/shares.cpp cpu/staging.cpp cpu/team.cpp cpu/threads.cpp cpu/transposed.cpp cpu/unordered.cpp
@@ -35,7 +39,7 @@ if(JAGREDUCE_HAS_CUDA)
                                    cuda/device.cpp
                                    cuda/examine.cpp cuda/indexes.cu cuda/order/first_few.cu
                                    cuda/order/order.cu
-                                   cuda/passes.cu cuda/per_value.cpp cuda/radix_sort.cu
+                                   cuda/passes.cu cuda/per_value.cpp cuda/queue.cu cuda/radix_sort.cu
                                    cuda/regroup.cu cuda/strategies.cpp ${cuda_kernels})
   # Apart from the library, so that the command line and the tests can word errors the same way.
   add_library(jagreduce-cuda-errors STATIC cuda/errors.cpp)

@@ -61,6 +61,10 @@ extern constinit const OperatorFacts kFacts_column_cummax_float64 =
     cpu::facts_of<column_cummax_float64>();
 extern constinit const CpuKernel kCpu_column_cummax_float64 =
     cpu::make_kernel<column_cummax_float64>();
+extern constinit const OperatorFacts kFacts_wide_minmax_int64 =
+    cpu::facts_of<wide_minmax_int64>();
+extern constinit const CpuKernel kCpu_wide_minmax_int64 =
+    JAGREDUCE_VECTOR_KERNEL(built_in, wide_minmax_int64);
 extern constinit const OperatorFacts kFacts_column_min_complex64 =
     cpu::facts_of<column_min_complex64>();
 extern constinit const CpuKernel kCpu_column_min_complex64 =

@@ -24,6 +24,8 @@ extern constinit const CudaKernel kCuda_column_cummax_float32 =
     cuda::make_kernel<column_cummax_float32>();
 extern constinit const CudaKernel kCuda_column_cummax_float64 =
     cuda::make_kernel<column_cummax_float64>();
+extern constinit const CudaKernel kCuda_wide_minmax_int64 =
+    cuda::make_kernel<wide_minmax_int64>();
 extern constinit const CudaKernel kCuda_column_min_complex64 =
     cuda::make_kernel<column_min_complex64>();
 extern constinit const CudaKernel kCuda_column_min_complex128 =

@@ -673,6 +673,87 @@ struct column_cummax_float64 : column_cummax_float64_base {
   }
 };
 
+struct wide_minmax_int64_base {
+  using Value = int64_t;
+  using Result = int64_t;
+  template <class M>
+  using Inputs = Array<Of<M, Value>, 2>;
+  template <class M>
+  struct Context {
+  };
+  template <class M, class Source>
+  JAGREDUCE_INLINE static Context<M> context(const Source&) {
+    return {};
+  }
+  template <class To, class From, class OnNumber>
+  JAGREDUCE_INLINE static Context<To> map_context(const From&, OnNumber) {
+    return {};
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void defaults(const Sink&) {
+  }
+};
+
+struct wide_minmax_int64 : wide_minmax_int64_base {
+  static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 2, .is_tuned = true,
+      .converts = true, .shortcut = Shortcut::kNone};
+  template <class M>
+  struct Acc {
+    Of<M, int64_t> least_high_;
+    Of<M, int64_t> least_low_;
+    Of<M, int64_t> most_high_;
+    Of<M, int64_t> most_low_;
+  };
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> identity(const Context<M>&) {
+    return {constant<M, int64_t>(highest<int64_t>()), constant<M, int64_t>(highest<int64_t>()),
+        constant<M, int64_t>(lowest<int64_t>()), constant<M, int64_t>(lowest<int64_t>())};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>&) {
+    return {x.at[0], x.at[1], x.at[0], x.at[1]};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {
+    const auto is_less_ = either(less(b.least_high_, a.least_high_),
+        both(equal(a.least_high_, b.least_high_), less(b.least_low_, a.least_low_)));
+    const auto is_more_ = either(less(a.most_high_, b.most_high_),
+        both(equal(a.most_high_, b.most_high_), less(a.most_low_, b.most_low_)));
+    return {select(is_less_, b.least_high_, a.least_high_),
+        select(is_less_, b.least_low_, a.least_low_), select(is_more_, b.most_high_, a.most_high_),
+        select(is_more_, b.most_low_, a.most_low_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Acc<M> step(const Acc<M>& a, const Inputs<M>& x, Of<M, Position> position,
+      const Context<M>& c) {
+    return combine(a, load(x, position, c), c);
+  }
+  template <class To, class M, class OnNumber, class OnPosition>
+  JAGREDUCE_INLINE static Acc<To> map(const Acc<M>& a, OnNumber number, OnPosition) {
+    return {number(a.least_high_), number(a.least_low_), number(a.most_high_), number(a.most_low_)};
+  }
+  template <class M, class Which>
+  JAGREDUCE_INLINE static Acc<M> choose(Which which, const Acc<M>& a, const Acc<M>& b) {
+    return {select(which, a.least_high_, b.least_high_), select(which, a.least_low_, b.least_low_),
+        select(which, a.most_high_, b.most_high_), select(which, a.most_low_, b.most_low_)};
+  }
+  template <class M>
+  JAGREDUCE_INLINE static Of<M, int64_t> finish(const Acc<M>& a, Of<M, int64_t>,
+      const Context<M>&) {
+    return a.least_high_;
+  }
+  template <class M, class Sink>
+  JAGREDUCE_INLINE static void extras(const Acc<M>& a, Of<M, int64_t> count, const Context<M>&,
+      const Sink& sink) {
+    const auto t1 = cast<M, bool>(equal(constant<M, int64_t>(0), count));
+    if (sink.wants(1)) sink.put(1, a.least_low_);
+    if (sink.wants(2)) sink.put(2, a.most_high_);
+    if (sink.wants(3)) sink.put(3, a.most_low_);
+    if (sink.wants(kEmptyMask)) sink.put(kEmptyMask, t1);
+    if (sink.wants(kNullMask)) sink.put(kNullMask, t1);
+  }
+};
+
 struct column_min_complex64_base {
   using Value = Complex<float>;
   using Result = Complex<float>;

@@ -5,11 +5,7 @@ from typing import Any, Literal
 from typing import overload as _overload
 
 from jagreduce import _types
-from ._dispatch import reduce as _reduce
-from ._request import Lists as _Lists
-from ._request import Options as _Options
-from ._request import Request as _Request
-from ._request import given as _given
+from ._calls import function_in as _function_in
 from ._kernels import BUILT_IN as _TABLE
 
 __all__ = [
@@ -48,17 +44,18 @@ __all__ = [
 
 
 @_overload
-def sum(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def sum(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def sum(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def sum(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def sum(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def sum(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
 def sum(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, weights: Any = None, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def sum(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, dtype: Any = None, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def sum(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, dtype: Any = None, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def sum(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, dtype: Any = None, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def sum(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, dtype: Any = None, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+@_function_in(_TABLE, "sum")
 def sum(
     values: Any,
     *,
@@ -72,7 +69,7 @@ def sum(
     where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int | None = -1,
+    axis: int | str | None = -1,
     groups: Any = None,
     keepdims: bool = False,
     weights: Any = None,
@@ -98,7 +95,7 @@ def sum(
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
         gather: Value i is entry gather[i] of each input, or missing if that is negative.
-        axis: The dimension to work along. The last is within each list.
+        axis: The dimension to work along, or its name. The last is within each list.
         groups: With axis=0, the offsets of groups of lists to reduce apart.
         keepdims: Whether a nested column keeps the axis, with length 1.
         weights: One for each value. The sum of each list's values times their weights.
@@ -118,27 +115,21 @@ def sum(
         # The lists [3, 1], [] and [2].
         sum([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
     """
-    return _reduce(_Request(
-        _TABLE, "sum" if weights is None else "weighted_sum",
-            {"values": values, **_given("weights", weights)}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
-            gather, axis, groups, keepdims),
-        _Options(out, return_empty, threads, stream, check, same_bits, dtype=dtype),
-    ))
 
 
 @_overload
-def prod(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def prod(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def prod(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def prod(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def prod(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def prod(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
 def prod(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def prod(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, dtype: Any = None, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def prod(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, dtype: Any = None, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def prod(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, dtype: Any = None, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def prod(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, dtype: Any = None, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+@_function_in(_TABLE, "prod")
 def prod(
     values: Any,
     *,
@@ -152,7 +143,7 @@ def prod(
     where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int | None = -1,
+    axis: int | str | None = -1,
     groups: Any = None,
     keepdims: bool = False,
     dtype: Any = None,
@@ -177,7 +168,7 @@ def prod(
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
         gather: Value i is entry gather[i] of each input, or missing if that is negative.
-        axis: The dimension to work along. The last is within each list.
+        axis: The dimension to work along, or its name. The last is within each list.
         groups: With axis=0, the offsets of groups of lists to reduce apart.
         keepdims: Whether a nested column keeps the axis, with length 1.
         dtype: Another type for the result.
@@ -196,26 +187,21 @@ def prod(
         # The lists [3, 1], [] and [2].
         prod([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
     """
-    return _reduce(_Request(
-        _TABLE, "prod", {"values": values}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
-            gather, axis, groups, keepdims),
-        _Options(out, return_empty, threads, stream, check, same_bits, dtype=dtype),
-    ))
 
 
 @_overload
-def min(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def min(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def min(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def min(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def min(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def min(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
 def min(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def min(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def min(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def min(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def min(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+@_function_in(_TABLE, "min")
 def min(
     values: Any,
     *,
@@ -229,7 +215,7 @@ def min(
     where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int | None = -1,
+    axis: int | str | None = -1,
     groups: Any = None,
     keepdims: bool = False,
     initial: Any = None,
@@ -255,7 +241,7 @@ def min(
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
         gather: Value i is entry gather[i] of each input, or missing if that is negative.
-        axis: The dimension to work along. The last is within each list.
+        axis: The dimension to work along, or its name. The last is within each list.
         groups: With axis=0, the offsets of groups of lists to reduce apart.
         keepdims: Whether a nested column keeps the axis, with length 1.
         initial: A number that takes part in every list.
@@ -275,26 +261,21 @@ def min(
         # The lists [3, 1], [] and [2].
         min([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
     """
-    return _reduce(_Request(
-        _TABLE, "min", {"values": values}, {**_given("initial", initial)}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
-            gather, axis, groups, keepdims),
-        _Options(out, return_empty, threads, stream, check, same_bits, nan=nan),
-    ))
 
 
 @_overload
-def max(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def max(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def max(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def max(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def max(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def max(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
 def max(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def max(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def max(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def max(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def max(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, initial: Any = None, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+@_function_in(_TABLE, "max")
 def max(
     values: Any,
     *,
@@ -308,7 +289,7 @@ def max(
     where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int | None = -1,
+    axis: int | str | None = -1,
     groups: Any = None,
     keepdims: bool = False,
     initial: Any = None,
@@ -334,7 +315,7 @@ def max(
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
         gather: Value i is entry gather[i] of each input, or missing if that is negative.
-        axis: The dimension to work along. The last is within each list.
+        axis: The dimension to work along, or its name. The last is within each list.
         groups: With axis=0, the offsets of groups of lists to reduce apart.
         keepdims: Whether a nested column keeps the axis, with length 1.
         initial: A number that takes part in every list.
@@ -354,26 +335,21 @@ def max(
         # The lists [3, 1], [] and [2].
         max([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
     """
-    return _reduce(_Request(
-        _TABLE, "max", {"values": values}, {**_given("initial", initial)}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
-            gather, axis, groups, keepdims),
-        _Options(out, return_empty, threads, stream, check, same_bits, nan=nan),
-    ))
 
 
 @_overload
-def minmax(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[_types.NumPy, _types.NumPy]: ...
+def minmax(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[_types.NumPy, _types.NumPy]: ...
 @_overload
-def minmax(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[_types.NumPy, _types.NumPy]: ...
+def minmax(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[_types.NumPy, _types.NumPy]: ...
 @_overload
-def minmax(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[_types.Tensor, _types.Tensor]: ...
+def minmax(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[_types.Tensor, _types.Tensor]: ...
 @_overload
 def minmax(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[_types.Polars, _types.Polars]: ...
 @_overload
-def minmax(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def minmax(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def minmax(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def minmax(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+@_function_in(_TABLE, "minmax")
 def minmax(
     values: Any,
     *,
@@ -387,7 +363,7 @@ def minmax(
     where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int | None = -1,
+    axis: int | str | None = -1,
     groups: Any = None,
     keepdims: bool = False,
     nan: Literal["skip", "propagate"] = "skip",
@@ -412,7 +388,7 @@ def minmax(
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
         gather: Value i is entry gather[i] of each input, or missing if that is negative.
-        axis: The dimension to work along. The last is within each list.
+        axis: The dimension to work along, or its name. The last is within each list.
         groups: With axis=0, the offsets of groups of lists to reduce apart.
         keepdims: Whether a nested column keeps the axis, with length 1.
         nan: Whether a NaN is passed over, or decides the result.
@@ -431,26 +407,21 @@ def minmax(
         # The lists [3, 1], [] and [2].
         minmax([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
     """
-    return _reduce(_Request(
-        _TABLE, "minmax", {"values": values}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
-            gather, axis, groups, keepdims),
-        _Options(out, return_empty, threads, stream, check, same_bits, nan=nan),
-    ))
 
 
 @_overload
-def any(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def any(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def any(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def any(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def any(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def any(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
 def any(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def any(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def any(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def any(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def any(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+@_function_in(_TABLE, "any")
 def any(
     values: Any,
     *,
@@ -464,7 +435,7 @@ def any(
     where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int | None = -1,
+    axis: int | str | None = -1,
     groups: Any = None,
     keepdims: bool = False,
     out: Any = None,
@@ -488,7 +459,7 @@ def any(
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
         gather: Value i is entry gather[i] of each input, or missing if that is negative.
-        axis: The dimension to work along. The last is within each list.
+        axis: The dimension to work along, or its name. The last is within each list.
         groups: With axis=0, the offsets of groups of lists to reduce apart.
         keepdims: Whether a nested column keeps the axis, with length 1.
         out: An array to fill, or a tuple of them for several outputs.
@@ -506,26 +477,21 @@ def any(
         # The lists [3, 1], [] and [2].
         any([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
     """
-    return _reduce(_Request(
-        _TABLE, "any", {"values": values}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
-            gather, axis, groups, keepdims),
-        _Options(out, return_empty, threads, stream, check, same_bits),
-    ))
 
 
 @_overload
-def all(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def all(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def all(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def all(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def all(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def all(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
 def all(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def all(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def all(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def all(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def all(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+@_function_in(_TABLE, "all")
 def all(
     values: Any,
     *,
@@ -539,7 +505,7 @@ def all(
     where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int | None = -1,
+    axis: int | str | None = -1,
     groups: Any = None,
     keepdims: bool = False,
     out: Any = None,
@@ -563,7 +529,7 @@ def all(
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
         gather: Value i is entry gather[i] of each input, or missing if that is negative.
-        axis: The dimension to work along. The last is within each list.
+        axis: The dimension to work along, or its name. The last is within each list.
         groups: With axis=0, the offsets of groups of lists to reduce apart.
         keepdims: Whether a nested column keeps the axis, with length 1.
         out: An array to fill, or a tuple of them for several outputs.
@@ -581,26 +547,21 @@ def all(
         # The lists [3, 1], [] and [2].
         all([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
     """
-    return _reduce(_Request(
-        _TABLE, "all", {"values": values}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
-            gather, axis, groups, keepdims),
-        _Options(out, return_empty, threads, stream, check, same_bits),
-    ))
 
 
 @_overload
-def count(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def count(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def count(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def count(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def count(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def count(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
 def count(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def count(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def count(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def count(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def count(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+@_function_in(_TABLE, "count")
 def count(
     values: Any,
     *,
@@ -614,7 +575,7 @@ def count(
     where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int | None = -1,
+    axis: int | str | None = -1,
     groups: Any = None,
     keepdims: bool = False,
     out: Any = None,
@@ -638,7 +599,7 @@ def count(
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
         gather: Value i is entry gather[i] of each input, or missing if that is negative.
-        axis: The dimension to work along. The last is within each list.
+        axis: The dimension to work along, or its name. The last is within each list.
         groups: With axis=0, the offsets of groups of lists to reduce apart.
         keepdims: Whether a nested column keeps the axis, with length 1.
         out: An array to fill, or a tuple of them for several outputs.
@@ -656,26 +617,21 @@ def count(
         # The lists [3, 1], [] and [2].
         count([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
     """
-    return _reduce(_Request(
-        _TABLE, "count", {"values": values}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
-            gather, axis, groups, keepdims),
-        _Options(out, return_empty, threads, stream, check, same_bits),
-    ))
 
 
 @_overload
-def count_nonzero(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def count_nonzero(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def count_nonzero(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def count_nonzero(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def count_nonzero(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def count_nonzero(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
 def count_nonzero(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def count_nonzero(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def count_nonzero(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def count_nonzero(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def count_nonzero(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+@_function_in(_TABLE, "count_nonzero")
 def count_nonzero(
     values: Any,
     *,
@@ -689,7 +645,7 @@ def count_nonzero(
     where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int | None = -1,
+    axis: int | str | None = -1,
     groups: Any = None,
     keepdims: bool = False,
     out: Any = None,
@@ -713,7 +669,7 @@ def count_nonzero(
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
         gather: Value i is entry gather[i] of each input, or missing if that is negative.
-        axis: The dimension to work along. The last is within each list.
+        axis: The dimension to work along, or its name. The last is within each list.
         groups: With axis=0, the offsets of groups of lists to reduce apart.
         keepdims: Whether a nested column keeps the axis, with length 1.
         out: An array to fill, or a tuple of them for several outputs.
@@ -731,26 +687,21 @@ def count_nonzero(
         # The lists [3, 1], [] and [2].
         count_nonzero([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
     """
-    return _reduce(_Request(
-        _TABLE, "count_nonzero", {"values": values}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
-            gather, axis, groups, keepdims),
-        _Options(out, return_empty, threads, stream, check, same_bits),
-    ))
 
 
 @_overload
-def mean(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def mean(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def mean(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def mean(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def mean(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def mean(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
 def mean(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def mean(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def mean(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def mean(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def mean(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+@_function_in(_TABLE, "mean")
 def mean(
     values: Any,
     *,
@@ -764,7 +715,7 @@ def mean(
     where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int | None = -1,
+    axis: int | str | None = -1,
     groups: Any = None,
     keepdims: bool = False,
     weights: Any = None,
@@ -789,7 +740,7 @@ def mean(
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
         gather: Value i is entry gather[i] of each input, or missing if that is negative.
-        axis: The dimension to work along. The last is within each list.
+        axis: The dimension to work along, or its name. The last is within each list.
         groups: With axis=0, the offsets of groups of lists to reduce apart.
         keepdims: Whether a nested column keeps the axis, with length 1.
         weights: One for each value. The weighted mean of each list.
@@ -808,27 +759,21 @@ def mean(
         # The lists [3, 1], [] and [2].
         mean([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
     """
-    return _reduce(_Request(
-        _TABLE, "mean" if weights is None else "weighted_mean",
-            {"values": values, **_given("weights", weights)}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
-            gather, axis, groups, keepdims),
-        _Options(out, return_empty, threads, stream, check, same_bits),
-    ))
 
 
 @_overload
-def sum_of_squares(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def sum_of_squares(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def sum_of_squares(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def sum_of_squares(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def sum_of_squares(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def sum_of_squares(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
 def sum_of_squares(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def sum_of_squares(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def sum_of_squares(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def sum_of_squares(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def sum_of_squares(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+@_function_in(_TABLE, "sum_of_squares")
 def sum_of_squares(
     values: Any,
     *,
@@ -842,7 +787,7 @@ def sum_of_squares(
     where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int | None = -1,
+    axis: int | str | None = -1,
     groups: Any = None,
     keepdims: bool = False,
     out: Any = None,
@@ -866,7 +811,7 @@ def sum_of_squares(
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
         gather: Value i is entry gather[i] of each input, or missing if that is negative.
-        axis: The dimension to work along. The last is within each list.
+        axis: The dimension to work along, or its name. The last is within each list.
         groups: With axis=0, the offsets of groups of lists to reduce apart.
         keepdims: Whether a nested column keeps the axis, with length 1.
         out: An array to fill, or a tuple of them for several outputs.
@@ -884,26 +829,21 @@ def sum_of_squares(
         # The lists [3, 1], [] and [2].
         sum_of_squares([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
     """
-    return _reduce(_Request(
-        _TABLE, "sum_of_squares", {"values": values}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
-            gather, axis, groups, keepdims),
-        _Options(out, return_empty, threads, stream, check, same_bits),
-    ))
 
 
 @_overload
-def sum_of_powers(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, power: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def sum_of_powers(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, power: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def sum_of_powers(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, power: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def sum_of_powers(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, power: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def sum_of_powers(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, power: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def sum_of_powers(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, power: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
 def sum_of_powers(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, power: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def sum_of_powers(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, power: Any, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def sum_of_powers(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, power: Any, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def sum_of_powers(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, power: Any, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def sum_of_powers(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, power: Any, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+@_function_in(_TABLE, "sum_of_powers")
 def sum_of_powers(
     values: Any,
     *,
@@ -917,7 +857,7 @@ def sum_of_powers(
     where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int | None = -1,
+    axis: int | str | None = -1,
     groups: Any = None,
     keepdims: bool = False,
     power: Any,
@@ -942,7 +882,7 @@ def sum_of_powers(
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
         gather: Value i is entry gather[i] of each input, or missing if that is negative.
-        axis: The dimension to work along. The last is within each list.
+        axis: The dimension to work along, or its name. The last is within each list.
         groups: With axis=0, the offsets of groups of lists to reduce apart.
         keepdims: Whether a nested column keeps the axis, with length 1.
         power: The exponent.
@@ -961,26 +901,21 @@ def sum_of_powers(
         # The lists [3, 1], [] and [2].
         sum_of_powers([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3], power=1)
     """
-    return _reduce(_Request(
-        _TABLE, "sum_of_powers", {"values": values}, {"power": power}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
-            gather, axis, groups, keepdims),
-        _Options(out, return_empty, threads, stream, check, same_bits),
-    ))
 
 
 @_overload
-def centered_sum_of_squares(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, centres: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def centered_sum_of_squares(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, centres: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def centered_sum_of_squares(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, centres: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def centered_sum_of_squares(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, centres: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def centered_sum_of_squares(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, centres: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def centered_sum_of_squares(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, centres: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
 def centered_sum_of_squares(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, centres: Any, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def centered_sum_of_squares(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, centres: Any, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def centered_sum_of_squares(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, centres: Any, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def centered_sum_of_squares(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, centres: Any, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def centered_sum_of_squares(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, centres: Any, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+@_function_in(_TABLE, "centered_sum_of_squares")
 def centered_sum_of_squares(
     values: Any,
     *,
@@ -994,7 +929,7 @@ def centered_sum_of_squares(
     where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int | None = -1,
+    axis: int | str | None = -1,
     groups: Any = None,
     keepdims: bool = False,
     centres: Any,
@@ -1019,7 +954,7 @@ def centered_sum_of_squares(
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
         gather: Value i is entry gather[i] of each input, or missing if that is negative.
-        axis: The dimension to work along. The last is within each list.
+        axis: The dimension to work along, or its name. The last is within each list.
         groups: With axis=0, the offsets of groups of lists to reduce apart.
         keepdims: Whether a nested column keeps the axis, with length 1.
         centres: One for each list.
@@ -1038,26 +973,21 @@ def centered_sum_of_squares(
         # The lists [3, 1], [] and [2].
         centered_sum_of_squares([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3], centres=[1, 1, 1])
     """
-    return _reduce(_Request(
-        _TABLE, "centered_sum_of_squares", {"values": values}, {}, {"centres": centres},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
-            gather, axis, groups, keepdims),
-        _Options(out, return_empty, threads, stream, check, same_bits),
-    ))
 
 
 @_overload
-def var(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def var(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def var(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def var(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def var(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def var(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
 def var(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def var(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def var(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def var(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def var(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+@_function_in(_TABLE, "var")
 def var(
     values: Any,
     *,
@@ -1071,7 +1001,7 @@ def var(
     where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int | None = -1,
+    axis: int | str | None = -1,
     groups: Any = None,
     keepdims: bool = False,
     weights: Any = None,
@@ -1097,7 +1027,7 @@ def var(
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
         gather: Value i is entry gather[i] of each input, or missing if that is negative.
-        axis: The dimension to work along. The last is within each list.
+        axis: The dimension to work along, or its name. The last is within each list.
         groups: With axis=0, the offsets of groups of lists to reduce apart.
         keepdims: Whether a nested column keeps the axis, with length 1.
         weights: One for each value. The weighted variance of each list,
@@ -1118,27 +1048,21 @@ def var(
         # The lists [3, 1], [] and [2].
         var([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
     """
-    return _reduce(_Request(
-        _TABLE, "var" if weights is None else "weighted_var",
-            {"values": values, **_given("weights", weights)}, {"ddof": ddof}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
-            gather, axis, groups, keepdims),
-        _Options(out, return_empty, threads, stream, check, same_bits),
-    ))
 
 
 @_overload
-def std(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def std(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def std(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def std(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def std(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def std(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
 def std(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def std(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def std(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def std(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def std(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+@_function_in(_TABLE, "std")
 def std(
     values: Any,
     *,
@@ -1152,7 +1076,7 @@ def std(
     where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int | None = -1,
+    axis: int | str | None = -1,
     groups: Any = None,
     keepdims: bool = False,
     weights: Any = None,
@@ -1178,7 +1102,7 @@ def std(
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
         gather: Value i is entry gather[i] of each input, or missing if that is negative.
-        axis: The dimension to work along. The last is within each list.
+        axis: The dimension to work along, or its name. The last is within each list.
         groups: With axis=0, the offsets of groups of lists to reduce apart.
         keepdims: Whether a nested column keeps the axis, with length 1.
         weights: One for each value. The weighted standard deviation of each list,
@@ -1199,29 +1123,23 @@ def std(
         # The lists [3, 1], [] and [2].
         std([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
     """
-    return _reduce(_Request(
-        _TABLE, "std" if weights is None else "weighted_std",
-            {"values": values, **_given("weights", weights)}, {"ddof": ddof}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
-            gather, axis, groups, keepdims),
-        _Options(out, return_empty, threads, stream, check, same_bits),
-    ))
 
 
 @_overload
-def argmin(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def argmin(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def argmin(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def argmin(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def argmin(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def argmin(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
 def argmin(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def argmin(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[True], out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def argmin(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[True], out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def argmin(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def argmin(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def argmin(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def argmin(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+@_function_in(_TABLE, "argmin")
 def argmin(
     values: Any,
     *,
@@ -1235,7 +1153,7 @@ def argmin(
     where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int | None = -1,
+    axis: int | str | None = -1,
     groups: Any = None,
     keepdims: bool = False,
     nan: Literal["skip", "propagate"] = "skip",
@@ -1262,7 +1180,7 @@ def argmin(
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
         gather: Value i is entry gather[i] of each input, or missing if that is negative.
-        axis: The dimension to work along. The last is within each list.
+        axis: The dimension to work along, or its name. The last is within each list.
         groups: With axis=0, the offsets of groups of lists to reduce apart.
         keepdims: Whether a nested column keeps the axis, with length 1.
         nan: Whether a NaN is passed over, or decides the result.
@@ -1283,29 +1201,23 @@ def argmin(
         # The lists [3, 1], [] and [2].
         argmin([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
     """
-    return _reduce(_Request(
-        _TABLE, "argmin", {"values": values}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
-            gather, axis, groups, keepdims),
-        _Options(out, return_empty, threads, stream, check, same_bits, nan=nan, positions=positions,
-            returns={"return_values": return_values}),
-    ))
 
 
 @_overload
-def argmax(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def argmax(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def argmax(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def argmax(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def argmax(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def argmax(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
 def argmax(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def argmax(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[True], out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def argmax(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: Literal[True], out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def argmax(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def argmax(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def argmax(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def argmax(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", positions: Literal["local", "global"] = "local", return_values: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+@_function_in(_TABLE, "argmax")
 def argmax(
     values: Any,
     *,
@@ -1319,7 +1231,7 @@ def argmax(
     where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int | None = -1,
+    axis: int | str | None = -1,
     groups: Any = None,
     keepdims: bool = False,
     nan: Literal["skip", "propagate"] = "skip",
@@ -1346,7 +1258,7 @@ def argmax(
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
         gather: Value i is entry gather[i] of each input, or missing if that is negative.
-        axis: The dimension to work along. The last is within each list.
+        axis: The dimension to work along, or its name. The last is within each list.
         groups: With axis=0, the offsets of groups of lists to reduce apart.
         keepdims: Whether a nested column keeps the axis, with length 1.
         nan: Whether a NaN is passed over, or decides the result.
@@ -1367,27 +1279,21 @@ def argmax(
         # The lists [3, 1], [] and [2].
         argmax([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
     """
-    return _reduce(_Request(
-        _TABLE, "argmax", {"values": values}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
-            gather, axis, groups, keepdims),
-        _Options(out, return_empty, threads, stream, check, same_bits, nan=nan, positions=positions,
-            returns={"return_values": return_values}),
-    ))
 
 
 @_overload
-def cumsum(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def cumsum(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def cumsum(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def cumsum(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def cumsum(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
+def cumsum(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
 @_overload
 def cumsum(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
 @_overload
-def cumsum(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
+def cumsum(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def cumsum(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
+def cumsum(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
+@_function_in(_TABLE, "cumsum")
 def cumsum(
     values: Any,
     *,
@@ -1399,7 +1305,7 @@ def cumsum(
     where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int | None = -1,
+    axis: int | str | None = -1,
     exclusive: Any = False,
     dtype: Any = None,
     out: Any = None,
@@ -1420,7 +1326,7 @@ def cumsum(
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
         gather: Value i is entry gather[i] of each input, or missing if that is negative.
-        axis: The dimension to work along. The last is within each list.
+        axis: The dimension to work along, or its name. The last is within each list.
         exclusive: Whether each result leaves out its own value.
         dtype: Another type for the result.
         out: An array to fill, or a tuple of them for several outputs.
@@ -1437,26 +1343,21 @@ def cumsum(
         # The lists [3, 1], [] and [2].
         cumsum([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
     """
-    return _reduce(_Request(
-        _TABLE, "cumsum", {"values": values}, {"exclusive": exclusive}, {},
-        _Lists(offsets, parents, length, ascending, None, None, where, where_bit_offset, lengths,
-            gather, axis, None, False),
-        _Options(out, return_empty, threads, stream, check, True, method="scan", dtype=dtype),
-    ))
 
 
 @_overload
-def cumprod(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def cumprod(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def cumprod(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def cumprod(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def cumprod(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
+def cumprod(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
 @_overload
 def cumprod(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
 @_overload
-def cumprod(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
+def cumprod(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def cumprod(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
+def cumprod(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, exclusive: Any = False, dtype: Any = None, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
+@_function_in(_TABLE, "cumprod")
 def cumprod(
     values: Any,
     *,
@@ -1468,7 +1369,7 @@ def cumprod(
     where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int | None = -1,
+    axis: int | str | None = -1,
     exclusive: Any = False,
     dtype: Any = None,
     out: Any = None,
@@ -1489,7 +1390,7 @@ def cumprod(
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
         gather: Value i is entry gather[i] of each input, or missing if that is negative.
-        axis: The dimension to work along. The last is within each list.
+        axis: The dimension to work along, or its name. The last is within each list.
         exclusive: Whether each result leaves out its own value.
         dtype: Another type for the result.
         out: An array to fill, or a tuple of them for several outputs.
@@ -1506,26 +1407,21 @@ def cumprod(
         # The lists [3, 1], [] and [2].
         cumprod([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
     """
-    return _reduce(_Request(
-        _TABLE, "cumprod", {"values": values}, {"exclusive": exclusive}, {},
-        _Lists(offsets, parents, length, ascending, None, None, where, where_bit_offset, lengths,
-            gather, axis, None, False),
-        _Options(out, return_empty, threads, stream, check, True, method="scan", dtype=dtype),
-    ))
 
 
 @_overload
-def cummin(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def cummin(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def cummin(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def cummin(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def cummin(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
+def cummin(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
 @_overload
 def cummin(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
 @_overload
-def cummin(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
+def cummin(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def cummin(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
+def cummin(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
+@_function_in(_TABLE, "cummin")
 def cummin(
     values: Any,
     *,
@@ -1537,7 +1433,7 @@ def cummin(
     where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int | None = -1,
+    axis: int | str | None = -1,
     initial: Any = None,
     exclusive: Any = False,
     nan: Literal["skip", "propagate"] = "skip",
@@ -1559,7 +1455,7 @@ def cummin(
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
         gather: Value i is entry gather[i] of each input, or missing if that is negative.
-        axis: The dimension to work along. The last is within each list.
+        axis: The dimension to work along, or its name. The last is within each list.
         initial: A number that takes part in every list.
         exclusive: Whether each result leaves out its own value.
         nan: Whether a NaN is passed over, or decides the result.
@@ -1577,27 +1473,21 @@ def cummin(
         # The lists [3, 1], [] and [2].
         cummin([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
     """
-    return _reduce(_Request(
-        _TABLE, "cummin", {"values": values}, {**_given("initial", initial),
-            "exclusive": exclusive}, {},
-        _Lists(offsets, parents, length, ascending, None, None, where, where_bit_offset, lengths,
-            gather, axis, None, False),
-        _Options(out, return_empty, threads, stream, check, True, method="scan", nan=nan),
-    ))
 
 
 @_overload
-def cummax(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def cummax(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def cummax(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def cummax(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def cummax(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
+def cummax(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
 @_overload
 def cummax(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
 @_overload
-def cummax(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
+def cummax(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def cummax(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
+def cummax(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, initial: Any = None, exclusive: Any = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
+@_function_in(_TABLE, "cummax")
 def cummax(
     values: Any,
     *,
@@ -1609,7 +1499,7 @@ def cummax(
     where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int | None = -1,
+    axis: int | str | None = -1,
     initial: Any = None,
     exclusive: Any = False,
     nan: Literal["skip", "propagate"] = "skip",
@@ -1631,7 +1521,7 @@ def cummax(
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
         gather: Value i is entry gather[i] of each input, or missing if that is negative.
-        axis: The dimension to work along. The last is within each list.
+        axis: The dimension to work along, or its name. The last is within each list.
         initial: A number that takes part in every list.
         exclusive: Whether each result leaves out its own value.
         nan: Whether a NaN is passed over, or decides the result.
@@ -1649,25 +1539,19 @@ def cummax(
         # The lists [3, 1], [] and [2].
         cummax([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
     """
-    return _reduce(_Request(
-        _TABLE, "cummax", {"values": values}, {**_given("initial", initial),
-            "exclusive": exclusive}, {},
-        _Lists(offsets, parents, length, ascending, None, None, where, where_bit_offset, lengths,
-            gather, axis, None, False),
-        _Options(out, return_empty, threads, stream, check, True, method="scan", nan=nan),
-    ))
 
 
 @_overload
-def softmax(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, out: Any = None, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def softmax(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, out: Any = None, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def softmax(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, out: Any = None, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def softmax(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, out: Any = None, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def softmax(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, out: Any = None, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
+def softmax(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, out: Any = None, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
 @_overload
 def softmax(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, out: Any = None, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
 @_overload
-def softmax(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, out: Any = None, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
+def softmax(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, out: Any = None, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
+@_function_in(_TABLE, "softmax")
 def softmax(
     values: Any,
     *,
@@ -1679,7 +1563,7 @@ def softmax(
     where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int | None = -1,
+    axis: int | str | None = -1,
     out: Any = None,
     threads: int | None = None,
     stream: Any = None,
@@ -1697,7 +1581,7 @@ def softmax(
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
         gather: Value i is entry gather[i] of each input, or missing if that is negative.
-        axis: The dimension to work along. The last is within each list.
+        axis: The dimension to work along, or its name. The last is within each list.
         out: An array to fill, or a tuple of them for several outputs.
         threads: The most CPU threads to use; by default, OpenMP's count.
         stream: The CUDA stream; by default, the array library's current one.
@@ -1711,26 +1595,21 @@ def softmax(
         # The lists [3, 1], [] and [2].
         softmax([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
     """
-    return _reduce(_Request(
-        _TABLE, "softmax", {"values": values}, {}, {},
-        _Lists(offsets, parents, length, ascending, None, None, where, where_bit_offset, lengths,
-            gather, axis, None, False),
-        _Options(out, False, threads, stream, check, True, method="each"),
-    ))
 
 
 @_overload
-def sort(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def sort(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def sort(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def sort(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def sort(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
+def sort(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
 @_overload
 def sort(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, descending: Any = False, nan: Literal["last", "first"] = "last", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
 @_overload
-def sort(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
+def sort(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def sort(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
+def sort(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
+@_function_in(_TABLE, "sort")
 def sort(
     values: Any,
     *,
@@ -1742,7 +1621,7 @@ def sort(
     where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int | None = -1,
+    axis: int | str | None = -1,
     descending: Any = False,
     nan: Literal["last", "first"] = "last",
     out: Any = None,
@@ -1763,7 +1642,7 @@ def sort(
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
         gather: Value i is entry gather[i] of each input, or missing if that is negative.
-        axis: The dimension to work along. The last is within each list.
+        axis: The dimension to work along, or its name. The last is within each list.
         descending: Whether the largest value goes first.
         nan: Where NaN goes.
         out: An array to fill, or a tuple of them for several outputs.
@@ -1780,26 +1659,21 @@ def sort(
         # The lists [3, 1], [] and [2].
         sort([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
     """
-    return _reduce(_Request(
-        _TABLE, "sort", {"values": values}, {"descending": descending}, {},
-        _Lists(offsets, parents, length, ascending, None, None, where, where_bit_offset, lengths,
-            gather, axis, None, False),
-        _Options(out, return_empty, threads, stream, check, True, method="sort", nan=nan),
-    ))
 
 
 @_overload
-def argsort(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", positions: Literal["local", "global"] = "local", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def argsort(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", positions: Literal["local", "global"] = "local", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def argsort(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", positions: Literal["local", "global"] = "local", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def argsort(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", positions: Literal["local", "global"] = "local", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def argsort(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", positions: Literal["local", "global"] = "local", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
+def argsort(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", positions: Literal["local", "global"] = "local", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
 @_overload
 def argsort(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, descending: Any = False, nan: Literal["last", "first"] = "last", positions: Literal["local", "global"] = "local", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
 @_overload
-def argsort(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", positions: Literal["local", "global"] = "local", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
+def argsort(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", positions: Literal["local", "global"] = "local", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def argsort(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", positions: Literal["local", "global"] = "local", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
+def argsort(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, descending: Any = False, nan: Literal["last", "first"] = "last", positions: Literal["local", "global"] = "local", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
+@_function_in(_TABLE, "argsort")
 def argsort(
     values: Any,
     *,
@@ -1811,7 +1685,7 @@ def argsort(
     where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int | None = -1,
+    axis: int | str | None = -1,
     descending: Any = False,
     nan: Literal["last", "first"] = "last",
     positions: Literal["local", "global"] = "local",
@@ -1833,7 +1707,7 @@ def argsort(
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
         gather: Value i is entry gather[i] of each input, or missing if that is negative.
-        axis: The dimension to work along. The last is within each list.
+        axis: The dimension to work along, or its name. The last is within each list.
         descending: Whether the largest value goes first.
         nan: Where NaN goes.
         positions: Whether they count within each list, or among all values.
@@ -1851,29 +1725,23 @@ def argsort(
         # The lists [3, 1], [] and [2].
         argsort([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
     """
-    return _reduce(_Request(
-        _TABLE, "argsort", {"values": values}, {"descending": descending}, {},
-        _Lists(offsets, parents, length, ascending, None, None, where, where_bit_offset, lengths,
-            gather, axis, None, False),
-        _Options(out, return_empty, threads, stream, check, True, method="argsort", nan=nan,
-            positions=positions),
-    ))
 
 
 @_overload
-def top_k(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, k: Any, largest: Any = True, positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def top_k(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, keepdims: bool = False, k: Any, largest: Any = True, positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def top_k(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, k: Any, largest: Any = True, positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def top_k(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, keepdims: bool = False, k: Any, largest: Any = True, positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def top_k(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, k: Any, largest: Any = True, positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
+def top_k(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, keepdims: bool = False, k: Any, largest: Any = True, positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
 @_overload
 def top_k(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, keepdims: bool = False, k: Any, largest: Any = True, positions: Literal["local", "global"] = "local", return_values: Literal[False] = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
 @_overload
-def top_k(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, k: Any, largest: Any = True, positions: Literal["local", "global"] = "local", return_values: Literal[True], out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
+def top_k(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, keepdims: bool = False, k: Any, largest: Any = True, positions: Literal["local", "global"] = "local", return_values: Literal[True], out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def top_k(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, k: Any, largest: Any = True, positions: Literal["local", "global"] = "local", return_values: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
+def top_k(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, keepdims: bool = False, k: Any, largest: Any = True, positions: Literal["local", "global"] = "local", return_values: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def top_k(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, k: Any, largest: Any = True, positions: Literal["local", "global"] = "local", return_values: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
+def top_k(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, keepdims: bool = False, k: Any, largest: Any = True, positions: Literal["local", "global"] = "local", return_values: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
+@_function_in(_TABLE, "top_k")
 def top_k(
     values: Any,
     *,
@@ -1887,7 +1755,7 @@ def top_k(
     where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int | None = -1,
+    axis: int | str | None = -1,
     keepdims: bool = False,
     k: Any,
     largest: Any = True,
@@ -1913,7 +1781,7 @@ def top_k(
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
         gather: Value i is entry gather[i] of each input, or missing if that is negative.
-        axis: The dimension to work along. The last is within each list.
+        axis: The dimension to work along, or its name. The last is within each list.
         keepdims: Whether a nested column keeps the axis, with length 1.
         k: How many results each list has.
         largest: False takes the smallest values.
@@ -1933,27 +1801,21 @@ def top_k(
         # The lists [3, 1], [] and [2].
         top_k([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3], k=1)
     """
-    return _reduce(_Request(
-        _TABLE, "top_k", {"values": values}, {"k": k, "largest": largest}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
-            gather, axis, None, keepdims),
-        _Options(out, return_empty, threads, stream, check, True, method="top_k",
-            positions=positions, returns={"return_values": return_values}),
-    ))
 
 
 @_overload
-def median(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def median(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def median(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def median(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def median(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
+def median(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
 @_overload
 def median(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
 @_overload
-def median(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
+def median(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def median(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
+def median(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, keepdims: bool = False, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
+@_function_in(_TABLE, "median")
 def median(
     values: Any,
     *,
@@ -1967,7 +1829,7 @@ def median(
     where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int | None = -1,
+    axis: int | str | None = -1,
     keepdims: bool = False,
     nan: Literal["skip", "propagate"] = "skip",
     out: Any = None,
@@ -1990,7 +1852,7 @@ def median(
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
         gather: Value i is entry gather[i] of each input, or missing if that is negative.
-        axis: The dimension to work along. The last is within each list.
+        axis: The dimension to work along, or its name. The last is within each list.
         keepdims: Whether a nested column keeps the axis, with length 1.
         nan: Whether a NaN is passed over, or decides the result.
         out: An array to fill, or a tuple of them for several outputs.
@@ -2007,26 +1869,21 @@ def median(
         # The lists [3, 1], [] and [2].
         median([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
     """
-    return _reduce(_Request(
-        _TABLE, "median", {"values": values}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
-            gather, axis, None, keepdims),
-        _Options(out, return_empty, threads, stream, check, True, method="quantile", nan=nan),
-    ))
 
 
 @_overload
-def quantile(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, q: Any, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def quantile(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, keepdims: bool = False, q: Any, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def quantile(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, q: Any, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def quantile(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, keepdims: bool = False, q: Any, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def quantile(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, q: Any, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
+def quantile(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, keepdims: bool = False, q: Any, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
 @_overload
 def quantile(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, keepdims: bool = False, q: Any, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
 @_overload
-def quantile(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, q: Any, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
+def quantile(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, keepdims: bool = False, q: Any, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def quantile(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, q: Any, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
+def quantile(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, keepdims: bool = False, q: Any, nan: Literal["skip", "propagate"] = "skip", out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
+@_function_in(_TABLE, "quantile")
 def quantile(
     values: Any,
     *,
@@ -2040,7 +1897,7 @@ def quantile(
     where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int | None = -1,
+    axis: int | str | None = -1,
     keepdims: bool = False,
     q: Any,
     nan: Literal["skip", "propagate"] = "skip",
@@ -2064,7 +1921,7 @@ def quantile(
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
         gather: Value i is entry gather[i] of each input, or missing if that is negative.
-        axis: The dimension to work along. The last is within each list.
+        axis: The dimension to work along, or its name. The last is within each list.
         keepdims: Whether a nested column keeps the axis, with length 1.
         q: A number from 0 to 1, or a sequence of them.
         nan: Whether a NaN is passed over, or decides the result.
@@ -2082,26 +1939,21 @@ def quantile(
         # The lists [3, 1], [] and [2].
         quantile([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3], q=1)
     """
-    return _reduce(_Request(
-        _TABLE, "quantile", {"values": values}, {"q": q}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
-            gather, axis, None, keepdims),
-        _Options(out, return_empty, threads, stream, check, True, method="quantile", nan=nan),
-    ))
 
 
 @_overload
-def n_unique(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def n_unique(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def n_unique(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
+def n_unique(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.NumPy: ...
 @_overload
-def n_unique(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
+def n_unique(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Tensor: ...
 @_overload
 def n_unique(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True) -> _types.Polars: ...
 @_overload
-def n_unique(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
+def n_unique(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, keepdims: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def n_unique(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, keepdims: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
+def n_unique(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, keepdims: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True) -> Any: ...
+@_function_in(_TABLE, "n_unique")
 def n_unique(
     values: Any,
     *,
@@ -2115,7 +1967,7 @@ def n_unique(
     where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int | None = -1,
+    axis: int | str | None = -1,
     keepdims: bool = False,
     out: Any = None,
     return_empty: bool = False,
@@ -2137,7 +1989,7 @@ def n_unique(
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
         gather: Value i is entry gather[i] of each input, or missing if that is negative.
-        axis: The dimension to work along. The last is within each list.
+        axis: The dimension to work along, or its name. The last is within each list.
         keepdims: Whether a nested column keeps the axis, with length 1.
         out: An array to fill, or a tuple of them for several outputs.
         return_empty: Also returns a mask of the results that no value went into.
@@ -2153,26 +2005,21 @@ def n_unique(
         # The lists [3, 1], [] and [2].
         n_unique([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
     """
-    return _reduce(_Request(
-        _TABLE, "n_unique", {"values": values}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
-            gather, axis, None, keepdims),
-        _Options(out, return_empty, threads, stream, check, True, method="unique"),
-    ))
 
 
 @_overload
-def covar(x: _types.OnHost, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def covar(x: _types.OnHost, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def covar(x: _types.Listed, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def covar(x: _types.Listed, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def covar(x: _types.Tensor, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def covar(x: _types.Tensor, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
 def covar(x: _types.Polars, y: Any, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def covar(x: _types.Anything, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def covar(x: _types.Anything, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def covar(x: _types.Anything, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def covar(x: _types.Anything, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, ddof: Any = 0, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+@_function_in(_TABLE, "covar")
 def covar(
     x: Any,
     y: Any,
@@ -2187,7 +2034,7 @@ def covar(
     where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int | None = -1,
+    axis: int | str | None = -1,
     groups: Any = None,
     keepdims: bool = False,
     weights: Any = None,
@@ -2214,7 +2061,7 @@ def covar(
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
         gather: Value i is entry gather[i] of each input, or missing if that is negative.
-        axis: The dimension to work along. The last is within each list.
+        axis: The dimension to work along, or its name. The last is within each list.
         groups: With axis=0, the offsets of groups of lists to reduce apart.
         keepdims: Whether a nested column keeps the axis, with length 1.
         weights: One for each value. The weighted covariance of each pair of lists,
@@ -2235,27 +2082,21 @@ def covar(
         # The lists [3, 1], [] and [2].
         covar([3.0, 1.0, 2.0], [3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
     """
-    return _reduce(_Request(
-        _TABLE, "covar" if weights is None else "weighted_covar",
-            {"x": x, "y": y, **_given("weights", weights)}, {"ddof": ddof}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
-            gather, axis, groups, keepdims),
-        _Options(out, return_empty, threads, stream, check, same_bits),
-    ))
 
 
 @_overload
-def corr(x: _types.OnHost, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def corr(x: _types.OnHost, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def corr(x: _types.Listed, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def corr(x: _types.Listed, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def corr(x: _types.Tensor, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def corr(x: _types.Tensor, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
 def corr(x: _types.Polars, y: Any, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def corr(x: _types.Anything, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def corr(x: _types.Anything, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def corr(x: _types.Anything, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def corr(x: _types.Anything, y: Any, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, weights: Any = None, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+@_function_in(_TABLE, "corr")
 def corr(
     x: Any,
     y: Any,
@@ -2270,7 +2111,7 @@ def corr(
     where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int | None = -1,
+    axis: int | str | None = -1,
     groups: Any = None,
     keepdims: bool = False,
     weights: Any = None,
@@ -2296,7 +2137,7 @@ def corr(
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
         gather: Value i is entry gather[i] of each input, or missing if that is negative.
-        axis: The dimension to work along. The last is within each list.
+        axis: The dimension to work along, or its name. The last is within each list.
         groups: With axis=0, the offsets of groups of lists to reduce apart.
         keepdims: Whether a nested column keeps the axis, with length 1.
         weights: One for each value. The weighted correlation coefficient of each pair of lists.
@@ -2315,27 +2156,21 @@ def corr(
         # The lists [3, 1], [] and [2].
         corr([3.0, 1.0, 2.0], [3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
     """
-    return _reduce(_Request(
-        _TABLE, "corr" if weights is None else "weighted_corr",
-            {"x": x, "y": y, **_given("weights", weights)}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
-            gather, axis, groups, keepdims),
-        _Options(out, return_empty, threads, stream, check, same_bits),
-    ))
 
 
 @_overload
-def logsumexp(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def logsumexp(values: _types.OnHost, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def logsumexp(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
+def logsumexp(values: _types.Listed, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.NumPy: ...
 @_overload
-def logsumexp(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
+def logsumexp(values: _types.Tensor, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Tensor: ...
 @_overload
 def logsumexp(values: _types.Polars, *, length: int | None = None, ascending: bool | None = None, where: Any = None, where_bit_offset: int | None = None, gather: Any = None, axis: int = -1, groups: None = None, keepdims: bool = False, out: Any = None, return_empty: Literal[False] = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> _types.Polars: ...
 @_overload
-def logsumexp(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
+def logsumexp(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: Literal[True], threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> tuple[Any, ...]: ...
 @_overload
-def logsumexp(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+def logsumexp(values: _types.Anything, *, offsets: Any = None, parents: Any = None, length: int | None = None, ascending: bool | None = None, starts: Any = None, stops: Any = None, where: Any = None, where_bit_offset: int | None = None, lengths: Any = None, gather: Any = None, axis: int | str | None = -1, groups: Any = None, keepdims: bool = False, out: Any = None, return_empty: bool = False, threads: int | None = None, stream: Any = None, check: bool = True, same_bits: bool = True) -> Any: ...
+@_function_in(_TABLE, "logsumexp")
 def logsumexp(
     values: Any,
     *,
@@ -2349,7 +2184,7 @@ def logsumexp(
     where_bit_offset: int | None = None,
     lengths: Any = None,
     gather: Any = None,
-    axis: int | None = -1,
+    axis: int | str | None = -1,
     groups: Any = None,
     keepdims: bool = False,
     out: Any = None,
@@ -2373,7 +2208,7 @@ def logsumexp(
         where_bit_offset: Makes `where` a bitmap, which begins at this bit.
         lengths: In place of offsets, how many values each list has.
         gather: Value i is entry gather[i] of each input, or missing if that is negative.
-        axis: The dimension to work along. The last is within each list.
+        axis: The dimension to work along, or its name. The last is within each list.
         groups: With axis=0, the offsets of groups of lists to reduce apart.
         keepdims: Whether a nested column keeps the axis, with length 1.
         out: An array to fill, or a tuple of them for several outputs.
@@ -2391,9 +2226,3 @@ def logsumexp(
         # The lists [3, 1], [] and [2].
         logsumexp([3.0, 1.0, 2.0], offsets=[0, 2, 2, 3])
     """
-    return _reduce(_Request(
-        _TABLE, "logsumexp", {"values": values}, {}, {},
-        _Lists(offsets, parents, length, ascending, starts, stops, where, where_bit_offset, lengths,
-            gather, axis, groups, keepdims),
-        _Options(out, return_empty, threads, stream, check, same_bits),
-    ))

@@ -38,5 +38,7 @@ JAGREDUCE_KERNEL_TESTS(column_cummax_float32, testing::built_in("column_cummax",
     JAGREDUCE_FLOAT32, JAGREDUCE_NAN_SKIP), kSameBits, column_cummax_float32)
 JAGREDUCE_KERNEL_TESTS(column_cummax_float64, testing::built_in("column_cummax", JAGREDUCE_FLOAT64,
     JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, column_cummax_float64)
+JAGREDUCE_KERNEL_TESTS(wide_minmax_int64, testing::built_in("wide_minmax", JAGREDUCE_INT64,
+    JAGREDUCE_INT64, JAGREDUCE_NAN_SKIP), kSameBits, wide_minmax_int64)
 
 }  // namespace jagreduce::detail::scalar::built_in

@@ -1,6 +1,10 @@
-// The typed C++20 interface: jagreduce::min(values, index, out, options), and so on.
-// docs/cpp.md is its manual; the functions themselves are generated from the spec.
+// The C++20 interface: jagreduce::min(values, index, out, options) and so on for flat values, whose
+// manual is docs/cpp.md, and jagreduce::apply for nested columns, whose manual is docs/nested.md.
 #pragma once
 
-#include <jagreduce/detail/reductions.hpp>
 #include <jagreduce/types.hpp>
+
+#if __cplusplus >= 202002L
+#include <jagreduce/columns.hpp>
+#include <jagreduce/detail/reductions.hpp>
+#endif

@@ -1,6 +1,11 @@
 // The arguments of the C++ interface. All of them are views: none owns or copies a buffer.
 #pragma once
 
+#if __cplusplus < 202002L
+#error \
+    "jagreduce's C++ headers need C++20: compile with -std=c++20, or use the C header jagreduce.h"
+#else
+
 #include <jagreduce/detail/dtype.hpp>
 
 #include <complex>
@@ -224,3 +229,5 @@ inline void check(Status* status, void* stream = nullptr) {
 }
 
 }  // namespace jagreduce
+
+#endif

@@ -34,14 +34,4 @@ int32_t guarded(jagreduce_error* error, Body body) noexcept {
   }
 }
 
-inline void require(const void* pointer, const char* name) {
-  if (pointer == nullptr) bad_argument(std::string(name) + " is a null pointer");
-}
-
-inline void check_device(int device) {
-  if (device != JAGREDUCE_CPU && device != JAGREDUCE_CUDA) {
-    bad_argument("device is " + std::to_string(device) + ", which is neither the CPU nor CUDA");
-  }
-}
-
 }  // namespace jagreduce::detail

@@ -2,66 +2,8 @@
 
 #include <jagreduce/detail/dtype.hpp>
 
-#include <algorithm>
-
 #include "c_api/boundary.hpp"
-#include "common/suggest.hpp"
-#include "core/job.hpp"
-
-// The generated table, with the unlisted kernels last.
-const jagreduce_kernel* jagreduce_built_in_kernel(int64_t position);
-
-namespace jagreduce::detail {
-namespace {
-
-// Where NaN has no bearing, one kernel serves both rules.
-const jagreduce_kernel* find(jagreduce_kernel_table table, std::string_view reduction, int values,
-                             int result, int nan) {
-  const jagreduce_kernel* found = nullptr;
-  const bool is_rounded = is_half(values) && result == values;
-  for (int64_t k = 0; const jagreduce_kernel* kernel = table(k); ++k) {
-    check_kernel(kernel);
-    const jagreduce_kernel_info& info = kernel->info;
-    const bool gives_result = is_rounded
-                                  ? (outputs_of(info)[0].flags & JAGREDUCE_FOLLOWS_VALUES) != 0
-                                  : result == info.result_dtype;
-    if (info.values_dtype == computed_as(values) &&
-        (result == JAGREDUCE_NONE ? kernel->is_default_result : gives_result) &&
-        reduction == info.reduction && (found == nullptr || info.nan == nan)) {
-      found = kernel;
-    }
-  }
-  return found;
-}
-
-std::string why_not_found(jagreduce_kernel_table table, const std::string& reduction, int values,
-                          int result) {
-  std::vector<std::string> reductions;
-  std::string results;
-  for (int64_t k = 0; const jagreduce_kernel* kernel = table(k); ++k) {
-    if (!kernel->listed) continue;
-    const jagreduce_kernel_info& info = kernel->info;
-    if (reductions.empty() || reductions.back() != info.reduction) {
-      reductions.emplace_back(info.reduction);
-    }
-    if (reduction == info.reduction && info.values_dtype == computed_as(values) &&
-        info.nan == JAGREDUCE_NAN_SKIP) {
-      if (is_half(values) && (outputs_of(info)[0].flags & JAGREDUCE_FOLLOWS_VALUES) != 0) {
-        results += (results.empty() ? "" : " or ") + std::string(facts(values).name);
-      }
-      results += (results.empty() ? "" : " or ") + std::string(facts(info.result_dtype).name);
-    }
-  }
-  if (std::find(reductions.begin(), reductions.end(), reduction) == reductions.end()) {
-    return "unknown reduction " + in_quotes(reduction) + suggestion(reduction, reductions);
-  }
-  if (results.empty()) return reduction + " does not take " + facts(values).name + " values";
-  return reduction + " of " + facts(values).name + " gives " + results + ", not " +
-         facts(result).name;
-}
-
-}  // namespace
-}  // namespace jagreduce::detail
+#include "core/functions.hpp"
 
 namespace detail = jagreduce::detail;
 
@@ -104,10 +46,6 @@ int32_t jagreduce_find_kernel_in(jagreduce_kernel_table table, const char* reduc
     if (nan != JAGREDUCE_NAN_SKIP && nan != JAGREDUCE_NAN_PROPAGATE) {
       detail::bad_argument("nan must be skip or propagate");
     }
-    *kernel = detail::find(table, reduction, values_dtype, result_dtype, nan);
-    if (*kernel == nullptr) {
-      throw detail::Failure(JAGREDUCE_NO_SUCH_KERNEL,
-                            detail::why_not_found(table, reduction, values_dtype, result_dtype));
-    }
+    *kernel = &detail::function_named(table, reduction).kernel_for(values_dtype, result_dtype, nan);
   });
 }

@@ -5,10 +5,8 @@
 
 #include "c_api/boundary.hpp"
 #include "c_api/deferred.h"
-#include "c_api/released.hpp"
-#include "cpu/host_memory.hpp"
+#include "core/run.hpp"
 #include "cpu/run.hpp"
-#include "cpu/threads.hpp"
 #include "cuda/backend.hpp"
 
 namespace jagreduce::detail {
@@ -38,20 +36,6 @@ jagreduce_call in_current_layout(const jagreduce_call* given) {
   return call;
 }
 
-void run(const jagreduce_kernel* kernel, const jagreduce_call& call, bool defers_errors = false) {
-  check_device(call.device);
-  check_kernel(kernel);
-  [[maybe_unused]] const cpu::StandardFloats floats;
-  const ReleasedFields fields(kernel->info, call);
-  Job job;
-  Regions regions;
-  check_call(*kernel, call, fields.arguments(), job, regions);
-  job.defers_errors = defers_errors;
-  if (call.device == JAGREDUCE_CUDA) return cuda::run(job, call, regions);
-  cpu::check_host_memory(regions);
-  cpu::run(job, call.variant, call.threads);
-}
-
 }  // namespace
 }  // namespace jagreduce::detail
 
@@ -61,14 +45,16 @@ int32_t jagreduce_run(const jagreduce_kernel* kernel, const jagreduce_call* call
                       jagreduce_error* error) {
   return detail::guarded(error, [&] {
     detail::require(call, "call");
-    if (call->struct_size == sizeof(*call)) return detail::run(kernel, *call);
-    detail::run(kernel, detail::in_current_layout(call));
+    if (call->struct_size == sizeof(*call))
+      return detail::run(kernel, *call, detail::Check::kOwnNow);
+    detail::run(kernel, detail::in_current_layout(call), detail::Check::kOwnNow);
   });
 }
 
-int32_t jagreduce_detail_run_deferred(const jagreduce_kernel* kernel, const jagreduce_call* call,
-                                      jagreduce_error* error) {
-  return detail::guarded(error, [&] { detail::run(kernel, *call, true); });
+int32_t jagreduce_detail_run_checked(const jagreduce_kernel* kernel, jagreduce_call* call,
+                                     jagreduce::detail::Check check, jagreduce_error* error) {
+  call->discard_status = check == detail::Check::kNever ? 1 : 0;
+  return detail::guarded(error, [&] { detail::run(kernel, *call, check); });
 }
 
 int32_t jagreduce_detail_deferred_error(void* stream, jagreduce_error* error) {

@@ -13,18 +13,15 @@ namespace jagreduce::codegen {
 namespace {
 
 // Imports begin with _, so that no name of a spec hides them. jagreduce.load gives a user's module
-// its _TABLE.
+// its _TABLE. A function states only its signature and docstring, and the decorator makes it a
+// callable.
 constexpr std::string_view kModule = R"(from __future__ import annotations
 
 from typing import Any, Literal
 from typing import overload as _overload
 
 from jagreduce import _types
-from @package@._dispatch import reduce as _reduce
-from @package@._request import Lists as _Lists
-from @package@._request import Options as _Options
-from @package@._request import Request as _Request
-from @package@._request import given as _given
+from @package@._calls import function_in as _function_in
 @table@
 __all__ = [
 @names@]
@@ -32,7 +29,8 @@ __all__ = [
 
 constexpr std::string_view kFunction = R"(
 
-@overloads@def @name@(
+@overloads@@decorator@
+def @name@(
 @declared@) -> Any:
     """@description@
 
@@ -45,15 +43,9 @@ constexpr std::string_view kFunction = R"(
     Example:
         # The lists [3, 1], [] and [2].
 @example@    """
-    return _reduce(_Request(
-@request@@lists@@options@    ))
 )";
 
-// In the order of Method.
-constexpr std::array kMethodNames{"reduce",  "scan",  "each",     "broadcast", "sort",
-                                  "argsort", "top_k", "quantile", "unique"};
-
-// A keyword of most functions. One that a method does not take is passed on as its default.
+// A keyword of most functions.
 struct Common {
   const char* name;
   const char* annotation;
@@ -65,7 +57,6 @@ struct Common {
 constexpr auto kPerList = [](Method method) { return !detail::gives_per_value(method); };
 constexpr auto kReduces = [](Method method) { return method == Method::kReduce; };
 
-// These two are in the order of the fields of Lists and Options.
 const std::vector<Common> kOfLists{
     {"offsets", "Any", "None", "List k has the values from offsets[k] up to offsets[k + 1]."},
     {"parents", "Any", "None", "In place of offsets, the number of each value's list."},
@@ -79,7 +70,8 @@ const std::vector<Common> kOfLists{
     {"lengths", "Any", "None", "In place of offsets, how many values each list has."},
     {"gather", "Any", "None",
      "Value i is entry gather[i] of each input, or missing if that is negative."},
-    {"axis", "int | None", "-1", "The dimension to work along. The last is within each list."},
+    {"axis", "int | str | None", "-1",
+     "The dimension to work along, or its name. The last is within each list."},
     {"groups", "Any", "None", "With axis=0, the offsets of groups of lists to reduce apart.",
      kReduces},
     {"keepdims", "bool", "False", "Whether a nested column keeps the axis, with length 1.",
@@ -106,14 +98,11 @@ struct Arguments {
     explained += line(8, name + ": " + meaning);
   }
 
-  // Adds those that the method takes, and returns the arguments that pass them on.
-  std::string add_common(const std::vector<Common>& all, Method method) {
-    std::vector<std::string> passed;
+  // Adds those that the method takes.
+  void add_common(const std::vector<Common>& all, Method method) {
     for (const auto& [name, annotation, fallback, meaning, is_taken] : all) {
-      passed.emplace_back(is_taken(method) ? name : fallback);
       if (is_taken(method)) add(name, std::string(annotation) + " = " + fallback, meaning);
     }
-    return join(passed, ", ");
   }
 };
 
@@ -176,17 +165,6 @@ std::string example_of(const std::string& name, const Reduction& reduction) {
   return line(8, name + "(" + join(arguments, ", ") + ")");
 }
 
-// A dict whose keys are the names of its values.
-struct Dict {
-  std::vector<std::string> items;
-
-  void add(const std::string& name) { items.push_back(fill("\"@n@\": @n@", {{"n", name}})); }
-  void add_unless_none(const std::string& name) {
-    items.push_back(fill("**_given(\"@n@\", @n@)", {{"n", name}}));
-  }
-  [[nodiscard]] std::string text() const { return "{" + join(items, ", ") + "}"; }
-};
-
 // A default that is a plain number shows in the signature.
 std::optional<std::string> shown_default(const Parameter& parameter, const Kernels& kernels) {
   const Expression& fallback = parameter.fallback->expression;
@@ -208,50 +186,27 @@ std::string function_text(const std::string& name, const Kernels& kernels,
                           const Reduction* extension) {
   const Reduction& reduction = *kernels[0]->reduction;
   Arguments arguments;
-  Dict inputs;
   for (const std::string& input : reduction.inputs) {
-    const std::string shown = reduction.inputs == std::vector<std::string>{"x"} ? "values" : input;
-    arguments.add(shown, "Any",
-                  inputs.items.empty()
+    arguments.add(reduction.inputs == std::vector<std::string>{"x"} ? "values" : input, "Any",
+                  arguments.annotated.empty()
                       ? "Flat values with an index, or a column of lists without one."
                       : "One for each value, in the same form.");
-    inputs.add(shown);
   }
   arguments.declared += line(4, "*,");
-  std::map<std::string, std::string> words{{"name", name},
-                                           {"example", example_of(name, reduction)}};
-  words["lists"] = line(8, "_Lists(" + arguments.add_common(kOfLists, reduction.method) + "),");
-  std::string chosen = '"' + reduction.name + '"';
-  if (extension != nullptr) {
-    const std::string& extra = extension->inputs.back();
-    arguments.add(extra, "Any = None", "One for each value. " + escaped(extension->description));
-    inputs.add_unless_none(extra);
-    chosen += " if " + extra + " is None else \"" + extension->name + '"';
-  }
-
-  Dict numbers;
-  Dict per_list;
+  arguments.add_common(kOfLists, reduction.method);
+  if (extension != nullptr)
+    arguments.add(extension->inputs.back(), "Any = None",
+                  "One for each value. " + escaped(extension->description));
   for (const Parameter& parameter : reduction.parameters) {
     const auto shown = parameter.fallback ? shown_default(parameter, kernels) : std::nullopt;
     const char* kind = parameter.per_list ? "A number for each list." : "A number.";
     arguments.add(parameter.name, parameter.fallback ? "Any = " + shown.value_or("None") : "Any",
                   parameter.description.empty() ? kind : escaped(parameter.description));
-    if (parameter.fallback && !shown) {
-      numbers.add_unless_none(parameter.name);
-    } else {
-      (parameter.per_list ? per_list : numbers).add(parameter.name);
-    }
   }
 
-  std::string options;
-  if (reduction.method != Method::kReduce)
-    options =
-        ", method=\"" + std::string(kMethodNames.at(static_cast<size_t>(reduction.method))) + '"';
   const auto option_if = [&](const std::string& option, const std::string& annotation,
                              const std::string& meaning, auto applies) {
-    if (std::ranges::none_of(kernels, applies)) return;
-    arguments.add(option, annotation, meaning);
-    options += ", " + option + "=" + option;
+    if (std::ranges::any_of(kernels, applies)) arguments.add(option, annotation, meaning);
   };
   const std::map<std::string, std::string> rules{{"a", reduction.nan_rules.front()},
                                                  {"b", reduction.nan_rules.back()}};
@@ -264,24 +219,21 @@ std::string function_text(const std::string& name, const Kernels& kernels,
   option_if("positions", R"(Literal["local", "global"] = "local")",
             "Whether they count within each list, or among all values.",
             [](const Kernel* k) { return (k->flags() & JAGREDUCE_GIVES_POSITIONS) != 0; });
-  Dict returns;
   for (const Output& output : reduction.outputs) {
     if (output.always) continue;
     arguments.add("return_" + output.name, "bool = False",
                   "Also returns the output `" + output.name + "`.");
-    returns.add("return_" + output.name);
   }
-  if (!returns.items.empty()) options += ", returns=" + returns.text();
+  arguments.add_common(kOfOptions, reduction.method);
 
-  words["options"] =
-      line(8, "_Options(" + arguments.add_common(kOfOptions, reduction.method) + options + "),");
+  std::map<std::string, std::string> words{{"name", name},
+                                           {"example", example_of(name, reduction)}};
+  words["decorator"] = "@_function_in(_TABLE, \"" + reduction.name + "\")";
   words["overloads"] = overloads_of(name, arguments, reduction);
   words["declared"] = arguments.declared;
   words["explained"] = arguments.explained;
   words["description"] = escaped(reduction.description);
   words["each"] = detail::gives_per_value(reduction.method) ? "value" : "list";
-  words["request"] =
-      line(8, join({"_TABLE", chosen, inputs.text(), numbers.text(), per_list.text()}, ", ") + ",");
   return fill(kFunction, words);
 }
 

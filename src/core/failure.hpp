@@ -22,6 +22,16 @@ struct Failure : std::runtime_error {
   throw Failure(JAGREDUCE_INVALID_ARGUMENT, message);
 }
 
+inline void require(const void* pointer, const char* name) {
+  if (pointer == nullptr) bad_argument(std::string(name) + " is a null pointer");
+}
+
+inline void check_device(int device) {
+  if (device != JAGREDUCE_CPU && device != JAGREDUCE_CUDA) {
+    bad_argument("device is " + std::to_string(device) + ", which is neither the CPU nor CUDA");
+  }
+}
+
 // What the caller knows the first index buffer as.
 const char* index_name(int kind);
 

@@ -46,7 +46,7 @@ GetAttributes loaded_driver() {
 
 }  // namespace
 
-void check_host_memory(const Regions& regions) {
+void check_host_memory(std::span<const Region> regions) {
   // CUDA cannot be used after a fork, and the loader's lock may have been held across it.
   const GetAttributes get_attributes = in_forked_child() ? nullptr : loaded_driver();
   if (get_attributes == nullptr) return;

@@ -1,6 +1,7 @@
 // The CUDA backend of a build without CUDA: every request is refused, with the remedy.
 #include "core/failure.hpp"
 #include "cuda/backend.hpp"
+#include "cuda/queue.hpp"
 
 namespace jagreduce::detail::cuda {
 namespace {
@@ -19,6 +20,12 @@ std::vector<const char*> variants() { return {}; }
 void run(const Job& /*job*/, const jagreduce_call& /*call*/, const Regions& /*regions*/) {
   refuse();
 }
+
+std::unique_ptr<Queue> Queue::open(void* /*stream*/, std::span<const Region> /*regions*/) {
+  refuse();
+}
+
+void free_block(void* /*block*/, void* /*stream*/) {}
 
 void throw_deferred_error(void* /*stream*/) {}
 

@@ -1,23 +1,14 @@
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy
              ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-# Only one header of Arrow's is used, which declares its C interface. PyArrow carries a copy.
-execute_process(COMMAND ${Python_EXECUTABLE} -c "import pyarrow; print(pyarrow.get_include())"
-                OUTPUT_VARIABLE pyarrow_include OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
-find_path(JAGREDUCE_ARROW_INCLUDE_DIR arrow/c/abi.h HINTS ${pyarrow_include})
-if(NOT JAGREDUCE_ARROW_INCLUDE_DIR)
-  message(FATAL_ERROR "arrow/c/abi.h was not found. Install pyarrow for ${Python_EXECUTABLE}, or "
-                      "set JAGREDUCE_ARROW_INCLUDE_DIR.")
-endif()
-
 # STABLE_ABI takes effect only where scikit-build-core has asked for it, in the component above.
 nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
-                    arrow.cpp driver.cpp module.cpp views.cpp xla.cpp)
+                    call.cpp columns.cpp driver.cpp function.cpp module.cpp polars.cpp xla.cpp)
 target_include_directories(_core PRIVATE ..)
-target_include_directories(_core SYSTEM PRIVATE ${JAGREDUCE_ARROW_INCLUDE_DIR})
+target_include_directories(_core SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS})
 target_link_libraries(_core PRIVATE jagreduce ${CMAKE_DL_LIBS})
 
 # The package can be imported from <build>/python.

@@ -1,11 +1,10 @@
-// The parts of the extension module jagreduce._core.
+// The parts of the extension module jagreduce._core. _core.pyi has the signatures.
 #pragma once
 
-#include <jagreduce/jagreduce.h>
+#include <jagreduce/columns.h>
 #include <nanobind/nanobind.h>
-#include <nanobind/ndarray.h>
 
-#include <memory>
+#include <optional>
 #include <vector>
 
 namespace jagreduce::python {
@@ -17,51 +16,38 @@ struct Kernel {
   [[nodiscard]] const jagreduce_kernel_info& info() const { return *jagreduce_describe(kernel); }
 };
 
-// An aligned array, kept alive. It is contiguous, except that rows may have gaps between them.
-struct View {
-  void* data;
-  int64_t length;  // of the first dimension
-  int dtype;
-  bool writable;
-  std::shared_ptr<void> owner;
-  jagreduce_rows rows{};  // zeros for one dimension
-
-  [[nodiscard]] int64_t elements() const {
-    return rows.columns == 0 || length == 0 ? length : (length - 1) * rows.stride + rows.columns;
-  }
+// A node of a column, and the objects that keep its buffers and its content alive.
+struct Column {
+  jagreduce_column node{};
+  std::vector<jagreduce_column>
+      inner{};                      // the further dimensions of an array, or the fields of records
+  nb::object array{};               // if this is the column of one array
+  std::vector<nb::object> parts{};  // otherwise, the Columns and texts that it is made of
+  bool is_writable = false;
 };
 
-// One chunk of an Arrow column of lists of numbers. Each buffer has to be entered at its `first`.
-struct Chunk {
-  struct Level {
-    const char* data;         // the offsets, or the values
-    const uint8_t* validity;  // null if no entry is
-    int64_t first;
-    int64_t length;
-  };
-  Level lists;
-  Level values;
-  std::shared_ptr<void> owner;
-};
+// A NumPy array as it lies in memory. Nothing if it needs a copy first, or has a dtype that NumPy's
+// own codes do not name.
+std::optional<Column> from_numpy(nb::handle array);
+bool is_plain_numpy(nb::handle object);
+// A new flat array, of bytes for JAGREDUCE_NONE, and its address.
+std::pair<nb::object, void*> new_numpy(int dtype, int64_t count);
 
-struct Chunks {
-  std::vector<Chunk> each;
-  int64_t lists = 0;
-};
-
-// When a CUDA call reports a bad index. `Check` in _constants.py explains each.
-enum class Check : int64_t { kNever, kRecord, kLater, kNow, kOwnNow };
-
-// Runs a call, whose device and stream are set. It must not hold the GIL.
-int run_checked(const jagreduce_kernel* kernel, jagreduce_call& call, Check check,
-                jagreduce_error& error);
-
-void bind_views(nb::module_& module);
-void bind_arrow(nb::module_& module);
+void bind_columns(nb::module_& module);
+void bind_calls(nb::module_& module);
 void bind_driver(nb::module_& module);
 void bind_xla(nb::module_& module);
 
 // Throws the Python exception for a code of the C interface.
 [[noreturn]] void raise(int code, const char* message, int64_t position = -1, int64_t value = 0);
+
+inline void check(int code, const jagreduce_error& error) {
+  if (code != JAGREDUCE_OK) raise(code, error.message, error.position, error.value);
+}
+
+// Python holds a jagreduce_kernel_table as its address, with 0 for the built-in kernels.
+inline jagreduce_kernel_table table_at(uintptr_t address) {
+  return reinterpret_cast<jagreduce_kernel_table>(address);  // NOLINT(performance-no-int-to-ptr)
+}
 
 }  // namespace jagreduce::python

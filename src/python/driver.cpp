@@ -2,6 +2,7 @@
 // a graph. The module does not link the driver, so that it loads on machines without one.
 #include <dlfcn.h>
 
+#include <memory>
 #include <mutex>
 #include <string>
 #include <vector>

@@ -10,6 +10,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "c_api/deferred.h"
 #include "engine/slots.hpp"
 #include "python/bindings.hpp"
 #include "python/xla_abi.hpp"
@@ -45,7 +46,7 @@ struct Settings {
   int64_t lists;
   int64_t has_where;
   int64_t has_gather;
-  Check check;
+  detail::Check check;
 };
 
 int dtype_of(const xla::Buffer& buffer) {
@@ -154,7 +155,7 @@ void run(xla::CallFrame& frame, int device) {
     call.allocator = &allocator;
   }
   jagreduce_error error;
-  if (run_checked(kernel, call, settings.check, error) != JAGREDUCE_OK)
+  if (jagreduce_detail_run_checked(kernel, &call, settings.check, &error) != JAGREDUCE_OK)
     throw std::runtime_error(error.message);
 }
 

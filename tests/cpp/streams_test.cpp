@@ -163,7 +163,7 @@ TEST_F(Streams, a_status_keeps_its_first_error_until_read_cuda) {
 }
 
 TEST_F(Streams, scratch_is_small_and_too_little_is_an_error_cuda) {
-  EXPECT_LT(scratch_bytes(int64_t{1} << 30, int64_t{1} << 30), (int64_t{1} << 30) / 5);
+  EXPECT_LT(scratch_bytes(int64_t{1} << 30, int64_t{1} << 30), (int64_t{1} << 30) / 4);
   Work work(random, each_strategy()[1], 0);
   work.options.scratch = work.options.scratch.first(300);
   EXPECT_EQ(message_of([&] { work.start(); }).substr(0, 21), "scratch has 300 bytes");

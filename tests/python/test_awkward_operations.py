@@ -69,7 +69,7 @@ def test_a_fault_of_ours_is_not_taken_for_declining(error, monkeypatch):
     def faulty(*_arguments):
         raise error("a fault")
 
-    monkeypatch.setattr("jagreduce._awkward_reducers.reduce_nested", faulty)
+    monkeypatch.setattr("jagreduce._takeover.operation.apply", faulty)
     with enabled(), pytest.raises(error, match="a fault"):
         ak.sum([[1]], axis=1)
 

@@ -11,11 +11,14 @@ import numpy as np
 import pytest
 from conftest import run
 from jagreduce.awkward import Decision, call_count, enabled, explained
-from random_layouts import needs_whole_operations
 
 import awkward as ak
 
-pytestmark = needs_whole_operations
+# An older release has other rules for NaN than a later one is expected to have.
+IS_OLDER = tuple(map(int, ak.__version__.split(".")[:2])) < (2, 16)
+pytestmark = pytest.mark.skipif(
+    IS_OLDER, reason="only Awkward 2.16 and later can play a later release"
+)
 
 OPERATIONS = """sum prod min max argmin argmax any all count count_nonzero sort argsort mean var std
     moment ptp covar corr linear_fit softmax top_k""".split()  # noqa: SIM905
@@ -86,7 +89,8 @@ def test_a_private_name_that_has_gone(monkeypatch):
 def test_a_private_name_that_only_our_code_misses(monkeypatch):
     monkeypatch.delattr(ak._namedaxis, "_named_axis_to_positional_axis")
     results, decisions, warned = decisions_of(lambda: ak.mean(LISTS, axis=1))
-    assert (results[0][2], decisions[0].taken_over, len(warned)) == (2.5, False, 1)
+    assert (results[0][2], decisions[0].taken_over) == (2.5, False)
+    assert sum("leaves mean to Awkward" in message for message in warned) == 1
 
 
 def test_an_argument_that_is_new(monkeypatch):

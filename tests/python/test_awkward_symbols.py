@@ -7,7 +7,7 @@ import awkward_cpp.cpu_kernels
 import numpy as np
 import pytest
 from conftest import BUILD, run
-from jagreduce._awkward_kernel import AwkwardKernel
+from jagreduce._takeover.kernel import AwkwardKernel
 
 REDUCERS = {
     function.__name__: (key, function)

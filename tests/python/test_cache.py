@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from conftest import run
-from jagreduce import _cache
+from jagreduce._specs import cache as _cache
 
 NAME = "0" * 32
 

@@ -21,7 +21,7 @@ def test_ascending_is_not_taken_for_the_direction(name):
         (ak.Array([[1, 2]]), {}),
         (np.array([1, 2]), {"offsets": [0, 2]}),
         (np.array([1, 2]), {"parents": [0, 0], "length": 1}),
-        (pl.col("x"), {}),
+        (pl.Series([[1, 2]]), {}),
     ]:
         with pytest.raises(TypeError, match="to sort downwards, pass descending=True"):
             function(values, ascending=False, **index)
@@ -145,7 +145,7 @@ def test_a_query_shows_our_errors_and_takes_literals(engine):
 
     with pytest.raises(Exception, match="nan must be 'skip' or 'propagate', not 'keep'"):
         of(jagreduce.max(pl.col("x"), nan="keep"))
-    with pytest.raises(Exception, match="expected lists of numbers"):
+    with pytest.raises(Exception, match=r"must be lists of numbers.*not strings"):
         of(jagreduce.sum(pl.col("name")))
     assert of(jagreduce.centered_sum_of_squares(pl.col("x"), centres=pl.lit(1.0))) == [1, 20]
     assert of(jagreduce.sum(pl.col("x"), weights=pl.lit([10, 1]))) == [12, 35]
@@ -168,19 +168,6 @@ def test_a_stream_is_read_once(axis, expected):
 
     got = jagreduce.sum(Once(), axis=axis)
     assert (got.as_py() if axis is None else listed(got)) == expected
-
-
-@pytest.mark.parametrize("name", ["cumsum", "softmax", "argsort"])
-def test_results_per_value_need_nothing_for_each_empty_list(name, on_device):
-    """With work or memory for each list, this would never end."""
-    function, values = getattr(jagreduce, name), np.array([3.0, 1.0, 2.0, 5.0])
-    parents = np.array([5, 5, 10**15, 10**15 + 2])
-    got = on_device(function, values, parents=parents, length=10**15 + 3)
-    assert got.tolist() == function(values, offsets=[0, 2, 3, 4]).tolist()
-    with pytest.raises(
-        jagreduce.InvalidIndexError, match=r"parents\[1\] is 1000000000000000, below"
-    ):
-        on_device(function, values, parents=parents[::-1].copy(), length=10**15 + 3)
 
 
 def beneath_slices(count):

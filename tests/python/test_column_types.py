@@ -122,9 +122,8 @@ def test_decimals_are_summed_exactly_or_refused():
     assert jagreduce.sum(prices).to_pylist() == [Decimal("0.30"), 0]
     assert jagreduce.mean(prices).to_pylist() == [0.15, None]
     assert jagreduce.sum(pl.Series(prices)).to_list() == [Decimal("0.30"), 0]
-    for values in ([Decimal(2**63)], [Decimal(2**62)] * 2):
-        with pytest.raises(OverflowError, match="does not fit 64 bits"):
-            jagreduce.sum(pa.array([values]))
+    with pytest.raises(OverflowError, match="does not fit 38 digits"):
+        jagreduce.sum(pa.array([[Decimal(9 * 10**37)] * 2]))
 
 
 @pytest.mark.parametrize("engine", ["in-memory", "streaming"])
@@ -209,5 +208,5 @@ def test_a_nan_within_a_list_of_pandas_is_a_value():
 
 
 def test_a_flat_condition_for_an_arrow_column_is_named():
-    with pytest.raises(TypeError, match="where: expected the lists of the first input, not bool"):
+    with pytest.raises(ValueError, match="where has 1 dimensions, but needs 2"):
         jagreduce.sum(pa.array([[1], [2]]), where=pa.array([True, False]))

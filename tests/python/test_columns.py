@@ -117,7 +117,7 @@ def test_an_unknown_extension_type_is_not_read_as_its_storage():
         pa.opaque(pa.list_(pa.int64()), "ranges", "x"), pa.array([[1]])
     )
     for column in (pa.ListArray.from_arrays([0, 1], inner), outer):
-        with pytest.raises(TypeError, match=r"lists of numbers, not .*opaque"):
+        with pytest.raises(TypeError, match=r"lists of numbers, .*not .*arrow.opaque"):
             jagreduce.sum(column)
     with pytest.raises(TypeError, match=r"flat column of numbers, not .*opaque"):
         jagreduce.sum(inner, offsets=[0, 1])

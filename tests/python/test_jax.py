@@ -7,7 +7,7 @@ import jagreduce
 import numpy as np
 import pytest
 from conftest import ROOT, imported, run
-from jagreduce._libraries.jax import enable_x64
+from jagreduce._arrays.jax import enable_x64
 from training import GRADIENTS, LENGTHS, LINEAR, NAMES, WEIGHTED, case_of, cases_of
 
 

@@ -221,3 +221,7 @@ def test_overlapping_lists_take_no_more_cuda_memory_than_their_input():
         got = jagreduce.sum(values, starts=starts, stops=stops)
     assert (got == 4000).all()
     assert pool.total_bytes() < values.nbytes + 2 * starts.nbytes
+
+
+def test_all_of_a_plain_array(on_device):
+    assert on_device(jagreduce.sum, np.arange(6).reshape(2, 3), axis=None) == 15

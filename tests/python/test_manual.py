@@ -114,7 +114,7 @@ def example_of(function):
 
 def test_the_examples_in_docstrings_run():
     functions = [getattr(jagreduce, name) for name in jagreduce.__all__]
-    for function in filter(inspect.isfunction, functions):
+    for function in filter(inspect.isroutine, functions):
         example = example_of(function)
         if function is not jagreduce.load:
             assert len(eval(example, {**vars(jagreduce), "numpy": np, "awkward": ak})) > 0

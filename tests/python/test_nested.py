@@ -1,5 +1,6 @@
 """Direct calls along every axis of random layouts, against a reference on Python's lists."""
 
+import itertools
 import math
 
 import jagreduce
@@ -200,3 +201,23 @@ def test_the_best_element_after_cuts_is_awkwards(device):
     got = ak.to_backend(jagreduce.max_by(placed, placed.pt), "cpu")
     wanted = ak.firsts(jets[ak.argmax(jets.pt, axis=1, keepdims=True)])
     assert (got.tolist(), got.type) == (wanted.tolist(), wanted.type)
+
+
+def test_a_column_that_is_its_own_key_gives_its_maximum(device):
+    for case in range(300):
+        random = np.random.default_rng([SEED, case])
+        array = ak.Array(layout(random, 4, random.integers(1, 4), ["i2", "i8", "u1"]))
+        array = on_backend(array, device)
+        for axis, keepdims in itertools.product([None, *range(array.ndim)], (False, True)):
+            options = {"axis": axis, "keepdims": keepdims or axis is None}
+            got, expected = (
+                jagreduce.max_by(array, array, **options),
+                jagreduce.max(array, **options),
+            )
+            assert got.tolist() == expected.tolist(), (SEED, case, options)
+
+
+def test_a_regular_list_beneath_a_null_one_still_has_its_results(device):
+    pairs = ak.to_regular(ak.to_regular(ak.Array([[[1, 2], [3, 4]]]), 2), 1)
+    chosen = on_backend(pairs[ak.Array([None, 0])], device)
+    assert jagreduce.sum(chosen, axis=1, where=chosen > 1).tolist() == [None, [3, 6]]

@@ -72,7 +72,7 @@ def test_nan_is_a_value_and_no_null():
         pa.array([1], pa.timestamp("s")),
         pl.Series([1], dtype=pl.Int128),
         pd.Series(pd.period_range("2020", periods=1)),
-        pd.Series([None], dtype=object),
+        pd.Series(["1"], dtype=object),
     ],
     ids=range(5),
 )

@@ -151,7 +151,7 @@ def test_what_is_in_no_list_is_zero_or_left_in_out(on_device):
         ("sort", {"nan": "skip"}, ValueError, "nan must be 'last' or 'first'"),
         ("sort", {"axis": 0}, ValueError, "not across lists"),
         ("top_k", {"k": 0}, ValueError, "at least one result"),
-        ("top_k", {"k": 1.5}, ValueError, "k is 1.5"),
+        ("top_k", {"k": 1.5}, TypeError, "k must be an integer, not 1.5"),
         ("quantile", {"q": 50}, ValueError, "q is 50, but must be from 0 to 1"),
         ("quantile", {"q": [0.5, np.nan]}, ValueError, "must be from 0 to 1"),
         ("quantile", {"q": "0.5"}, TypeError, "q must be a number"),
@@ -162,3 +162,16 @@ def test_what_is_in_no_list_is_zero_or_left_in_out(on_device):
 def test_wrong_calls(name, keywords, error, message):
     with pytest.raises(error, match=message):
         getattr(jagreduce, name)([3.0, 1.0, 2.0], **{"offsets": [0, 3], **keywords})
+
+
+@pytest.mark.parametrize("name", ["cumsum", "softmax", "argsort"])
+def test_results_per_value_need_nothing_for_each_empty_list(name, on_device):
+    """With work or memory for each list, this would never end."""
+    function, values = getattr(jagreduce, name), np.array([3.0, 1.0, 2.0, 5.0])
+    parents = np.array([5, 5, 10**15, 10**15 + 2])
+    got = on_device(function, values, parents=parents, length=10**15 + 3)
+    assert got.tolist() == function(values, offsets=[0, 2, 3, 4]).tolist()
+    with pytest.raises(
+        jagreduce.InvalidIndexError, match=r"parents\[1\] is 1000000000000000, below"
+    ):
+        on_device(function, values, parents=parents[::-1].copy(), length=10**15 + 3)

@@ -5,7 +5,9 @@ import re
 import shutil
 import sys
 import tarfile
+from pathlib import Path
 
+import pyarrow
 import pytest
 from conftest import BUILD, ROOT, run
 from test_manual import blocks, pages_with
@@ -66,11 +68,50 @@ def test_as_part_of_another_build(how, source, tmp_path):
     check_consumers(tmp_path / "build", f"HOW={how}", f"SOURCE={source}", "JAGREDUCE_CUDA=OFF")
 
 
-def test_pkg_config(prefix, tmp_path):
+def printed_by(code):
+    """What a program's comments say that it prints."""
+    return re.findall(r"'\\n';\s+// (.*)", code)
+
+
+def check_pkg_config(prefix, folder):
+    """A C program, and the example of nested columns, which must print what its comments say."""
     environment = {**os.environ, "PKG_CONFIG_PATH": str(next(prefix.glob("lib*/**/pkgconfig")))}
-    command = f"eval cc -std=c99 $0 $(pkg-config --cflags --libs jagreduce) -o {tmp_path}/from-c"
-    run("sh", "-c", command, ROOT / "tests/consumers/from_c.c", env=environment)
-    run(tmp_path / "from-c", env={"LD_LIBRARY_PATH": environment["PKG_CONFIG_PATH"] + "/.."})
+    libraries = {"LD_LIBRARY_PATH": environment["PKG_CONFIG_PATH"] + "/.."}
+    for compiler, source in [
+        ("cc -std=c99", "tests/consumers/from_c.c"),
+        ("c++ -std=c++20", "examples/nested.cpp"),
+    ]:
+        command = f"eval {compiler} $0 $(pkg-config --cflags --libs jagreduce) -o {folder}/program"
+        run("sh", "-c", command, ROOT / source, env=environment)
+        printed = run(folder / "program", env=libraries).stdout
+    assert printed.splitlines() == printed_by((ROOT / source).read_text())
+    assert len(printed.splitlines()) == 3
+
+
+def test_pkg_config(prefix, tmp_path):
+    check_pkg_config(prefix, tmp_path)
+
+
+@pytest.mark.parametrize("header", ["jagreduce.hpp", "columns.hpp"])
+def test_before_cpp_20_a_header_gives_one_error(header, prefix):
+    command = ("c++", "-std=c++17", "-fsyntax-only", "-I", prefix / "include", "-x", "c++", "-")
+    errors = run(*command, input=f"#include <jagreduce/{header}>\n", check=False).stderr
+    assert (errors.count("error:"), "compile with -std=c++20" in errors) == (1, True)
+
+
+def test_our_arrow_structs_are_arrows(tmp_path):
+    ours = (ROOT / "src/arrow/abi.hpp").read_text().partition("namespace")[0]
+    checks = []
+    for name, body in re.findall(r"struct (\w+) \{(.*?)\n\};", ours, re.S):
+        members = re.findall(r"^  [^(;]*?(?:\(\*)?(\w+)(?:\)\(.*|\[3\])?;", body, re.M)
+        checks += [f"sizeof({name})", *(f"offsetof({name}, {member})" for member in members)]
+    layouts = []
+    for header in (ROOT / "src/arrow/abi.hpp", Path(pyarrow.get_include()) / "arrow/c/abi.h"):
+        program = f'#include "{header}"\n#include <cstddef>\n#include <cstdio>\nint main() {{'
+        program += "".join(f'std::printf("%zu ", {check});' for check in checks) + "}"
+        run("c++", "-std=c++20", "-x", "c++", "-", "-o", tmp_path / "layout", input=program)
+        layouts.append(run(tmp_path / "layout").stdout)
+    assert (layouts[0], len(checks)) == (layouts[1], 40)
 
 
 @pytest.mark.parametrize(
@@ -106,6 +147,7 @@ def test_only_the_public_symbols_are_exported():
 
 def test_the_manual_quotes_the_examples():
     assert (ROOT / "examples/readme.cpp").read_text() in (ROOT / "README.md").read_text()
+    assert (ROOT / "examples/nested.cpp").read_text() in (ROOT / "docs/nested.md").read_text()
     manual = (ROOT / "docs/own-reductions.md").read_text()
     assert (ROOT / "examples/own-reductions/physics.yaml").read_text() in manual
 
@@ -242,7 +284,8 @@ def check_installation(requirement, numpy, folder):
     assert (package / "_core.pyi").exists()
     command = folder / "venv/bin/jagreduce"
     assert run(command, "run", "sum", input="[[1, 2]]", **options).stdout == "[3]\n"
-    assert len(list(package.rglob("libjagreduce.so*"))) == 1
+    assert sum(path.stat().st_size > 100 for path in package.rglob("libjagreduce.so*")) == 1
+    check_pkg_config(package, folder)
     check_consumers(folder / "consumers", "HOW=package", f"CMAKE_PREFIX_PATH={package}")
     return python, options
 
@@ -308,4 +351,5 @@ def test_the_manuals_c_cpp_and_cmake(prefix, tmp_path):
         "CMAKE_CUDA_COMPILER=NOTFOUND",
         target=" ".join(targets),
     )
-    assert [run(tmp_path / "build" / target).stdout for target in targets] == [""] * len(targets)
+    for target, (_, code) in zip(targets, programs, strict=True):
+        assert run(tmp_path / "build" / target).stdout.splitlines() == printed_by(code)

@@ -100,7 +100,7 @@ def test_arrow_columns_in_any_chunks():
         jagreduce.mean(x, weights=pyarrow.array([*W[:5], [1]]))
     with pytest.raises(ValueError, match="weights must have as many lists"):
         jagreduce.mean(x, weights=w[:5])
-    with pytest.raises(TypeError, match="weights must be an Arrow list column"):
+    with pytest.raises(ValueError, match="weights has 1 dimensions, but needs 2"):
         jagreduce.mean(x, weights=np.ones(6))
 
 

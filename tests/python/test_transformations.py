@@ -12,7 +12,7 @@ import jagreduce
 import numpy as np
 import pytest
 from conftest import imported
-from jagreduce._libraries.jax import enable_x64
+from jagreduce._arrays.jax import enable_x64
 
 PARENTS, LISTS = np.array([1, 0, 2, 1, 0, 1, 2]), 3
 IS_IN = np.arange(LISTS)[:, None] == PARENTS  # [lists, values]
@@ -33,7 +33,8 @@ def var(x, m, w):
 FUNCTIONS = {
     "sum": lambda xp, x, m, u: m @ x,
     "weighted sum": lambda xp, x, m, u: m @ (x * (x + 1)),
-    "mean": lambda xp, x, m, u: m @ x / m.sum(1),
+    # PyTorch 2.11 cannot compile the second tangent of a division by a constant tensor.
+    "mean": lambda xp, x, m, u: mean(x, m, 0 * x + 1),
     "weighted mean": lambda xp, x, m, u: mean(x, m, x + 1),
     "cumsum": lambda xp, x, m, u: u @ x,
     "broadcast": lambda xp, x, m, u: x[:LISTS] @ m,

@@ -4,11 +4,10 @@ import importlib as _importlib
 from types import ModuleType as _Module
 
 from . import _core, _reductions, awkward
-from ._broadcast import broadcast
-from ._by import max_by, min_by
+from ._elements import broadcast, max_by, min_by
 from ._errors import CompileError, CudaError, InvalidIndexError, SpecError
-from ._load import load
 from ._reductions import *  # noqa: F403
+from ._specs.load import load
 
 __version__: str = _core.version()
 

@@ -8,8 +8,8 @@ class InvalidIndexError(ValueError):
     value: int
 
 
-class OutputTooShortError(ValueError):
-    """Across lists, an array has no room for all results."""
+class UnequalListsError(ValueError):
+    """The columns of a call do not have the same lists."""
 
 
 class NoKernelError(TypeError):
@@ -39,12 +39,17 @@ _BY_CODE: dict[int, type[Exception]] = {
     4: MemoryError,
     5: CudaError,
     6: CudaError,
-    8: OutputTooShortError,
+    8: ValueError,
+    9: TypeError,
+    10: UnequalListsError,
+    11: OverflowError,
 }
 
 
 def exception_for(code: int, message: str, position: int, value: int) -> Exception:
     error = _BY_CODE.get(code, RuntimeError)(message)
     if isinstance(error, InvalidIndexError):
-        error.position, error.value = position, value
+        # The value of a uint64 entry past int64's range comes as its bits.
+        is_unsigned = value < 0 and f" is {value + (1 << 64)}," in message
+        error.position, error.value = position, value + (is_unsigned << 64)
     return error

@@ -1,27 +1,37 @@
-"""Finds a typed kernel, and reads what its spec declares."""
+"""Tables of kernels, and what their specs declare."""
 
 from __future__ import annotations
 
 import functools
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from . import _core
 from ._constants import FLOAT32, FOLLOWS_VALUES, HALVES, OPTIONAL, OUTPUT
 
 
-class Table(Protocol):
-    """The kernels of one module of functions."""
+class Table:
+    """The kernels of one module of functions. These are the built-in ones."""
 
-    def address(self, gpu: int | None) -> int:
-        """A jagreduce_kernel_table whose kernels run on this GPU, or on the CPU for None."""
+    library = ""  # the path of a user's
 
-
-class _BuiltIn:
     def address(self, _gpu: int | None) -> int:
+        """A jagreduce_kernel_table whose kernels run on this GPU, or on the CPU for None."""
         return 0
 
+    def pickled(self, function: str) -> str | tuple[Any, ...]:
+        """What `__reduce__` gives for one of the table's functions."""
+        return function
 
-BUILT_IN = _BuiltIn()
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        return "BUILT_IN"
+
+    @functools.cached_property
+    def examples(self) -> dict[str, _core.Kernel]:
+        """One kernel of each reduction. The others have slots of the same names and kinds."""
+        return _core.examples(self.address(None))
+
+
+BUILT_IN = Table()
 
 
 class Slot(NamedTuple):
@@ -34,11 +44,15 @@ class Slot(NamedTuple):
     flags: int
 
 
+def slots_of(kernel: _core.Kernel) -> list[Slot]:
+    return [Slot(k, *slot) for k, slot in enumerate(kernel.slots)]
+
+
 class Kernel:
     def __init__(self, table: int, reduction: str, values: int, result: int, nan: bool) -> None:
         self.core = _core.Kernel(table, reduction, values, result, nan)
         self.flags = self.core.flags
-        slots = [Slot(k, *slot) for k, slot in enumerate(self.core.slots)]
+        slots = slots_of(self.core)
         if values in HALVES and result != FLOAT32:
             slots = [s._replace(dtype=values) if s.flags & FOLLOWS_VALUES else s for s in slots]
         self.slots = {slot.name: slot for slot in slots if slot.kind != OUTPUT}

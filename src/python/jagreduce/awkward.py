@@ -11,10 +11,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from . import _awkward_release
-from ._awkward_hooks import REDUCERS, find_hooks
+from ._calls.arguments import thread_count
 from ._errors import Declined
-from ._request import thread_count
+from ._takeover import release
+from ._takeover.hooks import find_hooks
 
 __all__ = [
     "Decision",
@@ -66,14 +66,14 @@ os.register_at_fork(
 
 def _record(objections: dict[str, str]) -> None:
     """Warns of those that are new."""
-    version = _awkward_release.version()
+    version = release.version()
     with _state.lock:
         new = {n: why for n, why in objections.items() if (version, n) not in _state.objections}
         _state.objections |= {(version, name): why for name, why in new.items()}
     if reasons := dict.fromkeys(filter(None, new.values())):
         warnings.warn(
             f"jagreduce leaves {', '.join(new)} to Awkward {version}, because "
-            f"{'; '.join(reasons)}. {_awkward_release.remedy()}",
+            f"{'; '.join(reasons)}. {release.remedy()}",
             RuntimeWarning,
             stacklevel=2,
         )
@@ -81,30 +81,26 @@ def _record(objections: dict[str, str]) -> None:
 
 def _objection_to(name: str) -> str:
     """On a release that we have not seen. The first time, this runs the operation's trial."""
-    key = _awkward_release.version(), name
+    key = release.version(), name
     if key not in _state.objections:
-        _record({name: importlib.import_module("._awkward_trial", __package__).objection_to(name)})
+        _record({name: importlib.import_module("._takeover.trial", __package__).objection_to(name)})
     return _state.objections[key]
 
 
-def _trying_first(ours: Callable[..., Any], names: tuple[str, ...], original: Any) -> Any:
+def _trying_first(ours: Callable[..., Any], name: str, original: Any) -> Any:
     """Stands in for one of Awkward's private functions, which runs whenever ours declines."""
-    is_unseen = _awkward_release.is_unseen()
-    trials = importlib.import_module("._awkward_trial", __package__).running if is_unseen else None
+    is_unseen = release.is_unseen()
+    trials = importlib.import_module("._takeover.trial", __package__).running if is_unseen else None
 
     @functools.wraps(original)
     def operation(*arguments: Any, **keywords: Any) -> Any:
-        name = names[0]
-        if names is REDUCERS:
-            reducer = arguments[1] if len(arguments) > 1 else keywords.get("reducer")
-            name = getattr(reducer, "name", "reduce")
         if trials is not None and (trial := trials.trial) is not None:
             if name != trial.ours:
                 return original(*arguments, **keywords)
             trial.was_taken_over = True
             return ours(1, *arguments, **keywords)
         try:
-            if is_unseen and (why := _objection_to(name) if name in names else "it has no trial"):
+            if is_unseen and (why := _objection_to(name)):
                 raise Declined(why)
             result, reason = ours(_state.threads, *arguments, **keywords), None
             _state.calls += 1
@@ -130,16 +126,12 @@ def _report() -> str:
     """What `enable()` takes over in the installed release, for the doctor."""
     with enabled():
         hooks = find_hooks(_state.on_call)
-        is_old = (
-            _awkward_release.numbers_of(_awkward_release.version()) < _awkward_release.OLDEST_WHOLE
-        )
-        whole = [name for _, names in hooks.whole.values() for name in names if not is_old]
-        is_unseen = _awkward_release.is_unseen()
+        is_old = release.numbers_of(release.version()) < release.OLDEST_WHOLE
+        whole = [name for _, name in hooks.whole.values() if not is_old]
+        is_unseen = release.is_unseen()
         found = {name: _objection_to(name) if is_unseen else "" for name in whole} | hooks.lost
     taken = [name for name, why in found.items() if not why] + ["kernels"] * bool(hooks.kernels)
-    lines = [
-        f"Awkward {_awkward_release.version()}: enable() takes over {', '.join(taken) or 'nothing'}"
-    ]
+    lines = [f"Awkward {release.version()}: enable() takes over {', '.join(taken) or 'nothing'}"]
     return "\n".join(lines + [f"  but not {name}: {why}" for name, why in found.items() if why])
 
 
@@ -235,6 +227,6 @@ def enable_on_cluster(client: Any, threads: int = 1) -> None:
         client: The client of the cluster.
         threads: The most CPU threads that one call may use.
     """
-    from ._dask import Plugin  # noqa: PLC0415 - it imports distributed
+    from ._takeover.cluster import Plugin  # noqa: PLC0415 - it imports distributed
 
     client.register_plugin(Plugin(enabled, thread_count(threads)))

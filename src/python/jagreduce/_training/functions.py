@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 import numpy as np
 
-from .. import _core, _load
+from .._specs.load import load
 from .calls import TABLES, Framework, Operation, Signature, signature, signature_of
 from .docstrings import documented
 from .preparing import Index, call, count_of, floats, in_order, segments_of
@@ -35,6 +35,8 @@ def _operation(
 ) -> Operation:
     if nan not in ("skip", "propagate"):
         raise ValueError(f"nan must be 'skip' or 'propagate', not {nan!r}")
+    if not numbers and empty is None:
+        return Operation(name, table, "", nan == "propagate")
     for key, number in {**numbers, "empty": 0 if empty is None else empty}.items():
         if hasattr(number, "device") and not hasattr(number, "__array_struct__"):
             raise TypeError(f"{key} must be a Python number, not an array")
@@ -202,10 +204,10 @@ class Functions(Generic[Array]):
 
         Those that state a `derivative` are differentiable.
         """
-        plain = _load.load(spec)
+        plain = load(spec)
         table = plain._TABLE
         TABLES[key := table.folder.name] = table
-        extensions = _core.extensions(table.address(None))
+        extensions = {own.extends: name for name, own in table.examples.items()}
         module = ModuleType(plain.__name__)
         for public in plain.__all__:
             name = public if signature_of(key, public) else public.removesuffix("_")

@@ -17,10 +17,9 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
 from .. import _core
-from .._arguments import dtype_code
+from .._arrays.base import dtype_code, numpy_dtype
+from .._arrays.jax import enable_x64
 from .._constants import DTYPES
-from .._libraries.base import numpy_dtype
-from .._libraries.jax import enable_x64
 from .calls import Operation, Outline, Segments, as_columns, kernel_of, result_shape, signature
 from .derivatives import Derivative, is_linear_in
 

@@ -16,10 +16,31 @@ from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
 from torch.autograd.function import _SingleLevelFunction
 
-from .._constants import Check
-from .calls import Operation, Outline, Segments, as_columns, result_shape
+from .. import _core
+from .._arrays.base import dtype_code
+from .._arrays.torch import Torch as Tensors
+from .._arrays.workspace import flat_result
+from .._constants import (
+    ASCENDING_PARENTS,
+    DTYPE_NAMES,
+    FLOAT32,
+    HALVES,
+    IDENTITIES,
+    LENGTHS,
+    OFFSETS,
+    Check,
+)
+from .calls import (
+    TABLES,
+    Operation,
+    Outline,
+    Segments,
+    as_columns,
+    kernel_of,
+    result_shape,
+    signature,
+)
 from .derivatives import Derivative, needed_by
-from .torch_call import run_kernel
 
 # After the arrays and the dtype come the fields of Segments, and then those of Operation.
 _SCHEMA = (
@@ -29,6 +50,77 @@ _SCHEMA = (
 )
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
 _is_tracing = getattr(torch.jit, "is_tracing", bool)  # PyTorch is retiring TorchScript
+
+
+_TENSORS = Tensors()
+_INDEXES = {OFFSETS: "offsets", LENGTHS: "lengths"}
+
+
+@functools.lru_cache(maxsize=1024)
+def _keywords_of(
+    operation: Operation, dtypes: tuple[Any, ...], wanted: Any
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The dtype that each array needs, by its name, and the keywords that do not change."""
+    own = signature(operation)
+    codes = [dtype_code(dtype) for dtype in dtypes[: len(own.inputs)]]
+    kernel = kernel_of(operation, codes, dtype_code(wanted), None)
+    needed = dict(zip(own.inputs, dtypes, strict=False))
+    needed |= {name: getattr(torch, DTYPE_NAMES[kernel.slots[name].dtype]) for name in own.per_list}
+    keywords: dict[str, Any] = {"_nulls": IDENTITIES, **operation.numbers_by_name()}
+    if operation.propagates_nan:
+        keywords["nan"] = "propagate"
+    if operation.empty is not None:
+        keywords["return_empty"] = True
+    if functools.reduce(_core.promote, codes) in HALVES and kernel.outputs[0].dtype == FLOAT32:
+        keywords["dtype"] = FLOAT32
+    return needed, keywords
+
+
+def _lent(tensor: Any) -> _core.Column:
+    column = _TENSORS.lend_plain(tensor)
+    if column is None and tensor.layout is torch.strided:
+        column = _TENSORS.lend_plain(_TENSORS.tidy(tensor.detach(), ""))
+    if column is None:
+        raise TypeError(
+            f"a tensor is {tensor.layout} on {tensor.device}, but must be dense, on the CPU or CUDA"
+        )
+    return column
+
+
+def run_kernel(operation: Operation, arrays: Any, lists: Segments, dtype: Any) -> Any:
+    """The tensors are on one device and the current stream, so the call needs no Workspace."""
+    first = arrays[0]
+    needed, constant = _keywords_of(operation, tuple([array.dtype for array in arrays]), dtype)
+    keywords: dict[str, Any] = {}
+    for (name, own), array in zip(needed.items(), arrays, strict=True):
+        keywords[name] = _lent(array if array.dtype is own else array.detach().to(own))
+    keywords |= constant
+    if lists.kind in _INDEXES:
+        keywords[_INDEXES[lists.kind]] = _lent(lists.entries)
+    else:
+        keywords |= {
+            "parents": _lent(lists.entries),
+            "length": lists.lists,
+            "ascending": lists.kind == ASCENDING_PARENTS,
+        }
+    if lists.where is not None:
+        keywords["where"] = _lent(lists.where)
+    if lists.gather is not None:
+        keywords["gather"] = _lent(lists.gather)
+    if operation.name == "broadcast":
+        keywords["output_size"] = lists.values
+    if (gpu := _TENSORS.gpu_of(first)) is None:
+        keywords["threads"], stream = torch.get_num_threads(), None
+    else:
+        keywords["_check"], stream = lists.check, _TENSORS.stream_of(first, gpu)
+    allocate = functools.partial(_TENSORS.new, first, gpu)
+    trees = _core.apply(
+        operation.name, TABLES[operation.table].address(gpu), keywords, allocate, stream
+    )
+    result = flat_result(trees[0], _TENSORS)[0]
+    if operation.empty is not None:
+        result.masked_fill_(flat_result(trees[-1], _TENSORS)[0], operation.empty)
+    return result if result.dtype is dtype else result.to(dtype)
 
 
 def _unpacked(fields: Any) -> tuple[Operation, Segments]:

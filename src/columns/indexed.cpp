@@ -1,0 +1,203 @@
+// Calls on flat values with an index.
+#include <tuple>
+#include <utility>
+
+#include "columns/apply.hpp"
+#include "columns/logical_types.hpp"
+
+namespace jagreduce::detail::columns {
+namespace {
+
+bool by_parents(int kind) {
+  return kind == JAGREDUCE_PARENTS || kind == JAGREDUCE_ASCENDING_PARENTS;
+}
+
+Numbers read_integers(Space& space, const Named& given) {
+  const Column& node = beneath_selections(*given.column);
+  if (has_lists(node))
+    bad_argument(std::string(given.name) + " must have one dimension, not " +
+                 std::to_string(depth_of(node)));
+  if (given.column->length == 0) return {int64_buffer(nullptr, 0), {}};
+  if (node.kind != JAGREDUCE_COLUMN_VALUES || has_logical_type(node) ||
+      !is_integer(node.data.dtype)) {
+    const bool is_mask = given.name == std::string_view("gather") && type_name(node) == "bool";
+    wrong_type(std::string(given.name) + " must hold integers, not " + type_name(node) +
+               (is_mask ? "; pass a mask as where=" : ""));
+  }
+  return read_numbers(space, resolve(space, whole(given.name, *given.column)));
+}
+
+Buffer read_entries(Space& space, const Named& given) {
+  const auto [entries, present] = read_integers(space, given);
+  refuse_missing(space, {present, {}, {}, {}}, entries.length, [&](int64_t i) {
+    return std::string(given.name) + "[" + std::to_string(i) + "] is null; fill or drop the nulls";
+  });
+  return entries;
+}
+
+void read_index(Space& space, const Request& request, Operands& operands) {
+  const int kind = operands.index_kind = request.index_kind;
+  const Buffer entries = read_entries(space, request.index);
+  if (kind == JAGREDUCE_STARTS_STOPS) {
+    std::tie(operands.index, operands.stops) =
+        starts_and_stops(space, entries, read_entries(space, {"stops", request.stops}));
+  } else {
+    operands.index =
+        by_parents(kind) ? index_of(space, entries, {JAGREDUCE_INT32}) : index_of(space, entries);
+  }
+  operands.lists = request.length.value_or(
+      greater<int64_t>(entries.length - (kind == JAGREDUCE_OFFSETS ? 1 : 0), 0));
+  operands.is_across = request.axis == 0;
+  if (request.groups != nullptr)
+    operands.groups = index_of(space, read_entries(space, {"groups", request.groups}));
+}
+
+// A null entry of the gather is a missing value, and so is one that names a null.
+void read_gather(Space& space, const Column& given, Operands& operands) {
+  auto [entries, present] = read_integers(space, {"gather", &given});
+  if (present.exists()) {
+    auto* places = space.take<int64_t>(entries.length);
+    space.each(entries.length,
+               Locate{{0, entries.length}, present, entries, false, true, 0, {}, places});
+    entries = int64_buffer(places, entries.length);
+  }
+  operands.gather = index_of(space, entries);
+  if (operands.where.exists())
+    operands.where = joined(space, {}, {0, entries.length, operands.gather, operands.count, true},
+                            operands.where);
+  operands.count = entries.length;
+  operands.nulls = Nulls::kStored;
+}
+
+Mask read_where(Space& space, const Request& request, int64_t count) {
+  const Column& where = *request.where;
+  const auto refuse = [&](int64_t needed, const char* reason) {
+    bad_argument("where has length " + std::to_string(where.length) + ", but needs " +
+                 std::to_string(needed) + ", " + reason);
+  };
+  if (!request.where_bit_offset) {
+    const Mask is_true = read_condition(space, whole("where", where));
+    if (where.length != count)
+      refuse(count, request.gather != nullptr ? "one per entry of gather" : "one per value");
+    return is_true;
+  }
+  const auto [bytes, present] = read_array(space, whole("where", where));
+  if (count == 0) return {};
+  if (facts(bytes.values.dtype).size != 1 || bytes.rows.columns != 0)
+    wrong_type("where is a bitmap, so it must hold bytes, not " +
+               type_name(beneath_selections(where)));
+  refuse_missing(space, {present, {}, {}, {}}, where.length,
+                 [](int64_t /*i*/) { return "where is a bitmap, so it cannot have nulls"; });
+  if (const int64_t needed = ceil_div(*request.where_bit_offset + count, 8); where.length < needed)
+    refuse(needed, "for one bit per value from its bit offset");
+  return {static_cast<const uint8_t*>(bytes.values.data), *request.where_bit_offset,
+          JAGREDUCE_MASK_HAS_BITS};
+}
+
+// Where the last list ends. A negative length counts as none, so that the kernel refuses it at its
+// own position.
+int64_t end_of_lists(Space& space, const Operands& operands) {
+  const Buffer& index = operands.index;
+  if (by_parents(operands.index_kind) || index.length == 0) return index.length;
+  if (operands.index_kind != JAGREDUCE_LENGTHS)
+    return greater<int64_t>(space.read(index, index.length - 1), 0);
+  auto* sizes = space.take<int64_t>(index.length);
+  space.each(index.length, Clip{index, sizes});
+  return space.read(int64_buffer(space.add_up(sizes, index.length), index.length + 1),
+                    index.length);
+}
+
+int64_t broadcast_size(Space& space, const Request& request, const Operands& operands) {
+  if (request.output_size) return *request.output_size;
+  if (!request.options.out.empty()) return request.options.out[0]->length;
+  return request.where != nullptr && !request.where_bit_offset ? request.where->length
+                                                               : end_of_lists(space, operands);
+}
+
+// A value that is in no list has a null result.
+void keep_those_in_lists(Space& space, const Operands& operands, Reduced& reduced) {
+  const int64_t first =
+      operands.index_kind == JAGREDUCE_OFFSETS ? space.read(operands.index, 0) : 0;
+  const int64_t last = end_of_lists(space, operands);
+  if (first == 0 && last == reduced.count) return;
+  auto* is_inside = space.take<uint8_t>(reduced.count);
+  space.each(reduced.count, MarkRange{first, last, is_inside});
+  keep_rows(space, {is_inside}, reduced);
+}
+
+// A uint64 entry past int64's range has reached the kernel as the largest int64. This quotes it as
+// it was.
+void restate_unsigned(Space& space, const Request& request, const Failure& failure) {
+  if (failure.code != JAGREDUCE_INVALID_INDEX || failure.value != INT64_MAX) return;
+  for (const Named& given : {request.index,
+                             {"stops", request.stops},
+                             {"gather", request.gather},
+                             {"groups", request.groups}}) {
+    if (given.column == nullptr ||
+        !std::string_view(failure.what()).starts_with(std::string(given.name) + "["))
+      continue;
+    const Buffer entries = read_integers(space, given).values;
+    if (entries.dtype != JAGREDUCE_UINT64) return;
+    uint64_t entry = 0;
+    space.copy(&entry, slice(entries, failure.position, 1).data, sizeof(entry));
+    Failure restated(failure.code, std::string(given.name) + "[" +
+                                       std::to_string(failure.position) + "] is " +
+                                       std::to_string(entry) + ", which is past any array's end");
+    restated.position = failure.position;
+    restated.value = static_cast<int64_t>(entry);
+    throw restated;
+  }
+}
+
+Reduced reduce(Space& space, const Request& request) {
+  const Options& options = request.options;
+  const bool broadcasts = options.function.method() == Method::kBroadcast;
+  Vector<Cursor> cursors(space.arena());
+  cursors.reserve(request.inputs.size());
+  for (const auto& [name, column] : request.inputs) {
+    if (const int64_t needed = request.inputs[0].column->length; column->length != needed)
+      bad_argument(std::string(name) + " has length " + std::to_string(column->length) +
+                   ", but needs " + std::to_string(needed) + ", one per value");
+    cursors.push_back(whole(name, *column));
+  }
+  Operands operands;
+  read_inputs(space, options, cursors, request.gather == nullptr && !broadcasts, operands);
+  read_index(space, request, operands);
+  if (request.gather != nullptr) read_gather(space, *request.gather, operands);
+  const Mask of_lists = broadcasts ? std::exchange(operands.where, {}) : Mask{};
+  if (broadcasts) operands.count = broadcast_size(space, request, operands);
+  if (request.where != nullptr)
+    operands.where =
+        both(space, operands.where, read_where(space, request, operands.count), operands.count);
+  Reduced reduced = broadcasts ? broadcast(space, options, operands, of_lists)
+                               : compute(space, options, operands);
+  if (options.nulls == JAGREDUCE_NULLS && gives_per_value(options.function.method()))
+    keep_those_in_lists(space, operands, reduced);
+  return reduced;
+}
+
+}  // namespace
+
+Results apply_with_index(Space& space, const Request& request) try {
+  Reduced reduced = reduce(space, request);
+  const Levels none(space.arena());
+  Results results = columns_of(space, none, reduced);
+  if (reduced.is_empty.dtype != JAGREDUCE_NONE) {
+    reduced.outputs.clear();
+    reduced.outputs.push_back({"empty", reduced.is_empty, false, nullptr, 0});
+    reduced.present = {};
+    results.push_back(columns_of(space, none, reduced)[0]);
+  }
+  if (request.groups != nullptr) {
+    Column* offsets =
+        space.keep(node_of(JAGREDUCE_COLUMN_VALUES, reduced.offsets.length, reduced.offsets));
+    offsets->name = "offsets";
+    results.push_back(offsets);
+  }
+  return results;
+} catch (const Failure& failure) {
+  restate_unsigned(space, request, failure);
+  throw;
+}
+
+}  // namespace jagreduce::detail::columns

@@ -1,0 +1,349 @@
+// Calls on columns of lists of numbers, along any axis, each with one call of a kernel.
+//
+// The dimensions above the axis are only carried over to the result. Regular dimensions below it go
+// to the kernel as the rows of a matrix. With one dimension of varying length there, the kernel
+// combines those lists position by position ("across"). With more, each value is given the number
+// of its result as its parent.
+#include "columns/apply.hpp"
+#include "columns/logical_types.hpp"
+
+namespace jagreduce::detail::columns {
+namespace {
+
+// The cursors of a walk are: any column that is only walked, then the inputs, and then any
+// condition.
+Vector<Cursor> cursors_of(Space& space, const Request& request) {
+  Vector<Cursor> cursors(space.arena());
+  cursors.reserve(request.inputs.size() + 2);
+  if (request.beside.column != nullptr)
+    cursors.push_back(whole(request.beside.name, *request.beside.column));
+  for (const auto& [name, column] : request.inputs) cursors.push_back(whole(name, *column));
+  if (request.where != nullptr) cursors.push_back(whole("where", *request.where));
+  return cursors;
+}
+
+// The shape of the most dimensions at the bottom of a column, but at most `most`, that can be read
+// as rows.
+RowShape rows_at_bottom(const Column& column, int most) {
+  for (const Column* node = &column; node->kind > JAGREDUCE_COLUMN_RECORDS; node = node->content) {
+    if (node->kind != JAGREDUCE_COLUMN_REGULAR) continue;
+    if (const RowShape shape = shape_of_rows(*node); !shape.empty() && shape.size() <= most)
+      return shape;
+  }
+  return {};
+}
+
+class Walk {
+ public:
+  Walk(Space& space, const Request& request)
+      : space_(space),
+        request_(request),
+        options_(request.options),
+        descent_(space, cursors_of(space, request), request.first_list),
+        depth_(depth_of(*request.inputs[0].column)),
+        // A sum of times or decimals within a null list must not count as too large.
+        above_(has_logical_type(leaf_of(*request.inputs[0].column)) ? NullLists::kBecomeEmpty
+                                                                    : NullLists::kMayKeepEntries) {
+    levels_.reserve(4);
+  }
+
+  Results run() {
+    const Method method = options_.function.method();
+    if (method == Method::kBroadcast) return broadcast_to_lists();
+    check_depths();
+    const int axis = axis_number(request_, depth_);
+    if (gives_per_value(method)) return for_each_value(axis);
+    if (request_.chooses()) ask_for_places();
+    if (axis < 0) {
+      reduce_all();
+    } else {
+      reduce_along(axis);
+    }
+    return request_.chooses() ? chosen() : columns_of(space_, levels_, reduced_);
+  }
+
+ private:
+  void check_depths() const {
+    for (const Cursor& cursor : descent_.cursors) {
+      const int own = depth_of(*cursor.node);
+      const bool is_walked = cursor.node == request_.beside.column;
+      if (!is_walked && leaf_of(*cursor.node).kind == JAGREDUCE_COLUMN_RECORDS)
+        wrong_type(std::string(cursor.name) +
+                   (request_.chooses() ? " must hold numbers, not records"
+                                       : " has records, so the first input needs the same fields"));
+      if (own < depth_ || (own > depth_ && !is_walked))
+        throw Failure(JAGREDUCE_UNEQUAL_LISTS, std::string(cursor.name) + " has " +
+                                                   std::to_string(own) + " dimensions, but needs " +
+                                                   std::to_string(depth_));
+    }
+  }
+
+  void enter_above(int dimensions) {
+    for (int k = 0; k < dimensions; ++k) add_dimension(levels_, last_ = descent_.enter(above_));
+  }
+
+  void by_offsets(const Dimension& lists) {
+    operands_.index = offsets_of(space_, lists);
+    operands_.lists = lists.length;
+    operands_.listed = lists.present;
+  }
+
+  void by_bounds(const Bounds& bounds) {
+    operands_.index_kind =
+        bounds.stops.dtype != JAGREDUCE_NONE ? JAGREDUCE_STARTS_STOPS : JAGREDUCE_OFFSETS;
+    operands_.index = bounds.index;
+    operands_.stops = bounds.stops;
+    operands_.lists = bounds.length;
+    operands_.listed = bounds.present;
+  }
+
+  // The cursors have reached the values or their rows.
+  void run_kernel() {
+    const std::span<const Cursor> cursors = descent_.cursors;
+    read_inputs(space_, options_,
+                cursors.subspan(request_.chooses() ? 1 : 0, request_.inputs.size()), true,
+                operands_);
+    // Without nulls of their own, the inputs' mask marks only what null lists hide.
+    if (operands_.nulls != Nulls::kStored) operands_.where = {};
+    if (request_.where != nullptr)
+      operands_.where =
+          both(space_, operands_.where, read_condition(space_, cursors.back()), operands_.count);
+    reduced_ = compute(space_, options_, operands_);
+  }
+
+  void check_per_list(bool has_one_list_for_each) const {
+    for (const auto& [name, column] : options_.per_list) {
+      if (!has_one_list_for_each)
+        wrong_type(std::string(name) + "= needs one level of lists, and axis=-1");
+      if (column->length != request_.inputs[0].column->length)
+        bad_argument(std::string(name) + " has length " + std::to_string(column->length) +
+                     ", but needs one per list");
+    }
+  }
+
+  Results for_each_value(int axis) {
+    if (depth_ > 1 && axis != depth_ - 1) {
+      bad_argument("axis is " + (axis < 0 ? "None" : std::to_string(request_.axis)) + ", but " +
+                   std::string(options_.function.name()) + " takes only the last one");
+    }
+    check_per_list(depth_ == 2);
+    enter_above(depth_);
+    by_offsets(last_);
+    run_kernel();
+    return columns_of(
+        space_, levels_, reduced_,
+        operands_.nulls != Nulls::kNever && options_.function.method() != Method::kArgsort);
+  }
+
+  Results broadcast_to_lists() {
+    if (const int needed = depth_of(*request_.beside.column); needed <= depth_)
+      bad_argument("values has " + std::to_string(depth_) +
+                   " dimensions, so like needs more, not " + std::to_string(needed));
+    enter_above(depth_);
+    const auto [values, present] = read_array(space_, descent_.cursors.back());
+    const bool may_be_null = nulls_of(*descent_.cursors.back().node) == Nulls::kStored;
+    descent_.cursors.pop_back();
+    enter_above(1);
+    by_offsets(last_);
+    operands_.inputs.push_back(values);
+    operands_.count = last_.entries;
+    return columns_of(space_, levels_,
+                      broadcast(space_, options_, operands_, may_be_null ? present : Mask{}));
+  }
+
+  void reduce_all() {
+    check_per_list(false);
+    for (int k = 0; k < depth_; ++k) descent_.enter(NullLists::kVanish);
+    by_offsets({.length = 1, .size = descent_.cursors[0].part.count});
+    run_kernel();
+    if (request_.keepdims) levels_.assign(depth_, regular_node(1, 1));
+  }
+
+  void reduce_along(int axis) {
+    check_per_list(depth_ == 2 && axis == 1);
+    const bool takes_columns = options_.function.method() == Method::kReduce;
+    if (takes_columns) depth_ -= dimensions_of_rows(depth_ - axis - 1);
+    enter_above(axis);
+    const auto add_axis = [&](const auto& lists) {
+      add_nulls(levels_, lists.length, lists.present, lists.nulls);
+      if (request_.keepdims) levels_.push_back(regular_node(lists.length, 1));
+    };
+    if (depth_ == axis + 1) {
+      const Bounds bounds = descent_.enter_last(above_, options_.may_wait());
+      add_axis(bounds);
+      by_bounds(bounds);
+      return run_kernel();
+    }
+    const Dimension groups = descent_.enter(above_);
+    add_axis(groups);
+    if (takes_columns && can_go_across(groups)) return reduce_across(groups);
+    reduce_by_parents(groups);
+  }
+
+  [[nodiscard]] int dimensions_of_rows(int most) const {
+    if (most == 0 || request_.where != nullptr || request_.chooses()) return 0;
+    const RowShape shape = rows_at_bottom(*request_.inputs[0].column, most);
+    const auto has_it = [&](const Named& input) {
+      return std::ranges::equal(rows_at_bottom(*input.column, shape.size()), shape);
+    };
+    return std::ranges::all_of(request_.inputs, has_it) ? shape.size() : 0;
+  }
+
+  // Where the inner lists are regular, even an empty group needs as many results as their size,
+  // which the kernel across lists would not give.
+  bool can_go_across(const Dimension& groups) {
+    if (descent_.depth() + 1 != depth_) return false;
+    if (descent_.next_size() < 0) return true;
+    if (descent_.next_may_be_missing() ||
+        (groups.present.exists() && above_ != NullLists::kMayKeepEntries))
+      return false;
+    if (groups.size >= 0) return groups.size > 0;
+    const Flag empty = space_.new_flag();
+    space_.each(groups.length, FindEmpty{groups.offsets, empty});
+    return space_.lowest(empty) < 0;
+  }
+
+  void reduce_across(const Dimension& groups) {
+    const int64_t size = descent_.next_size();
+    by_bounds(descent_.enter_last(NullLists::kVanish, true));
+    operands_.is_across = true;
+    if (groups.length != 1) operands_.groups = offsets_of(space_, groups);
+    run_kernel();
+    const Buffer offsets = groups.length != 1
+                               ? reduced_.offsets
+                               : int64_buffer(counted(space_, 0, reduced_.count, 2), 2);
+    add_dimension(levels_, {.length = groups.length, .size = size, .offsets = offsets});
+  }
+
+  // Each entry is told the result that it goes to, and its position along the axis.
+  void reduce_by_parents(const Dimension& groups) {
+    int64_t results = groups.length;
+    int64_t entries = groups.entries;
+    const int64_t* offsets = checked_offsets_of(space_, groups);
+    const int64_t* parents =
+        expanded(space_, offsets, results, entries, counted(space_, 0, 1, results), 0);
+    const bool needs_positions =
+        (options_.function.example().info.flags & JAGREDUCE_GIVES_POSITIONS) != 0 &&
+        !request_.chooses();
+    const int64_t* positions = needs_positions ? expanded(space_, offsets, results, entries,
+                                                          counted(space_, 0, 0, results), 1)
+                                               : nullptr;
+    while (descent_.depth() < depth_) {
+      const int64_t size = descent_.next_size();
+      const Dimension lists = descent_.enter(NullLists::kVanish);
+      offsets = checked_offsets_of(space_, lists);
+      const int64_t* places =
+          size >= 0 ? counted(space_, 0, size, results + 1)
+                    : offsets_of_longest(offsets, int64_buffer(parents, entries), results);
+      add_dimension(
+          levels_, {.length = results, .size = size, .offsets = int64_buffer(places, results + 1)});
+      auto* firsts = space_.take<int64_t>(entries);
+      space_.each(entries, Take{reinterpret_cast<const char*>(places),
+                                8,
+                                8,
+                                {0, entries, int64_buffer(parents, entries), results},
+                                space_.bad_entries(),
+                                reinterpret_cast<char*>(firsts)});
+      results = size >= 0 ? times(results, size)
+                          : space_.read(int64_buffer(places, results + 1), results);
+      parents = expanded(space_, offsets, entries, lists.entries, firsts, 1);
+      if (needs_positions)
+        positions = expanded(space_, offsets, entries, lists.entries, positions, 0);
+      entries = lists.entries;
+    }
+    operands_.index_kind = JAGREDUCE_PARENTS;
+    operands_.index = int64_buffer(parents, entries);
+    operands_.lists = results;
+    options_.has_global_positions = true;
+    run_kernel();
+    for (const Output& output : reduced_.outputs) {
+      if (output.has_positions && needs_positions)
+        look_up(output.values, {}, {0, entries, int64_buffer(positions, entries), INT64_MAX});
+    }
+  }
+
+  // The offsets of lists that are each as long as the longest of those that have it as their
+  // parent.
+  const int64_t* offsets_of_longest(const int64_t* offsets, const Buffer& parents,
+                                    int64_t results) {
+    auto* sizes = space_.take<int64_t>(parents.length);
+    space_.each(parents.length, SubtractOffsets{offsets, INT64_MAX, space_.bad_entries(), sizes});
+    const Column leaf = node_of(JAGREDUCE_COLUMN_VALUES, parents.length);
+    Operands operands;
+    operands.inputs.push_back({"sizes", int64_buffer(sizes, parents.length), {}, &leaf});
+    operands.count = parents.length;
+    operands.index_kind = JAGREDUCE_PARENTS;
+    operands.index = parents;
+    operands.lists = results;
+    const jagreduce_keyword zero{
+        "initial", nullptr, nullptr, nullptr, {0, 0, 0, 0, JAGREDUCE_INT64}};
+    Options longest = options_.of_helper("max");
+    longest.numbers.push_back(&zero);
+    return space_.add_up(
+        static_cast<const int64_t*>(call_kernel(space_, longest, operands).outputs[0].values.data),
+        results);
+  }
+
+  // Replaces each position by that entry of `part`, or by -1 if it or its key is missing.
+  void look_up(const Buffer& found, const Buffer& keys, const Part& part) {
+    auto* positions = static_cast<int64_t*>(const_cast<void*>(found.data));
+    space_.each(found.length, Choose{positions, keys, part,
+                                     part.is_range() ? Flag{} : space_.bad_entries(), positions});
+  }
+
+  // The best keys are needed too where NaN is skipped, because a list of NaNs alone chooses
+  // nothing.
+  void ask_for_places() {
+    const Column& keys = leaf_of(*request_.inputs[0].column);
+    const bool may_skip_nan = keys.kind == JAGREDUCE_COLUMN_VALUES &&
+                              is_inexact(computed_as(keys.data.dtype)) &&
+                              options_.nan == JAGREDUCE_NAN_SKIP;
+    options_.has_global_positions = true;
+    options_.nulls = may_skip_nan ? JAGREDUCE_NULLS : JAGREDUCE_IDENTITIES;
+    options_.outputs = may_skip_nan ? 2 : 0;
+  }
+
+  Results chosen() {
+    const Cursor& elements = descent_.cursors[0];
+    const Buffer& places = reduced_.outputs[0].values;
+    look_up(places, reduced_.outputs.size() > 1 ? reduced_.outputs[1].values : Buffer{},
+            elements.part);
+    Column* index =
+        space_.keep(node_of(JAGREDUCE_COLUMN_INDEXED, places.length, places, elements.node));
+    index->flags = JAGREDUCE_NEGATIVE_IS_NULL;
+    Results results;
+    results.push_back(under(space_, levels_, index));
+    return results;
+  }
+
+  Space& space_;
+  const Request& request_;
+  Options options_;
+  Descent descent_;
+  int depth_;        // the dimensions to enter, which leaves out those of rows
+  NullLists above_;  // for the lists at and above the axis
+  Levels levels_{space_.arena()};
+  Dimension last_;
+  Operands operands_;
+  Reduced reduced_;
+};
+
+}  // namespace
+
+int axis_number(const Request& request, int depth) {
+  if (request.axis == JAGREDUCE_ALL_AXES) return -1;
+  if (depth == 1) {
+    wrong_type(std::string(request.inputs[0].name) +
+               " must be lists of numbers, not a flat column of " +
+               type_name(leaf_of(*request.inputs[0].column)) +
+               "; give an index, or axis=None to reduce all of it");
+  }
+  if (request.axis < -depth || request.axis >= depth)
+    bad_argument("axis is " + std::to_string(request.axis) + ", but the array has " +
+                 std::to_string(depth) + " dimensions");
+  return static_cast<int>((request.axis + depth) % depth);
+}
+
+Results apply_to_lists(Space& space, const Request& request) { return Walk(space, request).run(); }
+
+}  // namespace jagreduce::detail::columns

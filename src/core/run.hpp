@@ -1,0 +1,32 @@
+// Checks one call of a kernel, and hands it to the engine of its device.
+#pragma once
+
+#include "c_api/deferred.h"
+#include "core/failure.hpp"
+#include "core/released.hpp"
+#include "cpu/host_memory.hpp"
+#include "cpu/run.hpp"
+#include "cpu/threads.hpp"
+#include "cuda/backend.hpp"
+
+namespace jagreduce::detail {
+
+// Whether the call waits is up to its own `status` and `discard_status`, unless `check` defers
+// errors.
+inline void run(const jagreduce_kernel* kernel, const jagreduce_call& call, Check check) {
+  check_device(call.device);
+  check_kernel(kernel);
+  if (call.device == JAGREDUCE_CUDA && (check == Check::kLater || check == Check::kNow))
+    cuda::throw_deferred_error(call.stream);
+  [[maybe_unused]] const cpu::StandardFloats floats;
+  const ReleasedFields fields(kernel->info, call);
+  Job job;
+  Regions regions;
+  check_call(*kernel, call, fields.arguments(), job, regions);
+  job.defers_errors = check == Check::kRecord || check == Check::kLater;
+  if (call.device == JAGREDUCE_CUDA) return cuda::run(job, call, regions);
+  cpu::check_host_memory(regions);
+  cpu::run(job, call.variant, call.threads);
+}
+
+}  // namespace jagreduce::detail

@@ -1,0 +1,148 @@
+// The public functions as C++ callables, and the two ways in for Python's adapters of other
+// libraries.
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "python/call.hpp"
+
+namespace jagreduce::python {
+namespace {
+
+// What a keyword takes. Those that only Python can interpret, such as a dtype, have no role.
+enum Role : int { kPlain, kArray, kIndex };
+
+// The base of `Function` in _calls/function.py.
+struct Function {
+  std::string name;
+  uintptr_t table;
+  std::vector<std::string> inputs;  // the positional arguments
+  nb::dict roles;
+};
+
+// Reads the arrays of a call, which are all of the type of the first. `lend` describes one that is
+// not NumPy's.
+struct Arrays {
+  nb::handle type;
+  nb::object lend{};
+  std::vector<nb::object> lent{};
+
+  bool add(Call& call, const char* name, nb::handle array) {
+    if (!array.type().is(type)) return false;
+    if (!lend.is_valid()) return call.add_plain(name, array);
+    if (lent.emplace_back(lend(array)).is_none()) return false;
+    call.add(name, lent.back());
+    return true;
+  }
+};
+
+bool has_index(const Function& function, PyObject* keywords) {
+  PyObject* name = nullptr;
+  PyObject* value = nullptr;
+  for (Py_ssize_t place = 0;
+       keywords != nullptr && PyDict_Next(keywords, &place, &name, &value) != 0;) {
+    PyObject* role = PyDict_GetItem(function.roles.ptr(), name);
+    if (role != nullptr && PyLong_AsLong(role) == kIndex && value != Py_None) return true;
+  }
+  return false;
+}
+
+// Returns false unless each argument is an array that can be read as it is, or a plain number or
+// text.
+bool add_arguments(const Function& function, PyObject* arguments, PyObject* keywords,
+                   Arrays& arrays, Call& call) {
+  for (Py_ssize_t k = 0; const std::string& name : function.inputs) {
+    if (!arrays.add(call, name.c_str(), PyTuple_GetItem(arguments, k++))) return false;
+  }
+  PyObject* name = nullptr;
+  PyObject* value = nullptr;
+  for (Py_ssize_t place = 0; PyDict_Next(keywords, &place, &name, &value) != 0;) {
+    PyObject* role = PyDict_GetItem(function.roles.ptr(), name);
+    if (role == nullptr) return false;
+    const char* text = nb::cast<const char*>(nb::handle(name));
+    const bool is_added = PyLong_AsLong(role) == kPlain
+                              ? !is_plain_numpy(value) && call.add_plain(text, value)
+                              : value == Py_None || arrays.add(call, text, value);
+    if (!is_added) return false;
+  }
+  return true;
+}
+
+// The result of a call on flat arrays of one library, or nothing if it needs one of Python's
+// adapters.
+nb::object call_on_arrays(nb::handle self, PyObject* arguments, PyObject* keywords) {
+  const Function& function = *nb::inst_ptr<Function>(self);
+  if (PyTuple_Size(arguments) != std::ssize(function.inputs) || !has_index(function, keywords))
+    return {};
+  const nb::handle first = PyTuple_GetItem(arguments, 0);
+  Arrays arrays{first.type()};
+  Call call(function.name.c_str(), function.table);
+  const nb::object place = is_plain_numpy(first) ? nb::object() : self.attr("_place")(first);
+  if (place.is_valid() && place.is_none()) return {};
+  if (place.is_valid()) {
+    arrays.lend = place[0];
+    call.place(PyTuple_GetItem(place.ptr(), 1), PyTuple_GetItem(place.ptr(), 2));
+  }
+  if (!add_arguments(function, arguments, keywords, arrays, call)) return {};
+  call.add_integer("_nulls", JAGREDUCE_IDENTITIES);
+  const nb::list trees = call.apply();
+  nb::object result = trees[0];
+  return trees.size() == 1 && !nb::isinstance<nb::tuple>(result)
+             ? result
+             : self.attr("_assembled")(trees, first);
+}
+
+nb::object call_function(nb::handle self, PyObject* arguments, PyObject* keywords) {
+  nb::object result = call_on_arrays(self, arguments, keywords);
+  return result.is_valid()
+             ? result
+             : nb::steal(PyObject_Call(self.attr("_adapted").ptr(), arguments, keywords));
+}
+
+// nanobind's own dispatch of keywords would take as long as a small call does.
+PyObject* call_slot(PyObject* self, PyObject* arguments, PyObject* keywords) noexcept try {
+  return call_function(self, arguments, keywords).release().ptr();
+} catch (nb::python_error& error) {
+  error.restore();
+  return nullptr;
+} catch (const std::bad_alloc&) {
+  return PyErr_NoMemory();
+} catch (const std::exception& error) {
+  PyErr_SetString(PyExc_TypeError, error.what());
+  return nullptr;
+}
+
+void add_all(Call& call, const nb::dict& keywords) {
+  for (const auto [name, value] : keywords) call.add(nb::cast<const char*>(name), value);
+}
+
+nb::list apply(const char* function, uintptr_t table, const nb::dict& keywords, nb::handle allocate,
+               nb::handle stream) {
+  Call call(function, table);
+  call.place(allocate, stream);
+  add_all(call, keywords);
+  return call.apply();
+}
+
+nb::list apply_arrow(const char* function, uintptr_t table, const nb::dict& keywords,
+                     bool as_streams) {
+  Call call(function, table);
+  add_all(call, keywords);
+  return call.apply_arrow(as_streams);
+}
+
+}  // namespace
+
+void bind_calls(nb::module_& module) {
+  using namespace nb::literals;
+  static PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(call_slot)}, {0, nullptr}};
+  nb::class_<Function>(module, "Function", nb::type_slots(slots))
+      .def("__init__", [](Function* self, std::string name, uintptr_t table,
+                          std::vector<std::string> inputs, nb::dict roles) {
+        new (self) Function{std::move(name), table, std::move(inputs), std::move(roles)};
+      });
+  module.def("apply", apply, "function"_a, "table"_a, "keywords"_a, "allocate"_a = nb::none(),
+             "stream"_a = nb::none());
+  module.def("apply_arrow", apply_arrow);
+}
+
+}  // namespace jagreduce::python

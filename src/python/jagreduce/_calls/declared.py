@@ -1,0 +1,79 @@
+"""What a public function takes and gives, as its adapters need to know it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .. import _core
+from .._constants import (
+    ALL_AXES,
+    COUNTS_RESULTS,
+    GIVES_PER_VALUE,
+    INPUT,
+    MAY_BE_SEVERAL,
+    NUMBER,
+    OPTIONAL,
+    OUTPUT,
+    PER_LIST,
+)
+from .._kernels import BUILT_IN, Table, slots_of
+
+INDEXES = ("offsets", "parents", "starts", "lengths")
+Arguments = dict[
+    str, Any
+]  # by name, with the first input first. An optional one that is None is left out.
+
+
+class Declared:
+    def __init__(self, table: Table, name: str, positional: tuple[str, ...]) -> None:
+        self.table, self.name, self.positional = table, name, positional
+        self.chooses = table is BUILT_IN and name in ("min_by", "max_by")
+        self.broadcasts = table is BUILT_IN and name == "broadcast"
+        self.only_counts = table is BUILT_IN and name == "count"
+        kernel = table.examples["argmin" if self.chooses else name]
+        longer = next((own for own in table.examples.values() if own.extends == name), kernel)
+        slots = slots_of(longer)
+        self.gives_per_value = kernel.flags & GIVES_PER_VALUE != 0
+        # The columns that have the lists of the first, and all the arguments that are arrays.
+        self.columns = {
+            *positional,
+            *(s.name for s in slots[1:] if s.kind == INPUT),
+            "where",
+            *["like"] * self.broadcasts,
+        }
+        self.arrays = {
+            *self.columns,
+            *INDEXES,
+            "stops",
+            "gather",
+            "groups",
+            *(s.name for s in slots if s.kind == PER_LIST),
+        }
+        self.numbers = {slot.name for slot in slots if slot.kind == NUMBER}
+        self.several = {slot.name for slot in slots if slot.flags & MAY_BE_SEVERAL}
+        self._gives_rows = self.gives_per_value or any(
+            slot.flags & COUNTS_RESULTS for slot in slots
+        )
+        self._outputs = [slot for slot in slots if slot.kind == OUTPUT]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Declared, (self.table, self.name, self.positional)
+
+    def gives_one_value(self, keywords: dict[str, Any]) -> bool:
+        """Whether a call's result has no dimension left."""
+        if keywords.get("axis") != ALL_AXES or keywords.get("keepdims") or self._gives_rows:
+            return False
+        return not any(isinstance(keywords.get(name), _core.Column) for name in self.several)
+
+    def output_count(self, arguments: Arguments) -> int:
+        return sum(
+            not s.flags & OPTIONAL or bool(arguments.get("return_" + s.name)) for s in self._outputs
+        )
+
+
+def has_index(arguments: Arguments) -> bool:
+    return not arguments.keys().isdisjoint(INDEXES) or "stops" in arguments
+
+
+def one_or_tuple(results: list[Any]) -> Any:
+    return results[0] if len(results) == 1 else tuple(results)

@@ -1,0 +1,196 @@
+"""Direct calls on Awkward arrays, and on the typetracers that stand for them under Dask."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import awkward as ak
+
+from .._arrays.workspace import workspace_for
+from .._columns.awkward import (
+    Describer,
+    array_on_device_of,
+    elements_of,
+    layout_of,
+    loaded,
+    without_strided_rows,
+)
+from .._errors import UnequalListsError
+from . import behaviors, on_arrays
+from .arguments import keywords_of
+from .declared import Arguments, Declared, has_index
+
+_AXIS_NAMES = "__named_axis__"  # the key in an array's attrs
+
+
+def numbered_axis(array: Any, axis: Any) -> Any:
+    if not isinstance(axis, str):
+        return axis
+    if axis not in (names := array.attrs.get(_AXIS_NAMES) or {}):
+        raise ValueError(f"the array has no axis named {axis!r}; its named axes are {list(names)}")
+    return names[axis]
+
+
+def _attrs_after(
+    array: Any, axis: int | None, depth: int, *, keeps_axis: bool
+) -> dict[str, Any] | None:
+    """The array's attrs, less the name of an axis that is gone."""
+    attrs = dict(array.attrs)
+    names = attrs.pop(_AXIS_NAMES, None)
+    if names and (keeps_axis or axis is not None):
+        # A call may add a dimension at the end, so the places are counted from the outermost.
+        gone = array.ndim if keeps_axis or axis is None else axis % depth
+        places = {name: place % array.ndim for name, place in names.items()}
+        attrs[_AXIS_NAMES] = {n: at - (at > gone) for n, at in places.items() if at != gone}
+    return attrs or None
+
+
+def _columns_of(
+    function: Declared, layouts: dict[str, Any], describer: Describer, depth: int
+) -> dict[str, Any]:
+    """`depth` is that of the entries of the first layout that are only chosen or counted, or 0."""
+    columns = {}
+    for name, layout in layouts.items():
+        own = (
+            layouts["values"].purelist_depth + 1
+            if name == "like" and function.broadcasts
+            else depth * (name == "values")
+        )
+        columns[name] = describer.column(
+            layout, own, only_counts=function.only_counts and name == "values"
+        )
+    return columns
+
+
+def _applied(
+    function: Declared, arguments: Arguments, layouts: dict[str, Any], depth: int, elements: Any
+) -> tuple[list[Any], bool]:
+    """The layouts of the results, and whether each stands for its one value."""
+    with workspace_for(
+        array_on_device_of(next(iter(layouts.values()))), arguments.get("stream")
+    ) as space:
+        columns = _columns_of(
+            function, layouts, Describer(lambda buffer: space.read(loaded(buffer))), depth
+        )
+        keywords = keywords_of(function, arguments | columns, space)
+        trees = space.apply(function.name, function.table, keywords)
+        return [layout_of(tree, elements) for tree in trees], function.gives_one_value(keywords)
+
+
+def _grafted(layout: Any, elements: Any) -> Any:
+    """The result of max_by on no rows, with a typetracer of the elements in place of its empty
+    one."""
+    if layout.content.is_unknown:
+        return ak.contents.IndexedOptionArray.simplified(layout.index, elements)
+    return layout.copy(content=_grafted(layout.content, elements))
+
+
+def _traced(
+    function: Declared, arguments: Arguments, layouts: dict[str, Any], depth: int, elements: Any
+) -> tuple[list[Any], bool]:
+    """Marks the buffers that the call reads, and finds the results' forms by a call on no rows."""
+    if has_index(arguments):
+        raise TypeError("a typetracer or a dask-awkward array takes no index; pass its lists")
+    _columns_of(
+        function,
+        layouts,
+        Describer(lambda buffer: buffer.touch_data(), lambda *_, **__: None),
+        depth,
+    )
+    per_list = {
+        n: ak.to_layout(a)
+        for n, a in arguments.items()
+        if n in function.arrays and n not in layouts
+    }
+    for layout in per_list.values():
+        ak.typetracer.touch_data(layout)
+    empty = {name: layout.form.length_zero_array() for name, layout in layouts.items()}
+    arguments = arguments | {
+        name: ak.Array(own.form.length_zero_array()) for name, own in per_list.items()
+    }
+    results, is_one = _applied(function, arguments, empty, depth, ak.contents.EmptyArray())
+    results = [result.to_typetracer(forget_length=True) for result in results]
+    return [_grafted(results[0], elements)] if function.chooses else results, is_one
+
+
+def _results(
+    function: Declared, arguments: Arguments, arrays: dict[str, Any], depth: int
+) -> tuple[list[Any], bool]:
+    layouts = {name: without_strided_rows(array.layout) for name, array in arrays.items()}
+    if function.chooses and layouts["values"].purelist_depth < depth:
+        raise ValueError(
+            f"values has {layouts['values'].purelist_depth} dimensions, but needs {depth}"
+        )
+    elements = elements_of(layouts["values"], depth) if function.chooses else None
+    is_traced = any(layout.backend.name == "typetracer" for layout in layouts.values())
+    return (_traced if is_traced else _applied)(function, arguments, layouts, depth, elements)
+
+
+def _arrays_of(function: Declared, arguments: Arguments) -> dict[str, Any]:
+    """The columns that have lists, with the one whose library the results are of first."""
+    names = (
+        function.positional[:1]
+        if has_index(arguments)
+        else [n for n in arguments if n in function.columns]
+    )
+    if function.broadcasts and "like" in names:
+        names = ["like", *(name for name in names if name != "like")]
+    if function.chooses and isinstance(key := arguments["key"], str):
+        if key not in (fields := ak.fields(arguments["values"])):
+            raise TypeError(f"values has no field {key!r}; its fields are {fields}")
+        arguments["key"] = arguments["values"][key]
+    arrays = {n: own if isinstance(own := arguments[n], ak.Array) else ak.Array(own) for n in names}
+    first, where = names[0], arrays.get("where")
+    depth = arrays["key" if function.chooses else first].layout.minmax_depth[0]
+    if where is not None and not function.broadcasts and where.layout.minmax_depth[0] < depth:
+        # A condition for each list makes the other lists null.
+        arrays[first] = ak.mask(arrays[first], ak.fill_none(where, False, axis=-1))
+        del arrays["where"], arguments["where"]
+    return arrays
+
+
+def call(function: Declared, arguments: Arguments) -> list[Any]:
+    arrays = _arrays_of(function, arguments)
+    first = next(iter(arrays.values()))
+    if "out" in arguments:
+        return on_arrays.call_in(
+            workspace_for(array_on_device_of(first.layout), arguments.get("stream")),
+            function,
+            arguments,
+        )
+    axis = numbered_axis(first, arguments.get("axis", -1))
+    if "axis" in arguments:
+        arguments["axis"] = axis
+    depth = arrays["key"].ndim if function.chooses else 0
+    if (
+        first.fields
+        and not function.chooses
+        and not function.broadcasts
+        and (rules := behaviors.rules_for(first))
+    ):
+        if not function.only_counts:
+            return [behaviors.follow(rules, function, arguments, arrays)]
+        depth = first.ndim  # such a record is one thing, and is counted whole
+    try:
+        layouts, is_one = _results(function, arguments, arrays, depth)
+    except UnequalListsError as error:
+        if function.chooses or function.broadcasts:
+            raise
+        try:
+            spread = ak.broadcast_arrays(*arrays.values(), right_broadcast=False)
+        except ValueError:
+            raise error from None
+        layouts, is_one = _results(
+            function, arguments, dict(zip(arrays, spread, strict=True)), depth
+        )
+    if has_index(arguments):
+        attrs = _attrs_after(first, None, 1, keeps_axis=False)
+    else:
+        attrs = _attrs_after(
+            first,
+            axis,
+            depth or first.ndim,
+            keeps_axis=function.gives_per_value or bool(arguments.get("keepdims")),
+        )
+    results = [ak.Array(layout, behavior=first.behavior, attrs=attrs) for layout in layouts]
+    return [result[0] for result in results] if is_one else results

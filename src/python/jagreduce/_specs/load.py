@@ -1,0 +1,68 @@
+"""jagreduce.load: a user's spec as a module of functions."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from .. import _core
+from .._kernels import Table
+from . import build
+
+
+class CompiledTable(Table):
+    """The kernels of one spec. Those for a GPU are compiled when a call first needs them."""
+
+    def __init__(self, spec: build.Spec) -> None:
+        self._spec = spec
+        self.folder = build.for_cpu(spec)
+        self._addresses: dict[int | None, int] = {None: _opened(self.folder)}
+        self.library = os.fspath(self.folder / build.LIBRARY)
+
+    def module(self) -> ModuleType:
+        source = self.folder / "python" / "_reductions.py"
+        module = ModuleType(f"jagreduce.load({self._spec.name!r})")
+        vars(module)["_TABLE"] = self
+        exec(compile(source.read_bytes(), source, "exec"), vars(module))
+        return module
+
+    def pickled(self, function: str) -> tuple[Any, ...]:
+        return _function_in, (self, function)
+
+    def address(self, gpu: int | None) -> int:
+        if gpu not in self._addresses:
+            assert gpu is not None
+            self._addresses[gpu] = _opened(build.for_gpu(self._spec, _core.architecture(gpu)))
+        return self._addresses[gpu]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The spec travels to a worker, which compiles it or finds it in its own cache."""
+        return CompiledTable, (self._spec,)
+
+
+def _function_in(table: CompiledTable, name: str) -> Any:
+    return getattr(table.module(), name)
+
+
+def _opened(folder: Path) -> int:
+    """ctypes never unloads a library, so the address stays valid."""
+    entry = ctypes.CDLL(os.fspath(folder / build.LIBRARY))[build.NAMESPACE + "_kernel_at"]
+    return ctypes.cast(entry, ctypes.c_void_p).value or 0
+
+
+def load(spec: str | os.PathLike[str]) -> ModuleType:
+    """Returns a module with a function for each reduction in a YAML or JSON spec.
+
+    The first load of a spec compiles it, and later ones find it in the cache on disk.
+
+    Args:
+        spec: The path of the file.
+
+    Example:
+        load("physics.yaml").balance(pt, phi, cut=30, offsets=offsets)
+    """
+    path = Path(spec)
+    return CompiledTable(build.Spec(path.name, path.read_bytes())).module()

@@ -1,0 +1,119 @@
+"""Finds the places in Awkward where jagreduce steps in, and what goes there."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._awkward_symbols import SYMBOLS
+from .._errors import Declined
+from . import release
+from .kernel import AwkwardKernel, signature_of
+from .passes import mask_kernels, position_methods
+
+Place = tuple[Any, str]  # a class or a module, and the name of its attribute
+
+_REDUCERS = (
+    "sum",
+    "prod",
+    "min",
+    "max",
+    "argmin",
+    "argmax",
+    "any",
+    "all",
+    "count",
+    "count_nonzero",
+)
+_STATISTICS = ("mean", "var", "std", "moment", "ptp", "covar", "corr", "linear_fit")
+_BACKENDS = (("awkward._backends.numpy", "NumpyBackend"), ("awkward._backends.cupy", "CupyBackend"))
+
+# Awkward's module and function, the operation that it serves, and our module and function.
+_WHOLE = [
+    *[(f"operations.ak_{name}", "_impl", name, "reducers", name + "_of") for name in _REDUCERS],
+    *[("_do", name, name, "orders", name) for name in ("sort", "argsort")],
+    *[(f"operations.ak_{name}", "_impl", name, "statistics", name) for name in _STATISTICS],
+    ("operations.ak_softmax", "_impl", "softmax", "orders", "softmax"),
+    *[
+        (f"operations.ak_top_k{ending}", "_impl", "top_k", "top_k", "top_k")
+        for ending in ("", "_values", "_indices")
+    ],
+]
+
+
+@dataclass(slots=True)
+class Hooks:
+    # Our function for each whole operation, which takes the number of threads and then Awkward's
+    # own arguments, and the name of the operation.
+    whole: dict[Place, tuple[Callable[..., Any], str]] = field(default_factory=dict)
+    kernels: dict[Place, Any] = field(default_factory=dict)
+    lost: dict[str, str] = field(default_factory=dict)  # what cannot be hooked, and why
+
+
+def _too_old(*_arguments: Any, **_keywords: Any) -> Any:
+    raise Declined("whole operations are for Awkward 2.15 and later")
+
+
+def _add_whole_operations(hooks: Hooks) -> None:
+    awkward = importlib.import_module("awkward")
+    if release.numbers_of(awkward.__version__) < release.OLDEST_WHOLE:
+        for name in _REDUCERS:
+            hooks.whole[importlib.import_module("awkward.operations.ak_" + name), "_impl"] = (
+                _too_old,
+                name,
+            )
+        return
+    for module, function, name, our_module, our_function in _WHOLE:
+        if not hasattr(awkward, name):
+            continue
+        try:
+            owner = importlib.import_module("awkward." + module)
+            getattr(owner, function)
+            ours = getattr(importlib.import_module("." + our_module, __package__), our_function)
+        except (ImportError, AttributeError) as error:
+            hooks.lost[name] = f"a private name has gone: {error}"
+        else:
+            hooks.whole[owner, function] = ours, name
+
+
+def _looking_first_in(kernels: dict[Any, Any], original: Any) -> Any:
+    def lookup(self: Any, key: Any) -> Any:
+        return kernels.get(key) or original(self, key)
+
+    return lookup
+
+
+def _add_kernels(hooks: Hooks, on_call: Callable[[], int]) -> None:
+    """Replaces all of the reducers' kernels, or none."""
+    functions = importlib.import_module("awkward_cpp.cpu_kernels").kernel
+    theirs = {key: f for key, f in functions.items() if key[0].startswith("awkward_reduce_")}
+    for name, types in map(signature_of, theirs.values()):
+        if (name, types) not in SYMBOLS:
+            hooks.lost["kernels"] = f"{name}({types}) is unknown"
+            return
+    reducers = {key: AwkwardKernel(key, f, on_call) for key, f in theirs.items()}
+    if len({kernel.form for kernel in reducers.values()}) != 1:
+        hooks.lost["kernels"] = "they take no one kind of index"
+        return
+    backends = tuple(getattr(importlib.import_module(module), name) for module, name in _BACKENDS)
+    hooks.kernels |= {(owner, "apply"): m for owner, m in position_methods(reducers, backends)}
+    for backend in backends:
+        on_gpu = backend.__name__ == "CupyBackend"
+        kernels = {key: kernel for key, kernel in reducers.items() if kernel.gains(on_gpu=on_gpu)}
+        kernels |= mask_kernels(functions, on_gpu=on_gpu)
+        hooks.kernels[backend, "__getitem__"] = _looking_first_in(kernels, backend.__getitem__)
+
+
+def find_hooks(on_call: Callable[[], int]) -> Hooks:
+    """`on_call` hears of each call of a kernel, and returns its number of threads.
+
+    A release that we have not seen keeps its kernels, so that an operation that is left to it runs
+    none of our code.
+    """
+    hooks = Hooks()
+    _add_whole_operations(hooks)
+    if not release.is_unseen():
+        _add_kernels(hooks, on_call)
+    return hooks

@@ -1,0 +1,164 @@
+"""Whole calls of Awkward's reducers, from ak.sum to ak.argmax. They may raise `Declined`.
+
+Each function whose name ends in `_of` stands for the `_impl` of one of Awkward's modules.
+"""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import awkward as ak
+
+from .._arrays.base import dtype_code
+from .._errors import Declined
+from . import release
+from .operation import NUMPY_TYPES, Asked, Reduction, standing_in, values_of, with_values
+
+# By the reduction and the dtype's kind: the kernel that has Awkward's quirks.
+_QUIRKS = {
+    ("min", "b"): "all",
+    ("max", "b"): "any",
+    ("min", "c"): "awkward_offsets_complex_min",
+    ("max", "c"): "awkward_offsets_complex_max",
+    ("argmin", "f"): "awkward_argmin",
+    ("argmax", "f"): "awkward_argmax",
+    ("argmin", "c"): "awkward_complex_argmin",
+    ("argmax", "c"): "awkward_complex_argmax",
+}
+_LONGEST_PLAIN_SUM = 32  # up to here the one order is a plain loop
+
+
+def nan_rule(call: Reduction, *, keeps_lists: bool) -> dict[str, Any]:
+    """Awkward leaves the extreme of all values to NumPy or CuPy, where a NaN wins. Since 2.16, it
+    uses its own kernel, which skips NaN, if the call keeps a dimension of lists."""
+    if call.axis is not None:
+        return {}
+    if call.x.dtype.kind in "bcmM":
+        raise Declined("the array library has its own rules for the extremes of this dtype")
+    skips = keeps_lists and call.x.depth > 1 and release.numbers_of(ak.__version__) >= (2, 16)
+    return {"nan": "skip" if skips else "propagate"}
+
+
+def _exact(initial: Any, dtype: Any) -> int | float:
+    """`initial` as a number of the values' type."""
+    if dtype.kind == "f" and isinstance(initial, float | np.floating) and not math.isnan(initial):
+        return float(initial)
+    bounds = np.iinfo(dtype if dtype.kind in "iu" else np.dtype("int64"))
+    if (
+        dtype.kind != "c"
+        and isinstance(initial, numbers.Integral)
+        and bounds.min <= int(initial) <= bounds.max
+    ):
+        return int(initial)
+    raise Declined("initial is not a number of the values' type")
+
+
+def _keywords_for(name: str, call: Reduction, initial: Any, dtype: Any) -> dict[str, Any]:
+    kind = call.x.dtype.kind
+    if kind in "mM" and name in ("sum", "prod"):
+        if name != "sum" or kind != "m" or call.axis is None:
+            raise Declined(f"Awkward has its own rules for this reduction of {call.x.dtype}")
+    elif name == "sum" and kind != "c" and dtype is not None:
+        if np.dtype(dtype).type not in NUMPY_TYPES:
+            raise Declined(f"the sum is to be {dtype}")
+        return {"dtype": dtype_code(np.dtype(dtype))}
+    elif name in ("min", "max"):
+        keywords = nan_rule(call, keeps_lists=bool(call.asked.keepdims))
+        if initial is not None and kind != "b":
+            keywords["initial"] = _exact(initial, call.x.dtype)
+        elif kind == "c":
+            keywords["initial"] = math.inf if name == "min" else -math.inf
+        return keywords
+    return {}
+
+
+def _reduce(
+    name: str, threads: int, array: Any, asked: Asked, initial: Any = None, dtype: Any = None
+) -> Any:
+    call = Reduction(threads, asked, x=array)
+    kind, keywords = call.x.dtype.kind, _keywords_for(name, call, initial, dtype)
+    if call.axis is None:
+        if (count := call.count_of_all()) == 0:  # the result's shape then has quirks
+            raise Declined("there are no values")
+        if name == "sum" and kind in "fc" and count <= _LONGEST_PLAIN_SUM:
+            raise Declined("so few floats keep the bits of the array library's own sum")
+    (tree,) = call.run(_QUIRKS.get((name, kind), name), bool(asked.mask_identity), **keywords)
+    if kind in "mM" and name in ("sum", "min", "max"):
+        tree = with_values(tree, values_of(tree).view(call.x.dtype))
+    return call.wrapped(tree, keeps_attrs=True)
+
+
+@standing_in
+def sum_of(
+    threads: int,
+    array: Any,
+    axis: Any,
+    keepdims: Any,
+    mask_identity: Any,
+    highlevel: bool,
+    behavior: Any,
+    attrs: Any,
+    dtype: Any = None,
+) -> Any:
+    return _reduce(
+        "sum",
+        threads,
+        array,
+        Asked(axis, keepdims, mask_identity, highlevel, behavior, attrs),
+        dtype=dtype,
+    )
+
+
+def _extreme(name: str) -> Callable[..., Any]:
+    @standing_in
+    def reducer(
+        threads: int,
+        array: Any,
+        axis: Any,
+        keepdims: Any,
+        initial: Any,
+        mask_identity: Any,
+        highlevel: bool,
+        behavior: Any,
+        attrs: Any,
+    ) -> Any:
+        return _reduce(
+            name,
+            threads,
+            array,
+            Asked(axis, keepdims, mask_identity, highlevel, behavior, attrs),
+            initial,
+        )
+
+    return reducer
+
+
+def _plain(name: str) -> Callable[..., Any]:
+    @standing_in
+    def reducer(
+        threads: int,
+        array: Any,
+        axis: Any,
+        keepdims: Any,
+        mask_identity: Any,
+        highlevel: bool,
+        behavior: Any,
+        attrs: Any,
+    ) -> Any:
+        return _reduce(
+            name, threads, array, Asked(axis, keepdims, mask_identity, highlevel, behavior, attrs)
+        )
+
+    return reducer
+
+
+min_of, max_of = map(_extreme, ("min", "max"))
+prod_of, argmin_of, argmax_of, any_of, all_of = map(
+    _plain, ("prod", "argmin", "argmax", "any", "all")
+)
+count_of, count_nonzero_of = map(_plain, ("count", "count_nonzero"))

@@ -1,0 +1,226 @@
+"""Whole calls of ak.mean, ak.var and the others that Awkward composes of several reducers.
+
+Each function stands for the `_impl` of Awkward's module of its name. Like the reducers, it may
+raise `Declined`.
+"""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import numbers
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import awkward as ak
+
+from .. import _core
+from .._constants import FLOAT64
+from .._errors import Declined
+from .operation import Asked, Reduction, Supported, values_of, with_values, without_masks
+from .reducers import nan_rule
+
+_OF_FLOAT64 = (
+    "awkward_weighted_moment",
+    "awkward_weighted_covar",
+    "awkward_weighted_corr",
+    "awkward_linear_fit",
+    "awkward_weighted_linear_fit",
+)
+_FIT = ["intercept", "slope", "intercept_error", "slope_error"]
+
+
+def _have_same_nulls(a: Any, b: Any) -> bool:
+    """Of two layouts that allow nulls. None stands for one that does not."""
+    if a is None or b is None:
+        return a is b
+    ours, theirs = a.mask_as_bool(True), b.mask_as_bool(True)
+    return ours.shape == theirs.shape and bool((ours == theirs).all())
+
+
+def with_asked(ours: Callable[..., Any]) -> Callable[..., Any]:
+    """Takes Awkward's arguments, and gives a function the last six of them as one `Asked`."""
+    names = [*list(inspect.signature(ours).parameters)[2:], *Asked._fields]
+    known = frozenset(names)
+
+    @functools.wraps(ours)
+    def call(threads: int, /, *arguments: Any, **keywords: Any) -> Any:
+        given = dict(zip(names, arguments, strict=False), **keywords)
+        if len(arguments) > len(names) or given.keys() != known:
+            raise Declined("the call has other arguments than jagreduce knows")
+        return ours(threads, Asked(*map(given.pop, Asked._fields)), **given)
+
+    return call
+
+
+class _Statistic(Reduction):
+    def __init__(self, threads: int, asked: Asked, **given: Any) -> None:
+        """`given` are x, y and weights. The last may be None."""
+        if any(array is None for name, array in given.items() if name != "weights"):
+            raise Declined("an array is None")
+        super().__init__(threads, asked, **{n: own for n, own in given.items() if own is not None})
+        self.is_weighted = "weights" in self.inputs
+        if self.is_weighted and (weights := self.inputs["weights"]).depth < self.x.depth:
+            try:
+                spread = ak.broadcast_arrays(self.x.layout, weights.layout, highlevel=False)[1]
+            except ValueError:
+                raise Declined("the weights cannot be broadcast") from None
+            self.inputs["weights"] = Supported(spread)
+        for name, other in self.inputs.items():
+            if name != "x":
+                self._check_alike(other, has_own_nulls=len(self.inputs) == 2 and name != "y")
+
+    def _check_alike(self, other: Supported, *, has_own_nulls: bool) -> None:
+        """With two inputs, Awkward takes some sums over the values that either one alone has."""
+        if other.layout.backend is not self.x.layout.backend:
+            raise Declined("the arrays are on different backends")
+        if other.sizes != self.x.sizes:
+            raise Declined("the arrays differ in their dimensions")
+        if 0 in (
+            other.entries.length,
+            self.x.entries.length,
+            *other.sizes,
+        ):  # the result's shape then has quirks
+            raise Declined("there are no values")
+        for ours, theirs in zip(self.x.options, other.options, strict=True):
+            unmasked = [isinstance(own, ak.contents.UnmaskedArray) for own in (ours, theirs)]
+            if unmasked[0] != unmasked[1]:
+                raise Declined("only one array has an UnmaskedArray")
+            if not unmasked[0] and not has_own_nulls and not _have_same_nulls(ours, theirs):
+                raise Declined("the arrays may miss different values")
+
+    def dtype(self, *names: str) -> Any:
+        """Of the product of these inputs, of which Awkward makes integer values floats first."""
+        dtypes = [self.inputs[name].dtype for name in names]
+        floats = [dtype if dtype.kind == "f" else np.float64 for dtype in dtypes]
+        return np.result_type(*floats, self.inputs["weights"].dtype)
+
+    def of_reals(
+        self, name: str, inputs: dict[str, Supported] | None = None, **keywords: Any
+    ) -> list[_core.Tree]:
+        dtypes = [known.dtype for known in self.inputs.values()]
+        if any(dtype.kind in "cmM" for dtype in dtypes):
+            raise Declined("the values are not real numbers")
+        is_narrow = all(dtype == np.float32 for dtype in dtypes)
+        if name in _OF_FLOAT64 or (name == "awkward_weighted_mean" and not is_narrow):
+            keywords["_values_dtype"] = FLOAT64
+        return self.of_any(name, inputs, **keywords)
+
+    def of_any(
+        self, name: str, inputs: dict[str, Supported] | None = None, **keywords: Any
+    ) -> list[_core.Tree]:
+        masks = bool(self.asked.mask_identity)
+        trees = self.run(name, masks or self.axis is None, inputs, **keywords)
+        if self.axis is not None:
+            return trees
+        bare = [without_masks(tree) for tree in trees]
+        if bare[0][1]:
+            raise Declined("there are no values")
+        return trees if masks else [tree for tree, _ in bare]
+
+    def variances(self, ddof: Any) -> _core.Tree:
+        if not isinstance(ddof, numbers.Real):
+            raise Declined("ddof is not a number")
+        if self.is_weighted:
+            inputs = {"x": self.x, "y": self.x, "weights": self.inputs["weights"]}
+            return self.of_reals("awkward_weighted_covar", inputs, ddof=float(ddof))[0]
+        (tree,) = self.of_reals("var", ddof=int(ddof == 1))
+        if ddof not in (0, 1):  # Awkward's is infinite or negative where ours would be NaN
+            values, counts = values_of(tree), values_of(self.of_reals("count")[0])
+            with np.errstate(invalid="ignore", divide="ignore"):
+                values *= counts / (counts - ddof)
+        return tree
+
+
+@with_asked
+def mean(threads: int, asked: Asked, x: Any, weight: Any) -> Any:
+    call = _Statistic(threads, asked, x=x, weights=weight)
+    return call.wrapped(*call.of_reals("awkward_weighted_mean" if call.is_weighted else "mean"))
+
+
+@with_asked
+def var(threads: int, asked: Asked, x: Any, weight: Any, ddof: Any) -> Any:
+    call = _Statistic(threads, asked, x=x, weights=weight)
+    return call.wrapped(call.variances(ddof))
+
+
+@with_asked
+def std(threads: int, asked: Asked, x: Any, weight: Any, ddof: Any) -> Any:
+    call = _Statistic(threads, asked, x=x, weights=weight)
+    if weight is None and isinstance(ddof, numbers.Real) and ddof in (0, 1):
+        return call.wrapped(*call.of_reals("std", ddof=float(ddof)))
+    tree = call.variances(ddof)
+    with np.errstate(invalid="ignore"):
+        np.sqrt(values_of(tree), out=values_of(tree))
+    return call.wrapped(tree)
+
+
+@with_asked
+def moment(threads: int, asked: Asked, x: Any, n: Any, weight: Any) -> Any:
+    if type(n) is not int or abs(n) >= 1 << 63:
+        raise Declined("n is not an int64")
+    call = _Statistic(threads, asked, x=x, weights=weight)
+    if not call.is_weighted:
+        return call.wrapped(*call.of_reals("awkward_moment", power=n))
+    return call.wrapped(
+        _narrowed(call.of_reals("awkward_weighted_moment", power=n)[0], call.dtype("x"))
+    )
+
+
+@with_asked
+def ptp(threads: int, asked: Asked, array: Any) -> Any:
+    call = _Statistic(threads, asked, x=array)
+    dtype = call.x.dtype
+    if dtype.kind in "bc" or (dtype.kind in "mM" and not asked.mask_identity):
+        raise Declined("the values have no difference that is a number")
+    least, most = call.of_any("minmax", **nan_rule(call, keeps_lists=True))
+    with np.errstate(invalid="ignore", over="ignore"):
+        highest, lowest = values_of(most).view(dtype), values_of(least).view(dtype)
+        values = (
+            highest - lowest if dtype.kind == "M" else np.subtract(highest, lowest, out=highest)
+        )
+    if not asked.mask_identity:  # Awkward fills the gaps with an int64
+        values = values.astype(np.result_type(values.dtype, np.int64))
+        values[values_of(call.run("count", False)[0]) == 0] = 0
+    return call.wrapped(with_values(most, values))
+
+
+def _of_pairs(threads: int, asked: Asked, x: Any, y: Any, weight: Any) -> _Statistic:
+    if not (asked.axis is None or isinstance(asked.axis, numbers.Integral)):
+        raise Declined("the axis is a name")
+    return _Statistic(threads, asked, x=x, y=y, weights=weight)
+
+
+@with_asked
+def covar(threads: int, asked: Asked, x: Any, y: Any, weight: Any) -> Any:
+    call = _of_pairs(threads, asked, x, y, weight)
+    return call.wrapped(*call.of_reals("awkward_weighted_covar" if call.is_weighted else "covar"))
+
+
+@with_asked
+def corr(threads: int, asked: Asked, x: Any, y: Any, weight: Any) -> Any:
+    call = _of_pairs(threads, asked, x, y, weight)
+    if call.names and not asked.keepdims:
+        raise Declined("ak.corr has its own rule for the names of axes")
+    return call.wrapped(*call.of_reals("awkward_weighted_corr" if call.is_weighted else "corr"))
+
+
+@with_asked
+def linear_fit(threads: int, asked: Asked, x: Any, y: Any, weight: Any) -> Any:
+    call = _Statistic(threads, asked, x=x, y=y, weights=weight)
+    trees = call.of_reals(f"awkward_{'weighted_' * call.is_weighted}linear_fit")
+    if call.is_weighted:
+        trees = list(map(_narrowed, trees, [call.dtype("x", "y")] * 2 + [call.dtype("x")] * 2))
+    is_single = call.axis is None and not asked.keepdims
+    fields = [
+        ak.contents.NumpyArray(values_of(own)) if is_single else call.output(own) for own in trees
+    ]
+    fits = ak.contents.RecordArray(fields, _FIT, parameters={"__record__": "LinearFit"})
+    return call.named(fits[0] if is_single else fits, {})
+
+
+def _narrowed(tree: _core.Tree, dtype: Any) -> _core.Tree:
+    with np.errstate(over="ignore"):
+        return with_values(tree, values_of(tree).astype(dtype, copy=False))
