@@ -14,6 +14,7 @@ JAGREDUCE_INLINE void for_each_length(const Index& index, int64_t first, int64_t
   with_bounds(
       index, first,
       [&, count = last - first, values = index.values](const auto* starts, const auto* stops) {
+        prefetch_next(stops, count);
         int64_t signs = 0;
         for (int64_t k = 0; k < count; ++k) {
           const int64_t length = wrapping_sub(stops[k], starts[k]);
@@ -27,7 +28,16 @@ JAGREDUCE_INLINE void for_each_length(const Index& index, int64_t first, int64_t
       });
 }
 
+// The baseline instruction set compares vectors of 32 bits but not of 64, so the first try is
+// in 32.
 int64_t longest_among(const Index& index, int64_t first, int64_t last) {
+  int64_t all_bits = 0;
+  int32_t narrow = 0;
+  for_each_length(index, first, last, [&](int64_t /*k*/, int64_t length) {
+    all_bits |= length;
+    narrow = greater(narrow, static_cast<int32_t>(length));
+  });
+  if (all_bits <= INT32_MAX) return narrow;
   int64_t longest = 0;
   for_each_length(index, first, last,
                   [&](int64_t /*k*/, int64_t length) { longest = greater(longest, length); });
@@ -62,19 +72,30 @@ int64_t AcrossPlan::plan_small_groups(const Index& index, int64_t group) {
   int32_t bounds[kChunk + 1] = {};
   bool begins_group[kChunk + 1] = {true};
   int count = 0;
-  for (; count < kChunk && group + count < groups.lists; ++count) {
-    const int64_t stop = groups.at(group + count + 1);
-    if (!groups.is_list(first + bounds[count], stop)) report_bad_index(groups);
-    if (stop - first > kChunk) break;
-    bounds[count + 1] = static_cast<int32_t>(stop - first);
-    begins_group[stop - first] = true;
-  }
-  int64_t longest_before[kChunk + 1];
-  int64_t longest = longest_before[0] = 0;
-  for_each_length(index, first, first + bounds[count], [&](int64_t k, int64_t length) {
-    longest = greater(longest & (int64_t{begins_group[k]} - 1), length);
-    longest_before[k + 1] = longest;
+  const int most = static_cast<int>(lesser<int64_t>(kChunk, groups.lists - group));
+  with_bounds(groups, group, [&](const auto* starts, const auto* stops) {
+    int k = 0;
+    int64_t signs = first | wrapping_sub(groups.values, first);
+    for (; k < most && static_cast<uint64_t>(wrapping_sub(stops[k], first)) <= kChunk; ++k) {
+      const auto bound = static_cast<int32_t>(stops[k] - first);
+      signs |= wrapping_sub(stops[k], starts[k]) | wrapping_sub(groups.values, stops[k]);
+      bounds[k + 1] = bound;
+      begins_group[bound] = true;
+    }
+    // Checking each group would branch on whether it is empty. So that is done only where one may
+    // be bad, and for the group that has ended the loop.
+    for (int checked = signs < 0 ? 0 : k; checked < lesser(k + 1, most); ++checked) {
+      if (!groups.is_list(starts[checked], stops[checked])) report_bad_index(groups);
+    }
+    count = k;
   });
+  int64_t longest_before[kChunk + 1];
+  for_each_length(index, first, first + bounds[count],
+                  [&](int64_t k, int64_t length) { longest_before[k + 1] = length; });
+  int64_t longest = longest_before[0] = 0;
+  for (int k = 0; k < bounds[count]; ++k)
+    longest_before[k + 1] = longest =
+        greater(longest & (int64_t{begins_group[k]} - 1), longest_before[k + 1]);
   int64_t results = offsets_[group];
   for (int k = 0; k < count; ++k) {
     const int64_t width = longest_before[bounds[k + 1]] & -int64_t{bounds[k + 1] > bounds[k]};

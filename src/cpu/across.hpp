@@ -5,8 +5,17 @@
 #include <vector>
 
 #include "core/job.hpp"
+#include "cpu/loops/memory.hpp"
 
 namespace jagreduce::detail::cpu {
+
+// Asks for the `count` entries of an index that follow these, so that they load while these are
+// used.
+template <class Entry>
+void prefetch_next(const Entry* entries, int64_t count) {
+  for (int64_t k = 0; k < count; k += kCacheLine / sizeof(Entry))
+    prefetch(entries + k, count * sizeof(Entry));
+}
 
 class AcrossPlan {
  public:

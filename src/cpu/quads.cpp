@@ -1,5 +1,7 @@
 #include "cpu/quads.hpp"
 
+#include "cpu/across.hpp"
+
 #include <algorithm>
 
 #include "cpu/staging.hpp"
@@ -73,15 +75,19 @@ bool Quads::as_ragged_rows(int64_t first, int count, RaggedRows& rows) const {
   const int64_t base = safe_values <= reach ? 0 : greater<int64_t>(near - reach / 2, 0);
   const int64_t limit = lesser(safe_values - base, reach);
   int64_t signs = 0;
-  with_bounds(index_, first, [&](const auto* __restrict starts, const auto* __restrict stops) {
-    for (int k = 0; k < count; ++k) {
-      const int64_t start = wrapping_sub(starts[k], base);
-      const int64_t stop = wrapping_sub(stops[k], base);
-      signs |= start | wrapping_sub(limit, stop);
-      rows.starts[k] = static_cast<int32_t>(start);
-      rows.widths[k] = static_cast<int32_t>(wrapping_sub(stop, start));
-    }
-  });
+  with_bounds(index_, first,
+              [&, base, limit, count](const auto* __restrict starts, const auto* __restrict stops) {
+                prefetch_next(stops, count);
+                int64_t own_signs = 0;
+                for (int k = 0; k < count; ++k) {
+                  const int64_t start = wrapping_sub(starts[k], base);
+                  const int64_t stop = wrapping_sub(stops[k], base);
+                  own_signs |= start | wrapping_sub(limit, stop);
+                  rows.starts[k] = static_cast<int32_t>(start);
+                  rows.widths[k] = static_cast<int32_t>(wrapping_sub(stop, start));
+                }
+                signs = own_signs;
+              });
   if (signs < 0) return false;
   for (int k = 0; columns_ > 1 && k < count; ++k) {
     rows.starts[k] = static_cast<int32_t>(rows.starts[k] * columns_);
