@@ -147,3 +147,10 @@ def test_the_best_category_across_chunks_has_each_category_once():
     both = pl.concat([names, names.list.reverse()], rechunk=False)
     got = jagreduce.max_by(both, pl.Series([[1, 0], [3, 2]]), axis=0)
     assert (got.dtype, got.to_list()) == (names.dtype.inner, ["b", "a"])
+
+
+@pytest.mark.parametrize("axis", [0, -2])
+@pytest.mark.parametrize("make", [*MAKERS, pa.Table.from_pylist, pl.DataFrame, pd.DataFrame])
+def test_records_of_lists_give_one_record_across_them(make, axis):
+    got = jagreduce.sum(make([{"x": [1, 2]}, {"x": [3]}]), axis=axis)
+    assert list(got.as_py()["x"] if isinstance(got, pa.Scalar) else got["x"]) == [4, 2]

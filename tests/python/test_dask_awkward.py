@@ -80,6 +80,12 @@ def test_an_analysis_on_a_cluster_gives_the_bits_of_the_eager_one(data):
         assert ak.to_list(got[name]) == ak.to_list(expected), name
 
 
+def test_records_of_lists_in_partitions():
+    lazy = dask_awkward.from_awkward(ak.Array([{"x": [1, 2]}, {"x": [3]}]), 2)
+    assert jagreduce.sum(lazy).compute().tolist() == [{"x": 3}, {"x": 3}]
+    assert jagreduce.sum(lazy, axis=0).compute().tolist() == {"x": [4, 2]}
+
+
 def test_lazy_and_eager_arrays_do_not_mix():
     array = ak.Array([[1, 2], [3]])
     lazy = dask_awkward.from_awkward(array, 2)

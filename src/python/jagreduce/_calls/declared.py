@@ -51,19 +51,22 @@ class Declared:
         }
         self.numbers = {slot.name for slot in slots if slot.kind == NUMBER}
         self.several = {slot.name for slot in slots if slot.flags & MAY_BE_SEVERAL}
-        self._gives_rows = self.gives_per_value or any(
-            slot.flags & COUNTS_RESULTS for slot in slots
-        )
+        self._counts_results = any(slot.flags & COUNTS_RESULTS for slot in slots)
         self._outputs = [slot for slot in slots if slot.kind == OUTPUT]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Declared, (self.table, self.name, self.positional)
 
-    def gives_one_value(self, keywords: dict[str, Any]) -> bool:
-        """Whether a call's result has no dimension left."""
-        if keywords.get("axis") != ALL_AXES or keywords.get("keepdims") or self._gives_rows:
+    def gives_one_value(self, keywords: dict[str, Any], depth_of_fields: int = 0) -> bool:
+        """Whether a call's result has no dimension left. If the outermost entries are records, pass
+        the dimensions of a field, since reducing their outermost axis gives one record."""
+        axis = keywords.get("axis", -1)
+        if keywords.get("keepdims") or self.gives_per_value:
             return False
-        return not any(isinstance(keywords.get(name), _core.Column) for name in self.several)
+        if depth_of_fields and axis in (0, -depth_of_fields, ALL_AXES):
+            return True
+        has_several = any(isinstance(keywords.get(name), _core.Column) for name in self.several)
+        return axis == ALL_AXES and not self._counts_results and not has_several
 
     def output_count(self, arguments: Arguments) -> int:
         return sum(

@@ -31,6 +31,12 @@ def numbered_axis(array: Any, axis: Any) -> Any:
     return names[axis]
 
 
+def depth_of_fields(layout: Any) -> int:
+    """0 unless the outermost entries are records of lists."""
+    least: int = layout.minmax_depth[0]
+    return least if least > 1 and layout.purelist_depth == 1 else 0
+
+
 def _attrs_after(
     array: Any, axis: int | None, depth: int, *, keeps_axis: bool
 ) -> dict[str, Any] | None:
@@ -74,7 +80,9 @@ def _applied(
         )
         keywords = keywords_of(function, arguments | columns, space)
         trees = space.apply(function.name, function.table, keywords)
-        return [layout_of(tree, elements) for tree in trees], function.gives_one_value(keywords)
+    is_within = keywords.get("axis", -1) == -1 or function.chooses
+    fields = 0 if is_within else depth_of_fields(next(iter(layouts.values())))
+    return [layout_of(tree, elements) for tree in trees], function.gives_one_value(keywords, fields)
 
 
 def _grafted(layout: Any, elements: Any) -> Any:

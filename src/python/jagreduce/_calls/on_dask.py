@@ -46,8 +46,9 @@ def call(function: Declared, arguments: Arguments) -> list[Any]:
         for name, own in (others | {"axis": axis}).items()
         if name not in function.arrays
     }
-    is_one = function.gives_one_value(keywords)
-    keeps_rows = axis not in (0, -depth, None) or (axis == -1 and depth == 1)  # records of lists
+    fields = 0 if function.chooses else on_awkward.depth_of_fields(lists.layout)
+    is_one = function.gives_one_value(keywords, fields)
+    keeps_rows = axis not in (0, -(fields or depth), None)
     if not keeps_rows:  # the order of a sum must not depend on the partitions
         lazy = {name: array.repartition(npartitions=1) for name, array in lazy.items()}
     results = []

@@ -11,6 +11,9 @@ from .._columns import pandas
 from .arguments import keywords_of, kind_of
 from .declared import Arguments, Declared, has_index
 
+_MANY_CHUNKS = 64
+_SMALL_CHUNK_BYTES = 1 << 13  # copying this much takes about as long as a call on one chunk
+
 
 class _Stream:
     def __init__(self, capsule: Any) -> None:
@@ -48,23 +51,53 @@ def call_on_arrow(function: Declared, arguments: Arguments) -> list[Any]:
         elif kind_of(given) == "array":
             arguments["values"] = library.Series(values) if is_polars else library.array(values)
     keywords = keywords_of(function, arguments, workspace_for(None, arguments.get("stream")))
-    has_chunks = is_polars or not hasattr(own, "__arrow_c_array__")
-    exported = _core.apply_arrow(function.name, function.table.address(None), keywords, has_chunks)
-    if is_polars:
-        results = [library.Series(_Stream(capsule)) for capsule in exported]
-    elif has_chunks:
-        results = [library.chunked_array(_Stream(capsule)) for capsule in exported]
-    else:
-        results = [library.array(_Array(capsules)) for capsules in exported]
-    return [result[0] for result in results] if function.gives_one_value(keywords) else results
+    is_chunked = is_polars or not hasattr(own, "__arrow_c_array__")
+    as_streams = is_chunked and not _has_small_chunks(arguments[name])
+    exported = _core.apply_arrow(function.name, function.table.address(None), keywords, as_streams)
+    results: list[Any] = [(_Stream if as_streams else _Array)(capsules) for capsules in exported]
+    if is_polars or not as_streams:
+        results = list(map(library.Series if is_polars else library.array, results))
+    if is_chunked and not is_polars:
+        results = [library.chunked_array(result if as_streams else [result]) for result in results]
+    is_within = keywords.get("axis", -1) == -1 or function.chooses
+    is_one = function.gives_one_value(
+        keywords, 0 if is_within else _depth_of_fields(arguments[name], is_polars)
+    )
+    return [result[0] for result in results] if is_one else results
+
+
+def _has_small_chunks(column: Any) -> bool:
+    """Whether joining the chunks takes less time than a call and a result for each."""
+    is_series = hasattr(type(column), "n_chunks")
+    count = column.n_chunks() if is_series else getattr(column, "num_chunks", 0)
+    if count < _MANY_CHUNKS:
+        return False
+    return bool(
+        (column.estimated_size() if is_series else column.get_total_buffer_size())
+        < count * _SMALL_CHUNK_BYTES
+    )
 
 
 def _depth_of(kind: Any) -> int:
-    """Of a PyArrow type, along the first field of any struct."""
-    is_list = importlib.import_module("pyarrow").types.is_nested(kind) and hasattr(
-        kind, "value_type"
-    )
-    return is_list + _depth_of(kind.field(0).type) if kind.num_fields else 1
+    """Of a type of PyArrow or Polars, along the first field of any struct."""
+    if hasattr(kind, "num_fields"):
+        return (
+            hasattr(kind, "value_field") + _depth_of(kind.field(0).type) if kind.num_fields else 1
+        )
+    if fields := getattr(kind, "fields", None):
+        return _depth_of(fields[0].dtype)
+    return 1 + _depth_of(kind.inner) if hasattr(kind, "inner") else 1
+
+
+def _depth_of_fields(column: Any, is_polars: bool) -> int:
+    """0 unless the column is a table or a struct, whose fields hold lists."""
+    library = importlib.import_module("polars" if is_polars else "pyarrow")
+    if hasattr(type(column), "schema"):
+        kind = (library.Struct if is_polars else library.struct)(column.schema)
+    else:
+        kind = getattr(column, "dtype" if is_polars else "type", None)
+    is_struct = isinstance(kind, library.Struct if is_polars else library.StructType)
+    return depth if is_struct and (depth := _depth_of(kind)) > 1 else 0
 
 
 def _rows_of_results(function: Declared, arguments: Arguments, like: Any, depth: int) -> list[Any]:
