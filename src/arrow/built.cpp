@@ -19,11 +19,8 @@ Built chosen(Space& space, const Importer& importer, const Column& index, const 
   const Typed* elements = importer.source_of(index.content);
   if (elements == nullptr)
     wrong_type("for an Arrow result, the values of min_by and max_by must be an Arrow column");
-  auto* places = space.take<int64_t>(index.length);
-  space.each(index.length,
-             Locate{{0, index.length}, present, index.data, false, true, 0, {}, places});
-  const Piece piece{*elements,
-                    at_positions(int64_buffer(places, index.length), *index.content, true)};
+  const Buffer places = index_with_nulls(space, index.data, index.length, present);
+  const Piece piece{*elements, at_positions(places, *index.content, true)};
   return take(space, {&piece, 1});
 }
 

@@ -122,6 +122,12 @@ Buffer index_of(Space& space, const Buffer& integers, std::initializer_list<int>
   return int64_buffer(wide, integers.length);
 }
 
+Buffer index_with_nulls(Space& space, const Buffer& index, int64_t count, const Mask& present) {
+  auto* places = space.take<int64_t>(count);
+  space.each(count, Locate{{0, count}, present, index, false, true, 0, {}, places});
+  return int64_buffer(places, count);
+}
+
 bool are_equal(Space& space, const Buffer& a, const Buffer& b, int64_t added) {
   if (a.length != b.length || (a.dtype == JAGREDUCE_NONE) != (b.dtype == JAGREDUCE_NONE))
     return false;

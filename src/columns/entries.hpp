@@ -69,6 +69,10 @@ Buffer index_of(Space& space, const Buffer& integers,
 // The same for two that need one dtype.
 std::pair<Buffer, Buffer> starts_and_stops(Space& space, const Buffer& starts, const Buffer& stops);
 
+// The first `count` integers of an index as int64, with a negative number wherever an entry is
+// negative or is not `present`.
+Buffer index_with_nulls(Space& space, const Buffer& index, int64_t count, const Mask& present);
+
 // Whether each integer of b is that of a, plus a number.
 bool are_equal(Space& space, const Buffer& a, const Buffer& b, int64_t added = 0);
 

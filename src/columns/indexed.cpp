@@ -55,12 +55,7 @@ void read_index(Space& space, const Request& request, Operands& operands) {
 // A null entry of the gather is a missing value, and so is one that names a null.
 void read_gather(Space& space, const Column& given, Operands& operands) {
   auto [entries, present] = read_integers(space, {"gather", &given});
-  if (present.exists()) {
-    auto* places = space.take<int64_t>(entries.length);
-    space.each(entries.length,
-               Locate{{0, entries.length}, present, entries, false, true, 0, {}, places});
-    entries = int64_buffer(places, entries.length);
-  }
+  if (present.exists()) entries = index_with_nulls(space, entries, entries.length, present);
   operands.gather = index_of(space, entries);
   if (operands.where.exists())
     operands.where = joined(space, {}, {0, entries.length, operands.gather, operands.count, true},
