@@ -108,7 +108,8 @@ class ArrowCall {
   std::vector<std::vector<arrow::Chunk>> chunks_;
 };
 
-// Returns whether the result is a stream.
+// Checks that `result` points at a valid set of Arrow structs, and marks them as released so that
+// the caller has nothing to free if the call fails. Returns whether it asks for a stream.
 bool mark_released(const jagreduce_arrow& result, int device) {
   check_struct_size(&result, sizeof(result), "jagreduce_arrow");
   const auto mark = [](auto* own) { return own != nullptr ? (*own = {}, 1) : 0; };

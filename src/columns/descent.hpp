@@ -48,7 +48,8 @@ class Descent {
 
   // Whether any of the next dimension's lists may be null, or hidden by a null list above it.
   [[nodiscard]] bool next_may_be_missing() const;
-  // The size of those lists if the types state one, or -1.
+  // The length of every list of the next dimension, if all columns have regular lists of that one
+  // length there. Otherwise -1.
   [[nodiscard]] int64_t next_size() const;
 
   // The number of dimensions that have been entered.

@@ -110,7 +110,8 @@ const Column* projected(Space& space, const Column& column, const Column& field)
 // What a message calls the entries of a node that does not select.
 std::string type_name(const Column& node);
 
-// Checks the nodes and the sizes of their buffers, but reads none.
+// Throws unless each node of a column is well formed and its buffers are long enough. It does not
+// read the buffers, so offsets and indexes are checked later.
 void check_column(const Column* column, const char* name, Space& space);
 
 // Checks the `struct_size` of one of the caller's structs. A larger one must not use its later

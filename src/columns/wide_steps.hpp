@@ -1,4 +1,5 @@
-// The bodies of the walker's loops over times and decimals, which are integers of up to 256 bits.
+// Element-wise steps for times and decimals, which are stored as integers of up to 256 bits.
+// Space::each runs a step for every i, as a loop on the CPU or as a kernel on the GPU.
 #pragma once
 
 #include <cmath>

@@ -49,7 +49,8 @@ _BY_CODE: dict[int, type[Exception]] = {
 def exception_for(code: int, message: str, position: int, value: int) -> Exception:
     error = _BY_CODE.get(code, RuntimeError)(message)
     if isinstance(error, InvalidIndexError):
-        # The value of a uint64 entry past int64's range comes as its bits.
+        # The C error holds the bad entry as an int64, so a uint64 of 2**63 or more is negative
+        # there. The message has the true number, which tells the two cases apart.
         is_unsigned = value < 0 and f" is {value + (1 << 64)}," in message
         error.position, error.value = position, value + (is_unsigned << 64)
     return error

@@ -123,7 +123,7 @@ def _install() -> None:
 
 
 def _report() -> str:
-    """What `enable()` takes over in the installed release, for the doctor."""
+    """The lines of the `doctor` command that say which operations `enable()` takes over."""
     with enabled():
         hooks = find_hooks(_state.on_call)
         is_old = release.numbers_of(release.version()) < release.OLDEST_WHOLE

@@ -1,4 +1,7 @@
-"""Whole calls of ak.sort, ak.argsort and ak.softmax. They may raise `Declined`."""
+"""Our replacements for ak.sort, ak.argsort and ak.softmax.
+
+Each raises `Declined` for a call that it leaves to Awkward.
+"""
 
 from __future__ import annotations
 

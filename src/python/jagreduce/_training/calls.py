@@ -88,7 +88,7 @@ class Framework(Protocol):
         """Whether Python can read the array's contents now."""
 
     def eagerly(self) -> contextlib.AbstractContextManager[Any]:
-        """Within this, what is computed from known arrays is known too."""
+        """A context in which operations on concrete arrays run at once, even during tracing."""
 
     def may_wait(self, array: Any) -> bool:
         """Whether a call on this array runs at once, and is not being compiled or captured."""
