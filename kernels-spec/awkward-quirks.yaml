@@ -151,5 +151,5 @@ reductions:
     result: float64
     order: sequential
     identity: 0
-    load: pow(float64(x), float64(power))
+    load: c_pow(float64(x), float64(power))
     combine: a + b

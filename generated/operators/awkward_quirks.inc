@@ -1497,7 +1497,7 @@ struct awkward_sum_of_negative_powers_float64 : awkward_sum_of_negative_powers_f
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> load(const Inputs<M>& x, Of<M, Position>, const Context<M>& c) {
-    return {real_power(x.at[0], cast<M, double>(c.power_))};
+    return {library_power(x.at[0], cast<M, double>(c.power_))};
   }
   template <class M>
   JAGREDUCE_INLINE static Acc<M> combine(const Acc<M>& a, const Acc<M>& b, const Context<M>&) {

@@ -227,7 +227,8 @@ enum {
   JAGREDUCE_FOLLOWS_VALUES = 16, /* a float32 output that may be of the inputs' half type instead */
   JAGREDUCE_COUNTS_RESULTS = 32, /* a number that says how many results each list has */
   /* A number, or in its place an `array` of them in host memory. A list has a result for each. */
-  JAGREDUCE_MAY_BE_SEVERAL = 64
+  JAGREDUCE_MAY_BE_SEVERAL = 64,
+  JAGREDUCE_HAS_OWN_TYPE = 128 /* an input that is not promoted with the others */
 };
 
 /* An input, a parameter or an output that a kernel's spec declares. */

@@ -10,8 +10,8 @@ find_package(yaml-cpp 0.7 REQUIRED)
 add_library(jagreduce-spec STATIC
   analysis.cpp declarations.cpp document.cpp emit_awkward.cpp emit_headers.cpp emit_kernels.cpp
   emit_operator.cpp emit_python.cpp emit_table.cpp expression.cpp kernels.cpp methods.cpp node.cpp
-  operators.cpp output.cpp reading.cpp released.cpp spec.cpp text.cpp tree.cpp typing.cpp
-  ../common/scalar.cpp ../common/suggest.cpp)
+  operators.cpp output.cpp reading.cpp released.cpp spec.cpp text.cpp typing.cpp
+  ../common/scalar.cpp ../common/suggest.cpp ../language/tree.cpp)
 target_compile_features(jagreduce-spec PUBLIC cxx_std_20)
 # Speed does not matter here, and build time does.
 target_compile_options(jagreduce-spec PRIVATE -O0)

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "codegen/functions.hpp"
+#include "language/functions.hpp"
 
 namespace jagreduce::codegen {
 namespace {

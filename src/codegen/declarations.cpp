@@ -1,5 +1,7 @@
 #include "codegen/declarations.hpp"
 
+#include <jagreduce/detail/dtype.hpp>
+
 #include "codegen/reading.hpp"
 #include "common/suggest.hpp"
 
@@ -35,6 +37,24 @@ Parameter read_parameter(const std::string& name, const Node& node) {
   return parameter;
 }
 
+// An input is a name, or a name with its own dtype, as in {jetId: int32}.
+void read_input(const Node& node, Declared& declared, Reduction& reduction) {
+  if (node.kind != Node::Kind::kMap)
+    return reduction.inputs.push_back(declared.add_argument(node, Letters::kAnyCase));
+  if (node.map().size() != 1)
+    throw SpecError(node.place, "expected one name with its dtype, as in {flags: int32}");
+  if (reduction.inputs.empty())
+    throw SpecError(node.place,
+                    "the first input has the types under 'values'; give its name alone");
+  const auto& [name, type] = node.map()[0];
+  const int dtype = read_type_rule(*type, {}).dtype;
+  if (detail::is_complex(dtype))
+    throw SpecError(type->place, "an input's own dtype cannot be complex");
+  reduction
+      .own_dtypes[reduction.inputs.emplace_back(declared.add_argument(*name, Letters::kAnyCase))] =
+      dtype;
+}
+
 }  // namespace
 
 std::string read_description(const Node& node) {
@@ -55,16 +75,16 @@ std::string read_description(const Node& node) {
   return line;
 }
 
-const std::string& Declared::add(const Node& node) {
-  const std::string& name = read_name(node);
+const std::string& Declared::add(const Node& node, Letters letters) {
+  const std::string& name = read_name(node, letters);
   if (is_built_in_name(name) || !reserve(name)) {
     throw SpecError(node.place, in_quotes(name) + " already has a meaning; rename it");
   }
   return name;
 }
 
-const std::string& Declared::add_argument(const Node& node) {
-  const std::string& name = add(node);
+const std::string& Declared::add_argument(const Node& node, Letters letters) {
+  const std::string& name = add(node, letters);
   if (is_python_keyword(name) || name.starts_with("return_") ||
       kCallKeywords.find(" " + name + " ") != std::string_view::npos) {
     throw SpecError(node.place, in_quotes(name) + " cannot name an argument of a call; rename it");
@@ -77,7 +97,7 @@ void read_arguments(const Node& node, Declared& declared, Reduction& reduction) 
     check_count(*inputs, inputs->list().size(), detail::kMostInputs, "inputs");
     reduction.inputs.clear();
     for (const Node* input : inputs->list()) {
-      reduction.inputs.push_back(declared.add_argument(*input));
+      read_input(*input, declared, reduction);
       declared.reserve("values");  // what messages call the first input
     }
   } else {

@@ -3,15 +3,15 @@
 
 #include <set>
 
-#include "codegen/spec.hpp"
+#include "codegen/reading.hpp"
 
 namespace jagreduce::codegen {
 
 // The names that one reduction declares, which must differ from each other and from built-in ones.
 class Declared {
  public:
-  const std::string& add(const Node& node);
-  const std::string& add_argument(const Node& node);
+  const std::string& add(const Node& node, Letters letters = Letters::kLowerCase);
+  const std::string& add_argument(const Node& node, Letters letters = Letters::kLowerCase);
   // Returns false if the name is taken.
   bool reserve(const std::string& name) { return names_.insert(name).second; }
 

@@ -49,7 +49,8 @@ std::string function_text(const Kernels& kernels, const std::string& kernel_at) 
                     dtype_constant(kernel->choice.result_dtype) + "}");
   }
   // Names from the spec end in _, so that none is a keyword.
-  std::vector<std::string> types{"Values"};
+  std::vector<std::string> all_types{"Values"};
+  std::vector<std::string> types = all_types;  // These are promoted to choose the kernel.
   std::vector<std::string> parameters{"const Values& values"};
   std::vector<std::string> named;
   const auto add = [&](const std::string& type, const std::string& name) {
@@ -57,7 +58,9 @@ std::string function_text(const Kernels& kernels, const std::string& kernel_at) 
     named.push_back(fill("{\"@name@\", @name@_}", {{"name", name}}));
   };
   for (size_t k = 1; k < reduction.inputs.size(); ++k) {
-    add("const " + types.emplace_back("Values" + std::to_string(k + 1)) + "&", reduction.inputs[k]);
+    const std::string& type = all_types.emplace_back("Values" + std::to_string(k + 1));
+    if (!reduction.own_dtypes.contains(reduction.inputs[k])) types.push_back(type);
+    add("const " + type + "&", reduction.inputs[k]);
   }
   parameters.insert(parameters.end(), {"const jagreduce::Index& index", "Out&& out"});
   for (size_t k = 1; k < reduction.outputs.size(); ++k) {
@@ -71,8 +74,8 @@ std::string function_text(const Kernels& kernels, const std::string& kernel_at) 
       {"parameters", join(parameters, ", ")},
       {"named", join(named, ", ")},
       {"kernel_at", kernel_at}};
-  return "\n/// " + inert(reduction.description) + "\ntemplate <class " + join(types, ", class ") +
-         ", class Out>\n" +
+  return "\n/// " + inert(reduction.description) + "\ntemplate <class " +
+         join(all_types, ", class ") + ", class Out>\n" +
          line(2, fill("requires(jagreduce::detail::accepts<Out, @types@>({@pairs@}))", words)) +
          line(0, fill("void @function@(@parameters@, const jagreduce::Options& options = {}) {",
                       words)) +

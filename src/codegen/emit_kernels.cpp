@@ -165,15 +165,21 @@ std::vector<std::string> slots_of(const Kernel& kernel) {
   const Choice& choice = kernel.choice;
   std::vector<std::string> slots;
   const auto add = [&](const std::string& name, const char* kind, int dtype, uint32_t flags) {
-    slots.push_back(fill(
-        "{\"@name@\", JAGREDUCE_@kind@, @dtype@, @flags@}",
-        {{"name", name},
-         {"kind", kind},
-         {"dtype", dtype_constant(dtype)},
-         {"flags", bit_names(flags, {"OPTIONAL", "IS_POSITION", "REFUSES_NAN", "REFUSES_INFINITY",
-                                     "FOLLOWS_VALUES", "COUNTS_RESULTS", "MAY_BE_SEVERAL"})}}));
+    slots.push_back(
+        fill("{\"@name@\", JAGREDUCE_@kind@, @dtype@, @flags@}",
+             {{"name", name},
+              {"kind", kind},
+              {"dtype", dtype_constant(dtype)},
+              {"flags", bit_names(flags, {"OPTIONAL", "IS_POSITION", "REFUSES_NAN",
+                                          "REFUSES_INFINITY", "FOLLOWS_VALUES", "COUNTS_RESULTS",
+                                          "MAY_BE_SEVERAL", "HAS_OWN_TYPE"})}}));
   };
-  for (const std::string& input : reduction.inputs) add(input, "INPUT", choice.values_dtype, 0);
+  for (const std::string& input : reduction.inputs) {
+    const auto own = reduction.own_dtypes.find(input);
+    const bool is_own = own != reduction.own_dtypes.end();
+    add(input, "INPUT", is_own ? own->second : choice.values_dtype,
+        is_own ? JAGREDUCE_HAS_OWN_TYPE : 0);
+  }
   for (const Parameter& parameter : reduction.parameters) {
     add(parameter.name, parameter.per_list ? "PER_LIST" : "NUMBER",
         resolve(parameter.type, choice.values_dtype, choice.result_dtype),

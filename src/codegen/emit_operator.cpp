@@ -4,8 +4,8 @@
 
 #include "codegen/analysis.hpp"
 #include "codegen/emit.hpp"
-#include "codegen/functions.hpp"
 #include "codegen/text.hpp"
+#include "language/functions.hpp"
 
 namespace jagreduce::codegen {
 namespace {

@@ -19,21 +19,25 @@ struct Binary {
 };
 
 // As in C. A symbol comes before any that is its prefix.
-constexpr std::array<Binary, 15> kBinary{{{"||", 1},
-                                          {"&&", 2},
-                                          {"|", 3},
-                                          {"^", 4},
-                                          {"&", 5},
-                                          {"==", 6},
-                                          {"!=", 6},
-                                          {"<=", 7},
-                                          {">=", 7},
-                                          {"<", 7},
-                                          {">", 7},
-                                          {"+", 8},
-                                          {"-", 8},
-                                          {"*", 9},
-                                          {"/", 9}}};
+constexpr auto kBinary = std::to_array<Binary>({{"||", 1},
+                                                {"&&", 2},
+                                                {"|", 3},
+                                                {"^", 4},
+                                                {"&", 5},
+                                                {"==", 6},
+                                                {"!=", 6},
+                                                {"<<", 8},
+                                                {">>", 8},
+                                                {"<=", 7},
+                                                {">=", 7},
+                                                {"<", 7},
+                                                {">", 7},
+                                                {"+", 9},
+                                                {"-", 9},
+                                                {"*", 10},
+                                                {"//", 10},
+                                                {"/", 10},
+                                                {"%", 10}});
 
 class Parser {
  public:
@@ -122,7 +126,13 @@ class Parser {
       }
       return node(Kind::kOperator, symbol, std::move(operand));
     }
-    return primary();
+    Expression base = primary();
+    if (!take("**")) return base;
+    // As in Python, a power binds more tightly than a sign before it, and groups from the right.
+    check_depth(++nesting_);
+    Expression exponent = unary();
+    --nesting_;
+    return node(Kind::kOperator, "**", std::move(base), std::move(exponent));
   }
 
   [[nodiscard]] Expression number(const std::string& text) const {

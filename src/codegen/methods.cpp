@@ -126,6 +126,8 @@ Reduction presence_of(const Reduction& reduction) {
 std::vector<Reduction> read_derivative(const Node& node, const Reduction& reduction,
                                        Declared declared) {
   node.allow_only({"define", "passes", "by"});
+  if (!reduction.own_dtypes.empty())
+    throw SpecError(node.place, "a derivative needs all inputs to have the values' type");
   Reduction shared = reduction;
   shared.listed = false;
   shared.extends.clear();

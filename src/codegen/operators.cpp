@@ -19,6 +19,26 @@ Names joined(Names names, const Names& more) {
   return names;
 }
 
+// The engines load all inputs as one type. Where some have types of their own, it is a type that
+// loses nothing of any of them, and Builder::input converts each one back.
+int loaded_dtype(const Reduction& spec, int values) {
+  int loaded = values;
+  bool has_floats = detail::is_inexact(values);
+  for (const auto& [name, dtype] : spec.own_dtypes) {
+    loaded = detail::promote(loaded, dtype);
+    has_floats |= detail::is_float(dtype);
+  }
+  if (!has_floats) return detail::is_float(loaded) ? JAGREDUCE_INT64 : loaded;
+  const bool is_wide_integer = detail::is_integer(values) && detail::facts(values).size == 8;
+  if (!spec.own_dtypes.empty() && (is_wide_integer || detail::is_complex(values))) {
+    throw SpecError(
+        spec.place,
+        std::string(detail::facts(values).name) +
+            " values cannot be read beside these inputs; leave that dtype out of 'values'");
+  }
+  return loaded;
+}
+
 class Builder {
  public:
   Builder(const Reduction& spec, const Choice& choice, TermPool& pool)
@@ -29,10 +49,12 @@ class Builder {
                      ? kPositionType
                      : number_type(choice.result_dtype),
                  choice.nan == JAGREDUCE_NAN_PROPAGATE},
-        op_{choice.values_dtype, static_cast<int>(spec.inputs.size()), spec.where.has_value(),
-            spec.seeks, spec.method} {
+        op_{loaded_dtype(spec, choice.values_dtype), static_cast<int>(spec.inputs.size()),
+            spec.where.has_value(), spec.seeks, spec.method} {
     for (int k = 0; k < op_.inputs; ++k) {
-      item_[spec.inputs[k]] = pool.intern({Kind::kInput, setting_.value, "", k});
+      const auto own = spec.own_dtypes.find(spec.inputs[k]);
+      item_[spec.inputs[k]] =
+          input(k, own != spec.own_dtypes.end() ? own->second : choice.values_dtype);
     }
     item_["position"] = pool.intern({Kind::kPosition, kPositionType});
   }
@@ -62,6 +84,23 @@ class Builder {
   [[nodiscard]] bool sees_nan_rule() const { return setting_.sees_nan_rule; }
 
  private:
+  // Input k as `dtype`. A 64-bit integer that is loaded as a float64 has kept its bits (see
+  // core/job.cpp). A narrower one has become a whole float, and adding 1.5 times the power of two
+  // at which floats are spaced 1 apart moves it into the low bits.
+  const Term* input(int k, int dtype) {
+    const Type loaded = number_type(op_.dtype);
+    const Term* term = pool_.intern({Kind::kInput, loaded, "", k});
+    if (detail::is_float(loaded.dtype) && detail::is_integer(dtype)) {
+      const bool is_wide = loaded.dtype == JAGREDUCE_FLOAT64;
+      if (detail::facts(dtype).size < 8)
+        term = pool_.call(
+            "+", loaded,
+            {term, pool_.constant(loaded, is_wide ? "6755399441055744.0" : "12582912.0")});
+      term = pool_.call("(bits)", number_type(is_wide ? JAGREDUCE_INT64 : JAGREDUCE_INT32), {term});
+    }
+    return pool_.cast(term, number_type(dtype));
+  }
+
   [[nodiscard]] Type type_of(const TypeRule& rule) const {
     if (rule.kind == TypeRule::Kind::kResult) return setting_.result;
     if (rule.kind == TypeRule::Kind::kPosition) return kPositionType;

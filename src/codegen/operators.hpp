@@ -2,7 +2,7 @@
 #pragma once
 
 #include "codegen/spec.hpp"
-#include "codegen/tree.hpp"
+#include "language/tree.hpp"
 
 namespace jagreduce::codegen {
 

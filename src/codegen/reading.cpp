@@ -57,13 +57,18 @@ Step read_step(const Node& node, const std::vector<Field>& fields) {
 
 }  // namespace
 
-const std::string& read_name(const Node& node) {
+const std::string& read_name(const Node& node, Letters letters) {
   const std::string& name = node.text();
+  const bool takes_capitals = letters == Letters::kAnyCase;
+  const auto is_allowed = [&](char c) {
+    return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '_' ||
+           (takes_capitals && c >= 'A' && c <= 'Z');
+  };
   if (name.empty() || name.size() > kLongestName || name[0] < 'a' || name[0] > 'z' ||
-      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") != std::string::npos) {
+      !std::all_of(name.begin(), name.end(), is_allowed)) {
     throw SpecError(node.place, "the name " + in_quotes(name) +
-                                    " must be a lower-case letter, then up to 63 more of a-z, 0-9"
-                                    " and _");
+                                    " must be a lower-case letter, then up to 63 more of a-z, " +
+                                    (takes_capitals ? "A-Z, " : "") + "0-9 and _");
   }
   return name;
 }

@@ -5,7 +5,11 @@
 
 namespace jagreduce::codegen {
 
-const std::string& read_name(const Node& node);
+// Inputs are named after columns, such as jetId, so they may have capitals after their first
+// letter.
+enum class Letters { kLowerCase, kAnyCase };
+
+const std::string& read_name(const Node& node, Letters letters = Letters::kLowerCase);
 Formula read_formula(const Node& node);
 void check_count(const Node& node, size_t count, size_t most, const char* what);
 

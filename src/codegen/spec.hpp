@@ -6,9 +6,11 @@
 
 #include "codegen/expression.hpp"
 #include "engine/base.hpp"
+#include "language/tree.hpp"
 
 namespace jagreduce::codegen {
 
+using namespace language;  // NOLINT(google-build-using-namespace)
 using detail::Method;
 
 inline constexpr int kFormatVersion = 2;
@@ -75,6 +77,7 @@ struct Reduction {
   std::vector<int> value_dtypes;
   std::vector<int> tuned_dtypes;
   std::vector<std::string> inputs{"x"};
+  std::map<std::string, int> own_dtypes;  // These inputs do not have the values' type.
   std::vector<Parameter> parameters;
   std::optional<Formula> where;
   std::vector<Pass> passes;     // the last gives the outputs; an algorithm has none

@@ -6,8 +6,8 @@
 #include <cmath>
 #include <utility>
 
-#include "codegen/functions.hpp"
 #include "common/suggest.hpp"
+#include "language/functions.hpp"
 
 namespace jagreduce::codegen {
 namespace {
@@ -21,16 +21,20 @@ constexpr int kDeepestTyping = 4 * kDeepestExpression;
 
 bool is_known(const Term* condition) { return condition->kind == Term::Kind::kTruth; }
 
-// Whether the expression is made of constants, which take their type from their surroundings.
-bool is_untyped(const Expression& expression) {
+// Whether the expression is made of constants, which take their type from their surroundings. A
+// spec may give the name pi a meaning of its own.
+bool is_untyped(const Expression& expression, bool has_own_pi) {
+  const auto is_constant = [&](const Expression& part) { return is_untyped(part, has_own_pi); };
   const std::string& text = expression.text;
   if (expression.kind == Syntax::kNumber) return true;
-  if (expression.kind == Syntax::kName) return text == "highest" || text == "lowest";
+  if (expression.kind == Syntax::kName)
+    return text == "highest" || text == "lowest" || (text == "pi" && !has_own_pi);
   if (expression.kind == Syntax::kCall) return false;
   const auto& operands = expression.operands;
-  if (text == "?") return is_untyped(operands[1]) && is_untyped(operands[2]);
-  return text.size() == 1 && text.find_first_of("+-*/&|^~") == 0 &&
-         std::all_of(operands.begin(), operands.end(), is_untyped);
+  if (text == "?") return is_constant(operands[1]) && is_constant(operands[2]);
+  const bool is_arithmetic = text.find_first_not_of("+-*/%^~") == std::string::npos ||
+                             text == "&" || text == "|" || text == "<<" || text == ">>";
+  return is_arithmetic && std::all_of(operands.begin(), operands.end(), is_constant);
 }
 
 unsigned domain_of(const Type& type) {
@@ -132,7 +136,11 @@ const Term* Scope::named(const std::string& name, const Hint& hint) {
   if (const auto found = definitions_.find(name); found != definitions_.end()) {
     return definition(name, found->second);
   }
-  std::vector<std::string> known{"highest", "lowest", "none", "propagate"};
+  if (name == "pi") {
+    const bool takes_hint = hint && is_inexact(hint->dtype);
+    return pool_.constant(takes_hint ? *hint : number_type(JAGREDUCE_FLOAT64), "3.141592653589793");
+  }
+  std::vector<std::string> known{"highest", "lowest", "none", "pi", "propagate"};
   for (const auto& entry : names_) known.push_back(entry.first);
   for (const auto& entry : definitions_) known.push_back(entry.first);
   fail(in_quotes(name) + " has no meaning in this step" + detail::suggestion(name, known));
@@ -222,7 +230,8 @@ const Term* Scope::apply(const Expression& expression, const Hint& hint) {
   std::vector<const Expression*> operands;
   for (const Expression& operand : expression.operands) operands.push_back(&operand);
   std::string name = expression.text == "!=" ? "==" : expression.text;
-  if (name[0] == '>') {
+  if (name == "**") name = "pow";
+  if (name == ">" || name == ">=") {
     name[0] = '<';
     std::swap(operands[0], operands[1]);
   }
@@ -244,6 +253,9 @@ const Term* Scope::apply(const Expression& expression, const Hint& hint) {
          "; convert it first, as in float64(x)");
   }
   if ((name == "isnan" || name == "isinf") && !is_inexact(type.dtype)) return pool_.truth(false);
+  // A square is far quicker as a product, which is also rounded once.
+  if (name == "pow" && terms[1] == pool_.constant(type, "2"))
+    return pool_.call("*", type, {terms[0], terms[0]});
   const Term* term = pool_.call(name, type_given_by(*function, type), terms);
   return expression.text == "!=" ? inverted(term) : term;
 }
@@ -253,9 +265,10 @@ Terms Scope::alike(const std::vector<const Expression*>& operands, const Hint& h
                    const std::string& user) {
   Terms terms(operands.size());
   Hint shared;
+  const bool has_own_pi = names_.contains("pi") || definitions_.contains("pi");
   for (const bool untyped : {false, true}) {
     for (size_t k = 0; k < operands.size(); ++k) {
-      if (is_untyped(*operands[k]) != untyped) continue;
+      if (is_untyped(*operands[k], has_own_pi) != untyped) continue;
       terms[k] = typed(*operands[k], shared ? shared : hint);
       const Type& type = terms[k]->type;
       if (shared && *shared != type) {

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "codegen/spec.hpp"
-#include "codegen/tree.hpp"
+#include "language/tree.hpp"
 
 namespace jagreduce::codegen {
 

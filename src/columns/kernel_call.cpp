@@ -23,8 +23,10 @@ const jagreduce_slot& slot_named(const jagreduce_kernel_info& info, std::string_
 int promoted_dtype(const Options& options, const Operands& operands) {
   if (options.values_dtype != JAGREDUCE_NONE) return options.values_dtype;
   int dtype = operands.inputs[0].values.dtype;
-  for (int k = 1; k < operands.inputs.size(); ++k)
-    dtype = promote(dtype, operands.inputs[k].values.dtype);
+  for (int k = 1; k < operands.inputs.size(); ++k) {
+    if (!has_own_type(options.function.example().info.slots[k]))
+      dtype = promote(dtype, operands.inputs[k].values.dtype);
+  }
   return dtype;
 }
 
@@ -41,7 +43,8 @@ const jagreduce_kernel& find_kernel(const Options& options, int dtype) {
   return function.kernel_for(dtype, options.dtype, options.nan);
 }
 
-// A parameter's numbers in the dtype of its slot. None of them may change on the way.
+// The numbers of a parameter or an input, in the dtype of its slot. None of them may change on the
+// way.
 Buffer converted(Space& space, const Options& options, const Buffer& numbers,
                  const jagreduce_slot& slot) {
   if (numbers.dtype == slot.dtype) return numbers;
@@ -112,12 +115,13 @@ class KernelCall {
         options_.has_global_positions && gives_positions ? JAGREDUCE_GLOBAL : JAGREDUCE_LOCAL;
     call_.values = operands_.inputs[0].values;
     call_.rows = operands_.inputs[0].rows;
-    for (int k = 1; k < operands_.inputs.size(); ++k)
-      arguments_.push_back({kernel_.info.slots[k].name,
-                            operands_.inputs[k].values,
-                            {},
-                            {},
-                            operands_.inputs[k].rows});
+    for (int k = 1; k < operands_.inputs.size(); ++k) {
+      const jagreduce_slot& slot = kernel_.info.slots[k];
+      const Operand& input = operands_.inputs[k];
+      const Buffer values =
+          has_own_type(slot) ? converted(space_, options_, input.values, slot) : input.values;
+      arguments_.push_back({slot.name, values, {}, {}, input.rows});
+    }
   }
 
   void set_lists() {

@@ -52,8 +52,10 @@ class Binder {
       const jagreduce_input& input = is_first ? call_.values : needed().array;
       const jagreduce_rows& shape = is_first ? call_.rows : needed().rows;
       // Several inputs may each be of any type that promotes to the kernel's.
-      const bool is_taken = has_several ? casts_safely(input.dtype, info_.values_dtype)
-                                        : computed_as(input.dtype) == info_.values_dtype;
+      const bool is_promoted = !has_own_type(slot());
+      const bool is_taken =
+          is_promoted && (has_several ? casts_safely(input.dtype, info_.values_dtype)
+                                      : computed_as(input.dtype) == info_.values_dtype);
       regions_.add(checked(input, {name, is_taken ? input.dtype : slot().dtype, kAnyLength, ""},
                            job_.kernel->op->inputs > 0));
       args.strides[next_] = 1;
@@ -64,7 +66,7 @@ class Binder {
                      std::to_string(args.gather.rows) + ", one per value");
       }
       args.gather.rows = rows;
-      promoted_ = is_first ? input.dtype : promote(promoted_, input.dtype);
+      if (is_promoted) promoted_ = is_first ? input.dtype : promote(promoted_, input.dtype);
       bind_input(input);
     }
   }
@@ -164,12 +166,15 @@ class Binder {
     return *arguments_[next_];
   }
 
-  // Integers of one width have the same bits after a conversion, so they are read as they are.
+  // Integers of one width have the same bits after a conversion, so they are read as they are. So
+  // is a 64-bit integer with a type of its own, which a float64 could not hold: the operator takes
+  // its bits back out of the float64.
   void bind_input(const jagreduce_input& input) {
     const OperatorFacts& op = *job_.kernel->op;
-    const bool is_in_place = op.inputs == 0 || input.dtype == op.dtype ||
-                             (is_integer(input.dtype) && is_integer(op.dtype) &&
-                              facts(input.dtype).size == facts(op.dtype).size);
+    const bool is_in_place =
+        op.inputs == 0 || input.dtype == op.dtype ||
+        (is_integer(input.dtype) && (is_integer(op.dtype) || has_own_type(slot())) &&
+         facts(input.dtype).size == facts(op.dtype).size);
     job_.args.inputs[next_] = input.data;
     job_.args.input_dtypes[next_] = static_cast<uint8_t>(is_in_place ? op.dtype : input.dtype);
     job_.args.converts |= !is_in_place;

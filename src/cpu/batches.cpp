@@ -78,6 +78,22 @@ void reduce_batch(const Job& job, const CpuLoops& loops, const Batch& batch, Sta
   reduce_short_lists(first, batch.count);
 }
 
+void combine_partials(const CpuSteps& steps, const Untyped& context, const char* partials,
+                      int count, char* result) {
+  const int width = count > kLanes && steps.order == JAGREDUCE_ORDER_LANES ? kLanes : 1;
+  Untyped lanes[kLanes];
+  for (int lane = 0; lane < width; ++lane) steps.clear(&context, &lanes[lane]);
+  for (int k = 0; k < count; ++k) {
+    steps.combine(&context, &lanes[k & (width - 1)], partials + k * steps.partial_size);
+  }
+  for (int half = width / 2; half > 0; half /= 2) {
+    for (int lane = 0; lane < half; ++lane) {
+      steps.combine(&context, &lanes[lane], &lanes[lane + half]);
+    }
+  }
+  std::memcpy(result, lanes, steps.partial_size);
+}
+
 LongPass::LongPass(const Job& job, const CpuLoops& loops, int pass, const Span& span)
     : job_(job),
       loops_(loops),
@@ -128,32 +144,15 @@ void LongPass::fold_pieces(const Untyped& context, int64_t first, int64_t last,
     fold_piece(context, k, block, partials + (is_sequential() ? 0 : k) * steps_.partial_size);
 }
 
-// The one order for up to kChunk partials. `result` may be the first of them.
-void LongPass::combine_chunk(const Untyped& context, const char* partials, int count,
-                             char* result) const {
-  const int width = count > kLanes && steps_.order == JAGREDUCE_ORDER_LANES ? kLanes : 1;
-  Untyped lanes[kLanes];
-  for (int lane = 0; lane < width; ++lane) steps_.clear(&context, &lanes[lane]);
-  for (int k = 0; k < count; ++k) {
-    steps_.combine(&context, &lanes[k & (width - 1)], partials + k * steps_.partial_size);
-  }
-  for (int half = width / 2; half > 0; half /= 2) {
-    for (int lane = 0; lane < half; ++lane) {
-      steps_.combine(&context, &lanes[lane], &lanes[lane + half]);
-    }
-  }
-  std::memcpy(result, lanes, steps_.partial_size);
-}
-
 // The results of the pieces form a list, which is reduced in place, level by level.
 void LongPass::complete(Untyped& context, char* partials) const {
   if (job_.kernel->method != Method::kReduce && pass_ + 1 == job_.kernel->cpu->passes) return;
   const int size = steps_.partial_size;
   for (int64_t count = this->partials(); count > 1; count = ceil_div(count, kChunk)) {
     for (int64_t at = 0; at < count; at += kChunk) {
-      combine_chunk(context, partials + at * size,
-                    static_cast<int>(lesser<int64_t>(kChunk, count - at)),
-                    partials + at / kChunk * size);
+      combine_partials(steps_, context, partials + at * size,
+                       static_cast<int>(lesser<int64_t>(kChunk, count - at)),
+                       partials + at / kChunk * size);
     }
   }
   steps_.complete(job_.args, span_, &context, partials);

@@ -18,8 +18,7 @@ struct Algorithm {
 };
 
 // Not every operator has loops for every instruction set.
-inline const CpuLoops& loops_of(const Job& job, LoopsOfTarget target) {
-  const CpuKernel& kernel = *job.kernel->cpu;
+inline const CpuLoops& loops_of(const CpuKernel& kernel, LoopsOfTarget target) {
   if ((kernel.*target).lists == nullptr && target == &CpuKernel::avx512)
     target = &CpuKernel::vectors;
   return (kernel.*target).lists != nullptr ? kernel.*target : kernel.portable;
@@ -33,6 +32,10 @@ inline int longest_piece(const Job& job) {
 // Reduces the lists of up to tuning::kLongestInBatch values, and leaves the longer ones. A thread
 // passes the same `block` for each of its batches.
 void reduce_batch(const Job& job, const CpuLoops& loops, const Batch& batch, StagedBlock& block);
+
+// Combines up to kChunk partials in the one order. `result` may be the first of them.
+void combine_partials(const CpuSteps& steps, const Untyped& context, const char* partials,
+                      int count, char* result);
 
 // One pass over one long list: its pieces, which any threads may fold, and then their results.
 class LongPass {
@@ -54,7 +57,6 @@ class LongPass {
   [[nodiscard]] int64_t partials() const { return is_sequential() ? 1 : pieces_; }
   void fold_piece(const Untyped& context, int64_t k, StagedBlock& block, void* partial) const;
   void scan_with_lanes(const Untyped& context) const;
-  void combine_chunk(const Untyped& context, const char* partials, int count, char* result) const;
 
   const Job& job_;
   const CpuLoops& loops_;

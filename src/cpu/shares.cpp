@@ -14,7 +14,7 @@ namespace {
 bool reduce_long_lists(const Job& job, const Target& target, const std::vector<Span>& lists,
                        int requested_threads) {
   const CpuKernel& kernel = *job.kernel->cpu;
-  const CpuLoops& loops = loops_of(job, target.loops);
+  const CpuLoops& loops = loops_of(*job.kernel->cpu, target.loops);
   const int64_t piece_length = longest_piece(job);
   std::vector<Untyped> contexts(lists.size());
   int64_t values = 0;

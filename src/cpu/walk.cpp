@@ -27,7 +27,7 @@ using tuning::kBatchLists, tuning::kLongestInBatch, tuning::kBlockValues;
 HWY_INLINE void hand_on(const Share& share, const Batch& batch) {
   const Job& job = share.job;
   if (!has_operator(job.kernel->method)) return algorithm_of(job, share.target).batch(job, batch);
-  cpu::reduce_batch(job, cpu::loops_of(job, share.target.loops), batch, share.block);
+  cpu::reduce_batch(job, cpu::loops_of(*job.kernel->cpu, share.target.loops), batch, share.block);
 }
 
 // Finds a bound for the batch's `longest`, and hands it on.

@@ -1,4 +1,4 @@
-// The functions of the spec language on scalars, for host and device.
+// The functions of specs and expressions on scalars, for host and device.
 #pragma once
 
 #include <cmath>
@@ -226,12 +226,79 @@ JAGREDUCE_INLINE T square_root(T a) {
   return std::sqrt(a);
 }
 
+// Rounds to a whole number, and to the even one in a tie.
 template <class T>
-JAGREDUCE_OUTLINE T real_power(T base, T exponent) {
+JAGREDUCE_INLINE T rounded(T a) {
+  return std::rint(a);
+}
+
+template <class T>
+JAGREDUCE_INLINE T rounded_down(T a) {
+  return std::floor(a);
+}
+
+// a * b + c, with a single rounding.
+template <class T>
+JAGREDUCE_INLINE T multiply_add(T a, T b, T c) {
+  return std::fma(a, b, c);
+}
+
+// The bits of a float, as a signed integer of its size.
+template <class T>
+JAGREDUCE_INLINE auto integer_bits(T a) {
+  std::make_signed_t<Wrapping<T>> bits;
+  std::memcpy(&bits, &a, sizeof(a));
+  return bits;
+}
+
+// The remainder of a division that rounds down, which has the sign of b. An integer divided by zero
+// leaves 0, as in NumPy.
+template <class T>
+JAGREDUCE_INLINE T exact_modulo(T a, T b) {
+  T rest{};
+  if constexpr (std::is_floating_point_v<T>) {
+    rest = std::fmod(a, b);
+  } else if (b != 0 && !(less(b, T{}) && b == static_cast<T>(-1))) {
+    rest = static_cast<T>(a % b);
+  }
+  return rest != 0 && less(rest, T{}) != less(b, T{}) ? add(rest, b) : rest;
+}
+
+// The quotient of integers, rounded down. A division by zero gives 0, as in NumPy.
+template <class T>
+JAGREDUCE_INLINE T integer_quotient(T a, T b) {
+  if (b == 0) return 0;
+  if (less(b, T{}) && b == static_cast<T>(-1)) return negate(a);
+  return static_cast<T>(a / b - (a % b != 0 && less(a, T{}) != less(b, T{}) ? 1 : 0));
+}
+
+// A shift by a negative number, or by more bits than there are, shifts all bits out.
+template <bool kLeft, class T>
+JAGREDUCE_INLINE T shifted_integer(T a, T by) {
+  if (static_cast<uint64_t>(by) >= 8 * sizeof(T))
+    return static_cast<T>(!kLeft && less(a, T{}) ? -1 : 0);
+  return kLeft ? static_cast<T>(static_cast<Wrapping<T>>(a) << by) : static_cast<T>(a >> by);
+}
+
+// A power of integers, which wraps. One with a negative exponent is rounded towards zero.
+template <class T>
+JAGREDUCE_INLINE T wrapping_power(T base, T exponent) {
+  if (less(exponent, T{}) && absolute(base) != 1) return 0;
+  T result = 1;
+  for (auto left = static_cast<Wrapping<T>>(exponent); left != 0; left >>= 1) {
+    if ((left & 1) != 0) result = multiply(result, base);
+    base = multiply(base, base);
+  }
+  return result;
+}
+
+// Awkward's kernels call the C library, and those that stand in for them must give the same bits.
+template <class T>
+JAGREDUCE_OUTLINE T library_power(T base, T exponent) {
   return std::pow(base, exponent);
 }
 
-// By repeated squaring, which unlike pow gives the same bits on every backend.
+// A float to a whole power, by repeated squaring.
 template <class T>
 JAGREDUCE_OUTLINE T integer_power(T base, int64_t exponent) {
   const auto raised_to = [base](uint64_t left) {

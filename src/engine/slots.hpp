@@ -17,6 +17,10 @@ inline std::span<const jagreduce_slot> slots_of(const jagreduce_kernel_info& inf
   return {first, last};
 }
 
+inline bool has_own_type(const jagreduce_slot& slot) {
+  return (slot.flags & JAGREDUCE_HAS_OWN_TYPE) != 0;
+}
+
 inline auto inputs_of(const jagreduce_kernel_info& info) {
   return slots_of(info, JAGREDUCE_INPUT, JAGREDUCE_INPUT);
 }

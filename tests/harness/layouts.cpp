@@ -159,7 +159,7 @@ void add_layout(Random& random, Problem& problem, const Layout& layout, Flavour 
   const bool is_half = layout.is_half && info.values_dtype == JAGREDUCE_FLOAT32;
   const int half = random() % 2 == 0 ? JAGREDUCE_FLOAT16 : JAGREDUCE_BFLOAT16;
   const auto restore = [&](int dtype, bool has_columns) {
-    Column input{{}, is_half ? half : dtype};
+    Column input{{}, dtype};
     if (has_columns)
       input.rows = {layout.columns,
                     layout.columns + (layout.is_dense ? 0 : std::array{0, 0, 1, 4}[random() % 4])};
@@ -168,13 +168,14 @@ void add_layout(Random& random, Problem& problem, const Layout& layout, Flavour 
     input.bytes = random_values(random, input.dtype, elements, flavour);
     return input;
   };
-  Column values = restore(problem.dtype(), layout.columns > 0);
+  Column values = restore(is_half ? half : problem.dtype(), layout.columns > 0);
   problem.values = std::move(values.bytes);
   problem.values_dtype = values.dtype;
   problem.rows = values.rows;
   for (const jagreduce_slot& slot : inputs_of(info).subspan(1)) {
     Column& input = problem.columns[slot.name];
-    input = restore(input.dtype, layout.columns > 0 && (layout.is_dense || random() % 2 == 0));
+    input = restore(is_half && !detail::has_own_type(slot) ? half : input.dtype,
+                    layout.columns > 0 && (layout.is_dense || random() % 2 == 0));
   }
   problem.rounds = is_half && (random() % 4 != 0 || problem.takes(JAGREDUCE_TAKES_PER_LIST));
   problem.is_across = layout.is_across;

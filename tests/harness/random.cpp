@@ -192,6 +192,7 @@ void add_options(Random& random, Problem& problem) {
   // One of several inputs is stored in a narrower type.
   const int64_t count = problem.value_count();
   const jagreduce_slot& slot = inputs[random() % inputs.size()];
+  if (detail::has_own_type(slot)) return;
   int dtype = JAGREDUCE_NONE;
   while (!detail::casts_safely(dtype, slot.dtype))
     dtype = static_cast<int>(up_to(random, JAGREDUCE_COMPLEX128));

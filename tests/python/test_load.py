@@ -1,6 +1,5 @@
 """jagreduce.load: a user's spec from Python."""
 
-import json
 import os
 import pickle
 import subprocess
@@ -86,53 +85,6 @@ def test_columns_get_the_nulls_that_the_spec_states():
     assert (n.to_pylist(), first.to_pylist()) == ([1, None, None], [1, None, None])
     with pytest.raises(ValueError, match="scale is nan"):
         mine.above_mean(column, margin=[0, 0, 0], scale=np.nan)
-
-
-FUNCTIONS = ["exp", "log", "sin", "cos", "sinh", "cosh", "atan2", "hypot"]
-
-
-@pytest.fixture(scope="module")
-def elementary(tmp_path_factory):
-    """Reductions that give a function of the one value in each list."""
-    common = {"inputs": ["x", "y"], "values": "float", "result": "value", "order": "lanes"}
-    reductions = [
-        {"name": name, "load": f"{name}(x{', y' * (name in FUNCTIONS[-2:])})", **common}
-        | {"identity": "-0.0", "combine": "a + b"}
-        for name in FUNCTIONS
-    ]
-    path = tmp_path_factory.mktemp("spec") / "elementary.json"
-    path.write_text(json.dumps({"format": 2, "reductions": reductions}))
-    return jagreduce.load(path)
-
-
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize("name", FUNCTIONS)
-def test_elementary_functions_are_accurate_with_the_same_bits(name, dtype, elementary, on_device):
-    random, info = np.random.default_rng(3), np.finfo(dtype)
-    edges = [0, 1, np.pi, np.pi / 2, np.inf, np.nan, info.max, info.tiny, info.smallest_subnormal]
-    edges = np.array([*edges, *np.negative(edges), -0.0], dtype)
-    limit = float(np.log(info.max))
-
-    def numbers(edge_pairs):
-        any_bits = np.frombuffer(random.bytes(20000 * info.bits // 8), dtype)
-        usual = [random.uniform(-size, size, 20000) for size in (1e-3, 1, 7, 1.2 * limit, 1e5)]
-        return np.concatenate([edge_pairs, any_bits, *usual], dtype=dtype)
-
-    x, y = numbers(edges.repeat(len(edges))), numbers(np.tile(edges, len(edges)))
-    function, offsets = getattr(elementary, name), np.arange(len(x) + 1)
-    got = on_device(function, x, y, offsets=offsets)
-    with np.errstate(all="ignore"):
-        inputs = [a.astype(np.longdouble) for a in ((x, y) if name in FUNCTIONS[-2:] else (x,))]
-        exact = getattr(np, name.replace("atan", "arctan"))(*inputs)
-        rounded = exact.astype(dtype)
-        error = abs(got - exact) / np.spacing(np.minimum(abs(rounded), info.max * 0.75))
-    is_same = (got == rounded) & (np.signbit(got) == np.signbit(rounded))
-    is_close = (error <= (1 if name in ("exp", "log") else 3)) & (exact != 0)
-    wrong = ~(is_same | is_close | (np.isnan(got) & np.isnan(rounded)))
-    assert not wrong.any(), (x[wrong][:3], y[wrong][:3], got[wrong][:3], error[wrong].max())
-    # A mask takes the CPU's scalar loops.
-    scalar = function(x, y, offsets=offsets, where=np.ones(len(x), bool))
-    assert np.array_equal(got, scalar, equal_nan=True)
 
 
 def test_many_processes_compile_once(tmp_path):

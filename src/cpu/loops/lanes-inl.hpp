@@ -175,8 +175,29 @@ HWY_INLINE Eight<T> shifted_bits(Eight<T> a) {
 }
 
 template <class T>
-HWY_INLINE Eight<T> real_power(Eight<T> base, Eight<T> exponent) {
-  return per_lane<T>(scalar::real_power<T>, base, exponent);
+HWY_INLINE Eight<BitsOf<T>> integer_bits(Eight<T> a) {
+  return reinterpreted<BitsOf<T>>(a);
+}
+
+template <class T>
+HWY_INLINE Eight<T> rounded(Eight<T> a) {
+  JAGREDUCE_PARTWISE(Eight<T>, T, hn::Round(a.part[k]));
+}
+
+template <class T>
+HWY_INLINE Eight<T> rounded_down(Eight<T> a) {
+  JAGREDUCE_PARTWISE(Eight<T>, T, hn::Floor(a.part[k]));
+}
+
+// AVX2, AVX-512 and NEON all round this once.
+template <class T>
+HWY_INLINE Eight<T> multiply_add(Eight<T> a, Eight<T> b, Eight<T> c) {
+  JAGREDUCE_PARTWISE(Eight<T>, T, hn::MulAdd(a.part[k], b.part[k], c.part[k]));
+}
+
+template <class T>
+HWY_INLINE Eight<T> library_power(Eight<T> base, Eight<T> exponent) {
+  return per_lane<T>(scalar::library_power<T>, base, exponent);
 }
 
 template <class T>

@@ -1,5 +1,5 @@
-// Typed expressions. Equal terms are one object, so comparing two pointers compares two trees, and
-// a definition that is used many times is stored once.
+// The typed tree of specs and expressions. Equal terms are one object, so comparing two pointers
+// compares two trees, and a definition that is used many times is stored once.
 #pragma once
 
 #include <jagreduce/jagreduce.h>
@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-namespace jagreduce::codegen {
+namespace jagreduce::language {
 
 struct Type {
   enum class Kind { kNumber, kCondition, kPosition };
@@ -38,7 +38,23 @@ struct Term {
     kField,    // name: the field; index: 0 for accumulator a, and 1 for b
     kContext,  // name: a parameter, or the result of an earlier pass
     kCast,
-    kCall,  // name: an operator or function of the spec language
+    kCall,  // name: an operator or function of functions.hpp
+
+    // The kinds below occur only in expressions; expressions/terms.hpp explains them.
+    kNumber,
+    kColumn,
+    kEach,
+    kConcatenation,
+    kCombinations,
+    kProduct,
+    kLength,
+    kIsListed,
+    kJoined,
+    kMember,
+    kAt,
+    kNthKept,
+    kReduction,
+    kOutput,
   };
 
   Kind kind;
@@ -74,4 +90,4 @@ class TermPool {
 // Each distinct term that the roots contain, with operands before their users.
 Terms terms_under(const Terms& roots);
 
-}  // namespace jagreduce::codegen
+}  // namespace jagreduce::language

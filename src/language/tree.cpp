@@ -1,11 +1,11 @@
-#include "codegen/tree.hpp"
+#include "language/tree.hpp"
 
 #include <jagreduce/detail/dtype.hpp>
 
 #include <algorithm>
 #include <set>
 
-namespace jagreduce::codegen {
+namespace jagreduce::language {
 
 std::string Type::name() const {
   if (kind == Kind::kNumber) return detail::facts(dtype).name;
@@ -77,4 +77,4 @@ Terms terms_under(const Terms& roots) {
   return terms;
 }
 
-}  // namespace jagreduce::codegen
+}  // namespace jagreduce::language
