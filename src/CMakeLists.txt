@@ -7,17 +7,29 @@ add_library(jagreduce-common STATIC common/scalar.cpp common/suggest.cpp)
 target_include_directories(jagreduce-common PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 
 list(TRANSFORM JAGREDUCE_UNITS REPLACE ".+" "${generated}/cpu/\\0.cpp" OUTPUT_VARIABLE cpu_kernels)
+# These run once for a call, whatever its size, so they are compiled for a quick build.
+set(once_a_call
+  cpu/interpreter/explain.cpp cpu/interpreter/filters.cpp cpu/interpreter/outputs.cpp
+  cpu/interpreter/schedule.cpp cpu/interpreter/scopes.cpp cpu/interpreter/values.cpp
+  expressions/arithmetic.cpp expressions/build.cpp expressions/lower.cpp expressions/lower_calls.cpp
+  expressions/operands.cpp expressions/reductions.cpp expressions/terms.cpp expressions/text.cpp
+  language/tree.cpp)
+set_source_files_properties(${once_a_call} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O1>)
 add_library(jagreduce SHARED
   arrow/built.cpp arrow/formats.cpp arrow/hand_over.cpp arrow/import.cpp arrow/inputs.cpp arrow/take.cpp
-  c_api/apply.cpp c_api/doctor.cpp c_api/registry.cpp c_api/run.cpp
+  c_api/apply.cpp c_api/doctor.cpp c_api/expressions.cpp c_api/registry.cpp c_api/run.cpp
   columns/apply.cpp columns/descent.cpp columns/entries.cpp columns/indexed.cpp columns/kernel_call.cpp
   columns/logical_types.cpp columns/nested.cpp columns/nodes.cpp columns/operands.cpp columns/request.cpp
   columns/results.cpp columns/space.cpp
   core/failure.cpp core/functions.cpp core/job.cpp core/layout.cpp core/ordering.cpp
+  expressions/compute.cpp expressions/inputs.cpp
   cpu/across.cpp cpu/batches.cpp cpu/broadcast.cpp cpu/column_folds.cpp cpu/columns.cpp
   cpu/grouping.cpp cpu/host_memory.cpp cpu/order/order.cpp cpu/quads.cpp cpu/reference.cpp cpu/run.cpp
   cpu/shares.cpp cpu/staging.cpp cpu/team.cpp cpu/threads.cpp cpu/transposed.cpp cpu/unordered.cpp
   cpu/walk.cpp
+  cpu/interpreter/block.cpp cpu/interpreter/folder.cpp cpu/interpreter/histograms.cpp
+  cpu/interpreter/loops.cpp cpu/interpreter/machine.cpp cpu/interpreter/rows.cpp cpu/interpreter/run.cpp
+  ${once_a_call}
   ${generated}/registry.cpp ${cpu_kernels})
 add_library(jagreduce::jagreduce ALIAS jagreduce)
 target_include_directories(jagreduce

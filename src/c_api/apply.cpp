@@ -5,6 +5,7 @@
 
 #include "arrow/inputs.hpp"
 #include "c_api/boundary.hpp"
+#include "c_api/results.hpp"
 #include "cpu/threads.hpp"
 
 namespace jagreduce::detail::columns {
@@ -22,8 +23,7 @@ std::span<const jagreduce_keyword> checked_keywords(const jagreduce_request* req
   return {request->keywords, static_cast<size_t>(request->keyword_count)};
 }
 
-// The first result, and all that the results point into.
-struct Held : Column {
+struct Held : FirstResult {
   explicit Held(const jagreduce_request& request) : space(request) {}
 
   Space space;
@@ -108,8 +108,22 @@ class ArrowCall {
   std::vector<std::vector<arrow::Chunk>> chunks_;
 };
 
-// Checks that `result` points at a valid set of Arrow structs, and marks them as released so that
-// the caller has nothing to free if the call fails. Returns whether it asks for a stream.
+void apply_to_arrow(const jagreduce_request* given, const jagreduce_arrow* results, int64_t count) {
+  checked_keywords(given);
+  if (results == nullptr || count < 1)
+    bad_argument("results is a null pointer, or count is less than 1");
+  if (given->memory != nullptr)
+    bad_argument("an Arrow result owns its memory, so the request's memory must be null");
+  bool keeps_chunks = true;
+  for (int64_t k = 0; k < count; ++k)
+    keeps_chunks &= mark_released(nth_of(results, k), given->device);
+  auto chunks = ArrowCall(*given).run(keeps_chunks);
+  for (int64_t k = 0; k < lesser<int64_t>(count, std::ssize(chunks)); ++k)
+    arrow::hand_over(std::move(chunks[k]), nth_of(results, k));
+}
+
+}  // namespace
+
 bool mark_released(const jagreduce_arrow& result, int device) {
   check_struct_size(&result, sizeof(result), "jagreduce_arrow");
   const auto mark = [](auto* own) { return own != nullptr ? (*own = {}, 1) : 0; };
@@ -122,25 +136,6 @@ bool mark_released(const jagreduce_arrow& result, int device) {
   return streams > 0;
 }
 
-void apply_to_arrow(const jagreduce_request* given, const jagreduce_arrow* results, int64_t count) {
-  checked_keywords(given);
-  if (results == nullptr || count < 1)
-    bad_argument("results is a null pointer, or count is less than 1");
-  if (given->memory != nullptr)
-    bad_argument("an Arrow result owns its memory, so the request's memory must be null");
-  // A caller that was built against a later header has longer structs.
-  const auto result = [&](int64_t k) -> auto& {
-    return *reinterpret_cast<const jagreduce_arrow*>(reinterpret_cast<const char*>(results) +
-                                                     k * results->struct_size);
-  };
-  bool keeps_chunks = true;
-  for (int64_t k = 0; k < count; ++k) keeps_chunks &= mark_released(result(k), given->device);
-  auto chunks = ArrowCall(*given).run(keeps_chunks);
-  for (int64_t k = 0; k < lesser<int64_t>(count, std::ssize(chunks)); ++k)
-    arrow::hand_over(std::move(chunks[k]), result(k));
-}
-
-}  // namespace
 }  // namespace jagreduce::detail::columns
 
 namespace detail = jagreduce::detail;
@@ -156,7 +151,7 @@ int32_t jagreduce_apply(const jagreduce_request* request, const jagreduce_column
 }
 
 void jagreduce_free_results(const jagreduce_column* results) {
-  delete static_cast<const detail::columns::Held*>(results);
+  delete static_cast<const detail::columns::FirstResult*>(results);
 }
 
 int32_t jagreduce_apply_arrow(const jagreduce_request* request, const jagreduce_arrow* results,

@@ -8,6 +8,7 @@
 #include "codegen/emit.hpp"
 #include "codegen/reading.hpp"
 #include "codegen/text.hpp"
+#include "language/functions.hpp"
 
 namespace jagreduce::codegen {
 namespace {
@@ -183,7 +184,7 @@ std::optional<std::string> shown_default(const Parameter& parameter, const Kerne
 }
 
 std::string function_text(const std::string& name, const Kernels& kernels,
-                          const Reduction* extension) {
+                          const Reduction* extension, bool is_built_in) {
   const Reduction& reduction = *kernels[0]->reduction;
   Arguments arguments;
   for (const std::string& input : reduction.inputs) {
@@ -194,6 +195,8 @@ std::string function_text(const std::string& name, const Kernels& kernels,
   }
   arguments.declared += line(4, "*,");
   arguments.add_common(kOfLists, reduction.method);
+  if (is_built_in && std::ranges::count(kReductionsOfExpressions, name) > 0)
+    arguments.add("over", "Any = None", "For an expression, the variable or variables to reduce.");
   if (extension != nullptr)
     arguments.add(extension->inputs.back(), "Any = None",
                   "One for each value. " + escaped(extension->description));
@@ -253,7 +256,7 @@ void emit_python(const Project& project, Files& files) {
     }
     const std::string name = reduction.name + (is_python_keyword(reduction.name) ? "_" : "");
     names += "    \"" + name + "\",\n";
-    functions += function_text(name, kernels, extension);
+    functions += function_text(name, kernels, extension, project.built_in);
   }
   files["python/_reductions.py"] = fill(
       kModule, {{"package", project.built_in ? "" : "jagreduce"},

@@ -103,6 +103,11 @@ struct Function {
 inline constexpr std::array kFunctions{JAGREDUCE_FUNCTIONS(JAGREDUCE_ROW)};
 #undef JAGREDUCE_ROW
 
+// The built-in reductions that expressions can feed.
+inline constexpr std::string_view kReductionsOfExpressions[] = {
+    "sum", "prod",  "min",           "max",  "argmin", "argmax", "any",
+    "all", "count", "count_nonzero", "mean", "var",    "std"};
+
 // Null if there is none.
 constexpr const Function* function_named(std::string_view name, size_t operands) {
   for (const Function& function : kFunctions) {

@@ -6,7 +6,8 @@ find_package(nanobind CONFIG REQUIRED)
 
 # STABLE_ABI takes effect only where scikit-build-core has asked for it, in the component above.
 nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
-                    call.cpp columns.cpp driver.cpp function.cpp module.cpp polars.cpp xla.cpp)
+                    call.cpp columns.cpp driver.cpp expressions.cpp function.cpp module.cpp
+                    polars.cpp xla.cpp)
 target_include_directories(_core PRIVATE ..)
 target_include_directories(_core SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS})
 target_link_libraries(_core PRIVATE jagreduce ${CMAKE_DL_LIBS})

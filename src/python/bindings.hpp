@@ -35,6 +35,7 @@ std::pair<nb::object, void*> new_numpy(int dtype, int64_t count);
 
 void bind_columns(nb::module_& module);
 void bind_calls(nb::module_& module);
+void bind_expressions(nb::module_& module);
 void bind_driver(nb::module_& module);
 void bind_xla(nb::module_& module);
 

@@ -59,6 +59,15 @@ const Column* holder_of(const Column& column, const void* address) {
   return nullptr;
 }
 
+struct Results {
+  Results() = default;
+  Results(const Results&) = delete;
+  Results& operator=(const Results&) = delete;
+  ~Results() { jagreduce_free_results(first); }
+
+  const jagreduce_column* first = nullptr;
+};
+
 nb::object part_of(nb::handle array, int64_t first, int64_t count) {
   return array[nb::slice(first, first + count)];
 }
@@ -256,13 +265,11 @@ nb::object Call::tree_of(const jagreduce_column& node) {
 nb::list Call::apply() {
   const jagreduce_memory memory{allocate, nullptr, this};
   request_.memory = &memory;
-  const jagreduce_column* first = nullptr;
-  const std::unique_ptr<const jagreduce_column*, void (*)(const jagreduce_column**)> freed(
-      &first, [](const jagreduce_column** own) { jagreduce_free_results(*own); });
-  run([&](jagreduce_error& error) { return jagreduce_apply(&request_, &first, &error); });
+  Results results;
+  run([&](jagreduce_error& error) { return jagreduce_apply(&request_, &results.first, &error); });
   nb::list trees;
   int k = 0;
-  for (const jagreduce_column* result = first; result != nullptr; result = result->next)
+  for (const jagreduce_column* result = results.first; result != nullptr; result = result->next)
     trees.append(k++ < given_outputs_ ? nb::none() : tree_of(*result));
   return trees;
 }
@@ -292,6 +299,66 @@ nb::list Call::apply_arrow(bool as_streams) {
                                      capsule_of<ArrowArray>(arrays[k], "arrow_array")));
   }
   return capsules;
+}
+
+// Runs Python's signal handlers, which is how Ctrl-C raises KeyboardInterrupt.
+int32_t Call::has_been_interrupted(void* context) {
+  const nb::gil_scoped_acquire held;
+  if (PyErr_CheckSignals() == 0) return 0;
+  static_cast<Call*>(context)->failure_.emplace();
+  return 1;
+}
+
+nb::list Call::compute(jagreduce_computation computation,
+                       const std::vector<const jagreduce_expression*>& inputs,
+                       const std::vector<bool>& as_arrow) {
+  std::vector<jagreduce_binding> bindings(inputs.size());
+  for (size_t k = 0; k < inputs.size(); ++k)
+    bindings[k] = {inputs[k], keywords_[k].column, keywords_[k].arrow};
+  std::vector<Owned<ArrowSchema>> schemas(as_arrow.size());
+  std::vector<Owned<ArrowArray>> arrays(as_arrow.size());
+  std::vector<jagreduce_arrow> exported(as_arrow.size());
+  for (size_t k = 0; k < as_arrow.size(); ++k)
+    exported[k] = {sizeof(jagreduce_arrow),
+                   as_arrow[k] ? &schemas[k] : nullptr,
+                   &arrays[k],
+                   nullptr,
+                   nullptr,
+                   nullptr};
+  const jagreduce_memory memory{allocate, nullptr, this};
+  const bool has_arrow = std::ranges::count(as_arrow, true) > 0;
+  computation.bindings = bindings.data();
+  computation.binding_count = std::ssize(bindings);
+  computation.memory = has_arrow ? nullptr : &memory;
+  computation.exported = has_arrow ? exported.data() : nullptr;
+  computation.should_stop = has_been_interrupted;
+  computation.stop_context = this;
+  is_small_ = false;  // Even a few lists can have many tuples.
+  Results results;
+  run([&](jagreduce_error& error) {
+    return jagreduce_compute(&computation, &results.first, &error);
+  });
+  nb::list trees;
+  size_t k = 0;
+  for (const jagreduce_column* result = results.first; result != nullptr;
+       result = result->next, ++k) {
+    if (as_arrow[k]) {
+      trees.append(nb::make_tuple(capsule_of<ArrowSchema>(schemas[k], "arrow_schema"),
+                                  capsule_of<ArrowArray>(arrays[k], "arrow_array")));
+      continue;
+    }
+    // Beside Arrow results, the library owns the memory of a histogram's fields, so they are
+    // copied.
+    for (auto* field = const_cast<jagreduce_column*>(result->content);
+         has_arrow && field != nullptr; field = const_cast<jagreduce_column*>(field->next)) {
+      const auto [array, data] = new_numpy(field->data.dtype, field->length);
+      field->data.data =
+          std::memcpy(data, field->data.data, bytes_of(field->data.dtype, field->length));
+      blocks_.push_back({array, static_cast<const char*>(data), field->length, field->data.dtype});
+    }
+    trees.append(tree_of(*result));
+  }
+  return trees;
 }
 
 }  // namespace jagreduce::python

@@ -1,5 +1,8 @@
-// One call of jagreduce_apply or jagreduce_apply_arrow, from Python's objects and back.
+// One call of jagreduce_apply, jagreduce_apply_arrow or jagreduce_compute, from Python's objects
+// and back.
 #pragma once
+
+#include <jagreduce/expressions.h>
 
 #include <forward_list>
 #include <memory_resource>
@@ -28,6 +31,11 @@ class Call {
   nb::list apply();
   // The capsules of each result: of a stream, or of a schema and an array.
   nb::list apply_arrow(bool as_streams);
+  // Binds the keywords, which must all be columns, to `inputs` in their order. It gives a tree for
+  // each expression, or Arrow's capsules for those that `as_arrow` marks.
+  nb::list compute(jagreduce_computation computation,
+                   const std::vector<const jagreduce_expression*>& inputs,
+                   const std::vector<bool>& as_arrow);
 
  private:
   struct Block {
@@ -38,6 +46,7 @@ class Call {
   };
 
   static void* allocate(void* context, int32_t dtype, int64_t count);
+  static int32_t has_been_interrupted(void* context);
   void add_arrow(jagreduce_keyword& keyword, nb::handle exporter);
   template <class Run>
   void run(Run run);
@@ -54,7 +63,7 @@ class Call {
   std::pmr::vector<nb::object> capsules_{&arena_};
   std::pmr::vector<Block> blocks_{&arena_};
   nb::handle allocate_;
-  std::optional<nb::python_error> failure_;  // of an allocation
+  std::optional<nb::python_error> failure_;  // of an allocation, or of a signal's handler
   bool scratch_has_failed_ = false;
   bool is_small_ = true;
   bool chooses_;

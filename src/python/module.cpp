@@ -94,5 +94,6 @@ NB_MODULE(_core, module) {             // NOLINT(performance-unnecessary-value-p
   jagreduce::python::bind_columns(module);
   jagreduce::python::bind_driver(module);
   jagreduce::python::bind_calls(module);
+  jagreduce::python::bind_expressions(module);
   jagreduce::python::bind_xla(module);
 }

@@ -6,6 +6,23 @@ from types import ModuleType as _Module
 from . import _core, _reductions, awkward
 from ._elements import broadcast, max_by, min_by
 from ._errors import CompileError, CudaError, InvalidIndexError, SpecError
+from ._expressions import (
+    Expression,
+    Histogram,
+    Record,
+    combinations,
+    compute,
+    concatenate,
+    each,
+    element,
+    explain,
+    fill_none,
+    histogram,
+    is_none,
+    local_index,
+    per_list,
+    with_fields,
+)
 from ._reductions import *  # noqa: F403
 from ._specs.load import load
 
@@ -13,6 +30,9 @@ __version__: str = _core.version()
 
 __all__ = ["CompileError", "CudaError", "InvalidIndexError", "SpecError", "awkward", "load"]
 __all__ += ["broadcast", "max_by", "min_by"]
+__all__ += ["Expression", "Histogram", "Record", "combinations", "compute", "concatenate", "each"]
+__all__ += ["element", "explain", "fill_none", "histogram", "is_none", "local_index", "per_list"]
+__all__ += ["with_fields"]
 __all__ += _reductions.__all__
 
 

@@ -1,4 +1,4 @@
-"""The constants of jagreduce.h and columns.h that the package needs. The C ABI keeps them fixed."""
+"""The constants of the C headers that the package needs. The C ABI keeps them fixed."""
 
 from . import _core
 
@@ -19,6 +19,9 @@ GIVES_POSITIONS, IGNORES_VALUES, GIVES_PER_VALUE = 16, 128, 256
 
 ALL_AXES = -(1 << 63)
 NULLS, IDENTITIES, NULL_IF_EMPTY = range(3)
+
+# How an expression depends on a variable.
+INDEPENDENT, DEPENDS_WITH_OTHERS, DEPENDS_ALONE = range(3)
 
 
 class Node:

@@ -56,6 +56,27 @@ class Function:
     ) -> None: ...
     def __call__(self, *arguments: Any, **keywords: Any) -> Any: ...
 
+class Node:
+    """A node of an expression. An operand is a Node, a str, a number or an array of float64."""
+
+    def __init__(self, function: str, operands: list[tuple[str | None, Any]], /) -> None: ...
+    @property
+    def dtype(self) -> int: ...
+    def depends_on(self, variable: Node, /) -> int: ...
+
+def explain(nodes: list[Node], /) -> str: ...
+
+# Each result is a Tree, or Arrow's two capsules. No threads and no variant stand for the defaults.
+def compute(
+    nodes: list[Node],
+    inputs: list[Node],
+    columns: list[Any],
+    as_arrow: list[bool],
+    threads: int,
+    variant: str,
+    /,
+) -> list[Any]: ...
+
 class Kernel:
     def __init__(
         self, table: int, reduction: str, values: int, result: int, propagate: bool, /

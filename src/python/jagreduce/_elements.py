@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 class _ByKeywords(TypedDict, total=False):
     where: Any
+    over: Any
     axis: int | str | None
     keepdims: bool
     nan: Literal["skip", "propagate"]
@@ -30,6 +31,7 @@ def min_by(
     key: Any,
     *,
     where: Any = None,
+    over: Any = None,
     axis: int | str | None = -1,
     keepdims: bool = False,
     nan: Literal["skip", "propagate"] = "skip",
@@ -39,8 +41,10 @@ def min_by(
 
     Args:
         values: An Awkward array or an Arrow column, whose lists may hold elements of any type.
+            It may also be an expression, a record of them, or a tuple of those.
         key: A column of numbers with the same lists, or the name of a field. The first wins a tie.
         where: A column of bools with the same lists. An element with a false one is passed over.
+        over: For expressions, the variable or variables to choose among.
         axis: The dimension of `key` to choose along, or its name. The last is within each list.
         keepdims: Whether the result keeps that dimension, with length 1.
         nan: Whether a key that is NaN is passed over, or wins.
@@ -61,6 +65,7 @@ def max_by(
     key: Any,
     *,
     where: Any = None,
+    over: Any = None,
     axis: int | str | None = -1,
     keepdims: bool = False,
     nan: Literal["skip", "propagate"] = "skip",
@@ -70,8 +75,10 @@ def max_by(
 
     Args:
         values: An Awkward array or an Arrow column, whose lists may hold elements of any type.
+            It may also be an expression, a record of them, or a tuple of those.
         key: A column of numbers with the same lists, or the name of a field. The first wins a tie.
         where: A column of bools with the same lists. An element with a false one is passed over.
+        over: For expressions, the variable or variables to choose among.
         axis: The dimension of `key` to choose along, or its name. The last is within each list.
         keepdims: Whether the result keeps that dimension, with length 1.
         nan: Whether a key that is NaN is passed over, or wins.

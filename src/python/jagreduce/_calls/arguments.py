@@ -26,6 +26,8 @@ _TEXTS = ("nan", "positions")
 @functools.lru_cache(maxsize=256)
 def kind_of(own: type) -> str:
     """Which adapter takes objects of this type."""
+    if own.__module__.startswith("jagreduce._expressions."):
+        return "symbolic"
     packages = {base.__module__.partition(".")[0] for base in own.__mro__}
     if "polars" in packages and any(base.__name__ == "Expr" for base in own.__mro__):
         return "expression"
@@ -107,6 +109,8 @@ def _column(space: Workspace, name: str, array: Any, is_flat: bool) -> Any:
         layouts = importlib.import_module("jagreduce._columns.awkward")
         read = layouts.Describer(lambda buffer: space.read(layouts.loaded(buffer), name))
         return read.column(importlib.import_module("awkward").to_layout(array))
+    if kind == "symbolic":
+        raise TypeError(f"{name} is an expression, so the first input has to be one too")
     if kind == "pandas" and is_flat and not pandas.needs_arrow(array):
         return pandas.flat_column(array, name, space.read)
     array = pandas.to_arrow(array) if kind == "pandas" else array

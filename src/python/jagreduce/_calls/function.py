@@ -33,6 +33,16 @@ def _lazy_adapter(kind: str) -> Callable[[Declared, Arguments], list[Any]]:
     return _ADAPTERS[kind]
 
 
+def _symbolic_among(arguments: Arguments) -> Any:
+    """Any of our own expressions among the arguments, or None. It knows how to take the call."""
+    for value in arguments.values():
+        one = value[0] if type(value) in (tuple, list) and value else value
+        own: type = type(one)
+        if kind_of(own) == "symbolic":
+            return one
+    return None
+
+
 class Function(_core.Function):
     """The base class makes a call on flat arrays of one library, with the help of the first two
     methods. It hands any other call to `_adapted`."""
@@ -50,7 +60,7 @@ class Function(_core.Function):
         roles = {
             own: _INDEX if own in INDEXES else _ARRAY if own in self._declared.arrays else _PLAIN
             for own in code.co_varnames[code.co_argcount :]
-            if own not in ("dtype", "out", "stream")
+            if own not in ("dtype", "out", "stream", *("over",) * (table is BUILT_IN))
         }
         super().__init__(name, table.address(None), positional, roles)
         functools.update_wrapper(self, signature)
@@ -85,6 +95,10 @@ class Function(_core.Function):
         first = arguments[function.positional[0]]
         like: type = type(arguments.get("like", first) if function.broadcasts else first)
         kind = kind_of(like)
+        if kind in ("array", "symbolic") and (symbolic := _symbolic_among(arguments)) is not None:
+            return symbolic._reduce(function, arguments)
+        if "over" in arguments and function.table is BUILT_IN:
+            raise TypeError("over= is for expressions; make a variable with jagreduce.each")
         if "out" in arguments and kind != "awkward":  # an array cannot hold nulls
             kind = "array"
         return one_or_tuple((_ADAPTERS.get(kind) or _lazy_adapter(kind))(function, arguments))

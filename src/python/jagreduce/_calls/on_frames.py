@@ -23,7 +23,7 @@ class _Stream:
         return self._capsule
 
 
-class _Array:
+class ExportedArray:
     def __init__(self, capsules: Any) -> None:
         self._capsules = capsules
 
@@ -54,7 +54,9 @@ def call_on_arrow(function: Declared, arguments: Arguments) -> list[Any]:
     is_chunked = is_polars or not hasattr(own, "__arrow_c_array__")
     as_streams = is_chunked and not _has_small_chunks(arguments[name])
     exported = _core.apply_arrow(function.name, function.table.address(None), keywords, as_streams)
-    results: list[Any] = [(_Stream if as_streams else _Array)(capsules) for capsules in exported]
+    results: list[Any] = [
+        (_Stream if as_streams else ExportedArray)(capsules) for capsules in exported
+    ]
     if is_polars or not as_streams:
         results = list(map(library.Series if is_polars else library.array, results))
     if is_chunked and not is_polars:

@@ -59,9 +59,12 @@ class Describer:
     def __init__(self, read: Callable[[Any], Any], node: Callable[..., Any] = _core.Column) -> None:
         self._read, self._node = read, node
 
-    def column(self, layout: Any, depth: int = 0, *, only_counts: bool = False) -> Any:
+    def column(
+        self, layout: Any, depth: int = 0, *, only_counts: bool = False, field: str | None = None
+    ) -> Any:
         """The entries at `depth`, where 1 is the top, are opaque, and nothing beneath them is
-        loaded. With `only_counts`, the same goes for numbers, but their nulls are kept."""
+        loaded. With `only_counts`, the same goes for numbers, but their nulls are kept. With
+        `field`, that one field takes the place of the outermost records."""
         node, read, length = self._node, self._read, layout.length
         keeps_nulls = only_counts and (layout.is_option or layout.is_indexed)
         if (depth == 1 and not keeps_nulls) or layout.is_union:
@@ -73,6 +76,8 @@ class Describer:
             return read(layout.data) if is_needed else node(Node.OPAQUE, length)
         if layout.is_unknown:
             return _NO_VALUES
+        if layout.is_record and field is not None:
+            return self.column(layout.content(field))
         if layout.is_record:
             fields = {
                 n: self.column(layout.content(n), only_counts=only_counts) for n in layout.fields
@@ -80,7 +85,9 @@ class Describer:
             return node(Node.RECORDS, length, fields, flags=Node.UNNAMED_FIELDS * layout.is_tuple)
         if layout.is_list and not _is_list(layout):
             return node(Node.OPAQUE, length, format="strings")
-        content = self.column(layout.content, depth - layout.is_list, only_counts=only_counts)
+        content = self.column(
+            layout.content, depth - layout.is_list, only_counts=only_counts, field=field
+        )
         if isinstance(layout, _contents.ListOffsetArray):
             return node(Node.OFFSETS, length, content, read(layout.offsets.data))
         if layout.is_regular:

@@ -1,0 +1,114 @@
+// The vector loops of histograms. Included once for each Highway target, so there is no include
+// guard.
+
+HWY_BEFORE_NAMESPACE();
+namespace jagreduce::detail::HWY_NAMESPACE {
+namespace {
+
+using cpu::interpreter::RowSums, expressions::Axis;
+
+// This is boost-histogram's rule, operation for operation. It is compiled for scalars and for
+// vectors, and gives the bin as a float, with -1 for the underflow.
+#define JAGREDUCE_EXACT_BIN                                                              \
+  const auto share = divide(subtract(x, splat(axis.low)), splat(axis.high - axis.low));  \
+  const auto count = splat(static_cast<double>(axis.count));                             \
+  const auto is_last = equal(share, splat(axis.includes_high ? 1.0 : not_a_number()));   \
+  const auto bin = select(less(share, splat(1.0)), rounded_down(multiply(share, count)), \
+                          select(is_last, subtract(count, splat(1.0)), count));          \
+  return select(less(share, splat(0.0)), splat(-1.0), bin)
+
+HWY_INLINE double exact_bin(double x, const Axis& axis) {
+  using scalar::divide, scalar::equal, scalar::less, scalar::multiply, scalar::not_a_number,
+      scalar::rounded_down, scalar::select, scalar::splat, scalar::subtract;
+  JAGREDUCE_EXACT_BIN;
+}
+
+#if JAGREDUCE_VECTOR_PASS
+HWY_INLINE Eight<double> exact_bin(Eight<double> x, const Axis& axis) { JAGREDUCE_EXACT_BIN; }
+
+// The bins as integers that count from the underflow. The sum moves them into the low bits.
+template <class T>
+HWY_INLINE Eight<int32_t> numbered(Eight<T> bins) {
+  const auto bits = integer_bits(add(bins, splat(kUnitSpacing<T> + 1)));
+  if constexpr (sizeof(T) == 8) {
+    return low_halves(bits);
+  } else {
+    return bits_and(bits, splat((1 << kFractionBits<T>)-1));
+  }
+}
+#endif
+#undef JAGREDUCE_EXACT_BIN
+
+template <class T, bool kHasVectors>
+HWY_INLINE void bin_evenly_as(int count, const T* values, const Axis& axis, int32_t* out) {
+#if JAGREDUCE_VECTOR_PASS
+  if constexpr (kHasVectors) {
+    // A product with the bins' density finds the bin of nearly every value, in its own precision.
+    // Only values within its error of an edge need the exact rule, and its division.
+    const double density = axis.count / (axis.high - axis.low);
+    const double error =
+        4 * std::numeric_limits<T>::epsilon() * (axis.count + 2 + std::abs(axis.low * density));
+    const bool is_usable =
+        error < 0.25 && std::abs(density) > 0x1p-100 && std::abs(density) < 0x1p100;
+    const auto low = splat(static_cast<T>(is_usable ? axis.low : 0));
+    const auto scale = splat(static_cast<T>(is_usable ? density : 0));
+    const auto safe = splat(static_cast<T>(is_usable ? 0.5 - error : 0));
+    const auto overflow = splat(static_cast<T>(axis.count + 0.5));
+    for (int first = 0; first < count; first += kWidth) {
+      const auto place = multiply(subtract(load_eight<T>(values + first), low), scale);
+      // A NaN gives way to the first operand, so it lands in the overflow.
+      const auto bounded = maximum(splat(T{-0.5}), minimum(overflow, place));
+      const auto bin = rounded_down(bounded);
+      const auto is_near_edge =
+          less_equal(safe, absolute(subtract(subtract(bounded, bin), splat(T{0.5}))));
+      if (any_lane(is_near_edge)) [[unlikely]] {
+        store_eight(numbered(exact_bin(convert<double>(load_eight<T>(values + first)), axis)),
+                    out + first);
+      } else {
+        store_eight(numbered(bin), out + first);
+      }
+    }
+    return;
+  }
+#endif
+  for (int k = 0; k < count; ++k) out[k] = static_cast<int>(exact_bin(values[k], axis)) + 1;
+}
+
+template <bool kHasVectors>
+void bin_evenly(int dtype, int count, const void* values, const Axis& axis, int32_t* out) {
+  if (dtype == JAGREDUCE_FLOAT32)
+    return bin_evenly_as<float, kHasVectors>(count, static_cast<const float*>(values), axis, out);
+  bin_evenly_as<double, kHasVectors>(count, static_cast<const double*>(values), axis, out);
+}
+
+// The stride is a multiple of eight. The sums past the row's width take what follows the row, and
+// are never read.
+template <class T>
+HWY_INLINE void add_rows_as(int count, const int32_t* bins, const void* weights,
+                            const int32_t* starts, const void* factors, RowSums to) {
+  for (int k = 0; k < count; ++k) {
+    const T* row = static_cast<const T*>(weights) + starts[k];
+    const T factor = factors != nullptr ? static_cast<const T*>(factors)[k] : 1;
+    double* sums = to.sums + 2 * to.stride * bins[k];
+    for (int64_t first = 0; first < to.stride; first += 8) {
+      cpu::prefetch(row + first, tuning::kPrefetchBytes);
+#pragma omp simd
+      for (int j = 0; j < 8; ++j) {
+        const double weight = row[first + j] * factor;
+        sums[first + j] += weight;
+        sums[to.stride + first + j] += weight * weight;
+      }
+    }
+  }
+}
+
+inline void add_rows(int dtype, int count, const int32_t* bins, const void* weights,
+                     const int32_t* starts, const void* factors, const RowSums& to) {
+  if (dtype == JAGREDUCE_FLOAT32)
+    return add_rows_as<float>(count, bins, weights, starts, factors, to);
+  add_rows_as<double>(count, bins, weights, starts, factors, to);
+}
+
+}  // namespace
+}  // namespace jagreduce::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

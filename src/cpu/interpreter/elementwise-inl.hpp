@@ -1,0 +1,178 @@
+// A loop for each function of language/functions.hpp and each dtype, and for each conversion.
+// Included once for each Highway target, so there is no include guard.
+//
+// Functions from floats to floats use the vectors of lanes-inl.hpp. The others are single
+// operations on integers, or comparisons, and compilers vectorise a plain loop of fixed length over
+// those.
+
+HWY_BEFORE_NAMESPACE();
+namespace jagreduce::detail::HWY_NAMESPACE {
+namespace {
+
+using cpu::interpreter::kRowsAtOnce, cpu::interpreter::MapLoop;
+
+// Calls body(out, a, b, c) for each kRowsAtOnce rows. The pointer to a number stays where it is.
+template <class Out, class A, class B, class Body>
+HWY_INLINE void for_each_batch(int rows, void* out, const void* a, const void* b, const void* c,
+                               unsigned arrays, Body body) {
+  const size_t a_step = (arrays & 1) * kRowsAtOnce;
+  const size_t b_step = (arrays >> 1 & 1) * kRowsAtOnce;
+  const size_t c_step = (arrays >> 2 & 1) * kRowsAtOnce;
+  const auto* first = static_cast<const A*>(a);
+  const auto* second = static_cast<const B*>(b);
+  const auto* third = static_cast<const B*>(c);
+  for (Out *to = static_cast<Out*>(out), *end = to + rows; to < end; to += kRowsAtOnce) {
+    body(to, first, second, third);
+    first += a_step;
+    second += b_step;
+    third += c_step;
+  }
+}
+
+template <class Function, class T, bool kHasVectors>
+void map(int rows, void* out, const void* a, const void* b, const void* c, unsigned arrays) {
+  constexpr bool kCompares = Function::kGives == language::Gives::kCondition;
+  using Out = std::conditional_t<kCompares, uint8_t, T>;
+  for_each_batch<Out, T, T>(
+      rows, out, a, b, c, arrays,
+      [](Out* to, const T* x, const T* y, const T* /*unused*/) HWY_ATTR {
+        if constexpr (kHasVectors && std::is_floating_point_v<T> && !kCompares) {
+          Function::on_vectors(to, x, y);
+        } else {
+#pragma omp simd
+          for (int k = 0; k < kRowsAtOnce; ++k)
+            to[k] = Function::on_scalars(x[k], y[Function::kOperands == 2 ? k : 0]);
+        }
+      });
+}
+
+#if JAGREDUCE_VECTOR_PASS
+#define JAGREDUCE_ON_VECTORS(cpp)                                           \
+  _Pragma("GCC unroll 4") for (int k = 0; k < kRowsAtOnce; k += kWidth) {   \
+    if constexpr (kOperands == 1) {                                         \
+      store_eight(cpp(load_eight<T>(x + k)), to + k);                       \
+    } else {                                                                \
+      store_eight(cpp(load_eight<T>(x + k), load_eight<T>(y + k)), to + k); \
+    }                                                                       \
+  }
+#else
+#define JAGREDUCE_ON_VECTORS(cpp)
+#endif
+
+// A struct for each row of the table, so that the function can be a template's argument.
+#define JAGREDUCE_ROW(name, operands, cpp, takes, gives, properties)                               \
+  struct of_##cpp {                                                                                \
+    static constexpr int kOperands = operands;                                                     \
+    static constexpr auto kGives = language::Gives::gives;                                         \
+    template <class T>                                                                             \
+    static HWY_INLINE auto on_scalars(T x, [[maybe_unused]] T y) {                                 \
+      return call_with<kOperands>([](auto... own) HWY_ATTR { return scalar::cpp(own...); }, x, y); \
+    }                                                                                              \
+    template <class T>                                                                             \
+    static HWY_INLINE void on_vectors([[maybe_unused]] T* to, [[maybe_unused]] const T* x,         \
+                                      [[maybe_unused]] const T* y) {                               \
+      JAGREDUCE_ON_VECTORS(cpp)                                                                    \
+    }                                                                                              \
+  };
+
+template <int kOperands, class Function, class T>
+HWY_INLINE auto call_with(Function function, T x, T y) {
+  if constexpr (kOperands == 1) {
+    return function(x);
+  } else {
+    return function(x, y);
+  }
+}
+
+JAGREDUCE_FUNCTIONS(JAGREDUCE_ROW)
+#undef JAGREDUCE_ROW
+#undef JAGREDUCE_ON_VECTORS
+
+// Calls visit(T{}) for a real dtype. Bools are bytes that hold 0 or 1.
+template <class Visit>
+MapLoop with_real_type(int dtype, Visit visit) {
+  switch (dtype) {
+#define JAGREDUCE_ROW(constant, code, name, size, family, type)    \
+  case constant:                                                   \
+    if constexpr (!kIsComplex<type>) return visit(Stored<type>{}); \
+    break;
+    JAGREDUCE_DETAIL_DTYPES(JAGREDUCE_ROW)
+#undef JAGREDUCE_ROW
+    default:
+      break;
+  }
+  return nullptr;
+}
+
+template <class Bits>
+void choose(int rows, void* out, const void* a, const void* b, const void* c, unsigned arrays) {
+  for_each_batch<Bits, uint8_t, Bits>(
+      rows, out, a, b, c, arrays,
+      [](Bits* to, const uint8_t* holds, const Bits* yes, const Bits* no) HWY_ATTR {
+#pragma omp simd
+        for (int k = 0; k < kRowsAtOnce; ++k)
+          to[k] = no[k] ^ ((yes[k] ^ no[k]) & (Bits{0} - holds[k]));
+      });
+}
+
+template <class Function, int kRow, bool kHasVectors>
+MapLoop loop_of(int dtype) {
+  static constexpr language::Function kFunction = language::kFunctions[kRow];
+  return with_real_type(dtype, []<class T>(T /*type*/) -> MapLoop {
+    constexpr unsigned kDomain =
+        std::is_floating_point_v<T> ? language::kFloats : language::kIntegers;
+    if constexpr (kFunction.name == "?:") {
+      return choose<hwy::UnsignedFromSize<sizeof(T)>>;
+    } else if constexpr ((kFunction.takes & kDomain) == 0 ||
+                         kFunction.gives == language::Gives::kComplex ||
+                         (kFunction.properties & language::kFromLibrary) != 0) {
+      return nullptr;
+    } else if constexpr (std::is_integral_v<T> &&
+                         (kFunction.properties & language::kIgnoresSign) != 0) {
+      return map<Function, hwy::UnsignedFromSize<sizeof(T)>, kHasVectors>;
+    } else {
+      return map<Function, T, kHasVectors>;
+    }
+  });
+}
+
+template <bool kHasVectors>
+MapLoop call_loop(int function, int dtype) {
+#define JAGREDUCE_ROW(name, operands, cpp, takes, gives, properties)                        \
+  loop_of<of_##cpp, language::function_named(name, operands) - language::kFunctions.data(), \
+          kHasVectors>,
+  static constexpr MapLoop (*kFinders[])(int) = {JAGREDUCE_FUNCTIONS(JAGREDUCE_ROW)};
+#undef JAGREDUCE_ROW
+  return kFinders[function](dtype);
+}
+
+template <class From, class To>
+void convert_rows(int rows, void* out, const void* a, const void* b, const void* c,
+                  unsigned arrays) {
+  for_each_batch<To, From, From>(
+      rows, out, a, b, c, arrays,
+      [](To* to, const From* x, const From* /*unused*/, const From* /*unused*/) HWY_ATTR {
+#pragma omp simd
+        for (int k = 0; k < kRowsAtOnce; ++k)
+          to[k] = static_cast<To>(x[k]);  // NOLINT(bugprone-signed-char-misuse)
+      });
+}
+
+// The sign of an integer result does not change its bits, so one loop serves both.
+inline MapLoop cast_loop(int from, int to) {
+  return with_real_type(from, [to]<class From>(From /*type*/) {
+    return with_real_type(to, []<class To>(To /*type*/) -> MapLoop {
+      if constexpr (std::is_floating_point_v<To>) {
+        return convert_rows<From, To>;
+      } else if constexpr (std::is_integral_v<From>) {
+        return convert_rows<From, hwy::UnsignedFromSize<sizeof(To)>>;
+      } else {
+        return nullptr;
+      }
+    });
+  });
+}
+
+}  // namespace
+}  // namespace jagreduce::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,37 @@
+// Feeds the interpreter's arrays to a kernel's own loops, so that an expression is reduced with the
+// arithmetic, the order and the bits of a flat call.
+#pragma once
+
+#include "cpu/batches.hpp"
+#include "cpu/interpreter/loops.hpp"
+
+namespace jagreduce::detail::cpu::interpreter {
+
+class Folder {
+ public:
+  Folder(const expressions::Fold& fold, LoopsOfTarget target);
+
+  [[nodiscard]] int passes() const { return kernel_.passes; }
+
+  // Writes the results of whole groups, of which none has more than `longest` rows.
+  void fold_groups(const Groups& groups, int longest);
+  // Takes the next piece of a long group, which begins at row `start` of the inputs. Every pass
+  // needs all pieces in order, and the last piece of the last pass writes the result.
+  void fold_piece(int pass, int group, const Piece& piece);
+
+  Args args;  // The caller points this at the inputs, the mask and the outputs.
+
+ private:
+  void fold_short_groups(const Groups& groups, int first, int last, int longest);
+  void add_partial(const CpuSteps& steps, size_t level, const Untyped& partial);
+
+  const CpuKernel& kernel_;
+  const CpuLoops& loops_;
+  Untyped context_{};
+  Untyped partial_{};
+  // The one order reduces the results of 1024 pieces to one, and 1024 of those again. Each level
+  // holds the results that wait for that, so a list of any length needs little memory.
+  std::vector<std::vector<char>> levels_;
+};
+
+}  // namespace jagreduce::detail::cpu::interpreter

@@ -1,0 +1,81 @@
+// Fills histograms from many threads, with the same bits for any number of them.
+//
+// Counts are integers, so each thread keeps its own and they are added in any order. Weights are
+// summed in *sections*: runs of lists whose length depends only on the number of bins. A section's
+// entries are added to zeros in their order, and the sections' sums are added to the total in their
+// order.
+#pragma once
+
+#include <bit>
+#include <map>
+#include <mutex>
+
+#include "cpu/interpreter/aligned.hpp"
+#include "cpu/interpreter/loops.hpp"
+
+namespace jagreduce::detail::cpu::interpreter {
+
+struct Histogram {
+  bool is_weighted;
+  bool has_rows;
+  int64_t bins = 1;   // This counts all axes together, with their flow bins.
+  int64_t width = 1;  // This is the number of weights of each entry.
+  double* values = nullptr;
+  double* variances = nullptr;
+
+  // This is part of the definition of the result (docs/expressions.md), so it is not for tuning.
+  [[nodiscard]] int64_t section_lists() const {
+    return std::bit_ceil<uint64_t>(greater<int64_t>(4096, 32 * bins));
+  }
+  // While it is filled, each bin has so many sums, and then as many sums of squares.
+  [[nodiscard]] int64_t stride() const { return has_rows ? ceil_div(width, 8) * 8 : width; }
+};
+
+// The result of one histogram, which all threads add to.
+class Total {
+ public:
+  explicit Total(const Histogram& histogram);
+
+  void add_counts(const int64_t* counts);
+  // A section that comes before its turn is copied, and waits.
+  void add_section(int64_t section, const double* sums);
+
+  const Histogram& histogram;
+
+ private:
+  void add_next(const double* sums);
+
+  std::mutex mutex_;
+  int64_t next_section_ = 0;
+  std::map<int64_t, std::vector<double>> waiting_;
+};
+
+// One thread's part of one histogram.
+class Filler {
+ public:
+  explicit Filler(Total& total);
+
+  void count(int rows, const int32_t* bins);
+  // Each weight goes to `column`, plus its entry of `columns` if that is not null.
+  void add(int dtype, int rows, const int32_t* bins, const void* weights, int64_t column,
+           const int32_t* columns);
+  [[nodiscard]] RowSums row_sums() const {
+    return {static_cast<double*>(memory_.get()), histogram_.stride()};
+  }
+
+  // Call this after each block, with the number of lists before its end.
+  void end_block(int64_t end, bool is_last);
+  void finish();
+
+ private:
+  Total& total_;
+  const Histogram& histogram_;
+  int copies_;
+  AlignedBytes memory_;
+};
+
+// The bin of each value between uneven edges, counted from the underflow.
+void bin_by_edges(int dtype, int rows, const void* values, const expressions::Axis& axis,
+                  int32_t* out);
+
+}  // namespace jagreduce::detail::cpu::interpreter

@@ -1,0 +1,63 @@
+#include "cpu/interpreter/loops.hpp"
+
+#include <cmath>
+#include <limits>
+
+#include "columns/readers.hpp"
+#include "cpu/loops/memory.hpp"
+#include "cpu/loops/targets.hpp"
+#include "cpu/tuning.hpp"
+#include "engine/scalar.hpp"
+#include "language/functions.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/interpreter/loops.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+// These have no include guards, and each comes after those that it uses.
+// clang-format off
+#if JAGREDUCE_VECTOR_PASS
+#include "cpu/loops/lanes-inl.hpp"
+#include "cpu/loops/mask_bits-inl.hpp"
+#include "cpu/loops/shuffles-inl.hpp"
+#endif
+#include "cpu/interpreter/elementwise-inl.hpp"
+#include "cpu/interpreter/rows-inl.hpp"
+#include "cpu/interpreter/bins-inl.hpp"
+// clang-format on
+
+namespace jagreduce::detail::HWY_NAMESPACE {
+namespace {
+
+template <bool kHasVectors>
+constexpr cpu::interpreter::Loops kInterpreterLoops{call_loop<kHasVectors>,
+                                                    cast_loop,
+                                                    repeat,
+                                                    keep,
+                                                    tuples,
+                                                    interleave,
+                                                    take_four<kHasVectors>,
+                                                    rebase,
+                                                    longest,
+                                                    bin_evenly<kHasVectors>,
+                                                    add_rows};
+
+}  // namespace
+}  // namespace jagreduce::detail::HWY_NAMESPACE
+
+#if HWY_ONCE
+namespace jagreduce::detail::cpu::interpreter {
+
+const Loops& loops_named(std::string_view target) {
+#if HWY_TARGETS & HWY_AVX3
+  if (target == "avx512") return N_AVX3::kInterpreterLoops<true>;
+#endif
+#ifdef JAGREDUCE_VECTORS
+  if (target != "portable") return JAGREDUCE_VECTORS::kInterpreterLoops<true>;
+#endif
+  return HWY_NAMESPACE::kInterpreterLoops<false>;
+}
+
+}  // namespace jagreduce::detail::cpu::interpreter
+#endif

@@ -1,0 +1,82 @@
+// The interpreter's vector loops, which exist once for each instruction set.
+//
+// Every array has room for kSpareRows more rows than it holds. The loops use that to work on whole
+// vectors: they read and write past the last row, and what they find or leave there has no meaning.
+#pragma once
+
+#include "expressions/node.hpp"
+
+namespace jagreduce::detail::cpu::interpreter {
+
+inline constexpr int kSpareRows = 128;
+// Elementwise loops take this many rows at a time, which is one AVX2 vector of bools. A number is
+// stored this many times over.
+inline constexpr int kRowsAtOnce = 32;
+
+// Applies one function to each row. Bit k of `arrays` is set if operand k is an array, and not a
+// number.
+using MapLoop = void (*)(int rows, void* out, const void* a, const void* b, const void* c,
+                         unsigned arrays);
+
+// Consecutive rows of an outer domain, and where the inner rows of each begin and end.
+struct Groups {
+  int first;
+  int count;
+  const int32_t* bounds;  // It has count + 1 entries, from 0.
+  // A group with more than kChunk inner rows comes alone, in pieces. Then `total` is its whole
+  // length, and `skipped` is the position in it of this piece.
+  int64_t total = 0;
+  int64_t skipped = 0;
+
+  [[nodiscard]] bool is_piece() const { return total != 0; }
+  [[nodiscard]] int rows() const { return bounds[count]; }
+};
+
+// The members of all tuples of a list of `length` elements, in lexicographic order. Those of a
+// shorter list are the last of these, shifted down by the difference in length.
+struct TupleTable {
+  int members;
+  int length;
+  int tuples;
+  std::vector<int32_t> positions[expressions::kLargestTuple];
+};
+
+// Where a histogram adds rows of weights. Each bin has `stride` sums, and then as many sums of
+// squares.
+struct RowSums {
+  double* sums;
+  int64_t stride;
+};
+
+struct Loops {
+  MapLoop (*call)(int function, int dtype);  // `function` is a row of language::kFunctions.
+  MapLoop (*cast)(int from, int to);
+
+  // Each inner row gets base[group] + step * position, where `step` is 0 or 1. Without `base`, that
+  // is taken as the group's number if `step` is 0, and as 0 otherwise.
+  void (*repeat)(const Groups&, const int32_t* base, int step, int32_t* out);
+  // Writes the rows at which the mask holds, and returns how many there are.
+  int (*keep)(int rows, const uint8_t* mask, int32_t* out);
+  // No group may be of a list that is longer than the table's.
+  void (*tuples)(const Groups&, const TupleTable&, const int32_t* starts, const int32_t* lengths,
+                 int32_t* const* out);
+  // These two take entries of four or eight bytes. A null array is not written, and `rows` is
+  // padded.
+  void (*interleave)(int size, int count, const void* const* sources, void* out);
+  void (*take_four)(int size, int count, const void* interleaved, int32_t* rows, void* const* out);
+  // Writes offsets[i] - offsets[0] for `count` lists, and returns whether they ascend and fit an
+  // int32.
+  bool (*rebase)(int dtype, int count, const void* offsets, int32_t* out);
+  int (*longest)(const Groups&);
+
+  // These two take float32 or float64. `factors` may be null.
+  void (*bin_evenly)(int dtype, int count, const void* values, const expressions::Axis&,
+                     int32_t* out);
+  void (*add_rows)(int dtype, int count, const int32_t* bins, const void* weights,
+                   const int32_t* starts, const void* factors, const RowSums&);
+};
+
+// The name is that of a cpu::Target.
+const Loops& loops_named(std::string_view target);
+
+}  // namespace jagreduce::detail::cpu::interpreter

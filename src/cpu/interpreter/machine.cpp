@@ -1,0 +1,320 @@
+#include "cpu/interpreter/machine.hpp"
+
+#include <utility>
+
+#include "cpu/interpreter/rows.hpp"
+#include "cpu/interpreter/tuning.hpp"
+#include "language/functions.hpp"
+
+namespace jagreduce::detail::cpu::interpreter {
+
+Machine::Machine(const Program& program, const Task& task, const Target& target,
+                 std::deque<Total>& totals, std::function<void()> poll)
+    : program_(program),
+      task_(task),
+      loops_(loops_named(target.name)),
+      poll_(std::move(poll)),
+      block_(task.inputs, loops_),
+      arrays_(program.instructions.size()),
+      buffers_(program.buffers.size()),
+      domains_(program.domains.size()),
+      fillers_(totals.begin(), totals.end()),
+      written_(task.columns.size()) {
+  for (int k = 0; k < std::ssize(program.buffers); ++k)
+    domains_[program.buffers[k].domain].buffers.push_back(k);
+  for (int k = 0; const Instruction& own : program.instructions) {
+    if (own.buffer != kNone) domains_[own.domain].arrays.push_back(k);
+    ++k;
+  }
+  for (const int instruction : program.order) add_step(instruction, target);
+}
+
+void Machine::add_step(int instruction, const Target& target) {
+  const Instruction& own = program_.instructions[instruction];
+  Step& step = steps_.emplace_back(Step{instruction, own.domain});
+  if (own.op == Op::kNumber) {
+    const int size = facts(own.dtype).size;
+    auto* copies =
+        static_cast<char*>(arrays_[instruction] = numbers_.emplace_back(kRowsAtOnce * size).get());
+    for (int k = 0; k < kRowsAtOnce; ++k) std::memcpy(copies + k * size, own.numbers.data(), size);
+  } else if (own.op == Op::kCall || own.op == Op::kCast) {
+    const int dtype = dtype_of(own, own.operands.size() - 1);
+    step.loop = own.op == Op::kCall ? loops_.call(static_cast<int>(own.numbers[0]), dtype)
+                                    : loops_.cast(dtype, own.dtype);
+    for (size_t k = 0; k < std::size(step.operands); ++k) {
+      step.operands[k] = own.operands[lesser(k, own.operands.size() - 1)];
+      if (program_.instructions[step.operands[k]].op != Op::kNumber) step.arrays |= 1U << k;
+    }
+  } else if (own.op == Op::kLoop) {
+    arrays_[instruction] = &loop_states_.emplace_back();
+  } else if (own.op == Op::kFold) {
+    step.state = static_cast<int>(folders_.size());
+    const Folder& folder = folders_.emplace_back(*program_.folds[own.numbers[0]], target.loops);
+    if (program_.instructions[own.operands[0]].op != Op::kLoop) return;
+    Loop& loop = *operand<Loop>(own, 0);
+    loop.passes = greater(loop.passes, folder.passes());
+  }
+}
+
+// This comes before any array of the domain is computed, so their contents need not be kept.
+void Machine::set_rows(int domain, int rows) {
+  DomainState& own = domains_[domain];
+  own.rows = rows;
+  if (rows <= own.capacity) [[likely]]
+    return;
+  own.capacity = rows + lesser(rows / 2, tuning::kBlockElements);
+  for (const int k : own.buffers)
+    buffers_[k] =
+        AlignedBytes((int64_t{own.capacity} + kSpareRows) * program_.buffers[k].bytes_per_row);
+  for (const int k : own.arrays) arrays_[k] = buffers_[program_.instructions[k].buffer].get();
+}
+
+int Machine::run_block(int64_t first, int64_t end) {
+  block_.move_to(first, end);
+  set_rows(0, block_.lists());
+  for (size_t k = 0; k < written_.size(); ++k)
+    written_[k] = task_.columns[k].offsets != nullptr ? task_.columns[k].offsets[first] : first;
+  run(0, static_cast<int>(steps_.size()));
+  const int64_t reached = first + block_.lists();
+  for (Filler& filler : fillers_) filler.end_block(reached, reached == task_.inputs.lists);
+  return block_.lists();
+}
+
+void Machine::finish() {
+  for (Filler& filler : fillers_) filler.finish();
+}
+
+void Machine::run(int first, int last) {
+  constexpr int64_t kRowsBetweenPolls = 1 << 22;
+  void* const* arrays = arrays_.data();
+  for (int place = first; place < last; ++place) {
+    const Step& step = steps_[place];
+    const int rows = domains_[step.domain].rows;
+    if ((rows_since_poll_ += rows + kRowsAtOnce) > kRowsBetweenPolls) [[unlikely]] {
+      rows_since_poll_ = 0;
+      poll_();
+    }
+    if (step.loop != nullptr) {
+      step.loop(rows, arrays[step.instruction], arrays[step.operands[0]], arrays[step.operands[1]],
+                arrays[step.operands[2]], step.arrays);
+    } else if (const Instruction& own = program_.instructions[step.instruction];
+               own.op != Op::kLoop) {
+      execute(step, own);
+    } else {
+      run_loop(place);
+      place = own.body_end - 1;
+    }
+  }
+}
+
+// Takes as many whole groups at a time as fit a chunk.
+void Machine::run_loop(int place) {
+  const Instruction& own = program_.instructions[steps_[place].instruction];
+  Loop& loop = *static_cast<Loop*>(arrays_[steps_[place].instruction]);
+  const int64_t* counts = operand<int64_t>(own, 0);
+  const int groups = domains_[own.domain].rows;
+  int32_t* bounds = loop.bounds.data();
+  for (int first = 0, count = 0; first < groups; first += greater(count, 1)) {
+    int64_t rows = 0;
+    const int most = lesser(groups - first, kChunk);
+    for (count = 0; count < most && counts[first + count] <= kChunk - rows; ++count)
+      bounds[count + 1] = static_cast<int32_t>(rows += counts[first + count]);
+    if (count == 0) {
+      run_long_group(place, loop, first, counts[first]);
+      continue;
+    }
+    // Folds take eight groups at once, so `fold` adds empty ones. The next chunk overwrites their
+    // results.
+    std::fill_n(bounds + count + 1, 8, rows);
+    loop.chunk = {first, count, bounds};
+    loop.longest = loops_.longest(loop.chunk);
+    loop.pass = 0;
+    set_rows(own.defines, static_cast<int>(rows));
+    run(place + 1, own.body_end);
+  }
+}
+
+void Machine::run_long_group(int place, Loop& loop, int group, int64_t total) {
+  const Instruction& own = program_.instructions[steps_[place].instruction];
+  // Unless the outer rows are lists, the rows near this one are probably of the same list, and as
+  // long.
+  const int64_t* counts = operand<int64_t>(own, 0);
+  const int groups = domains_[own.domain].rows;
+  const bool are_lists = program_.domains[own.domain].name.ends_with("lists");
+  const int alike =
+      are_lists
+          ? 1
+          : static_cast<int>(std::partition_point(counts + group, counts + groups,
+                                                  [&](int64_t count) { return count == total; }) -
+                             (counts + group));
+  const double estimate = repeats_ * static_cast<double>(total) * alike;
+  if (estimate > expressions::kMostTuples) refuse_tuples(estimate);
+  const double outer_repeats = std::exchange(repeats_, estimate / kChunk);
+  for (loop.pass = 0; loop.pass < loop.passes; ++loop.pass) {
+    for (int64_t done = 0; done < total; done += kChunk) {
+      loop.bounds[1] = static_cast<int32_t>(lesser<int64_t>(kChunk, total - done));
+      loop.chunk = {group, 1, loop.bounds.data(), total, done};
+      set_rows(own.defines, loop.bounds[1]);
+      run(place + 1, own.body_end);
+    }
+  }
+  repeats_ = outer_repeats;
+}
+
+Groups Machine::groups_of(int bounds) const {
+  const Instruction& own = program_.instructions[bounds];
+  if (own.op == Op::kLoop) return static_cast<const Loop*>(arrays_[bounds])->chunk;
+  return {0, domains_[own.domain].rows, static_cast<const int32_t*>(arrays_[bounds])};
+}
+
+std::array<void*, 4> Machine::parts_of(const Instruction& own, void* otherwise) const {
+  std::array<void*, 4> parts{};
+  for (size_t k = 0; k < parts.size(); ++k)
+    parts[k] = k < own.parts.size() && own.parts[k] != kNone ? arrays_[own.parts[k]] : otherwise;
+  return parts;
+}
+
+void Machine::execute(const Step& step, const Instruction& own) {
+  const int rows = domains_[own.domain].rows;
+  const int size = facts(own.dtype).size;
+  const int number = own.numbers.empty() ? 0 : static_cast<int>(own.numbers[0]);
+  void*& out = arrays_[step.instruction];
+  auto* out_rows = static_cast<int32_t*>(out);
+  switch (own.op) {
+    case Op::kOffsets:
+      out = block_.offsets(number);
+      return set_rows(own.defines, block_.offsets(number)[rows]);
+    case Op::kIsListed:
+      out = block_.is_listed(number);
+      return;
+    case Op::kLoad:
+      out = const_cast<void*>(block_.values(number, buffers_[own.buffer].get()));
+      return;
+    case Op::kLoadMask:
+      return block_.read_mask(number, static_cast<uint8_t*>(out));
+    case Op::kLengths: {
+      constexpr int kSubtract = language::function_named("-", 2) - language::kFunctions.data();
+      const auto* offsets = operand<int32_t>(own, 0);
+      return loops_.call(kSubtract, JAGREDUCE_INT32)(rows, out, offsets + 1, offsets, offsets, 3);
+    }
+    case Op::kAddUp: {
+      const int total = add_up(dtype_of(own, 0), rows, operand<void>(own, 0), out_rows);
+      return own.defines != kNone ? set_rows(own.defines, total) : void();
+    }
+    case Op::kRepeat:
+      return loops_.repeat(groups_of(own.operands[0]), operand<int32_t>(own, 1), number, out_rows);
+    case Op::kKeep:
+      return set_rows(own.defines, loops_.keep(rows, operand<uint8_t>(own, 0), out_rows));
+    case Op::kTake:
+      return take(size, rows, operand<void>(own, 0), operand<int32_t>(own, 1), out);
+    case Op::kInterleave: {
+      const void* sources[] = {operand<void>(own, 0), operand<void>(own, 1), operand<void>(own, 2),
+                               operand<void>(own, 3)};
+      return loops_.interleave(size, rows, sources, out);
+    }
+    case Op::kTakeFour: {
+      std::array<void*, 4> parts = parts_of(own, nullptr);
+      return loops_.take_four(size, rows, operand<void>(own, 0), operand<int32_t>(own, 1),
+                              parts.data());
+    }
+    case Op::kMerge:
+      return merge(own, out);
+    case Op::kCount:
+      if (own.operands.empty()) std::fill_n(static_cast<int64_t*>(out), rows, 1);
+      for (size_t k = 0; k < own.operands.size(); ++k)
+        count_tuples(static_cast<int>(own.numbers[k]), rows, operand<int32_t>(own, k), k == 0,
+                     static_cast<int64_t*>(out));
+      return;
+    case Op::kLocate:
+    case Op::kTuples:
+      return list_members(own);
+    case Op::kDigit:
+      return list_digits(groups_of(own.operands[0]), operand<int64_t>(own, 1),
+                         operand<int64_t>(own, 2), operand<int32_t>(own, 3), out);
+    case Op::kFold:
+      return fold(own, folders_[step.state]);
+    case Op::kBin: {
+      const Axis& axis = *program_.axes[number];
+      return (axis.edges.empty() ? loops_.bin_evenly : bin_by_edges)(
+          dtype_of(own, 0), rows, operand<void>(own, 0), axis, out_rows);
+    }
+    case Op::kFill:
+    case Op::kStore:
+      return write(own);
+    default:
+      return;
+  }
+}
+
+void Machine::merge(const Instruction& own, void* out) {
+  const int size = facts(own.dtype).size;
+  if (own.numbers[0] != 0) std::memset(out, 0, int64_t{domains_[own.domain].rows} * size);
+  for (size_t k = 0; k < own.operands.size(); k += 2) {
+    const int rows = domains_[program_.instructions[own.operands[k]].domain].rows;
+    scatter(size, rows, operand<void>(own, k), operand<int32_t>(own, k + 1), out);
+  }
+}
+
+void Machine::list_members(const Instruction& own) {
+  const int rows = domains_[own.domain].rows;
+  const int members = static_cast<int>(own.numbers[0]);
+  if (members > 1 && std::ssize(unwanted_rows_) < rows + kSpareRows)
+    unwanted_rows_.resize(rows + kSpareRows);
+  std::array<int32_t*, 4> out{};
+  std::ranges::transform(parts_of(own, unwanted_rows_.data()), out.begin(),
+                         [](void* part) { return static_cast<int32_t*>(part); });
+  const auto* starts = operand<int32_t>(own, 1);
+  const auto* lengths = operand<int32_t>(own, 2);
+  if (own.op == Op::kLocate)
+    return locate(members, rows, operand<int64_t>(own, 0), starts, lengths, out.data());
+  list_tuples(loops_, members, groups_of(own.operands[0]), starts, lengths, out.data());
+}
+
+void Machine::fold(const Instruction& own, Folder& folder) {
+  Args& args = folder.args;
+  const size_t inputs = own.operands.size() - 1 - own.numbers[1];
+  for (size_t k = 0; k < inputs; ++k) args.inputs[k] = operand<void>(own, 1 + k);
+  args.where = {operand<uint8_t>(own, 1 + inputs), 0, false};
+  args.value_count = args.gather.rows = domains_[own.domain].rows + kSpareRows;
+  for (size_t k = 0; k < own.parts.size(); ++k)
+    args.outputs[k] = own.parts[k] != kNone ? arrays_[own.parts[k]] : nullptr;
+  args.has_plain_output = own.parts.size() == 1;
+  Groups groups = groups_of(own.operands[0]);
+  if (program_.instructions[own.operands[0]].op != Op::kLoop)
+    return folder.fold_groups(groups, loops_.longest(groups));
+  const Loop& loop = *operand<Loop>(own, 0);
+  if (!groups.is_piece()) {
+    groups.count = static_cast<int>(ceil_div(groups.count, 8) * 8);
+    return folder.fold_groups(groups, loop.longest);
+  }
+  if (loop.pass < folder.passes())
+    folder.fold_piece(
+        loop.pass, groups.first,
+        {0, groups.skipped, groups.rows(), groups.skipped + groups.rows() < groups.total});
+}
+
+void Machine::write(const Instruction& own) {
+  // A long group is run again for the later passes of its folds, but is written only once.
+  const int loop = program_.domains[own.domain].loop;
+  if (loop != kNone && static_cast<const Loop*>(arrays_[loop])->pass > 0) return;
+  const int rows = domains_[own.domain].rows;
+  const int64_t number = own.numbers[0];
+  if (own.op == Op::kStore) {
+    const int64_t size = facts(dtype_of(own, 0)).size;
+    if (rows > 0)
+      std::memcpy(static_cast<char*>(task_.columns[number].data) + written_[number] * size,
+                  operand<void>(own, 0), rows * size);
+    written_[number] += rows;
+    return;
+  }
+  Filler& filler = fillers_[number];
+  const auto* bins = operand<int32_t>(own, 0);
+  if (own.numbers[1] == kCounts) return filler.count(rows, bins);
+  if (own.numbers[1] == kWeighted)
+    return filler.add(dtype_of(own, 1), rows, bins, operand<void>(own, 1), own.numbers[2],
+                      operand<int32_t>(own, 2));
+  loops_.add_rows(dtype_of(own, 1), rows, bins, operand<void>(own, 1), operand<int32_t>(own, 2),
+                  operand<void>(own, 3), filler.row_sums());
+}
+
+}  // namespace jagreduce::detail::cpu::interpreter

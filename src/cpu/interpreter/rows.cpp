@@ -1,0 +1,216 @@
+#include "cpu/interpreter/rows.hpp"
+
+#include <cstdio>
+#include <cstring>
+#include <mutex>
+#include <numeric>
+
+#include "core/failure.hpp"
+
+namespace jagreduce::detail::cpu::interpreter {
+namespace {
+
+using expressions::kLargestTuple;
+using Tuple = std::array<int32_t, kLargestTuple>;
+
+// Up to this length, the number of a list's tuples is looked up.
+constexpr int kCountedLengths = 256;
+
+template <class Visit>
+void with_size(int size, Visit visit) {
+  if (size == 4) return visit(uint32_t{});
+  if (size == 8) return visit(uint64_t{});
+  (size == 1 ? visit(uint8_t{}) : visit(uint16_t{}));
+}
+
+// The number of ways to choose k of n. Up to kLongestList elements, that fits 128 bits.
+constexpr __uint128_t binomial(int64_t n, int k) {
+  __uint128_t ways = n >= k ? 1 : 0;
+  for (int j = 0; j < k && n >= k; ++j) ways = ways * (n - j) / (j + 1);
+  return ways;
+}
+
+constexpr auto kBinomials = [] {
+  std::array<std::array<int32_t, kCountedLengths>, kLargestTuple + 1> table{};
+  for (int k = 1; k <= kLargestTuple; ++k) {
+    for (int n = 0; n < kCountedLengths; ++n) table[k][n] = static_cast<int32_t>(binomial(n, k));
+  }
+  return table;
+}();
+
+int64_t tuples_in(int length, int members) {
+  if (length < kCountedLengths) [[likely]]
+    return kBinomials[members][length];
+  const __uint128_t ways = binomial(length, members);
+  if (ways > INT64_MAX) refuse_tuples(static_cast<double>(ways));
+  return static_cast<int64_t>(ways);
+}
+
+// Moves to the next tuple in lexicographic order.
+void advance(Tuple& tuple, int members, int length) {
+  int j = members - 1;
+  while (j > 0 && tuple[j] == length - members + j) --j;
+  std::iota(tuple.begin() + j, tuple.begin() + members, tuple[j] + 1);
+}
+
+// Each table has all lists whose tuples fit one chunk, and somewhat longer ones, within 200 KB.
+const TupleTable& table_of(int members) {
+  static std::array<TupleTable, kLargestTuple + 1> tables;
+  static std::array<std::once_flag, kLargestTuple + 1> are_made;
+  TupleTable& table = tables[members];
+  std::call_once(are_made[members], [&] {
+    table.members = members;
+    table.length = std::array{64, 40, 24}[members - 2];
+    table.tuples = kBinomials[members][table.length];
+    for (int j = 0; j < members; ++j) table.positions[j].resize(table.tuples + kSpareRows);
+    Tuple tuple{0, 1, 2, 3};
+    for (int k = 0; k < table.tuples; ++k, advance(tuple, members, table.length)) {
+      for (int j = 0; j < members; ++j) table.positions[j][k] = tuple[j];
+    }
+  });
+  return table;
+}
+
+// The tuple at a position. Counted from the end, and with its members counted from the end of the
+// list, the position is the sum of one binomial for each member.
+Tuple tuple_at(int64_t position, int members, int length) {
+  Tuple tuple{};
+  auto later = binomial(length, members) - 1 - position;
+  for (int j = 0; j < members; ++j) {
+    int low = 0;
+    for (int high = length; high - low > 1;) {
+      const int middle = std::midpoint(low, high);
+      (binomial(middle, members - j) <= later ? low : high) = middle;
+    }
+    later -= binomial(low, members - j);
+    tuple[j] = length - 1 - low;
+  }
+  return tuple;
+}
+
+template <class Out>
+void list_digits_as(const Groups& groups, const int64_t* counts, const int64_t* periods,
+                    const int32_t* bases, Out* out) {
+  for (int k = 0; k < groups.count; ++k) {
+    const int group = groups.first + k;
+    const int64_t count = counts[group];
+    const int64_t period = periods[group];
+    const int64_t base = bases != nullptr ? bases[group] : 0;
+    int64_t digit = groups.is_piece() ? groups.skipped / period % count : 0;
+    int64_t phase = groups.is_piece() ? groups.skipped % period : 0;
+    for (int row = groups.bounds[k], end = groups.bounds[k + 1]; row < end; ++row) {
+      out[row] = static_cast<Out>(base + digit);
+      const bool moves = ++phase == period;
+      phase = moves ? 0 : phase;
+      digit += moves ? 1 : 0;
+      digit = digit == count ? 0 : digit;
+    }
+  }
+}
+
+}  // namespace
+
+void refuse_tuples(double count) {
+  std::array<char, 32> text{};
+  static_cast<void>(std::snprintf(text.data(), text.size(), "%.1e", count));
+  bad_argument(std::string("a list has about ") + text.data() +
+               " tuples, and the limit is 10^12; cut its elements first");
+}
+
+void take(int size, int count, const void* source, const int32_t* rows, void* out) {
+  with_size(size, [=]<class T>(T /*type*/) {
+#pragma GCC unroll 8
+    for (int k = 0; k < count; ++k)
+      std::memcpy(static_cast<T*>(out) + k, static_cast<const T*>(source) + rows[k], sizeof(T));
+  });
+}
+
+void scatter(int size, int count, const void* values, const int32_t* rows, void* out) {
+  with_size(size, [=]<class T>(T /*type*/) {
+#pragma GCC unroll 8
+    for (int k = 0; k < count; ++k)
+      std::memcpy(static_cast<T*>(out) + rows[k], static_cast<const T*>(values) + k, sizeof(T));
+  });
+}
+
+int add_up(int dtype, int count, const void* lengths, int32_t* offsets) {
+  int64_t total = offsets[0] = 0;
+  const auto add = [&](const auto* own) {
+#pragma GCC unroll 4
+    for (int k = 0; k < count; ++k) offsets[k + 1] = static_cast<int32_t>(total += own[k]);
+  };
+  (dtype == JAGREDUCE_INT32 ? add(static_cast<const int32_t*>(lengths))
+                            : add(static_cast<const int64_t*>(lengths)));
+  if (total > expressions::kLongestList) bad_argument("a concatenated list has over 10^9 elements");
+  return static_cast<int>(total);
+}
+
+void count_tuples(int members, int count, const int32_t* lengths, bool is_first, int64_t* counts) {
+  if (is_first && members == 1) {
+    std::copy_n(lengths, count, counts);
+  } else if (is_first) {
+    for (int k = 0; k < count; ++k) counts[k] = tuples_in(lengths[k], members);
+  } else {
+    for (int k = 0; k < count; ++k) {
+      const int64_t before = counts[k];
+      const int64_t own = tuples_in(lengths[k], members);
+      if (__builtin_mul_overflow(before, own, &counts[k]))
+        refuse_tuples(static_cast<double>(before) * static_cast<double>(own));
+    }
+  }
+}
+
+// Past the table, tuples come in runs in which only the last member moves.
+void list_tuples(const Loops& loops, int members, const Groups& groups, const int32_t* starts,
+                 const int32_t* lengths, int32_t* const* out) {
+  const TupleTable& table = table_of(members);
+  const int length = lengths[groups.first];
+  if (!groups.is_piece() || length <= table.length)
+    return loops.tuples(groups, table, starts, lengths, out);
+  const int start = starts[groups.first];
+  const int last = members - 1;
+  Tuple tuple = tuple_at(groups.skipped, members, length);
+  for (int row = 0; row < groups.rows(); advance(tuple, members, length)) {
+    const int run = lesser(length - tuple[last], groups.rows() - row);
+    for (int j = 0; j < last; ++j) std::fill_n(out[j] + row, run, start + tuple[j]);
+    std::iota(out[last] + row, out[last] + row + run, start + tuple[last]);
+    tuple[last] += run - 1;
+    row += run;
+  }
+}
+
+void locate(int members, int count, const int64_t* positions, const int32_t* starts,
+            const int32_t* lengths, int32_t* const* out) {
+  if (members == 1) {
+    int32_t* rows = out[0];
+    for (int k = 0; k < count; ++k) {
+      const bool exists = static_cast<uint64_t>(positions[k]) < static_cast<uint64_t>(lengths[k]);
+      rows[k] = static_cast<int32_t>((starts[k] + static_cast<uint32_t>(positions[k])) &
+                                     (0U - (exists ? 1 : 0)));
+    }
+    return;
+  }
+  const TupleTable& table = table_of(members);
+  for (int k = 0; k < count; ++k) {
+    const int64_t tuples = tuples_in(lengths[k], members);
+    const bool exists = static_cast<uint64_t>(positions[k]) < static_cast<uint64_t>(tuples);
+    if (lengths[k] > table.length && exists) [[unlikely]] {
+      const Tuple tuple = tuple_at(positions[k], members, lengths[k]);
+      for (int j = 0; j < members; ++j) out[j][k] = starts[k] + tuple[j];
+      continue;
+    }
+    const int all_ones = exists ? -1 : 0;
+    const int64_t place = (table.tuples - tuples + (positions[k] & all_ones)) & all_ones;
+    const int shift = starts[k] + lengths[k] - table.length;
+    for (int j = 0; j < members; ++j) out[j][k] = (table.positions[j][place] + shift) & all_ones;
+  }
+}
+
+void list_digits(const Groups& groups, const int64_t* counts, const int64_t* periods,
+                 const int32_t* bases, void* out) {
+  if (bases != nullptr)
+    return list_digits_as(groups, counts, periods, bases, static_cast<int32_t*>(out));
+  list_digits_as(groups, counts, periods, bases, static_cast<int64_t*>(out));
+}
+
+}  // namespace jagreduce::detail::cpu::interpreter

@@ -1,0 +1,37 @@
+// The interpreter's loops over row numbers that gain nothing from vectors, and so are compiled
+// once.
+#pragma once
+
+#include "cpu/interpreter/loops.hpp"
+
+namespace jagreduce::detail::cpu::interpreter {
+
+// out[k] = source[rows[k]], for entries of `size` bytes.
+void take(int size, int count, const void* source, const int32_t* rows, void* out);
+
+// out[rows[k]] = values[k].
+void scatter(int size, int count, const void* values, const int32_t* rows, void* out);
+
+// Writes the offsets of lists with these int32 or int64 lengths, and returns their total.
+int add_up(int dtype, int count, const void* lengths, int32_t* offsets);
+
+// Multiplies each count by the number of tuples that a list of that length has. If `is_first`, the
+// counts start from 1.
+void count_tuples(int members, int count, const int32_t* lengths, bool is_first, int64_t* counts);
+
+// Writes the row of each member of each tuple of the groups. A null array of `out` is not allowed.
+void list_tuples(const Loops& loops, int members, const Groups& groups, const int32_t* starts,
+                 const int32_t* lengths, int32_t* const* out);
+
+// Writes the rows of the members of tuple number positions[k] of each list, or 0 if there is none.
+void locate(int members, int count, const int64_t* positions, const int32_t* starts,
+            const int32_t* lengths, int32_t* const* out);
+
+// Writes position / period % count for each inner row, plus the group's base if `bases` is not
+// null. The result is an int32 with a base, and an int64 without.
+void list_digits(const Groups& groups, const int64_t* counts, const int64_t* periods,
+                 const int32_t* bases, void* out);
+
+[[noreturn]] void refuse_tuples(double count);
+
+}  // namespace jagreduce::detail::cpu::interpreter

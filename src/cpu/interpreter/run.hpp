@@ -1,0 +1,25 @@
+// Runs a program over all lists, on as many threads as repay it.
+#pragma once
+
+#include "cpu/interpreter/histograms.hpp"
+#include "cpu/interpreter/program.hpp"
+#include "expressions/inputs.hpp"
+
+namespace jagreduce::detail::cpu::interpreter {
+
+// The memory that a kStore writes to.
+struct OutputColumn {
+  void* data;
+  const int64_t* offsets;  // This says where each list's entries begin. It is null if each has one.
+};
+
+struct Task {
+  const expressions::Inputs& inputs;
+  const jagreduce_computation& how;
+  std::vector<OutputColumn> columns{};
+  std::vector<Histogram> histograms{};
+};
+
+void run(const Program& program, const Task& task);
+
+}  // namespace jagreduce::detail::cpu::interpreter

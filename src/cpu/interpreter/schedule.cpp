@@ -1,0 +1,201 @@
+// Orders a program's instructions, and lets arrays that are not needed together share their memory,
+// so that a block stays in the cache.
+#include <map>
+
+#include "cpu/interpreter/program.hpp"
+
+namespace jagreduce::detail::cpu::interpreter {
+namespace {
+
+// Processors gather slowly. Within a loop, arrays that are taken by the same rows are therefore put
+// side by side first, so that one load fetches four of them.
+void group_takes(Program& program) {
+  auto& all = program.instructions;
+  std::map<std::tuple<int, int, int>, std::map<int, int>>
+      groups;  // Each maps sources to their takes.
+  for (int k = 0; k < std::ssize(all); ++k) {
+    const Instruction& take = all[k];
+    const Domain& domain = program.domains[take.domain];
+    const int size = facts(take.dtype).size;
+    if (take.op == Op::kTake && domain.loop != kNone && domain.loop == domain.defined_by &&
+        size >= 4)
+      groups[{take.operands[1], all[take.operands[0]].domain, size}][take.operands[0]] = k;
+  }
+  std::map<std::vector<int>, int> interleaved;
+  for (const auto& [key, group] : groups) {
+    const std::vector<std::pair<int, int>> takes(group.begin(), group.end());
+    for (size_t first = 0; first + 1 < takes.size(); first += 4) {
+      const auto some = std::span(takes).subspan(first, lesser<size_t>(4, takes.size() - first));
+      std::vector<int> sources;
+      for (const auto& take : some) sources.push_back(take.first);
+      const int dtype = all[sources[0]].dtype;
+      const auto [made, is_new] = interleaved.emplace(sources, all.size());
+      if (is_new) all.push_back({Op::kInterleave, std::get<1>(key), dtype, sources});
+      all.push_back(
+          {Op::kTakeFour, all[some[0].second].domain, dtype, {made->second, std::get<0>(key)}});
+      for (int64_t part = 0; const auto& take : some) {
+        all[take.second].op = Op::kPart;
+        all[take.second].operands = {static_cast<int>(all.size()) - 1};
+        all[take.second].numbers = {part++};
+      }
+    }
+  }
+}
+
+// Puts each instruction after those that it reads. A loop is placed as a whole, after all that its
+// body reads from outside.
+class Orderer {
+ public:
+  explicit Orderer(Program& program)
+      : program_(program), all_(program.instructions), is_visited_(all_.size()) {}
+
+  void run() {
+    for (int k = 0; k < std::ssize(all_); ++k) {
+      const bool leaves_loop = all_[k].op == Op::kFold || is_output(k);
+      if (leaves_loop && loop_of(k) != kNone) exits_[loop_of(k)].push_back(k);
+    }
+    for (int k = 0; k < std::ssize(all_); ++k) {
+      if (is_output(k)) visit(loop_of(k) != kNone ? loop_of(k) : k);
+    }
+    flatten(kNone);
+  }
+
+ private:
+  [[nodiscard]] bool is_output(int k) const {
+    return all_[k].op == Op::kFill || all_[k].op == Op::kStore;
+  }
+  [[nodiscard]] int loop_of(int k) const { return program_.domains[all_[k].domain].loop; }
+
+  void visit(int k) {
+    if (k == kNone || is_visited_[k]) return;
+    is_visited_[k] = true;
+    Instruction& own = all_[k];
+    if (own.op == Op::kPart) {
+      const int whole = own.operands[0];
+      std::vector<int>& parts = all_[whole].parts;
+      parts.resize(greater<size_t>(parts.size(), own.numbers[0] + 1), kNone);
+      parts[own.numbers[0]] = k;
+      if (own.operands.size() > 1) visit(own.operands[1]);
+      return visit(loop_of(whole) != loop_of(k) ? loop_of(whole) : whole);
+    }
+    visit(program_.domains[own.domain].defined_by);
+    for (const int operand : own.operands) visit(operand);
+    if (own.op == Op::kLoop) {
+      for (const int exit : exits_[k]) visit(exit);
+    }
+    bodies_[loop_of(k)].push_back(k);
+  }
+
+  // A fold in a loop that runs for the sake of others may turn out to have no reader.
+  void flatten(int loop) {
+    for (const int k : bodies_[loop]) {
+      if (all_[k].op == Op::kFold && all_[k].parts.empty()) continue;
+      program_.order.push_back(k);
+      if (all_[k].op != Op::kLoop) continue;
+      flatten(k);
+      all_[k].body_end = static_cast<int>(program_.order.size());
+    }
+  }
+
+  Program& program_;
+  std::vector<Instruction>& all_;
+  std::vector<bool> is_visited_;
+  std::map<int, std::vector<int>> exits_;
+  std::map<int, std::vector<int>> bodies_;
+};
+
+class Allocator {
+ public:
+  explicit Allocator(Program& program)
+      : program_(program),
+        all_(program.instructions),
+        born_(program.order.size()),
+        dying_(program.order.size()) {}
+
+  void run() {
+    find_lifetimes();
+    for (size_t place = 0; place < program_.order.size(); ++place) {
+      // These two read each row before they write it, so they can work in place.
+      const Op op = all_[program_.order[place]].op;
+      if (op == Op::kCall || op == Op::kCast) release(place, true);
+      for (const int k : born_[place]) allocate(all_[k]);
+      release(place, false);
+    }
+  }
+
+ private:
+  // A fold that is in a loop writes its results during the whole loop, and an array that a loop
+  // reads from outside is read during the whole loop.
+  void find_lifetimes() {
+    std::vector<int> first(all_.size(), kNone);
+    std::vector<int> last(all_.size(), kNone);
+    std::vector<int> open_loops;  // These are the places of the loops around the current place.
+    const auto end_of = [&](int place) { return all_[program_.order[place]].body_end; };
+    for (int place = 0; place < std::ssize(program_.order); ++place) {
+      while (!open_loops.empty() && end_of(open_loops.back()) <= place) open_loops.pop_back();
+      const int k = program_.order[place];
+      const Instruction& own = all_[k];
+      if (own.op == Op::kLoop) open_loops.push_back(place);
+      for (const int operand : own.operands) {
+        const auto around = std::ranges::upper_bound(open_loops, first[operand]);
+        const bool is_from_outside = around != open_loops.end();
+        last[operand] =
+            greater(last[operand], is_from_outside ? greater(end_of(*around) - 1, place) : place);
+      }
+      first[k] = last[k] = place;
+      const bool is_fold_in_loop = own.op == Op::kFold && all_[own.operands[0]].op == Op::kLoop;
+      for (const int part : own.parts) {
+        if (part != kNone) first[part] = last[part] = is_fold_in_loop ? open_loops.back() : place;
+      }
+    }
+    for (int k = 0; k < std::ssize(all_); ++k) {
+      if (first[k] == kNone || bytes_per_row(all_[k]) == 0) continue;
+      born_[first[k]].push_back(k);
+      dying_[last[k]].push_back(k);
+    }
+  }
+
+  static int bytes_per_row(const Instruction& own) {
+    const bool has_other_memory = own.op == Op::kNumber || own.op == Op::kOffsets ||
+                                  own.op == Op::kIsListed || own.op == Op::kTakeFour;
+    return has_other_memory ? 0 : facts(own.dtype).size * (own.op == Op::kInterleave ? 4 : 1);
+  }
+
+  void allocate(Instruction& own) {
+    std::vector<int>& unused = unused_[{own.domain, bytes_per_row(own)}];
+    if (unused.empty()) {
+      unused.push_back(static_cast<int>(program_.buffers.size()));
+      program_.buffers.push_back({own.domain, bytes_per_row(own)});
+    }
+    own.buffer = unused.back();
+    unused.pop_back();
+  }
+
+  // Before an instruction runs, only arrays of its own domain can be given up: a loop runs it
+  // again.
+  void release(size_t place, bool is_before) {
+    const int domain = all_[program_.order[place]].domain;
+    std::erase_if(dying_[place], [&](int k) {
+      const Instruction& own = all_[k];
+      if (is_before && (own.buffer == kNone || own.domain != domain)) return false;
+      unused_[{own.domain, bytes_per_row(own)}].push_back(own.buffer);
+      return true;
+    });
+  }
+
+  Program& program_;
+  std::vector<Instruction>& all_;
+  std::vector<std::vector<int>> born_;
+  std::vector<std::vector<int>> dying_;
+  std::map<std::pair<int, int>, std::vector<int>> unused_;
+};
+
+}  // namespace
+
+void schedule(Program& program) {
+  group_takes(program);
+  Orderer(program).run();
+  Allocator(program).run();
+}
+
+}  // namespace jagreduce::detail::cpu::interpreter

@@ -1,0 +1,18 @@
+// The interpreter's tuning constants, with their reasons. None of them changes a result.
+#pragma once
+
+#include "cpu/tuning.hpp"
+
+namespace jagreduce::detail::tuning {
+
+// The most lists of a block. They pay for dispatching each instruction, and the arrays of their
+// elements still fit the first two levels of the cache.
+inline constexpr int kBlockLists = 1024;
+// A block of long lists ends once a variable has this many elements in it.
+inline constexpr int kBlockElements = 16 * 1024;
+// A few lists hold most of the tuples, so each thread gets more shares than for a plain reduction.
+inline constexpr int kSharesOfExpression = 32;
+// Up to this many bins, all copies of a histogram's counts fit the first-level cache.
+inline constexpr int kMostCopiedBins = 512;
+
+}  // namespace jagreduce::detail::tuning

@@ -1,0 +1,139 @@
+"""Computes expressions: binds their columns, makes one call, and wraps its results."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._calls.arguments import thread_count
+from .._constants import DEPENDS_ALONE
+from . import reductions  # noqa: F401 (it lets the reductions take expressions)
+from .from_arrays import ArraySource
+from .histograms import PendingHistogram
+from .nodes import Call, calls_under
+from .numbers import Expression
+from .records import Record
+from .sources import Read, Source
+
+VARIANT = ""  # Tests name an instruction set here. By default the fastest is taken.
+
+
+def _flattened(wanted: Any, roots: list[Call]) -> Callable[[list[Any], Source], Any]:
+    """Adds the nodes that `wanted` needs to `roots`. Returns a function that puts their results into
+    its shape."""
+    if isinstance(wanted, (Expression, PendingHistogram)):
+        roots.append(wanted)
+        return lambda results, _, k=len(roots) - 1: results[k]  # type: ignore[misc]
+    if isinstance(wanted, Record):
+        fields = _flattened({name: wanted[name] for name in wanted.fields}, roots)
+        anchor = _flattened(wanted._anchor, roots)
+        return lambda results, source: source.zipped(
+            fields(results, source), anchor(results, source)
+        )
+    if isinstance(wanted, dict):
+        named = {name: _flattened(own, roots) for name, own in wanted.items()}
+        return lambda *found: {name: own(*found) for name, own in named.items()}
+    if isinstance(wanted, (list, tuple)):
+        parts = [_flattened(own, roots) for own in wanted]
+        return lambda *found: (tuple if isinstance(wanted, tuple) else list)(
+            own(*found) for own in parts
+        )
+    raise TypeError(f"expected expressions, or a list or dict of them, not {type(wanted).__name__}")
+
+
+def run(
+    roots: Sequence[Call], inputs: Sequence[tuple[Call, Read]], home: Source, threads: int
+) -> list[Any]:
+    """Columns come back in the library of `home`. A histogram comes as the tree of its sums."""
+    bound = [
+        (own._node, column)
+        for own, read in inputs
+        if (column := read.source.column(read.part)) is not None
+    ]
+    are_columns = [root._function != "histogram" for root in roots]
+    trees = _core.compute(
+        [root._node for root in roots],
+        [node for node, _ in bound],
+        [column for _, column in bound],
+        [home.takes_arrow and is_column for is_column in are_columns],
+        threads,
+        VARIANT,
+    )
+    return [
+        home.wrapped(tree) if is_column else tree
+        for tree, is_column in zip(trees, are_columns, strict=True)
+    ]
+
+
+def _home_of(inputs: Sequence[tuple[Call, Read]]) -> Source:
+    """The source whose library the results are of. NumPy cannot hold lists, so it comes last."""
+    if not inputs:
+        raise ValueError("the expressions read no column, so they have no lists")
+    return min(
+        (read.source for _, read in inputs),
+        key=lambda source: (isinstance(source, ArraySource), not source.has_lists),
+    )
+
+
+def _in_own_places(root: Call, result: Any, inputs: Sequence[tuple[Call, Read]]) -> Any:
+    """A result for each flat value comes list by list. With unordered parents, this puts it back."""
+    for variable, (source, _) in inputs:
+        order = source.index.order if isinstance(source, ArraySource) and source.index else None
+        if order is not None and root._node.depends_on(variable._node) == DEPENDS_ALONE:
+            placed = np.empty_like(result)
+            placed[order] = result
+            return placed
+    return result
+
+
+def compute(expressions: Any, *, threads: int | None = None, stream: Any = None) -> Any:
+    """The results of an expression, or of a list or dict of them, in one pass that shares common terms.
+
+    Args:
+        expressions: Numbers, records or histograms, alone or in lists, tuples and dicts.
+        threads: The most CPU threads to use; by default, OpenMP's count.
+        stream: A CUDA stream. Expressions are computed only on the CPU, so it must be None.
+
+    Returns:
+        The results in the same shape. A number gives a column of the inputs' library, with one entry for
+        each list, element or tuple. A histogram gives a Histogram.
+
+    Example:
+        compute(sum(each([1, 2, 3], offsets=[0, 1, 3]) * 10))  # [10, 50]
+    """
+    if stream is not None:
+        raise ValueError("stream was given, but expressions are computed only on the CPU")
+    count = 0 if threads is None else thread_count(threads)
+    roots: list[Call] = []
+    shaped = _flattened(expressions, roots)
+    if not roots:
+        return shaped([], Source())
+    inputs = [(call, call._read) for call in calls_under(roots) if call._read is not None]
+    if any(read.source.is_lazy for _, read in inputs):
+        return importlib.import_module(".on_dask", __package__).compute(roots, shaped, count)
+    home = _home_of(inputs)
+    results = run(roots, inputs, home, count)
+    for k, root in enumerate(roots):
+        if isinstance(root, PendingHistogram):
+            results[k] = root.shape.filled(results[k])
+        elif isinstance(home, ArraySource):
+            results[k] = _in_own_places(root, results[k], inputs)
+    return shaped(results, home)
+
+
+def explain(expressions: Any) -> str:
+    """The steps by which an expression, or a list or dict of them, would be computed.
+
+    Each line names the rows that a step runs on, and then the step. Indented steps run in a loop, on
+    at most 1024 pairs or tuples at a time.
+
+    Example:
+        print(explain(sum(each([1, 2, 3], offsets=[0, 1, 3]) * 10)))
+    """
+    roots: list[Call] = []
+    _flattened(expressions, roots)
+    return _core.explain([root._node for root in roots])

@@ -1,0 +1,105 @@
+"""Awkward arrays as sources, in any layout. A virtual array loads only the buffers that are bound."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import awkward as ak
+
+from .. import _core
+from .._arrays.workspace import ON_HOST
+from .._columns.awkward import Describer, layout_of, loaded
+from .sources import Part, Source
+
+_READER = Describer(lambda buffer: ON_HOST.read(loaded(buffer)))
+_TOUCHER = Describer(lambda buffer: buffer.touch_data(), lambda *_, **__: None)
+
+
+def _beneath_selections(layout: Any) -> Any:
+    while layout.is_option or layout.is_indexed:
+        layout = layout.content
+    return layout
+
+
+def _type_of(layout: Any) -> str:
+    layout = _beneath_selections(layout)
+    if layout.is_numpy and layout.purelist_depth == 1:
+        return str(layout.dtype.name)
+    if layout.is_unknown:
+        return "float64"
+    if layout.parameter("__array__") in ("string", "bytestring"):
+        return "strings"
+    return "records" if layout.is_record else "unions" if layout.is_union else "lists"
+
+
+class AwkwardSource(Source):
+    def __init__(self, array: Any) -> None:
+        """`array` may be of dask-awkward too. That gives a typetracer as its layout."""
+        self.is_lazy = hasattr(type(array), "npartitions")
+        self.array = array if self.is_lazy or isinstance(array, ak.Array) else ak.Array(array)
+        layout = self.array.layout
+        backend = layout.backend.name
+        if backend not in ("cpu", "typetracer"):
+            raise TypeError(
+                f"expressions are computed only on the CPU, but the array is on {backend}; move it with ak.to_backend"
+            )
+        self.is_traced = backend == "typetracer"
+        self.length = -1 if self.is_traced else layout.length
+        outer = _beneath_selections(layout)
+        self.has_lists = _type_of(outer) == "lists"
+        if self.has_lists:
+            outer = _beneath_selections(
+                (outer.to_RegularArray() if outer.is_numpy else outer).content
+            )
+        self._entries = outer
+        if outer.is_record:
+            self.fields = dict.fromkeys(outer.fields)
+            name = outer.parameter("collection_name") or outer.parameter("__record__") or ""
+            self.name = "" if name.startswith("Momentum") else name
+
+    def holds_columns(self) -> bool:
+        """Whether it is a record of lists, which stands for a dict of them."""
+        return (
+            not self.has_lists
+            and bool(self.fields)
+            and all(self.type_of(name) == "lists" for name in self.fields or ())
+        )
+
+    def type_of(self, part: str | Part) -> str:
+        return _type_of(
+            self._entries.contents[self._entries.field_to_index(part)]
+            if isinstance(part, str)
+            else self._entries
+        )
+
+    def _described(self, describer: Describer, part: str | Part) -> Any:
+        layout = self.array.layout
+        if part is Part.LISTS:
+            # The nulls of records belong to the variable, and those of numbers to their field.
+            return describer.column(layout, 2, only_counts=self.fields is not None)
+        return describer.column(layout, field=part if isinstance(part, str) else None)
+
+    def column(self, part: str | Part) -> Any:
+        return self._described(_READER, part)
+
+    def touch(self, part: str | Part) -> None:
+        """Tells a typetracer which buffers the part needs."""
+        self._described(_TOUCHER, part)
+
+    def wrapped(self, result: _core.Tree) -> Any:
+        return ak.Array(layout_of(result), behavior=self.array.behavior)
+
+    def zipped(self, results: dict[str, Any], anchor: Any) -> Any:
+        return ak.Array(
+            _with_records(anchor.layout, {name: own.layout for name, own in results.items()}),
+            behavior=self.array.behavior,
+        )
+
+
+def _with_records(anchor: Any, fields: dict[str, Any]) -> Any:
+    """All are results with the same lists. A field keeps its own nulls, and gets the anchor's on top."""
+    if anchor.is_numpy:
+        return ak.contents.RecordArray(list(fields.values()), list(fields), anchor.length)
+    if anchor.is_list:
+        fields = {name: _beneath_selections(own).content for name, own in fields.items()}
+    return anchor.copy(content=_with_records(anchor.content, fields))

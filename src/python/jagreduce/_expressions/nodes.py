@@ -1,0 +1,93 @@
+"""What numbers, records and histograms share: a node, and the call that made it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any, NoReturn
+
+import numpy as np
+
+from .. import _core
+from .._calls.declared import Arguments, Declared
+from .._constants import DTYPES
+from .sources import Read
+
+Operands = list[tuple[str | None, Any]]
+_PASSED_AS_THEY_ARE = (int, float)
+
+
+class Symbolic:
+    """Anything that stands for values that have not been computed yet."""
+
+    __slots__ = ()
+    # reductions.py sets this. jagreduce.sum and its kin hand their calls to it.
+    _reduce: Callable[[Any, Declared, Arguments], Any]
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(
+            "an expression has no single truth value. Write a & b, a | b and ~a for and, or and not; "
+            "(60 < m) & (m < 120) for 60 < m < 120; and numpy.where(c, a, b) for if"
+        )
+
+    def __iter__(self) -> NoReturn:
+        raise TypeError(
+            "an expression cannot be iterated; use jagreduce.sum, jagreduce.max and their kin, or compute it first"
+        )
+
+    def __array__(self, *_arguments: Any, **_keywords: Any) -> NoReturn:
+        raise TypeError("an expression has no values yet; pass it to jagreduce.compute")
+
+
+class Call(Symbolic):
+    """A node of the library. It remembers its operands, so that `compute` can find the columns beneath
+    it, and so that Dask's workers can build it again."""
+
+    __slots__ = ("_function", "_node", "_operands", "_read")
+
+    def __init__(self, function: str, operands: Operands, read: Read | None = None) -> None:
+        self._function, self._operands, self._read = function, operands, read
+        self._node: _core.Node = _core.Node(
+            function,
+            [(name, own._node if isinstance(own, Call) else own) for name, own in operands],
+        )
+
+    def __repr__(self) -> str:
+        return str(self._node)
+
+    def explain(self) -> str:
+        """The steps by which this would be computed."""
+        return _core.explain([self._node])
+
+
+def operand_of(value: Any, role: str) -> Any:
+    """An expression or a number as a node takes it. As in NumPy, Python's numbers take the type of the
+    other operands, and NumPy's keep their own."""
+    if type(value) in _PASSED_AS_THEY_ARE or isinstance(value, Call):
+        return value
+    if isinstance(value, (bool, np.generic, np.ndarray)) and np.ndim(value) == 0:
+        number = np.asarray(value)
+        if number.dtype.name in DTYPES and number.dtype.kind in "biuf":
+            return Call("number", [(None, number.item()), ("dtype", DTYPES[number.dtype.name])])
+    if isinstance(value, _PASSED_AS_THEY_ARE):
+        return value
+    if isinstance(value, Symbolic):
+        raise TypeError(f"{role} takes numbers, but was given a record; take one of its fields")
+    is_column = hasattr(type(value), "__len__") and not isinstance(value, (str, bytes))
+    raise TypeError(
+        f"{role} takes expressions and real numbers, not {type(value).__name__}"
+        + "; wrap a column in jagreduce.per_list or jagreduce.each" * is_column
+    )
+
+
+def calls_under(roots: Iterable[Call]) -> list[Call]:
+    """Each distinct node, with operands before their users."""
+    ordered: dict[int, Call] = {}
+    stack = [(root, False) for root in roots]
+    while stack:
+        call, is_expanded = stack.pop()
+        if is_expanded:
+            ordered.setdefault(id(call), call)
+        elif id(call) not in ordered:
+            stack.append((call, True))
+            stack += [(own, False) for _, own in call._operands if isinstance(own, Call)]
+    return list(ordered.values())

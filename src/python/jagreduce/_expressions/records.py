@@ -1,0 +1,162 @@
+"""Expressions of records, whose fields are built when they are first used."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Callable, Collection
+from typing import Any, TypeVar
+
+from . import vectors
+from .nodes import Symbolic
+from .numbers import Expression, apply, check_condition
+
+Value = TypeVar("Value")
+
+
+class UnknownFieldError(AttributeError, KeyError):
+    """It is both, so that `hasattr` works and `x["name"]` fails as a mapping does."""
+
+    __str__ = AttributeError.__str__
+
+
+class Record(Symbolic):
+    """A record for each list, element or tuple, which may be missing.
+
+    Its fields are `x.pt` or `x["pt"]`. `x[condition]` is `x` where the condition holds, and is missing
+    elsewhere. Records with pt, eta, phi and mass, or with px, py, pz and energy or E, are four-vectors:
+    they have all those coordinates, and add with `+`.
+    """
+
+    __slots__ = ("_anchor", "_build", "_built", "_fields", "_formulas")
+
+    def __init__(
+        self,
+        anchor: Expression,
+        fields: Collection[str],
+        build: Callable[[str], Expression],
+        *,
+        builds_coordinates: bool = False,
+    ) -> None:
+        """The anchor is an expression that has the record's variables, and is missing where the record
+        is. `build` makes a field, and with `builds_coordinates` also the derived coordinates."""
+        self._anchor, self._fields, self._build = anchor, fields, build
+        self._formulas = vectors.formulas_for(fields)
+        if builds_coordinates:
+            self._formulas = {name: lambda _, own=name: build(own) for name in self._formulas}  # type: ignore[misc]
+        self._built: dict[str, Expression] = {}
+
+    @property
+    def fields(self) -> list[str]:
+        """The names of the stored fields."""
+        return list(self._fields)
+
+    def _field(self, name: str) -> Expression:
+        if (known := self._built.get(name)) is not None:
+            return known
+        if name in self._fields:
+            built = self._build(name)
+        elif name in self._formulas:
+            built = apply("label", self._formulas[name](self), self._anchor, name=name)
+        else:
+            raise UnknownFieldError(self._complaint(name))
+        self._built[name] = built
+        return built
+
+    def _complaint(self, name: str) -> str:
+        known = {own.lower(): own for own in (*self._formulas, *self._fields)}
+        if (
+            name in vectors.COORDINATES
+            and not self._formulas
+            and known.keys() & set(vectors.COORDINATES)
+        ):
+            hint = "a four-vector needs pt, eta, phi and mass, or px, py, pz and energy; with_fields adds them"
+        elif nearest := difflib.get_close_matches(name.lower(), known, 1, 0.5):
+            hint = f"did you mean {known[nearest[0]]!r}?"
+        else:
+            hint = (
+                "its fields are " + ", ".join(self.fields[:20]) + ", ..." * (len(self._fields) > 20)
+            )
+        return f"{repr(self).splitlines()[-1]} has no field {name!r}; {hint}"
+
+    def __getattr__(self, name: str) -> Expression:
+        if name.startswith("__") or name in Record.__slots__:
+            raise AttributeError(name)
+        return self._field(name)
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, str):
+            return self._field(key)
+        condition = check_condition(key)
+        return mapped(self, lambda value: apply("cut", value, condition))
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._fields, *self._formulas]
+
+    def __repr__(self) -> str:
+        return repr(self._anchor)
+
+    def __add__(self, other: Any) -> Record:
+        if not isinstance(other, Record) or not self._formulas or not other._formulas:
+            raise TypeError(
+                "only four-vectors add; they need pt, eta, phi and mass, or px, py, pz and energy"
+            )
+        anchor = self._anchor + other._anchor
+        return Record(
+            anchor,
+            vectors.CARTESIAN,
+            lambda name: apply("label", self._field(name) + other._field(name), anchor, name=name),
+        )
+
+    def __eq__(self, other: object) -> bool:
+        raise TypeError(
+            "records cannot be compared; compare their fields, or their jagreduce.local_index"
+        )
+
+    __hash__ = object.__hash__
+
+    def delta_phi(self, other: Record) -> Expression:
+        """This phi less the other's, from -pi to pi."""
+        return vectors.delta_phi(self, other)
+
+    def delta_r(self, other: Record) -> Expression:
+        """The distance in eta and phi."""
+        return vectors.delta_r(self, other)
+
+
+def mapped(value: Value, change: Callable[[Any], Expression]) -> Value:
+    """A number, a record or a tuple of them, with `change` applied to each number in it.
+
+    Derived coordinates are changed too, and not derived again. So the px of a member of a pair is the
+    px of its element, which is computed once however many pairs it is in.
+    """
+    result: Any
+    if isinstance(value, (tuple, list)):
+        result = tuple(mapped(own, change) for own in value)
+    elif isinstance(value, Record):
+        anchor = change(value._anchor)
+
+        def build(name: str) -> Expression:
+            changed = change(value._field(name))
+            return apply("label", changed, anchor, name=name) if name in value._fields else changed
+
+        result = Record(anchor, value._fields, build, builds_coordinates=True)
+    else:
+        result = change(value)
+    return result  # type: ignore[no-any-return]
+
+
+def anchor_of(value: Any, role: str) -> Expression:
+    """The expression that says which variables a value has, and where it is present."""
+    if isinstance(value, Record):
+        return value._anchor
+    if isinstance(value, Expression):
+        return value
+    raise TypeError(
+        f"{role} takes expressions, not {type(value).__name__}; make one with jagreduce.each"
+    )
+
+
+def anchors_of(values: Any, role: str) -> list[Expression]:
+    if isinstance(values, (tuple, list)):
+        return [anchor for own in values for anchor in anchors_of(own, role)]
+    return [anchor_of(values, role)]

@@ -1,0 +1,60 @@
+"""The coordinates of four-vectors, written as expressions. The conventions are those of `vector`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection
+from typing import Any
+
+from .numbers import Expression, apply
+
+POLAR = ("pt", "eta", "phi", "mass")
+CARTESIAN = ("px", "py", "pz", "energy")
+COORDINATES = (*POLAR, *CARTESIAN, "E")
+
+Formulas = dict[str, Callable[[Any], Expression]]
+
+
+def _energy(v: Any) -> Expression:
+    """A negative mass stands for a negative square of the mass."""
+    return apply("sqrt", apply("maximum", v.pt * v.pt + v.pz * v.pz + v.mass * abs(v.mass), 0))
+
+
+def _mass(v: Any) -> Expression:
+    square = v.energy * v.energy - (v.px * v.px + v.py * v.py + v.pz * v.pz)
+    return apply("copysign", apply("sqrt", abs(square)), square)
+
+
+_OF_POLAR: Formulas = {
+    "px": lambda v: v.pt * apply("cos", v.phi),
+    "py": lambda v: v.pt * apply("sin", v.phi),
+    "pz": lambda v: v.pt * apply("sinh", v.eta),
+    "energy": _energy,
+}
+_OF_CARTESIAN: Formulas = {
+    "pt": lambda v: apply("sqrt", v.px * v.px + v.py * v.py),
+    "eta": lambda v: apply("where", v.pz == 0, 0, apply("asinh", v.pz / v.pt)),
+    "phi": lambda v: apply("atan2", v.py, v.px),
+    "mass": _mass,
+}
+
+
+def formulas_for(fields: Collection[str]) -> Formulas:
+    """How to derive the coordinates that a record lacks. It is empty unless the record is a four-vector."""
+    energy: Formulas = (
+        {"energy": lambda v: v["E"]} if "E" in fields else {"E": lambda v: v["energy"]}
+    )
+    if all(name in fields for name in POLAR):
+        return _OF_POLAR | energy
+    if all(name in fields for name in CARTESIAN[:3]) and ("energy" in fields or "E" in fields):
+        return _OF_CARTESIAN | energy
+    return {}
+
+
+def delta_phi(a: Any, b: Any) -> Expression:
+    difference: Expression = a.phi - b.phi
+    return difference - apply("rint", difference * (0.5 / math.pi)) * (2 * math.pi)
+
+
+def delta_r(a: Any, b: Any) -> Expression:
+    return apply("sqrt", (a.eta - b.eta) ** 2 + delta_phi(a, b) ** 2)
