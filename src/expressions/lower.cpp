@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "core/failure.hpp"
+#include "expressions/conditions.hpp"
 #include "expressions/lower_calls.hpp"
 
 namespace jagreduce::detail::expressions {
@@ -11,23 +12,21 @@ namespace {
 using Kind = Term::Kind;
 using Syntax = Node::Kind;
 
-// A value is present where all its conditions hold. They are kept apart, because a reduction treats
-// those that depend on its variables differently from the others.
 struct Lowered {
   const Term* value;
-  Terms present{};
+  Conditions present{};
 };
 
 struct Variable {
   const Term* term;
-  Terms listed{};  // Where one of these is false, the variable's list is missing.
+  Conditions listed{};  // Where one of these is false, the variable's list is missing.
 };
 
 // The entries that a reduction or a histogram ranges over.
 struct Range {
   const Term* product;
-  Terms inner;  // These conditions leave entries out.
-  Terms outer;  // These conditions make the result missing.
+  Conditions inner;  // These leave entries out.
+  Conditions outer;  // These make the result missing.
 };
 
 class Lowering {
@@ -40,7 +39,7 @@ class Lowering {
     std::vector<const Node*> variables;
     for (const Dependency& dependency : node.variables) variables.push_back(dependency.variable);
     const Range range = range_over(variables, own.present);
-    return {&node, range.product, range.outer, range.inner, {own.value}};
+    return {&node, range.product, range.outer.terms(), range.inner.terms(), {own.value}};
   }
 
  private:
@@ -58,18 +57,27 @@ class Lowering {
     return variables_.at(&node);
   }
 
-  // The operand's value as `dtype`. Its conditions are added to `present`.
-  const Term* operand(const NodePointer& node, int dtype, Terms& present) {
+  // A condition that depends on what the node depends on.
+  Condition condition_of(const Node& node, const Term* term) {
+    Condition condition{term};
+    for (const Dependency& own : node.variables)
+      insert(condition.variables, {variable(*own.variable).term});
+    return condition;
+  }
+
+  const Term* all_of(const Conditions& conditions) { return terms_.all_of(conditions.terms()); }
+
+  // The operand's value, as `dtype` unless that is JAGREDUCE_NONE. Its conditions are added to
+  // `present`.
+  const Term* operand(const NodePointer& node, int dtype, Conditions& present) {
     if (dtype == JAGREDUCE_NONE) dtype = node->dtype;
     if (node->is_weak && dtype != JAGREDUCE_BOOL) return terms_.number(dtype, node->number);
     const Lowered& own = lowered(*node);
-    insert(present, own.present);
+    present.add(own.present);
     return terms_.cast(own.value, dtype);
   }
 
   Lowered lower(const Node& node) {
-    const auto& operands = node.operands;
-    Lowered own{};
     switch (node.kind) {
       case Syntax::kNumber:
         return {terms_.number(node.dtype, node.number)};
@@ -79,18 +87,15 @@ class Lowering {
         return input(node);
       case Syntax::kCall:
         return call(node);
+      case Syntax::kCast:
+      case Syntax::kLabel:
       case Syntax::kCut:
-        own = lowered(*operands[0]);
-        insert(own.present, {operand(operands[1], JAGREDUCE_BOOL, own.present)});
-        return own;
       case Syntax::kBeside:
-        own = lowered(*operands[0]);
-        insert(own.present, lowered(*operands[1]).present);
-        return own;
+        return restricted(node);
       case Syntax::kFillNone:
         return filled(node);
       case Syntax::kIsNone:
-        return {terms_.negated(terms_.all_of(lowered(*operands[0]).present))};
+        return {terms_.negated(all_of(lowered(*node.operands[0]).present))};
       case Syntax::kConcatenation:
         return concatenation(node);
       case Syntax::kJoined:
@@ -106,10 +111,6 @@ class Lowering {
         return reduction(node);
       case Syntax::kChosen:
         return chosen(node);
-      case Syntax::kCast:
-      case Syntax::kLabel:
-        own.value = operand(operands[0], node.dtype, own.present);
-        return own;
       default:
         throw Failure(JAGREDUCE_WRONG_TYPE, "bins are computed only as the axis of a histogram");
     }
@@ -127,15 +128,16 @@ class Lowering {
       Variable& made =
           variables_[&node] = {terms_.make(Kind::kEach, JAGREDUCE_INT32, {}, column.number)};
       if (column.has_null_lists)
-        made.listed = {terms_.make(Kind::kIsListed, JAGREDUCE_BOOL, {}, column.number)};
+        made.listed.add(Condition{terms_.make(Kind::kIsListed, JAGREDUCE_BOOL, {}, column.number)});
       of_variable = {made.term};
       own.value = terms_.cast(made.term, JAGREDUCE_INT64);
     } else {
       own.value = terms_.make(Kind::kColumn, node.dtype, of_variable, column.number);
     }
     if (column.has_null_values)
-      insert(own.present,
-             {terms_.make(Kind::kColumn, JAGREDUCE_BOOL, of_variable, column.number, "present")});
+      own.present.add(Condition{
+          terms_.make(Kind::kColumn, JAGREDUCE_BOOL, of_variable, column.number, "present"),
+          of_variable});
     return own;
   }
 
@@ -151,31 +153,37 @@ class Lowering {
     return own;
   }
 
-  Lowered filled(const Node& node) {
-    Terms present[2];
-    const Term* value = operand(node.operands[0], node.dtype, present[0]);
-    const Term* replacement = operand(node.operands[1], node.dtype, present[1]);
-    if (present[0].empty()) return {value};
-    const Term* is_present = terms_.all_of(present[0]);
-    Lowered own{terms_.call("?:", {is_present, value, replacement})};
-    if (!present[1].empty())
-      own.present = {terms_.call("|", {is_present, terms_.all_of(present[1])})};
+  // The first operand's value, with the conditions that the second adds.
+  Lowered restricted(const Node& node) {
+    Lowered own{};
+    own.value = operand(node.operands[0], node.dtype, own.present);
+    if (node.kind != Syntax::kCut && node.kind != Syntax::kBeside) return own;
+    const Term* second = operand(node.operands[1], JAGREDUCE_NONE, own.present);
+    if (node.kind == Syntax::kCut) own.present.add(condition_of(*node.operands[1], second));
     return own;
   }
 
-  Range range_over(std::span<const Node* const> nodes, const Terms& conditions) {
+  Lowered filled(const Node& node) {
+    Conditions present[2];
+    const Term* value = operand(node.operands[0], node.dtype, present[0]);
+    const Term* replacement = operand(node.operands[1], node.dtype, present[1]);
+    if (present[0].empty()) return {value};
+    const Term* is_present = all_of(present[0]);
+    Lowered own{terms_.call("?:", {is_present, value, replacement})};
+    if (!present[1].empty())
+      own.present.add(condition_of(node, terms_.call("|", {is_present, all_of(present[1])})));
+    return own;
+  }
+
+  Range range_over(std::span<const Node* const> nodes, const Conditions& conditions) {
     Terms variables;
     Range range{};
     for (const Node* node : nodes) {
       variables.push_back(variable(*node).term);
-      insert(range.outer, variable(*node).listed);
+      range.outer.add(variable(*node).listed);
     }
-    for (const Term* condition : conditions) {
-      const auto is_ranged = [&](const Term* own) { return contains(variables, own); };
-      insert(
-          std::ranges::any_of(terms_.variables(condition), is_ranged) ? range.inner : range.outer,
-          {condition});
-    }
+    for (const Condition& own : conditions)
+      (own.depends_on(variables) ? range.inner : range.outer).add(own);
     range.product = terms_.product(variables);
     return range;
   }
@@ -186,21 +194,25 @@ class Lowering {
   }
 
   // The range of a node that has `where` and `over`, given the conditions of its other operands.
-  Range range_of(const Node& node, Terms conditions) {
-    for (const NodePointer& own : node.over) insert(conditions, lowered(*own).present);
+  Range range_of(const Node& node, Conditions conditions) {
+    for (const NodePointer& own : node.over) conditions.add(lowered(*own).present);
     const Term* where = node.where ? operand(node.where, JAGREDUCE_BOOL, conditions) : nullptr;
     Range range = range_over(node.reduced, conditions);
-    if (where != nullptr) insert(range.inner, {where});
+    if (where != nullptr) range.inner.add(Condition{where});
     return range;
   }
 
-  // `value` with `change` applied to it and to its conditions, except those that are known to hold.
-  template <class Change>
-  Lowered mapped(const Lowered& value, const Range& known, Change change) {
-    Lowered own{change(value.value)};
-    for (const Term* condition : value.present) {
-      if (!contains(known.inner, condition) && !contains(known.outer, condition))
-        insert(own.present, {change(condition)});
+  // A value at one entry of a range, which `take` finds and `node` stands for. The range's own
+  // conditions hold there, so they are dropped.
+  template <class Take>
+  Lowered taken(const Node& node, const Node& value, const Range& range, Take take) {
+    const Lowered& whole = lowered(value);
+    Lowered own{take(whole.value)};
+    for (const Condition& condition : whole.present) {
+      if (range.inner.has(condition) || range.outer.has(condition)) continue;
+      own.present.add(condition.depends_on(range.product->operands)
+                          ? condition_of(node, take(condition.term))
+                          : condition);
     }
     return own;
   }
@@ -209,22 +221,23 @@ class Lowering {
   // are.
   Lowered concatenation(const Node& node) {
     Terms operands;
-    Terms all_missing;
+    Terms missing;
     for (const NodePointer& part : node.operands) {
       Range range = elements_of(*part);
-      if (!range.outer.empty()) all_missing.push_back(terms_.negated(terms_.all_of(range.outer)));
-      // A null list has no elements, so that condition needs no testing for each element.
-      std::erase_if(range.outer, [&](const Term* own) {
-        return contains(variable(*part->variables[0].variable).listed, own) &&
-               own->kind == Kind::kIsListed;
-      });
-      insert(range.inner, range.outer);
-      operands.insert(operands.end(), {range.product->operands[0], terms_.all_of(range.inner)});
+      if (!range.outer.empty()) missing.push_back(terms_.negated(all_of(range.outer)));
+      const Term* own = range.product->operands[0];
+      for (const Condition& condition : range.outer) {
+        // A null list has no elements, so that need not be tested for each.
+        if (condition.term->kind != Kind::kIsListed || condition.term->index != own->index ||
+            own->kind != Kind::kEach)
+          range.inner.add(condition);
+      }
+      operands.insert(operands.end(), {own, all_of(range.inner)});
     }
     Variable& made = variables_[&node] = {terms_.make(Kind::kConcatenation, JAGREDUCE_INT32,
                                                       operands, 0, std::to_string(node.serial))};
-    if (all_missing.size() == node.operands.size())
-      made.listed = {terms_.negated(terms_.all_of(all_missing))};
+    if (missing.size() == node.operands.size())
+      made.listed.add(Condition{terms_.negated(terms_.all_of(missing))});
     return {terms_.cast(made.term, JAGREDUCE_INT64)};
   }
 
@@ -235,21 +248,22 @@ class Lowering {
     bool has_nulls = false;
     for (size_t k = 1; k < node.operands.size(); ++k) {
       const Lowered part =
-          mapped(lowered(*node.operands[k]), elements_of(*parts.operands[k - 1]), std::identity());
+          taken(node, *node.operands[k], elements_of(*parts.operands[k - 1]), std::identity());
       values.push_back(terms_.cast(part.value, node.dtype));
-      masks.push_back(terms_.all_of(part.present));
+      masks.push_back(all_of(part.present));
       has_nulls |= !part.present.empty();
     }
     Lowered own{terms_.make(Kind::kJoined, node.dtype, values)};
-    if (has_nulls) own.present = {terms_.make(Kind::kJoined, JAGREDUCE_BOOL, masks)};
+    if (has_nulls)
+      own.present.add(condition_of(node, terms_.make(Kind::kJoined, JAGREDUCE_BOOL, masks)));
     return own;
   }
 
   Lowered combinations(const Node& node) {
     const Range range = elements_of(*node.operands[0]);
-    variables_[&node] = {terms_.make(Kind::kCombinations, JAGREDUCE_NONE,
-                                     {range.product->operands[0], terms_.all_of(range.inner)},
-                                     node.index, std::to_string(node.serial)),
+    const Terms operands{range.product->operands[0], all_of(range.inner)};
+    variables_[&node] = {terms_.make(Kind::kCombinations, JAGREDUCE_NONE, operands, node.index,
+                                     std::to_string(node.serial)),
                          range.outer};
     return {terms_.integer(JAGREDUCE_INT64, 0)};
   }
@@ -257,35 +271,33 @@ class Lowering {
   Lowered member(const Node& node) {
     const Node& tuples = *node.operands[0];
     const Term* own = variable(tuples).term;
-    return mapped(lowered(*node.operands[1]), elements_of(*tuples.operands[0]),
-                  [&](const Term* value) { return terms_.member(own, node.index, value); });
+    return taken(node, *node.operands[1], elements_of(*tuples.operands[0]),
+                 [&](const Term* value) { return terms_.member(own, node.index, value); });
   }
 
   Lowered element(const Node& node) {
     const Range range = elements_of(*node.operands[0]);
     const Term* own = range.product->operands[0];
-    const Term* mask = terms_.all_of(range.inner);
-    Terms present = range.outer;
-    const Term* nth = operand(
-        node.operands[1], node.operands[1]->is_weak ? JAGREDUCE_NONE : JAGREDUCE_INT64, present);
-    nth = terms_.cast(nth, JAGREDUCE_INT64);
+    const Term* mask = all_of(range.inner);
+    Conditions present = range.outer;
+    const Term* nth =
+        terms_.cast(operand(node.operands[1], JAGREDUCE_NONE, present), JAGREDUCE_INT64);
     // As an unsigned number, a negative position is past the end too.
-    insert(present,
-           {terms_.call("<", {terms_.cast(nth, JAGREDUCE_UINT64),
-                              terms_.cast(terms_.count(range.product, mask), JAGREDUCE_UINT64)})});
+    const Term* count = terms_.cast(terms_.count(range.product, mask), JAGREDUCE_UINT64);
+    present.add(condition_of(node, terms_.call("<", {terms_.cast(nth, JAGREDUCE_UINT64), count})));
     const Term* position =
         range.inner.empty()
             ? nth
             : terms_.cast(terms_.make(Kind::kNthKept, JAGREDUCE_INT32, {own, mask, nth}),
                           JAGREDUCE_INT64);
-    Lowered taken = mapped(lowered(*node.operands[2]), range,
-                           [&](const Term* value) { return terms_.at(value, own, position); });
-    insert(taken.present, present);
-    return taken;
+    Lowered found = taken(node, *node.operands[2], range,
+                          [&](const Term* value) { return terms_.at(value, own, position); });
+    found.present.add(present);
+    return found;
   }
 
-  // Conditions that hold wherever the range has an entry, and that cost little. The planner uses
-  // them to drop lists before it looks at their tuples.
+  // Cheap conditions that hold wherever the range has an entry. With them, the planner can drop
+  // lists before it looks at their tuples.
   Terms needed_for_entries(const Range& range) {
     Terms conditions;
     for (const Term* own : range.product->operands) {
@@ -298,31 +310,33 @@ class Lowering {
   }
 
   Lowered reduction(const Node& node) {
-    Terms conditions;
+    Conditions conditions;
     Terms inputs{operand(node.operands[0], JAGREDUCE_NONE, conditions)};
-    for (const NodePointer& own : node.operands) insert(conditions, lowered(*own).present);
+    for (const NodePointer& own : node.operands) conditions.add(lowered(*own).present);
     for (const NodePointer& own : node.weights)
       inputs.push_back(operand(own, JAGREDUCE_NONE, conditions));
     const Range& range = ranges_[&node] = range_of(node, conditions);
-    const Term* mask = terms_.all_of(range.inner);
-    if (node.name == "count") return {terms_.count(range.product, mask), range.outer};
-    if (node.name == "any") {
-      // With the mask in the value, the value is computed only where the mask holds.
-      Terms all = range.inner;
-      insert(all, {terms_.cast(inputs[0], JAGREDUCE_BOOL)});
-      inputs = {terms_.all_of(all)};
-      mask = terms_.truth(true);
+    if (node.name == "count")
+      return {terms_.count(range.product, all_of(range.inner)), range.outer};
+    const bool is_any = node.name == "any";
+    if (is_any) {
+      // A fold without a mask is quicker.
+      Conditions all = range.inner;
+      all.add(Condition{terms_.cast(inputs[0], JAGREDUCE_BOOL)});
+      inputs = {all_of(all)};
     }
-    Lowered own{terms_.reduction(*node.fold, range.product, mask, inputs), range.outer};
+    Lowered own{terms_.reduction(*node.fold, range.product,
+                                 is_any ? terms_.truth(true) : all_of(range.inner), inputs),
+                range.outer};
     const jagreduce_kernel_info& info = node.fold->kernel->info;
-    const bool has_initial = node.fold->options.find("initial") != std::string::npos;
-    if ((info.flags & JAGREDUCE_EMPTY_IS_NULL) == 0 || has_initial) return own;
-    insert(own.present, needed_for_entries(range));
-    insert(own.present, {terms_.negated(terms_.output(own.value, kNullMask))});
+    if ((info.flags & JAGREDUCE_EMPTY_IS_NULL) == 0 || node.fold->has_initial) return own;
+    Terms needed = needed_for_entries(range);
+    needed.push_back(terms_.negated(terms_.output(own.value, kNullMask)));
     // The position of a NaN is given only if all keys are NaN, and then nothing is chosen.
     if (node.kind == Syntax::kWinner && is_float(info.values_dtype) &&
         info.nan == JAGREDUCE_NAN_SKIP)
-      insert(own.present, {terms_.negated(terms_.call("isnan", {terms_.output(own.value, 1)}))});
+      needed.push_back(terms_.negated(terms_.call("isnan", {terms_.output(own.value, 1)})));
+    for (const Term* condition : needed) own.present.add(condition_of(node, condition));
     return own;
   }
 
@@ -338,19 +352,19 @@ class Lowering {
       positions[k - 1] = terms_.call("//", {positions[k], length});
       positions[k] = terms_.call("%", {positions[k], length});
     }
-    Lowered own = mapped(lowered(*node.operands[1]), range, [&](const Term* value) {
+    Lowered own = taken(node, *node.operands[1], range, [&](const Term* value) {
       for (size_t k = 0; k < variables.size(); ++k)
         value = terms_.at(value, variables[k], positions[k]);
       return value;
     });
-    insert(own.present, winner.present);
+    own.present.add(winner.present);
     return own;
   }
 
   Result histogram(const Node& node) {
     Result own{&node, nullptr, {}, {}, {}};
-    Terms conditions;
-    const auto as_float = [&](const NodePointer& value, Terms& present) {
+    Conditions conditions;
+    const auto as_float = [&](const NodePointer& value, Conditions& present) {
       return operand(value,
                      value->dtype == JAGREDUCE_FLOAT32 ? JAGREDUCE_FLOAT32 : JAGREDUCE_FLOAT64,
                      present);
@@ -358,26 +372,25 @@ class Lowering {
     for (const NodePointer& axis : node.operands)
       own.values.push_back(as_float(axis->operands[0], conditions));
     for (const NodePointer& weight : node.weights) {
-      for (const Dependency& dependency : weight->variables) {
-        if (dependency.variable->is_row) own.row_variable = variable(*dependency.variable).term;
-        if (dependency.variable->is_row) insert(conditions, variable(*dependency.variable).listed);
+      for (const auto& [row, members] : weight->variables) {
+        if (!row->is_row) continue;
+        own.row_variable = variable(*row).term;
+        conditions.add(variable(*row).listed);
       }
       // Of several weights, a missing one leaves the entry out of its own variation only.
-      Terms present;
-      const Term* value = as_float(weight, present);
-      if (node.weights.size() == 1 && own.row_variable == nullptr) {
-        insert(conditions, present);
-      } else if (!present.empty()) {
-        value = terms_.call("?:",
-                            {terms_.all_of(present), value, terms_.integer(value->type.dtype, 0)});
-      }
-      own.weights.push_back(value);
+      const bool is_alone = node.weights.size() == 1 && own.row_variable == nullptr;
+      Conditions present;
+      const Term* value = as_float(weight, is_alone ? conditions : present);
+      own.weights.push_back(
+          present.empty()
+              ? value
+              : terms_.call("?:", {all_of(present), value, terms_.integer(value->type.dtype, 0)}));
     }
-    const Range range = range_of(node, conditions);
+    Range range = range_of(node, conditions);
     own.product = range.product;
-    own.listed = range.outer;
-    for (const Term* condition : range.inner)
-      insert(terms_.variables(condition).empty() ? own.listed : own.present, {condition});
+    range.inner.add(range.outer);
+    for (const Term* condition : range.inner.terms())
+      (terms_.variables(condition).empty() ? own.listed : own.present).push_back(condition);
     return own;
   }
 
@@ -394,6 +407,7 @@ std::vector<Result> lower(std::span<const Node* const> nodes, TermBuilder& terms
                           const OpenInput& open) {
   Lowering lowering(terms, open);
   std::vector<Result> results;
+  results.reserve(nodes.size());
   for (const Node* node : nodes) results.push_back(lowering.result(*node));
   return results;
 }

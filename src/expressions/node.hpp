@@ -50,6 +50,7 @@ struct Axis {
 struct Fold {
   const jagreduce_kernel* kernel = nullptr;
   Args args{};
+  bool has_initial = false;
   std::string options{};  // The parameters as text, such as ", ddof=1".
 };
 

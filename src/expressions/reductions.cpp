@@ -86,7 +86,8 @@ std::unique_ptr<Fold> fold_for(std::string name, const Node& node, Operands& ope
     arguments.push_back({slot.name, {}, given->number, {}, {}});
     fold->options += std::string(", ") + slot.name + "=" + to_string(given->number);
   }
-  if (seeks_extreme && is_float(dtype) && nan == "skip" && arguments.empty())
+  fold->has_initial = seeks_extreme && !arguments.empty();
+  if (seeks_extreme && is_float(dtype) && nan == "skip" && !fold->has_initial)
     function = function_named(nullptr, "column_" + name);
   const bool has_dtype = (name == "sum" || name == "prod") && operands.find("dtype") != nullptr;
   fold->kernel = &function.kernel_for(dtype, has_dtype ? operands.dtype() : JAGREDUCE_NONE,

@@ -7,9 +7,25 @@
 namespace jagreduce::detail::cpu::interpreter {
 namespace {
 
+bool is_output(const Instruction& own) { return own.op == Op::kFill || own.op == Op::kStore; }
+
+// The planner also emits arrays that nothing turns out to read. An instruction comes after its operands
+// and after the one that defines its domain, so one sweep from the end finds those that are needed.
+std::vector<bool> find_needed(const Program& program) {
+  std::vector<bool> is_needed(program.instructions.size());
+  for (size_t k = is_needed.size(); k-- > 0;) {
+    const Instruction& own = program.instructions[k];
+    if (!is_needed[k] && !is_output(own)) continue;
+    is_needed[k] = true;
+    for (const int operand : own.operands) is_needed[operand] = true;
+    if (own.domain != 0) is_needed[program.domains[own.domain].defined_by] = true;
+  }
+  return is_needed;
+}
+
 // Processors gather slowly. Within a loop, arrays that are taken by the same rows are therefore put
 // side by side first, so that one load fetches four of them.
-void group_takes(Program& program) {
+void group_takes(Program& program, const std::vector<bool>& is_needed) {
   auto& all = program.instructions;
   std::map<std::tuple<int, int, int>, std::map<int, int>>
       groups;  // Each maps sources to their takes.
@@ -17,7 +33,7 @@ void group_takes(Program& program) {
     const Instruction& take = all[k];
     const Domain& domain = program.domains[take.domain];
     const int size = facts(take.dtype).size;
-    if (take.op == Op::kTake && domain.loop != kNone && domain.loop == domain.defined_by &&
+    if (is_needed[k] && take.op == Op::kTake && domain.loop != kNone && domain.loop == domain.defined_by &&
         size >= 4)
       groups[{take.operands[1], all[take.operands[0]].domain, size}][take.operands[0]] = k;
   }
@@ -49,21 +65,18 @@ class Orderer {
   explicit Orderer(Program& program)
       : program_(program), all_(program.instructions), is_visited_(all_.size()) {}
 
-  void run() {
-    for (int k = 0; k < std::ssize(all_); ++k) {
-      const bool leaves_loop = all_[k].op == Op::kFold || is_output(k);
-      if (leaves_loop && loop_of(k) != kNone) exits_[loop_of(k)].push_back(k);
+  void run(const std::vector<bool>& is_needed) {
+    for (int k = 0; k < std::ssize(is_needed); ++k) {
+      const bool leaves_loop = all_[k].op == Op::kFold || is_output(all_[k]);
+      if (is_needed[k] && leaves_loop && loop_of(k) != kNone) exits_[loop_of(k)].push_back(k);
     }
     for (int k = 0; k < std::ssize(all_); ++k) {
-      if (is_output(k)) visit(loop_of(k) != kNone ? loop_of(k) : k);
+      if (is_output(all_[k])) visit(loop_of(k) != kNone ? loop_of(k) : k);
     }
     flatten(kNone);
   }
 
  private:
-  [[nodiscard]] bool is_output(int k) const {
-    return all_[k].op == Op::kFill || all_[k].op == Op::kStore;
-  }
   [[nodiscard]] int loop_of(int k) const { return program_.domains[all_[k].domain].loop; }
 
   void visit(int k) {
@@ -86,10 +99,8 @@ class Orderer {
     bodies_[loop_of(k)].push_back(k);
   }
 
-  // A fold in a loop that runs for the sake of others may turn out to have no reader.
   void flatten(int loop) {
     for (const int k : bodies_[loop]) {
-      if (all_[k].op == Op::kFold && all_[k].parts.empty()) continue;
       program_.order.push_back(k);
       if (all_[k].op != Op::kLoop) continue;
       flatten(k);
@@ -193,8 +204,9 @@ class Allocator {
 }  // namespace
 
 void schedule(Program& program) {
-  group_takes(program);
-  Orderer(program).run();
+  const std::vector<bool> is_needed = find_needed(program);
+  group_takes(program, is_needed);
+  Orderer(program).run(is_needed);
   Allocator(program).run();
 }
 

@@ -1,0 +1,58 @@
+// The conditions under which a value is present.
+//
+// They are kept apart, and not joined into one term, because a reduction treats them in two ways.
+// One that depends on a reduced variable leaves entries out. Any other makes the result missing.
+#pragma once
+
+#include "expressions/terms.hpp"
+
+namespace jagreduce::detail::expressions {
+
+struct Condition {
+  const Term* term;
+  // These are the variables that the user's expression depends on. The term may have fewer: without
+  // nulls, is_none(jet.pt) is a constant. A result must not change with that.
+  Terms variables{};
+
+  [[nodiscard]] bool depends_on(const Terms& some) const {
+    return std::ranges::any_of(variables, [&](const Term* own) { return contains(some, own); });
+  }
+  bool operator==(const Condition&) const = default;
+};
+
+// A set of conditions, in the order in which their terms were made.
+class Conditions {
+ public:
+  void add(const Condition& condition) {
+    if (!has(condition)) all_.insert(first_from(condition.term->id), condition);
+  }
+  void add(const Conditions& more) {
+    for (const Condition& own : more) add(own);
+  }
+  [[nodiscard]] bool has(const Condition& condition) const {
+    return std::count(first_from(condition.term->id), first_from(condition.term->id + 1),
+                      condition) > 0;
+  }
+
+  [[nodiscard]] Terms terms() const {
+    Terms distinct;
+    for (const Condition& own : all_) {
+      if (distinct.empty() || distinct.back() != own.term) distinct.push_back(own.term);
+    }
+    return distinct;
+  }
+
+  [[nodiscard]] bool empty() const { return all_.empty(); }
+  [[nodiscard]] std::vector<Condition>::const_iterator begin() const { return all_.begin(); }
+  [[nodiscard]] std::vector<Condition>::const_iterator end() const { return all_.end(); }
+
+ private:
+  [[nodiscard]] std::vector<Condition>::const_iterator first_from(int id) const {
+    return std::ranges::lower_bound(all_, id, {},
+                                    [](const Condition& own) { return own.term->id; });
+  }
+
+  std::vector<Condition> all_;
+};
+
+}  // namespace jagreduce::detail::expressions
