@@ -10,7 +10,8 @@ list(TRANSFORM JAGREDUCE_UNITS REPLACE ".+" "${generated}/cpu/\\0.cpp" OUTPUT_VA
 # These run once for a call, whatever its size, so they are compiled for a quick build.
 set(once_a_call
   cpu/interpreter/explain.cpp cpu/interpreter/filters.cpp cpu/interpreter/outputs.cpp
-  cpu/interpreter/schedule.cpp cpu/interpreter/scopes.cpp cpu/interpreter/values.cpp
+  cpu/interpreter/schedule.cpp cpu/interpreter/scopes.cpp cpu/interpreter/takes.cpp
+  cpu/interpreter/values.cpp
   expressions/arithmetic.cpp expressions/build.cpp expressions/lower.cpp expressions/lower_calls.cpp
   expressions/operands.cpp expressions/reductions.cpp expressions/terms.cpp expressions/text.cpp
   language/tree.cpp)
@@ -27,8 +28,9 @@ add_library(jagreduce SHARED
   cpu/grouping.cpp cpu/host_memory.cpp cpu/order/order.cpp cpu/quads.cpp cpu/reference.cpp cpu/run.cpp
   cpu/shares.cpp cpu/staging.cpp cpu/team.cpp cpu/threads.cpp cpu/transposed.cpp cpu/unordered.cpp
   cpu/walk.cpp
-  cpu/interpreter/block.cpp cpu/interpreter/folder.cpp cpu/interpreter/histograms.cpp
-  cpu/interpreter/loops.cpp cpu/interpreter/machine.cpp cpu/interpreter/rows.cpp cpu/interpreter/run.cpp
+  cpu/interpreter/block.cpp cpu/interpreter/elementwise.cpp cpu/interpreter/folder.cpp
+  cpu/interpreter/histograms.cpp cpu/interpreter/loops.cpp cpu/interpreter/machine.cpp
+  cpu/interpreter/rows.cpp cpu/interpreter/run.cpp
   ${once_a_call}
   ${generated}/registry.cpp ${cpu_kernels})
 add_library(jagreduce::jagreduce ALIAS jagreduce)

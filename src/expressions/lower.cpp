@@ -309,6 +309,25 @@ class Lowering {
     return conditions;
   }
 
+  // Several reductions only count the entries at which some conditions hold. The planner then needs
+  // each condition only where the others hold. This returns null for any other reduction.
+  const Term* counted(const Node& node, const Term* value, const Range& range) {
+    const std::string& name = node.name;
+    const bool sums_conditions =
+        name == "sum" && value->type.dtype == JAGREDUCE_BOOL && node.weights.empty();
+    if (name != "count" && name != "count_nonzero" && name != "any" && name != "all" &&
+        !sums_conditions)
+      return nullptr;
+    Conditions all = range.inner;
+    if (name != "count") value = terms_.cast(value, JAGREDUCE_BOOL);
+    if (name != "count") all.add(Condition{name == "all" ? terms_.negated(value) : value});
+    const Term* count = terms_.count(range.product, all_of(all));
+    if (node.dtype != JAGREDUCE_BOOL) return terms_.cast(count, node.dtype);
+    Terms has_some = needed_for_entries(range);
+    has_some.push_back(terms_.call("<", {terms_.integer(JAGREDUCE_INT64, 0), count}));
+    return name == "any" ? terms_.all_of(has_some) : terms_.negated(terms_.all_of(has_some));
+  }
+
   Lowered reduction(const Node& node) {
     Conditions conditions;
     Terms inputs{operand(node.operands[0], JAGREDUCE_NONE, conditions)};
@@ -316,17 +335,8 @@ class Lowering {
     for (const NodePointer& own : node.weights)
       inputs.push_back(operand(own, JAGREDUCE_NONE, conditions));
     const Range& range = ranges_[&node] = range_of(node, conditions);
-    if (node.name == "count")
-      return {terms_.count(range.product, all_of(range.inner)), range.outer};
-    const bool is_any = node.name == "any";
-    if (is_any) {
-      // A fold without a mask is quicker.
-      Conditions all = range.inner;
-      all.add(Condition{terms_.cast(inputs[0], JAGREDUCE_BOOL)});
-      inputs = {all_of(all)};
-    }
-    Lowered own{terms_.reduction(*node.fold, range.product,
-                                 is_any ? terms_.truth(true) : all_of(range.inner), inputs),
+    if (const Term* value = counted(node, inputs[0], range)) return {value, range.outer};
+    Lowered own{terms_.reduction(*node.fold, range.product, all_of(range.inner), inputs),
                 range.outer};
     const jagreduce_kernel_info& info = node.fold->kernel->info;
     if ((info.flags & JAGREDUCE_EMPTY_IS_NULL) == 0 || node.fold->has_initial) return own;

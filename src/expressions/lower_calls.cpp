@@ -24,8 +24,10 @@ const Term* compare(const std::string& name, const Term* a, const Term* b, TermB
 const Term* extreme(const std::string& name, const Terms& operands, TermBuilder& terms) {
   const bool skips_nan = name[0] == 'f';
   const Term* plain = terms.call(name.substr(skips_nan ? 1 : 0, 3), operands);
-  if (!is_float(plain->type.dtype)) return plain;
-  return terms.call("?:", {terms.call("isnan", {operands[skips_nan ? 0 : 1]}), operands[1], plain});
+  const Term* tested = operands[skips_nan ? 0 : 1];
+  const bool is_never_nan = tested->kind == Term::Kind::kNumber && !TermBuilder::is_nan(tested);
+  if (!is_float(plain->type.dtype) || is_never_nan) return plain;
+  return terms.call("?:", {terms.call("isnan", {tested}), operands[1], plain});
 }
 
 // NumPy takes these three shortcuts too.

@@ -2,6 +2,7 @@
 
 #include "common/scalar.hpp"
 #include "core/functions.hpp"
+#include "engine/inputs.hpp"
 #include "language/functions.hpp"
 
 namespace jagreduce::detail::expressions {
@@ -58,6 +59,11 @@ const Term* TermBuilder::number(int dtype, const jagreduce_scalar& number) {
   uint64_t bits = 0;
   store_scalar(number, dtype, &bits);
   return make(Kind::kNumber, dtype, {}, 0, std::to_string(bits));
+}
+
+bool TermBuilder::is_nan(const Term* number) {
+  const uint64_t bits = bits_of(number);
+  return std::isnan(read_converted<double>(&bits, number->type.dtype, 0));
 }
 
 const Term* TermBuilder::integer(int dtype, int64_t value) {

@@ -72,6 +72,7 @@ class TermBuilder {
   [[nodiscard]] const Fold& fold_of(const Term* reduction) const {
     return folds_[reduction->index];
   }
+  [[nodiscard]] static bool is_nan(const Term* number);
   [[nodiscard]] static uint64_t bits_of(const Term* number) { return std::stoull(number->name); }
 
  private:

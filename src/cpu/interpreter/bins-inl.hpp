@@ -5,7 +5,7 @@ HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 namespace {
 
-using cpu::interpreter::RowSums, expressions::Axis;
+using cpu::interpreter::kCopiesOfCounts, cpu::interpreter::RowSums, expressions::Axis;
 
 // This is boost-histogram's rule, operation for operation. It is compiled for scalars and for
 // vectors, and gives the bin as a float, with -1 for the underflow.
@@ -79,6 +79,45 @@ void bin_evenly(int dtype, int count, const void* values, const Axis& axis, int3
   if (dtype == JAGREDUCE_FLOAT32)
     return bin_evenly_as<float, kHasVectors>(count, static_cast<const float*>(values), axis, out);
   bin_evenly_as<double, kHasVectors>(count, static_cast<const double*>(values), axis, out);
+}
+
+inline void count_entries(int count, const int32_t* bins, int64_t* const* counts) {
+  int64_t* const copies[kCopiesOfCounts] = {counts[0], counts[1], counts[2], counts[3]};
+  in_batches<8>(
+      count, [bins](int64_t k) JAGREDUCE_STEP { return int64_t{bins[k]}; },
+      [&](int64_t bin, int place) JAGREDUCE_STEP { ++copies[place % kCopiesOfCounts][bin]; });
+}
+
+template <class T>
+HWY_INLINE void add_weights_as(int count, const int32_t* bins, const T* weights,
+                               const int32_t* columns, RowSums to) {
+  if (to.stride == 1) {
+    // The sum and the sum of squares lie side by side, and are added as one vector.
+    using Pair = double __attribute__((vector_size(16), may_alias));
+    return in_batches<8>(
+        count, [bins](int64_t k) JAGREDUCE_STEP { return int64_t{bins[k]}; },
+        [&](int64_t bin, int /*place*/) JAGREDUCE_STEP {
+          const double weight = *weights++;
+          reinterpret_cast<Pair*>(to.sums)[bin] += Pair{weight, weight * weight};
+        });
+  }
+  in_batches<8>(
+      count,
+      [=](int64_t k) JAGREDUCE_STEP {
+        return to.sums + 2 * to.stride * bins[k] + (columns != nullptr ? columns[k] : 0);
+      },
+      [&](double* sums, int /*place*/) JAGREDUCE_STEP {
+        const double weight = *weights++;
+        sums[0] += weight;
+        sums[to.stride] += weight * weight;
+      });
+}
+
+inline void add_weights(int dtype, int count, const int32_t* bins, const void* weights,
+                        const int32_t* columns, const RowSums& to) {
+  if (dtype == JAGREDUCE_FLOAT32)
+    return add_weights_as(count, bins, static_cast<const float*>(weights), columns, to);
+  add_weights_as(count, bins, static_cast<const double*>(weights), columns, to);
 }
 
 // The stride is a multiple of eight. The sums past the row's width take what follows the row, and

@@ -32,6 +32,7 @@ bool Block::read_plain_offsets(const ListReader& reader, Lists& own) {
       columns::slice(reader.starts, reader.part.first + first_, lists_ + 1);
   own.starts[0] = columns::integer_at(offsets, 0);
   if (!loops_.rebase(dtype, lists_, offsets.data, own.offsets.data())) return false;
+  prefetcher_.has_read(offsets.data, int64_t{lists_} * facts(dtype).size);
   const int total = own.offsets[lists_];
   return total <= expressions::kLongestList && own.starts[0] >= 0 &&
          own.starts[0] <= reader.available - total;
@@ -80,6 +81,7 @@ void Block::read_lists(int variable) {
 void Block::move_to(int64_t first, int64_t end) {
   while (first >= stretch_->first + stretch_->count) ++stretch_;
   first_ = first - stretch_->first;
+  prefetcher_.begin_block();
   // After a block of long lists, the next ones are probably long too, and fewer are looked at.
   lists_ = static_cast<int>(std::min<int64_t>(
       {end - first, stretch_->count - first_, tuning::kBlockLists, int64_t{4} * lists_ + kLanes}));
@@ -119,7 +121,7 @@ void Block::for_each_run(int input, Copy copy) const {
   }
 }
 
-const void* Block::values(int input, void* room) const {
+const void* Block::values(int input, void* room) {
   const Input& own = inputs_.all[input];
   const Reading& reading = stretch_->inputs[input];
   const int dtype = own.node->dtype;
@@ -141,6 +143,7 @@ const void* Block::values(int input, void* room) const {
                    std::memcpy(to, from + start * size, count * size);
                  }
                });
+  if (found != room) prefetcher_.has_read(found, rows * size);
   if (dtype != JAGREDUCE_BOOL) return found;
   // Any nonzero byte is true, but the loops need 0 or 1.
   std::transform(static_cast<const uint8_t*>(found), static_cast<const uint8_t*>(found) + rows,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cpu/interpreter/loops.hpp"
+#include "cpu/interpreter/prefetcher.hpp"
 #include "expressions/inputs.hpp"
 
 namespace jagreduce::detail::cpu::interpreter {
@@ -21,8 +22,11 @@ class Block {
   [[nodiscard]] uint8_t* is_listed(int variable) { return variables_[variable].is_listed.data(); }
 
   // Returns the values where they lie if it can, and otherwise copies them to `room`.
-  const void* values(int input, void* room) const;
+  const void* values(int input, void* room);
   void read_mask(int input, uint8_t* out) const;
+
+  // Call this before each instruction.
+  void prefetch_some() { prefetcher_.step(); }
 
  private:
   struct Lists {
@@ -46,6 +50,7 @@ class Block {
       variables_;      // It has an entry for each input, and those of variables are used.
   int64_t first_ = 0;  // It counts from the start of the stretch.
   int lists_;
+  Prefetcher prefetcher_;
 };
 
 }  // namespace jagreduce::detail::cpu::interpreter

@@ -131,11 +131,8 @@ int Planner::widened(int values, int filter, int scope) {
   for (int own = filter; own != scope; own = scopes_[own].parent)
     rows = take(scopes_[own].parent_rows, rows, domain);
   values = dense(values, domain);
-  return emit({Op::kMerge,
-               scopes_[scope].domain,
-               program_.instructions[values].dtype,
-               {values, rows},
-               {1}});
+  return emit(
+      {Op::kWiden, scopes_[scope].domain, program_.instructions[values].dtype, {values, rows}});
 }
 
 int Planner::conjunction(const Term* term, int scope) {

@@ -4,8 +4,12 @@
 
 namespace jagreduce::detail::cpu::interpreter {
 
-Folder::Folder(const expressions::Fold& fold, LoopsOfTarget target)
-    : args(fold.args), kernel_(*fold.kernel->cpu), loops_(loops_of(kernel_, target)) {
+Folder::Folder(const expressions::Fold& fold, const Target& target)
+    : args(fold.args),
+      kernel_(*fold.kernel->cpu),
+      loops_(loops_of(kernel_, target.loops)),
+      own_loops_(loops_named(target.name)),
+      counts_conditions_(fold.kernel->info.name == std::string_view("sum-bool")) {
   args.converts = false;
   args.columns = 1;
   std::ranges::fill(args.input_dtypes, fold.kernel->op->dtype);
@@ -20,7 +24,16 @@ void Folder::fold_short_groups(const Groups& groups, int first, int last, int lo
   }
 }
 
-void Folder::fold_groups(const Groups& groups, int longest) {
+void Folder::fold_groups(const Groups& groups) {
+  // The interpreter's conditions are 0 or 1 and fit the cache, so a running count gives their sums.
+  if (counts_conditions_) {
+    if (std::ssize(scratch_) < groups.rows() + kSpareRows)
+      scratch_.resize(groups.rows() + kSpareRows);
+    return own_loops_.count_in_groups(groups, static_cast<const uint8_t*>(args.inputs[0]),
+                                      scratch_.data(),
+                                      static_cast<int64_t*>(args.outputs[0]) + groups.first);
+  }
+  const int longest = own_loops_.longest(groups);
   int first = 0;
   for (int k = 0; longest > kChunk && k < groups.count; ++k) {
     const int length = groups.bounds[k + 1] - groups.bounds[k];

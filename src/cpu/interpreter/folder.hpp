@@ -4,17 +4,18 @@
 
 #include "cpu/batches.hpp"
 #include "cpu/interpreter/loops.hpp"
+#include "cpu/walk.hpp"
 
 namespace jagreduce::detail::cpu::interpreter {
 
 class Folder {
  public:
-  Folder(const expressions::Fold& fold, LoopsOfTarget target);
+  Folder(const expressions::Fold& fold, const Target& target);
 
   [[nodiscard]] int passes() const { return kernel_.passes; }
 
-  // Writes the results of whole groups, of which none has more than `longest` rows.
-  void fold_groups(const Groups& groups, int longest);
+  // Writes the results of whole groups.
+  void fold_groups(const Groups& groups);
   // Takes the next piece of a long group, which begins at row `start` of the inputs. Every pass
   // needs all pieces in order, and the last piece of the last pass writes the result.
   void fold_piece(int pass, int group, const Piece& piece);
@@ -27,6 +28,9 @@ class Folder {
 
   const CpuKernel& kernel_;
   const CpuLoops& loops_;
+  const Loops& own_loops_;
+  bool counts_conditions_;
+  std::vector<int32_t> scratch_;
   Untyped context_{};
   Untyped partial_{};
   // The one order reduces the results of 1024 pieces to one, and 1024 of those again. Each level

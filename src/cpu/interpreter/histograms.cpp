@@ -5,29 +5,6 @@
 namespace jagreduce::detail::cpu::interpreter {
 namespace {
 
-constexpr int kCopies = 4;
-
-template <class T>
-void add_weights(int rows, const int32_t* bins, const T* weights, const int32_t* columns,
-                 double* sums, int64_t stride) {
-  if (stride == 1 && columns == nullptr) {
-    // The sum and the sum of squares lie side by side, and are added as one vector.
-    using Pair = double __attribute__((vector_size(16), may_alias));
-#pragma GCC unroll 4
-    for (int k = 0; k < rows; ++k) {
-      const double weight = weights[k];
-      reinterpret_cast<Pair*>(sums)[bins[k]] += Pair{weight, weight * weight};
-    }
-    return;
-  }
-  for (int k = 0; k < rows; ++k) {
-    const double weight = weights[k];
-    double* own = sums + 2 * stride * bins[k] + (columns != nullptr ? columns[k] : 0);
-    own[0] += weight;
-    own[stride] += weight * weight;
-  }
-}
-
 // Counts the edges that are not above each value. The search takes no branch on a value, and goes a
 // step at a time for many values, so that their steps overlap.
 template <class T>
@@ -83,32 +60,19 @@ void Total::add_section(int64_t section, const double* sums) {
 Filler::Filler(Total& total)
     : total_(total),
       histogram_(total.histogram),
-      copies_(histogram_.bins <= tuning::kMostCopiedBins ? kCopies : 1),
+      copies_(histogram_.bins <= tuning::kMostCopiedBins ? kCopiesOfCounts : 1),
       memory_(histogram_.bins * 8 * (histogram_.is_weighted ? 2 * histogram_.stride() : copies_)) {}
 
-void Filler::count(int rows, const int32_t* bins) {
-  int64_t* counts[kCopies];
-  for (int j = 0; j < kCopies; ++j)
-    counts[j] = static_cast<int64_t*>(memory_.get()) + j % copies_ * histogram_.bins;
-  int k = 0;
-  for (; k + kCopies <= rows; k += kCopies) {
-    for (int j = 0; j < kCopies; ++j) ++counts[j][bins[k + j]];
-  }
-  for (; k < rows; ++k) ++counts[0][bins[k]];
-}
-
-void Filler::add(int dtype, int rows, const int32_t* bins, const void* weights, int64_t column,
-                 const int32_t* columns) {
-  const auto [sums, stride] = row_sums();
-  if (dtype == JAGREDUCE_FLOAT32)
-    return add_weights(rows, bins, static_cast<const float*>(weights), columns, sums + column,
-                       stride);
-  add_weights(rows, bins, static_cast<const double*>(weights), columns, sums + column, stride);
+std::array<int64_t*, kCopiesOfCounts> Filler::counts() const {
+  std::array<int64_t*, kCopiesOfCounts> all{};
+  for (int j = 0; j < kCopiesOfCounts; ++j)
+    all[j] = static_cast<int64_t*>(memory_.get()) + j % copies_ * histogram_.bins;
+  return all;
 }
 
 void Filler::end_block(int64_t end, bool is_last) {
   if (!histogram_.is_weighted || (end % histogram_.section_lists() != 0 && !is_last)) return;
-  total_.add_section((end - 1) / histogram_.section_lists(), row_sums().sums);
+  total_.add_section((end - 1) / histogram_.section_lists(), sums().sums);
   memory_.clear();
 }
 

@@ -55,12 +55,10 @@ class Filler {
  public:
   explicit Filler(Total& total);
 
-  void count(int rows, const int32_t* bins);
-  // Each weight goes to `column`, plus its entry of `columns` if that is not null.
-  void add(int dtype, int rows, const int32_t* bins, const void* weights, int64_t column,
-           const int32_t* columns);
-  [[nodiscard]] RowSums row_sums() const {
-    return {static_cast<double*>(memory_.get()), histogram_.stride()};
+  // A histogram has one of these two. The sums begin at the given column of the weights.
+  [[nodiscard]] std::array<int64_t*, kCopiesOfCounts> counts() const;
+  [[nodiscard]] RowSums sums(int64_t column = 0) const {
+    return {static_cast<double*>(memory_.get()) + column, histogram_.stride()};
   }
 
   // Call this after each block, with the number of lists before its end.

@@ -2,13 +2,13 @@
 
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "columns/readers.hpp"
 #include "cpu/loops/memory.hpp"
 #include "cpu/loops/targets.hpp"
 #include "cpu/tuning.hpp"
 #include "engine/scalar.hpp"
-#include "language/functions.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/interpreter/loops.cpp"
@@ -22,8 +22,9 @@
 #include "cpu/loops/mask_bits-inl.hpp"
 #include "cpu/loops/shuffles-inl.hpp"
 #endif
-#include "cpu/interpreter/elementwise-inl.hpp"
+#include "cpu/interpreter/batched-inl.hpp"
 #include "cpu/interpreter/rows-inl.hpp"
+#include "cpu/interpreter/interleaved-inl.hpp"
 #include "cpu/interpreter/bins-inl.hpp"
 // clang-format on
 
@@ -31,17 +32,20 @@ namespace jagreduce::detail::HWY_NAMESPACE {
 namespace {
 
 template <bool kHasVectors>
-constexpr cpu::interpreter::Loops kInterpreterLoops{call_loop<kHasVectors>,
-                                                    cast_loop,
-                                                    repeat,
-                                                    keep,
-                                                    tuples,
-                                                    interleave,
-                                                    take_four<kHasVectors>,
-                                                    rebase,
-                                                    longest,
-                                                    bin_evenly<kHasVectors>,
-                                                    add_rows};
+constexpr cpu::interpreter::Loops kLoops{scatter,
+                                         repeat,
+                                         join,
+                                         keep,
+                                         count_in_groups,
+                                         tuples,
+                                         interleave<kHasVectors>,
+                                         take_four<kHasVectors>,
+                                         rebase,
+                                         longest,
+                                         bin_evenly<kHasVectors>,
+                                         count_entries,
+                                         add_weights,
+                                         add_rows};
 
 }  // namespace
 }  // namespace jagreduce::detail::HWY_NAMESPACE
@@ -49,15 +53,7 @@ constexpr cpu::interpreter::Loops kInterpreterLoops{call_loop<kHasVectors>,
 #if HWY_ONCE
 namespace jagreduce::detail::cpu::interpreter {
 
-const Loops& loops_named(std::string_view target) {
-#if HWY_TARGETS & HWY_AVX3
-  if (target == "avx512") return N_AVX3::kInterpreterLoops<true>;
-#endif
-#ifdef JAGREDUCE_VECTORS
-  if (target != "portable") return JAGREDUCE_VECTORS::kInterpreterLoops<true>;
-#endif
-  return HWY_NAMESPACE::kInterpreterLoops<false>;
-}
+const Loops& loops_named(std::string_view target) { return JAGREDUCE_LOOPS_NAMED(target); }
 
 }  // namespace jagreduce::detail::cpu::interpreter
 #endif

@@ -13,6 +13,8 @@ inline constexpr int kSpareRows = 128;
 // stored this many times over.
 inline constexpr int kRowsAtOnce = 32;
 
+inline constexpr int kCopiesOfCounts = 4;
+
 // Applies one function to each row. Bit k of `arrays` is set if operand k is an array, and not a
 // number.
 using MapLoop = void (*)(int rows, void* out, const void* a, const void* b, const void* c,
@@ -41,42 +43,88 @@ struct TupleTable {
   std::vector<int32_t> positions[expressions::kLargestTuple];
 };
 
-// Where a histogram adds rows of weights. Each bin has `stride` sums, and then as many sums of
+// Where a histogram adds its weights. Each bin has `stride` sums, and then as many sums of
 // squares.
 struct RowSums {
   double* sums;
   int64_t stride;
 };
 
-struct Loops {
+// One part of what `join` copies: a run of the values for each group.
+struct Runs {
+  const void* values;
+  const int32_t* starts;
+  const int32_t* lengths;
+};
+
+// Some rows of arrays that lie side by side.
+struct Interleaved {
+  const void* values;
+  int32_t* rows;
+};
+
+struct ElementwiseLoops {
   MapLoop (*call)(int function, int dtype);  // `function` is a row of language::kFunctions.
   MapLoop (*cast)(int from, int to);
+};
 
+struct Loops {
+  // out[rows[k]] = values[k], for entries of `size` bytes.
+  void (*scatter)(int size, int count, const void* values, const int32_t* rows, void* out);
   // Each inner row gets base[group] + step * position, where `step` is 0 or 1. Without `base`, that
   // is taken as the group's number if `step` is 0, and as 0 otherwise.
   void (*repeat)(const Groups&, const int32_t* base, int step, int32_t* out);
+  // Each group gets its run of each part in turn. The entries have `size` bytes.
+  void (*join)(const Groups&, int size, std::span<const Runs> parts, void* out);
   // Writes the rows at which the mask holds, and returns how many there are.
   int (*keep)(int rows, const uint8_t* mask, int32_t* out);
+  // Writes how many rows of each group the mask holds at. `scratch` has room for an entry for each
+  // row.
+  void (*count_in_groups)(const Groups&, const uint8_t* mask, int32_t* scratch, int64_t* out);
   // No group may be of a list that is longer than the table's.
   void (*tuples)(const Groups&, const TupleTable&, const int32_t* starts, const int32_t* lengths,
                  int32_t* const* out);
-  // These two take entries of four or eight bytes. A null array is not written, and `rows` is
-  // padded.
+  // Puts the entries of up to four arrays side by side. They have four or eight bytes.
   void (*interleave)(int size, int count, const void* const* sources, void* out);
-  void (*take_four)(int size, int count, const void* interleaved, int32_t* rows, void* const* out);
+  // Takes such entries apart again, into the arrays of `out` that are not null. With several terms,
+  // it gives their sums from left to right. It pads the terms' rows.
+  void (*take_four)(int size, int count, std::span<const Interleaved> terms, void* const* out);
   // Writes offsets[i] - offsets[0] for `count` lists, and returns whether they ascend and fit an
   // int32.
   bool (*rebase)(int dtype, int count, const void* offsets, int32_t* out);
   int (*longest)(const Groups&);
 
-  // These two take float32 or float64. `factors` may be null.
+  // The dtypes of these are float32 or float64.
   void (*bin_evenly)(int dtype, int count, const void* values, const expressions::Axis&,
                      int32_t* out);
+  // The entries take the kCopiesOfCounts arrays in turn.
+  void (*count_entries)(int count, const int32_t* bins, int64_t* const* counts);
+  // Each weight goes to the first sum of its bin, or to the one that `columns` names if that is not
+  // null.
+  void (*add_weights)(int dtype, int count, const int32_t* bins, const void* weights,
+                      const int32_t* columns, const RowSums&);
+  // `factors` may be null.
   void (*add_rows)(int dtype, int count, const int32_t* bins, const void* weights,
                    const int32_t* starts, const void* factors, const RowSums&);
 };
 
+// Calls visit(T{}), where T is the unsigned type of 1, 2, 4 or 8 bytes.
+#define JAGREDUCE_WITH_SIZE(size, visit) \
+  ((size) == 4   ? visit(uint32_t{})     \
+   : (size) == 8 ? visit(uint64_t{})     \
+   : (size) == 1 ? visit(uint8_t{})      \
+                 : visit(uint16_t{}))
+
 // The name is that of a cpu::Target.
 const Loops& loops_named(std::string_view target);
+const ElementwiseLoops& elementwise_loops_named(std::string_view target);
+
+// Picks among the tables `kLoops<has vectors>` that a file has compiled for each Highway target.
+#define JAGREDUCE_LOOPS_NAMED(target)                                                         \
+  *std::array<decltype(&HWY_NAMESPACE::kLoops<false>), 3>{                                    \
+      {&HWY_NAMESPACE::kLoops<false>, JAGREDUCE_IF_VECTORS(&JAGREDUCE_VECTORS::kLoops<true>), \
+       JAGREDUCE_IF_AVX512(&N_AVX3::kLoops<true>)}}[(target) == "portable" ? 0                \
+                                                    : (target) == "avx512" ? 2                \
+                                                                           : 1]
 
 }  // namespace jagreduce::detail::cpu::interpreter

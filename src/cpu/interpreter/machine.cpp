@@ -13,6 +13,7 @@ Machine::Machine(const Program& program, const Task& task, const Target& target,
     : program_(program),
       task_(task),
       loops_(loops_named(target.name)),
+      elementwise_(elementwise_loops_named(target.name)),
       poll_(std::move(poll)),
       block_(task.inputs, loops_),
       arrays_(program.instructions.size()),
@@ -39,8 +40,8 @@ void Machine::add_step(int instruction, const Target& target) {
     for (int k = 0; k < kRowsAtOnce; ++k) std::memcpy(copies + k * size, own.numbers.data(), size);
   } else if (own.op == Op::kCall || own.op == Op::kCast) {
     const int dtype = dtype_of(own, own.operands.size() - 1);
-    step.loop = own.op == Op::kCall ? loops_.call(static_cast<int>(own.numbers[0]), dtype)
-                                    : loops_.cast(dtype, own.dtype);
+    step.loop = own.op == Op::kCall ? elementwise_.call(static_cast<int>(own.numbers[0]), dtype)
+                                    : elementwise_.cast(dtype, own.dtype);
     for (size_t k = 0; k < std::size(step.operands); ++k) {
       step.operands[k] = own.operands[lesser(k, own.operands.size() - 1)];
       if (program_.instructions[step.operands[k]].op != Op::kNumber) step.arrays |= 1U << k;
@@ -49,7 +50,7 @@ void Machine::add_step(int instruction, const Target& target) {
     arrays_[instruction] = &loop_states_.emplace_back();
   } else if (own.op == Op::kFold) {
     step.state = static_cast<int>(folders_.size());
-    const Folder& folder = folders_.emplace_back(*program_.folds[own.numbers[0]], target.loops);
+    const Folder& folder = folders_.emplace_back(*program_.folds[own.numbers[0]], target);
     if (program_.instructions[own.operands[0]].op != Op::kLoop) return;
     Loop& loop = *operand<Loop>(own, 0);
     loop.passes = greater(loop.passes, folder.passes());
@@ -94,6 +95,7 @@ void Machine::run(int first, int last) {
       rows_since_poll_ = 0;
       poll_();
     }
+    block_.prefetch_some();
     if (step.loop != nullptr) {
       step.loop(rows, arrays[step.instruction], arrays[step.operands[0]], arrays[step.operands[1]],
                 arrays[step.operands[2]], step.arrays);
@@ -127,7 +129,6 @@ void Machine::run_loop(int place) {
     // results.
     std::fill_n(bounds + count + 1, 8, rows);
     loop.chunk = {first, count, bounds};
-    loop.longest = loops_.longest(loop.chunk);
     loop.pass = 0;
     set_rows(own.defines, static_cast<int>(rows));
     run(place + 1, own.body_end);
@@ -195,7 +196,8 @@ void Machine::execute(const Step& step, const Instruction& own) {
     case Op::kLengths: {
       constexpr int kSubtract = language::function_named("-", 2) - language::kFunctions.data();
       const auto* offsets = operand<int32_t>(own, 0);
-      return loops_.call(kSubtract, JAGREDUCE_INT32)(rows, out, offsets + 1, offsets, offsets, 3);
+      return elementwise_.call(kSubtract, JAGREDUCE_INT32)(rows, out, offsets + 1, offsets, offsets,
+                                                           3);
     }
     case Op::kAddUp: {
       const int total = add_up(dtype_of(own, 0), rows, operand<void>(own, 0), out_rows);
@@ -212,13 +214,14 @@ void Machine::execute(const Step& step, const Instruction& own) {
                                operand<void>(own, 3)};
       return loops_.interleave(size, rows, sources, out);
     }
-    case Op::kTakeFour: {
-      std::array<void*, 4> parts = parts_of(own, nullptr);
-      return loops_.take_four(size, rows, operand<void>(own, 0), operand<int32_t>(own, 1),
-                              parts.data());
-    }
-    case Op::kMerge:
-      return merge(own, out);
+    case Op::kTakeFour:
+      return take_four(own);
+    case Op::kJoin:
+      return join(own, out);
+    case Op::kWiden:
+      std::memset(out, 0, int64_t{rows} * size);
+      return loops_.scatter(size, domains_[program_.instructions[own.operands[0]].domain].rows,
+                            operand<void>(own, 0), operand<int32_t>(own, 1), out);
     case Op::kCount:
       if (own.operands.empty()) std::fill_n(static_cast<int64_t*>(out), rows, 1);
       for (size_t k = 0; k < own.operands.size(); ++k)
@@ -246,13 +249,21 @@ void Machine::execute(const Step& step, const Instruction& own) {
   }
 }
 
-void Machine::merge(const Instruction& own, void* out) {
-  const int size = facts(own.dtype).size;
-  if (own.numbers[0] != 0) std::memset(out, 0, int64_t{domains_[own.domain].rows} * size);
-  for (size_t k = 0; k < own.operands.size(); k += 2) {
-    const int rows = domains_[program_.instructions[own.operands[k]].domain].rows;
-    scatter(size, rows, operand<void>(own, k), operand<int32_t>(own, k + 1), out);
-  }
+void Machine::take_four(const Instruction& own) {
+  std::array<Interleaved, expressions::kLargestTuple> terms{};
+  const size_t count = own.operands.size() / 2;
+  for (size_t k = 0; k < count; ++k)
+    terms[k] = {operand<void>(own, 2 * k), operand<int32_t>(own, 2 * k + 1)};
+  loops_.take_four(facts(own.dtype).size, domains_[own.domain].rows, std::span(terms).first(count),
+                   parts_of(own, nullptr).data());
+}
+
+void Machine::join(const Instruction& own, void* out) {
+  runs_.clear();
+  for (size_t k = 1; k < own.operands.size(); k += 3)
+    runs_.push_back(
+        {operand<void>(own, k), operand<int32_t>(own, k + 1), operand<int32_t>(own, k + 2)});
+  loops_.join(groups_of(own.operands[0]), facts(own.dtype).size, runs_, out);
 }
 
 void Machine::list_members(const Instruction& own) {
@@ -280,12 +291,11 @@ void Machine::fold(const Instruction& own, Folder& folder) {
     args.outputs[k] = own.parts[k] != kNone ? arrays_[own.parts[k]] : nullptr;
   args.has_plain_output = own.parts.size() == 1;
   Groups groups = groups_of(own.operands[0]);
-  if (program_.instructions[own.operands[0]].op != Op::kLoop)
-    return folder.fold_groups(groups, loops_.longest(groups));
+  if (program_.instructions[own.operands[0]].op != Op::kLoop) return folder.fold_groups(groups);
   const Loop& loop = *operand<Loop>(own, 0);
   if (!groups.is_piece()) {
     groups.count = static_cast<int>(ceil_div(groups.count, 8) * 8);
-    return folder.fold_groups(groups, loop.longest);
+    return folder.fold_groups(groups);
   }
   if (loop.pass < folder.passes())
     folder.fold_piece(
@@ -307,14 +317,14 @@ void Machine::write(const Instruction& own) {
     written_[number] += rows;
     return;
   }
-  Filler& filler = fillers_[number];
+  const Filler& filler = fillers_[number];
   const auto* bins = operand<int32_t>(own, 0);
-  if (own.numbers[1] == kCounts) return filler.count(rows, bins);
+  if (own.numbers[1] == kCounts) return loops_.count_entries(rows, bins, filler.counts().data());
   if (own.numbers[1] == kWeighted)
-    return filler.add(dtype_of(own, 1), rows, bins, operand<void>(own, 1), own.numbers[2],
-                      operand<int32_t>(own, 2));
+    return loops_.add_weights(dtype_of(own, 1), rows, bins, operand<void>(own, 1),
+                              operand<int32_t>(own, 2), filler.sums(own.numbers[2]));
   loops_.add_rows(dtype_of(own, 1), rows, bins, operand<void>(own, 1), operand<int32_t>(own, 2),
-                  operand<void>(own, 3), filler.row_sums());
+                  operand<void>(own, 3), filler.sums());
 }
 
 }  // namespace jagreduce::detail::cpu::interpreter

@@ -43,7 +43,6 @@ class Machine {
   struct Loop {
     std::vector<int32_t> bounds = std::vector<int32_t>(kChunk + kSpareRows);
     Groups chunk{};
-    int longest = 0;
     int passes = 1;  // A long group is run as often as the loop's folds need.
     int pass = 0;
   };
@@ -54,7 +53,8 @@ class Machine {
   void execute(const Step& step, const Instruction& own);
   void run_loop(int place);
   void run_long_group(int place, Loop& loop, int group, int64_t total);
-  void merge(const Instruction& own, void* out);
+  void take_four(const Instruction& own);
+  void join(const Instruction& own, void* out);
   void list_members(const Instruction& own);
   void fold(const Instruction& own, Folder& folder);
   void write(const Instruction& own);
@@ -74,6 +74,7 @@ class Machine {
   const Program& program_;
   const Task& task_;
   const Loops& loops_;
+  const ElementwiseLoops& elementwise_;
   std::function<void()> poll_;
   Block block_;
   std::vector<Step> steps_;
@@ -82,6 +83,7 @@ class Machine {
   std::vector<AlignedBytes> numbers_;
   std::vector<DomainState> domains_;
   std::vector<int32_t> unwanted_rows_;
+  std::vector<Runs> runs_;
   std::deque<Loop> loop_states_;
   std::deque<Folder> folders_;
   std::deque<Filler> fillers_;

@@ -31,8 +31,9 @@ enum class Op {
   kKeep,    // mask: the numbers of the rows that pass
   kTake,    // source, rows: source[rows]
   kInterleave,  // up to four sources: their entries side by side
-  kTakeFour,    // interleaved, rows: a part for each source
-  kMerge,       // values, rows, ... [clears]: result[rows] = values; other rows are 0 if `clears`
+  kTakeFour,    // interleaved, rows, ...: a part for each source, summed over these terms
+  kJoin,        // offsets, then values, starts, lengths, ...: each list's run of each in turn
+  kWiden,       // values, rows: result[rows] = values, and 0 in the other rows
   kCount,       // lengths, ... [k, ...]: the product of the numbers of k-tuples, as int64
   kLocate,      // position, starts, lengths [k]: a part with the row of each member of that tuple
   kLoop,        // counts: runs its body for each chunk

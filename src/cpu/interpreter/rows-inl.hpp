@@ -5,33 +5,57 @@ HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 namespace {
 
-using cpu::interpreter::Groups, cpu::interpreter::TupleTable;
+using cpu::interpreter::Groups, cpu::interpreter::Runs, cpu::interpreter::TupleTable;
 
 // Eight row numbers. The compiler's own vectors also serve processors that Highway is not used for.
 using EightRows = int32_t __attribute__((vector_size(32), aligned(4), may_alias));
+using FourRows = int32_t __attribute__((vector_size(16), aligned(4), may_alias));
+using LooseBytes = char __attribute__((vector_size(32), aligned(1), may_alias));
 
 HWY_INLINE EightRows& eight_at(int32_t* rows) { return *reinterpret_cast<EightRows*>(rows); }
 HWY_INLINE const EightRows& eight_at(const int32_t* rows) {
   return *reinterpret_cast<const EightRows*>(rows);
 }
 
-// Each group writes eight rows whatever its length, and the next group overwrites what was too
-// much. So short groups take no branch that could be mispredicted.
+// The loops over groups write a fixed number of rows for each, whatever its length, and the next
+// group overwrites what was too much. So most groups take no branch that could be mispredicted.
+// This calls run(width), where the number of rows is a constant that suits the mean length.
+template <class Run>
+HWY_INLINE void with_width(int64_t rows, int64_t groups, Run run) {
+  if (2 * rows <= 3 * groups) return run(std::integral_constant<int, 4>());
+  if (2 * rows <= 5 * groups) return run(std::integral_constant<int, 8>());
+  run(std::integral_constant<int, 16>());
+}
+
 template <int kStep, class Base>
 HWY_INLINE void repeat_with(const Groups& groups, Base base_of, int32_t* out) {
-  const int32_t* bounds = groups.bounds;
-  const int first = groups.first;
-  const EightRows steps =
-      (EightRows{0, 1, 2, 3, 4, 5, 6, 7} + static_cast<int32_t>(groups.skipped)) * kStep;
-  for (int k = 0, count = groups.count; k < count; ++k) {
-    EightRows rows = steps + base_of(first + k);
-    int64_t at = bounds[k];
-    const int64_t end = bounds[k + 1];
-    do {
-      eight_at(out + at) = rows;
-      rows += 8 * kStep;
-    } while ((at += 8) < end);
-  }
+  struct Group {
+    int64_t end;
+    EightRows rows;
+  };
+  with_width(groups.rows(), groups.count, [&](auto width) HWY_ATTR {
+    const EightRows steps =
+        (EightRows{0, 1, 2, 3, 4, 5, 6, 7} + static_cast<int32_t>(groups.skipped)) * kStep;
+    int64_t at = 0;
+    in_batches<8>(
+        groups.count,
+        [=, ends = groups.bounds + 1, first = groups.first](int64_t k) JAGREDUCE_STEP {
+          return Group{ends[k], steps + base_of(first + k)};
+        },
+        [&at, out, width](Group group, int /*place*/) JAGREDUCE_STEP {
+          do {
+            if constexpr (width == 4) {
+              *reinterpret_cast<FourRows*>(out + at) =
+                  __builtin_shufflevector(group.rows, group.rows, 0, 1, 2, 3);
+            } else {
+              eight_at(out + at) = group.rows;
+              if constexpr (width == 16) eight_at(out + at + 8) = group.rows + 8 * kStep;
+            }
+            group.rows += width * kStep;
+          } while (HWY_UNLIKELY((at += width) < group.end));
+          at = group.end;
+        });
+  });
   // A position that is out of range stands for row 0, which must lead somewhere even if there are
   // no rows.
   out[groups.rows()] = 0;
@@ -40,36 +64,129 @@ HWY_INLINE void repeat_with(const Groups& groups, Base base_of, int32_t* out) {
 inline void repeat(const Groups& groups, const int32_t* base, int step, int32_t* out) {
   if (step == 0)
     return repeat_with<0>(
-        groups, [](int group) HWY_ATTR { return group; }, out);
+        groups, [](int64_t group) HWY_ATTR { return static_cast<int32_t>(group); }, out);
   if (base == nullptr)
     return repeat_with<1>(
-        groups, [](int /*group*/) HWY_ATTR { return 0; }, out);
+        groups, [](int64_t /*group*/) HWY_ATTR { return 0; }, out);
   repeat_with<1>(
-      groups, [base](int group) HWY_ATTR { return base[group]; }, out);
+      groups, [base](int64_t group) HWY_ATTR { return base[group]; }, out);
 }
 
-inline int keep(int rows, const uint8_t* mask, int32_t* out) {
-  // Entry b has the positions of the set bits of b.
-  alignas(32) static constexpr auto kPositions = [] {
-    std::array<std::array<int32_t, 8>, 256> positions{};
+template <int kWords, class T>
+HWY_INLINE void copy_run(const T* from, int64_t length, T*& to) {
+  int64_t at = 0;
+  do {
+    if constexpr (kWords == 4) std::memcpy(to + at, from + at, 16);
+    for (int j = 0; j < kWords / 8; ++j)
+      reinterpret_cast<LooseBytes*>(to + at)[j] = reinterpret_cast<const LooseBytes*>(from + at)[j];
+  } while (HWY_UNLIKELY((at += 4 * kWords / sizeof(T)) < length));
+  to += length;
+}
+
+template <int kWords, size_t kParts, class T>
+HWY_INLINE void join_few(int groups, const Runs* given, T* to) {
+  std::array<Runs, kParts> parts;  // Unlike the caller's, these cannot alias the output.
+  std::copy_n(given, kParts, parts.begin());
+  using Group = std::array<std::pair<int64_t, int64_t>, kParts>;
+  in_batches<4 / kParts>(
+      groups,
+      [&](int64_t k) JAGREDUCE_STEP {
+        Group group;
+        for (size_t j = 0; j < kParts; ++j) group[j] = {parts[j].starts[k], parts[j].lengths[k]};
+        return group;
+      },
+      [&](const Group& group, int /*place*/) JAGREDUCE_STEP {
+#pragma GCC unroll 2
+        for (size_t j = 0; j < kParts; ++j)
+          copy_run<kWords>(static_cast<const T*>(parts[j].values) + group[j].first, group[j].second,
+                           to);
+      });
+}
+
+inline void join(const Groups& groups, int size, std::span<const Runs> parts, void* out) {
+  const auto of_type = [&]<class T>(T /*type*/) HWY_ATTR {
+    with_width(int64_t{groups.rows()} * size / 4, groups.count * std::ssize(parts),
+               [&](auto words) HWY_ATTR {
+                 auto* to = static_cast<T*>(out);
+                 if (parts.size() == 1) return join_few<words, 1>(groups.count, parts.data(), to);
+                 if (parts.size() == 2) return join_few<words, 2>(groups.count, parts.data(), to);
+                 for (int k = 0; k < groups.count; ++k) {
+                   for (const Runs& part : parts)
+                     copy_run<words>(static_cast<const T*>(part.values) + part.starts[k],
+                                     part.lengths[k], to);
+                 }
+               });
+  };
+  JAGREDUCE_WITH_SIZE(size, of_type);
+}
+
+inline void scatter(int size, int count, const void* values, const int32_t* rows, void* out) {
+  const auto of_type = [=]<class T>(T /*type*/) HWY_ATTR {
+    int64_t next = 0;
+    in_batches<8>(
+        count, [=](int64_t k) JAGREDUCE_STEP { return int64_t{rows[k]}; },
+        [=, &next](int64_t row, int /*place*/) JAGREDUCE_STEP {
+          std::memcpy(static_cast<T*>(out) + row, static_cast<const T*>(values) + next++,
+                      sizeof(T));
+        });
+  };
+  JAGREDUCE_WITH_SIZE(size, of_type);
+}
+
+// For each byte, these tables have the positions of its set bits, and how many are set below each
+// bit.
+struct BitTables {
+  alignas(32) std::array<std::array<int32_t, 8>, 256> positions{};
+  alignas(32) std::array<std::array<int32_t, 8>, 256> below{};
+
+  constexpr BitTables() {
     for (int bits = 0; bits < 256; ++bits) {
       for (int bit = 0, count = 0; bit < 8; ++bit) {
+        below[bits][bit] = count;
         if ((bits >> bit & 1) != 0) positions[bits][count++] = bit;
       }
     }
-    return positions;
-  }();
-  int kept = 0;
-  const auto add = [&](int first, uint64_t bytes) HWY_ATTR {
-    // The first product gathers the low bit of each byte, and the second counts those.
-    eight_at(out + kept) = eight_at(kPositions[bytes * 0x0102040810204080 >> 56].data()) + first;
-    kept += static_cast<int>(bytes * 0x0101010101010101 >> 56);
+  }
+};
+constexpr BitTables kBitTables;
+
+// Calls visit(first, bits, count) for each eight rows of a mask, where `count` rows before them
+// hold. It goes on to a row past the last, and returns how many hold in all.
+template <class Visit>
+HWY_INLINE int for_each_eight(int rows, const uint8_t* mask, Visit visit) {
+  int count = 0;
+  // The first product gathers the low bit of each byte, and the second counts those.
+  int first = 0;
+  const auto add = [&](uint64_t bytes, int /*place*/) JAGREDUCE_STEP {
+    visit(std::exchange(first, first + 8), bytes * 0x0102040810204080 >> 56, count);
+    count += static_cast<int>(bytes * 0x0101010101010101 >> 56);
   };
-  const int whole = rows / 8;
-  for (int k = 0; k < whole; ++k) add(8 * k, columns::load<uint64_t>(mask, k));
-  add(8 * whole, columns::load<uint64_t>(mask, whole) & ((uint64_t{1} << 8 * (rows % 8)) - 1));
+  in_batches<4>(
+      rows / 8, [mask](int64_t k) JAGREDUCE_STEP { return columns::load<uint64_t>(mask, k); }, add);
+  add(columns::load<uint64_t>(mask, rows / 8) & ((uint64_t{1} << 8 * (rows % 8)) - 1), 0);
+  return count;
+}
+
+inline int keep(int rows, const uint8_t* mask, int32_t* out) {
+  const int kept = for_each_eight(rows, mask, [out](int first, uint64_t bits, int count) HWY_ATTR {
+    eight_at(out + count) = eight_at(kBitTables.positions[bits].data()) + first;
+  });
   out[kept] = 0;
   return kept;
+}
+
+inline void count_in_groups(const Groups& groups, const uint8_t* mask, int32_t* before,
+                            int64_t* out) {
+  for_each_eight(groups.rows(), mask, [before](int first, uint64_t bits, int count) HWY_ATTR {
+    eight_at(before + first) = eight_at(kBitTables.below[bits].data()) + count;
+  });
+  const int32_t* ends = groups.bounds + 1;
+  int64_t start = 0;
+#pragma GCC unroll 4
+  for (int k = 0, count = groups.count; k < count; ++k) {
+    const int64_t end = before[ends[k]];
+    out[k] = end - std::exchange(start, end);
+  }
 }
 
 template <int kMembers>
@@ -84,16 +201,22 @@ HWY_INLINE void tuples_of(const Groups& given, const TupleTable& table, const in
               (groups.is_piece() ? groups.total - groups.skipped - groups.rows() : 0);
     to[j] = out[j];
   }
-  for (int k = 0; k < groups.count; ++k) {
-    const int shift = starts[groups.first + k] + lengths[groups.first + k] - longest;
-    const int64_t end = groups.bounds[k + 1];
-    int64_t back = groups.bounds[k] - end;
-    do {
+  int64_t start = 0;
+  in_batches<4>(
+      groups.count,
+      [&](int64_t k) JAGREDUCE_STEP {
+        return std::pair<int64_t, int>(
+            groups.bounds[k + 1], starts[groups.first + k] + lengths[groups.first + k] - longest);
+      },
+      [&](std::pair<int64_t, int> group, int /*place*/) JAGREDUCE_STEP {
+        const auto [end, shift] = group;
+        int64_t back = std::exchange(start, end) - end;
+        do {
 #pragma GCC unroll 4
-      for (int j = 0; j < kMembers; ++j)
-        eight_at(to[j] + end + back) = eight_at(ends[j] + back) + shift;
-    } while ((back += 8) < 0);
-  }
+          for (int j = 0; j < kMembers; ++j)
+            eight_at(to[j] + end + back) = eight_at(ends[j] + back) + shift;
+        } while ((back += 8) < 0);
+      });
 }
 
 inline void tuples(const Groups& groups, const TupleTable& table, const int32_t* starts,
@@ -101,62 +224,6 @@ inline void tuples(const Groups& groups, const TupleTable& table, const int32_t*
   if (table.members == 2) return tuples_of<2>(groups, table, starts, lengths, out);
   if (table.members == 3) return tuples_of<3>(groups, table, starts, lengths, out);
   tuples_of<4>(groups, table, starts, lengths, out);
-}
-
-template <class T>
-HWY_INLINE void interleave_as(int count, const void* const* sources, void* out) {
-  const T* from[4];
-  for (int j = 0; j < 4; ++j)
-    from[j] = static_cast<const T*>(sources[j] != nullptr ? sources[j] : sources[0]);
-  for (int64_t first = 0; first < count; first += 8) {
-    T* to = static_cast<T*>(out) + 4 * first;
-#pragma omp simd
-    for (int k = 0; k < 8; ++k) {
-      to[4 * k] = from[0][first + k];
-      to[4 * k + 1] = from[1][first + k];
-      to[4 * k + 2] = from[2][first + k];
-      to[4 * k + 3] = from[3][first + k];
-    }
-  }
-}
-
-inline void interleave(int size, int count, const void* const* sources, void* out) {
-  (size == 4 ? interleave_as<uint32_t>(count, sources, out)
-             : interleave_as<uint64_t>(count, sources, out));
-}
-
-template <class T, int kOutputs, bool kHasVectors>
-HWY_INLINE void take_four_as(int count, const void* interleaved, const int32_t* rows,
-                             void* const* out) {
-  const auto* from = static_cast<const T*>(interleaved);
-  T* to[kOutputs];
-  for (int j = 0; j < kOutputs; ++j) to[j] = static_cast<T*>(out[j]);
-  for (int first = 0; first < count; first += 8) {
-#if JAGREDUCE_VECTOR_PASS
-    if constexpr (kHasVectors) {
-      Eight<T> columns[4];
-      load_columns<T, 4>(from, rows + first, columns);
-#pragma GCC unroll 4
-      for (int j = 0; j < kOutputs; ++j) store_eight(columns[j], to[j] + first);
-      continue;
-    }
-#endif
-    for (int k = first; k < first + 8; ++k) {
-      for (int j = 0; j < kOutputs; ++j)
-        std::memcpy(to[j] + k, from + int64_t{4} * rows[k] + j, sizeof(T));
-    }
-  }
-}
-
-template <bool kHasVectors>
-void take_four(int size, int count, const void* interleaved, int32_t* rows, void* const* out) {
-  eight_at(rows + count) = EightRows{};
-  const auto take = [&]<class T>(T /*type*/) HWY_ATTR {
-    if (out[3] != nullptr) return take_four_as<T, 4, kHasVectors>(count, interleaved, rows, out);
-    if (out[2] != nullptr) return take_four_as<T, 3, kHasVectors>(count, interleaved, rows, out);
-    take_four_as<T, 2, kHasVectors>(count, interleaved, rows, out);
-  };
-  (size == 4 ? take(float{}) : take(double{}));
 }
 
 template <class Offset>

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <numeric>
 
+#include "columns/readers.hpp"
 #include "core/failure.hpp"
 
 namespace jagreduce::detail::cpu::interpreter {
@@ -15,13 +16,6 @@ using Tuple = std::array<int32_t, kLargestTuple>;
 
 // Up to this length, the number of a list's tuples is looked up.
 constexpr int kCountedLengths = 256;
-
-template <class Visit>
-void with_size(int size, Visit visit) {
-  if (size == 4) return visit(uint32_t{});
-  if (size == 8) return visit(uint64_t{});
-  (size == 1 ? visit(uint8_t{}) : visit(uint16_t{}));
-}
 
 // The number of ways to choose k of n. Up to kLongestList elements, that fits 128 bits.
 constexpr __uint128_t binomial(int64_t n, int k) {
@@ -118,19 +112,20 @@ void refuse_tuples(double count) {
 }
 
 void take(int size, int count, const void* source, const int32_t* rows, void* out) {
-  with_size(size, [=]<class T>(T /*type*/) {
-#pragma GCC unroll 8
-    for (int k = 0; k < count; ++k)
-      std::memcpy(static_cast<T*>(out) + k, static_cast<const T*>(source) + rows[k], sizeof(T));
-  });
-}
-
-void scatter(int size, int count, const void* values, const int32_t* rows, void* out) {
-  with_size(size, [=]<class T>(T /*type*/) {
-#pragma GCC unroll 8
-    for (int k = 0; k < count; ++k)
-      std::memcpy(static_cast<T*>(out) + rows[k], static_cast<const T*>(values) + k, sizeof(T));
-  });
+  const auto of_type = [=]<class T>(T /*type*/) {
+  // One load fetches two row numbers. The loop is bound by its loads and stores.
+#pragma GCC unroll 4
+    for (int64_t k = 0; k + 1 < count; k += 2) {
+      const auto both = columns::load<uint64_t>(rows + k, 0);
+      const T two[] = {columns::load<T>(source, static_cast<uint32_t>(both)),
+                       columns::load<T>(source, static_cast<int64_t>(both >> 32))};
+      std::memcpy(static_cast<T*>(out) + k, two, sizeof(two));
+    }
+    if (count % 2 != 0)
+      std::memcpy(static_cast<T*>(out) + count - 1, static_cast<const T*>(source) + rows[count - 1],
+                  sizeof(T));
+  };
+  JAGREDUCE_WITH_SIZE(size, of_type);
 }
 
 int add_up(int dtype, int count, const void* lengths, int32_t* offsets) {

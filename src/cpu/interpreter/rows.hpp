@@ -9,9 +9,6 @@ namespace jagreduce::detail::cpu::interpreter {
 // out[k] = source[rows[k]], for entries of `size` bytes.
 void take(int size, int count, const void* source, const int32_t* rows, void* out);
 
-// out[rows[k]] = values[k].
-void scatter(int size, int count, const void* values, const int32_t* rows, void* out);
-
 // Writes the offsets of lists with these int32 or int64 lengths, and returns their total.
 int add_up(int dtype, int count, const void* lengths, int32_t* offsets);
 

@@ -2,15 +2,16 @@
 // so that a block stays in the cache.
 #include <map>
 
-#include "cpu/interpreter/program.hpp"
+#include "cpu/interpreter/takes.hpp"
 
 namespace jagreduce::detail::cpu::interpreter {
 namespace {
 
 bool is_output(const Instruction& own) { return own.op == Op::kFill || own.op == Op::kStore; }
 
-// The planner also emits arrays that nothing turns out to read. An instruction comes after its operands
-// and after the one that defines its domain, so one sweep from the end finds those that are needed.
+// The planner also emits arrays that nothing turns out to read. An instruction comes after its
+// operands and after the one that defines its domain, so one sweep from the end finds those that
+// are needed.
 std::vector<bool> find_needed(const Program& program) {
   std::vector<bool> is_needed(program.instructions.size());
   for (size_t k = is_needed.size(); k-- > 0;) {
@@ -21,41 +22,6 @@ std::vector<bool> find_needed(const Program& program) {
     if (own.domain != 0) is_needed[program.domains[own.domain].defined_by] = true;
   }
   return is_needed;
-}
-
-// Processors gather slowly. Within a loop, arrays that are taken by the same rows are therefore put
-// side by side first, so that one load fetches four of them.
-void group_takes(Program& program, const std::vector<bool>& is_needed) {
-  auto& all = program.instructions;
-  std::map<std::tuple<int, int, int>, std::map<int, int>>
-      groups;  // Each maps sources to their takes.
-  for (int k = 0; k < std::ssize(all); ++k) {
-    const Instruction& take = all[k];
-    const Domain& domain = program.domains[take.domain];
-    const int size = facts(take.dtype).size;
-    if (is_needed[k] && take.op == Op::kTake && domain.loop != kNone && domain.loop == domain.defined_by &&
-        size >= 4)
-      groups[{take.operands[1], all[take.operands[0]].domain, size}][take.operands[0]] = k;
-  }
-  std::map<std::vector<int>, int> interleaved;
-  for (const auto& [key, group] : groups) {
-    const std::vector<std::pair<int, int>> takes(group.begin(), group.end());
-    for (size_t first = 0; first + 1 < takes.size(); first += 4) {
-      const auto some = std::span(takes).subspan(first, lesser<size_t>(4, takes.size() - first));
-      std::vector<int> sources;
-      for (const auto& take : some) sources.push_back(take.first);
-      const int dtype = all[sources[0]].dtype;
-      const auto [made, is_new] = interleaved.emplace(sources, all.size());
-      if (is_new) all.push_back({Op::kInterleave, std::get<1>(key), dtype, sources});
-      all.push_back(
-          {Op::kTakeFour, all[some[0].second].domain, dtype, {made->second, std::get<0>(key)}});
-      for (int64_t part = 0; const auto& take : some) {
-        all[take.second].op = Op::kPart;
-        all[take.second].operands = {static_cast<int>(all.size()) - 1};
-        all[take.second].numbers = {part++};
-      }
-    }
-  }
 }
 
 // Puts each instruction after those that it reads. A loop is placed as a whole, after all that its

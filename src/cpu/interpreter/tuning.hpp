@@ -12,6 +12,8 @@ inline constexpr int kBlockLists = 1024;
 inline constexpr int kBlockElements = 16 * 1024;
 // A few lists hold most of the tuples, so each thread gets more shares than for a plain reduction.
 inline constexpr int kSharesOfExpression = 32;
+// More prefetches than this in a row would fill the queue of cache misses, and wait.
+inline constexpr int kMostPrefetchedLines = 32;
 // Up to this many bins, all copies of a histogram's counts fit the first-level cache.
 inline constexpr int kMostCopiedBins = 512;
 

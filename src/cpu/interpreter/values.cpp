@@ -56,6 +56,17 @@ int Planner::rows_between(int from, int to, const Terms& variables) {
 // The arrays of row numbers are composed first, so that the values are taken only once.
 int Planner::fetched(int values, const Path& path, size_t home, const Terms& variables) {
   const int domain = scopes_[path[0].scope].domain;
+  const Scope& own = scopes_[path[0].scope];
+  if (own.kind == Scope::Kind::kElements && !variables.empty() &&
+      program_.instructions[values].op != Op::kNumber) {
+    // Whole lists are quicker to copy as runs.
+    const Scope& wider = scopes_[path[home].scope];
+    return emit({Op::kJoin,
+                 domain,
+                 program_.instructions[values].dtype,
+                 {own.bounds, values, from_lists(wider.bounds, wider.parent, own.parent),
+                  kept(own.parent, own.variable, terms_.truth(true)).lengths}});
+  }
   int rows = kNone;
   for (size_t k = 0; k < home;) {
     const bool has_elements =
@@ -113,8 +124,11 @@ size_t Planner::home_of(const Term* term, const Path& path) const {
 
 int Planner::value(const Term* term, int scope) {
   if (term->kind == Kind::kNumber)
-    return emit(
-        {Op::kNumber, 0, term->type.dtype, {}, {static_cast<int64_t>(terms_.bits_of(term))}});
+    return emit({Op::kNumber,
+                 0,
+                 term->type.dtype,
+                 {},
+                 {static_cast<int64_t>(expressions::TermBuilder::bits_of(term))}});
   if (const auto known = values_.find({term, scope}); known != values_.end()) return known->second;
   const Terms& variables = terms_.variables(term);
   const Path path = path_from(scope, variables);
@@ -203,21 +217,25 @@ int Planner::length(const Term* product, int scope) {
   return total;
 }
 
-// Each part's values are written to their places: after those of the earlier parts of their list.
+// The values of a part without a cut are copied from wherever they are, which may be among more
+// lists.
 int Planner::joined(const Term* term, int scope) {
   const Scope& own = scopes_[scope];
   const Terms& parts = own.variable->operands;
-  Instruction merge{Op::kMerge, own.domain, term->type.dtype, {}, {0}};
-  int starts = own.bounds;
+  Instruction join{Op::kJoin, own.domain, term->type.dtype, {own.bounds}};
   for (size_t k = 0; k < parts.size(); k += 2) {
-    const Extent part = kept(own.parent, parts[k], parts[k + 1]);
-    const int domain = scopes_[part.scope].domain;
-    merge.operands.push_back(dense(value(term->operands[1 + k / 2], part.scope), domain));
-    merge.operands.push_back(
-        emit({Op::kRepeat, domain, JAGREDUCE_INT32, {part.starts, starts}, {1}}));
-    starts = call("+", scopes_[own.parent].domain, {starts, part.lengths});
+    const Term* values = term->operands[1 + k / 2];
+    Extent part = kept(own.parent, parts[k], parts[k + 1]);
+    if (scopes_[part.scope].kind == Scope::Kind::kElements && !terms_.variables(values).empty()) {
+      const Path path = path_from(part.scope, terms_.variables(values));
+      part.scope = path[home_of(values, path)].scope;
+      part.starts = from_lists(scopes_[part.scope].bounds, scopes_[part.scope].parent, own.parent);
+    }
+    join.operands.insert(
+        join.operands.end(),
+        {dense(value(values, part.scope), scopes_[part.scope].domain), part.starts, part.lengths});
   }
-  return emit(merge);
+  return emit(join);
 }
 
 int Planner::reduction(const Term* term, int scope) {
@@ -233,7 +251,14 @@ int Planner::reduction(const Term* term, int scope) {
       Op::kFold, domain, JAGREDUCE_NONE, {scopes_[inner].bounds}, {number, has_mask ? 1 : 0}};
   for (const Term* input : std::span(term->operands).subspan(2))
     fold.operands.push_back(dense(guarded(input, has_mask ? Terms{mask} : Terms{}, inner), domain));
-  if (has_mask) fold.operands.push_back(dense(value(mask, inner), domain));
+  if (has_mask && own->kernel->info.reduction == std::string_view("sum")) {
+    // A sum is quicker without a mask, and adding zeros changes none of its bits.
+    const int zero = value(terms_.integer(term->operands[2]->type.dtype, 0), inner);
+    fold.operands[1] = call("?:", domain, {value(mask, inner), fold.operands[1], zero});
+    fold.numbers[1] = 0;
+  } else if (has_mask) {
+    fold.operands.push_back(dense(value(mask, inner), domain));
+  }
   return emit({Op::kPart, outer, term->type.dtype, {emit(fold)}, {0}});
 }
 

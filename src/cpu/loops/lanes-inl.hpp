@@ -4,6 +4,9 @@
 // Types of under four bytes are widened to four. The eight numbers lie in as many vectors, called
 // parts, as they need: one or two on x86, and two or four on NEON. What has no instruction, or
 // would give another result in a wider lane, is done lane by lane.
+//
+// With JAGREDUCE_WIDE_LANES, all this is defined in the namespace `wide`, where an Eight has that
+// many numbers. The interpreter of expressions uses that for its long, contiguous arrays.
 
 #include <hwy/highway.h>
 
@@ -11,12 +14,20 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
+#ifdef JAGREDUCE_WIDE_LANES
+namespace wide {
+#endif
 
 namespace hn = hwy::HWY_NAMESPACE;
 using scalar::highest, scalar::infinity, scalar::lowest, scalar::not_a_number;
 
-inline constexpr int kWidth = 8;
+#ifdef JAGREDUCE_WIDE_LANES
+inline constexpr int kVectorBytes = JAGREDUCE_NEON ? 16 : HWY_MAX_BYTES;
+inline constexpr int kWidth = JAGREDUCE_WIDE_LANES;
+#else
 inline constexpr int kVectorBytes = JAGREDUCE_NEON ? 16 : 32;
+inline constexpr int kWidth = 8;
+#endif
 
 template <class T>
 using Lane = std::conditional_t<(sizeof(T) < 4), int32_t, T>;
@@ -390,5 +401,8 @@ using Num = Eight<T>;
 
 #undef JAGREDUCE_PARTWISE
 
+#ifdef JAGREDUCE_WIDE_LANES
+}  // namespace wide
+#endif
 }  // namespace jagreduce::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

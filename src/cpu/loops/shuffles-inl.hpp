@@ -5,7 +5,8 @@ HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 
 // A part whose 16-byte blocks begin `skip` values after some of the places, from `place[0]` on. The
-// second block of x86 serves the upper half of the part's lanes.
+// second block of x86 serves the upper half of the part's lanes. A place counts steps of kScale
+// values.
 template <class T, int64_t kScale>
 HWY_INLINE hn::Vec<Tag<T>> load_blocks(const Stored<T>* values, const int32_t* place, int skip) {
   if constexpr (kVectorBytes == 16) {
@@ -18,19 +19,20 @@ HWY_INLINE hn::Vec<Tag<T>> load_blocks(const Stored<T>* values, const int32_t* p
   }
 }
 
-// Reads four values from each of eight places: columns[j] has value j of every place. A place
-// counts steps of kScale values.
-template <class T, int64_t kScale = 1>
-HWY_INLINE void load_columns(const Stored<T>* values, const int32_t* places, Eight<T>* columns) {
+// Turns four values from each of eight places into columns: columns[j] has value j of every place.
+// load(lane, skip) gives what load_blocks does, for the places from that lane on.
+template <class T, class Load>
+HWY_INLINE void transpose_columns(Load load, Eight<T>* columns) {
   const Tag<T> d;
-  for (int k = 0; k < kParts<T>; ++k, places += kPerPart<T>) {
+  for (int k = 0; k < kParts<T>; ++k) {
+    const int lane = k * kPerPart<T>;
     if constexpr (sizeof(T) < 8) {
       const hn::Repartition<std::conditional_t<std::is_same_v<T, float>, double, int64_t>, Tag<T>>
           w;
-      const auto r0 = load_blocks<T, kScale>(values, places, 0);
-      const auto r1 = load_blocks<T, kScale>(values, places + 1, 0);
-      const auto r2 = load_blocks<T, kScale>(values, places + 2, 0);
-      const auto r3 = load_blocks<T, kScale>(values, places + 3, 0);
+      const auto r0 = load(lane, 0);
+      const auto r1 = load(lane + 1, 0);
+      const auto r2 = load(lane + 2, 0);
+      const auto r3 = load(lane + 3, 0);
       const auto low01 = hn::BitCast(w, hn::InterleaveLower(d, r0, r1));
       const auto low23 = hn::BitCast(w, hn::InterleaveLower(d, r2, r3));
       const auto high01 = hn::BitCast(w, hn::InterleaveUpper(d, r0, r1));
@@ -41,13 +43,21 @@ HWY_INLINE void load_columns(const Stored<T>* values, const int32_t* places, Eig
       columns[3].part[k] = hn::BitCast(d, hn::InterleaveUpper(w, high01, high23));
     } else {
       for (int j = 0; j < 4; j += 2) {
-        const auto even = load_blocks<T, kScale>(values, places, j);
-        const auto odd = load_blocks<T, kScale>(values, places + 1, j);
+        const auto even = load(lane, j);
+        const auto odd = load(lane + 1, j);
         columns[j].part[k] = hn::InterleaveLower(d, even, odd);
         columns[j + 1].part[k] = hn::InterleaveUpper(d, even, odd);
       }
     }
   }
+}
+
+template <class T>
+HWY_INLINE void load_columns(const Stored<T>* values, const int32_t* places, Eight<T>* columns) {
+  transpose_columns<T>(
+      [=](int lane, int skip) HWY_ATTR
+      __attribute__((always_inline)) { return load_blocks<T, 1>(values, places + lane, skip); },
+      columns);
 }
 
 // Lane j becomes lane j + kBy, for j below kBy; the others hold nothing useful.

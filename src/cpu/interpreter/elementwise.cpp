@@ -1,9 +1,27 @@
 // A loop for each function of language/functions.hpp and each dtype, and for each conversion.
-// Included once for each Highway target, so there is no include guard.
 //
 // Functions from floats to floats use the vectors of lanes-inl.hpp. The others are single
 // operations on integers, or comparisons, and compilers vectorise a plain loop of fixed length over
 // those.
+#include "cpu/interpreter/loops.hpp"
+#include "cpu/loops/targets.hpp"
+#include "engine/scalar.hpp"
+#include "language/functions.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/interpreter/elementwise.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#if JAGREDUCE_VECTOR_PASS
+// These loops take two of the widest vectors at a time. The steps of one polynomial wait for each
+// other, and those of the other fill the gaps. Two vectors would be passed to a function through
+// memory, so all functions are inlined.
+#define JAGREDUCE_WIDE_LANES (HWY_TARGET == HWY_AVX3 ? 32 : JAGREDUCE_NEON ? 8 : 16)
+#undef JAGREDUCE_OUTLINE
+#define JAGREDUCE_OUTLINE HWY_INLINE
+#include "cpu/loops/lanes-inl.hpp"
+#endif
 
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
@@ -30,12 +48,14 @@ HWY_INLINE void for_each_batch(int rows, void* out, const void* a, const void* b
 }
 
 template <class Function, class T, bool kHasVectors>
-void map(int rows, void* out, const void* a, const void* b, const void* c, unsigned arrays) {
+HWY_NOINLINE void map(int rows, void* out, const void* a, const void* b, const void* c,
+                      unsigned arrays) {
   constexpr bool kCompares = Function::kGives == language::Gives::kCondition;
   using Out = std::conditional_t<kCompares, uint8_t, T>;
   for_each_batch<Out, T, T>(
       rows, out, a, b, c, arrays,
-      [](Out* to, const T* x, const T* y, const T* /*unused*/) HWY_ATTR {
+      [](Out * to, const T* x, const T* y, const T* /*unused*/) HWY_ATTR
+      __attribute__((always_inline)) {
         if constexpr (kHasVectors && std::is_floating_point_v<T> && !kCompares) {
           Function::on_vectors(to, x, y);
         } else {
@@ -46,14 +66,27 @@ void map(int rows, void* out, const void* a, const void* b, const void* c, unsig
       });
 }
 
+// What lies past the last row could send a function down a slow path, as a huge angle does for the
+// sine. So the last rows are copied, and padded with zeros.
+template <class T, MapLoop kLoop>
+void map_with_clean_end(int rows, void* out, const void* a, const void* b, const void* /*unused*/,
+                        unsigned arrays) {
+  const int whole = rows - rows % kRowsAtOnce;
+  kLoop(whole, out, a, b, b, arrays);
+  T last[2][kRowsAtOnce] = {};
+  std::copy_n(static_cast<const T*>(a) + (arrays & 1) * whole, rows - whole, last[0]);
+  std::copy_n(static_cast<const T*>(b) + (arrays >> 1 & 1) * whole, rows - whole, last[1]);
+  kLoop(rows - whole, static_cast<T*>(out) + whole, last[0], last[1], last[1], arrays);
+}
+
 #if JAGREDUCE_VECTOR_PASS
-#define JAGREDUCE_ON_VECTORS(cpp)                                           \
-  _Pragma("GCC unroll 4") for (int k = 0; k < kRowsAtOnce; k += kWidth) {   \
-    if constexpr (kOperands == 1) {                                         \
-      store_eight(cpp(load_eight<T>(x + k)), to + k);                       \
-    } else {                                                                \
-      store_eight(cpp(load_eight<T>(x + k), load_eight<T>(y + k)), to + k); \
-    }                                                                       \
+#define JAGREDUCE_ON_VECTORS(cpp)                                                             \
+  for (int k = 0; k < kRowsAtOnce; k += wide::kWidth) {                                       \
+    if constexpr (kOperands == 1) {                                                           \
+      wide::store_eight(cpp(wide::load_eight<T>(x + k)), to + k);                             \
+    } else {                                                                                  \
+      wide::store_eight(cpp(wide::load_eight<T>(x + k), wide::load_eight<T>(y + k)), to + k); \
+    }                                                                                         \
   }
 #else
 #define JAGREDUCE_ON_VECTORS(cpp)
@@ -66,7 +99,9 @@ void map(int rows, void* out, const void* a, const void* b, const void* c, unsig
     static constexpr auto kGives = language::Gives::gives;                                         \
     template <class T>                                                                             \
     static HWY_INLINE auto on_scalars(T x, [[maybe_unused]] T y) {                                 \
-      return call_with<kOperands>([](auto... own) HWY_ATTR { return scalar::cpp(own...); }, x, y); \
+      return call_with<kOperands>(                                                                 \
+          [](auto... own) HWY_ATTR __attribute__((always_inline)) { return scalar::cpp(own...); }, \
+          x, y);                                                                                   \
     }                                                                                              \
     template <class T>                                                                             \
     static HWY_INLINE void on_vectors([[maybe_unused]] T* to, [[maybe_unused]] const T* x,         \
@@ -108,7 +143,8 @@ template <class Bits>
 void choose(int rows, void* out, const void* a, const void* b, const void* c, unsigned arrays) {
   for_each_batch<Bits, uint8_t, Bits>(
       rows, out, a, b, c, arrays,
-      [](Bits* to, const uint8_t* holds, const Bits* yes, const Bits* no) HWY_ATTR {
+      [](Bits * to, const uint8_t* holds, const Bits* yes, const Bits* no) HWY_ATTR
+      __attribute__((always_inline)) {
 #pragma omp simd
         for (int k = 0; k < kRowsAtOnce; ++k)
           to[k] = no[k] ^ ((yes[k] ^ no[k]) & (Bits{0} - holds[k]));
@@ -130,6 +166,9 @@ MapLoop loop_of(int dtype) {
     } else if constexpr (std::is_integral_v<T> &&
                          (kFunction.properties & language::kIgnoresSign) != 0) {
       return map<Function, hwy::UnsignedFromSize<sizeof(T)>, kHasVectors>;
+    } else if constexpr ((kFunction.properties & language::kIsCostly) != 0 ||
+                         kFunction.name == "%") {
+      return map_with_clean_end<T, map<Function, T, kHasVectors>>;
     } else {
       return map<Function, T, kHasVectors>;
     }
@@ -151,7 +190,8 @@ void convert_rows(int rows, void* out, const void* a, const void* b, const void*
                   unsigned arrays) {
   for_each_batch<To, From, From>(
       rows, out, a, b, c, arrays,
-      [](To* to, const From* x, const From* /*unused*/, const From* /*unused*/) HWY_ATTR {
+      [](To * to, const From* x, const From* /*unused*/, const From* /*unused*/) HWY_ATTR
+      __attribute__((always_inline)) {
 #pragma omp simd
         for (int k = 0; k < kRowsAtOnce; ++k)
           to[k] = static_cast<To>(x[k]);  // NOLINT(bugprone-signed-char-misuse)
@@ -173,6 +213,19 @@ inline MapLoop cast_loop(int from, int to) {
   });
 }
 
+template <bool kHasVectors>
+constexpr cpu::interpreter::ElementwiseLoops kLoops{call_loop<kHasVectors>, cast_loop};
+
 }  // namespace
 }  // namespace jagreduce::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace jagreduce::detail::cpu::interpreter {
+
+const ElementwiseLoops& elementwise_loops_named(std::string_view target) {
+  return JAGREDUCE_LOOPS_NAMED(target);
+}
+
+}  // namespace jagreduce::detail::cpu::interpreter
+#endif

@@ -1,0 +1,31 @@
+// A form of loop for stores whose addresses come from memory. Included once for each Highway
+// target, so there is no include guard.
+
+HWY_BEFORE_NAMESPACE();
+namespace jagreduce::detail::HWY_NAMESPACE {
+namespace {
+
+// Calls use(load(k), place in the batch) for each k below `count`, with a batch's loads before its
+// uses.
+//
+// Virtual machines often forbid a load to pass an earlier store whose address is not known yet. A
+// plain loop then waits for one load's latency in every step, and this one only once in each batch.
+template <int kBatch, class Load, class Use>
+HWY_INLINE void in_batches(int64_t count, Load load, Use use) {
+  int64_t first = 0;
+  for (; first + kBatch <= count; first += kBatch) {
+    decltype(load(0)) loaded[kBatch];
+#pragma GCC unroll 8
+    for (int k = 0; k < kBatch; ++k) loaded[k] = load(first + k);
+#pragma GCC unroll 8
+    for (int k = 0; k < kBatch; ++k) use(loaded[k], k);
+  }
+  for (; first < count; ++first) use(load(first), 0);
+}
+
+// Every lambda that is passed to in_batches needs this.
+#define JAGREDUCE_STEP HWY_ATTR __attribute__((always_inline))
+
+}  // namespace
+}  // namespace jagreduce::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
