@@ -9,8 +9,8 @@ target_include_directories(jagreduce-common PUBLIC . ${PROJECT_SOURCE_DIR}/inclu
 list(TRANSFORM JAGREDUCE_UNITS REPLACE ".+" "${generated}/cpu/\\0.cpp" OUTPUT_VARIABLE cpu_kernels)
 # These run once for a call, whatever its size, so they are compiled for a quick build.
 set(once_a_call
-  cpu/interpreter/explain.cpp cpu/interpreter/filters.cpp cpu/interpreter/outputs.cpp
-  cpu/interpreter/schedule.cpp cpu/interpreter/scopes.cpp cpu/interpreter/takes.cpp
+  cpu/interpreter/chains.cpp cpu/interpreter/explain.cpp cpu/interpreter/filters.cpp
+  cpu/interpreter/outputs.cpp cpu/interpreter/schedule.cpp cpu/interpreter/scopes.cpp cpu/interpreter/takes.cpp
   cpu/interpreter/values.cpp
   expressions/arithmetic.cpp expressions/build.cpp expressions/lower.cpp expressions/lower_calls.cpp
   expressions/operands.cpp expressions/reductions.cpp expressions/terms.cpp expressions/text.cpp

@@ -58,7 +58,10 @@ bool are_same(Space& space, const ListReader& a, const ListReader& b) {
 
 // Whether reading the node's values and nulls takes no copy.
 bool lies_in_place(const Column& node) {
-  const Column& values = node.kind == JAGREDUCE_COLUMN_MASKED ? *node.content : node;
+  const bool only_selects = node.kind == JAGREDUCE_COLUMN_INDEXED &&
+                            node.data.dtype == JAGREDUCE_INT64 && nulls_of(node) == Nulls::kNever;
+  const Column& values =
+      only_selects || node.kind == JAGREDUCE_COLUMN_MASKED ? *node.content : node;
   return values.kind == JAGREDUCE_COLUMN_OPAQUE || values.kind == JAGREDUCE_COLUMN_RECORDS ||
          (is_packed(values) && !is_half(values.data.dtype));
 }
@@ -76,6 +79,13 @@ Part covered_by(const ListReader& lists) {
   };
   for (int64_t i = 0; i < lists.part.count; ++i) add(i);
   return {lesser(first, last), last - lesser(first, last)};
+}
+
+[[noreturn]] void throw_bad_index(const std::string& message, int64_t position, int64_t entry) {
+  Failure failure(JAGREDUCE_INVALID_INDEX, message);
+  failure.position = position;
+  failure.value = entry;
+  throw Failure(failure);
 }
 
 }  // namespace
@@ -155,6 +165,16 @@ void Inputs::read_values(const Input& input, const Cursor& cursor, Reading& read
   const int64_t first = cursor.part.first;
   const int64_t count = cursor.part.count;
   if (input.is_variable()) {
+    reading.present = presence_of(space_, entries).from(-first);
+    return;
+  }
+  const Column& leaf = *entries.node;
+  if (!entries.part.is_range() && is_packed(leaf) && !is_half(leaf.data.dtype) && leaf.length > 0) {
+    reading.values = leaf.data.data;
+    reading.values_end = leaf.length;
+    reading.places = cpu::origin_of(
+        static_cast<const int64_t*>(index_of(space_, entries.part.positions, {}).data), first * 8);
+    reading.has_null_places = entries.part.has_nulls;
     reading.present = presence_of(space_, entries).from(-first);
     return;
   }
@@ -253,11 +273,16 @@ void report_bad_list(const Input& input, const ListReader& reader, int64_t i,
               std::to_string(end) + ", which do not bound a range of its " +
               std::to_string(reader.available) + " values";
   }
-  Failure failure(JAGREDUCE_INVALID_INDEX, "list " + std::to_string(lists_before + i) + " of " +
-                                               in_quotes(input.name) + " " + problem);
-  failure.position = lists_before + i;
-  failure.value = entry;
-  throw failure;
+  throw_bad_index(
+      "list " + std::to_string(lists_before + i) + " of " + in_quotes(input.name) + " " + problem,
+      lists_before + i, entry);
+}
+
+void report_bad_place(const Input& input, int64_t position, int64_t entry, int64_t values) {
+  throw_bad_index("entry " + std::to_string(position) + " of the index of " +
+                      in_quotes(input.name) + " is " + std::to_string(entry) + ", but there are " +
+                      std::to_string(values) + " values",
+                  position, entry);
 }
 
 }  // namespace jagreduce::detail::expressions

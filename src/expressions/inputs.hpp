@@ -18,6 +18,10 @@ struct Reading {
   const void* values = nullptr;  // Value i is at values[i], for the positions that the lists have.
   int64_t values_end = 0;        // No value may be read from here on.
   columns::Mask present{};
+  // If this is set, value i is values[places[i]], where that is from 0 to `values_end`. With
+  // `has_null_places`, a negative place is a null, and not a mistake.
+  const int64_t* places = nullptr;
+  bool has_null_places = false;
 };
 
 // Consecutive lists that lie in one chunk of every input.
@@ -65,6 +69,10 @@ class Inputs {
 // Throws the error for list `i` of a reader, which has been found to be bad.
 [[noreturn]] void report_bad_list(const Input& input, const columns::ListReader& reader, int64_t i,
                                   int64_t lists_before);
+
+// Throws the error for an entry of an index that is not that of one of the values.
+[[noreturn]] void report_bad_place(const Input& input, int64_t position, int64_t entry,
+                                   int64_t values);
 
 // The name of an input in messages and plans, such as "jet.pt".
 std::string name_of_input(const Node& node);

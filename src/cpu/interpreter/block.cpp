@@ -2,6 +2,7 @@
 
 #include "common/suggest.hpp"
 #include "cpu/interpreter/tuning.hpp"
+#include "engine/scalar.hpp"
 
 namespace jagreduce::detail::cpu::interpreter {
 
@@ -14,10 +15,13 @@ Block::Block(const expressions::Inputs& inputs, const Loops& loops)
       variables_(inputs.all.size()),
       lists_(tuning::kBlockLists) {
   const int64_t most = lesser<int64_t>(inputs.lists, tuning::kBlockLists) + kSpareRows;
+  stops_.resize(most);
   for (size_t k = 0; k < variables_.size(); ++k) {
-    if (inputs.all[k].is_variable())
-      variables_[k] = {std::vector<int32_t>(most), std::vector<uint8_t>(most, 1),
-                       std::vector<int64_t>(most)};
+    if (!inputs.all[k].is_variable()) continue;
+    Lists& own = variables_[k];
+    for (auto* rows : {&own.offsets, &own.near_starts, &own.lengths}) rows->resize(most);
+    own.is_listed.assign(most, 1);
+    own.starts.resize(most);
   }
 }
 
@@ -30,12 +34,49 @@ bool Block::read_plain_offsets(const ListReader& reader, Lists& own) {
     return false;
   const columns::Buffer offsets =
       columns::slice(reader.starts, reader.part.first + first_, lists_ + 1);
-  own.starts[0] = columns::integer_at(offsets, 0);
+  own.lowest = columns::integer_at(offsets, 0);
   if (!loops_.rebase(dtype, lists_, offsets.data, own.offsets.data())) return false;
   prefetcher_.has_read(offsets.data, int64_t{lists_} * facts(dtype).size);
   const int total = own.offsets[lists_];
-  return total <= expressions::kLongestList && own.starts[0] >= 0 &&
-         own.starts[0] <= reader.available - total;
+  return total <= expressions::kLongestList && own.lowest >= 0 &&
+         own.lowest <= reader.available - total;
+}
+
+// Fills `starts`, `stops_` and `is_listed` as ListReader::at would, but with no branch on the data.
+// A null list is empty, and one that an index out of range chooses gets bounds that are out of
+// range.
+void Block::read_bounds(const ListReader& given, Lists& own) {
+  const ListReader reader = given;
+  const int64_t entries = reader.part.is_range() ? INT64_MAX : reader.part.limit;
+  const bool has_offsets = reader.kind == JAGREDUCE_COLUMN_OFFSETS;
+  const columns::Buffer ends = has_offsets ? columns::slice(reader.starts, 1, 0) : reader.ends;
+  int64_t* starts = own.starts.data();
+  int64_t* stops = stops_.data();
+  uint8_t* is_listed = own.is_listed.data();
+  for (int64_t k = 0, first = first_, count = lists_; k < count; ++k) {
+    const int64_t place = reader.part.is_range()
+                              ? reader.part.first + first + k
+                              : columns::integer_at(reader.part.positions, first + k);
+    const bool is_present =
+        scalar::both(reader.present.present(first + k), !reader.part.has_nulls || place >= 0);
+    const bool exists = static_cast<uint64_t>(place) < static_cast<uint64_t>(entries);
+    const int64_t safe = exists ? place : 0;
+    int64_t start = reader.first + safe * reader.step;
+    int64_t stop = start + reader.size;
+    if (reader.kind != JAGREDUCE_COLUMN_REGULAR && entries > 0) {
+      start = columns::integer_at(reader.starts, safe);
+      stop = columns::integer_at(ends, safe);
+      if (reader.kind == JAGREDUCE_COLUMN_STARTS_SIZES) stop = scalar::add(stop, start);
+    }
+    const int64_t keeps = -static_cast<int64_t>(scalar::both(is_present, start != stop));
+    starts[k] = scalar::both(is_present, !exists) ? -1 : start & keeps;
+    stops[k] = stop & keeps;
+    is_listed[k] = is_present ? 1 : 0;
+  }
+  if (!reader.part.is_range() || reader.kind == JAGREDUCE_COLUMN_REGULAR) return;
+  for (const columns::Buffer& read : {reader.starts, ends})
+    prefetcher_.has_read(columns::slice(read, reader.part.first + first_, 0).data,
+                         int64_t{lists_} * facts(read.dtype).size);
 }
 
 // It may lower `lists_`.
@@ -52,30 +93,35 @@ void Block::read_lists(int variable) {
           greater<int>(std::upper_bound(ends, ends + lists_, tuning::kBlockElements) - ends, 1);
     return;
   }
-  int64_t bad = Flag::kUnset;
-  int64_t origin = -1;  // This is where the content of the block begins, if it is contiguous.
-  int total = own.offsets[0] = 0;
-  for (int k = 0; k < lists_; ++k) {
-    const Span span = reader.at(first_ + k, {&bad});
-    const int64_t length = span.stop - span.start;
-    if (bad != Flag::kUnset) report_bad_list(inputs_.all[variable], reader, bad, stretch_->first);
-    if (length > expressions::kLongestList)
-      bad_argument("a list of " + in_quotes(inputs_.all[variable].name) +
-                   " has over 10^9 elements");
-    if (k > 0 && total + length > tuning::kBlockElements) {
-      lists_ = k;
-      break;
-    }
-    if (total == 0) origin = span.start;
-    own.is_contiguous &= length == 0 || span.start == origin + total;
-    own.starts[k] = greater<int64_t>(span.start, 0);
-    own.is_listed[k] = reader.present.present(first_ + k) &&
-                               (!reader.part.has_nulls || reader.part.at(first_ + k) >= 0)
-                           ? 1
-                           : 0;
-    own.offsets[k + 1] = total += static_cast<int>(length);
+  read_bounds(reader, own);
+  int64_t total = own.offsets[0] = 0;
+  uint64_t lowest = INT64_MAX;
+  int64_t highest = 0;
+  int64_t disorder = 0;
+  int count = 0;
+  for (const int most = lists_; count < most; ++count) {
+    const int64_t start = own.starts[count];
+    const int64_t stop = stops_[count];
+    if (start < 0 || stop < start || stop > reader.available) [[unlikely]]
+      report_bad_list(inputs_.all[variable], reader, first_ + count, stretch_->first);
+    const int64_t length = stop - start;
+    if (count > 0 && length > tuning::kBlockElements - total) break;
+    // An empty list has the bounds 0, and must not count as the lowest or as out of order.
+    const int64_t is_empty = length == 0 ? -1 : 0;
+    disorder |= (start ^ highest) & ~is_empty & (total > 0 ? -1 : 0);
+    lowest = lesser<uint64_t>(lowest, start | is_empty);
+    highest = greater(highest, stop);
+    own.lengths[count] = static_cast<int32_t>(length);
+    own.offsets[count + 1] = static_cast<int32_t>(total += length);
   }
-  if (own.is_contiguous) own.starts[0] = greater<int64_t>(origin, 0);
+  if (total > expressions::kLongestList)
+    bad_argument("a list of " + in_quotes(inputs_.all[variable].name) + " has over 10^9 elements");
+  lists_ = count;
+  own.highest = highest;
+  own.lowest = lesser<int64_t>(lowest, highest);
+  own.is_contiguous = disorder == 0;
+  for (int k = 0; k < count && !own.is_contiguous; ++k)
+    own.near_starts[k] = static_cast<int32_t>(greater<int64_t>(own.starts[k] - own.lowest, 0));
 }
 
 void Block::move_to(int64_t first, int64_t end) {
@@ -97,7 +143,7 @@ void Block::for_each_run(int input, Copy copy) const {
   if (!own.is_variable() && own.variable < 0) return copy(first_, lists_, 0);
   const Lists& lists = variables_[own.is_variable() ? input : own.variable];
   const int32_t* offsets = lists.offsets.data();
-  if (reading.shares_lists && lists.is_contiguous) return copy(lists.starts[0], offsets[lists_], 0);
+  if (reading.shares_lists && lists.is_contiguous) return copy(lists.lowest, offsets[lists_], 0);
   if (reading.shares_lists) {
     const int64_t* starts = lists.starts.data();
     for (int k = 0, count = lists_; k < count; ++k)
@@ -121,30 +167,64 @@ void Block::for_each_run(int input, Copy copy) const {
   }
 }
 
-const void* Block::values(int input, void* room) {
+const void* Block::copy_values(int input, void* room) {
   const Input& own = inputs_.all[input];
   const Reading& reading = stretch_->inputs[input];
-  const int dtype = own.node->dtype;
-  const int64_t size = facts(dtype).size;
-  const int rows = own.variable < 0 ? lists_ : variables_[own.variable].offsets[lists_];
+  const int64_t size = facts(own.node->dtype).size;
+  const int64_t last_safe = reading.values_end - kSpareRows;
   const auto* from = static_cast<const char*>(reading.values);
+  const int rows = own.variable < 0 ? lists_ : variables_[own.variable].offsets[lists_];
+  if (const Lists* lists = own.variable < 0 ? nullptr : &variables_[own.variable];
+      rows > 0 && lists != nullptr && reading.shares_lists && !lists->is_contiguous &&
+      lists->highest <= last_safe && lists->highest - lists->lowest <= INT32_MAX) {
+    const Runs runs{from + lists->lowest * size, lists->near_starts.data(), lists->lengths.data()};
+    loops_.join({0, lists_, lists->offsets.data()}, static_cast<int>(size), {&runs, 1}, room);
+    // Where the lists are not too sparse, most cache lines between them are read.
+    if (lists->highest - lists->lowest < int64_t{4} * rows)
+      prefetcher_.has_read(runs.values, (lists->highest - lists->lowest) * size);
+    return room;
+  }
   const void* found = room;
-  // Nothing before the values of an empty list is known to exist, so it is not read at all.
-  for_each_run(input,
-               [&, end = reading.values_end - kSpareRows](int64_t start, int count, int row) {
-                 constexpr int kShortBytes = 64;
-                 char* to = static_cast<char*>(room) + row * size;
-                 if (count == 0) return;
-                 if (count == rows && start + count <= end) {
-                   found = from + start * size;
-                 } else if (count * size <= kShortBytes && start <= end) {
-                   std::memcpy(to, from + start * size, kShortBytes);
-                 } else {
-                   std::memcpy(to, from + start * size, count * size);
-                 }
-               });
-  if (found != room) prefetcher_.has_read(found, rows * size);
-  if (dtype != JAGREDUCE_BOOL) return found;
+  for_each_run(input, [&](int64_t start, int count, int row) {
+    if (count == 0) return;
+    if (count == rows && start + count <= last_safe) {
+      prefetcher_.has_read(found = from + start * size, rows * size);
+    } else {
+      std::memcpy(static_cast<char*>(room) + row * size, from + start * size, count * size);
+    }
+  });
+  return found;
+}
+
+void Block::gather_values(int input, void* room) {
+  const Reading& reading = stretch_->inputs[input];
+  const auto limit = static_cast<uint64_t>(reading.values_end);
+  const auto of_type = [&]<class T>(T /*type*/) {
+    for_each_run(input, [&, values = reading.values](int64_t start, int count, int row) {
+      const int64_t* places = reading.places + start;
+      for (int k = 0; k < count; ++k) {
+        const bool exists = static_cast<uint64_t>(places[k]) < limit;
+        if (!exists && !(places[k] < 0 && reading.has_null_places)) [[unlikely]]
+          expressions::report_bad_place(inputs_.all[input], start + k, places[k],
+                                        reading.values_end);
+        std::memcpy(static_cast<T*>(room) + row + k,
+                    static_cast<const T*>(values) + (exists ? places[k] : 0), sizeof(T));
+      }
+    });
+  };
+  JAGREDUCE_WITH_SIZE(facts(inputs_.all[input].node->dtype).size, of_type);
+}
+
+const void* Block::values(int input, void* room) {
+  const Input& own = inputs_.all[input];
+  const void* found = room;
+  if (stretch_->inputs[input].places != nullptr) {
+    gather_values(input, room);
+  } else {
+    found = copy_values(input, room);
+  }
+  if (own.node->dtype != JAGREDUCE_BOOL) return found;
+  const int rows = own.variable < 0 ? lists_ : variables_[own.variable].offsets[lists_];
   // Any nonzero byte is true, but the loops need 0 or 1.
   std::transform(static_cast<const uint8_t*>(found), static_cast<const uint8_t*>(found) + rows,
                  static_cast<uint8_t*>(room), [](uint8_t byte) { return byte != 0 ? 1 : 0; });

@@ -32,12 +32,19 @@ class Block {
   struct Lists {
     std::vector<int32_t> offsets;  // They count the block's elements, from 0.
     std::vector<uint8_t> is_listed;
-    std::vector<int64_t> starts;  // These are positions in the content, unless `is_contiguous`.
-    bool is_contiguous = true;    // Then only the first start is set.
+    int64_t lowest = 0;  // The lists lie between these two positions of the content.
+    int64_t highest = 0;
+    bool is_contiguous = true;  // Otherwise the members below are set.
+    std::vector<int64_t> starts;
+    std::vector<int32_t> near_starts;  // They count from `lowest`, if `highest` is near enough.
+    std::vector<int32_t> lengths;
   };
 
   bool read_plain_offsets(const columns::ListReader& reader, Lists& own);
+  void read_bounds(const columns::ListReader& reader, Lists& own);
   void read_lists(int variable);
+  const void* copy_values(int input, void* room);
+  void gather_values(int input, void* room);
   // Calls copy(start, count, row) for each run of the input's entries, where `row` is its place in
   // the block.
   template <class Copy>
@@ -50,6 +57,7 @@ class Block {
       variables_;      // It has an entry for each input, and those of variables are used.
   int64_t first_ = 0;  // It counts from the start of the stretch.
   int lists_;
+  std::vector<int64_t> stops_;
   Prefetcher prefetcher_;
 };
 

@@ -22,12 +22,13 @@
 #define JAGREDUCE_OUTLINE HWY_INLINE
 #include "cpu/loops/lanes-inl.hpp"
 #endif
+#include "cpu/interpreter/chain-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 namespace {
 
-using cpu::interpreter::kRowsAtOnce, cpu::interpreter::MapLoop;
+using cpu::interpreter::MapLoop;
 
 // Calls body(out, a, b, c) for each kRowsAtOnce rows. The pointer to a number stays where it is.
 template <class Out, class A, class B, class Body>
@@ -56,12 +57,13 @@ HWY_NOINLINE void map(int rows, void* out, const void* a, const void* b, const v
       rows, out, a, b, c, arrays,
       [](Out * to, const T* x, const T* y, const T* /*unused*/) HWY_ATTR
       __attribute__((always_inline)) {
-        if constexpr (kHasVectors && std::is_floating_point_v<T> && !kCompares) {
-          Function::on_vectors(to, x, y);
+        if constexpr (std::is_floating_point_v<T> && !kCompares) {
+          using Access = Lanes<T, kHasVectors>;
+          for (int k = 0; k < kRowsAtOnce; k += Access::kCount)
+            Access::store(Function::apply(Access::load(x + k), Access::load(y + k)), to + k);
         } else {
 #pragma omp simd
-          for (int k = 0; k < kRowsAtOnce; ++k)
-            to[k] = Function::on_scalars(x[k], y[Function::kOperands == 2 ? k : 0]);
+          for (int k = 0; k < kRowsAtOnce; ++k) to[k] = Function::apply(x[k], y[k]);
         }
       });
 }
@@ -79,49 +81,23 @@ void map_with_clean_end(int rows, void* out, const void* a, const void* b, const
   kLoop(rows - whole, static_cast<T*>(out) + whole, last[0], last[1], last[1], arrays);
 }
 
-#if JAGREDUCE_VECTOR_PASS
-#define JAGREDUCE_ON_VECTORS(cpp)                                                             \
-  for (int k = 0; k < kRowsAtOnce; k += wide::kWidth) {                                       \
-    if constexpr (kOperands == 1) {                                                           \
-      wide::store_eight(cpp(wide::load_eight<T>(x + k)), to + k);                             \
-    } else {                                                                                  \
-      wide::store_eight(cpp(wide::load_eight<T>(x + k), wide::load_eight<T>(y + k)), to + k); \
-    }                                                                                         \
-  }
-#else
-#define JAGREDUCE_ON_VECTORS(cpp)
-#endif
-
-// A struct for each row of the table, so that the function can be a template's argument.
-#define JAGREDUCE_ROW(name, operands, cpp, takes, gives, properties)                               \
-  struct of_##cpp {                                                                                \
-    static constexpr int kOperands = operands;                                                     \
-    static constexpr auto kGives = language::Gives::gives;                                         \
-    template <class T>                                                                             \
-    static HWY_INLINE auto on_scalars(T x, [[maybe_unused]] T y) {                                 \
-      return call_with<kOperands>(                                                                 \
-          [](auto... own) HWY_ATTR __attribute__((always_inline)) { return scalar::cpp(own...); }, \
-          x, y);                                                                                   \
-    }                                                                                              \
-    template <class T>                                                                             \
-    static HWY_INLINE void on_vectors([[maybe_unused]] T* to, [[maybe_unused]] const T* x,         \
-                                      [[maybe_unused]] const T* y) {                               \
-      JAGREDUCE_ON_VECTORS(cpp)                                                                    \
-    }                                                                                              \
+// A struct for each row of the table, so that the function can be a template's argument. `apply`
+// takes numbers or vectors, and a function of one operand ignores the second.
+#define JAGREDUCE_ROW(name, operands, cpp, takes, gives, properties) \
+  struct of_##cpp {                                                  \
+    static constexpr auto kGives = language::Gives::gives;           \
+    template <class V>                                               \
+    static HWY_INLINE auto apply(V x, [[maybe_unused]] V y) {        \
+      using scalar::cpp;                                             \
+      if constexpr (operands == 1) {                                 \
+        return cpp(x);                                               \
+      } else {                                                       \
+        return cpp(x, y);                                            \
+      }                                                              \
+    }                                                                \
   };
-
-template <int kOperands, class Function, class T>
-HWY_INLINE auto call_with(Function function, T x, T y) {
-  if constexpr (kOperands == 1) {
-    return function(x);
-  } else {
-    return function(x, y);
-  }
-}
-
 JAGREDUCE_FUNCTIONS(JAGREDUCE_ROW)
 #undef JAGREDUCE_ROW
-#undef JAGREDUCE_ON_VECTORS
 
 // Calls visit(T{}) for a real dtype. Bools are bytes that hold 0 or 1.
 template <class Visit>
@@ -214,7 +190,8 @@ inline MapLoop cast_loop(int from, int to) {
 }
 
 template <bool kHasVectors>
-constexpr cpu::interpreter::ElementwiseLoops kLoops{call_loop<kHasVectors>, cast_loop};
+constexpr cpu::interpreter::ElementwiseLoops kLoops{
+    call_loop<kHasVectors>, cast_loop, chain<float, kHasVectors>, chain<double, kHasVectors>};
 
 }  // namespace
 }  // namespace jagreduce::detail::HWY_NAMESPACE

@@ -3,7 +3,8 @@
 #include <map>
 
 #include "common/scalar.hpp"
-#include "cpu/interpreter/program.hpp"
+#include "cpu/interpreter/chains.hpp"
+#include "cpu/interpreter/loops.hpp"
 #include "engine/inputs.hpp"
 #include "language/functions.hpp"
 
@@ -17,10 +18,11 @@ constexpr std::array kVerbs{"",
                             "load",
                             "which values are present in",
                             "",
+                            "",
                             "convert",
                             "lengths from",
                             "offsets from",
-                            "repeat along",
+                            "number the rows along", "spread along",
                             "rows that pass",
                             "take",
                             "interleave",
@@ -37,6 +39,40 @@ constexpr std::array kVerbs{"",
                             "bin",
                             "fill",
                             "store"};
+
+std::string listed(const std::vector<std::string>& names) {
+  std::string text;
+  for (const std::string& name : names) text += (text.empty() ? "" : ", ") + name;
+  return text;
+}
+
+std::string call_text(std::string_view function, const std::vector<std::string>& operands) {
+  const std::string name(function == "?:" ? "where" : function);
+  if (operands.size() != 2 || std::isalpha(name[0]) != 0)
+    return name + "(" + listed(operands) + ")";
+  const auto bracketed = [](const std::string& own) {
+    return own.find(' ') != std::string::npos ? "(" + own + ")" : own;
+  };
+  return bracketed(operands[0]) + " " + name + " " + bracketed(operands[1]);
+}
+
+std::string chain_text(const std::vector<int64_t>& codes,
+                       const std::vector<std::string>& operands) {
+  auto other = operands.begin();
+  std::string text = *other++;
+  for (const int64_t code : codes) {
+    const language::Function& own = function_of_link(code);
+    const std::string_view function = own.name;
+    if (code % kSides != kBoth) {
+      text = call_text(function, code % kSides == kFirst ? std::vector{text, *other++}
+                                                         : std::vector{*other++, text});
+    } else {
+      text = call_text(function == "*" ? "square" : function,
+                       std::vector(function == "*" ? 1 : own.operands, text));
+    }
+  }
+  return text;
+}
 
 class Explainer {
  public:
@@ -79,16 +115,12 @@ class Explainer {
   }
 
   std::string action_of(const Instruction& own) {
-    std::string operands;
-    for (const int operand : own.operands)
-      operands += (operands.empty() ? "" : ", ") + name_of(operand);
+    std::vector<std::string> names;
+    for (const int operand : own.operands) names.push_back(name_of(operand));
+    const std::string operands = listed(names);
     const std::string verb = kVerbs.at(static_cast<size_t>(own.op));
-    if (own.op == Op::kCall) {
-      const std::string name(language::kFunctions.at(own.numbers[0]).name);
-      const bool is_infix = own.operands.size() == 2 && std::isalpha(name[0]) == 0;
-      return is_infix ? name_of(own.operands[0]) + " " + name + " " + name_of(own.operands[1])
-                      : (name == "?:" ? "where" : name) + "(" + operands + ")";
-    }
+    if (own.op == Op::kCall) return call_text(language::kFunctions.at(own.numbers[0]).name, names);
+    if (own.op == Op::kChain) return chain_text(own.numbers, names);
     if (own.op == Op::kFold)
       return std::string("fold ") + program_.folds[own.numbers[0]]->kernel->info.name + " along " +
              operands;

@@ -33,8 +33,7 @@ namespace {
 
 template <bool kHasVectors>
 constexpr cpu::interpreter::Loops kLoops{scatter,
-                                         repeat,
-                                         join,
+                                         repeat, spread, join,
                                          keep,
                                          count_in_groups,
                                          tuples,

@@ -9,8 +9,8 @@
 namespace jagreduce::detail::cpu::interpreter {
 
 inline constexpr int kSpareRows = 128;
-// Elementwise loops take this many rows at a time, which is one AVX2 vector of bools. A number is
-// stored this many times over.
+// Elementwise loops take this many rows at a time, which is one AVX2 vector of bools. Chains take
+// up to twice as many, so a number is stored twice as many times over.
 inline constexpr int kRowsAtOnce = 32;
 
 inline constexpr int kCopiesOfCounts = 4;
@@ -19,6 +19,27 @@ inline constexpr int kCopiesOfCounts = 4;
 // number.
 using MapLoop = void (*)(int rows, void* out, const void* a, const void* b, const void* c,
                          unsigned arrays);
+
+// A chain applies cheap functions of floats one after the other, and keeps the value in registers
+// between them. These are the functions, by the C++ names and operand counts of
+// language/functions.hpp.
+#define JAGREDUCE_CHAINED_FUNCTIONS(ROW)                                                    \
+  ROW(add, 2)                                                                               \
+  ROW(subtract, 2) ROW(multiply, 2) ROW(divide, 2) ROW(minimum, 2) ROW(maximum, 2)          \
+      ROW(copy_sign, 2) ROW(negate, 1) ROW(absolute, 1) ROW(square_root, 1) ROW(rounded, 1) \
+          ROW(rounded_down, 1)
+
+// Which operands of a function the chain's value is.
+enum Side { kFirst, kSecond, kBoth, kSides };
+
+struct Link {
+  int code;          // This is the function's place in the list above times kSides, plus the Side.
+  int64_t row_mask;  // This is 0 if the other operand is a number, and has all bits set otherwise.
+  const void* other;
+};
+
+// The first link only names the array that the value starts from.
+using ChainLoop = void (*)(int rows, std::span<const Link> links, void* out);
 
 // Consecutive rows of an outer domain, and where the inner rows of each begin and end.
 struct Groups {
@@ -66,6 +87,8 @@ struct Interleaved {
 struct ElementwiseLoops {
   MapLoop (*call)(int function, int dtype);  // `function` is a row of language::kFunctions.
   MapLoop (*cast)(int from, int to);
+  ChainLoop chain_of_floats;
+  ChainLoop chain_of_doubles;
 };
 
 struct Loops {
@@ -74,6 +97,8 @@ struct Loops {
   // Each inner row gets base[group] + step * position, where `step` is 0 or 1. Without `base`, that
   // is taken as the group's number if `step` is 0, and as 0 otherwise.
   void (*repeat)(const Groups&, const int32_t* base, int step, int32_t* out);
+  // Each inner row gets its group's value, of `size` bytes.
+  void (*spread)(const Groups&, int size, const void* values, void* out);
   // Each group gets its run of each part in turn. The entries have `size` bytes.
   void (*join)(const Groups&, int size, std::span<const Runs> parts, void* out);
   // Writes the rows at which the mask holds, and returns how many there are.

@@ -35,9 +35,10 @@ void Machine::add_step(int instruction, const Target& target) {
   Step& step = steps_.emplace_back(Step{instruction, own.domain});
   if (own.op == Op::kNumber) {
     const int size = facts(own.dtype).size;
-    auto* copies =
-        static_cast<char*>(arrays_[instruction] = numbers_.emplace_back(kRowsAtOnce * size).get());
-    for (int k = 0; k < kRowsAtOnce; ++k) std::memcpy(copies + k * size, own.numbers.data(), size);
+    auto* copies = static_cast<char*>(arrays_[instruction] =
+                                          numbers_.emplace_back(2 * kRowsAtOnce * size).get());
+    for (int k = 0; k < 2 * kRowsAtOnce; ++k)
+      std::memcpy(copies + k * size, own.numbers.data(), size);
   } else if (own.op == Op::kCall || own.op == Op::kCast) {
     const int dtype = dtype_of(own, own.operands.size() - 1);
     step.loop = own.op == Op::kCall ? elementwise_.call(static_cast<int>(own.numbers[0]), dtype)
@@ -46,6 +47,18 @@ void Machine::add_step(int instruction, const Target& target) {
       step.operands[k] = own.operands[lesser(k, own.operands.size() - 1)];
       if (program_.instructions[step.operands[k]].op != Op::kNumber) step.arrays |= 1U << k;
     }
+  } else if (own.op == Op::kChain) {
+    step.state = static_cast<int>(chains_.size());
+    Chain& chain = chains_.emplace_back();
+    auto other = own.operands.begin();
+    const auto add = [&](int64_t code, int array) {
+      chain.links.push_back({static_cast<int>(code),
+                             program_.instructions[array].op == Op::kNumber ? 0 : -1, nullptr});
+      chain.others.push_back(array);
+    };
+    add(0, *other++);
+    for (const int64_t code : own.numbers)
+      add(code, code % kSides != kBoth ? *other++ : own.operands[0]);
   } else if (own.op == Op::kLoop) {
     arrays_[instruction] = &loop_states_.emplace_back();
   } else if (own.op == Op::kFold) {
@@ -117,10 +130,9 @@ void Machine::run_loop(int place) {
   const int groups = domains_[own.domain].rows;
   int32_t* bounds = loop.bounds.data();
   for (int first = 0, count = 0; first < groups; first += greater(count, 1)) {
-    int64_t rows = 0;
     const int most = lesser(groups - first, kChunk);
-    for (count = 0; count < most && counts[first + count] <= kChunk - rows; ++count)
-      bounds[count + 1] = static_cast<int32_t>(rows += counts[first + count]);
+    count = fill_chunk(most, counts + first, bounds);
+    const int rows = bounds[count];
     if (count == 0) {
       run_long_group(place, loop, first, counts[first]);
       continue;
@@ -130,7 +142,7 @@ void Machine::run_loop(int place) {
     std::fill_n(bounds + count + 1, 8, rows);
     loop.chunk = {first, count, bounds};
     loop.pass = 0;
-    set_rows(own.defines, static_cast<int>(rows));
+    set_rows(own.defines, rows);
     run(place + 1, own.body_end);
   }
 }
@@ -193,6 +205,12 @@ void Machine::execute(const Step& step, const Instruction& own) {
       return;
     case Op::kLoadMask:
       return block_.read_mask(number, static_cast<uint8_t*>(out));
+    case Op::kChain: {
+      auto& [links, others] = chains_[step.state];
+      for (size_t k = 0; k < links.size(); ++k) links[k].other = arrays_[others[k]];
+      return (size == 4 ? elementwise_.chain_of_floats : elementwise_.chain_of_doubles)(rows, links,
+                                                                                        out);
+    }
     case Op::kLengths: {
       constexpr int kSubtract = language::function_named("-", 2) - language::kFunctions.data();
       const auto* offsets = operand<int32_t>(own, 0);
@@ -205,6 +223,8 @@ void Machine::execute(const Step& step, const Instruction& own) {
     }
     case Op::kRepeat:
       return loops_.repeat(groups_of(own.operands[0]), operand<int32_t>(own, 1), number, out_rows);
+    case Op::kSpread:
+      return loops_.spread(groups_of(own.operands[0]), size, operand<void>(own, 1), out);
     case Op::kKeep:
       return set_rows(own.defines, loops_.keep(rows, operand<uint8_t>(own, 0), out_rows));
     case Op::kTake:
@@ -259,11 +279,14 @@ void Machine::take_four(const Instruction& own) {
 }
 
 void Machine::join(const Instruction& own, void* out) {
+  const Groups groups = groups_of(own.operands[0]);
+  const int size = facts(own.dtype).size;
   runs_.clear();
   for (size_t k = 1; k < own.operands.size(); k += 3)
-    runs_.push_back(
-        {operand<void>(own, k), operand<int32_t>(own, k + 1), operand<int32_t>(own, k + 2)});
-  loops_.join(groups_of(own.operands[0]), facts(own.dtype).size, runs_, out);
+    runs_.push_back({operand<void>(own, k), operand<int32_t>(own, k + 1) + groups.first, operand<int32_t>(own, k + 2) + groups.first});
+  if (!groups.is_piece()) return loops_.join(groups, size, runs_, out);
+  // Only loops have pieces, and they join one part.
+  std::memcpy(out, static_cast<const char*>(runs_[0].values) + (runs_[0].starts[0] + groups.skipped) * size, int64_t{groups.rows()} * size);
 }
 
 void Machine::list_members(const Instruction& own) {

@@ -30,7 +30,7 @@ class Machine {
         nullptr;  // Only elementwise instructions have one, and use the next two members.
     int operands[3] = {};
     unsigned arrays = 0;
-    int state = kNone;  // This is the number of its Folder.
+    int state = kNone;  // This is the number of its Folder or its Chain.
   };
 
   struct DomainState {
@@ -38,6 +38,11 @@ class Machine {
     int capacity = -1;
     std::vector<int> buffers;
     std::vector<int> arrays;  // These are the instructions whose results are in those buffers.
+  };
+
+  struct Chain {
+    std::vector<Link> links;
+    std::vector<int> others;  // This has the instruction whose array each link reads.
   };
 
   struct Loop {
@@ -84,6 +89,7 @@ class Machine {
   std::vector<DomainState> domains_;
   std::vector<int32_t> unwanted_rows_;
   std::vector<Runs> runs_;
+  std::vector<Chain> chains_;
   std::deque<Loop> loop_states_;
   std::deque<Folder> folders_;
   std::deque<Filler> fillers_;

@@ -24,15 +24,17 @@ enum class Op {
   kLoad,      // [input] its values
   kLoadMask,  // [input] which of its values are present
   kCall,      // operands [row of kFunctions]
-  kCast,      // value: the value converted, or copied if the dtype is the same
-  kLengths,   // offsets: their differences
-  kAddUp,     // lengths: their offsets
-  kRepeat,  // bounds, (base) [step]: base[outer row] + step * position; without base, see `repeat`
-  kKeep,    // mask: the numbers of the rows that pass
-  kTake,    // source, rows: source[rows]
+  kChain,    // first value, other operands [each Link's code]: several calls as one; see chains.hpp
+  kCast,     // value: the value converted, or copied if the dtype is the same
+  kLengths,  // offsets: their differences
+  kAddUp,    // lengths: their offsets
+  kRepeat,   // bounds, (base) [step]: base[outer row] + step * position; without base, see `repeat`
+  kSpread,  // bounds, values: values[outer row]
+  kKeep,     // mask: the numbers of the rows that pass
+  kTake,     // source, rows: source[rows]
   kInterleave,  // up to four sources: their entries side by side
   kTakeFour,    // interleaved, rows, ...: a part for each source, summed over these terms
-  kJoin,        // offsets, then values, starts, lengths, ...: each list's run of each in turn
+  kJoin,        // bounds, then values, starts, lengths, ...: each list's run of each in turn
   kWiden,       // values, rows: result[rows] = values, and 0 in the other rows
   kCount,       // lengths, ... [k, ...]: the product of the numbers of k-tuples, as int64
   kLocate,      // position, starts, lengths [k]: a part with the row of each member of that tuple
@@ -89,6 +91,10 @@ struct Program {
   std::vector<int> order;
   std::vector<Buffer> buffers;
 };
+
+// For each instruction, the one needed instruction that reads it, or kNone if there are none or
+// several.
+std::vector<int> only_readers(const Program& program, const std::vector<bool>& is_needed);
 
 // Drops the instructions that no kFill or kStore needs, orders the others, and gives them buffers.
 void schedule(Program& program);

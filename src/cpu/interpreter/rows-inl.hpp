@@ -73,6 +73,34 @@ inline void repeat(const Groups& groups, const int32_t* base, int step, int32_t*
 }
 
 template <int kWords, class T>
+HWY_INLINE void spread_as(const Groups& groups, const T* values, T* out) {
+  constexpr int kBytes = lesser(4 * kWords, 32);
+  typedef T Copies __attribute__((vector_size(kBytes), aligned(1), may_alias));  // NOLINT(modernize-use-using)
+  struct Group {
+    int64_t end;
+    Copies copies;
+  };
+  int64_t at = 0;
+  in_batches<8>(
+      groups.count, [=, ends = groups.bounds + 1](int64_t k) JAGREDUCE_STEP { return Group{ends[k], Copies{} + columns::load<T>(values, k)}; },
+      [&at, out](const Group& group, int /*place*/) JAGREDUCE_STEP {
+        do {
+          for (int j = 0; j < 4 * kWords / kBytes; ++j) reinterpret_cast<Copies*>(out + at)[j] = group.copies;
+        } while (HWY_UNLIKELY((at += 4 * kWords / sizeof(T)) < group.end));
+        at = group.end;
+      });
+}
+
+inline void spread(const Groups& groups, int size, const void* values, void* out) {
+  const auto of_type = [&]<class T>(T /*type*/) HWY_ATTR {
+    with_width(int64_t{groups.rows()} * size / 4, groups.count, [&](auto words) HWY_ATTR {
+      spread_as<words>(groups, static_cast<const T*>(values) + groups.first, static_cast<T*>(out));
+    });
+  };
+  JAGREDUCE_WITH_SIZE(size, of_type);
+}
+
+template <int kWords, class T>
 HWY_INLINE void copy_run(const T* from, int64_t length, T*& to) {
   int64_t at = 0;
   do {

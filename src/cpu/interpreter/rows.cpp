@@ -140,6 +140,25 @@ int add_up(int dtype, int count, const void* lengths, int32_t* offsets) {
   return static_cast<int>(total);
 }
 
+int fill_chunk(int groups, const int64_t* counts, int32_t* bounds) {
+  int64_t rows = 0;
+  int count = 0;
+  // Four groups at a time need only one test. `any` catches counts so large that their sum wraps.
+  for (; count + 4 <= groups; count += 4) {
+    uint64_t any = 0;
+    uint64_t end = rows;
+    for (int k = count; k < count + 4; ++k) {
+      any |= counts[k];
+      bounds[k + 1] = static_cast<int32_t>(end += counts[k]);
+    }
+    if (any > 2 * kChunk || end > kChunk) break;
+    rows = static_cast<int64_t>(end);
+  }
+  for (; count < groups && counts[count] <= kChunk - rows; ++count)
+    bounds[count + 1] = static_cast<int32_t>(rows += counts[count]);
+  return count;
+}
+
 void count_tuples(int members, int count, const int32_t* lengths, bool is_first, int64_t* counts) {
   if (is_first && members == 1) {
     std::copy_n(lengths, count, counts);

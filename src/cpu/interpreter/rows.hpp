@@ -12,6 +12,9 @@ void take(int size, int count, const void* source, const int32_t* rows, void* ou
 // Writes the offsets of lists with these int32 or int64 lengths, and returns their total.
 int add_up(int dtype, int count, const void* lengths, int32_t* offsets);
 
+// Writes the ends of as many of the groups as fit a chunk after bounds[0], and returns how many do.
+int fill_chunk(int groups, const int64_t* counts, int32_t* bounds);
+
 // Multiplies each count by the number of tuples that a list of that length has. If `is_first`, the
 // counts start from 1.
 void count_tuples(int members, int count, const int32_t* lengths, bool is_first, int64_t* counts);

@@ -2,6 +2,7 @@
 // so that a block stays in the cache.
 #include <map>
 
+#include "cpu/interpreter/chains.hpp"
 #include "cpu/interpreter/takes.hpp"
 
 namespace jagreduce::detail::cpu::interpreter {
@@ -9,17 +10,21 @@ namespace {
 
 bool is_output(const Instruction& own) { return own.op == Op::kFill || own.op == Op::kStore; }
 
-// The planner also emits arrays that nothing turns out to read. An instruction comes after its
-// operands and after the one that defines its domain, so one sweep from the end finds those that
-// are needed.
+// The planner also emits arrays that nothing turns out to read.
 std::vector<bool> find_needed(const Program& program) {
   std::vector<bool> is_needed(program.instructions.size());
-  for (size_t k = is_needed.size(); k-- > 0;) {
-    const Instruction& own = program.instructions[k];
-    if (!is_needed[k] && !is_output(own)) continue;
+  std::vector<int> open;
+  for (int k = 0; k < std::ssize(is_needed); ++k) {
+    if (is_output(program.instructions[k])) open.push_back(k);
+  }
+  while (!open.empty()) {
+    const int k = open.back();
+    open.pop_back();
+    if (k == kNone || is_needed[k]) continue;
     is_needed[k] = true;
-    for (const int operand : own.operands) is_needed[operand] = true;
-    if (own.domain != 0) is_needed[program.domains[own.domain].defined_by] = true;
+    const Instruction& own = program.instructions[k];
+    open.insert(open.end(), own.operands.begin(), own.operands.end());
+    open.push_back(program.domains[own.domain].defined_by);
   }
   return is_needed;
 }
@@ -92,9 +97,9 @@ class Allocator {
   void run() {
     find_lifetimes();
     for (size_t place = 0; place < program_.order.size(); ++place) {
-      // These two read each row before they write it, so they can work in place.
+      // These read each row before they write it, so they can work in place.
       const Op op = all_[program_.order[place]].op;
-      if (op == Op::kCall || op == Op::kCast) release(place, true);
+      if (op == Op::kCall || op == Op::kChain || op == Op::kCast) release(place, true);
       for (const int k : born_[place]) allocate(all_[k]);
       release(place, false);
     }
@@ -169,10 +174,23 @@ class Allocator {
 
 }  // namespace
 
+std::vector<int> only_readers(const Program& program, const std::vector<bool>& is_needed) {
+  constexpr int kUnread = -2;
+  std::vector<int> readers(is_needed.size(), kUnread);
+  for (int k = 0; k < std::ssize(is_needed); ++k) {
+    for (const int operand : program.instructions[k].operands) {
+      if (is_needed[k])
+        readers[operand] = readers[operand] == kUnread || readers[operand] == k ? k : kNone;
+    }
+  }
+  std::ranges::replace(readers, kUnread, kNone);
+  return readers;
+}
+
 void schedule(Program& program) {
-  const std::vector<bool> is_needed = find_needed(program);
-  group_takes(program, is_needed);
-  Orderer(program).run(is_needed);
+  group_takes(program, find_needed(program));
+  make_chains(program, find_needed(program));
+  Orderer(program).run(find_needed(program));
   Allocator(program).run();
 }
 

@@ -55,20 +55,13 @@ std::vector<Group> interleave(Program& program, const std::vector<bool>& is_need
 
 // Where the parts of two groups are only added to each other, as those of two four-vectors are, one
 // kTakeFour gives the sums. They are then a group too, which a third may be added to.
-void add_groups(Program& program, const std::vector<bool>& is_needed, std::vector<Group> groups) {
+void add_groups(Program& program, const std::vector<int>& readers, std::vector<Group> groups) {
   constexpr int kAdd = language::function_named("+", 2) - language::kFunctions.data();
   auto& all = program.instructions;
-  // This has the one instruction that reads each array, or kNone if there are several.
-  std::map<int, int> readers;
-  for (int k = 0; k < std::ssize(is_needed); ++k) {
-    for (const int operand : all[k].operands) {
-      if (is_needed[k] && !readers.emplace(operand, k).second) readers[operand] = kNone;
-    }
-  }
   const auto sums_of = [&](const Group& group) {
     Group sums;
     for (const int part : group) {
-      const int sum = readers.contains(part) ? readers.at(part) : kNone;
+      const int sum = readers[part];
       if (sum == kNone || all[sum].op != Op::kCall || all[sum].numbers[0] != kAdd ||
           !is_float(all[sum].dtype))
         return Group();
@@ -95,7 +88,8 @@ void add_groups(Program& program, const std::vector<bool>& is_needed, std::vecto
 }  // namespace
 
 void group_takes(Program& program, const std::vector<bool>& is_needed) {
-  add_groups(program, is_needed, interleave(program, is_needed));
+  const std::vector<int> readers = only_readers(program, is_needed);
+  add_groups(program, readers, interleave(program, is_needed));
 }
 
 }  // namespace jagreduce::detail::cpu::interpreter

@@ -53,19 +53,21 @@ int Planner::rows_between(int from, int to, const Terms& variables) {
   return own.parent_rows;
 }
 
-// The arrays of row numbers are composed first, so that the values are taken only once.
+// Values are copied run by run where each outer row has a run of them, or has one for all its inner rows.
+// Otherwise the arrays of row numbers are composed first, so that the values are taken only once.
 int Planner::fetched(int values, const Path& path, size_t home, const Terms& variables) {
-  const int domain = scopes_[path[0].scope].domain;
   const Scope& own = scopes_[path[0].scope];
-  if (own.kind == Scope::Kind::kElements && !variables.empty() &&
-      program_.instructions[values].op != Op::kNumber) {
-    // Whole lists are quicker to copy as runs.
-    const Scope& wider = scopes_[path[home].scope];
-    return emit({Op::kJoin,
-                 domain,
-                 program_.instructions[values].dtype,
-                 {own.bounds, values, from_lists(wider.bounds, wider.parent, own.parent),
-                  kept(own.parent, own.variable, terms_.truth(true)).lengths}});
+  const int domain = own.domain;
+  const int dtype = program_.instructions[values].dtype;
+  if (home == 0 || program_.instructions[values].op == Op::kNumber) return values;
+  if (own.bounds != kNone && path[1].scope == own.parent) {
+    const int outer = fetched(values, {path.begin() + 1, path.end()}, home - 1, variables);
+    return emit({Op::kSpread, domain, dtype, {own.bounds, outer}});
+  }
+  if (own.kind == Scope::Kind::kElements || (own.kind == Scope::Kind::kLoop && own.bindings.size() == 1)) {
+    const Scope& source = scopes_[path[home].scope];
+    return emit({Op::kJoin, domain, dtype,
+                 {own.bounds, values, from_lists(source.bounds, source.parent, own.parent), extent(own.parent, variables[0]).lengths}});
   }
   int rows = kNone;
   for (size_t k = 0; k < home;) {
