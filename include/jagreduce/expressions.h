@@ -17,13 +17,14 @@ enum { JAGREDUCE_STOPPED = 13 /* `should_stop` has asked for it */ };
 /* An expression never changes, and holds no data. Threads may share it. */
 typedef struct jagreduce_expression jagreduce_expression;
 
-/* One argument of a function. Set `expression`, `text`, `number` or `array`. */
+/* One argument of a function. Set one of the members after `name`. */
 typedef struct jagreduce_operand {
   const char* name; /* null for a positional argument */
   const jagreduce_expression* expression;
   const char* text;
   jagreduce_scalar number;
   jagreduce_input array; /* the edges of bins, as float64 in host memory. They are copied. */
+  const jagreduce_column* column; /* only its type and its length are read */
 } jagreduce_operand;
 
 /* Checks a call of `function`, such as "each", "+" or "sum", and sets `*result` to a new expression

@@ -3,6 +3,7 @@
 
 #include "common/scalar.hpp"
 #include "common/suggest.hpp"
+#include "expressions/inputs.hpp"
 #include "expressions/operands.hpp"
 
 namespace jagreduce::detail::expressions {
@@ -43,23 +44,49 @@ NodePointer build_number(Operands& operands) {
   return finished(std::move(node));
 }
 
+// The dtype of an input: the one that is given, or else that of the given column or of its field.
+int dtype_of_input(Operands& operands, const Node& input) {
+  const jagreduce_operand* given = operands.find("column");
+  if (given == nullptr) return operands.dtype();
+  const Column* values = given->column;
+  if (input.kind == Kind::kField && input.index != 0)
+    values = &field_in(columns::leaf_of(*values), input.operands[0]->name, input.name);
+  const int dtype = dtype_of_numbers(columns::leaf_of(*values));
+  if (dtype == JAGREDUCE_NONE)
+    wrong_type(in_quotes(name_of_input(input)) + " holds " +
+               columns::type_name(columns::leaf_of(*values)) +
+               ", but expressions take only real numbers and bools");
+  return dtype;
+}
+
+void check_column_of(Operands& operands) {
+  const jagreduce_operand* given = operands.find("column");
+  if (given == nullptr) return;
+  require(given->column, "column");
+  Space space(jagreduce_request{});
+  columns::check_column(given->column, "column", space);
+}
+
 NodePointer build_input(Operands& operands) {
+  check_column_of(operands);
   const bool is_variable = operands.function() == "each";
-  Node node = node_with(is_variable ? Kind::kEach : Kind::kPerList,
-                        is_variable ? JAGREDUCE_INT64 : operands.dtype(), {},
+  Node node = node_with(is_variable ? Kind::kEach : Kind::kPerList, JAGREDUCE_INT64, {},
                         operands.text("name", is_variable ? "x" : "column"));
-  node.lists = operands.integer("lists", -1);
+  if (!is_variable) node.dtype = dtype_of_input(operands, node);
+  const jagreduce_operand* column = operands.find("column");
+  node.lists = column != nullptr ? column->column->length : operands.integer("lists", -1);
   node.is_row = is_variable && operands.integer("rows", 0) != 0;
   return finished(std::move(node));
 }
 
-// Without a name, the field is the element itself. That is shown by `index`, since "" is a valid
-// name.
+// A field without a name is the element itself. Its `index` is 0, and that of any other is 1.
 NodePointer build_field(Operands& operands) {
-  Node node = node_with(Kind::kField, operands.dtype(), operands.positional(1, 1),
-                        operands.text("name", ""));
+  check_column_of(operands);
+  Node node =
+      node_with(Kind::kField, JAGREDUCE_NONE, operands.positional(1, 1), operands.text("name", ""));
   require_kind(*node.operands[0], Kind::kEach, operands, "each");
   node.index = operands.find("name") != nullptr ? 1 : 0;
+  node.dtype = dtype_of_input(operands, node);
   return finished(std::move(node));
 }
 

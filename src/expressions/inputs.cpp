@@ -21,10 +21,8 @@ const Column& entries_of(const Input& input, const Column& column) {
 }
 
 void check_numbers(const Input& input, const Column& leaf) {
-  const bool has_numbers = leaf.kind <= JAGREDUCE_COLUMN_BITS && !has_logical_type(leaf);
-  const int dtype =
-      leaf.kind == JAGREDUCE_COLUMN_BITS ? JAGREDUCE_BOOL : computed_as(leaf.data.dtype);
-  if (has_numbers && (dtype == input.node->dtype || leaf.length == 0)) return;
+  const int dtype = dtype_of_numbers(leaf);
+  if (dtype == input.node->dtype || (dtype != JAGREDUCE_NONE && leaf.length == 0)) return;
   wrong_type(in_quotes(input.name) + " was declared as " + facts(input.node->dtype).name +
              ", but its column holds " + type_name(leaf));
 }
@@ -32,17 +30,9 @@ void check_numbers(const Input& input, const Column& leaf) {
 const Column* field_of(Space& space, const Input& variable, const Column& column,
                        const Node& field) {
   if (field.index == 0) return &column;
-  const Column& records = beneath_selections(entries_of(variable, column));
-  if (records.kind != JAGREDUCE_COLUMN_RECORDS)
-    wrong_type(in_quotes(variable.name) + " holds " + type_name(records) +
-               ", which have no field " + in_quotes(field.name));
-  if (const Column* found = field_named(records, field.name))
-    return projected(space, column, *found);
-  std::vector<std::string> known;
-  for (const Column* own = records.content; own != nullptr; own = own->next)
-    known.emplace_back(own->name);
-  bad_argument(in_quotes(variable.name) + " has no field " + in_quotes(field.name) +
-               suggestion(field.name, known));
+  return projected(
+      space, column,
+      field_in(beneath_selections(entries_of(variable, column)), variable.name, field.name));
 }
 
 bool are_same(Space& space, const ListReader& a, const ListReader& b) {
@@ -89,6 +79,24 @@ Part covered_by(const ListReader& lists) {
 }
 
 }  // namespace
+
+int dtype_of_numbers(const Column& leaf) {
+  if (leaf.kind == JAGREDUCE_COLUMN_BITS) return JAGREDUCE_BOOL;
+  const bool is_real = leaf.kind == JAGREDUCE_COLUMN_VALUES && !has_logical_type(leaf) &&
+                       !is_complex(leaf.data.dtype);
+  return is_real ? computed_as(leaf.data.dtype) : JAGREDUCE_NONE;
+}
+
+const Column& field_in(const Column& records, const std::string& owner, const std::string& name) {
+  if (records.kind != JAGREDUCE_COLUMN_RECORDS)
+    wrong_type(in_quotes(owner) + " holds " + type_name(records) + ", and so has no field " +
+               in_quotes(name));
+  if (const Column* found = field_named(records, name)) return *found;
+  std::vector<std::string> known;
+  for (const Column* own = records.content; own != nullptr; own = own->next)
+    known.emplace_back(own->name);
+  bad_argument(in_quotes(owner) + " has no field " + in_quotes(name) + suggestion(name, known));
+}
 
 std::string name_of_input(const Node& node) {
   if (node.kind != Node::Kind::kField) return node.name;

@@ -74,6 +74,12 @@ class Inputs {
 [[noreturn]] void report_bad_place(const Input& input, int64_t position, int64_t entry,
                                    int64_t values);
 
+// The dtype that expressions read a node's entries as, or JAGREDUCE_NONE if they cannot.
+int dtype_of_numbers(const Column& leaf);
+
+// Throws, with the nearest name, unless the node is records with this field.
+const Column& field_in(const Column& records, const std::string& owner, const std::string& name);
+
 // The name of an input in messages and plans, such as "jet.pt".
 std::string name_of_input(const Node& node);
 

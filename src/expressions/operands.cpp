@@ -23,6 +23,10 @@ NodePointer Operands::node_of(size_t k) {
     wrong_type(in_quotes(function_) + " takes expressions and real numbers");
   Node number = node_with(Node::Kind::kNumber, dtype, {});
   number.number = operand.number;
+  if (dtype == JAGREDUCE_UINT64 && operand.number.uint64 <= INT64_MAX) {
+    number.dtype = JAGREDUCE_INT64;
+    number.number = {static_cast<int64_t>(operand.number.uint64), 0, 0, 0, JAGREDUCE_INT64};
+  }
   number.is_weak = true;
   return finished(std::move(number));
 }

@@ -79,12 +79,14 @@ def check_pkg_config(prefix, folder):
     libraries = {"LD_LIBRARY_PATH": environment["PKG_CONFIG_PATH"] + "/.."}
     for compiler, source in [
         ("cc -std=c99", "tests/consumers/from_c.c"),
+        ("c++ -std=c++20", "examples/dimuons.cpp"),
         ("c++ -std=c++20", "examples/nested.cpp"),
     ]:
         command = f"eval {compiler} $0 $(pkg-config --cflags --libs jagreduce) -o {folder}/program"
         run("sh", "-c", command, ROOT / source, env=environment)
         printed = run(folder / "program", env=libraries).stdout
-    assert printed.splitlines() == printed_by((ROOT / source).read_text())
+        if source.startswith("examples"):
+            assert printed.splitlines() == printed_by((ROOT / source).read_text())
     assert len(printed.splitlines()) == 3
 
 
@@ -92,7 +94,7 @@ def test_pkg_config(prefix, tmp_path):
     check_pkg_config(prefix, tmp_path)
 
 
-@pytest.mark.parametrize("header", ["jagreduce.hpp", "columns.hpp"])
+@pytest.mark.parametrize("header", ["jagreduce.hpp", "columns.hpp", "expressions.hpp"])
 def test_before_cpp_20_a_header_gives_one_error(header, prefix):
     command = ("c++", "-std=c++17", "-fsyntax-only", "-I", prefix / "include", "-x", "c++", "-")
     errors = run(*command, input=f"#include <jagreduce/{header}>\n", check=False).stderr
@@ -148,6 +150,9 @@ def test_only_the_public_symbols_are_exported():
 def test_the_manual_quotes_the_examples():
     assert (ROOT / "examples/readme.cpp").read_text() in (ROOT / "README.md").read_text()
     assert (ROOT / "examples/nested.cpp").read_text() in (ROOT / "docs/nested.md").read_text()
+    assert (ROOT / "examples/dimuons.cpp").read_text() in (
+        ROOT / "docs/expressions-cpp.md"
+    ).read_text()
     manual = (ROOT / "docs/own-reductions.md").read_text()
     assert (ROOT / "examples/own-reductions/physics.yaml").read_text() in manual
 

@@ -7,7 +7,7 @@ namespace jagreduce::detail::tuning {
 
 // The most lists of a block. They pay for dispatching each instruction, and the arrays of their
 // elements still fit the first two levels of the cache.
-inline constexpr int kBlockLists = 1024;
+inline constexpr int kBlockLists = 2048;
 // A block of long lists ends once a variable has this many elements in it.
 inline constexpr int kBlockElements = 16 * 1024;
 // A few lists hold most of the tuples, so each thread gets more shares than for a plain reduction.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
@@ -14,6 +15,7 @@ from .sources import Read
 
 Operands = list[tuple[str | None, Any]]
 _PASSED_AS_THEY_ARE = (int, float)
+_SERIALS = itertools.count()
 
 
 class Symbolic:
@@ -42,14 +44,18 @@ class Call(Symbolic):
     """A node of the library. It remembers its operands, so that `compute` can find the columns beneath
     it, and so that Dask's workers can build it again."""
 
-    __slots__ = ("_function", "_node", "_operands", "_read")
+    __slots__ = ("_calls", "_function", "_node", "_operands", "_read", "_serial")
 
     def __init__(self, function: str, operands: Operands, read: Read | None = None) -> None:
         self._function, self._operands, self._read = function, operands, read
-        self._node: _core.Node = _core.Node(
-            function,
-            [(name, own._node if isinstance(own, Call) else own) for name, own in operands],
-        )
+        self._serial = next(_SERIALS)
+        self._calls: list[Call] = []
+        given = []
+        for name, own in operands:
+            if is_call := isinstance(own, Call):
+                self._calls.append(own)
+            given.append((name, own._node if is_call else own))
+        self._node: _core.Node = _core.Node(function, given)
 
     def __repr__(self) -> str:
         return str(self._node)
@@ -80,14 +86,12 @@ def operand_of(value: Any, role: str) -> Any:
 
 
 def calls_under(roots: Iterable[Call]) -> list[Call]:
-    """Each distinct node, with operands before their users."""
-    ordered: dict[int, Call] = {}
-    stack = [(root, False) for root in roots]
+    """Each distinct node. They are in order of creation, so operands come before their users."""
+    found: dict[int, Call] = {}
+    stack = list(roots)
     while stack:
-        call, is_expanded = stack.pop()
-        if is_expanded:
-            ordered.setdefault(id(call), call)
-        elif id(call) not in ordered:
-            stack.append((call, True))
-            stack += [(own, False) for _, own in call._operands if isinstance(own, Call)]
-    return list(ordered.values())
+        call = stack.pop()
+        if call._serial not in found:
+            found[call._serial] = call
+            stack += call._calls
+    return [found[serial] for serial in sorted(found)]

@@ -141,9 +141,10 @@ def _logical(symbol: str) -> Callable[..., Expression]:
 def _fmod(a: Any, b: Any) -> Expression:
     """The remainder that has the sign of `a`."""
     size = apply("%", abs(a), abs(b))
-    return (
-        apply("copysign", size, a) if size.dtype.kind == "f" else apply("where", a < 0, -size, size)
-    )
+    if size.dtype.kind == "f":
+        return apply("copysign", size, a)
+    rest = apply("%", a, b)
+    return apply("where", (rest != 0) & ((a < 0) != (b < 0)), rest - b, rest)
 
 
 # The library's name for each ufunc that it has itself.
@@ -185,7 +186,7 @@ _NAMES |= {name: name for name in ("minimum", "maximum", "fmin", "fmax")}
 _COMPOSED: dict[str, Callable[..., Expression]] = {
     "positive": lambda x: x,
     "square": lambda x: x**2 if x.dtype != bool else x.astype("int8"),
-    "reciprocal": lambda x: 1 / x,
+    "reciprocal": lambda x: x**-1,
     "fabs": lambda x: abs(_as_float(x)),
     "exp2": lambda x: 2 ** _as_float(x),
     "fmod": _fmod,

@@ -1,0 +1,395 @@
+"""Expressions: their rules, their messages and their limits."""
+
+import os
+import pickle
+import signal
+import sys
+import threading
+import time
+
+import awkward as ak
+import jagreduce as jr
+import numpy as np
+import pytest
+import vector
+from conftest import ROOT, run, same
+
+
+@pytest.fixture
+def jet():
+    jets = [
+        [{"pt": 40.0, "id": 6}, {"pt": 10.0, "id": 2}, {"pt": 25.0, "id": 4}],
+        [],
+        [{"pt": 5.0, "id": 4}],
+    ]
+    return jr.each(ak.Array(jets), name="jet")
+
+
+@pytest.fixture
+def muon():
+    return jr.each(ak.Array([[{"pt": 30.0}], [{"pt": 1.0}], []]), name="muon")
+
+
+def listed(expression):
+    return jr.compute(expression).to_list()
+
+
+def random_vectors(seed, dtype, mean=3.0, lists=3000):
+    random = np.random.default_rng(seed)
+    lengths = random.poisson(mean, lists)
+    count = lengths.sum()
+    fields = {
+        "pt": random.exponential(30, count) + 1,
+        "eta": random.normal(0, 1.5, count),
+        "phi": random.uniform(-np.pi, np.pi, count),
+        "mass": random.uniform(0, 20, count),
+    }
+    records = ak.zip(
+        {name: own.astype(dtype) for name, own in fields.items()},
+        with_name="Momentum4D",
+        behavior=vector.backends.awkward.behavior,
+    )
+    return ak.unflatten(records, lengths)
+
+
+def test_cuts_keep_the_variable_and_its_positions(jet):
+    hard = jet[jet.pt > 20]
+    a, b = jr.combinations(hard, 2)
+    assert listed(hard.pt + jet.id) == [[46, None, 29], [], [None]]
+    assert listed(jr.local_index(b)) == [[2], [], []]
+    assert listed(jr.local_index(jr.min_by(hard, "pt"))) == [2, None, None]
+    assert listed(jr.local_index(jr.element(hard, 1))) == [2, None, None]
+    assert listed(jr.count(hard)) == [2, 0, 0]
+    assert listed(jr.max_by(hard, jet.id)) == [{"pt": 40, "id": 6}, None, None]
+    assert listed(hard) == [[{"pt": 40, "id": 6}, None, {"pt": 25, "id": 4}], [], [None]]
+    assert listed(jr.element(jet.pt, -1)) == [None] * 3
+    assert listed(a.pt) == [[40], [], []]
+
+
+def test_a_jet_that_was_cut_is_not_clean_for_want_of_muons(jet, muon):
+    hard = jet[jet.pt > 20]
+    assert listed(jr.all(abs(hard.pt - muon.pt) > 7, over=muon)) == [
+        [True, None, False],
+        [],
+        [None],
+    ]
+    busy = jr.count(jet) > 1
+    assert listed(jr.sum(jet.pt[busy])) == [75, None, None]
+    assert listed(jr.sum(jet.pt, where=busy)) == [75, 0, 0]
+
+
+def test_a_result_does_not_depend_on_whether_a_column_could_have_nulls():
+    for lists in (ak.Array([[1.0], []]), ak.Array([[1.0], [], [None]])[:2]):
+        x = jr.each(lists)
+        assert listed(jr.sum(x[jr.is_none(x)])) == [0, 0]
+
+
+def test_with_fields_and_the_shapes_that_compute_keeps(jet):
+    scaled = jr.with_fields(jet[jet.id > 2], pt=jet.pt * 2, flavour=5)
+    got = jr.compute({"a": [jr.sum(scaled.pt), (jr.sum(scaled.flavour),)], "b": []})
+    assert (got["a"][0].to_list(), got["a"][1][0].to_list(), got["b"]) == (
+        [130, 0, 10],
+        [10, 0, 5],
+        [],
+    )
+    assert scaled.fields == ["pt", "id", "flavour"]
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint16", "int64", "float32", "float64"])
+def test_reductions_have_the_bits_of_calls_on_columns(dtype):
+    random = np.random.default_rng(5)
+    lengths = [*random.poisson(3, 200), 32, 33, 1024, 1025, 40_000, 1024 * 1024 + 3000]
+    count = sum(lengths)
+    values = random.normal(1, 0.3 if dtype.startswith("f") else 30, count).clip(0).astype(dtype)
+    if dtype.startswith("f"):
+        values[:400:37] = np.nan
+    columns = {
+        "x": values,
+        "w": random.random(count).astype("f4"),
+        "keep": random.random(count) < 0.7,
+    }
+    columns = {name: ak.unflatten(own, lengths) for name, own in columns.items()}
+    x = jr.each(columns)
+    names = [
+        "sum",
+        "prod",
+        "min",
+        "max",
+        "argmin",
+        "argmax",
+        "any",
+        "all",
+        "count",
+        "count_nonzero",
+        "mean",
+        "var",
+        "std",
+    ]
+    calls = [(name, {}) for name in names] + [
+        (name, {"weights": "w"}) for name in ("sum", "mean", "var", "std")
+    ]
+    calls += [
+        ("var", {"ddof": 1}),
+        ("max", {"initial": 1}),
+        ("argmin", {"nan": "propagate"}),
+        ("sum", {"dtype": "f8"}),
+    ]
+    for where in ({}, {"where": "keep"}):
+
+        def made(source, where=where):
+            return [
+                getattr(jr, name)(
+                    source["x"],
+                    **{k: source[v] if v in columns else v for k, v in (options | where).items()},
+                )
+                for name, options in calls
+            ]
+
+        for call, got, expected in zip(calls, jr.compute(made(x)), made(columns), strict=True):
+            assert same(got.to_list(), expected.to_list()), (call, where)
+            assert ak.to_numpy(got).dtype == ak.to_numpy(expected).dtype
+
+
+UFUNCS = """add subtract multiply divide floor_divide remainder fmod power negative positive absolute fabs sign
+sqrt square cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan arcsin arccos arctan arctan2 sinh cosh tanh
+arcsinh arccosh arctanh hypot floor ceil trunc rint minimum maximum fmin fmax copysign signbit isnan isinf
+isfinite logical_and logical_or logical_xor logical_not bitwise_and bitwise_or bitwise_xor invert left_shift
+right_shift less less_equal greater greater_equal equal not_equal deg2rad rad2deg reciprocal"""
+
+
+@pytest.mark.parametrize("name", UFUNCS.split())
+def test_ufuncs_have_numpys_types_and_values(name):
+    function = getattr(np, name)
+    dtypes = ["bool", "int8", "uint8", "int16", "int32", "int64", "uint64", "float32", "float64"]
+
+    def numbers(dtype):
+        own = (
+            [0, 1, 2, 3, 7, 100]
+            + [-1, -7] * (dtype[0] in "if")
+            + [0.5, -2.5, np.inf, -np.inf, np.nan] * (dtype[0] == "f")
+        )
+        return np.array(own + ([np.iinfo(dtype).max] if "int" in dtype else []), dtype)
+
+    cases = [(numbers(own),) for own in (dtypes[-2:] if name == "reciprocal" else dtypes)]
+    if function.nin == 2:
+        cases = [
+            tuple(own.ravel() for own in np.meshgrid(numbers(a), numbers(b)))
+            for a in dtypes
+            for b in dtypes
+        ]
+        cases += [
+            pair
+            for own in dtypes
+            for k in (2, -3, 0.5, 300, True, np.float32(2))
+            for pair in [(numbers(own), k), (k, numbers(own))]
+        ]
+    for case in cases:
+        operands = [jr.per_list(own) if isinstance(own, np.ndarray) else own for own in case]
+        try:
+            with np.errstate(all="ignore"):
+                expected = function(*case)
+        except (TypeError, OverflowError) as error:
+            if not name.startswith(("logical", "sign", "positive")):  # We take more than NumPy.
+                with pytest.raises(TypeError if isinstance(error, TypeError) else OverflowError):
+                    function(*operands)
+            continue
+        except (
+            ValueError
+        ):  # NumPy refuses a negative power of integers, and we round it towards zero.
+            continue
+        if expected.dtype == np.float16:
+            with np.errstate(all="ignore"):
+                expected = function(
+                    *(own.astype("f4") if isinstance(own, np.ndarray) else own for own in case)
+                )
+        got = jr.compute(function(*operands))
+        assert got.dtype == expected.dtype, case
+        if got.dtype.kind == "f":
+            np.testing.assert_allclose(
+                got,
+                expected,
+                rtol=6 * np.finfo(got.dtype).eps,
+                atol=np.finfo(got.dtype).tiny,
+                err_msg=str(case),
+            )
+        else:
+            np.testing.assert_array_equal(got, expected, str(case))
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 2e-3), ("float64", 1e-11)])
+def test_four_vectors_agree_with_vector(dtype, tolerance):
+    jets = random_vectors(1, dtype)
+    cartesian = {name: getattr(jets, name) for name in ("px", "py", "pz", "E")}
+    for source in (jets, cartesian):
+        a, b, c = jr.combinations(jr.each(source), 3)
+        x, y, z = ak.unzip(ak.combinations(ak.values_astype(jets, "float64"), 3))
+        pairs = [(a.delta_r(b), x.deltaR(y)), (a.delta_phi(c), x.deltaphi(z))]
+        for name in ("pt", "eta", "phi", "px", "py", "pz", "energy", "E"):
+            pairs += [
+                (b[name], getattr(y, name)),
+                (getattr(a + b + c, name), getattr(x + y + z, name)),
+            ]
+        pairs += [
+            ((a + b + c).mass, (x + y + z).mass),
+            (jr.sum(jr.each(source)).px, ak.sum(jets.px, axis=1)),
+        ]
+        for ours, theirs in pairs:
+            assert ours.dtype == dtype
+            got, expected = (ak.to_numpy(ak.ravel(own)) for own in (jr.compute(ours), theirs))
+            np.testing.assert_allclose(got, expected, rtol=tolerance, atol=tolerance)
+
+
+def test_a_changed_coordinate_changes_those_that_follow_from_it():
+    jets = random_vectors(2, "float32")
+    jet = jr.each(jets)
+    assert listed(jr.with_fields(jet, pt=jet.pt * 2).px) == listed(jet.px * 2)
+    assert jr.with_fields(jet, mass=0.1).energy.dtype == "float32"
+    at_rest = jr.with_fields(jet, px=0, py=0, pz=0)
+    assert listed(at_rest.mass) == listed(jet.energy)
+    mixed = jr.concatenate([jet, at_rest])
+    assert listed(jr.count(mixed.energy)) == (2 * ak.num(jets)).to_list()
+
+
+def test_threads_do_not_change_a_bit():
+    jets, muons = random_vectors(3, "float32", 4, 60_000), random_vectors(4, "float32", 1, 60_000)
+    jet, muon = jr.each(jets), jr.each(muons)
+    a, b, c = jr.combinations(jet[jr.all(jet.delta_r(muon) > 0.4, over=muon)], 3)
+    top = jr.max_by(a + b + c, (a + b + c).pt)
+    wanted = [
+        top.mass,
+        (a + b).mass,
+        jr.histogram((a + b).mass, bins=50, range=(0, 500), weights=c.eta),
+        jr.histogram(top.pt, bins=9, range=(0, 90)),
+    ]
+    results = [jr.compute(wanted, threads=threads) for threads in (1, 2, 7)]
+    assert (
+        len({pickle.dumps([*(ak.to_buffers(own) for own in got[:2]), *got[2:]]) for got in results})
+        == 1
+    )
+
+
+@pytest.mark.parametrize(
+    ("code", "error", "message"),
+    [
+        ("jet.ptt", AttributeError, "jet has no field 'ptt'; did you mean 'pt'"),
+        ("jet['ID']", KeyError, "did you mean 'id'"),
+        ("jet.px", AttributeError, "a four-vector needs pt, eta, phi and mass"),
+        ("jet + jet", TypeError, "only four-vectors add"),
+        ("jet.pt * jr.per_list([1, 2], name='w')", ValueError, "'jet' has 3 and 'w' has 2"),
+        ("jr.sum(jet.pt * muon.pt)", TypeError, "'jet' and 'muon', so it needs over="),
+        (
+            "jr.histogram(jet.pt * muon.pt, bins=[0, 1], over=jet)",
+            TypeError,
+            "must also name 'muon'",
+        ),
+        ("jr.sum(jr.sum(jet.pt))", TypeError, "nothing to reduce"),
+        (
+            "(lambda a, b: jr.sum(a.pt + b.pt, over=a))(*jr.combinations(jet, 2))",
+            TypeError,
+            "all members",
+        ),
+        ("jr.combinations(jet, 5)", ValueError, "k from 2 to 4"),
+        ("jr.combinations(jet.pt + muon.pt, 2)", TypeError, "elements of one list"),
+        ("60 < jet.pt < 120", TypeError, r"\(60 < m\) & \(m < 120\)"),
+        ("jet.pt > 1 and jet.id > 1", TypeError, "Write a & b"),
+        ("jet.pt > 30 & jet.pt", TypeError, "put comparisons in brackets"),
+        ("jet[jet.id & 4]", TypeError, "`jet.id & 4` is int64; compare it"),
+        ("jet[0]", TypeError, "jagreduce.element"),
+        ("jet.pt + np.ones(3)", TypeError, "wrap a column in jagreduce.per_list"),
+        ("jr.sum(jet)", TypeError, "take one of its fields"),
+        ("jr.sum(jet.pt, axis=0)", TypeError, "over= says what to reduce"),
+        ("jr.median(jet.pt)", TypeError, "compute them first"),
+        ("jr.sum(ak.Array([[1]]), over=jet)", TypeError, "over= is for expressions"),
+        ("jr.element(jet, 0.5).pt", TypeError, "integer position"),
+        ("sum(jet.pt)", TypeError, "use jagreduce.sum"),
+        ("np.sum(jet.pt)", TypeError, "does not take expressions"),
+        ("jr.each(ak.Array([[[1]]]))", TypeError, "holds lists"),
+        ("jr.each(ak.Array([[{'s': 'a'}]])).s", TypeError, "x.s holds strings"),
+        ("jr.each(np.ones(3))", TypeError, "each needs lists"),
+        ("jr.histogram(jet.pt, bins=[0, 1]).values()", AttributeError, "not filled yet"),
+    ],
+)
+def test_mistakes_are_named_where_they_are_made(code, error, message, jet, muon):
+    with pytest.raises(error, match=message):
+        eval(code, {"jr": jr, "np": np, "ak": ak, "jet": jet, "muon": muon})
+
+
+def test_repr_and_explain(jet):
+    a, b = jr.combinations(jet[jet.pt > 20], 2)
+    total = jr.sum(a.pt * b.pt, where=a.id != b.id)
+    assert (
+        repr(total)
+        == "a, b = combinations(jet[jet.pt > 20], 2)\nsum(a.pt * b.pt, where=a.id != b.id)"
+    )
+    # A term of one member is computed for each element, and outside the loop over pairs.
+    lines = jr.explain(jr.sum(np.cos(a.pt) * np.cos(b.pt))).splitlines()
+    assert [line.split()[:2] for line in lines if "cos" in line] == [["kept", "elements"]]
+    doubled = jet.pt
+    for _ in range(200):
+        doubled = doubled + doubled
+    assert len(repr(doubled)) < 10_000
+
+
+def test_many_results_share_their_costly_terms(jet):
+    a, b = jr.combinations(jet, 2)
+    best = jr.max(np.exp(a.pt - b.pt))
+    plots = [jr.histogram(best[jr.sum(jet.pt) > cut], bins=[0, 1]) for cut in range(50)]
+    assert jr.explain(plots).count("exp(") <= 3
+
+
+def test_limits_are_far_off_and_refused_quickly(jet):
+    deep = jet.pt
+    for _ in range(1990):
+        deep = deep + 1
+    assert listed(jr.max(deep)) == [2030, None, 1995]
+    with pytest.raises(ValueError, match="over 2000 operations deep"):
+        for _ in range(20):
+            deep = deep + 1
+    with pytest.raises(ValueError, match="over 100000 nodes"):
+        jr.compute([jr.sum(jet.pt * k + k) for k in range(40_000)])
+    x, y, z = (jr.each(np.ones(10**6 + 1, "f4"), offsets=[0, 1, 10**6 + 1]) for _ in range(3))
+    a, b, c = jr.combinations(x, 3)
+    for endless in (
+        jr.sum(a * b * c),
+        a + b,
+        jr.sum(jr.sum(jr.sum(x * y * z, over=z), over=y)),
+        jr.sum(x * y * z, over=(x, y, z)),
+    ):
+        with pytest.raises(ValueError, match=r"10\^12"):
+            jr.compute(endless)
+    assert jr.compute(jr.count(a)).tolist() == [0, 10**6 * 999_999 * 999_998 // 6]
+    assert jr.compute(jr.sum(a * b * c)[jr.count(x) < 9]).tolist() == [0, None]
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_ctrl_c_stops_a_long_computation(threads):
+    """The long list is last, so with several threads another than the caller may have it. It has so
+    many triples that the call would otherwise run for minutes."""
+    a, b, c = jr.combinations(jr.each(np.ones(315_000, "f4"), lengths=[3] * 100_000 + [15_000]), 3)
+    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+    start = time.monotonic()
+    with pytest.raises(KeyboardInterrupt):
+        jr.compute(jr.max(a * b + c), threads=threads)
+    assert time.monotonic() - start < 30
+
+
+def test_memory_does_not_grow_with_the_tuples():
+    """The 5 * 10^8 pairs of the second call would take gigabytes."""
+    code = """if True:
+        import resource, numpy as np, jagreduce as jr
+        for count in (100, 32_000):
+            a, b = jr.combinations(jr.each(np.ones(count), lengths=[count]), 2)
+            assert jr.compute(jr.sum(a * b))[0] == count * (count - 1) // 2
+            print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"""
+    before, after = map(int, run(sys.executable, "-c", code).stdout.split())
+    assert after - before < 10_000  # These are kilobytes.
+
+
+def test_the_example_equals_awkward(data, tmp_path):
+    (file,) = data.glob("*.root")
+    printed = run(
+        sys.executable, ROOT / "examples/top_pairs.py", file, "--plot", tmp_path / "top.png"
+    ).stdout
+    assert "the histograms agree: a share of 0.0e+00" in printed
+    assert "summed weight of 0 " not in printed
+    assert (tmp_path / "top.png").stat().st_size > 5000
