@@ -1,7 +1,7 @@
-"""A top-pair analysis from a NanoAOD file to a plot, in jagreduce's expressions and again in Awkward.
+"""A top-pair analysis from a NanoAOD file to a plot, in expressions and again in Awkward.
 
-It selects collisions with one lepton and three or more jets, and plots the mass of the b-tagged triple of jets
-with the highest momentum. The band shows how the prediction moves with the scale weights.
+It selects collisions with one lepton and three or more jets, and plots the mass of the b-tagged
+triple of jets with the highest momentum. The band shows how the scale weights move the prediction.
 
 pip install uproot awkward vector hist matplotlib
 python examples/top_pairs.py events.root --plot top_mass.png --copies 1000
@@ -87,7 +87,8 @@ def in_awkward(events: dict[str, Any]) -> list[Any]:
     weight = ak.to_numpy(events["genWeight"][is_selected][has_top])
     scales = ak.to_numpy(events["LHEScaleWeight"][is_selected][has_top])
     which = hist.axis.Integer(0, len(events["LHEScaleWeight"][0]), flow=False)
-    nominal, varied = hist.Hist(MASS, storage="weight"), hist.Hist(MASS, which, storage="weight")
+    nominal = hist.Hist(MASS, storage=hist.storage.Weight())
+    varied = hist.Hist(MASS, which, storage=hist.storage.Weight())
     for k, scale in enumerate(scales.T):
         varied.fill(mass, k, weight=weight * scale)
     return [nominal.fill(mass, weight=weight), varied]
@@ -132,13 +133,11 @@ def main() -> int:
         abs(a.values() - b.values()).sum() / max(abs(b.values()).sum(), 1e-300)
         for a, b in zip(ours, theirs, strict=True)
     )
-    print(
-        f"{len(events['Jet'])} collisions, with a summed weight of {ours[0].values().sum():.6g} in the plot"
-    )
+    filled = np.count_nonzero(ours[0].variances())
+    verdict = "agree" if moved < 1e-3 else "differ"
+    print(f"{len(events['Jet'])} collisions fill {filled} of the {len(MASS)} bins")
     print(f"jagreduce {our_time:.3g} ms, Awkward {their_time:.3g} ms, each on one thread")
-    print(
-        f"the histograms {'agree' if moved < 1e-3 else 'differ'}: a share of {moved:.1e} lies in other bins"
-    )
+    print(f"the histograms {verdict}: a share of {moved:.1e} lies in other bins")
     return 0 if moved < 1e-3 else 1
 
 

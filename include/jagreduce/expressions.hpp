@@ -20,27 +20,40 @@ namespace jagreduce::lazy {
 #define JAGREDUCE_DETAIL_OPERATOR(symbol) JAGREDUCE_DETAIL_BINARY(operator symbol, #symbol)
 #define JAGREDUCE_DETAIL_UNARY(function) \
   inline Expression function(const Expression& x) { return {#function, {x}}; }
-// clang-format off
-JAGREDUCE_DETAIL_OPERATOR(+) JAGREDUCE_DETAIL_OPERATOR(-) JAGREDUCE_DETAIL_OPERATOR(*)
-JAGREDUCE_DETAIL_OPERATOR(/) JAGREDUCE_DETAIL_OPERATOR(%) JAGREDUCE_DETAIL_OPERATOR(&)
-JAGREDUCE_DETAIL_OPERATOR(|) JAGREDUCE_DETAIL_OPERATOR(^) JAGREDUCE_DETAIL_OPERATOR(<)
-JAGREDUCE_DETAIL_OPERATOR(<=) JAGREDUCE_DETAIL_OPERATOR(>) JAGREDUCE_DETAIL_OPERATOR(>=)
-JAGREDUCE_DETAIL_OPERATOR(==) JAGREDUCE_DETAIL_OPERATOR(!=)
-JAGREDUCE_DETAIL_BINARY(pow, "pow") JAGREDUCE_DETAIL_BINARY(atan2, "atan2")
-JAGREDUCE_DETAIL_BINARY(hypot, "hypot") JAGREDUCE_DETAIL_BINARY(fill_none, "fill_none")
-JAGREDUCE_DETAIL_UNARY(abs) JAGREDUCE_DETAIL_UNARY(sqrt) JAGREDUCE_DETAIL_UNARY(floor)
-JAGREDUCE_DETAIL_UNARY(exp) JAGREDUCE_DETAIL_UNARY(log) JAGREDUCE_DETAIL_UNARY(sin)
-JAGREDUCE_DETAIL_UNARY(cos) JAGREDUCE_DETAIL_UNARY(sinh) JAGREDUCE_DETAIL_UNARY(cosh)
-JAGREDUCE_DETAIL_UNARY(is_none) JAGREDUCE_DETAIL_UNARY(local_index)
-// clang-format on
+JAGREDUCE_DETAIL_OPERATOR(+)
+JAGREDUCE_DETAIL_OPERATOR(-)
+JAGREDUCE_DETAIL_OPERATOR(*)
+JAGREDUCE_DETAIL_OPERATOR(/)
+JAGREDUCE_DETAIL_OPERATOR(%)
+JAGREDUCE_DETAIL_OPERATOR(&)
+JAGREDUCE_DETAIL_OPERATOR(|)
+JAGREDUCE_DETAIL_OPERATOR(^)
+JAGREDUCE_DETAIL_OPERATOR(<)
+JAGREDUCE_DETAIL_OPERATOR(<=)
+JAGREDUCE_DETAIL_OPERATOR(>)
+JAGREDUCE_DETAIL_OPERATOR(>=)
+JAGREDUCE_DETAIL_OPERATOR(==)
+JAGREDUCE_DETAIL_OPERATOR(!=)
+JAGREDUCE_DETAIL_BINARY(pow, "pow")
+JAGREDUCE_DETAIL_BINARY(atan2, "atan2")
+JAGREDUCE_DETAIL_BINARY(hypot, "hypot")
+JAGREDUCE_DETAIL_BINARY(fill_none, "fill_none")
+JAGREDUCE_DETAIL_UNARY(abs)
+JAGREDUCE_DETAIL_UNARY(sqrt)
+JAGREDUCE_DETAIL_UNARY(floor)
+JAGREDUCE_DETAIL_UNARY(exp)
+JAGREDUCE_DETAIL_UNARY(log)
+JAGREDUCE_DETAIL_UNARY(sin)
+JAGREDUCE_DETAIL_UNARY(cos)
+JAGREDUCE_DETAIL_UNARY(sinh)
+JAGREDUCE_DETAIL_UNARY(cosh)
+JAGREDUCE_DETAIL_UNARY(is_none)
+JAGREDUCE_DETAIL_UNARY(local_index)
 #undef JAGREDUCE_DETAIL_UNARY
 #undef JAGREDUCE_DETAIL_OPERATOR
 #undef JAGREDUCE_DETAIL_BINARY
 
-                                                    inline Expression
-                                                    operator-(const Expression& x) {
-  return {"-", {x}};
-}
+inline Expression operator-(const Expression& x) { return {"-", {x}}; }
 inline Expression operator~(const Expression& x) { return {"~", {x}}; }
 inline Expression where(const Expression& condition, const Expression& yes, const Expression& no) {
   return {"where", {condition, yes, no}};
@@ -95,8 +108,8 @@ class Element {
 
 /// A variable that stands for each element of each list. `lists` is a Column or an Arrow.
 template <class Lists>
-requires(std::same_as<Lists, Column> || std::same_as<Lists, Arrow>) Element
-    each(const Lists& lists, const std::string& name = "x") {
+Element each(const Lists& lists, const std::string& name = "x") {
+  static_assert(std::same_as<Lists, Column> || std::same_as<Lists, Arrow>);
   const auto operands_with = [lists](std::vector<Expression::Operand> operands, int32_t dtype) {
     if constexpr (std::same_as<Lists, Column>) {
       if (dtype == JAGREDUCE_NONE) operands.emplace_back("column", lists.node());
@@ -188,17 +201,22 @@ struct Over {
   inline Expression name(const Expression& values, const Over& range = {}) { \
     return {#name, range.after({values})};                                   \
   }
-// clang-format off
-JAGREDUCE_DETAIL_REDUCTION(sum) JAGREDUCE_DETAIL_REDUCTION(prod) JAGREDUCE_DETAIL_REDUCTION(min)
-JAGREDUCE_DETAIL_REDUCTION(max) JAGREDUCE_DETAIL_REDUCTION(argmin) JAGREDUCE_DETAIL_REDUCTION(argmax)
-JAGREDUCE_DETAIL_REDUCTION(any) JAGREDUCE_DETAIL_REDUCTION(all) JAGREDUCE_DETAIL_REDUCTION(count)
-JAGREDUCE_DETAIL_REDUCTION(count_nonzero) JAGREDUCE_DETAIL_REDUCTION(mean)
+JAGREDUCE_DETAIL_REDUCTION(sum)
+JAGREDUCE_DETAIL_REDUCTION(prod)
+JAGREDUCE_DETAIL_REDUCTION(min)
+JAGREDUCE_DETAIL_REDUCTION(max)
+JAGREDUCE_DETAIL_REDUCTION(argmin)
+JAGREDUCE_DETAIL_REDUCTION(argmax)
+JAGREDUCE_DETAIL_REDUCTION(any)
+JAGREDUCE_DETAIL_REDUCTION(all)
+JAGREDUCE_DETAIL_REDUCTION(count)
+JAGREDUCE_DETAIL_REDUCTION(count_nonzero)
+JAGREDUCE_DETAIL_REDUCTION(mean)
 JAGREDUCE_DETAIL_REDUCTION(var)
-// clang-format on
 #undef JAGREDUCE_DETAIL_REDUCTION
 
-    /// This is the reduction "std", whose name C++ has taken.
-    inline Expression standard_deviation(const Expression& values, const Over& range = {}) {
+/// This is the reduction "std", whose name C++ has taken.
+inline Expression standard_deviation(const Expression& values, const Over& range = {}) {
   return {"std", range.after({values})};
 }
 

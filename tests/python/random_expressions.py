@@ -6,12 +6,13 @@ position, or a tuple of positions.
 """
 
 import itertools
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
-import awkward as ak
 import jagreduce as jr
 import numpy as np
+
+import awkward as ak
 
 INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
 DTYPES = ["bool", *INTEGERS, *["float32", "float64"] * 3]

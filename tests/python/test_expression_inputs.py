@@ -1,6 +1,5 @@
 """Expressions on the columns of each library, in every layout, and on a Dask cluster."""
 
-import awkward as ak
 import dask_awkward
 import jagreduce as jr
 import numpy as np
@@ -13,6 +12,8 @@ from coffea.nanoevents import NanoAODSchema, NanoEventsFactory
 from conftest import listed, same
 from distributed import Client, LocalCluster
 from random_layouts import SEED, layout
+
+import awkward as ak
 
 JETS = [
     [{"pt": 40.0, "ok": True}, None, {"pt": 25.0, "ok": False}, {"pt": None, "ok": True}],

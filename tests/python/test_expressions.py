@@ -7,12 +7,13 @@ import sys
 import threading
 import time
 
-import awkward as ak
 import jagreduce as jr
 import numpy as np
 import pytest
 import vector
 from conftest import ROOT, run, same
+
+import awkward as ak
 
 
 @pytest.fixture
@@ -150,11 +151,13 @@ def test_reductions_have_the_bits_of_calls_on_columns(dtype):
             assert ak.to_numpy(got).dtype == ak.to_numpy(expected).dtype
 
 
-UFUNCS = """add subtract multiply divide floor_divide remainder fmod power negative positive absolute fabs sign
-sqrt square cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan arcsin arccos arctan arctan2 sinh cosh tanh
-arcsinh arccosh arctanh hypot floor ceil trunc rint minimum maximum fmin fmax copysign signbit isnan isinf
-isfinite logical_and logical_or logical_xor logical_not bitwise_and bitwise_or bitwise_xor invert left_shift
-right_shift less less_equal greater greater_equal equal not_equal deg2rad rad2deg reciprocal"""
+UFUNCS = """add subtract multiply divide floor_divide remainder fmod power negative
+positive absolute fabs sign sqrt square cbrt exp exp2 expm1 log log2 log10 log1p sin cos
+tan arcsin arccos arctan arctan2 sinh cosh tanh arcsinh arccosh arctanh hypot floor ceil
+trunc rint minimum maximum fmin fmax copysign signbit isnan isinf isfinite logical_and
+logical_or logical_xor logical_not bitwise_and bitwise_or bitwise_xor invert left_shift
+right_shift less less_equal greater greater_equal equal not_equal deg2rad rad2deg
+reciprocal"""
 
 
 @pytest.mark.parametrize("name", UFUNCS.split())
@@ -391,5 +394,5 @@ def test_the_example_equals_awkward(data, tmp_path):
         sys.executable, ROOT / "examples/top_pairs.py", file, "--plot", tmp_path / "top.png"
     ).stdout
     assert "the histograms agree: a share of 0.0e+00" in printed
-    assert "summed weight of 0 " not in printed
+    assert "200 collisions fill 4 of the 20 bins" in printed
     assert (tmp_path / "top.png").stat().st_size > 5000

@@ -3,13 +3,14 @@
 import math
 import pickle
 
-import awkward as ak
 import boost_histogram as bh
 import hist
 import jagreduce as jr
 import numpy as np
 import pytest
 from uhi.typing.plottable import PlottableHistogram
+
+import awkward as ak
 
 AXES = [
     bh.axis.Regular(10, 0, 1),

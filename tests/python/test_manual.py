@@ -116,8 +116,12 @@ def test_the_examples_in_docstrings_run():
     functions = [getattr(jagreduce, name) for name in jagreduce.__all__]
     for function in filter(inspect.isroutine, functions):
         example = example_of(function)
-        if function is not jagreduce.load:
-            assert len(eval(example, {**vars(jagreduce), "numpy": np, "awkward": ak})) > 0
+        if function is jagreduce.load:
+            continue
+        result = eval(example, {**vars(jagreduce), "numpy": np, "awkward": ak})
+        if isinstance(result, (jagreduce.Expression, jagreduce.Record)):
+            result = jagreduce.compute(result)
+        assert len(result) > 0
 
 
 @pytest.mark.parametrize("name", ["enable", "enabled"])

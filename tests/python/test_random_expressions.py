@@ -2,12 +2,13 @@
 
 import os
 
-import awkward as ak
 import jagreduce as jr
 import numpy as np
 import pytest
 from jagreduce._expressions import computing
 from random_expressions import Generator
+
+import awkward as ak
 
 FIRST_SEED = int(os.environ.get("JAGREDUCE_SEED", "0"))
 ROUNDS = int(os.environ.get("JAGREDUCE_ROUNDS", "12"))
@@ -32,15 +33,11 @@ def plain(values):
     """Numbers as Python's, with one spelling for NaN."""
     if isinstance(values, list):
         return [plain(own) for own in values]
-    return (
-        None
-        if values is None
-        else "nan"
-        if values != values
-        else values.item()
-        if hasattr(values, "item")
-        else values
-    )
+    if values is None:
+        return None
+    if np.isnan(values):
+        return "nan"
+    return values.item() if hasattr(values, "item") else values
 
 
 @pytest.mark.parametrize("group", range(8))

@@ -21,7 +21,7 @@ class Traits(NamedTuple):
 
 
 class Axis:
-    """One axis of a Histogram. It is a sequence of bins, each a pair of edges or a discrete value."""
+    """One axis of a Histogram. It is a sequence of bins, each a pair of edges or a number."""
 
     def __init__(
         self,
@@ -32,7 +32,7 @@ class Axis:
         values: list[Any] | None = None,
         traits: Traits | None = None,
     ) -> None:
-        """`given` is the axis of boost-histogram or hist that this one stands for, if there is one."""
+        """`given` is the axis of boost-histogram or hist that this one stands for, if any."""
         self.edges: np.ndarray[Any, Any] = edges
         self.traits = traits or Traits()
         self.name: str = getattr(given, "name", "")

@@ -23,11 +23,12 @@ VARIANT = ""  # Tests name an instruction set here. By default the fastest is ta
 
 
 def _flattened(wanted: Any, roots: list[Call]) -> Callable[[list[Any], Source], Any]:
-    """Adds the nodes that `wanted` needs to `roots`. Returns a function that puts their results into
-    its shape."""
+    """Adds the nodes that `wanted` needs to `roots`. Returns a function that puts their results
+    into its shape."""
     if isinstance(wanted, (Expression, PendingHistogram)):
+        place = len(roots)
         roots.append(wanted)
-        return lambda results, _, k=len(roots) - 1: results[k]  # type: ignore[misc]
+        return lambda results, _: results[place]
     if isinstance(wanted, Record):
         fields = _flattened({name: wanted[name] for name in wanted.fields}, roots)
         anchor = _flattened(wanted._anchor, roots)
@@ -80,7 +81,7 @@ def _home_of(inputs: Sequence[tuple[Call, Read]]) -> Source:
 
 
 def _in_own_places(root: Call, result: Any, inputs: Sequence[tuple[Call, Read]]) -> Any:
-    """A result for each flat value comes list by list. With unordered parents, this puts it back."""
+    """A result for each flat value comes list by list. This puts it where its value was."""
     for variable, (source, _) in inputs:
         order = source.index.order if isinstance(source, ArraySource) and source.index else None
         if order is not None and root._node.depends_on(variable._node) == DEPENDS_ALONE:
@@ -91,7 +92,7 @@ def _in_own_places(root: Call, result: Any, inputs: Sequence[tuple[Call, Read]])
 
 
 def compute(expressions: Any, *, threads: int | None = None, stream: Any = None) -> Any:
-    """The results of an expression, or of a list or dict of them, in one pass that shares common terms.
+    """The results of one or many expressions, from one pass that shares their common terms.
 
     Args:
         expressions: Numbers, records or histograms, alone or in lists, tuples and dicts.
@@ -99,8 +100,8 @@ def compute(expressions: Any, *, threads: int | None = None, stream: Any = None)
         stream: A CUDA stream. Expressions are computed only on the CPU, so it must be None.
 
     Returns:
-        The results in the same shape. A number gives a column of the inputs' library, with one entry for
-        each list, element or tuple. A histogram gives a Histogram.
+        The results in the same shape. A number gives a column of the inputs' library, with one
+        entry for each list, element or tuple. A histogram gives a Histogram.
 
     Example:
         compute(sum(each([1, 2, 3], offsets=[0, 1, 3]) * 10))  # [10, 50]
@@ -128,12 +129,15 @@ def compute(expressions: Any, *, threads: int | None = None, stream: Any = None)
 def explain(expressions: Any) -> str:
     """The steps by which an expression, or a list or dict of them, would be computed.
 
-    Each line names the rows that a step runs on, and then the step. Indented steps run in a loop, on
-    at most 1024 pairs or tuples at a time.
+    Each line names the rows that a step runs on, and then the step. Indented steps run in a loop,
+    on at most 1024 pairs or tuples at a time.
+
+    Args:
+        expressions: What would be passed to `compute`.
 
     Example:
-        print(explain(sum(each([1, 2, 3], offsets=[0, 1, 3]) * 10)))
+        explain(sum(each([1, 2, 3], offsets=[0, 1, 3]) * 10))
     """
     roots: list[Call] = []
     _flattened(expressions, roots)
-    return _core.explain([root._node for root in roots])
+    return _core.explain([root._node for root in roots]).rstrip()

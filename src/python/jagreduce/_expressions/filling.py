@@ -21,7 +21,7 @@ def _is_array(value: Any) -> bool:
 
 
 def _as_expressions(given: dict[str, Any], *, has_expressions: bool) -> dict[str, Any]:
-    """Arrays of lists become the fields of one variable, and flat arrays have a value for each list.
+    """Arrays of lists become the fields of one variable. Flat arrays have a value for each list.
 
     Weights that have one more dimension than the axes' arrays are rows. Beside lists, so is a
     two-dimensional NumPy array.
@@ -36,7 +36,8 @@ def _as_expressions(given: dict[str, Any], *, has_expressions: bool) -> dict[str
             del lists["weights"]
     if lists and has_expressions:
         raise TypeError(
-            f"{next(iter(lists))} is a column of lists beside expressions; take it from their variable"
+            f"{next(iter(lists))} is a column of lists beside expressions; take it from their "
+            "variable"
         )
     element = variable_over(Zipped(lists), "lists") if lists else None
     return given | {
@@ -69,10 +70,10 @@ def histogram(
     Args:
         x, y, z: Expressions, or arrays that are flat or hold lists. A missing value is left out.
         bins: A number of even bins, their edges, or an axis of hist; or one of those for each axis.
-        range: With a number of bins, (low, high); or one such pair for each axis. A value that equals
-            `high` is in the overflow, and so is NaN.
-        weights: A weight for each entry or each list. Several, as a list or as a row for each list, add
-            a last axis.
+        range: With a number of bins, (low, high); or one such pair for each axis. A value that
+            equals `high` is in the overflow, and so is NaN.
+        weights: A weight for each entry or each list. Several, as a list or as a row for each
+            list, add a last axis.
         where: A condition. An entry where it is false is left out.
         over: The variables to range over. It is needed where there are unrelated ones.
         threads: For arrays, the most CPU threads to use; by default, OpenMP's count.

@@ -120,7 +120,8 @@ class ArraySource(Source):
         dimensions = self._array.ndim + (index is not None)
         if dimensions not in (1, 2) or self._array.ndim == 0 or self._array.dtype == object:
             raise TypeError(
-                f"expected a flat array of numbers or one level of lists, not this {type(array).__name__}"
+                "expected a flat array of numbers or one level of lists, not this "
+                f"{type(array).__name__}"
             )
         self.has_lists, self.length = (
             dimensions == 2,
@@ -162,5 +163,5 @@ class ArraySource(Source):
             else self.wrapped(content)
         )
 
-    def zipped(self, results: dict[str, Any], anchor: Any) -> Any:
+    def zipped(self, results: dict[str, Any], _anchor: Any, /) -> Any:
         return results

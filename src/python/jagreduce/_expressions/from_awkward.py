@@ -1,4 +1,4 @@
-"""Awkward arrays as sources, in any layout. A virtual array loads only the buffers that are bound."""
+"""Awkward arrays as sources, in any layout. A virtual array loads only the buffers in use."""
 
 from __future__ import annotations
 
@@ -41,7 +41,8 @@ class AwkwardSource(Source):
         backend = layout.backend.name
         if backend not in ("cpu", "typetracer"):
             raise TypeError(
-                f"expressions are computed only on the CPU, but the array is on {backend}; move it with ak.to_backend"
+                f"expressions are computed only on the CPU, but the array is on {backend}; move "
+                "it with ak.to_backend"
             )
         self.is_traced = backend == "typetracer"
         self.length = -1 if self.is_traced else layout.length
@@ -97,7 +98,7 @@ class AwkwardSource(Source):
 
 
 def _with_records(anchor: Any, fields: dict[str, Any]) -> Any:
-    """All are results with the same lists. A field keeps its own nulls, and gets the anchor's on top."""
+    """Joins results with the same lists as records, which are null where the anchor is."""
     if anchor.is_numpy:
         return ak.contents.RecordArray(list(fields.values()), list(fields), anchor.length)
     if anchor.is_list:

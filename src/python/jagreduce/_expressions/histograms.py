@@ -87,7 +87,8 @@ class Histogram:
     __hash__ = None  # type: ignore[assignment]
 
     def __repr__(self) -> str:
-        return f"Histogram({', '.join(map(repr, self.axes))}; sum {self.values().sum():g}, with flow {self._values.sum():g})"
+        axes = ", ".join(map(repr, self.axes))
+        return f"Histogram({axes}; sum {self.values().sum():g}, with flow {self._values.sum():g})"
 
     def _to_boost_histogram_(self) -> Any:
         boost = importlib.import_module("boost_histogram")

@@ -27,13 +27,15 @@ class Symbolic:
 
     def __bool__(self) -> NoReturn:
         raise TypeError(
-            "an expression has no single truth value. Write a & b, a | b and ~a for and, or and not; "
+            "an expression has no single truth value. Write a & b, a | b and ~a for and, or and "
+            "not; "
             "(60 < m) & (m < 120) for 60 < m < 120; and numpy.where(c, a, b) for if"
         )
 
     def __iter__(self) -> NoReturn:
         raise TypeError(
-            "an expression cannot be iterated; use jagreduce.sum, jagreduce.max and their kin, or compute it first"
+            "an expression cannot be iterated; use jagreduce.sum, jagreduce.max and their kin, "
+            "or compute it first"
         )
 
     def __array__(self, *_arguments: Any, **_keywords: Any) -> NoReturn:
@@ -41,8 +43,8 @@ class Symbolic:
 
 
 class Call(Symbolic):
-    """A node of the library. It remembers its operands, so that `compute` can find the columns beneath
-    it, and so that Dask's workers can build it again."""
+    """A node of the library. It remembers its operands, so that `compute` can find the columns
+    beneath it, and so that Dask's workers can build it again."""
 
     __slots__ = ("_calls", "_function", "_node", "_operands", "_read", "_serial")
 
@@ -66,8 +68,8 @@ class Call(Symbolic):
 
 
 def operand_of(value: Any, role: str) -> Any:
-    """An expression or a number as a node takes it. As in NumPy, Python's numbers take the type of the
-    other operands, and NumPy's keep their own."""
+    """An expression or a number as a node takes it. As in NumPy, Python's numbers take the type
+    of the other operands, and NumPy's keep their own."""
     if type(value) in _PASSED_AS_THEY_ARE or isinstance(value, Call):
         return value
     if isinstance(value, (bool, np.generic, np.ndarray)) and np.ndim(value) == 0:

@@ -41,8 +41,8 @@ def check_condition(condition: Any) -> Any:
 class Expression(Call):
     """A number for each list, element or tuple, which may be missing.
 
-    It takes Python's operators, NumPy's real ufuncs, numpy.where and numpy.clip. `x[condition]` is `x`
-    where the condition holds, and is missing elsewhere.
+    It takes Python's operators, NumPy's real ufuncs, numpy.where and numpy.clip. `x[condition]` is
+    `x` where the condition holds, and is missing elsewhere.
     """
 
     __slots__ = ()
@@ -118,7 +118,8 @@ class Expression(Call):
                 *arguments, **{name.removeprefix("a_"): own for name, own in options.items()}
             )
         raise TypeError(
-            f"numpy.{function.__name__} does not take expressions; use jagreduce's own reductions, or compute them first"
+            f"numpy.{function.__name__} does not take expressions; use jagreduce's own "
+            "reductions, or compute them first"
         )
 
 

@@ -7,8 +7,8 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-import dask
 import dask_awkward
+from dask.delayed import delayed
 
 import awkward as ak
 
@@ -52,8 +52,8 @@ class _Recipe:
         return {"_steps": self._steps, "_threads": self._threads}
 
     def run(self, places: list[int], arrays: tuple[Any, ...]) -> tuple[list[Any], bool]:
-        """The results, and whether the arrays are typetracers. For those, it marks the buffers that are
-        read, and gives the results of no lists."""
+        """The results, and whether the arrays are typetracers. For those, it marks the buffers
+        that are read, and gives the results of no lists."""
         sources = [AwkwardSource(array) for array in arrays]
         if is_traced := any(source.is_traced for source in sources):
             for _, _, read in self._steps:
@@ -146,7 +146,7 @@ def compute(roots: list[Call], shaped: Callable[[list[Any], Source], Any], threa
         parts = on_partitions(_histograms, pending, [root.shape for root in pending]).to_delayed()
         while len(parts) > 1:
             parts = [
-                dask.delayed(_added)(*parts[k : k + _ADDED_AT_ONCE])
+                delayed(_added)(*parts[k : k + _ADDED_AT_ONCE])
                 for k in range(0, len(parts), _ADDED_AT_ONCE)
             ]
         results |= dict(zip(map(id, pending), parts[0].compute(), strict=True))

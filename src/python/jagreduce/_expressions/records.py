@@ -22,9 +22,9 @@ class UnknownFieldError(AttributeError, KeyError):
 class Record(Symbolic):
     """A record for each list, element or tuple, which may be missing.
 
-    Its fields are `x.pt` or `x["pt"]`. `x[condition]` is `x` where the condition holds, and is missing
-    elsewhere. Records with pt, eta, phi and mass, or with px, py, pz and energy or E, are four-vectors:
-    they have all those coordinates, and add with `+`.
+    Its fields are `x.pt` or `x["pt"]`. `x[condition]` is `x` where the condition holds, and is
+    missing elsewhere. Records with pt, eta, phi and mass, or with px, py, pz and energy or E, are
+    four-vectors: they have all those coordinates, and add with `+`.
     """
 
     __slots__ = ("_anchor", "_build", "_built", "_fields", "_formulas")
@@ -37,8 +37,8 @@ class Record(Symbolic):
         *,
         builds_coordinates: bool = False,
     ) -> None:
-        """The anchor is an expression that has the record's variables, and is missing where the record
-        is. `build` makes a field, and with `builds_coordinates` also the derived coordinates."""
+        """The anchor is an expression that has the record's variables, and is missing where the
+        record is. `build` makes a field, and with `builds_coordinates` also the derived ones."""
         self._anchor, self._fields, self._build = anchor, fields, build
         self._formulas = vectors.formulas_for(fields)
         if builds_coordinates:
@@ -69,7 +69,10 @@ class Record(Symbolic):
             and not self._formulas
             and known.keys() & set(vectors.COORDINATES)
         ):
-            hint = "a four-vector needs pt, eta, phi and mass, or px, py, pz and energy; with_fields adds them"
+            hint = (
+                "a four-vector needs pt, eta, phi and mass, or px, py, pz and energy; "
+                "with_fields adds them"
+            )
         elif nearest := difflib.get_close_matches(name.lower(), known, 1, 0.5):
             hint = f"did you mean {known[nearest[0]]!r}?"
         else:
@@ -126,8 +129,8 @@ class Record(Symbolic):
 def mapped(value: Value, change: Callable[[Any], Expression]) -> Value:
     """A number, a record or a tuple of them, with `change` applied to each number in it.
 
-    Derived coordinates are changed too, and not derived again. So the px of a member of a pair is the
-    px of its element, which is computed once however many pairs it is in.
+    Derived coordinates are changed too, and not derived again. So the px of a member of a pair
+    is the px of its element, which is computed once however many pairs it is in.
     """
     result: Any
     if isinstance(value, (tuple, list)):

@@ -1,4 +1,4 @@
-"""The columns that expressions read. A source knows their types, and reads nothing until it is asked."""
+"""The columns that expressions read. A source knows their types, and reads them on request."""
 
 from __future__ import annotations
 
@@ -37,15 +37,15 @@ class Source:
         return Read(self, part)
 
     def column(self, part: str | Part) -> Any:
-        """What to bind to the part, or None for a field that the library finds in the lists' column."""
+        """What to bind to the part. It is None for a field that is in the lists' own column."""
         raise NotImplementedError
 
     def wrapped(self, result: _core.Tree) -> Any:
         """A result as a column of the source's library."""
         raise NotImplementedError
 
-    def zipped(self, results: dict[str, Any], anchor: Any) -> Any:
-        """Wrapped results as the fields of records, which are null where the wrapped `anchor` is."""
+    def zipped(self, results: dict[str, Any], anchor: Any, /) -> Any:
+        """Joins wrapped results as records, which are null where the wrapped `anchor` is."""
         raise NotImplementedError
 
 
@@ -77,7 +77,8 @@ class Zipped(Source):
                 raise TypeError(f"only one of {first_name!r} and {name!r} holds lists")
             if own.length != first.length and min(own.length, first.length) >= 0:
                 raise UnequalListsError(
-                    f"the columns must have equally many lists, but {first_name!r} has {first.length} and {name!r} has {own.length}"
+                    f"the columns must have equally many lists, but {first_name!r} has "
+                    f"{first.length} and {name!r} has {own.length}"
                 )
 
     def read_of(self, part: str | Part) -> Read:

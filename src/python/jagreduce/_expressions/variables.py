@@ -78,8 +78,9 @@ def each(
     """A variable that stands for each element of each list. Every call makes a new variable.
 
     Args:
-        lists: One level of lists of numbers or records, from Awkward, dask-awkward, PyArrow, Polars or
-            pandas; or a dict of such columns with equal lengths. With an index, flat arrays.
+        lists: One level of lists of numbers or records, from Awkward, dask-awkward, PyArrow,
+            Polars or pandas; or a dict of such columns with equal lengths. With an index, flat
+            arrays.
         name: What to call the variable when an expression is shown.
         offsets, lengths, starts, stops, parents, length: The index of flat arrays, as for `sum`.
 
@@ -101,7 +102,8 @@ def each(
     source = source_of(lists, Index(given) if given else None)
     if not source.has_lists:
         raise TypeError(
-            "each needs lists. Give flat values an index, such as offsets=, or use per_list for one value in each list"
+            "each needs lists. Give flat values an index, such as offsets=, or use per_list for "
+            "one value in each list"
         )
     return variable_over(source, name or source.name or "x")
 
@@ -110,7 +112,8 @@ def values_of(source: Source, name: str) -> Any:
     """A source that has one number, one record or one row of numbers for each list."""
     if source.has_lists and source.fields is not None:
         raise TypeError(
-            "per_list takes one value for each list, but this column holds lists of records; use each"
+            "per_list takes one value for each list, but this column holds lists of records; use "
+            "each"
         )
     if source.has_lists:
         return variable_over(source, name, is_row=True)
@@ -136,8 +139,8 @@ def per_list(column: Any, *, name: str | None = None) -> Any:
     """An expression with one value for each list, such as the weight of each collision.
 
     Args:
-        column: A flat column of numbers or records. It may also have a row of numbers for each list,
-            all of one length. As the weights of a histogram, those give it a further axis.
+        column: A flat column of numbers or records. It may also have a row of numbers for each
+            list, all of one length. As the weights of a histogram, those give it a further axis.
         name: What to call the column when an expression is shown.
 
     Example:
@@ -151,6 +154,10 @@ def with_fields(record: Record, /, **fields: Any) -> Record:
     """The same variable, with fields added or replaced.
 
     A four-vector derives its other coordinates from the new ones.
+
+    Args:
+        record: A variable or another expression of records.
+        fields: An expression or a number for each field.
 
     Example:
         with_fields(each({"pt": [40.0]}, offsets=[0, 1]), mass=0.105)
@@ -181,20 +188,28 @@ def with_fields(record: Record, /, **fields: Any) -> Record:
 
 
 def combinations(elements: Any, k: int) -> tuple[Any, ...]:
-    """`k` new variables, which stand for each way to pick `k` present elements in ascending positions.
+    """`k` new variables, for each way to pick `k` present elements in ascending positions.
+
+    Args:
+        elements: A variable, with any cuts.
+        k: The number of members of a tuple, from 2 to 4.
 
     Example:
-        a, b = combinations(each([1, 2, 3], offsets=[0, 3]), 2)  # (1, 2), (1, 3) and (2, 3)
+        combinations(each([1, 2, 3], offsets=[0, 3]), 2)  # (1, 2), (1, 3) and (2, 3)
     """
     tuples = apply("combinations", anchor_of(elements, "combinations"), k=whole_number(k, "k"))
-    return tuple(
-        mapped(elements, lambda value, j=j: apply("member", tuples, value, index=j))
-        for j in range(k)
-    )  # type: ignore[misc]
+
+    def member(index: int) -> Any:
+        return mapped(elements, lambda value: apply("member", tuples, value, index=index))
+
+    return tuple(map(member, range(k)))
 
 
 def concatenate(parts: Sequence[Any]) -> Any:
     """A new variable over the present elements of each part in turn, with their common fields.
+
+    Args:
+        parts: Variables with equally many lists, and with any cuts.
 
     Example:
         concatenate([each([1, 2], offsets=[0, 2]), each([3], offsets=[0, 1])])
@@ -222,6 +237,10 @@ def concatenate(parts: Sequence[Any]) -> Any:
 def element(elements: Any, at: Any) -> Any:
     """The present element number `at`, counted from 0. It is missing if there is none, as for -1.
 
+    Args:
+        elements: A variable, with any cuts.
+        at: An integer, or an expression of integers.
+
     Example:
         element(each([1, 2, 3], offsets=[0, 1, 3]), 1)  # missing, and then 3
     """
@@ -232,6 +251,9 @@ def element(elements: Any, at: Any) -> Any:
 def local_index(element: Any) -> Expression:
     """The element's position in its list. Cuts, combinations, min_by and element keep it.
 
+    Args:
+        element: A variable, a member of a tuple, or an element that was chosen from one.
+
     Example:
         local_index(each([5, 6, 7], offsets=[0, 1, 3]))  # [0] and [0, 1]
     """
@@ -241,6 +263,10 @@ def local_index(element: Any) -> Expression:
 def fill_none(values: Any, value: Any) -> Expression:
     """The values, with `value` in place of the missing ones.
 
+    Args:
+        values: An expression of numbers.
+        value: A number or an expression.
+
     Example:
         fill_none(element(each([1, 2, 3], offsets=[0, 1, 3]), 1), 0)
     """
@@ -249,6 +275,9 @@ def fill_none(values: Any, value: Any) -> Expression:
 
 def is_none(values: Any) -> Expression:
     """Whether each number or record is missing.
+
+    Args:
+        values: An expression of numbers or records.
 
     Example:
         is_none(element(each([1, 2, 3], offsets=[0, 1, 3]), 1))

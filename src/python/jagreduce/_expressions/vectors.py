@@ -1,4 +1,4 @@
-"""The coordinates of four-vectors, written as expressions. The conventions are those of `vector`."""
+"""The coordinates of four-vectors, as expressions. The conventions are those of `vector`."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ _OF_CARTESIAN: Formulas = {
 
 
 def formulas_for(fields: Collection[str]) -> Formulas:
-    """How to derive the coordinates that a record lacks. It is empty unless the record is a four-vector."""
+    """How to derive the coordinates that a record lacks. It is empty for all but four-vectors."""
     energy: Formulas = (
         {"energy": lambda v: v["E"]} if "E" in fields else {"E": lambda v: v["energy"]}
     )
