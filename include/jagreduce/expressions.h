@@ -39,8 +39,7 @@ JAGREDUCE_API void jagreduce_free_expression(const jagreduce_expression* express
 JAGREDUCE_API int32_t jagreduce_expression_dtype(const jagreduce_expression* expression);
 
 /* Whether an expression's values depend on a variable, which is made by "each", "concatenate" or
- * "combinations". With JAGREDUCE_DEPENDS_ALONE, its result has one entry for each of that one's
- * values. */
+ * "combinations". It returns JAGREDUCE_DEPENDS_ALONE if that is the only variable. */
 enum { JAGREDUCE_INDEPENDENT = 0, JAGREDUCE_DEPENDS_WITH_OTHERS = 1, JAGREDUCE_DEPENDS_ALONE = 2 };
 JAGREDUCE_API int32_t jagreduce_depends_on(const jagreduce_expression* expression,
                                            const jagreduce_expression* variable);

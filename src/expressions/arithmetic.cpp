@@ -10,7 +10,8 @@ namespace {
 using Kind = Node::Kind;
 using language::Function, language::Gives;
 
-// These names are typed as the function of the table beside them. lower.cpp writes them out.
+// Each pair is a name and the function whose typing rule it uses. lower_calls.cpp expands the
+// names.
 constexpr std::pair<std::string_view, std::string_view> kDerived[] = {
     {">", "<"},         {">=", "<="},    {"!=", "=="},   {"minimum", "min"},
     {"maximum", "max"}, {"fmin", "min"}, {"fmax", "max"}};

@@ -10,8 +10,9 @@ namespace jagreduce::detail::expressions {
 
 struct Condition {
   const Term* term;
-  // These are the variables that the user's expression depends on. The term may have fewer: without
-  // nulls, is_none(jet.pt) is a constant. A result must not change with that.
+  // These are the variables that the user's expression depends on. The term may have fewer: if a
+  // column has no nulls, is_none(jet.pt) becomes a constant. It must still count as depending on
+  // `jet`, so that a reduction treats it the same either way.
   Terms variables{};
 
   [[nodiscard]] bool depends_on(const Terms& some) const {

@@ -149,8 +149,7 @@ InputFacts Inputs::open(const Node& node) {
     const Column& entries = entries_of(input, *chunk);
     const Column& leaf = beneath_selections(entries);
     if (!input.is_variable()) check_numbers(input, leaf);
-    // A null number is a null of the field that reads it. Only a null record is one of the
-    // variable.
+    // A null record makes the variable missing. A null number makes only its field missing.
     const bool owns_nulls = !input.is_variable() || leaf.kind == JAGREDUCE_COLUMN_RECORDS ||
                             leaf.kind == JAGREDUCE_COLUMN_OPAQUE;
     found.has_null_values |= owns_nulls && nulls_of(entries) == Nulls::kStored;

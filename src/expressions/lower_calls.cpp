@@ -55,7 +55,7 @@ const Term* lower_call(const Node& node, const Terms& operands, TermBuilder& ter
   if (is_one_of({"minimum", "maximum", "fmin", "fmax"})) return extreme(name, operands, terms);
   if (!is_float(node.operand_dtype)) {
     if (is_one_of({"floor", "ceil", "trunc"})) return operands[0];
-    // This is false, but it still has an entry for each of the operand's.
+    // An integer is never NaN or infinite. x < x is false too, and keeps the variables of x.
     if (is_one_of({"isnan", "isinf"})) return terms.call("<", {operands[0], operands[0]});
   }
   if (node.operand_dtype == JAGREDUCE_BOOL) {

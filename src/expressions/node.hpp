@@ -122,7 +122,7 @@ struct Node {
 // mistake.
 NodePointer build(std::string_view function, std::span<const jagreduce_operand> operands);
 
-// The expression as a user would write it. Long parts that occur twice are named in lines above it.
+// The expression as a user would write it. Each long subexpression is named on a line above.
 std::string text_of(const Node& node);
 
 // The same on one line and cut short, for a message.

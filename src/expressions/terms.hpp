@@ -4,22 +4,20 @@
 //
 // A variable is a term too. The kinds that only expressions have are:
 //
-//   kind            operands                   meaning
-//   kNumber                                    a number, whose bits are in `name`
-//   kColumn         (variable)                 input `index`; if `name` is "present", its mask
-//   kIsListed                                  whether the list of input `index` is not null
-//   kEach                                      a variable over input `index`; its value is the
-//   position kConcatenation  variable, mask, ...        a variable over the kept elements of each
-//   part in turn kCombinations   variable, mask             a variable over tuples of `index` kept
-//   elements kProduct        variables                  all their joint values, with the last
-//   varying fastest kLength         product                    how many of those a list has kJoined
-//   concatenation, values      the value of the part that an element comes from kMember
-//   combinations, value        the value for member `index` of a tuple kAt             value,
-//   variable, position  the value with the variable at this position kNthKept        variable,
-//   mask, n          the position of kept element number n kReduction      product, mask, inputs
-//   the result of fold number `index`
-//   kOutput         reduction                  further output `index` of that fold, such as its
-//   null mask
+//   kNumber()                          a number, whose bits are in `name`
+//   kColumn([variable])                input `index`, or its mask if `name` is "present"
+//   kIsListed()                        whether the list of input `index` is not null
+//   kEach()                            a variable over input `index`, whose value is the position
+//   kConcatenation(variable, mask...)  a variable over the kept elements of each part in turn
+//   kCombinations(variable, mask)      a variable over tuples of `index` kept elements
+//   kProduct(variables...)             all their joint values, with the last varying fastest
+//   kLength(product)                   how many of those a list has
+//   kJoined(concatenation, values...)  the value of the part that an element comes from
+//   kMember(combinations, value)       the value for member `index` of a tuple
+//   kAt(value, variable, position)     the value with the variable at this position
+//   kNthKept(variable, mask, n)        the position of kept element number n
+//   kReduction(product, mask, inputs)  the result of fold number `index`
+//   kOutput(reduction)                 further output `index` of that fold, such as its null mask
 //
 // A position outside its list gives an arbitrary value. The term's presence says so.
 #pragma once

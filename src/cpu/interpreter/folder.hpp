@@ -16,8 +16,8 @@ class Folder {
 
   // Writes the results of whole groups.
   void fold_groups(const Groups& groups);
-  // Takes the next piece of a long group, which begins at row `start` of the inputs. Every pass
-  // needs all pieces in order, and the last piece of the last pass writes the result.
+  // Takes the next piece of a long group, which begins at row `piece.start` of the inputs. Every
+  // pass needs all pieces in order, and the last piece of the last pass writes the result.
   void fold_piece(int pass, int group, const Piece& piece);
 
   Args args;  // The caller points this at the inputs, the mask and the outputs.
@@ -33,8 +33,9 @@ class Folder {
   std::vector<int32_t> scratch_;
   Untyped context_{};
   Untyped partial_{};
-  // The one order reduces the results of 1024 pieces to one, and 1024 of those again. Each level
-  // holds the results that wait for that, so a list of any length needs little memory.
+  // The order of docs/semantics.md reduces the results of 1024 pieces to one, and 1024 of those
+  // again. Each level holds the results that wait for that, so a list of any length needs little
+  // memory.
   std::vector<std::vector<char>> levels_;
 };
 

@@ -9,8 +9,8 @@
 namespace jagreduce::detail::cpu::interpreter {
 
 inline constexpr int kSpareRows = 128;
-// Elementwise loops take this many rows at a time, which is one AVX2 vector of bools. Chains take
-// up to twice as many, so a number is stored twice as many times over.
+// Elementwise loops take this many rows at a time, which is one AVX2 vector of bools. A constant is
+// stored as 2 * kRowsAtOnce copies, because a chain reads that many rows at once.
 inline constexpr int kRowsAtOnce = 32;
 
 inline constexpr int kCopiesOfCounts = 4;
@@ -23,11 +23,11 @@ using MapLoop = void (*)(int rows, void* out, const void* a, const void* b, cons
 // A chain applies cheap functions of floats one after the other, and keeps the value in registers
 // between them. These are the functions, by the C++ names and operand counts of
 // language/functions.hpp.
-#define JAGREDUCE_CHAINED_FUNCTIONS(ROW)                                                    \
-  ROW(add, 2)                                                                               \
-  ROW(subtract, 2) ROW(multiply, 2) ROW(divide, 2) ROW(minimum, 2) ROW(maximum, 2)          \
-      ROW(copy_sign, 2) ROW(negate, 1) ROW(absolute, 1) ROW(square_root, 1) ROW(rounded, 1) \
-          ROW(rounded_down, 1)
+#define JAGREDUCE_CHAINED_FUNCTIONS(ROW)                                                           \
+  ROW(add, 2)                                                                                      \
+  ROW(subtract, 2)                                                                                 \
+  ROW(multiply, 2) ROW(divide, 2) ROW(minimum, 2) ROW(maximum, 2) ROW(copy_sign, 2) ROW(negate, 1) \
+      ROW(absolute, 1) ROW(square_root, 1) ROW(rounded, 1) ROW(rounded_down, 1)
 
 // Which operands of a function the chain's value is.
 enum Side { kFirst, kSecond, kBoth, kSides };
@@ -94,8 +94,8 @@ struct ElementwiseLoops {
 struct Loops {
   // out[rows[k]] = values[k], for entries of `size` bytes.
   void (*scatter)(int size, int count, const void* values, const int32_t* rows, void* out);
-  // Each inner row gets base[group] + step * position, where `step` is 0 or 1. Without `base`, that
-  // is taken as the group's number if `step` is 0, and as 0 otherwise.
+  // With step 0, each inner row gets its group's number. With step 1, it gets its position in the
+  // group, plus base[group] if `base` is given.
   void (*repeat)(const Groups&, const int32_t* base, int step, int32_t* out);
   // Each inner row gets its group's value, of `size` bytes.
   void (*spread)(const Groups&, int size, const void* values, void* out);

@@ -70,10 +70,13 @@ class Planner {
     int members = 1;
   };
 
-  // The next scope in which a term could be computed.
+  // A path lists the scopes in which a term could be computed, beginning with the one that needs
+  // it. The scope that is chosen is the term's *home*.
   struct Hop {
     int scope;
-    bool is_smaller;  // Otherwise it has more rows, and helps only if the term is known there.
+    // A scope with more rows than the last is used only if the term has been computed there
+    // already.
+    bool is_smaller;
   };
   using Path = std::vector<Hop>;
 
@@ -88,11 +91,13 @@ class Planner {
   int add_scope(Scope scope);
   [[nodiscard]] int lists_of(int scope) const;
   int elements(int lists, const Term* variable);
+  // The elements of a variable that pass a mask.
   Extent kept(int lists, const Term* variable, const Term* mask);
   // The same for any variable, with `starts` and `lengths` for each row of `scope`.
   Extent extent(int scope, const Term* variable);
   int count(int scope, std::span<const Term* const> variables);
   std::vector<int> parts(Instruction instruction, int count);
+  // These two let a variable stand for its value at a position, which is given for each row.
   Binding located(int scope, const Term* variable, int position);
   int picked(int scope, const Term* variable, const Term* position);
   // The scope of all joint values of the variables. Reductions of equal depth share a loop.
@@ -103,6 +108,7 @@ class Planner {
   // The first entry is the scope itself.
   [[nodiscard]] Path path_from(int scope, const Terms& variables) const;
   int rows_between(int from, int to, const Terms& variables);
+  // Brings values from the scope path[home] to the rows of the path's first scope.
   int fetched(int values, const Path& path, size_t home, const Terms& variables);
   // An array of the scope `lists`, for each row of `scope`.
   int from_lists(int values, int lists, int scope);

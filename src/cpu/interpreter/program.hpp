@@ -29,23 +29,26 @@ enum class Op {
   kLengths,  // offsets: their differences
   kAddUp,    // lengths: their offsets
   kRepeat,   // bounds, (base) [step]: base[outer row] + step * position; without base, see `repeat`
-  kSpread,  // bounds, values: values[outer row]
+  kSpread,   // bounds, values: values[outer row]
   kKeep,     // mask: the numbers of the rows that pass
   kTake,     // source, rows: source[rows]
   kInterleave,  // up to four sources: their entries side by side
-  kTakeFour,    // interleaved, rows, ...: a part for each source, summed over these terms
-  kJoin,        // bounds, then values, starts, lengths, ...: each list's run of each in turn
-  kWiden,       // values, rows: result[rows] = values, and 0 in the other rows
-  kCount,       // lengths, ... [k, ...]: the product of the numbers of k-tuples, as int64
-  kLocate,      // position, starts, lengths [k]: a part with the row of each member of that tuple
-  kLoop,        // counts: runs its body for each chunk
-  kTuples,      // loop, starts, lengths [k]: a part with the row of each member of each tuple
-  kDigit,       // loop, counts, period, (base): base + position / period % count
-  kFold,   // bounds, inputs, (mask) [fold, has mask]: a part for each output, in the outer domain
-  kPart,   // an instruction with several results [which]
-  kBin,    // value [axis]: the bin, counted from the underflow
-  kFill,   // see FillKind [histogram, kind, column]
-  kStore,  // values [column]: writes them to a result
+  // interleaved, rows, ...: takes rows of interleaved arrays, and has a part for each array. Given
+  // several such pairs of operands, it adds their results.
+  kTakeFour,
+  kJoin,    // bounds, then values, starts, lengths, ...: copies a group's run from each source in
+            // turn
+  kWiden,   // values, rows: result[rows] = values, and 0 in the other rows
+  kCount,   // lengths, ... [k, ...]: the product of the numbers of k-tuples, as int64
+  kLocate,  // position, starts, lengths [k]: a part with the row of each member of that tuple
+  kLoop,    // counts: runs its body for each chunk
+  kTuples,  // loop, starts, lengths [k]: a part with the row of each member of each tuple
+  kDigit,   // loop, counts, period, (base): base + position / period % count
+  kFold,    // bounds, inputs, (mask) [fold, has mask]: a part for each output, in the outer domain
+  kPart,    // an instruction with several results [which]
+  kBin,     // value [axis]: the bin, counted from the underflow
+  kFill,    // see FillKind [histogram, kind, column]
+  kStore,   // values [column]: writes them to a result
 };
 
 // The comments give the operands of a kFill.

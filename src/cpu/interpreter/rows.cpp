@@ -47,7 +47,8 @@ void advance(Tuple& tuple, int members, int length) {
   std::iota(tuple.begin() + j, tuple.begin() + members, tuple[j] + 1);
 }
 
-// Each table has all lists whose tuples fit one chunk, and somewhat longer ones, within 200 KB.
+// A table covers every length of list whose tuples fit one chunk, and somewhat longer ones. It
+// takes at most 200 KB.
 const TupleTable& table_of(int members) {
   static std::array<TupleTable, kLargestTuple + 1> tables;
   static std::array<std::once_flag, kLargestTuple + 1> are_made;
@@ -174,7 +175,8 @@ void count_tuples(int members, int count, const int32_t* lengths, bool is_first,
   }
 }
 
-// Past the table, tuples come in runs in which only the last member moves.
+// In a list that is longer than the table covers, tuples come in runs in which only the last member
+// moves.
 void list_tuples(const Loops& loops, int members, const Groups& groups, const int32_t* starts,
                  const int32_t* lengths, int32_t* const* out) {
   const TupleTable& table = table_of(members);

@@ -63,8 +63,9 @@ class Run {
   }
 
  private:
-  // Only the calling thread may ask the caller whether to stop. So the others wait until it has a
-  // task, and it goes on asking until they have finished.
+  // Only the calling thread may ask the caller whether to stop, and it goes on asking until all
+  // workers have finished. A worker does not return before the calling thread has entered this
+  // function, or it could take that thread's iteration of the parallel loop.
   void work() {
     const bool is_caller = std::this_thread::get_id() == caller_;
     change([&] {

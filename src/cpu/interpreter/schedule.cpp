@@ -153,8 +153,8 @@ class Allocator {
     unused.pop_back();
   }
 
-  // Before an instruction runs, only arrays of its own domain can be given up: a loop runs it
-  // again.
+  // An instruction may reuse an operand's buffer only if both have one domain. An array from
+  // outside a loop is read again for the next chunk.
   void release(size_t place, bool is_before) {
     const int domain = all_[program_.order[place]].domain;
     std::erase_if(dying_[place], [&](int k) {

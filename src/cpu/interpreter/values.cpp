@@ -22,7 +22,7 @@ Planner::Path Planner::path_from(int scope, const Terms& variables) const {
     if (own.kind == Scope::Kind::kFilter) {
       path.push_back({own.parent, false});
     } else if (own.kind == Scope::Kind::kElements && !variables.empty()) {
-      // The same elements may be there for more lists.
+      // An enclosing scope, in which fewer lists had been dropped, may have these elements too.
       auto wider = made_.end();
       for (int lists = scopes_[own.parent].parent; lists != kNone && wider == made_.end();
            lists = scopes_[lists].parent)
@@ -53,8 +53,9 @@ int Planner::rows_between(int from, int to, const Terms& variables) {
   return own.parent_rows;
 }
 
-// Values are copied run by run where each outer row has a run of them, or has one for all its inner rows.
-// Otherwise the arrays of row numbers are composed first, so that the values are taken only once.
+// Values are copied run by run where each outer row has a run of them, or has one for all its inner
+// rows. Otherwise the arrays of row numbers are composed first, so that the values are taken only
+// once.
 int Planner::fetched(int values, const Path& path, size_t home, const Terms& variables) {
   const Scope& own = scopes_[path[0].scope];
   const int domain = own.domain;
@@ -64,10 +65,14 @@ int Planner::fetched(int values, const Path& path, size_t home, const Terms& var
     const int outer = fetched(values, {path.begin() + 1, path.end()}, home - 1, variables);
     return emit({Op::kSpread, domain, dtype, {own.bounds, outer}});
   }
-  if (own.kind == Scope::Kind::kElements || (own.kind == Scope::Kind::kLoop && own.bindings.size() == 1)) {
+  if (own.kind == Scope::Kind::kElements ||
+      (own.kind == Scope::Kind::kLoop && own.bindings.size() == 1)) {
     const Scope& source = scopes_[path[home].scope];
-    return emit({Op::kJoin, domain, dtype,
-                 {own.bounds, values, from_lists(source.bounds, source.parent, own.parent), extent(own.parent, variables[0]).lengths}});
+    return emit({Op::kJoin,
+                 domain,
+                 dtype,
+                 {own.bounds, values, from_lists(source.bounds, source.parent, own.parent),
+                  extent(own.parent, variables[0]).lengths}});
   }
   int rows = kNone;
   for (size_t k = 0; k < home;) {
@@ -219,8 +224,8 @@ int Planner::length(const Term* product, int scope) {
   return total;
 }
 
-// The values of a part without a cut are copied from wherever they are, which may be among more
-// lists.
+// The values of a part without a cut may exist already in an enclosing scope, in which fewer lists
+// had been dropped. They are then copied from there.
 int Planner::joined(const Term* term, int scope) {
   const Scope& own = scopes_[scope];
   const Terms& parts = own.variable->operands;

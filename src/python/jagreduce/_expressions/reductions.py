@@ -12,7 +12,7 @@ from .nodes import Operands, Symbolic, operand_of
 from .numbers import Expression, apply
 from .records import Record, anchors_of, mapped
 
-# These keywords are for arrays. With the values here they ask for nothing.
+# These keywords apply only to arrays. They are accepted and ignored if they have these values.
 _HARMLESS = {
     "axis": -1,
     "keepdims": False,
