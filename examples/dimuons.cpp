@@ -25,6 +25,6 @@ int main() {
 
   // Only now is anything read. The pairs and their masses are never stored.
   const auto results = lazy::compute({has_z, plot});
-  std::cout << results[0] << '\n';            // [true, false, false]
+  std::cout << results[0] << '\n';            // [1, 0, 0]
   std::cout << results[1].content() << '\n';  // [0, 1, 0, 1, 0]
 }

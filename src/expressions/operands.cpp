@@ -160,8 +160,11 @@ const Node& subject_of(const Node& node) {
 
 std::string names_of(const Dependencies& variables) {
   std::string names;
-  for (const Dependency& own : variables)
-    names += (names.empty() ? "" : " and ") + in_quotes(own.variable->name);
+  for (const Dependency& own : variables) {
+    const std::string name = in_quotes(own.variable->name);
+    const bool is_repeated = names.find(name) != std::string::npos;
+    names += (names.empty() ? "" : is_repeated ? " and another " : " and ") + name;
+  }
   return names;
 }
 

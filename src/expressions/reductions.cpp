@@ -57,7 +57,7 @@ Dependencies read_over(Operands& operands, Node& node, const std::string& functi
   });
   if (node.reduced.empty() && node.kind != Kind::kHistogram) {
     wrong_type(function + " has nothing to reduce, because " + brief_text_of(*node.operands[0]) +
-               " has one value for each list");
+               " has one value for each list; for a total over all lists, fill a histogram");
   }
   return variables;
 }

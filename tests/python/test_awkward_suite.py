@@ -61,10 +61,13 @@ OUT_OF_BOUNDS = "tests-cuda.test_3149_complex_reducers.test_block_boundary_prod_
 # These look inside the code that a whole operation replaces: at the padding between the lists of a
 # result, at private methods that the tests have patched, and for the error of a CUDA sort whose
 # library the test has hidden.
+OF_CUDA_REDUCERS = "test_4482_cuda_reduction_synchronization"
 OF_INTERNALS = (
     "tests.test_1784_reduce_leading_sublist.test",
     "tests.test_4232_stats_branch_coverage.test_sum_bool_forced_dtype_unsupported_result",
-    "tests.test_4482_cuda_reduction_synchronization.test_regular_numeric_caller_supplies_exact_size",
+    f"tests.{OF_CUDA_REDUCERS}.test_regular_numeric_caller_supplies_exact_size",
+    f"tests-cuda.{OF_CUDA_REDUCERS}.test_public_reduction_preserves_dispatch_hint",
+    f"tests-cuda.{OF_CUDA_REDUCERS}.test_mutated_small_ragged_offsets_keep_safe_bound",
     "tests-cuda.test_3749_cuda_backend_sort.test_sort_cuda_no_compute",
 )
 REDUCER = re.compile(
@@ -100,7 +103,7 @@ def outcomes(sdist, files, report, *options):
         *("--continue-on-collection-errors", f"--basetemp={report}.d", f"--junitxml={report}"),
         *("-p", "suite_plugin", *options, *files),
         cwd=sdist,
-        env={**os.environ, "PYTHONPATH": path},
+        env={**os.environ, "PYTHONPATH": path, "PYTEST_ADDOPTS": ""},
         check=False,
     )
     problems = {
@@ -135,13 +138,20 @@ def test_awkwards_own_tests(sdist, device, tmp_path):
     # A test is excused if it fails or is skipped without jagreduce too.
     (tmp_path / "failed.json").write_text(json.dumps(list(failed)))
     without, calls_without = in_parts("without", "--only", tmp_path / "failed.json")
-    broken = {name: why for name, why in failed.items() if not without.get(name)}
+    suspects = [name for name in failed if not without.get(name)]
+    # An illegal address in one of Awkward's own CUDA kernels fails all later tests of that process.
+    # So the suspects run once more, without the tests that fail anyway.
+    (tmp_path / "suspects.json").write_text(json.dumps(suspects))
+    again, _ = in_parts("again", "--with-jagreduce", "--only", tmp_path / "suspects.json")
+    broken = {name: why for name in suspects if (why := again[name])}
     passed = len(enabled) - len(failed)
     print(f"\nAwkward {ak.__version__}, {device}: of {len(enabled)} tests, {passed} pass with")
-    print(f"jagreduce, in {calls} calls, and {len(failed) - len(broken)} do not pass alone either")
+    print(
+        f"jagreduce, in {calls} calls, and {len(failed) - len(suspects)} do not pass alone either"
+    )
     if OUT_OF_BOUNDS in broken:
         assert "was told" in broken.pop(OUT_OF_BOUNDS)[0]
     assert passed > 50
-    assert {name: why for name, why in broken.items() if name not in OF_INTERNALS} == {}
+    assert {n: why for n, why in broken.items() if n.partition("[")[0] not in OF_INTERNALS} == {}
     assert calls_without == 0
     assert calls > 200

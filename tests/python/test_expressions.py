@@ -396,3 +396,61 @@ def test_the_example_equals_awkward(data, tmp_path):
     assert "the histograms agree: a share of 0.0e+00" in printed
     assert "200 collisions fill 4 of the 20 bins" in printed
     assert (tmp_path / "top.png").stat().st_size > 5000
+
+
+@pytest.mark.parametrize(
+    "look_up",
+    [
+        lambda x: np.isin(x, [1, 20.5, -3]),
+        lambda x: np.digitize(x, [-3, 1, 1, 20.5]),
+        lambda x: np.digitize(x, [-3, 1, 20.5], right=True),
+        lambda x: np.searchsorted(np.arange(-500, 500), x),
+        lambda x: np.select([x < 0, x < 5], [x * 2, 7], -1),
+        lambda x: np.choose(np.digitize(x, [0, 2]), [0.5, 1.5, 2.5]),
+        lambda x: np.clip(x, min=0, max=5),
+    ],
+)
+def test_lookups_equal_numpys(look_up):
+    x = np.array([-np.inf, -3, 0, 1, 2, 20.5, 21, np.nan])
+    assert np.array_equal(jr.compute(look_up(jr.per_list(x))), look_up(x), equal_nan=True)
+
+
+def test_fmod_of_the_lowest_integer():
+    x = np.array([-128, 127, -1], "int8")
+    assert jr.compute(np.fmod(jr.per_list(x), 33.0)).tolist() == [-29, 28, -1]
+
+
+def test_four_vectors_travel_to_and_from_the_vector_package():
+    given = random_vectors(1, "float64")
+    of_vector = vector.zip({name: given[name] for name in given.fields})
+    for stored in (of_vector, of_vector.to_xyzt()):
+        assert "pt" not in stored.fields
+        a, b = jr.combinations(jr.each(stored), 2)
+        first, second = ak.unzip(ak.combinations(given, 2))
+        assert ak.all(abs(jr.compute(a + b).mass - (first + second).mass) < 1e-6)
+
+
+def test_some_fields_of_records_that_also_hold_lists():
+    x = jr.each(ak.Array([[{"pt": 1.0, "hits": [1, 2]}]]))
+    with pytest.raises(TypeError, match=r"x.hits holds lists.*choose the fields"):
+        jr.compute(x)
+    assert listed(x[["pt"]]) == [[{"pt": 1.0}]]
+    with pytest.raises(AttributeError, match="with_fields"):
+        x.pt = 2
+
+
+def test_a_union_of_particles_has_their_common_fields():
+    muons, electrons = ak.Array([[{"pt": 1.0, "iso": 2}], []]), ak.Array([[{"pt": 4.0}]] * 2)
+    assert listed(jr.sum(jr.each(ak.concatenate([muons, electrons], axis=1)).pt)) == [5, 4]
+
+
+def test_arrow_arrays_that_awkward_has_made():
+    table = ak.to_arrow_table(ak.Array([{"jets": [{"pt": 1.0}, {"pt": 2.0}], "met": {"pt": 5.0}}]))
+    total = jr.sum(jr.each(table["jets"]).pt) + jr.per_list(table["met"]).pt
+    assert jr.compute(total).to_pylist() == [8]
+
+
+def test_lists_of_weights_are_not_taken_for_variations():
+    x = ak.Array([[1.0, 2], [3, 4]])
+    with pytest.raises(TypeError, match="take it from their variable, or wrap rows"):
+        jr.histogram(jr.each(x), bins=[0, 9], weights=x)

@@ -11,7 +11,7 @@ import numpy as np
 from .. import _core
 from .._calls.arguments import thread_count
 from .._constants import DEPENDS_ALONE
-from . import reductions  # noqa: F401 (it lets the reductions take expressions)
+from . import lookups, reductions  # noqa: F401 (they let more functions take expressions)
 from .from_arrays import ArraySource
 from .histograms import PendingHistogram
 from .nodes import Call, calls_under
@@ -30,10 +30,14 @@ def _flattened(wanted: Any, roots: list[Call]) -> Callable[[list[Any], Source], 
         roots.append(wanted)
         return lambda results, _: results[place]
     if isinstance(wanted, Record):
-        fields = _flattened({name: wanted[name] for name in wanted.fields}, roots)
+        try:
+            fields = _flattened({name: wanted[name] for name in wanted.fields}, roots)
+        except TypeError as error:
+            raise TypeError(f'{error}; choose the fields to compute, as in x[["a", "b"]]') from None
+        name = "Momentum4D" if wanted._formulas else None
         anchor = _flattened(wanted._anchor, roots)
         return lambda results, source: source.zipped(
-            fields(results, source), anchor(results, source)
+            fields(results, source), anchor(results, source), name
         )
     if isinstance(wanted, dict):
         named = {name: _flattened(own, roots) for name, own in wanted.items()}

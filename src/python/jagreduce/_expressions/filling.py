@@ -30,14 +30,14 @@ def _as_expressions(given: dict[str, Any], *, has_expressions: bool) -> dict[str
         name: source_of(own) for name, own in given.items() if _is_array(own)
     }
     lists = {name: source for name, source in sources.items() if source.has_lists}
-    if "weights" in lists:
+    if "weights" in lists and (not has_expressions or isinstance(given["weights"], np.ndarray)):
         is_matrix = [isinstance(given[name], np.ndarray) for name in lists]
         if len(lists) == 1 or (isinstance(given["weights"], np.ndarray) and not all(is_matrix)):
             del lists["weights"]
     if lists and has_expressions:
         raise TypeError(
             f"{next(iter(lists))} is a column of lists beside expressions; take it from their "
-            "variable"
+            "variable, or wrap rows of weights in per_list"
         )
     element = variable_over(Zipped(lists), "lists") if lists else None
     return given | {
@@ -86,6 +86,8 @@ def histogram(
     """
     if y is None and z is not None:
         raise TypeError("z was given without y")
+    if isinstance(weights, dict):
+        raise TypeError("several weights come as a list, and not as a dict")
     axes_given = {
         name: own
         for name, own in {"x": x, "y": y, "z": z}.items()

@@ -121,7 +121,8 @@ class ArraySource(Source):
         if dimensions not in (1, 2) or self._array.ndim == 0 or self._array.dtype == object:
             raise TypeError(
                 "expected a flat array of numbers or one level of lists, not this "
-                f"{type(array).__name__}"
+                f"{type(array).__name__} of {self._array.dtype}; None needs an Awkward or Arrow "
+                "array"
             )
         self.has_lists, self.length = (
             dimensions == 2,
@@ -163,5 +164,5 @@ class ArraySource(Source):
             else self.wrapped(content)
         )
 
-    def zipped(self, results: dict[str, Any], _anchor: Any, /) -> Any:
+    def zipped(self, results: dict[str, Any], _anchor: Any, _name: str | None, /) -> Any:
         return results

@@ -59,7 +59,10 @@ class AwkwardSource(Source):
             self.name = "" if name.startswith("Momentum") else name
 
     def holds_columns(self) -> bool:
-        """Whether it is a record of lists, which stands for a dict of them."""
+        """Whether it is read as a dict of its fields. That goes for a record of lists, and for the
+        union of records that ak.concatenate makes of different particles."""
+        if self._entries.is_union:
+            return bool(self._entries.fields)
         return (
             not self.has_lists
             and bool(self.fields)
@@ -90,10 +93,10 @@ class AwkwardSource(Source):
     def wrapped(self, result: _core.Tree) -> Any:
         return ak.Array(layout_of(result), behavior=self.array.behavior)
 
-    def zipped(self, results: dict[str, Any], anchor: Any) -> Any:
+    def zipped(self, results: dict[str, Any], anchor: Any, name: str | None, /) -> Any:
+        fields = {field: own.layout for field, own in results.items()}
         return ak.Array(
-            _with_records(anchor.layout, {name: own.layout for name, own in results.items()}),
-            behavior=self.array.behavior,
+            _with_records(anchor.layout, fields), behavior=self.array.behavior, with_name=name
         )
 
 

@@ -18,18 +18,25 @@ _NUMPY_NAMES = {
 }
 
 
+def _stored(kind: Any) -> Any:
+    """An extension type, such as those of ak.to_arrow, is read as the type that it is stored as."""
+    return getattr(kind, "storage_type", kind)
+
+
 def _inner_type(kind: Any) -> Any:
     """The type of the elements of a list type of PyArrow or Polars, and otherwise None."""
+    kind = _stored(kind)
     return kind.value_type if hasattr(kind, "value_field") else getattr(kind, "inner", None)
 
 
 def _fields_of(kind: Any) -> dict[str, Any] | None:
-    if (fields := getattr(kind, "fields", None)) is None:
+    if (fields := getattr(_stored(kind), "fields", None)) is None:
         return None
     return {field.name: field.type if hasattr(field, "type") else field.dtype for field in fields}
 
 
 def type_name(kind: Any) -> str:
+    kind = _stored(kind)
     if _inner_type(kind) is not None:
         return "lists"
     if hasattr(kind, "value_type"):  # It is encoded with a dictionary or in runs.
@@ -76,7 +83,8 @@ class ArrowSource(Source):
             return None
         if self._kind == "polars":
             return self._column.struct.field(part)
-        return importlib.import_module("pyarrow.compute").struct_field(self._column, [part])
+        records = self._column.cast(_stored(self._column.type))
+        return importlib.import_module("pyarrow.compute").struct_field(records, [part])
 
     def wrapped(self, result: Any) -> Any:
         exported = ExportedArray(result)
@@ -94,7 +102,7 @@ class ArrowSource(Source):
         )
         return self._library.chunked_array([array]) if is_chunked else array
 
-    def zipped(self, results: dict[str, Any], anchor: Any) -> Any:
+    def zipped(self, results: dict[str, Any], anchor: Any, _name: str | None, /) -> Any:
         pa = importlib.import_module("pyarrow")
 
         def plain(column: Any) -> Any:

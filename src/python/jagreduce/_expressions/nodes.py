@@ -28,8 +28,7 @@ class Symbolic:
     def __bool__(self) -> NoReturn:
         raise TypeError(
             "an expression has no single truth value. Write a & b, a | b and ~a for and, or and "
-            "not; "
-            "(60 < m) & (m < 120) for 60 < m < 120; and numpy.where(c, a, b) for if"
+            "not; (60 < m) & (m < 120) for 60 < m < 120; and numpy.where(c, a, b) for if"
         )
 
     def __iter__(self) -> NoReturn:
@@ -64,7 +63,7 @@ class Call(Symbolic):
 
     def explain(self) -> str:
         """The steps by which this would be computed."""
-        return _core.explain([self._node])
+        return _core.explain([self._node]).rstrip()
 
 
 def operand_of(value: Any, role: str) -> Any:
@@ -80,7 +79,7 @@ def operand_of(value: Any, role: str) -> Any:
         return value
     if isinstance(value, Symbolic):
         raise TypeError(f"{role} takes numbers, but was given a record; take one of its fields")
-    is_column = hasattr(type(value), "__len__") and not isinstance(value, (str, bytes))
+    is_column = hasattr(type(value), "__len__") and not isinstance(value, (str, bytes, tuple))
     raise TypeError(
         f"{role} takes expressions and real numbers, not {type(value).__name__}"
         + "; wrap a column in jagreduce.per_list or jagreduce.each" * is_column

@@ -31,7 +31,7 @@ def _both_ways(
 
 
 def check_condition(condition: Any) -> Any:
-    if isinstance(condition, (int, slice, np.integer)) and not isinstance(condition, bool):
+    if isinstance(condition, (int, slice, tuple, np.integer)) and not isinstance(condition, bool):
         raise TypeError(
             "an expression is indexed by a condition; jagreduce.element takes one by its position"
         )
@@ -111,21 +111,28 @@ class Expression(Call):
     def __array_function__(
         self, function: Any, _types: Any, arguments: Any, options: Any
     ) -> Expression:
-        if function is np.where:
-            return apply("where", *arguments)
-        if function is np.clip:
-            return _clip(
-                *arguments, **{name.removeprefix("a_"): own for name, own in options.items()}
+        if function not in FUNCTIONS:
+            known = ", ".join(sorted(own.__name__ for own in FUNCTIONS))
+            raise TypeError(
+                f"numpy.{function.__name__} does not take expressions; use jagreduce's own "
+                f"reductions, or compute them first. Beside ufuncs, NumPy's {known} take them"
             )
-        raise TypeError(
-            f"numpy.{function.__name__} does not take expressions; use jagreduce's own "
-            "reductions, or compute them first"
-        )
+        return FUNCTIONS[function](*arguments, **options)
 
 
-def _clip(x: Any, min: Any = None, max: Any = None) -> Expression:
-    above: Expression = x if min is None else apply("maximum", x, min)
-    return above if max is None else apply("minimum", above, max)
+def _clip(x: Any, a_min: Any = None, a_max: Any = None, **newer_names: Any) -> Expression:
+    low, high = newer_names.pop("min", a_min), newer_names.pop("max", a_max)
+    if newer_names:
+        raise TypeError(f"numpy.clip of an expression takes no {', '.join(newer_names)}")
+    above: Expression = x if low is None else apply("maximum", x, low)
+    return above if high is None else apply("minimum", above, high)
+
+
+# These are NumPy's functions that are not ufuncs. lookups.py adds more.
+FUNCTIONS: dict[Any, Callable[..., Expression]] = {
+    np.where: lambda *operands: apply("where", *operands),
+    np.clip: _clip,
+}
 
 
 def _as_float(x: Expression) -> Expression:
@@ -141,10 +148,10 @@ def _logical(symbol: str) -> Callable[..., Expression]:
 
 def _fmod(a: Any, b: Any) -> Expression:
     """The remainder that has the sign of `a`."""
-    size = apply("%", abs(a), abs(b))
-    if size.dtype.kind == "f":
-        return apply("copysign", size, a)
     rest = apply("%", a, b)
+    if rest.dtype.kind == "f":
+        a, b = (own.astype(rest.dtype) if isinstance(own, Expression) else own for own in (a, b))
+        return apply("copysign", apply("%", abs(a), abs(b)), a)
     return apply("where", (rest != 0) & ((a < 0) != (b < 0)), rest - b, rest)
 
 

@@ -105,17 +105,17 @@ def _added(*partitions: list[Histogram]) -> list[Histogram]:
 
 
 class _LazyResults(Source):
-    def zipped(self, results: dict[str, Any], anchor: Any) -> Any:
+    def zipped(self, results: dict[str, Any], anchor: Any, name: str | None, /) -> Any:
         return dask_awkward.map_partitions(
-            functools.partial(_zipped, list(results)),
+            functools.partial(_zipped, list(results), name),
             anchor,
             *results.values(),
             label="jagreduce-zip",
         )
 
 
-def _zipped(names: list[str], anchor: Any, *fields: Any) -> Any:
-    return AwkwardSource(anchor).zipped(dict(zip(names, fields, strict=True)), anchor)
+def _zipped(names: list[str], name: str | None, anchor: Any, *fields: Any) -> Any:
+    return AwkwardSource(anchor).zipped(dict(zip(names, fields, strict=True)), anchor, name)
 
 
 def compute(roots: list[Call], shaped: Callable[[list[Any], Source], Any], threads: int) -> Any:

@@ -63,17 +63,16 @@ class Record(Symbolic):
         return built
 
     def _complaint(self, name: str) -> str:
-        known = {own.lower(): own for own in (*self._formulas, *self._fields)}
+        known = {
+            own.lower(): own for own in (*self._formulas, *self._fields, "delta_r", "delta_phi")
+        }
         if (
             name in vectors.COORDINATES
             and not self._formulas
             and known.keys() & set(vectors.COORDINATES)
         ):
-            hint = (
-                "a four-vector needs pt, eta, phi and mass, or px, py, pz and energy; "
-                "with_fields adds them"
-            )
-        elif nearest := difflib.get_close_matches(name.lower(), known, 1, 0.5):
+            hint = vectors.lack_of(self._fields)
+        elif nearest := difflib.get_close_matches(name.lower(), known, 1, 0.6):
             hint = f"did you mean {known[nearest[0]]!r}?"
         else:
             hint = (
@@ -86,9 +85,17 @@ class Record(Symbolic):
             raise AttributeError(name)
         return self._field(name)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name not in Record.__slots__:
+            raise AttributeError(f"expressions never change; use with_fields(x, {name}=...)")
+        object.__setattr__(self, name, value)
+
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, str):
             return self._field(key)
+        if isinstance(key, list) and all(isinstance(name, str) for name in key):
+            chosen = {name: self._field(name) for name in key}
+            return Record(self._anchor, chosen, chosen.__getitem__)
         condition = check_condition(key)
         return mapped(self, lambda value: apply("cut", value, condition))
 
@@ -99,10 +106,13 @@ class Record(Symbolic):
         return repr(self._anchor)
 
     def __add__(self, other: Any) -> Record:
-        if not isinstance(other, Record) or not self._formulas or not other._formulas:
-            raise TypeError(
-                "only four-vectors add; they need pt, eta, phi and mass, or px, py, pz and energy"
-            )
+        if not isinstance(other, Record):
+            raise TypeError(f"only four-vectors add to a record, and not {type(other).__name__}")
+        for own in (self, other):
+            if not own._formulas:
+                raise TypeError(
+                    f"only four-vectors add, and {own!r} is none: {vectors.lack_of(own._fields)}"
+                )
         anchor = self._anchor + other._anchor
         return Record(
             anchor,

@@ -80,6 +80,11 @@ def _reduce(_symbolic: Symbolic, function: Declared, arguments: Arguments) -> An
             values._anchor, "count", [own for own in options if own[0] in ("where", "over")]
         )
         return Record(count, vectors.CARTESIAN, lambda coordinate: reduced(values[coordinate]))
+    if isinstance(values, Record) and name == "sum":
+        raise TypeError(
+            "sum takes numbers and four-vectors, so take one of its fields, or complete it: "
+            + vectors.lack_of(values._fields)
+        )
     return reduced(values)
 
 

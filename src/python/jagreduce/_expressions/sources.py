@@ -44,8 +44,9 @@ class Source:
         """A result as a column of the source's library."""
         raise NotImplementedError
 
-    def zipped(self, results: dict[str, Any], anchor: Any, /) -> Any:
-        """Joins wrapped results as records, which are null where the wrapped `anchor` is."""
+    def zipped(self, results: dict[str, Any], anchor: Any, name: str | None, /) -> Any:
+        """Joins wrapped results as records, which are null where the wrapped `anchor` is. Awkward
+        gives them the behavior of `name`."""
         raise NotImplementedError
 
 
@@ -59,7 +60,10 @@ class Read(NamedTuple):
 def dtype_of(source: Source, part: str | Part, name: str) -> int:
     found = source.type_of(part)
     if found not in DTYPES or found.startswith("complex"):
-        raise TypeError(f"{name} holds {found}, but expressions take only real numbers and bools")
+        hint = "; pass that field as a column of its own" * (found == "records")
+        raise TypeError(
+            f"{name} holds {found}, but expressions take only real numbers and bools{hint}"
+        )
     return DTYPES[found]
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection
+from operator import itemgetter
 from typing import Any
 
 from .numbers import Expression, apply
@@ -37,6 +38,11 @@ _OF_CARTESIAN: Formulas = {
     "phi": lambda v: apply("atan2", v.py, v.px),
     "mass": _mass,
 }
+# The packages vector and coffea store their four-vectors under these names.
+_OTHER_NAMES = [
+    (("rho", "phi", "eta", "tau"), ("pt", "phi", "eta", "mass"), _OF_POLAR),
+    (("x", "y", "z", "t"), CARTESIAN, _OF_CARTESIAN),
+]
 
 
 def formulas_for(fields: Collection[str]) -> Formulas:
@@ -48,7 +54,22 @@ def formulas_for(fields: Collection[str]) -> Formulas:
         return _OF_POLAR | energy
     if all(name in fields for name in CARTESIAN[:3]) and ("energy" in fields or "E" in fields):
         return _OF_CARTESIAN | energy
+    for stored, system, derived in _OTHER_NAMES:
+        if all(name in fields for name in stored):
+            renamed = {new: itemgetter(old) for new, old in zip(system, stored, strict=True)}
+            return derived | renamed | energy
     return {}
+
+
+def lack_of(fields: Collection[str]) -> str:
+    """Says which coordinates a record needs to become a four-vector."""
+    missing = min(
+        ([own for own in system if own not in fields] for system in (POLAR, CARTESIAN)), key=len
+    )
+    return (
+        "a four-vector needs pt, eta, phi and mass, or px, py, pz and energy; "
+        f"with_fields can add the missing {', '.join(missing)}"
+    )
 
 
 def delta_phi(a: Any, b: Any) -> Expression:
