@@ -18,12 +18,13 @@ set(once_a_call
 set_source_files_properties(${once_a_call} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O1>)
 add_library(jagreduce SHARED
   arrow/built.cpp arrow/formats.cpp arrow/hand_over.cpp arrow/import.cpp arrow/inputs.cpp arrow/take.cpp
-  c_api/apply.cpp c_api/doctor.cpp c_api/expressions.cpp c_api/registry.cpp c_api/run.cpp
+  cache/cache.cpp cache/root.cpp
+  c_api/apply.cpp c_api/compiling.cpp c_api/doctor.cpp c_api/expressions.cpp c_api/registry.cpp c_api/run.cpp
   columns/apply.cpp columns/descent.cpp columns/entries.cpp columns/indexed.cpp columns/kernel_call.cpp
   columns/logical_types.cpp columns/nested.cpp columns/nodes.cpp columns/operands.cpp columns/request.cpp
   columns/results.cpp columns/space.cpp
   core/failure.cpp core/functions.cpp core/job.cpp core/layout.cpp core/ordering.cpp
-  expressions/compute.cpp expressions/inputs.cpp
+  expressions/compute.cpp expressions/inputs.cpp expressions/sinks.cpp
   cpu/across.cpp cpu/batches.cpp cpu/broadcast.cpp cpu/column_folds.cpp cpu/columns.cpp
   cpu/grouping.cpp cpu/host_memory.cpp cpu/order/order.cpp cpu/quads.cpp cpu/reference.cpp cpu/run.cpp
   cpu/shares.cpp cpu/staging.cpp cpu/team.cpp cpu/threads.cpp cpu/transposed.cpp cpu/unordered.cpp
@@ -55,6 +56,31 @@ if(JAGREDUCE_HAS_CUDA)
                                    cuda/order/order.cu
                                    cuda/passes.cu cuda/per_value.cpp cuda/queue.cu cuda/radix_sort.cu
                                    cuda/regroup.cu cuda/strategies.cpp ${cuda_kernels})
+
+  # NVRTC compiles expressions and loaded specs from these headers, so the library holds their text.
+  set(embedded_files)
+  set(embedded_names)
+  function(embed root)
+    list(TRANSFORM ARGN PREPEND ${root}/)
+    file(GLOB found CONFIGURE_DEPENDS RELATIVE ${root} ${ARGN})
+    set(embedded_names ${embedded_names} ${found} PARENT_SCOPE)
+    list(TRANSFORM found PREPEND ${root}/)
+    set(embedded_files ${embedded_files} ${found} PARENT_SCOPE)
+  endfunction()
+  embed(${PROJECT_SOURCE_DIR}/include jagreduce/jagreduce.h jagreduce/columns.h)
+  embed(${generated} operators/*)
+  embed(${CMAKE_CURRENT_SOURCE_DIR} engine/* columns/readers.hpp cuda/tuning.hpp cuda/kernels/*
+        cuda/runtime/*.cuh cuda/expressions/*.cuh cuda/expressions/call.hpp cuda/expressions/tuning.hpp)
+  add_custom_command(OUTPUT headers.cpp
+    COMMAND ${CMAKE_COMMAND} -DOUT=headers.cpp "-DNAMES=${embedded_names}" "-DFILES=${embedded_files}"
+            -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+    DEPENDS ${embedded_files} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake VERBATIM)
+  set(run_time
+    cuda/expressions/body.cpp cuda/expressions/compute.cpp cuda/expressions/outputs.cpp
+    cuda/expressions/program.cpp cuda/expressions/runner.cpp cuda/runtime/kernels.cpp cuda/runtime/nvrtc.cpp)
+  set_source_files_properties(${run_time} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O1>)
+  target_sources(jagreduce PRIVATE cuda/launcher.cpp cuda/variant.cpp ${run_time} headers.cpp)
+
   # Apart from the library, so that the command line and the tests can word errors the same way.
   add_library(jagreduce-cuda-errors STATIC cuda/errors.cpp)
   target_link_libraries(jagreduce-cuda-errors PUBLIC jagreduce-common CUDA::cudart_static)

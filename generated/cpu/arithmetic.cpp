@@ -21,88 +21,91 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace jagreduce::detail::scalar::built_in {
 
-extern constinit const OperatorFacts kFacts_sum_bool =
-    cpu::facts_of<sum_bool>();
+constexpr const char* kSource =
+    "#include \042operators/arithmetic.hpp\042\n";
+
+extern constinit const OperatorFacts kFacts_sum_bool = cpu::facts_of<sum_bool>(
+    "scalar::built_in::sum_bool", kSource);
 extern constinit const CpuKernel kCpu_sum_bool =
     JAGREDUCE_VECTOR_KERNEL(built_in, sum_bool);
-extern constinit const OperatorFacts kFacts_sum_int16 =
-    cpu::facts_of<sum_int16>();
+extern constinit const OperatorFacts kFacts_sum_int16 = cpu::facts_of<sum_int16>(
+    "scalar::built_in::sum_int16", kSource);
 extern constinit const CpuKernel kCpu_sum_int16 =
     JAGREDUCE_VECTOR_KERNEL(built_in, sum_int16);
-extern constinit const OperatorFacts kFacts_sum_int32 =
-    cpu::facts_of<sum_int32>();
+extern constinit const OperatorFacts kFacts_sum_int32 = cpu::facts_of<sum_int32>(
+    "scalar::built_in::sum_int32", kSource);
 extern constinit const CpuKernel kCpu_sum_int32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, sum_int32);
-extern constinit const OperatorFacts kFacts_sum_int64 =
-    cpu::facts_of<sum_int64>();
+extern constinit const OperatorFacts kFacts_sum_int64 = cpu::facts_of<sum_int64>(
+    "scalar::built_in::sum_int64", kSource);
 extern constinit const CpuKernel kCpu_sum_int64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, sum_int64);
-extern constinit const OperatorFacts kFacts_sum_uint8 =
-    cpu::facts_of<sum_uint8>();
+extern constinit const OperatorFacts kFacts_sum_uint8 = cpu::facts_of<sum_uint8>(
+    "scalar::built_in::sum_uint8", kSource);
 extern constinit const CpuKernel kCpu_sum_uint8 =
     JAGREDUCE_VECTOR_KERNEL(built_in, sum_uint8);
-extern constinit const OperatorFacts kFacts_sum_float32 =
-    cpu::facts_of<sum_float32>();
+extern constinit const OperatorFacts kFacts_sum_float32 = cpu::facts_of<sum_float32>(
+    "scalar::built_in::sum_float32", kSource);
 extern constinit const CpuKernel kCpu_sum_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, sum_float32);
-extern constinit const OperatorFacts kFacts_sum_float32_float64 =
-    cpu::facts_of<sum_float32_float64>();
+extern constinit const OperatorFacts kFacts_sum_float32_float64 = cpu::facts_of<sum_float32_float64>(
+    "scalar::built_in::sum_float32_float64", kSource);
 extern constinit const CpuKernel kCpu_sum_float32_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, sum_float32_float64);
-extern constinit const OperatorFacts kFacts_sum_float64 =
-    cpu::facts_of<sum_float64>();
+extern constinit const OperatorFacts kFacts_sum_float64 = cpu::facts_of<sum_float64>(
+    "scalar::built_in::sum_float64", kSource);
 extern constinit const CpuKernel kCpu_sum_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, sum_float64);
-extern constinit const OperatorFacts kFacts_prod_int32 =
-    cpu::facts_of<prod_int32>();
+extern constinit const OperatorFacts kFacts_prod_int32 = cpu::facts_of<prod_int32>(
+    "scalar::built_in::prod_int32", kSource);
 extern constinit const CpuKernel kCpu_prod_int32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, prod_int32);
-extern constinit const OperatorFacts kFacts_prod_int64 =
-    cpu::facts_of<prod_int64>();
+extern constinit const OperatorFacts kFacts_prod_int64 = cpu::facts_of<prod_int64>(
+    "scalar::built_in::prod_int64", kSource);
 extern constinit const CpuKernel kCpu_prod_int64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, prod_int64);
-extern constinit const OperatorFacts kFacts_prod_float32 =
-    cpu::facts_of<prod_float32>();
+extern constinit const OperatorFacts kFacts_prod_float32 = cpu::facts_of<prod_float32>(
+    "scalar::built_in::prod_float32", kSource);
 extern constinit const CpuKernel kCpu_prod_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, prod_float32);
-extern constinit const OperatorFacts kFacts_prod_float32_float64 =
-    cpu::facts_of<prod_float32_float64>();
+extern constinit const OperatorFacts kFacts_prod_float32_float64 = cpu::facts_of<prod_float32_float64>(
+    "scalar::built_in::prod_float32_float64", kSource);
 extern constinit const CpuKernel kCpu_prod_float32_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, prod_float32_float64);
-extern constinit const OperatorFacts kFacts_prod_float64 =
-    cpu::facts_of<prod_float64>();
+extern constinit const OperatorFacts kFacts_prod_float64 = cpu::facts_of<prod_float64>(
+    "scalar::built_in::prod_float64", kSource);
 extern constinit const CpuKernel kCpu_prod_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, prod_float64);
-extern constinit const OperatorFacts kFacts_prod_gradient_x_float32 =
-    cpu::facts_of<prod_gradient_x_float32>();
+extern constinit const OperatorFacts kFacts_prod_gradient_x_float32 = cpu::facts_of<prod_gradient_x_float32>(
+    "scalar::built_in::prod_gradient_x_float32", kSource);
 extern constinit const CpuKernel kCpu_prod_gradient_x_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, prod_gradient_x_float32);
-extern constinit const OperatorFacts kFacts_prod_gradient_x_float64 =
-    cpu::facts_of<prod_gradient_x_float64>();
+extern constinit const OperatorFacts kFacts_prod_gradient_x_float64 = cpu::facts_of<prod_gradient_x_float64>(
+    "scalar::built_in::prod_gradient_x_float64", kSource);
 extern constinit const CpuKernel kCpu_prod_gradient_x_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, prod_gradient_x_float64);
-extern constinit const OperatorFacts kFacts_sum_int32_int32 =
-    cpu::facts_of<sum_int32_int32>();
+extern constinit const OperatorFacts kFacts_sum_int32_int32 = cpu::facts_of<sum_int32_int32>(
+    "scalar::built_in::sum_int32_int32", kSource);
 extern constinit const CpuKernel kCpu_sum_int32_int32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, sum_int32_int32);
-extern constinit const OperatorFacts kFacts_sum_complex64 =
-    cpu::facts_of<sum_complex64>();
+extern constinit const OperatorFacts kFacts_sum_complex64 = cpu::facts_of<sum_complex64>(
+    "scalar::built_in::sum_complex64", kSource);
 extern constinit const CpuKernel kCpu_sum_complex64 =
     cpu::make_kernel<sum_complex64>();
-extern constinit const OperatorFacts kFacts_sum_complex128 =
-    cpu::facts_of<sum_complex128>();
+extern constinit const OperatorFacts kFacts_sum_complex128 = cpu::facts_of<sum_complex128>(
+    "scalar::built_in::sum_complex128", kSource);
 extern constinit const CpuKernel kCpu_sum_complex128 =
     cpu::make_kernel<sum_complex128>();
-extern constinit const OperatorFacts kFacts_prod_int32_int32 =
-    cpu::facts_of<prod_int32_int32>();
+extern constinit const OperatorFacts kFacts_prod_int32_int32 = cpu::facts_of<prod_int32_int32>(
+    "scalar::built_in::prod_int32_int32", kSource);
 extern constinit const CpuKernel kCpu_prod_int32_int32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, prod_int32_int32);
-extern constinit const OperatorFacts kFacts_prod_complex64 =
-    cpu::facts_of<prod_complex64>();
+extern constinit const OperatorFacts kFacts_prod_complex64 = cpu::facts_of<prod_complex64>(
+    "scalar::built_in::prod_complex64", kSource);
 extern constinit const CpuKernel kCpu_prod_complex64 =
     cpu::make_kernel<prod_complex64>();
-extern constinit const OperatorFacts kFacts_prod_complex128 =
-    cpu::facts_of<prod_complex128>();
+extern constinit const OperatorFacts kFacts_prod_complex128 = cpu::facts_of<prod_complex128>(
+    "scalar::built_in::prod_complex128", kSource);
 extern constinit const CpuKernel kCpu_prod_complex128 =
     cpu::make_kernel<prod_complex128>();
 

@@ -21,80 +21,83 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace jagreduce::detail::scalar::built_in {
 
-extern constinit const OperatorFacts kFacts_awkward_argmin_float32 =
-    cpu::facts_of<awkward_argmin_float32>();
+constexpr const char* kSource =
+    "#include \042operators/awkward_quirks.hpp\042\n";
+
+extern constinit const OperatorFacts kFacts_awkward_argmin_float32 = cpu::facts_of<awkward_argmin_float32>(
+    "scalar::built_in::awkward_argmin_float32", kSource);
 extern constinit const CpuKernel kCpu_awkward_argmin_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, awkward_argmin_float32);
-extern constinit const OperatorFacts kFacts_awkward_argmin_float64 =
-    cpu::facts_of<awkward_argmin_float64>();
+extern constinit const OperatorFacts kFacts_awkward_argmin_float64 = cpu::facts_of<awkward_argmin_float64>(
+    "scalar::built_in::awkward_argmin_float64", kSource);
 extern constinit const CpuKernel kCpu_awkward_argmin_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, awkward_argmin_float64);
-extern constinit const OperatorFacts kFacts_awkward_argmax_float32 =
-    cpu::facts_of<awkward_argmax_float32>();
+extern constinit const OperatorFacts kFacts_awkward_argmax_float32 = cpu::facts_of<awkward_argmax_float32>(
+    "scalar::built_in::awkward_argmax_float32", kSource);
 extern constinit const CpuKernel kCpu_awkward_argmax_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, awkward_argmax_float32);
-extern constinit const OperatorFacts kFacts_awkward_argmax_float64 =
-    cpu::facts_of<awkward_argmax_float64>();
+extern constinit const OperatorFacts kFacts_awkward_argmax_float64 = cpu::facts_of<awkward_argmax_float64>(
+    "scalar::built_in::awkward_argmax_float64", kSource);
 extern constinit const CpuKernel kCpu_awkward_argmax_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, awkward_argmax_float64);
-extern constinit const OperatorFacts kFacts_awkward_complex_argmin_complex64 =
-    cpu::facts_of<awkward_complex_argmin_complex64>();
+extern constinit const OperatorFacts kFacts_awkward_complex_argmin_complex64 = cpu::facts_of<awkward_complex_argmin_complex64>(
+    "scalar::built_in::awkward_complex_argmin_complex64", kSource);
 extern constinit const CpuKernel kCpu_awkward_complex_argmin_complex64 =
     cpu::make_kernel<awkward_complex_argmin_complex64>();
-extern constinit const OperatorFacts kFacts_awkward_complex_argmin_complex128 =
-    cpu::facts_of<awkward_complex_argmin_complex128>();
+extern constinit const OperatorFacts kFacts_awkward_complex_argmin_complex128 = cpu::facts_of<awkward_complex_argmin_complex128>(
+    "scalar::built_in::awkward_complex_argmin_complex128", kSource);
 extern constinit const CpuKernel kCpu_awkward_complex_argmin_complex128 =
     cpu::make_kernel<awkward_complex_argmin_complex128>();
-extern constinit const OperatorFacts kFacts_awkward_complex_argmax_complex64 =
-    cpu::facts_of<awkward_complex_argmax_complex64>();
+extern constinit const OperatorFacts kFacts_awkward_complex_argmax_complex64 = cpu::facts_of<awkward_complex_argmax_complex64>(
+    "scalar::built_in::awkward_complex_argmax_complex64", kSource);
 extern constinit const CpuKernel kCpu_awkward_complex_argmax_complex64 =
     cpu::make_kernel<awkward_complex_argmax_complex64>();
-extern constinit const OperatorFacts kFacts_awkward_complex_argmax_complex128 =
-    cpu::facts_of<awkward_complex_argmax_complex128>();
+extern constinit const OperatorFacts kFacts_awkward_complex_argmax_complex128 = cpu::facts_of<awkward_complex_argmax_complex128>(
+    "scalar::built_in::awkward_complex_argmax_complex128", kSource);
 extern constinit const CpuKernel kCpu_awkward_complex_argmax_complex128 =
     cpu::make_kernel<awkward_complex_argmax_complex128>();
-extern constinit const OperatorFacts kFacts_awkward_offsets_complex_min_complex64 =
-    cpu::facts_of<awkward_offsets_complex_min_complex64>();
+extern constinit const OperatorFacts kFacts_awkward_offsets_complex_min_complex64 = cpu::facts_of<awkward_offsets_complex_min_complex64>(
+    "scalar::built_in::awkward_offsets_complex_min_complex64", kSource);
 extern constinit const CpuKernel kCpu_awkward_offsets_complex_min_complex64 =
     cpu::make_kernel<awkward_offsets_complex_min_complex64>();
-extern constinit const OperatorFacts kFacts_awkward_offsets_complex_min_complex128 =
-    cpu::facts_of<awkward_offsets_complex_min_complex128>();
+extern constinit const OperatorFacts kFacts_awkward_offsets_complex_min_complex128 = cpu::facts_of<awkward_offsets_complex_min_complex128>(
+    "scalar::built_in::awkward_offsets_complex_min_complex128", kSource);
 extern constinit const CpuKernel kCpu_awkward_offsets_complex_min_complex128 =
     cpu::make_kernel<awkward_offsets_complex_min_complex128>();
-extern constinit const OperatorFacts kFacts_awkward_offsets_complex_max_complex64 =
-    cpu::facts_of<awkward_offsets_complex_max_complex64>();
+extern constinit const OperatorFacts kFacts_awkward_offsets_complex_max_complex64 = cpu::facts_of<awkward_offsets_complex_max_complex64>(
+    "scalar::built_in::awkward_offsets_complex_max_complex64", kSource);
 extern constinit const CpuKernel kCpu_awkward_offsets_complex_max_complex64 =
     cpu::make_kernel<awkward_offsets_complex_max_complex64>();
-extern constinit const OperatorFacts kFacts_awkward_offsets_complex_max_complex128 =
-    cpu::facts_of<awkward_offsets_complex_max_complex128>();
+extern constinit const OperatorFacts kFacts_awkward_offsets_complex_max_complex128 = cpu::facts_of<awkward_offsets_complex_max_complex128>(
+    "scalar::built_in::awkward_offsets_complex_max_complex128", kSource);
 extern constinit const CpuKernel kCpu_awkward_offsets_complex_max_complex128 =
     cpu::make_kernel<awkward_offsets_complex_max_complex128>();
-extern constinit const OperatorFacts kFacts_awkward_parents_complex_min_complex64 =
-    cpu::facts_of<awkward_parents_complex_min_complex64>();
+extern constinit const OperatorFacts kFacts_awkward_parents_complex_min_complex64 = cpu::facts_of<awkward_parents_complex_min_complex64>(
+    "scalar::built_in::awkward_parents_complex_min_complex64", kSource);
 extern constinit const CpuKernel kCpu_awkward_parents_complex_min_complex64 =
     cpu::make_kernel<awkward_parents_complex_min_complex64>();
-extern constinit const OperatorFacts kFacts_awkward_parents_complex_min_complex128 =
-    cpu::facts_of<awkward_parents_complex_min_complex128>();
+extern constinit const OperatorFacts kFacts_awkward_parents_complex_min_complex128 = cpu::facts_of<awkward_parents_complex_min_complex128>(
+    "scalar::built_in::awkward_parents_complex_min_complex128", kSource);
 extern constinit const CpuKernel kCpu_awkward_parents_complex_min_complex128 =
     cpu::make_kernel<awkward_parents_complex_min_complex128>();
-extern constinit const OperatorFacts kFacts_awkward_parents_complex_max_complex64 =
-    cpu::facts_of<awkward_parents_complex_max_complex64>();
+extern constinit const OperatorFacts kFacts_awkward_parents_complex_max_complex64 = cpu::facts_of<awkward_parents_complex_max_complex64>(
+    "scalar::built_in::awkward_parents_complex_max_complex64", kSource);
 extern constinit const CpuKernel kCpu_awkward_parents_complex_max_complex64 =
     cpu::make_kernel<awkward_parents_complex_max_complex64>();
-extern constinit const OperatorFacts kFacts_awkward_parents_complex_max_complex128 =
-    cpu::facts_of<awkward_parents_complex_max_complex128>();
+extern constinit const OperatorFacts kFacts_awkward_parents_complex_max_complex128 = cpu::facts_of<awkward_parents_complex_max_complex128>(
+    "scalar::built_in::awkward_parents_complex_max_complex128", kSource);
 extern constinit const CpuKernel kCpu_awkward_parents_complex_max_complex128 =
     cpu::make_kernel<awkward_parents_complex_max_complex128>();
-extern constinit const OperatorFacts kFacts_awkward_parents_complex_prod_complex64 =
-    cpu::facts_of<awkward_parents_complex_prod_complex64>();
+extern constinit const OperatorFacts kFacts_awkward_parents_complex_prod_complex64 = cpu::facts_of<awkward_parents_complex_prod_complex64>(
+    "scalar::built_in::awkward_parents_complex_prod_complex64", kSource);
 extern constinit const CpuKernel kCpu_awkward_parents_complex_prod_complex64 =
     cpu::make_kernel<awkward_parents_complex_prod_complex64>();
-extern constinit const OperatorFacts kFacts_awkward_parents_complex_prod_complex128 =
-    cpu::facts_of<awkward_parents_complex_prod_complex128>();
+extern constinit const OperatorFacts kFacts_awkward_parents_complex_prod_complex128 = cpu::facts_of<awkward_parents_complex_prod_complex128>(
+    "scalar::built_in::awkward_parents_complex_prod_complex128", kSource);
 extern constinit const CpuKernel kCpu_awkward_parents_complex_prod_complex128 =
     cpu::make_kernel<awkward_parents_complex_prod_complex128>();
-extern constinit const OperatorFacts kFacts_awkward_sum_of_negative_powers_float64 =
-    cpu::facts_of<awkward_sum_of_negative_powers_float64>();
+extern constinit const OperatorFacts kFacts_awkward_sum_of_negative_powers_float64 = cpu::facts_of<awkward_sum_of_negative_powers_float64>(
+    "scalar::built_in::awkward_sum_of_negative_powers_float64", kSource);
 extern constinit const CpuKernel kCpu_awkward_sum_of_negative_powers_float64 =
     cpu::make_kernel<awkward_sum_of_negative_powers_float64>();
 

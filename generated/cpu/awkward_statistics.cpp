@@ -21,36 +21,39 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace jagreduce::detail::scalar::built_in {
 
-extern constinit const OperatorFacts kFacts_awkward_weighted_mean_float32 =
-    cpu::facts_of<awkward_weighted_mean_float32>();
+constexpr const char* kSource =
+    "#include \042operators/awkward_statistics.hpp\042\n";
+
+extern constinit const OperatorFacts kFacts_awkward_weighted_mean_float32 = cpu::facts_of<awkward_weighted_mean_float32>(
+    "scalar::built_in::awkward_weighted_mean_float32", kSource);
 extern constinit const CpuKernel kCpu_awkward_weighted_mean_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, awkward_weighted_mean_float32);
-extern constinit const OperatorFacts kFacts_awkward_weighted_mean_float64 =
-    cpu::facts_of<awkward_weighted_mean_float64>();
+extern constinit const OperatorFacts kFacts_awkward_weighted_mean_float64 = cpu::facts_of<awkward_weighted_mean_float64>(
+    "scalar::built_in::awkward_weighted_mean_float64", kSource);
 extern constinit const CpuKernel kCpu_awkward_weighted_mean_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, awkward_weighted_mean_float64);
-extern constinit const OperatorFacts kFacts_awkward_weighted_covar_float64 =
-    cpu::facts_of<awkward_weighted_covar_float64>();
+extern constinit const OperatorFacts kFacts_awkward_weighted_covar_float64 = cpu::facts_of<awkward_weighted_covar_float64>(
+    "scalar::built_in::awkward_weighted_covar_float64", kSource);
 extern constinit const CpuKernel kCpu_awkward_weighted_covar_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, awkward_weighted_covar_float64);
-extern constinit const OperatorFacts kFacts_awkward_weighted_moment_float64 =
-    cpu::facts_of<awkward_weighted_moment_float64>();
+extern constinit const OperatorFacts kFacts_awkward_weighted_moment_float64 = cpu::facts_of<awkward_weighted_moment_float64>(
+    "scalar::built_in::awkward_weighted_moment_float64", kSource);
 extern constinit const CpuKernel kCpu_awkward_weighted_moment_float64 =
     cpu::make_kernel<awkward_weighted_moment_float64>();
-extern constinit const OperatorFacts kFacts_awkward_moment_float64 =
-    cpu::facts_of<awkward_moment_float64>();
+extern constinit const OperatorFacts kFacts_awkward_moment_float64 = cpu::facts_of<awkward_moment_float64>(
+    "scalar::built_in::awkward_moment_float64", kSource);
 extern constinit const CpuKernel kCpu_awkward_moment_float64 =
     cpu::make_kernel<awkward_moment_float64>();
-extern constinit const OperatorFacts kFacts_awkward_weighted_corr_float64 =
-    cpu::facts_of<awkward_weighted_corr_float64>();
+extern constinit const OperatorFacts kFacts_awkward_weighted_corr_float64 = cpu::facts_of<awkward_weighted_corr_float64>(
+    "scalar::built_in::awkward_weighted_corr_float64", kSource);
 extern constinit const CpuKernel kCpu_awkward_weighted_corr_float64 =
     cpu::make_kernel<awkward_weighted_corr_float64>();
-extern constinit const OperatorFacts kFacts_awkward_linear_fit_float64 =
-    cpu::facts_of<awkward_linear_fit_float64>();
+extern constinit const OperatorFacts kFacts_awkward_linear_fit_float64 = cpu::facts_of<awkward_linear_fit_float64>(
+    "scalar::built_in::awkward_linear_fit_float64", kSource);
 extern constinit const CpuKernel kCpu_awkward_linear_fit_float64 =
     cpu::make_kernel<awkward_linear_fit_float64>();
-extern constinit const OperatorFacts kFacts_awkward_weighted_linear_fit_float64 =
-    cpu::facts_of<awkward_weighted_linear_fit_float64>();
+extern constinit const OperatorFacts kFacts_awkward_weighted_linear_fit_float64 = cpu::facts_of<awkward_weighted_linear_fit_float64>(
+    "scalar::built_in::awkward_weighted_linear_fit_float64", kSource);
 extern constinit const CpuKernel kCpu_awkward_weighted_linear_fit_float64 =
     cpu::make_kernel<awkward_weighted_linear_fit_float64>();
 

@@ -21,72 +21,75 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace jagreduce::detail::scalar::built_in {
 
-extern constinit const OperatorFacts kFacts_column_min_float32 =
-    cpu::facts_of<column_min_float32>();
+constexpr const char* kSource =
+    "#include \042operators/columns.hpp\042\n";
+
+extern constinit const OperatorFacts kFacts_column_min_float32 = cpu::facts_of<column_min_float32>(
+    "scalar::built_in::column_min_float32", kSource);
 extern constinit const CpuKernel kCpu_column_min_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, column_min_float32);
-extern constinit const OperatorFacts kFacts_column_min_float64 =
-    cpu::facts_of<column_min_float64>();
+extern constinit const OperatorFacts kFacts_column_min_float64 = cpu::facts_of<column_min_float64>(
+    "scalar::built_in::column_min_float64", kSource);
 extern constinit const CpuKernel kCpu_column_min_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, column_min_float64);
-extern constinit const OperatorFacts kFacts_column_max_float32 =
-    cpu::facts_of<column_max_float32>();
+extern constinit const OperatorFacts kFacts_column_max_float32 = cpu::facts_of<column_max_float32>(
+    "scalar::built_in::column_max_float32", kSource);
 extern constinit const CpuKernel kCpu_column_max_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, column_max_float32);
-extern constinit const OperatorFacts kFacts_column_max_float64 =
-    cpu::facts_of<column_max_float64>();
+extern constinit const OperatorFacts kFacts_column_max_float64 = cpu::facts_of<column_max_float64>(
+    "scalar::built_in::column_max_float64", kSource);
 extern constinit const CpuKernel kCpu_column_max_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, column_max_float64);
-extern constinit const OperatorFacts kFacts_column_minmax_float32 =
-    cpu::facts_of<column_minmax_float32>();
+extern constinit const OperatorFacts kFacts_column_minmax_float32 = cpu::facts_of<column_minmax_float32>(
+    "scalar::built_in::column_minmax_float32", kSource);
 extern constinit const CpuKernel kCpu_column_minmax_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, column_minmax_float32);
-extern constinit const OperatorFacts kFacts_column_minmax_float64 =
-    cpu::facts_of<column_minmax_float64>();
+extern constinit const OperatorFacts kFacts_column_minmax_float64 = cpu::facts_of<column_minmax_float64>(
+    "scalar::built_in::column_minmax_float64", kSource);
 extern constinit const CpuKernel kCpu_column_minmax_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, column_minmax_float64);
-extern constinit const OperatorFacts kFacts_column_cummin_float32 =
-    cpu::facts_of<column_cummin_float32>();
+extern constinit const OperatorFacts kFacts_column_cummin_float32 = cpu::facts_of<column_cummin_float32>(
+    "scalar::built_in::column_cummin_float32", kSource);
 extern constinit const CpuKernel kCpu_column_cummin_float32 =
     cpu::make_kernel<column_cummin_float32>();
-extern constinit const OperatorFacts kFacts_column_cummin_float64 =
-    cpu::facts_of<column_cummin_float64>();
+extern constinit const OperatorFacts kFacts_column_cummin_float64 = cpu::facts_of<column_cummin_float64>(
+    "scalar::built_in::column_cummin_float64", kSource);
 extern constinit const CpuKernel kCpu_column_cummin_float64 =
     cpu::make_kernel<column_cummin_float64>();
-extern constinit const OperatorFacts kFacts_column_cummax_float32 =
-    cpu::facts_of<column_cummax_float32>();
+extern constinit const OperatorFacts kFacts_column_cummax_float32 = cpu::facts_of<column_cummax_float32>(
+    "scalar::built_in::column_cummax_float32", kSource);
 extern constinit const CpuKernel kCpu_column_cummax_float32 =
     cpu::make_kernel<column_cummax_float32>();
-extern constinit const OperatorFacts kFacts_column_cummax_float64 =
-    cpu::facts_of<column_cummax_float64>();
+extern constinit const OperatorFacts kFacts_column_cummax_float64 = cpu::facts_of<column_cummax_float64>(
+    "scalar::built_in::column_cummax_float64", kSource);
 extern constinit const CpuKernel kCpu_column_cummax_float64 =
     cpu::make_kernel<column_cummax_float64>();
-extern constinit const OperatorFacts kFacts_wide_minmax_int64 =
-    cpu::facts_of<wide_minmax_int64>();
+extern constinit const OperatorFacts kFacts_wide_minmax_int64 = cpu::facts_of<wide_minmax_int64>(
+    "scalar::built_in::wide_minmax_int64", kSource);
 extern constinit const CpuKernel kCpu_wide_minmax_int64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, wide_minmax_int64);
-extern constinit const OperatorFacts kFacts_column_min_complex64 =
-    cpu::facts_of<column_min_complex64>();
+extern constinit const OperatorFacts kFacts_column_min_complex64 = cpu::facts_of<column_min_complex64>(
+    "scalar::built_in::column_min_complex64", kSource);
 extern constinit const CpuKernel kCpu_column_min_complex64 =
     cpu::make_kernel<column_min_complex64>();
-extern constinit const OperatorFacts kFacts_column_min_complex128 =
-    cpu::facts_of<column_min_complex128>();
+extern constinit const OperatorFacts kFacts_column_min_complex128 = cpu::facts_of<column_min_complex128>(
+    "scalar::built_in::column_min_complex128", kSource);
 extern constinit const CpuKernel kCpu_column_min_complex128 =
     cpu::make_kernel<column_min_complex128>();
-extern constinit const OperatorFacts kFacts_column_max_complex64 =
-    cpu::facts_of<column_max_complex64>();
+extern constinit const OperatorFacts kFacts_column_max_complex64 = cpu::facts_of<column_max_complex64>(
+    "scalar::built_in::column_max_complex64", kSource);
 extern constinit const CpuKernel kCpu_column_max_complex64 =
     cpu::make_kernel<column_max_complex64>();
-extern constinit const OperatorFacts kFacts_column_max_complex128 =
-    cpu::facts_of<column_max_complex128>();
+extern constinit const OperatorFacts kFacts_column_max_complex128 = cpu::facts_of<column_max_complex128>(
+    "scalar::built_in::column_max_complex128", kSource);
 extern constinit const CpuKernel kCpu_column_max_complex128 =
     cpu::make_kernel<column_max_complex128>();
-extern constinit const OperatorFacts kFacts_column_minmax_complex64 =
-    cpu::facts_of<column_minmax_complex64>();
+extern constinit const OperatorFacts kFacts_column_minmax_complex64 = cpu::facts_of<column_minmax_complex64>(
+    "scalar::built_in::column_minmax_complex64", kSource);
 extern constinit const CpuKernel kCpu_column_minmax_complex64 =
     cpu::make_kernel<column_minmax_complex64>();
-extern constinit const OperatorFacts kFacts_column_minmax_complex128 =
-    cpu::facts_of<column_minmax_complex128>();
+extern constinit const OperatorFacts kFacts_column_minmax_complex128 = cpu::facts_of<column_minmax_complex128>(
+    "scalar::built_in::column_minmax_complex128", kSource);
 extern constinit const CpuKernel kCpu_column_minmax_complex128 =
     cpu::make_kernel<column_minmax_complex128>();
 

@@ -21,224 +21,227 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace jagreduce::detail::scalar::built_in {
 
-extern constinit const OperatorFacts kFacts_min_int16 =
-    cpu::facts_of<min_int16>();
+constexpr const char* kSource =
+    "#include \042operators/extremes.hpp\042\n";
+
+extern constinit const OperatorFacts kFacts_min_int16 = cpu::facts_of<min_int16>(
+    "scalar::built_in::min_int16", kSource);
 extern constinit const CpuKernel kCpu_min_int16 =
     JAGREDUCE_VECTOR_KERNEL(built_in, min_int16);
-extern constinit const OperatorFacts kFacts_min_int32 =
-    cpu::facts_of<min_int32>();
+extern constinit const OperatorFacts kFacts_min_int32 = cpu::facts_of<min_int32>(
+    "scalar::built_in::min_int32", kSource);
 extern constinit const CpuKernel kCpu_min_int32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, min_int32);
-extern constinit const OperatorFacts kFacts_min_int64 =
-    cpu::facts_of<min_int64>();
+extern constinit const OperatorFacts kFacts_min_int64 = cpu::facts_of<min_int64>(
+    "scalar::built_in::min_int64", kSource);
 extern constinit const CpuKernel kCpu_min_int64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, min_int64);
-extern constinit const OperatorFacts kFacts_min_uint8 =
-    cpu::facts_of<min_uint8>();
+extern constinit const OperatorFacts kFacts_min_uint8 = cpu::facts_of<min_uint8>(
+    "scalar::built_in::min_uint8", kSource);
 extern constinit const CpuKernel kCpu_min_uint8 =
     JAGREDUCE_VECTOR_KERNEL(built_in, min_uint8);
-extern constinit const OperatorFacts kFacts_min_float32 =
-    cpu::facts_of<min_float32>();
+extern constinit const OperatorFacts kFacts_min_float32 = cpu::facts_of<min_float32>(
+    "scalar::built_in::min_float32", kSource);
 extern constinit const CpuKernel kCpu_min_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, min_float32);
-extern constinit const OperatorFacts kFacts_min_float32_propagate =
-    cpu::facts_of<min_float32_propagate>();
+extern constinit const OperatorFacts kFacts_min_float32_propagate = cpu::facts_of<min_float32_propagate>(
+    "scalar::built_in::min_float32_propagate", kSource);
 extern constinit const CpuKernel kCpu_min_float32_propagate =
     JAGREDUCE_VECTOR_KERNEL(built_in, min_float32_propagate);
-extern constinit const OperatorFacts kFacts_min_float64 =
-    cpu::facts_of<min_float64>();
+extern constinit const OperatorFacts kFacts_min_float64 = cpu::facts_of<min_float64>(
+    "scalar::built_in::min_float64", kSource);
 extern constinit const CpuKernel kCpu_min_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, min_float64);
-extern constinit const OperatorFacts kFacts_min_float64_propagate =
-    cpu::facts_of<min_float64_propagate>();
+extern constinit const OperatorFacts kFacts_min_float64_propagate = cpu::facts_of<min_float64_propagate>(
+    "scalar::built_in::min_float64_propagate", kSource);
 extern constinit const CpuKernel kCpu_min_float64_propagate =
     JAGREDUCE_VECTOR_KERNEL(built_in, min_float64_propagate);
-extern constinit const OperatorFacts kFacts_max_int16 =
-    cpu::facts_of<max_int16>();
+extern constinit const OperatorFacts kFacts_max_int16 = cpu::facts_of<max_int16>(
+    "scalar::built_in::max_int16", kSource);
 extern constinit const CpuKernel kCpu_max_int16 =
     JAGREDUCE_VECTOR_KERNEL(built_in, max_int16);
-extern constinit const OperatorFacts kFacts_max_int32 =
-    cpu::facts_of<max_int32>();
+extern constinit const OperatorFacts kFacts_max_int32 = cpu::facts_of<max_int32>(
+    "scalar::built_in::max_int32", kSource);
 extern constinit const CpuKernel kCpu_max_int32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, max_int32);
-extern constinit const OperatorFacts kFacts_max_int64 =
-    cpu::facts_of<max_int64>();
+extern constinit const OperatorFacts kFacts_max_int64 = cpu::facts_of<max_int64>(
+    "scalar::built_in::max_int64", kSource);
 extern constinit const CpuKernel kCpu_max_int64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, max_int64);
-extern constinit const OperatorFacts kFacts_max_uint8 =
-    cpu::facts_of<max_uint8>();
+extern constinit const OperatorFacts kFacts_max_uint8 = cpu::facts_of<max_uint8>(
+    "scalar::built_in::max_uint8", kSource);
 extern constinit const CpuKernel kCpu_max_uint8 =
     JAGREDUCE_VECTOR_KERNEL(built_in, max_uint8);
-extern constinit const OperatorFacts kFacts_max_float32 =
-    cpu::facts_of<max_float32>();
+extern constinit const OperatorFacts kFacts_max_float32 = cpu::facts_of<max_float32>(
+    "scalar::built_in::max_float32", kSource);
 extern constinit const CpuKernel kCpu_max_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, max_float32);
-extern constinit const OperatorFacts kFacts_max_float32_propagate =
-    cpu::facts_of<max_float32_propagate>();
+extern constinit const OperatorFacts kFacts_max_float32_propagate = cpu::facts_of<max_float32_propagate>(
+    "scalar::built_in::max_float32_propagate", kSource);
 extern constinit const CpuKernel kCpu_max_float32_propagate =
     JAGREDUCE_VECTOR_KERNEL(built_in, max_float32_propagate);
-extern constinit const OperatorFacts kFacts_max_float64 =
-    cpu::facts_of<max_float64>();
+extern constinit const OperatorFacts kFacts_max_float64 = cpu::facts_of<max_float64>(
+    "scalar::built_in::max_float64", kSource);
 extern constinit const CpuKernel kCpu_max_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, max_float64);
-extern constinit const OperatorFacts kFacts_max_float64_propagate =
-    cpu::facts_of<max_float64_propagate>();
+extern constinit const OperatorFacts kFacts_max_float64_propagate = cpu::facts_of<max_float64_propagate>(
+    "scalar::built_in::max_float64_propagate", kSource);
 extern constinit const CpuKernel kCpu_max_float64_propagate =
     JAGREDUCE_VECTOR_KERNEL(built_in, max_float64_propagate);
-extern constinit const OperatorFacts kFacts_minmax_int32 =
-    cpu::facts_of<minmax_int32>();
+extern constinit const OperatorFacts kFacts_minmax_int32 = cpu::facts_of<minmax_int32>(
+    "scalar::built_in::minmax_int32", kSource);
 extern constinit const CpuKernel kCpu_minmax_int32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, minmax_int32);
-extern constinit const OperatorFacts kFacts_minmax_int64 =
-    cpu::facts_of<minmax_int64>();
+extern constinit const OperatorFacts kFacts_minmax_int64 = cpu::facts_of<minmax_int64>(
+    "scalar::built_in::minmax_int64", kSource);
 extern constinit const CpuKernel kCpu_minmax_int64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, minmax_int64);
-extern constinit const OperatorFacts kFacts_minmax_float32 =
-    cpu::facts_of<minmax_float32>();
+extern constinit const OperatorFacts kFacts_minmax_float32 = cpu::facts_of<minmax_float32>(
+    "scalar::built_in::minmax_float32", kSource);
 extern constinit const CpuKernel kCpu_minmax_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, minmax_float32);
-extern constinit const OperatorFacts kFacts_minmax_float32_propagate =
-    cpu::facts_of<minmax_float32_propagate>();
+extern constinit const OperatorFacts kFacts_minmax_float32_propagate = cpu::facts_of<minmax_float32_propagate>(
+    "scalar::built_in::minmax_float32_propagate", kSource);
 extern constinit const CpuKernel kCpu_minmax_float32_propagate =
     JAGREDUCE_VECTOR_KERNEL(built_in, minmax_float32_propagate);
-extern constinit const OperatorFacts kFacts_minmax_float64 =
-    cpu::facts_of<minmax_float64>();
+extern constinit const OperatorFacts kFacts_minmax_float64 = cpu::facts_of<minmax_float64>(
+    "scalar::built_in::minmax_float64", kSource);
 extern constinit const CpuKernel kCpu_minmax_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, minmax_float64);
-extern constinit const OperatorFacts kFacts_minmax_float64_propagate =
-    cpu::facts_of<minmax_float64_propagate>();
+extern constinit const OperatorFacts kFacts_minmax_float64_propagate = cpu::facts_of<minmax_float64_propagate>(
+    "scalar::built_in::minmax_float64_propagate", kSource);
 extern constinit const CpuKernel kCpu_minmax_float64_propagate =
     JAGREDUCE_VECTOR_KERNEL(built_in, minmax_float64_propagate);
-extern constinit const OperatorFacts kFacts_min_gradient_x_float32 =
-    cpu::facts_of<min_gradient_x_float32>();
+extern constinit const OperatorFacts kFacts_min_gradient_x_float32 = cpu::facts_of<min_gradient_x_float32>(
+    "scalar::built_in::min_gradient_x_float32", kSource);
 extern constinit const CpuKernel kCpu_min_gradient_x_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, min_gradient_x_float32);
-extern constinit const OperatorFacts kFacts_min_gradient_x_float64 =
-    cpu::facts_of<min_gradient_x_float64>();
+extern constinit const OperatorFacts kFacts_min_gradient_x_float64 = cpu::facts_of<min_gradient_x_float64>(
+    "scalar::built_in::min_gradient_x_float64", kSource);
 extern constinit const CpuKernel kCpu_min_gradient_x_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, min_gradient_x_float64);
-extern constinit const OperatorFacts kFacts_max_gradient_x_float32 =
-    cpu::facts_of<max_gradient_x_float32>();
+extern constinit const OperatorFacts kFacts_max_gradient_x_float32 = cpu::facts_of<max_gradient_x_float32>(
+    "scalar::built_in::max_gradient_x_float32", kSource);
 extern constinit const CpuKernel kCpu_max_gradient_x_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, max_gradient_x_float32);
-extern constinit const OperatorFacts kFacts_max_gradient_x_float64 =
-    cpu::facts_of<max_gradient_x_float64>();
+extern constinit const OperatorFacts kFacts_max_gradient_x_float64 = cpu::facts_of<max_gradient_x_float64>(
+    "scalar::built_in::max_gradient_x_float64", kSource);
 extern constinit const CpuKernel kCpu_max_gradient_x_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, max_gradient_x_float64);
-extern constinit const OperatorFacts kFacts_min_bool =
-    cpu::facts_of<min_bool>();
+extern constinit const OperatorFacts kFacts_min_bool = cpu::facts_of<min_bool>(
+    "scalar::built_in::min_bool", kSource);
 extern constinit const CpuKernel kCpu_min_bool =
     cpu::make_kernel<min_bool>();
-extern constinit const OperatorFacts kFacts_min_int8 =
-    cpu::facts_of<min_int8>();
+extern constinit const OperatorFacts kFacts_min_int8 = cpu::facts_of<min_int8>(
+    "scalar::built_in::min_int8", kSource);
 extern constinit const CpuKernel kCpu_min_int8 =
     cpu::make_kernel<min_int8>();
-extern constinit const OperatorFacts kFacts_min_uint16 =
-    cpu::facts_of<min_uint16>();
+extern constinit const OperatorFacts kFacts_min_uint16 = cpu::facts_of<min_uint16>(
+    "scalar::built_in::min_uint16", kSource);
 extern constinit const CpuKernel kCpu_min_uint16 =
     cpu::make_kernel<min_uint16>();
-extern constinit const OperatorFacts kFacts_min_uint32 =
-    cpu::facts_of<min_uint32>();
+extern constinit const OperatorFacts kFacts_min_uint32 = cpu::facts_of<min_uint32>(
+    "scalar::built_in::min_uint32", kSource);
 extern constinit const CpuKernel kCpu_min_uint32 =
     cpu::make_kernel<min_uint32>();
-extern constinit const OperatorFacts kFacts_min_uint64 =
-    cpu::facts_of<min_uint64>();
+extern constinit const OperatorFacts kFacts_min_uint64 = cpu::facts_of<min_uint64>(
+    "scalar::built_in::min_uint64", kSource);
 extern constinit const CpuKernel kCpu_min_uint64 =
     cpu::make_kernel<min_uint64>();
-extern constinit const OperatorFacts kFacts_min_complex64 =
-    cpu::facts_of<min_complex64>();
+extern constinit const OperatorFacts kFacts_min_complex64 = cpu::facts_of<min_complex64>(
+    "scalar::built_in::min_complex64", kSource);
 extern constinit const CpuKernel kCpu_min_complex64 =
     cpu::make_kernel<min_complex64>();
-extern constinit const OperatorFacts kFacts_min_complex64_propagate =
-    cpu::facts_of<min_complex64_propagate>();
+extern constinit const OperatorFacts kFacts_min_complex64_propagate = cpu::facts_of<min_complex64_propagate>(
+    "scalar::built_in::min_complex64_propagate", kSource);
 extern constinit const CpuKernel kCpu_min_complex64_propagate =
     cpu::make_kernel<min_complex64_propagate>();
-extern constinit const OperatorFacts kFacts_min_complex128 =
-    cpu::facts_of<min_complex128>();
+extern constinit const OperatorFacts kFacts_min_complex128 = cpu::facts_of<min_complex128>(
+    "scalar::built_in::min_complex128", kSource);
 extern constinit const CpuKernel kCpu_min_complex128 =
     cpu::make_kernel<min_complex128>();
-extern constinit const OperatorFacts kFacts_min_complex128_propagate =
-    cpu::facts_of<min_complex128_propagate>();
+extern constinit const OperatorFacts kFacts_min_complex128_propagate = cpu::facts_of<min_complex128_propagate>(
+    "scalar::built_in::min_complex128_propagate", kSource);
 extern constinit const CpuKernel kCpu_min_complex128_propagate =
     cpu::make_kernel<min_complex128_propagate>();
-extern constinit const OperatorFacts kFacts_max_bool =
-    cpu::facts_of<max_bool>();
+extern constinit const OperatorFacts kFacts_max_bool = cpu::facts_of<max_bool>(
+    "scalar::built_in::max_bool", kSource);
 extern constinit const CpuKernel kCpu_max_bool =
     cpu::make_kernel<max_bool>();
-extern constinit const OperatorFacts kFacts_max_int8 =
-    cpu::facts_of<max_int8>();
+extern constinit const OperatorFacts kFacts_max_int8 = cpu::facts_of<max_int8>(
+    "scalar::built_in::max_int8", kSource);
 extern constinit const CpuKernel kCpu_max_int8 =
     cpu::make_kernel<max_int8>();
-extern constinit const OperatorFacts kFacts_max_uint16 =
-    cpu::facts_of<max_uint16>();
+extern constinit const OperatorFacts kFacts_max_uint16 = cpu::facts_of<max_uint16>(
+    "scalar::built_in::max_uint16", kSource);
 extern constinit const CpuKernel kCpu_max_uint16 =
     cpu::make_kernel<max_uint16>();
-extern constinit const OperatorFacts kFacts_max_uint32 =
-    cpu::facts_of<max_uint32>();
+extern constinit const OperatorFacts kFacts_max_uint32 = cpu::facts_of<max_uint32>(
+    "scalar::built_in::max_uint32", kSource);
 extern constinit const CpuKernel kCpu_max_uint32 =
     cpu::make_kernel<max_uint32>();
-extern constinit const OperatorFacts kFacts_max_uint64 =
-    cpu::facts_of<max_uint64>();
+extern constinit const OperatorFacts kFacts_max_uint64 = cpu::facts_of<max_uint64>(
+    "scalar::built_in::max_uint64", kSource);
 extern constinit const CpuKernel kCpu_max_uint64 =
     cpu::make_kernel<max_uint64>();
-extern constinit const OperatorFacts kFacts_max_complex64 =
-    cpu::facts_of<max_complex64>();
+extern constinit const OperatorFacts kFacts_max_complex64 = cpu::facts_of<max_complex64>(
+    "scalar::built_in::max_complex64", kSource);
 extern constinit const CpuKernel kCpu_max_complex64 =
     cpu::make_kernel<max_complex64>();
-extern constinit const OperatorFacts kFacts_max_complex64_propagate =
-    cpu::facts_of<max_complex64_propagate>();
+extern constinit const OperatorFacts kFacts_max_complex64_propagate = cpu::facts_of<max_complex64_propagate>(
+    "scalar::built_in::max_complex64_propagate", kSource);
 extern constinit const CpuKernel kCpu_max_complex64_propagate =
     cpu::make_kernel<max_complex64_propagate>();
-extern constinit const OperatorFacts kFacts_max_complex128 =
-    cpu::facts_of<max_complex128>();
+extern constinit const OperatorFacts kFacts_max_complex128 = cpu::facts_of<max_complex128>(
+    "scalar::built_in::max_complex128", kSource);
 extern constinit const CpuKernel kCpu_max_complex128 =
     cpu::make_kernel<max_complex128>();
-extern constinit const OperatorFacts kFacts_max_complex128_propagate =
-    cpu::facts_of<max_complex128_propagate>();
+extern constinit const OperatorFacts kFacts_max_complex128_propagate = cpu::facts_of<max_complex128_propagate>(
+    "scalar::built_in::max_complex128_propagate", kSource);
 extern constinit const CpuKernel kCpu_max_complex128_propagate =
     cpu::make_kernel<max_complex128_propagate>();
-extern constinit const OperatorFacts kFacts_minmax_bool =
-    cpu::facts_of<minmax_bool>();
+extern constinit const OperatorFacts kFacts_minmax_bool = cpu::facts_of<minmax_bool>(
+    "scalar::built_in::minmax_bool", kSource);
 extern constinit const CpuKernel kCpu_minmax_bool =
     cpu::make_kernel<minmax_bool>();
-extern constinit const OperatorFacts kFacts_minmax_int8 =
-    cpu::facts_of<minmax_int8>();
+extern constinit const OperatorFacts kFacts_minmax_int8 = cpu::facts_of<minmax_int8>(
+    "scalar::built_in::minmax_int8", kSource);
 extern constinit const CpuKernel kCpu_minmax_int8 =
     cpu::make_kernel<minmax_int8>();
-extern constinit const OperatorFacts kFacts_minmax_int16 =
-    cpu::facts_of<minmax_int16>();
+extern constinit const OperatorFacts kFacts_minmax_int16 = cpu::facts_of<minmax_int16>(
+    "scalar::built_in::minmax_int16", kSource);
 extern constinit const CpuKernel kCpu_minmax_int16 =
     cpu::make_kernel<minmax_int16>();
-extern constinit const OperatorFacts kFacts_minmax_uint8 =
-    cpu::facts_of<minmax_uint8>();
+extern constinit const OperatorFacts kFacts_minmax_uint8 = cpu::facts_of<minmax_uint8>(
+    "scalar::built_in::minmax_uint8", kSource);
 extern constinit const CpuKernel kCpu_minmax_uint8 =
     cpu::make_kernel<minmax_uint8>();
-extern constinit const OperatorFacts kFacts_minmax_uint16 =
-    cpu::facts_of<minmax_uint16>();
+extern constinit const OperatorFacts kFacts_minmax_uint16 = cpu::facts_of<minmax_uint16>(
+    "scalar::built_in::minmax_uint16", kSource);
 extern constinit const CpuKernel kCpu_minmax_uint16 =
     cpu::make_kernel<minmax_uint16>();
-extern constinit const OperatorFacts kFacts_minmax_uint32 =
-    cpu::facts_of<minmax_uint32>();
+extern constinit const OperatorFacts kFacts_minmax_uint32 = cpu::facts_of<minmax_uint32>(
+    "scalar::built_in::minmax_uint32", kSource);
 extern constinit const CpuKernel kCpu_minmax_uint32 =
     cpu::make_kernel<minmax_uint32>();
-extern constinit const OperatorFacts kFacts_minmax_uint64 =
-    cpu::facts_of<minmax_uint64>();
+extern constinit const OperatorFacts kFacts_minmax_uint64 = cpu::facts_of<minmax_uint64>(
+    "scalar::built_in::minmax_uint64", kSource);
 extern constinit const CpuKernel kCpu_minmax_uint64 =
     cpu::make_kernel<minmax_uint64>();
-extern constinit const OperatorFacts kFacts_minmax_complex64 =
-    cpu::facts_of<minmax_complex64>();
+extern constinit const OperatorFacts kFacts_minmax_complex64 = cpu::facts_of<minmax_complex64>(
+    "scalar::built_in::minmax_complex64", kSource);
 extern constinit const CpuKernel kCpu_minmax_complex64 =
     cpu::make_kernel<minmax_complex64>();
-extern constinit const OperatorFacts kFacts_minmax_complex64_propagate =
-    cpu::facts_of<minmax_complex64_propagate>();
+extern constinit const OperatorFacts kFacts_minmax_complex64_propagate = cpu::facts_of<minmax_complex64_propagate>(
+    "scalar::built_in::minmax_complex64_propagate", kSource);
 extern constinit const CpuKernel kCpu_minmax_complex64_propagate =
     cpu::make_kernel<minmax_complex64_propagate>();
-extern constinit const OperatorFacts kFacts_minmax_complex128 =
-    cpu::facts_of<minmax_complex128>();
+extern constinit const OperatorFacts kFacts_minmax_complex128 = cpu::facts_of<minmax_complex128>(
+    "scalar::built_in::minmax_complex128", kSource);
 extern constinit const CpuKernel kCpu_minmax_complex128 =
     cpu::make_kernel<minmax_complex128>();
-extern constinit const OperatorFacts kFacts_minmax_complex128_propagate =
-    cpu::facts_of<minmax_complex128_propagate>();
+extern constinit const OperatorFacts kFacts_minmax_complex128_propagate = cpu::facts_of<minmax_complex128_propagate>(
+    "scalar::built_in::minmax_complex128_propagate", kSource);
 extern constinit const CpuKernel kCpu_minmax_complex128_propagate =
     cpu::make_kernel<minmax_complex128_propagate>();
 

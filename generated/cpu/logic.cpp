@@ -21,40 +21,43 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace jagreduce::detail::scalar::built_in {
 
-extern constinit const OperatorFacts kFacts_any_bool =
-    cpu::facts_of<any_bool>();
+constexpr const char* kSource =
+    "#include \042operators/logic.hpp\042\n";
+
+extern constinit const OperatorFacts kFacts_any_bool = cpu::facts_of<any_bool>(
+    "scalar::built_in::any_bool", kSource);
 extern constinit const CpuKernel kCpu_any_bool =
     JAGREDUCE_VECTOR_KERNEL(built_in, any_bool);
-extern constinit const OperatorFacts kFacts_any_int32 =
-    cpu::facts_of<any_int32>();
+extern constinit const OperatorFacts kFacts_any_int32 = cpu::facts_of<any_int32>(
+    "scalar::built_in::any_int32", kSource);
 extern constinit const CpuKernel kCpu_any_int32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, any_int32);
-extern constinit const OperatorFacts kFacts_any_float32 =
-    cpu::facts_of<any_float32>();
+extern constinit const OperatorFacts kFacts_any_float32 = cpu::facts_of<any_float32>(
+    "scalar::built_in::any_float32", kSource);
 extern constinit const CpuKernel kCpu_any_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, any_float32);
-extern constinit const OperatorFacts kFacts_all_bool =
-    cpu::facts_of<all_bool>();
+extern constinit const OperatorFacts kFacts_all_bool = cpu::facts_of<all_bool>(
+    "scalar::built_in::all_bool", kSource);
 extern constinit const CpuKernel kCpu_all_bool =
     JAGREDUCE_VECTOR_KERNEL(built_in, all_bool);
-extern constinit const OperatorFacts kFacts_all_int32 =
-    cpu::facts_of<all_int32>();
+extern constinit const OperatorFacts kFacts_all_int32 = cpu::facts_of<all_int32>(
+    "scalar::built_in::all_int32", kSource);
 extern constinit const CpuKernel kCpu_all_int32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, all_int32);
-extern constinit const OperatorFacts kFacts_all_float32 =
-    cpu::facts_of<all_float32>();
+extern constinit const OperatorFacts kFacts_all_float32 = cpu::facts_of<all_float32>(
+    "scalar::built_in::all_float32", kSource);
 extern constinit const CpuKernel kCpu_all_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, all_float32);
-extern constinit const OperatorFacts kFacts_count_bool =
-    cpu::facts_of<count_bool>();
+extern constinit const OperatorFacts kFacts_count_bool = cpu::facts_of<count_bool>(
+    "scalar::built_in::count_bool", kSource);
 extern constinit const CpuKernel kCpu_count_bool =
     cpu::make_kernel<count_bool>();
-extern constinit const OperatorFacts kFacts_count_nonzero_int32 =
-    cpu::facts_of<count_nonzero_int32>();
+extern constinit const OperatorFacts kFacts_count_nonzero_int32 = cpu::facts_of<count_nonzero_int32>(
+    "scalar::built_in::count_nonzero_int32", kSource);
 extern constinit const CpuKernel kCpu_count_nonzero_int32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, count_nonzero_int32);
-extern constinit const OperatorFacts kFacts_count_nonzero_float32 =
-    cpu::facts_of<count_nonzero_float32>();
+extern constinit const OperatorFacts kFacts_count_nonzero_float32 = cpu::facts_of<count_nonzero_float32>(
+    "scalar::built_in::count_nonzero_float32", kSource);
 extern constinit const CpuKernel kCpu_count_nonzero_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, count_nonzero_float32);
 

@@ -21,72 +21,75 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace jagreduce::detail::scalar::built_in {
 
-extern constinit const OperatorFacts kFacts_mean_int32 =
-    cpu::facts_of<mean_int32>();
+constexpr const char* kSource =
+    "#include \042operators/moments.hpp\042\n";
+
+extern constinit const OperatorFacts kFacts_mean_int32 = cpu::facts_of<mean_int32>(
+    "scalar::built_in::mean_int32", kSource);
 extern constinit const CpuKernel kCpu_mean_int32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, mean_int32);
-extern constinit const OperatorFacts kFacts_mean_int64 =
-    cpu::facts_of<mean_int64>();
+extern constinit const OperatorFacts kFacts_mean_int64 = cpu::facts_of<mean_int64>(
+    "scalar::built_in::mean_int64", kSource);
 extern constinit const CpuKernel kCpu_mean_int64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, mean_int64);
-extern constinit const OperatorFacts kFacts_mean_float32 =
-    cpu::facts_of<mean_float32>();
+extern constinit const OperatorFacts kFacts_mean_float32 = cpu::facts_of<mean_float32>(
+    "scalar::built_in::mean_float32", kSource);
 extern constinit const CpuKernel kCpu_mean_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, mean_float32);
-extern constinit const OperatorFacts kFacts_mean_float64 =
-    cpu::facts_of<mean_float64>();
+extern constinit const OperatorFacts kFacts_mean_float64 = cpu::facts_of<mean_float64>(
+    "scalar::built_in::mean_float64", kSource);
 extern constinit const CpuKernel kCpu_mean_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, mean_float64);
-extern constinit const OperatorFacts kFacts_sum_of_squares_float32 =
-    cpu::facts_of<sum_of_squares_float32>();
+extern constinit const OperatorFacts kFacts_sum_of_squares_float32 = cpu::facts_of<sum_of_squares_float32>(
+    "scalar::built_in::sum_of_squares_float32", kSource);
 extern constinit const CpuKernel kCpu_sum_of_squares_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, sum_of_squares_float32);
-extern constinit const OperatorFacts kFacts_sum_of_squares_float64 =
-    cpu::facts_of<sum_of_squares_float64>();
+extern constinit const OperatorFacts kFacts_sum_of_squares_float64 = cpu::facts_of<sum_of_squares_float64>(
+    "scalar::built_in::sum_of_squares_float64", kSource);
 extern constinit const CpuKernel kCpu_sum_of_squares_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, sum_of_squares_float64);
-extern constinit const OperatorFacts kFacts_centered_sum_of_squares_float32 =
-    cpu::facts_of<centered_sum_of_squares_float32>();
+extern constinit const OperatorFacts kFacts_centered_sum_of_squares_float32 = cpu::facts_of<centered_sum_of_squares_float32>(
+    "scalar::built_in::centered_sum_of_squares_float32", kSource);
 extern constinit const CpuKernel kCpu_centered_sum_of_squares_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, centered_sum_of_squares_float32);
-extern constinit const OperatorFacts kFacts_centered_sum_of_squares_float64 =
-    cpu::facts_of<centered_sum_of_squares_float64>();
+extern constinit const OperatorFacts kFacts_centered_sum_of_squares_float64 = cpu::facts_of<centered_sum_of_squares_float64>(
+    "scalar::built_in::centered_sum_of_squares_float64", kSource);
 extern constinit const CpuKernel kCpu_centered_sum_of_squares_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, centered_sum_of_squares_float64);
-extern constinit const OperatorFacts kFacts_var_float32 =
-    cpu::facts_of<var_float32>();
+extern constinit const OperatorFacts kFacts_var_float32 = cpu::facts_of<var_float32>(
+    "scalar::built_in::var_float32", kSource);
 extern constinit const CpuKernel kCpu_var_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, var_float32);
-extern constinit const OperatorFacts kFacts_var_float64 =
-    cpu::facts_of<var_float64>();
+extern constinit const OperatorFacts kFacts_var_float64 = cpu::facts_of<var_float64>(
+    "scalar::built_in::var_float64", kSource);
 extern constinit const CpuKernel kCpu_var_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, var_float64);
-extern constinit const OperatorFacts kFacts_std_float32 =
-    cpu::facts_of<std_float32>();
+extern constinit const OperatorFacts kFacts_std_float32 = cpu::facts_of<std_float32>(
+    "scalar::built_in::std_float32", kSource);
 extern constinit const CpuKernel kCpu_std_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, std_float32);
-extern constinit const OperatorFacts kFacts_std_float64 =
-    cpu::facts_of<std_float64>();
+extern constinit const OperatorFacts kFacts_std_float64 = cpu::facts_of<std_float64>(
+    "scalar::built_in::std_float64", kSource);
 extern constinit const CpuKernel kCpu_std_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, std_float64);
-extern constinit const OperatorFacts kFacts_var_gradient_x_float32 =
-    cpu::facts_of<var_gradient_x_float32>();
+extern constinit const OperatorFacts kFacts_var_gradient_x_float32 = cpu::facts_of<var_gradient_x_float32>(
+    "scalar::built_in::var_gradient_x_float32", kSource);
 extern constinit const CpuKernel kCpu_var_gradient_x_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, var_gradient_x_float32);
-extern constinit const OperatorFacts kFacts_var_gradient_x_float64 =
-    cpu::facts_of<var_gradient_x_float64>();
+extern constinit const OperatorFacts kFacts_var_gradient_x_float64 = cpu::facts_of<var_gradient_x_float64>(
+    "scalar::built_in::var_gradient_x_float64", kSource);
 extern constinit const CpuKernel kCpu_var_gradient_x_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, var_gradient_x_float64);
-extern constinit const OperatorFacts kFacts_std_gradient_x_float32 =
-    cpu::facts_of<std_gradient_x_float32>();
+extern constinit const OperatorFacts kFacts_std_gradient_x_float32 = cpu::facts_of<std_gradient_x_float32>(
+    "scalar::built_in::std_gradient_x_float32", kSource);
 extern constinit const CpuKernel kCpu_std_gradient_x_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, std_gradient_x_float32);
-extern constinit const OperatorFacts kFacts_std_gradient_x_float64 =
-    cpu::facts_of<std_gradient_x_float64>();
+extern constinit const OperatorFacts kFacts_std_gradient_x_float64 = cpu::facts_of<std_gradient_x_float64>(
+    "scalar::built_in::std_gradient_x_float64", kSource);
 extern constinit const CpuKernel kCpu_std_gradient_x_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, std_gradient_x_float64);
-extern constinit const OperatorFacts kFacts_sum_of_powers_float64 =
-    cpu::facts_of<sum_of_powers_float64>();
+extern constinit const OperatorFacts kFacts_sum_of_powers_float64 = cpu::facts_of<sum_of_powers_float64>(
+    "scalar::built_in::sum_of_powers_float64", kSource);
 extern constinit const CpuKernel kCpu_sum_of_powers_float64 =
     cpu::make_kernel<sum_of_powers_float64>();
 

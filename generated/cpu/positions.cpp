@@ -21,172 +21,175 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace jagreduce::detail::scalar::built_in {
 
-extern constinit const OperatorFacts kFacts_argmin_int16 =
-    cpu::facts_of<argmin_int16>();
+constexpr const char* kSource =
+    "#include \042operators/positions.hpp\042\n";
+
+extern constinit const OperatorFacts kFacts_argmin_int16 = cpu::facts_of<argmin_int16>(
+    "scalar::built_in::argmin_int16", kSource);
 extern constinit const CpuKernel kCpu_argmin_int16 =
     JAGREDUCE_VECTOR_KERNEL(built_in, argmin_int16);
-extern constinit const OperatorFacts kFacts_argmin_int32 =
-    cpu::facts_of<argmin_int32>();
+extern constinit const OperatorFacts kFacts_argmin_int32 = cpu::facts_of<argmin_int32>(
+    "scalar::built_in::argmin_int32", kSource);
 extern constinit const CpuKernel kCpu_argmin_int32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, argmin_int32);
-extern constinit const OperatorFacts kFacts_argmin_int64 =
-    cpu::facts_of<argmin_int64>();
+extern constinit const OperatorFacts kFacts_argmin_int64 = cpu::facts_of<argmin_int64>(
+    "scalar::built_in::argmin_int64", kSource);
 extern constinit const CpuKernel kCpu_argmin_int64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, argmin_int64);
-extern constinit const OperatorFacts kFacts_argmin_uint8 =
-    cpu::facts_of<argmin_uint8>();
+extern constinit const OperatorFacts kFacts_argmin_uint8 = cpu::facts_of<argmin_uint8>(
+    "scalar::built_in::argmin_uint8", kSource);
 extern constinit const CpuKernel kCpu_argmin_uint8 =
     JAGREDUCE_VECTOR_KERNEL(built_in, argmin_uint8);
-extern constinit const OperatorFacts kFacts_argmin_float32 =
-    cpu::facts_of<argmin_float32>();
+extern constinit const OperatorFacts kFacts_argmin_float32 = cpu::facts_of<argmin_float32>(
+    "scalar::built_in::argmin_float32", kSource);
 extern constinit const CpuKernel kCpu_argmin_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, argmin_float32);
-extern constinit const OperatorFacts kFacts_argmin_float32_propagate =
-    cpu::facts_of<argmin_float32_propagate>();
+extern constinit const OperatorFacts kFacts_argmin_float32_propagate = cpu::facts_of<argmin_float32_propagate>(
+    "scalar::built_in::argmin_float32_propagate", kSource);
 extern constinit const CpuKernel kCpu_argmin_float32_propagate =
     JAGREDUCE_VECTOR_KERNEL(built_in, argmin_float32_propagate);
-extern constinit const OperatorFacts kFacts_argmin_float64 =
-    cpu::facts_of<argmin_float64>();
+extern constinit const OperatorFacts kFacts_argmin_float64 = cpu::facts_of<argmin_float64>(
+    "scalar::built_in::argmin_float64", kSource);
 extern constinit const CpuKernel kCpu_argmin_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, argmin_float64);
-extern constinit const OperatorFacts kFacts_argmin_float64_propagate =
-    cpu::facts_of<argmin_float64_propagate>();
+extern constinit const OperatorFacts kFacts_argmin_float64_propagate = cpu::facts_of<argmin_float64_propagate>(
+    "scalar::built_in::argmin_float64_propagate", kSource);
 extern constinit const CpuKernel kCpu_argmin_float64_propagate =
     JAGREDUCE_VECTOR_KERNEL(built_in, argmin_float64_propagate);
-extern constinit const OperatorFacts kFacts_argmax_int16 =
-    cpu::facts_of<argmax_int16>();
+extern constinit const OperatorFacts kFacts_argmax_int16 = cpu::facts_of<argmax_int16>(
+    "scalar::built_in::argmax_int16", kSource);
 extern constinit const CpuKernel kCpu_argmax_int16 =
     JAGREDUCE_VECTOR_KERNEL(built_in, argmax_int16);
-extern constinit const OperatorFacts kFacts_argmax_int32 =
-    cpu::facts_of<argmax_int32>();
+extern constinit const OperatorFacts kFacts_argmax_int32 = cpu::facts_of<argmax_int32>(
+    "scalar::built_in::argmax_int32", kSource);
 extern constinit const CpuKernel kCpu_argmax_int32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, argmax_int32);
-extern constinit const OperatorFacts kFacts_argmax_int64 =
-    cpu::facts_of<argmax_int64>();
+extern constinit const OperatorFacts kFacts_argmax_int64 = cpu::facts_of<argmax_int64>(
+    "scalar::built_in::argmax_int64", kSource);
 extern constinit const CpuKernel kCpu_argmax_int64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, argmax_int64);
-extern constinit const OperatorFacts kFacts_argmax_uint8 =
-    cpu::facts_of<argmax_uint8>();
+extern constinit const OperatorFacts kFacts_argmax_uint8 = cpu::facts_of<argmax_uint8>(
+    "scalar::built_in::argmax_uint8", kSource);
 extern constinit const CpuKernel kCpu_argmax_uint8 =
     JAGREDUCE_VECTOR_KERNEL(built_in, argmax_uint8);
-extern constinit const OperatorFacts kFacts_argmax_float32 =
-    cpu::facts_of<argmax_float32>();
+extern constinit const OperatorFacts kFacts_argmax_float32 = cpu::facts_of<argmax_float32>(
+    "scalar::built_in::argmax_float32", kSource);
 extern constinit const CpuKernel kCpu_argmax_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, argmax_float32);
-extern constinit const OperatorFacts kFacts_argmax_float32_propagate =
-    cpu::facts_of<argmax_float32_propagate>();
+extern constinit const OperatorFacts kFacts_argmax_float32_propagate = cpu::facts_of<argmax_float32_propagate>(
+    "scalar::built_in::argmax_float32_propagate", kSource);
 extern constinit const CpuKernel kCpu_argmax_float32_propagate =
     JAGREDUCE_VECTOR_KERNEL(built_in, argmax_float32_propagate);
-extern constinit const OperatorFacts kFacts_argmax_float64 =
-    cpu::facts_of<argmax_float64>();
+extern constinit const OperatorFacts kFacts_argmax_float64 = cpu::facts_of<argmax_float64>(
+    "scalar::built_in::argmax_float64", kSource);
 extern constinit const CpuKernel kCpu_argmax_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, argmax_float64);
-extern constinit const OperatorFacts kFacts_argmax_float64_propagate =
-    cpu::facts_of<argmax_float64_propagate>();
+extern constinit const OperatorFacts kFacts_argmax_float64_propagate = cpu::facts_of<argmax_float64_propagate>(
+    "scalar::built_in::argmax_float64_propagate", kSource);
 extern constinit const CpuKernel kCpu_argmax_float64_propagate =
     JAGREDUCE_VECTOR_KERNEL(built_in, argmax_float64_propagate);
-extern constinit const OperatorFacts kFacts_column_argmin_float32 =
-    cpu::facts_of<column_argmin_float32>();
+extern constinit const OperatorFacts kFacts_column_argmin_float32 = cpu::facts_of<column_argmin_float32>(
+    "scalar::built_in::column_argmin_float32", kSource);
 extern constinit const CpuKernel kCpu_column_argmin_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, column_argmin_float32);
-extern constinit const OperatorFacts kFacts_column_argmin_float64 =
-    cpu::facts_of<column_argmin_float64>();
+extern constinit const OperatorFacts kFacts_column_argmin_float64 = cpu::facts_of<column_argmin_float64>(
+    "scalar::built_in::column_argmin_float64", kSource);
 extern constinit const CpuKernel kCpu_column_argmin_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, column_argmin_float64);
-extern constinit const OperatorFacts kFacts_column_argmax_float32 =
-    cpu::facts_of<column_argmax_float32>();
+extern constinit const OperatorFacts kFacts_column_argmax_float32 = cpu::facts_of<column_argmax_float32>(
+    "scalar::built_in::column_argmax_float32", kSource);
 extern constinit const CpuKernel kCpu_column_argmax_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, column_argmax_float32);
-extern constinit const OperatorFacts kFacts_column_argmax_float64 =
-    cpu::facts_of<column_argmax_float64>();
+extern constinit const OperatorFacts kFacts_column_argmax_float64 = cpu::facts_of<column_argmax_float64>(
+    "scalar::built_in::column_argmax_float64", kSource);
 extern constinit const CpuKernel kCpu_column_argmax_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, column_argmax_float64);
-extern constinit const OperatorFacts kFacts_argmin_bool =
-    cpu::facts_of<argmin_bool>();
+extern constinit const OperatorFacts kFacts_argmin_bool = cpu::facts_of<argmin_bool>(
+    "scalar::built_in::argmin_bool", kSource);
 extern constinit const CpuKernel kCpu_argmin_bool =
     cpu::make_kernel<argmin_bool>();
-extern constinit const OperatorFacts kFacts_argmin_int8 =
-    cpu::facts_of<argmin_int8>();
+extern constinit const OperatorFacts kFacts_argmin_int8 = cpu::facts_of<argmin_int8>(
+    "scalar::built_in::argmin_int8", kSource);
 extern constinit const CpuKernel kCpu_argmin_int8 =
     cpu::make_kernel<argmin_int8>();
-extern constinit const OperatorFacts kFacts_argmin_uint16 =
-    cpu::facts_of<argmin_uint16>();
+extern constinit const OperatorFacts kFacts_argmin_uint16 = cpu::facts_of<argmin_uint16>(
+    "scalar::built_in::argmin_uint16", kSource);
 extern constinit const CpuKernel kCpu_argmin_uint16 =
     cpu::make_kernel<argmin_uint16>();
-extern constinit const OperatorFacts kFacts_argmin_uint32 =
-    cpu::facts_of<argmin_uint32>();
+extern constinit const OperatorFacts kFacts_argmin_uint32 = cpu::facts_of<argmin_uint32>(
+    "scalar::built_in::argmin_uint32", kSource);
 extern constinit const CpuKernel kCpu_argmin_uint32 =
     cpu::make_kernel<argmin_uint32>();
-extern constinit const OperatorFacts kFacts_argmin_uint64 =
-    cpu::facts_of<argmin_uint64>();
+extern constinit const OperatorFacts kFacts_argmin_uint64 = cpu::facts_of<argmin_uint64>(
+    "scalar::built_in::argmin_uint64", kSource);
 extern constinit const CpuKernel kCpu_argmin_uint64 =
     cpu::make_kernel<argmin_uint64>();
-extern constinit const OperatorFacts kFacts_argmin_complex64 =
-    cpu::facts_of<argmin_complex64>();
+extern constinit const OperatorFacts kFacts_argmin_complex64 = cpu::facts_of<argmin_complex64>(
+    "scalar::built_in::argmin_complex64", kSource);
 extern constinit const CpuKernel kCpu_argmin_complex64 =
     cpu::make_kernel<argmin_complex64>();
-extern constinit const OperatorFacts kFacts_argmin_complex64_propagate =
-    cpu::facts_of<argmin_complex64_propagate>();
+extern constinit const OperatorFacts kFacts_argmin_complex64_propagate = cpu::facts_of<argmin_complex64_propagate>(
+    "scalar::built_in::argmin_complex64_propagate", kSource);
 extern constinit const CpuKernel kCpu_argmin_complex64_propagate =
     cpu::make_kernel<argmin_complex64_propagate>();
-extern constinit const OperatorFacts kFacts_argmin_complex128 =
-    cpu::facts_of<argmin_complex128>();
+extern constinit const OperatorFacts kFacts_argmin_complex128 = cpu::facts_of<argmin_complex128>(
+    "scalar::built_in::argmin_complex128", kSource);
 extern constinit const CpuKernel kCpu_argmin_complex128 =
     cpu::make_kernel<argmin_complex128>();
-extern constinit const OperatorFacts kFacts_argmin_complex128_propagate =
-    cpu::facts_of<argmin_complex128_propagate>();
+extern constinit const OperatorFacts kFacts_argmin_complex128_propagate = cpu::facts_of<argmin_complex128_propagate>(
+    "scalar::built_in::argmin_complex128_propagate", kSource);
 extern constinit const CpuKernel kCpu_argmin_complex128_propagate =
     cpu::make_kernel<argmin_complex128_propagate>();
-extern constinit const OperatorFacts kFacts_argmax_bool =
-    cpu::facts_of<argmax_bool>();
+extern constinit const OperatorFacts kFacts_argmax_bool = cpu::facts_of<argmax_bool>(
+    "scalar::built_in::argmax_bool", kSource);
 extern constinit const CpuKernel kCpu_argmax_bool =
     cpu::make_kernel<argmax_bool>();
-extern constinit const OperatorFacts kFacts_argmax_int8 =
-    cpu::facts_of<argmax_int8>();
+extern constinit const OperatorFacts kFacts_argmax_int8 = cpu::facts_of<argmax_int8>(
+    "scalar::built_in::argmax_int8", kSource);
 extern constinit const CpuKernel kCpu_argmax_int8 =
     cpu::make_kernel<argmax_int8>();
-extern constinit const OperatorFacts kFacts_argmax_uint16 =
-    cpu::facts_of<argmax_uint16>();
+extern constinit const OperatorFacts kFacts_argmax_uint16 = cpu::facts_of<argmax_uint16>(
+    "scalar::built_in::argmax_uint16", kSource);
 extern constinit const CpuKernel kCpu_argmax_uint16 =
     cpu::make_kernel<argmax_uint16>();
-extern constinit const OperatorFacts kFacts_argmax_uint32 =
-    cpu::facts_of<argmax_uint32>();
+extern constinit const OperatorFacts kFacts_argmax_uint32 = cpu::facts_of<argmax_uint32>(
+    "scalar::built_in::argmax_uint32", kSource);
 extern constinit const CpuKernel kCpu_argmax_uint32 =
     cpu::make_kernel<argmax_uint32>();
-extern constinit const OperatorFacts kFacts_argmax_uint64 =
-    cpu::facts_of<argmax_uint64>();
+extern constinit const OperatorFacts kFacts_argmax_uint64 = cpu::facts_of<argmax_uint64>(
+    "scalar::built_in::argmax_uint64", kSource);
 extern constinit const CpuKernel kCpu_argmax_uint64 =
     cpu::make_kernel<argmax_uint64>();
-extern constinit const OperatorFacts kFacts_argmax_complex64 =
-    cpu::facts_of<argmax_complex64>();
+extern constinit const OperatorFacts kFacts_argmax_complex64 = cpu::facts_of<argmax_complex64>(
+    "scalar::built_in::argmax_complex64", kSource);
 extern constinit const CpuKernel kCpu_argmax_complex64 =
     cpu::make_kernel<argmax_complex64>();
-extern constinit const OperatorFacts kFacts_argmax_complex64_propagate =
-    cpu::facts_of<argmax_complex64_propagate>();
+extern constinit const OperatorFacts kFacts_argmax_complex64_propagate = cpu::facts_of<argmax_complex64_propagate>(
+    "scalar::built_in::argmax_complex64_propagate", kSource);
 extern constinit const CpuKernel kCpu_argmax_complex64_propagate =
     cpu::make_kernel<argmax_complex64_propagate>();
-extern constinit const OperatorFacts kFacts_argmax_complex128 =
-    cpu::facts_of<argmax_complex128>();
+extern constinit const OperatorFacts kFacts_argmax_complex128 = cpu::facts_of<argmax_complex128>(
+    "scalar::built_in::argmax_complex128", kSource);
 extern constinit const CpuKernel kCpu_argmax_complex128 =
     cpu::make_kernel<argmax_complex128>();
-extern constinit const OperatorFacts kFacts_argmax_complex128_propagate =
-    cpu::facts_of<argmax_complex128_propagate>();
+extern constinit const OperatorFacts kFacts_argmax_complex128_propagate = cpu::facts_of<argmax_complex128_propagate>(
+    "scalar::built_in::argmax_complex128_propagate", kSource);
 extern constinit const CpuKernel kCpu_argmax_complex128_propagate =
     cpu::make_kernel<argmax_complex128_propagate>();
-extern constinit const OperatorFacts kFacts_column_argmin_complex64 =
-    cpu::facts_of<column_argmin_complex64>();
+extern constinit const OperatorFacts kFacts_column_argmin_complex64 = cpu::facts_of<column_argmin_complex64>(
+    "scalar::built_in::column_argmin_complex64", kSource);
 extern constinit const CpuKernel kCpu_column_argmin_complex64 =
     cpu::make_kernel<column_argmin_complex64>();
-extern constinit const OperatorFacts kFacts_column_argmin_complex128 =
-    cpu::facts_of<column_argmin_complex128>();
+extern constinit const OperatorFacts kFacts_column_argmin_complex128 = cpu::facts_of<column_argmin_complex128>(
+    "scalar::built_in::column_argmin_complex128", kSource);
 extern constinit const CpuKernel kCpu_column_argmin_complex128 =
     cpu::make_kernel<column_argmin_complex128>();
-extern constinit const OperatorFacts kFacts_column_argmax_complex64 =
-    cpu::facts_of<column_argmax_complex64>();
+extern constinit const OperatorFacts kFacts_column_argmax_complex64 = cpu::facts_of<column_argmax_complex64>(
+    "scalar::built_in::column_argmax_complex64", kSource);
 extern constinit const CpuKernel kCpu_column_argmax_complex64 =
     cpu::make_kernel<column_argmax_complex64>();
-extern constinit const OperatorFacts kFacts_column_argmax_complex128 =
-    cpu::facts_of<column_argmax_complex128>();
+extern constinit const OperatorFacts kFacts_column_argmax_complex128 = cpu::facts_of<column_argmax_complex128>(
+    "scalar::built_in::column_argmax_complex128", kSource);
 extern constinit const CpuKernel kCpu_column_argmax_complex128 =
     cpu::make_kernel<column_argmax_complex128>();
 

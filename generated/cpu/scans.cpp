@@ -21,180 +21,183 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace jagreduce::detail::scalar::built_in {
 
-extern constinit const OperatorFacts kFacts_cumsum_int64 =
-    cpu::facts_of<cumsum_int64>();
+constexpr const char* kSource =
+    "#include \042operators/scans.hpp\042\n";
+
+extern constinit const OperatorFacts kFacts_cumsum_int64 = cpu::facts_of<cumsum_int64>(
+    "scalar::built_in::cumsum_int64", kSource);
 extern constinit const CpuKernel kCpu_cumsum_int64 =
     cpu::make_kernel<cumsum_int64>();
-extern constinit const OperatorFacts kFacts_cumsum_float32 =
-    cpu::facts_of<cumsum_float32>();
+extern constinit const OperatorFacts kFacts_cumsum_float32 = cpu::facts_of<cumsum_float32>(
+    "scalar::built_in::cumsum_float32", kSource);
 extern constinit const CpuKernel kCpu_cumsum_float32 =
     cpu::make_kernel<cumsum_float32>();
-extern constinit const OperatorFacts kFacts_cumsum_float32_float64 =
-    cpu::facts_of<cumsum_float32_float64>();
+extern constinit const OperatorFacts kFacts_cumsum_float32_float64 = cpu::facts_of<cumsum_float32_float64>(
+    "scalar::built_in::cumsum_float32_float64", kSource);
 extern constinit const CpuKernel kCpu_cumsum_float32_float64 =
     cpu::make_kernel<cumsum_float32_float64>();
-extern constinit const OperatorFacts kFacts_cumsum_float64 =
-    cpu::facts_of<cumsum_float64>();
+extern constinit const OperatorFacts kFacts_cumsum_float64 = cpu::facts_of<cumsum_float64>(
+    "scalar::built_in::cumsum_float64", kSource);
 extern constinit const CpuKernel kCpu_cumsum_float64 =
     cpu::make_kernel<cumsum_float64>();
-extern constinit const OperatorFacts kFacts_cumprod_int64 =
-    cpu::facts_of<cumprod_int64>();
+extern constinit const OperatorFacts kFacts_cumprod_int64 = cpu::facts_of<cumprod_int64>(
+    "scalar::built_in::cumprod_int64", kSource);
 extern constinit const CpuKernel kCpu_cumprod_int64 =
     cpu::make_kernel<cumprod_int64>();
-extern constinit const OperatorFacts kFacts_cumprod_float32 =
-    cpu::facts_of<cumprod_float32>();
+extern constinit const OperatorFacts kFacts_cumprod_float32 = cpu::facts_of<cumprod_float32>(
+    "scalar::built_in::cumprod_float32", kSource);
 extern constinit const CpuKernel kCpu_cumprod_float32 =
     cpu::make_kernel<cumprod_float32>();
-extern constinit const OperatorFacts kFacts_cumprod_float32_float64 =
-    cpu::facts_of<cumprod_float32_float64>();
+extern constinit const OperatorFacts kFacts_cumprod_float32_float64 = cpu::facts_of<cumprod_float32_float64>(
+    "scalar::built_in::cumprod_float32_float64", kSource);
 extern constinit const CpuKernel kCpu_cumprod_float32_float64 =
     cpu::make_kernel<cumprod_float32_float64>();
-extern constinit const OperatorFacts kFacts_cumprod_float64 =
-    cpu::facts_of<cumprod_float64>();
+extern constinit const OperatorFacts kFacts_cumprod_float64 = cpu::facts_of<cumprod_float64>(
+    "scalar::built_in::cumprod_float64", kSource);
 extern constinit const CpuKernel kCpu_cumprod_float64 =
     cpu::make_kernel<cumprod_float64>();
-extern constinit const OperatorFacts kFacts_cummin_int32 =
-    cpu::facts_of<cummin_int32>();
+extern constinit const OperatorFacts kFacts_cummin_int32 = cpu::facts_of<cummin_int32>(
+    "scalar::built_in::cummin_int32", kSource);
 extern constinit const CpuKernel kCpu_cummin_int32 =
     cpu::make_kernel<cummin_int32>();
-extern constinit const OperatorFacts kFacts_cummin_int64 =
-    cpu::facts_of<cummin_int64>();
+extern constinit const OperatorFacts kFacts_cummin_int64 = cpu::facts_of<cummin_int64>(
+    "scalar::built_in::cummin_int64", kSource);
 extern constinit const CpuKernel kCpu_cummin_int64 =
     cpu::make_kernel<cummin_int64>();
-extern constinit const OperatorFacts kFacts_cummin_float32 =
-    cpu::facts_of<cummin_float32>();
+extern constinit const OperatorFacts kFacts_cummin_float32 = cpu::facts_of<cummin_float32>(
+    "scalar::built_in::cummin_float32", kSource);
 extern constinit const CpuKernel kCpu_cummin_float32 =
     cpu::make_kernel<cummin_float32>();
-extern constinit const OperatorFacts kFacts_cummin_float32_propagate =
-    cpu::facts_of<cummin_float32_propagate>();
+extern constinit const OperatorFacts kFacts_cummin_float32_propagate = cpu::facts_of<cummin_float32_propagate>(
+    "scalar::built_in::cummin_float32_propagate", kSource);
 extern constinit const CpuKernel kCpu_cummin_float32_propagate =
     cpu::make_kernel<cummin_float32_propagate>();
-extern constinit const OperatorFacts kFacts_cummin_float64 =
-    cpu::facts_of<cummin_float64>();
+extern constinit const OperatorFacts kFacts_cummin_float64 = cpu::facts_of<cummin_float64>(
+    "scalar::built_in::cummin_float64", kSource);
 extern constinit const CpuKernel kCpu_cummin_float64 =
     cpu::make_kernel<cummin_float64>();
-extern constinit const OperatorFacts kFacts_cummin_float64_propagate =
-    cpu::facts_of<cummin_float64_propagate>();
+extern constinit const OperatorFacts kFacts_cummin_float64_propagate = cpu::facts_of<cummin_float64_propagate>(
+    "scalar::built_in::cummin_float64_propagate", kSource);
 extern constinit const CpuKernel kCpu_cummin_float64_propagate =
     cpu::make_kernel<cummin_float64_propagate>();
-extern constinit const OperatorFacts kFacts_cummax_int32 =
-    cpu::facts_of<cummax_int32>();
+extern constinit const OperatorFacts kFacts_cummax_int32 = cpu::facts_of<cummax_int32>(
+    "scalar::built_in::cummax_int32", kSource);
 extern constinit const CpuKernel kCpu_cummax_int32 =
     cpu::make_kernel<cummax_int32>();
-extern constinit const OperatorFacts kFacts_cummax_int64 =
-    cpu::facts_of<cummax_int64>();
+extern constinit const OperatorFacts kFacts_cummax_int64 = cpu::facts_of<cummax_int64>(
+    "scalar::built_in::cummax_int64", kSource);
 extern constinit const CpuKernel kCpu_cummax_int64 =
     cpu::make_kernel<cummax_int64>();
-extern constinit const OperatorFacts kFacts_cummax_float32 =
-    cpu::facts_of<cummax_float32>();
+extern constinit const OperatorFacts kFacts_cummax_float32 = cpu::facts_of<cummax_float32>(
+    "scalar::built_in::cummax_float32", kSource);
 extern constinit const CpuKernel kCpu_cummax_float32 =
     cpu::make_kernel<cummax_float32>();
-extern constinit const OperatorFacts kFacts_cummax_float32_propagate =
-    cpu::facts_of<cummax_float32_propagate>();
+extern constinit const OperatorFacts kFacts_cummax_float32_propagate = cpu::facts_of<cummax_float32_propagate>(
+    "scalar::built_in::cummax_float32_propagate", kSource);
 extern constinit const CpuKernel kCpu_cummax_float32_propagate =
     cpu::make_kernel<cummax_float32_propagate>();
-extern constinit const OperatorFacts kFacts_cummax_float64 =
-    cpu::facts_of<cummax_float64>();
+extern constinit const OperatorFacts kFacts_cummax_float64 = cpu::facts_of<cummax_float64>(
+    "scalar::built_in::cummax_float64", kSource);
 extern constinit const CpuKernel kCpu_cummax_float64 =
     cpu::make_kernel<cummax_float64>();
-extern constinit const OperatorFacts kFacts_cummax_float64_propagate =
-    cpu::facts_of<cummax_float64_propagate>();
+extern constinit const OperatorFacts kFacts_cummax_float64_propagate = cpu::facts_of<cummax_float64_propagate>(
+    "scalar::built_in::cummax_float64_propagate", kSource);
 extern constinit const CpuKernel kCpu_cummax_float64_propagate =
     cpu::make_kernel<cummax_float64_propagate>();
-extern constinit const OperatorFacts kFacts_softmax_float32 =
-    cpu::facts_of<softmax_float32>();
+extern constinit const OperatorFacts kFacts_softmax_float32 = cpu::facts_of<softmax_float32>(
+    "scalar::built_in::softmax_float32", kSource);
 extern constinit const CpuKernel kCpu_softmax_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, softmax_float32);
-extern constinit const OperatorFacts kFacts_softmax_float64 =
-    cpu::facts_of<softmax_float64>();
+extern constinit const OperatorFacts kFacts_softmax_float64 = cpu::facts_of<softmax_float64>(
+    "scalar::built_in::softmax_float64", kSource);
 extern constinit const CpuKernel kCpu_softmax_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, softmax_float64);
-extern constinit const OperatorFacts kFacts_softmax_gradient_x_float32 =
-    cpu::facts_of<softmax_gradient_x_float32>();
+extern constinit const OperatorFacts kFacts_softmax_gradient_x_float32 = cpu::facts_of<softmax_gradient_x_float32>(
+    "scalar::built_in::softmax_gradient_x_float32", kSource);
 extern constinit const CpuKernel kCpu_softmax_gradient_x_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, softmax_gradient_x_float32);
-extern constinit const OperatorFacts kFacts_softmax_gradient_x_float64 =
-    cpu::facts_of<softmax_gradient_x_float64>();
+extern constinit const OperatorFacts kFacts_softmax_gradient_x_float64 = cpu::facts_of<softmax_gradient_x_float64>(
+    "scalar::built_in::softmax_gradient_x_float64", kSource);
 extern constinit const CpuKernel kCpu_softmax_gradient_x_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, softmax_gradient_x_float64);
-extern constinit const OperatorFacts kFacts_cumsum_int32_int32 =
-    cpu::facts_of<cumsum_int32_int32>();
+extern constinit const OperatorFacts kFacts_cumsum_int32_int32 = cpu::facts_of<cumsum_int32_int32>(
+    "scalar::built_in::cumsum_int32_int32", kSource);
 extern constinit const CpuKernel kCpu_cumsum_int32_int32 =
     cpu::make_kernel<cumsum_int32_int32>();
-extern constinit const OperatorFacts kFacts_cumsum_complex64 =
-    cpu::facts_of<cumsum_complex64>();
+extern constinit const OperatorFacts kFacts_cumsum_complex64 = cpu::facts_of<cumsum_complex64>(
+    "scalar::built_in::cumsum_complex64", kSource);
 extern constinit const CpuKernel kCpu_cumsum_complex64 =
     cpu::make_kernel<cumsum_complex64>();
-extern constinit const OperatorFacts kFacts_cumsum_complex128 =
-    cpu::facts_of<cumsum_complex128>();
+extern constinit const OperatorFacts kFacts_cumsum_complex128 = cpu::facts_of<cumsum_complex128>(
+    "scalar::built_in::cumsum_complex128", kSource);
 extern constinit const CpuKernel kCpu_cumsum_complex128 =
     cpu::make_kernel<cumsum_complex128>();
-extern constinit const OperatorFacts kFacts_cumprod_int32_int32 =
-    cpu::facts_of<cumprod_int32_int32>();
+extern constinit const OperatorFacts kFacts_cumprod_int32_int32 = cpu::facts_of<cumprod_int32_int32>(
+    "scalar::built_in::cumprod_int32_int32", kSource);
 extern constinit const CpuKernel kCpu_cumprod_int32_int32 =
     cpu::make_kernel<cumprod_int32_int32>();
-extern constinit const OperatorFacts kFacts_cumprod_complex64 =
-    cpu::facts_of<cumprod_complex64>();
+extern constinit const OperatorFacts kFacts_cumprod_complex64 = cpu::facts_of<cumprod_complex64>(
+    "scalar::built_in::cumprod_complex64", kSource);
 extern constinit const CpuKernel kCpu_cumprod_complex64 =
     cpu::make_kernel<cumprod_complex64>();
-extern constinit const OperatorFacts kFacts_cumprod_complex128 =
-    cpu::facts_of<cumprod_complex128>();
+extern constinit const OperatorFacts kFacts_cumprod_complex128 = cpu::facts_of<cumprod_complex128>(
+    "scalar::built_in::cumprod_complex128", kSource);
 extern constinit const CpuKernel kCpu_cumprod_complex128 =
     cpu::make_kernel<cumprod_complex128>();
-extern constinit const OperatorFacts kFacts_cummin_bool =
-    cpu::facts_of<cummin_bool>();
+extern constinit const OperatorFacts kFacts_cummin_bool = cpu::facts_of<cummin_bool>(
+    "scalar::built_in::cummin_bool", kSource);
 extern constinit const CpuKernel kCpu_cummin_bool =
     cpu::make_kernel<cummin_bool>();
-extern constinit const OperatorFacts kFacts_cummin_int8 =
-    cpu::facts_of<cummin_int8>();
+extern constinit const OperatorFacts kFacts_cummin_int8 = cpu::facts_of<cummin_int8>(
+    "scalar::built_in::cummin_int8", kSource);
 extern constinit const CpuKernel kCpu_cummin_int8 =
     cpu::make_kernel<cummin_int8>();
-extern constinit const OperatorFacts kFacts_cummin_int16 =
-    cpu::facts_of<cummin_int16>();
+extern constinit const OperatorFacts kFacts_cummin_int16 = cpu::facts_of<cummin_int16>(
+    "scalar::built_in::cummin_int16", kSource);
 extern constinit const CpuKernel kCpu_cummin_int16 =
     cpu::make_kernel<cummin_int16>();
-extern constinit const OperatorFacts kFacts_cummin_uint8 =
-    cpu::facts_of<cummin_uint8>();
+extern constinit const OperatorFacts kFacts_cummin_uint8 = cpu::facts_of<cummin_uint8>(
+    "scalar::built_in::cummin_uint8", kSource);
 extern constinit const CpuKernel kCpu_cummin_uint8 =
     cpu::make_kernel<cummin_uint8>();
-extern constinit const OperatorFacts kFacts_cummin_uint16 =
-    cpu::facts_of<cummin_uint16>();
+extern constinit const OperatorFacts kFacts_cummin_uint16 = cpu::facts_of<cummin_uint16>(
+    "scalar::built_in::cummin_uint16", kSource);
 extern constinit const CpuKernel kCpu_cummin_uint16 =
     cpu::make_kernel<cummin_uint16>();
-extern constinit const OperatorFacts kFacts_cummin_uint32 =
-    cpu::facts_of<cummin_uint32>();
+extern constinit const OperatorFacts kFacts_cummin_uint32 = cpu::facts_of<cummin_uint32>(
+    "scalar::built_in::cummin_uint32", kSource);
 extern constinit const CpuKernel kCpu_cummin_uint32 =
     cpu::make_kernel<cummin_uint32>();
-extern constinit const OperatorFacts kFacts_cummin_uint64 =
-    cpu::facts_of<cummin_uint64>();
+extern constinit const OperatorFacts kFacts_cummin_uint64 = cpu::facts_of<cummin_uint64>(
+    "scalar::built_in::cummin_uint64", kSource);
 extern constinit const CpuKernel kCpu_cummin_uint64 =
     cpu::make_kernel<cummin_uint64>();
-extern constinit const OperatorFacts kFacts_cummax_bool =
-    cpu::facts_of<cummax_bool>();
+extern constinit const OperatorFacts kFacts_cummax_bool = cpu::facts_of<cummax_bool>(
+    "scalar::built_in::cummax_bool", kSource);
 extern constinit const CpuKernel kCpu_cummax_bool =
     cpu::make_kernel<cummax_bool>();
-extern constinit const OperatorFacts kFacts_cummax_int8 =
-    cpu::facts_of<cummax_int8>();
+extern constinit const OperatorFacts kFacts_cummax_int8 = cpu::facts_of<cummax_int8>(
+    "scalar::built_in::cummax_int8", kSource);
 extern constinit const CpuKernel kCpu_cummax_int8 =
     cpu::make_kernel<cummax_int8>();
-extern constinit const OperatorFacts kFacts_cummax_int16 =
-    cpu::facts_of<cummax_int16>();
+extern constinit const OperatorFacts kFacts_cummax_int16 = cpu::facts_of<cummax_int16>(
+    "scalar::built_in::cummax_int16", kSource);
 extern constinit const CpuKernel kCpu_cummax_int16 =
     cpu::make_kernel<cummax_int16>();
-extern constinit const OperatorFacts kFacts_cummax_uint8 =
-    cpu::facts_of<cummax_uint8>();
+extern constinit const OperatorFacts kFacts_cummax_uint8 = cpu::facts_of<cummax_uint8>(
+    "scalar::built_in::cummax_uint8", kSource);
 extern constinit const CpuKernel kCpu_cummax_uint8 =
     cpu::make_kernel<cummax_uint8>();
-extern constinit const OperatorFacts kFacts_cummax_uint16 =
-    cpu::facts_of<cummax_uint16>();
+extern constinit const OperatorFacts kFacts_cummax_uint16 = cpu::facts_of<cummax_uint16>(
+    "scalar::built_in::cummax_uint16", kSource);
 extern constinit const CpuKernel kCpu_cummax_uint16 =
     cpu::make_kernel<cummax_uint16>();
-extern constinit const OperatorFacts kFacts_cummax_uint32 =
-    cpu::facts_of<cummax_uint32>();
+extern constinit const OperatorFacts kFacts_cummax_uint32 = cpu::facts_of<cummax_uint32>(
+    "scalar::built_in::cummax_uint32", kSource);
 extern constinit const CpuKernel kCpu_cummax_uint32 =
     cpu::make_kernel<cummax_uint32>();
-extern constinit const OperatorFacts kFacts_cummax_uint64 =
-    cpu::facts_of<cummax_uint64>();
+extern constinit const OperatorFacts kFacts_cummax_uint64 = cpu::facts_of<cummax_uint64>(
+    "scalar::built_in::cummax_uint64", kSource);
 extern constinit const CpuKernel kCpu_cummax_uint64 =
     cpu::make_kernel<cummax_uint64>();
 

@@ -21,36 +21,39 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace jagreduce::detail::scalar::built_in {
 
-extern constinit const OperatorFacts kFacts_covar_float32 =
-    cpu::facts_of<covar_float32>();
+constexpr const char* kSource =
+    "#include \042operators/statistics.hpp\042\n";
+
+extern constinit const OperatorFacts kFacts_covar_float32 = cpu::facts_of<covar_float32>(
+    "scalar::built_in::covar_float32", kSource);
 extern constinit const CpuKernel kCpu_covar_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, covar_float32);
-extern constinit const OperatorFacts kFacts_covar_float64 =
-    cpu::facts_of<covar_float64>();
+extern constinit const OperatorFacts kFacts_covar_float64 = cpu::facts_of<covar_float64>(
+    "scalar::built_in::covar_float64", kSource);
 extern constinit const CpuKernel kCpu_covar_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, covar_float64);
-extern constinit const OperatorFacts kFacts_corr_float32 =
-    cpu::facts_of<corr_float32>();
+extern constinit const OperatorFacts kFacts_corr_float32 = cpu::facts_of<corr_float32>(
+    "scalar::built_in::corr_float32", kSource);
 extern constinit const CpuKernel kCpu_corr_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, corr_float32);
-extern constinit const OperatorFacts kFacts_corr_float64 =
-    cpu::facts_of<corr_float64>();
+extern constinit const OperatorFacts kFacts_corr_float64 = cpu::facts_of<corr_float64>(
+    "scalar::built_in::corr_float64", kSource);
 extern constinit const CpuKernel kCpu_corr_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, corr_float64);
-extern constinit const OperatorFacts kFacts_logsumexp_float32 =
-    cpu::facts_of<logsumexp_float32>();
+extern constinit const OperatorFacts kFacts_logsumexp_float32 = cpu::facts_of<logsumexp_float32>(
+    "scalar::built_in::logsumexp_float32", kSource);
 extern constinit const CpuKernel kCpu_logsumexp_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, logsumexp_float32);
-extern constinit const OperatorFacts kFacts_logsumexp_float64 =
-    cpu::facts_of<logsumexp_float64>();
+extern constinit const OperatorFacts kFacts_logsumexp_float64 = cpu::facts_of<logsumexp_float64>(
+    "scalar::built_in::logsumexp_float64", kSource);
 extern constinit const CpuKernel kCpu_logsumexp_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, logsumexp_float64);
-extern constinit const OperatorFacts kFacts_logsumexp_gradient_x_float32 =
-    cpu::facts_of<logsumexp_gradient_x_float32>();
+extern constinit const OperatorFacts kFacts_logsumexp_gradient_x_float32 = cpu::facts_of<logsumexp_gradient_x_float32>(
+    "scalar::built_in::logsumexp_gradient_x_float32", kSource);
 extern constinit const CpuKernel kCpu_logsumexp_gradient_x_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, logsumexp_gradient_x_float32);
-extern constinit const OperatorFacts kFacts_logsumexp_gradient_x_float64 =
-    cpu::facts_of<logsumexp_gradient_x_float64>();
+extern constinit const OperatorFacts kFacts_logsumexp_gradient_x_float64 = cpu::facts_of<logsumexp_gradient_x_float64>(
+    "scalar::built_in::logsumexp_gradient_x_float64", kSource);
 extern constinit const CpuKernel kCpu_logsumexp_gradient_x_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, logsumexp_gradient_x_float64);
 

@@ -21,88 +21,91 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace jagreduce::detail::scalar::built_in {
 
-extern constinit const OperatorFacts kFacts_weighted_sum_float32 =
-    cpu::facts_of<weighted_sum_float32>();
+constexpr const char* kSource =
+    "#include \042operators/weighted.hpp\042\n";
+
+extern constinit const OperatorFacts kFacts_weighted_sum_float32 = cpu::facts_of<weighted_sum_float32>(
+    "scalar::built_in::weighted_sum_float32", kSource);
 extern constinit const CpuKernel kCpu_weighted_sum_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, weighted_sum_float32);
-extern constinit const OperatorFacts kFacts_weighted_sum_float32_float64 =
-    cpu::facts_of<weighted_sum_float32_float64>();
+extern constinit const OperatorFacts kFacts_weighted_sum_float32_float64 = cpu::facts_of<weighted_sum_float32_float64>(
+    "scalar::built_in::weighted_sum_float32_float64", kSource);
 extern constinit const CpuKernel kCpu_weighted_sum_float32_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, weighted_sum_float32_float64);
-extern constinit const OperatorFacts kFacts_weighted_sum_float64 =
-    cpu::facts_of<weighted_sum_float64>();
+extern constinit const OperatorFacts kFacts_weighted_sum_float64 = cpu::facts_of<weighted_sum_float64>(
+    "scalar::built_in::weighted_sum_float64", kSource);
 extern constinit const CpuKernel kCpu_weighted_sum_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, weighted_sum_float64);
-extern constinit const OperatorFacts kFacts_weighted_mean_float32 =
-    cpu::facts_of<weighted_mean_float32>();
+extern constinit const OperatorFacts kFacts_weighted_mean_float32 = cpu::facts_of<weighted_mean_float32>(
+    "scalar::built_in::weighted_mean_float32", kSource);
 extern constinit const CpuKernel kCpu_weighted_mean_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, weighted_mean_float32);
-extern constinit const OperatorFacts kFacts_weighted_mean_float64 =
-    cpu::facts_of<weighted_mean_float64>();
+extern constinit const OperatorFacts kFacts_weighted_mean_float64 = cpu::facts_of<weighted_mean_float64>(
+    "scalar::built_in::weighted_mean_float64", kSource);
 extern constinit const CpuKernel kCpu_weighted_mean_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, weighted_mean_float64);
-extern constinit const OperatorFacts kFacts_weighted_var_float64 =
-    cpu::facts_of<weighted_var_float64>();
+extern constinit const OperatorFacts kFacts_weighted_var_float64 = cpu::facts_of<weighted_var_float64>(
+    "scalar::built_in::weighted_var_float64", kSource);
 extern constinit const CpuKernel kCpu_weighted_var_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, weighted_var_float64);
-extern constinit const OperatorFacts kFacts_weighted_std_float64 =
-    cpu::facts_of<weighted_std_float64>();
+extern constinit const OperatorFacts kFacts_weighted_std_float64 = cpu::facts_of<weighted_std_float64>(
+    "scalar::built_in::weighted_std_float64", kSource);
 extern constinit const CpuKernel kCpu_weighted_std_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, weighted_std_float64);
-extern constinit const OperatorFacts kFacts_weighted_covar_float64 =
-    cpu::facts_of<weighted_covar_float64>();
+extern constinit const OperatorFacts kFacts_weighted_covar_float64 = cpu::facts_of<weighted_covar_float64>(
+    "scalar::built_in::weighted_covar_float64", kSource);
 extern constinit const CpuKernel kCpu_weighted_covar_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, weighted_covar_float64);
-extern constinit const OperatorFacts kFacts_weighted_corr_float64 =
-    cpu::facts_of<weighted_corr_float64>();
+extern constinit const OperatorFacts kFacts_weighted_corr_float64 = cpu::facts_of<weighted_corr_float64>(
+    "scalar::built_in::weighted_corr_float64", kSource);
 extern constinit const CpuKernel kCpu_weighted_corr_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, weighted_corr_float64);
-extern constinit const OperatorFacts kFacts_weighted_var_gradient_x_float64 =
-    cpu::facts_of<weighted_var_gradient_x_float64>();
+extern constinit const OperatorFacts kFacts_weighted_var_gradient_x_float64 = cpu::facts_of<weighted_var_gradient_x_float64>(
+    "scalar::built_in::weighted_var_gradient_x_float64", kSource);
 extern constinit const CpuKernel kCpu_weighted_var_gradient_x_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, weighted_var_gradient_x_float64);
-extern constinit const OperatorFacts kFacts_weighted_var_gradient_weights_float64 =
-    cpu::facts_of<weighted_var_gradient_weights_float64>();
+extern constinit const OperatorFacts kFacts_weighted_var_gradient_weights_float64 = cpu::facts_of<weighted_var_gradient_weights_float64>(
+    "scalar::built_in::weighted_var_gradient_weights_float64", kSource);
 extern constinit const CpuKernel kCpu_weighted_var_gradient_weights_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, weighted_var_gradient_weights_float64);
-extern constinit const OperatorFacts kFacts_weighted_std_gradient_x_float64 =
-    cpu::facts_of<weighted_std_gradient_x_float64>();
+extern constinit const OperatorFacts kFacts_weighted_std_gradient_x_float64 = cpu::facts_of<weighted_std_gradient_x_float64>(
+    "scalar::built_in::weighted_std_gradient_x_float64", kSource);
 extern constinit const CpuKernel kCpu_weighted_std_gradient_x_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, weighted_std_gradient_x_float64);
-extern constinit const OperatorFacts kFacts_weighted_std_gradient_weights_float64 =
-    cpu::facts_of<weighted_std_gradient_weights_float64>();
+extern constinit const OperatorFacts kFacts_weighted_std_gradient_weights_float64 = cpu::facts_of<weighted_std_gradient_weights_float64>(
+    "scalar::built_in::weighted_std_gradient_weights_float64", kSource);
 extern constinit const CpuKernel kCpu_weighted_std_gradient_weights_float64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, weighted_std_gradient_weights_float64);
-extern constinit const OperatorFacts kFacts_weighted_sum_int32_int32 =
-    cpu::facts_of<weighted_sum_int32_int32>();
+extern constinit const OperatorFacts kFacts_weighted_sum_int32_int32 = cpu::facts_of<weighted_sum_int32_int32>(
+    "scalar::built_in::weighted_sum_int32_int32", kSource);
 extern constinit const CpuKernel kCpu_weighted_sum_int32_int32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, weighted_sum_int32_int32);
-extern constinit const OperatorFacts kFacts_weighted_sum_int64 =
-    cpu::facts_of<weighted_sum_int64>();
+extern constinit const OperatorFacts kFacts_weighted_sum_int64 = cpu::facts_of<weighted_sum_int64>(
+    "scalar::built_in::weighted_sum_int64", kSource);
 extern constinit const CpuKernel kCpu_weighted_sum_int64 =
     JAGREDUCE_VECTOR_KERNEL(built_in, weighted_sum_int64);
-extern constinit const OperatorFacts kFacts_weighted_sum_complex64 =
-    cpu::facts_of<weighted_sum_complex64>();
+extern constinit const OperatorFacts kFacts_weighted_sum_complex64 = cpu::facts_of<weighted_sum_complex64>(
+    "scalar::built_in::weighted_sum_complex64", kSource);
 extern constinit const CpuKernel kCpu_weighted_sum_complex64 =
     cpu::make_kernel<weighted_sum_complex64>();
-extern constinit const OperatorFacts kFacts_weighted_sum_complex128 =
-    cpu::facts_of<weighted_sum_complex128>();
+extern constinit const OperatorFacts kFacts_weighted_sum_complex128 = cpu::facts_of<weighted_sum_complex128>(
+    "scalar::built_in::weighted_sum_complex128", kSource);
 extern constinit const CpuKernel kCpu_weighted_sum_complex128 =
     cpu::make_kernel<weighted_sum_complex128>();
-extern constinit const OperatorFacts kFacts_weighted_var_gradient_x_float32 =
-    cpu::facts_of<weighted_var_gradient_x_float32>();
+extern constinit const OperatorFacts kFacts_weighted_var_gradient_x_float32 = cpu::facts_of<weighted_var_gradient_x_float32>(
+    "scalar::built_in::weighted_var_gradient_x_float32", kSource);
 extern constinit const CpuKernel kCpu_weighted_var_gradient_x_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, weighted_var_gradient_x_float32);
-extern constinit const OperatorFacts kFacts_weighted_var_gradient_weights_float32 =
-    cpu::facts_of<weighted_var_gradient_weights_float32>();
+extern constinit const OperatorFacts kFacts_weighted_var_gradient_weights_float32 = cpu::facts_of<weighted_var_gradient_weights_float32>(
+    "scalar::built_in::weighted_var_gradient_weights_float32", kSource);
 extern constinit const CpuKernel kCpu_weighted_var_gradient_weights_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, weighted_var_gradient_weights_float32);
-extern constinit const OperatorFacts kFacts_weighted_std_gradient_x_float32 =
-    cpu::facts_of<weighted_std_gradient_x_float32>();
+extern constinit const OperatorFacts kFacts_weighted_std_gradient_x_float32 = cpu::facts_of<weighted_std_gradient_x_float32>(
+    "scalar::built_in::weighted_std_gradient_x_float32", kSource);
 extern constinit const CpuKernel kCpu_weighted_std_gradient_x_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, weighted_std_gradient_x_float32);
-extern constinit const OperatorFacts kFacts_weighted_std_gradient_weights_float32 =
-    cpu::facts_of<weighted_std_gradient_weights_float32>();
+extern constinit const OperatorFacts kFacts_weighted_std_gradient_weights_float32 = cpu::facts_of<weighted_std_gradient_weights_float32>(
+    "scalar::built_in::weighted_std_gradient_weights_float32", kSource);
 extern constinit const CpuKernel kCpu_weighted_std_gradient_weights_float32 =
     JAGREDUCE_VECTOR_KERNEL(built_in, weighted_std_gradient_weights_float32);
 

@@ -110,7 +110,7 @@ class Element {
 template <class Lists>
 Element each(const Lists& lists, const std::string& name = "x") {
   static_assert(std::same_as<Lists, Column> || std::same_as<Lists, Arrow>);
-  const auto operands_with = [lists](std::vector<Expression::Operand> operands, int32_t dtype) {
+  const auto operands_with = [=](std::vector<Expression::Operand> operands, int32_t dtype) {
     if constexpr (std::same_as<Lists, Column>) {
       if (dtype == JAGREDUCE_NONE) operands.emplace_back("column", lists.node());
     }

@@ -40,9 +40,6 @@ void check(const jagreduce_computation* given) {
   require(given, "computation");
   columns::check_struct_size(given, sizeof(*given), "jagreduce_computation");
   check_device(given->device);
-  if (given->device == JAGREDUCE_CUDA)
-    throw Failure(JAGREDUCE_CUDA_UNAVAILABLE,
-                  "expressions are computed only on the CPU; copy the columns there");
   if (given->threads < 0) bad_argument("threads is negative");
   checked_array(given->bindings, given->binding_count, "bindings");
   if (given->memory != nullptr &&
@@ -60,6 +57,8 @@ const Column* computed(const jagreduce_computation& given) {
     exported.push_back(k);
   }
   jagreduce_request place{};
+  place.device = given.device;
+  place.stream = given.stream;
   place.memory = given.memory;
   auto first = std::make_unique<Computed>();
   Space& space = *(first->space = std::make_shared<Space>(place));
@@ -67,13 +66,15 @@ const Column* computed(const jagreduce_computation& given) {
   columns::Vector<const void*> buffers(space.arena());
   std::vector<arrow::Chunk> chunks;
   for (const int64_t k : exported) {
-    chunks.push_back(
-        {arrow::built_of(space, arrow::Importer(space), *results[k], ""), first->space, -1});
+    chunks.push_back({arrow::built_of(space, arrow::Importer(space), *results[k], ""), first->space,
+                      space.is_gpu() ? space.queue()->device() : -1});
     chunks.back().built.list_buffers(buffers);
   }
   for (size_t k = 1; k < results.size(); ++k) results[k - 1]->next = results[k];
   list_buffers(results[0], buffers);
+  if (space.is_gpu() && !chunks.empty()) space.queue()->wait();
   space.finish(buffers);
+  if (!chunks.empty()) space.leave_stream();
   for (size_t k = 0; k < chunks.size(); ++k)
     arrow::hand_over({chunks[k]}, columns::nth_of(given.exported, exported[k]));
   static_cast<Column&>(*first) = *results[0];

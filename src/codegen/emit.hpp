@@ -3,6 +3,7 @@
 
 #include "codegen/kernels.hpp"
 #include "codegen/output.hpp"
+#include "common/scalar.hpp"
 
 namespace jagreduce::codegen {
 
@@ -26,7 +27,7 @@ void emit_awkward(const Project& project, const Node& mapping, Files& files);
 
 // "JAGREDUCE_UINT8", "uint8_t" and "JAGREDUCE_ORDER_ANY"
 std::string dtype_constant(int dtype);
-std::string cpp_type(int dtype);
+using detail::cpp_type;
 std::string order_constant(int order);
 std::string method_constant(Method method);
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <set>
+#include <sstream>
 
 #include "codegen/analysis.hpp"
 #include "codegen/emit.hpp"
@@ -47,7 +48,7 @@ HWY_AFTER_NAMESPACE();
 @tables@#endif
 )";
 
-constexpr std::string_view kCuda = R"(#include "cuda/kernels/launchers.cuh"
+constexpr std::string_view kCuda = R"(#include "cuda/kernels/entries.cuh"
 #include "operators/@unit@.hpp"
 
 @tables@)";
@@ -99,6 +100,17 @@ bool is_compiled(const Project& project, const std::string& unit) {
   return !project.built_in || std::ranges::count(project.operators, unit, &Compiled::unit) > 0;
 }
 
+// The text from which NVRTC compiles a unit's operators. The library holds the built-in ones'
+// files.
+std::string source_constant(const Project& project, const Words& words,
+                            const std::vector<std::string>& operators) {
+  std::istringstream source(project.built_in ? fill("#include \"operators/@unit@.hpp\"", words)
+                                             : in_namespace(words, join(operators, "\n")));
+  std::string text = "constexpr const char* kSource =";
+  for (std::string own; std::getline(source, own);) text += "\n    \"" + escaped(own) + "\\n\"";
+  return text + ";\n\n";
+}
+
 void emit_unit(const Project& project, const std::string& unit, Files& files) {
   Words words = words_of(project);
   words["unit"] = unit;
@@ -115,7 +127,8 @@ void emit_unit(const Project& project, const std::string& unit, Files& files) {
     words["make"] = fill(
         vectors ? "JAGREDUCE_VECTOR_KERNEL(@space@, @op@)" : "cpu::make_kernel<@op@>()", words);
     cpu_rows += fill(
-        "extern constinit const OperatorFacts kFacts_@op@ =\n    cpu::facts_of<@op@>();\n"
+        "extern constinit const OperatorFacts kFacts_@op@ = cpu::facts_of<@op@>(\n"
+        "    \"scalar::@space@::@op@\", kSource);\n"
         "extern constinit const CpuKernel kCpu_@op@ =\n    @make@;\n",
         words);
     cuda_rows += fill(
@@ -123,7 +136,7 @@ void emit_unit(const Project& project, const std::string& unit, Files& files) {
   }
   files["operators/" + unit + ".inc"] = join(operators, "\n");
   files["operators/" + unit + ".hpp"] = fill(kScalarOperators, words);
-  words["tables"] = in_namespace(words, cpu_rows);
+  words["tables"] = in_namespace(words, source_constant(project, words, operators) + cpu_rows);
   if (has_vectors) words["tables"] = fill(kVectorPasses, words);
   files["cpu/" + unit + ".cpp"] = fill(kCpu, words);
   words["tables"] = in_namespace(words, cuda_rows);
@@ -259,13 +272,6 @@ std::string registry(const Project& project) {
 
 std::string dtype_constant(int dtype) {
   return "JAGREDUCE_" + upper_case(detail::facts(dtype).name);
-}
-
-std::string cpp_type(int dtype) {
-#define JAGREDUCE_ROW(constant, code, name, size, family, type) , #type
-  constexpr std::array kTypes{"void" JAGREDUCE_DETAIL_DTYPES(JAGREDUCE_ROW)};
-#undef JAGREDUCE_ROW
-  return kTypes.at(dtype);
 }
 
 std::string order_constant(int order) {

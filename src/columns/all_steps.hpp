@@ -1,6 +1,7 @@
 // Numbers the steps, so that code which nvcc does not compile can ask for one on the GPU.
 #pragma once
 
+#include "columns/expression_steps.hpp"
 #include "columns/steps.hpp"
 #include "columns/wide_steps.hpp"
 
@@ -21,6 +22,7 @@ using AllSteps =
     StepList<Count, Shift, Clip, Compare, Locate, JoinMasks, PackBits, SpellOut, IndexPresent,
              FindMissing, MarkRange, MarkAboveLowest, MeasureLists, SubtractOffsets, FindEmpty,
              Expand, Take, Convert, Choose, Resize, CutIntoLimbs, JoinLimbs, CutInHalves,
-             JoinHalves, ToFloat64, Divide, Round>;
+             JoinHalves, ToFloat64, Divide, Round, DescribeList, FindOtherLength, WidenHalves,
+             SumSections, AddSections>;
 
 }  // namespace jagreduce::detail::columns

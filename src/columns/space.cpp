@@ -93,8 +93,8 @@ void Space::release(void* block) const {
   ::operator delete(block);
 }
 
-const int64_t* Space::add_up(const int64_t* sizes, int64_t count) {
-  auto* offsets = take<int64_t>(count + 1);
+const int64_t* Space::add_up(const int64_t* sizes, int64_t count, int64_t* offsets) {
+  if (offsets == nullptr) offsets = take<int64_t>(count + 1);
   if (cuda::Queue* gpu = queue()) {
     gpu->start_adding_up(sizes, count, offsets, scratch());
     return offsets;
@@ -102,7 +102,7 @@ const int64_t* Space::add_up(const int64_t* sizes, int64_t count) {
   int64_t total = offsets[0] = 0;
   // Lists may overlap, so the sum has no natural bound. Past this one, no memory could hold them.
   for (int64_t i = 0; i < count; ++i)
-    offsets[i + 1] = total = lesser(total + sizes[i], kLargestCount + 1);
+    offsets[i + 1] = total = lesser(total + lesser(sizes[i], kLargestCount + 1), kLargestCount + 1);
   return offsets;
 }
 

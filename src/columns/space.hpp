@@ -75,8 +75,8 @@ class Space {
     }
   }
 
-  // The offsets of lists of these sizes, which are not negative.
-  const int64_t* add_up(const int64_t* sizes, int64_t count);
+  // The offsets of lists of these sizes, which are not negative. Without `offsets`, it takes room.
+  const int64_t* add_up(const int64_t* sizes, int64_t count, int64_t* offsets = nullptr);
 
   // These wait for a GPU.
   int64_t read(const Buffer& integers, int64_t i);

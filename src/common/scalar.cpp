@@ -170,4 +170,11 @@ std::string shortest(double number) {
   return {text.data(), std::to_chars(text.data(), text.data() + text.size(), number).ptr};
 }
 
+std::string cpp_type(int dtype) {
+#define JAGREDUCE_ROW(constant, code, name, size, family, type) , #type
+  constexpr std::array kTypes{"void" JAGREDUCE_DETAIL_DTYPES(JAGREDUCE_ROW)};
+#undef JAGREDUCE_ROW
+  return kTypes.at(dtype);
+}
+
 }  // namespace jagreduce::detail

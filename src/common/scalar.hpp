@@ -34,4 +34,7 @@ std::string to_string(const jagreduce_scalar& scalar);
 // The shortest text that reads back as `number`.
 std::string shortest(double number);
 
+// The C++ type of a dtype, as generated code spells it.
+std::string cpp_type(int dtype);
+
 }  // namespace jagreduce::detail

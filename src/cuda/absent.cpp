@@ -1,6 +1,7 @@
 // The CUDA backend of a build without CUDA: every request is refused, with the remedy.
 #include "core/failure.hpp"
 #include "cuda/backend.hpp"
+#include "cuda/expressions/compute.hpp"
 #include "cuda/queue.hpp"
 
 namespace jagreduce::detail::cuda {
@@ -32,6 +33,14 @@ void throw_deferred_error(void* /*stream*/) {}
 int64_t scratch_bytes(const jagreduce_kernel& /*kernel*/, int64_t /*values*/, int64_t /*lists*/) {
   refuse();
 }
+
+void look_among_packages(const char* /*folder*/) {}
+
+void compile_all(const jagreduce_kernel& /*kernel*/, int /*architecture*/) { refuse(); }
+
+void compiled::compute(const expressions::Work& /*work*/) { refuse(); }
+
+void compiled::compile(const expressions::Work& /*work*/, int /*architecture*/) { refuse(); }
 
 void read_status(jagreduce_status* /*status*/, void* /*stream*/) { refuse(); }
 

@@ -132,7 +132,7 @@ __global__ void collect_totals(const AcrossLevel level, int64_t* totals) {
 }
 
 // A local position is a list's number in its group.
-__global__ void make_positions_global(const JAGREDUCE_SHARED_PARAMETER Launch launch,
+__global__ void make_positions_global(const JAGREDUCE_GRID_CONSTANT Launch launch,
                                       int64_t* positions) {
   const OwnColumns own = find_own_result(launch);
   if (own.result < 0 || positions[own.result] < 0) return;
@@ -170,10 +170,9 @@ class Planner {
   // has.
   bool folded_narrow_lists(Launch& launch) {
     const Index& index = job_.index;
-    const ColumnLaunchers& launchers = column_launchers_for(job_);
-    if (launchers.narrow_lists == nullptr || job_.groups.data != nullptr ||
-        job_.across->offsets.data != nullptr || index.lists <= kChunk ||
-        index.values / index.lists > tuning::kDirectMeanLength)
+    const int entry = column_kernels_for(job_, space_.kernels).narrow_lists;
+    if (entry < 0 || job_.groups.data != nullptr || job_.across->offsets.data != nullptr ||
+        index.lists <= kChunk || index.values / index.lists > tuning::kDirectMeanLength)
       return false;
     const int64_t chunks = ceil_div(index.lists, kChunk);
     int64_t* first_chunks = take(2);
@@ -181,12 +180,13 @@ class Planner {
     for_each(lay_out_evenly, chunks + 1, space_.stream(), first_chunks, places, chunks,
              start_.totals);
     partials_ = chunks * tuning::kWidestNarrowList;
-    launch.partials = space_.arena.take_small<char>(partials_ * job_.kernel->cuda->partial_size);
+    launch.partials =
+        space_.arena.take_small<char>(partials_ * space_.kernels.shape().partial_size);
     launch.across = {job_.groups, start_.totals, first_chunks, nullptr,
                      places,      chunks,        nullptr,      nullptr};
     launch.longest = start_.totals + 1;
     launch.most_tasks = chunks * kWarp;
-    space_.launch(launchers.narrow_lists, launch);
+    space_.kernels.threads(entry, launch);
     const ScratchStart seen = wait_for(&start_, space_.stream());
     if (seen.totals[1] > tuning::kWidestNarrowList || seen.own_status.fault != Fault::kNone)
       return false;
@@ -271,7 +271,7 @@ std::vector<Launch> plan_upper_levels(const Job& job, Launch launch, Planner& pl
     launch.across = planner.level_above(launch.across);
     launch.across.partials_below = launch.partials;
     launch.partials = arena.take_small<char>(
-        count > kChunk * kChunk ? partials * job.kernel->cuda->partial_size : 0);
+        count > kChunk * kChunk ? partials * job.kernel->op->shape.partial_size : 0);
     launch.most_tasks =
         lesser(partials, launch.across.chunk_count * (job.results() + tuning::kWidestNarrowList));
     levels.push_back(launch);
@@ -281,41 +281,44 @@ std::vector<Launch> plan_upper_levels(const Job& job, Launch launch, Planner& pl
 
 // Folds the groups of over kLanes lists.
 void reduce_chunks(const Job& job, Launch launch, Planner& planner, Workspace& space) {
-  const CudaKernel& cuda = *job.kernel->cuda;
-  const ColumnLaunchers& launchers = column_launchers_for(job);
+  const OperatorShape& op = space.kernels.shape();
+  const ColumnKernels chosen = column_kernels_for(job, space.kernels);
   const int64_t partials = planner.most_partials() * job.args.columns;
-  launch.contexts = space.arena.take_small<char>(job.results() * cuda.context_size);
+  launch.contexts = space.arena.take_small<char>(job.results() * op.context_size);
   launch.partials =
-      space.arena.take_small<char>(job.index.lists > kChunk ? partials * cuda.partial_size : 0);
-  launch.most_tasks = partials / launchers.chunk_width;
+      space.arena.take_small<char>(job.index.lists > kChunk ? partials * op.partial_size : 0);
+  launch.most_tasks = partials / chosen.chunk_width;
   std::vector<Launch> levels;
-  for (int pass = 0; pass < cuda.passes; ++pass) {
-    space.launch(launchers.chunks[pass], launch);
+  for (int pass = 0; pass < op.traits.passes; ++pass) {
+    space.kernels.tasks(chosen.chunks + pass, chosen.chunks_per_warp, launch);
     // The host does this while the device is busy with the first level.
     if (pass == 0) levels = plan_upper_levels(job, launch, planner, space.arena);
-    for (const Launch& level : levels) space.launch(cuda.chunk_results[pass], level);
+    for (const Launch& level : levels) space.kernels.tasks(kChunkResults + pass, 1, level);
   }
 }
 
 }  // namespace
 
 void reduce_across_lists(const Job& job, Workspace& space) {
-  const CudaKernel& cuda = *job.kernel->cuda;
+  space.variant.confirm(Strategy::kOther);
+  const Launcher& kernels = space.kernels;
   Planner planner(job, space);
   Launch launch = launch_of(job, nullptr);
   launch.args.global_positions = false;
   launch.header = &space.start()->header;
   if (planner.folded_narrow_lists(launch)) {
     for (const Launch& level : plan_upper_levels(job, launch, planner, space.arena))
-      space.launch(cuda.chunk_results[0], level);
+      space.kernels.tasks(kChunkResults, 1, level);
   } else {
-    launch.across = planner.first_level(column_launchers_for(job).chunk_width);
+    launch.across = planner.first_level(column_kernels_for(job, kernels).chunk_width);
     launch.most_tasks = job.results();
     if (job.results() == 0) return;
-    const bool has_chunks = cuda.sequential == nullptr && launch.across.chunk_count > 0;
-    if (job.groups.data != nullptr || !has_chunks)
-      space.launch(cuda.sequential != nullptr ? cuda.sequential : cuda.any_layout.short_segments,
-                   launch);
+    const bool has_chunks = !kernels.has(kSequential) && launch.across.chunk_count > 0;
+    if (kernels.has(kSequential)) {
+      kernels.sequential(launch);
+    } else if (job.groups.data != nullptr || !has_chunks) {
+      kernels.threads(kShortSegments, launch);
+    }
     if (has_chunks) reduce_chunks(job, launch, planner, space);
   }
   job.for_each_global_positions([&](int64_t* positions) {

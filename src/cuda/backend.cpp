@@ -1,34 +1,17 @@
 // A CUDA call: brings its index into a form that the kernels take, and reports its errors.
 #include "cuda/backend.hpp"
 
-#include <cstring>
-
 #include "cuda/deferred.hpp"
 #include "cuda/device.hpp"
+#include "cuda/runtime/specs.hpp"
 #include "cuda/strategies.hpp"
 
 namespace jagreduce::detail::cuda {
 namespace {
 
-void check_has_cuda(const jagreduce_kernel& kernel) {
-  if (kernel.cuda != nullptr || !has_operator(kernel.method)) return;
-  throw Failure(JAGREDUCE_CUDA_UNAVAILABLE,
-                std::string(kernel.info.name) +
-                    " was compiled without CUDA; put nvcc on PATH and configure its project again");
-}
-
-Strategy strategy_named(const char* variant) {
-  if (variant == nullptr) return Strategy::kAutomatic;
-  if (std::strcmp(variant, "tiles") == 0) return Strategy::kTiles;
-  if (std::strcmp(variant, "direct") == 0) return Strategy::kDirect;
-  if (std::strcmp(variant, "warps") == 0) return Strategy::kWarps;
-  bad_argument(std::string("variant '") + variant + "' does not exist on CUDA");
-}
-
 class Run {
  public:
-  Run(const Job& job, const jagreduce_call& call)
-      : job_(job), call_(call), strategy_(strategy_named(call.variant)), space_(job, call) {}
+  Run(const Job& job, const jagreduce_call& call) : job_(job), call_(call), space_(job, call) {}
 
   void operator()() {
     refuse_to_wait_in_capture();
@@ -104,14 +87,14 @@ class Run {
                                           : offsets_of_ascending(job.index, space_.arena);
     }
     if (job.across != nullptr) return reduce_across_lists(job, space_);
-    reduce_within_lists(job, index_status_, strategy_, space_);
+    reduce_within_lists(job, index_status_, space_);
   }
 
   bool reduce_if_ascending() {
     Job trial = job_;
     trial.index.kind = JAGREDUCE_ASCENDING_PARENTS;
     if (!trial.needs_bounds()) {
-      reduce_within_lists(trial, cleared(&space_.start()->trial), strategy_, space_);
+      reduce_within_lists(trial, cleared(&space_.start()->trial), space_);
       return wait_for(&space_.start()->trial, stream()).fault == Fault::kNone;
     }
     ScratchHeader* header = checking_launch(trial).header;
@@ -124,22 +107,24 @@ class Run {
 
   bool reduce_atomically() {
     if (job_.kernel->method != Method::kReduce) return false;
-    const CudaKernel& cuda = *job_.kernel->cuda;
+    const OperatorShape& op = space_.kernels.shape();
     const Args& args = job_.args;
+    const bool changes_bits = op.traits.order != JAGREDUCE_ORDER_ANY;
     // A cell has no count, and knows a position only among all values.
-    if (cuda.atomics == nullptr || !job_.is_flat() ||
-        (cuda.atomics_change_bits && !job_.any_order) || args.outputs[kEmptyMask] != nullptr ||
-        args.outputs[kNullMask] != nullptr ||
-        (cuda.cell_has_positions && (!args.global_positions || job_.index.values > INT32_MAX))) {
+    if (!space_.kernels.has(kVisitCells) || !job_.is_flat() || (changes_bits && !job_.any_order) ||
+        args.outputs[kEmptyMask] != nullptr || args.outputs[kNullMask] != nullptr ||
+        (op.traits.has_positions && (!args.global_positions || job_.index.values > INT32_MAX))) {
       return false;
     }
+    space_.variant.confirm(Strategy::kOther);
+    const int size = cell_size(op);
     Launch parameters = checking_launch(job_);
     // Where a cell is the size of a result, the output holds the cells and is finished in place.
-    const bool in_place = cuda.cell_size == job_.output_size(0) &&
-                          reinterpret_cast<uintptr_t>(args.outputs[0]) % cuda.cell_size == 0;
+    const bool in_place =
+        size == job_.output_size(0) && reinterpret_cast<uintptr_t>(args.outputs[0]) % size == 0;
     parameters.partials =
-        in_place ? args.outputs[0] : space_.arena.take<char>(job_.index.lists * cuda.cell_size);
-    space_.launch(cuda.atomics, parameters);
+        in_place ? args.outputs[0] : space_.arena.take<char>(job_.index.lists * size);
+    space_.kernels.atomics(parameters);
     start_reporting(parameters, stream());
     return true;
   }
@@ -154,7 +139,6 @@ class Run {
 
   Job job_;
   const jagreduce_call& call_;
-  Strategy strategy_;
   Workspace space_;
   IndexError* index_status_ = nullptr;  // null if nobody will read it
 };
@@ -176,7 +160,6 @@ std::vector<const char*> variants() {
 }
 
 void run(const Job& job, const jagreduce_call& call, const Regions& regions) {
-  check_has_cuda(*job.kernel);
   DeviceFinder finder(static_cast<cudaStream_t>(call.stream));
   for (const Region& region : regions) finder.add(region);
   finder.add({"scratch", call.scratch, call.scratch != nullptr ? call.scratch_bytes : 0});
@@ -186,8 +169,17 @@ void run(const Job& job, const jagreduce_call& call, const Regions& regions) {
 }
 
 int64_t scratch_bytes(const jagreduce_kernel& kernel, int64_t values, int64_t lists) {
-  check_has_cuda(kernel);
   return most_scratch_bytes(kernel, values, lists);
+}
+
+void look_among_packages(const char* folder) { runtime::look_among_packages(folder); }
+
+void compile_all(const jagreduce_kernel& kernel, int architecture) {
+  for (int entry = 0; entry < kEntries && has_operator(kernel.method); ++entry) {
+    if (has_entry(kernel.op->shape, entry))
+      runtime::compiled(runtime::source_of(*kernel.op, entry),
+                        {architecture, runtime::kNewestCuda});
+  }
 }
 
 void read_status(jagreduce_status* status, void* stream) {

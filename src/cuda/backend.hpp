@@ -17,6 +17,10 @@ void throw_deferred_error(void* stream);
 int64_t scratch_bytes(const jagreduce_kernel& kernel, int64_t values, int64_t lists);
 void read_status(jagreduce_status* status, void* stream);
 
+// See c_api/compiling.h.
+void look_among_packages(const char* folder);
+void compile_all(const jagreduce_kernel& kernel, int architecture);
+
 // Appends lines about the build, the driver and each device, and runs `job`, whose memory is the
 // host's, on each. Throws the reason if there is no device or one of them fails.
 void examine(std::string& report, const jagreduce_kernel& kernel, const jagreduce_call& call);

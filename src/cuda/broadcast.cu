@@ -71,7 +71,7 @@ __device__ __noinline__ bool find_owners(const Index& index, const TileExtent& t
 // `width` and `stride` are those of the entries, in words.
 template <class Word>
 __global__ __launch_bounds__(kBlockThreads) void broadcast(
-    const JAGREDUCE_SHARED_PARAMETER Launch launch, int64_t width, int64_t stride) {
+    const JAGREDUCE_GRID_CONSTANT Launch launch, int64_t width, int64_t stride) {
   constexpr int kInFlight = sizeof(Word) > 4 ? 4 : 8;
   __shared__ int owners[kMostInTile];
   wait_for_earlier_kernel();

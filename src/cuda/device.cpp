@@ -1,18 +1,10 @@
 #include "cuda/device.hpp"
 
-#include <dlfcn.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 namespace jagreduce::detail::cuda {
 namespace {
-
-// The library does not link the driver. The runtime has loaded it by the time this is called.
-template <class Function>
-Function* from_driver(const char* name) {
-  static void* const kDriver = dlopen("libcuda.so.1", RTLD_LAZY);
-  return reinterpret_cast<Function*>(dlsym(kDriver, name));
-}
 
 // Asks the kernel, which answers with an error where a plain read would crash.
 bool host_can_read(const void* address) {

@@ -5,6 +5,7 @@
 #include "cuda/backend.hpp"
 #include "cuda/device.hpp"
 #include "cuda/memory.hpp"
+#include "cuda/runtime/nvrtc.hpp"
 
 namespace jagreduce::detail::cuda {
 namespace {
@@ -39,6 +40,8 @@ void examine(std::string& report, const jagreduce_kernel& kernel, const jagreduc
   report += "CUDA build: " + version_text(stack.runtime) + ", for architectures " +
             stack.architectures + "; needs " + oldest_driver(stack) + "\nCUDA driver: " +
             (stack.driver == 0 ? "none" : "up to CUDA " + version_text(stack.driver)) + "\n";
+  report +=
+      runtime::describe_nvrtc((stack.driver != 0 ? stack.driver : stack.runtime) / 1000) + "\n";
   int devices = 0;
   check(cudaGetDeviceCount(&devices));
   std::optional<Failure> first_failure;

@@ -45,7 +45,7 @@ __global__ void cut_tiles(const Launch launch, const Cutting cutting) {
 }
 
 // A tile has the lists that begin in it, so only its last can be too long for it.
-__global__ void cut_between_lists(const JAGREDUCE_SHARED_PARAMETER Launch launch, int row_bytes) {
+__global__ void cut_between_lists(const JAGREDUCE_GRID_CONSTANT Launch launch, int row_bytes) {
   const Index& index = launch.index;
   let_next_kernel_start();
   const int64_t origin = origin_of(index);

@@ -1,5 +1,6 @@
 // Chooses and starts the kernels of a scan, or of a formula for each value.
 #include <algorithm>
+#include <bit>
 
 #include "cuda/algorithms.hpp"
 
@@ -33,34 +34,39 @@ bool lists_fit_tiles(const Index& index, int64_t row_bytes) {
 }  // namespace
 
 void start_per_value(const Job& job, Launch launch, Workspace& space) {
-  const PerValueLaunchers& launchers = job.kernel->cuda->per_value;
+  const Launcher& kernels = space.kernels;
+  const OperatorShape& op = kernels.shape();
+  const int used_inputs =
+      op.traits.inputs - std::popcount(static_cast<unsigned>(op.traits.unused_inputs) &
+                                       ((1U << op.traits.inputs) - 1));
+  const int staged_size = used_inputs * op.value_size;
   const Args& args = job.args;
   const Index& index = job.index;
   const bool is_plain = is_dense(job, launch) && has_plain_dtypes(job);
   const bool suits_shared = args.where.data == nullptr && !args.is_exclusive;
-  const bool takes_plain = is_plain && launchers.plain_queued != nullptr;
+  const RunForm form = is_plain && kernels.has(kQueued + int{kPlainRuns}) ? kPlainRuns : kAnyRuns;
 
-  if (launchers.tiles != nullptr && is_dense(job, launch) && suits_shared &&
-      lists_fit_tiles(index, args.columns * launchers.staged_size)) {
-    const int weight = static_cast<int>(args.columns) * launchers.staged_size;
+  if (kernels.has(kPerValueTiles) && is_dense(job, launch) && suits_shared &&
+      lists_fit_tiles(index, args.columns * staged_size)) {
+    const int weight = static_cast<int>(args.columns) * staged_size;
     launch.tiles = last_key(index.values, index.lists, weight) / tuning::kPerValueKeys + 1;
     launch.extents = space.arena.take_small<TileExtent>(launch.tiles);
     add_queues(job, launch.tiles, launch, space.arena);
     start_cutting_between_lists(launch, weight, space.stream());
-    space.launch(launchers.tiles, launch);
+    kernels.per_value_tiles(launch);
     if (launch.tiles == 1) return;
   } else {
     add_queues(job, index.values / kLanes, launch, space.arena);
     launch.lists_ahead = static_cast<int>(tuning::kThreadsAhead / args.columns);
-    space.launch(takes_plain ? launchers.plain_short_lists : launchers.short_lists, launch);
-    if (launchers.queued == nullptr) return;
+    kernels.short_lists(launch, form);
+    if (!kernels.has(kQueued)) return;
   }
 
   launch.most_blocks = tuning::kMostPerValueBlocks;
   launch.most_tasks = (launch.queues.most_middling + launch.queues.most_chunks) * args.columns;
-  if (launchers.flat_queued != nullptr && is_plain && suits_shared && args.columns == 1)
-    return space.launch(launchers.flat_queued, launch);
-  space.launch(takes_plain ? launchers.plain_queued : launchers.queued, launch);
+  const bool is_flat =
+      kernels.has(kQueued + int{kFlatRuns}) && is_plain && suits_shared && args.columns == 1;
+  kernels.queued_lists(launch, is_flat ? kFlatRuns : form);
 }
 
 }  // namespace jagreduce::detail::cuda

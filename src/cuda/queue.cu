@@ -3,6 +3,8 @@
 #include "columns/all_steps.hpp"
 #include "cuda/device.hpp"
 #include "cuda/plain_kernels.cuh"
+#include "cuda/radix_sort.hpp"
+#include "cuda/runtime/kernels.hpp"
 
 namespace jagreduce::detail::cuda {
 namespace {
@@ -38,6 +40,20 @@ class StreamQueue final : public Queue {
         {sizes, nullptr, count, kLargestCount, JAGREDUCE_LENGTHS, JAGREDUCE_INT64}, offsets, arena);
   }
 
+  void start_compiled(const runtime::Source& source, const Grid& grid,
+                      std::initializer_list<const void*> arguments) override {
+    runtime::start(runtime::kernel_of(source), grid, arguments);
+  }
+
+  Sort make_sort(int64_t most_keys, const jagreduce_allocator* scratch) override {
+    const auto arena = std::make_shared<Arena>(stream_, scratch);
+    return [arena, sort = RadixSort<uint32_t, uint32_t>(most_keys, *arena)](
+               const uint32_t* keys, const uint32_t* payloads, uint32_t* sorted_keys,
+               uint32_t* sorted_payloads, int64_t count, int bits) {
+      sort({keys, payloads}, {sorted_keys, sorted_payloads}, count, bits);
+    };
+  }
+
   void copy(void* to, const void* from, int64_t bytes) override {
     refuse_capture();
     check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_));
@@ -47,6 +63,30 @@ class StreamQueue final : public Queue {
   void wait() override {
     refuse_capture();
     check(cudaStreamSynchronize(stream_));
+  }
+
+  bool is_idle() override {
+    if (is_capturing(stream_))
+      bad_argument(
+          "the stream is being captured in a graph, but computing an expression has to wait");
+    const cudaError_t state = cudaStreamQuery(stream_);
+    if (state != cudaErrorNotReady) check(state);
+    return state == cudaSuccess;
+  }
+
+  // A copy on another stream needs no multiprocessor, so it does not wait for the kernels.
+  void interrupt(unsigned long long* flag) override {
+    const unsigned long long set = 1;
+    cudaStream_t beside = nullptr;
+    check(cudaStreamCreateWithFlags(&beside, cudaStreamNonBlocking));
+    const std::unique_ptr<CUstream_st, decltype(&cudaStreamDestroy)> owner(beside,
+                                                                           cudaStreamDestroy);
+    // Work that is still waiting on the stream may clear the flag, so it is set until that has
+    // ended.
+    do {
+      check(cudaMemcpyAsync(flag, &set, sizeof(set), cudaMemcpyHostToDevice, beside));
+      check(cudaStreamSynchronize(beside));
+    } while (!is_idle());
   }
 
   void follow(void* event) override {

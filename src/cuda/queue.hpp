@@ -1,10 +1,14 @@
-// What the walker of nested columns needs of CUDA. A build without CUDA links absent.cpp instead.
+// What the walker of nested columns and expressions need of CUDA. A build without CUDA links
+// absent.cpp instead.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 
 #include "core/job.hpp"
+#include "cuda/kernels/grid.hpp"
+#include "cuda/runtime/nvrtc.hpp"
 
 namespace jagreduce::detail::cuda {
 
@@ -20,9 +24,22 @@ class Queue {
   // Writes the `count` + 1 running sums of some sizes.
   virtual void start_adding_up(const int64_t* sizes, int64_t count, int64_t* offsets,
                                const jagreduce_allocator* scratch) = 0;
+  // Starts a kernel, which is compiled if need be. `arguments` has the address of each parameter.
+  virtual void start_compiled(const runtime::Source& source, const Grid& grid,
+                              std::initializer_list<const void*> arguments) = 0;
+
+  // It starts a stable sort of keys and their payloads, by the lowest bits of the keys.
+  using Sort =
+      std::function<void(const uint32_t* keys, const uint32_t* payloads, uint32_t* sorted_keys,
+                         uint32_t* sorted_payloads, int64_t count, int bits)>;
+  virtual Sort make_sort(int64_t most_keys, const jagreduce_allocator* scratch) = 0;
+
   // Copies between any two places, and waits for the stream.
   virtual void copy(void* to, const void* from, int64_t bytes) = 0;
   virtual void wait() = 0;
+  virtual bool is_idle() = 0;
+  // Sets a flag that the running kernels read, and waits until they have ended.
+  virtual void interrupt(unsigned long long* flag) = 0;
   // Makes the stream wait for a cudaEvent_t, given its address.
   virtual void follow(void* event) = 0;
   virtual void* allocate(int64_t bytes) = 0;

@@ -9,6 +9,11 @@ namespace {
 
 constexpr int64_t kAlignment = Arena::kAlignment;
 
+// An operator that goes left to right keeps no results of chunks.
+int partial_size_of(const OperatorShape& op) {
+  return op.traits.has_sequential_pass ? 0 : op.partial_size;
+}
+
 // Where the parts of scratch begin. A ScratchStart comes first.
 struct Layout {
   int tile_keys;
@@ -25,7 +30,7 @@ struct Layout {
   Layout(const jagreduce_kernel& kernel, int64_t values, int64_t lists, bool general_tiles) {
     const auto aligned = [](int64_t size) { return ceil_div(size, kAlignment) * kAlignment; };
     const int64_t slots = long_list_slots(values);
-    const int context_size = kernel.cuda->context_size;
+    const int context_size = kernel.op->shape.context_size;
     tile_keys = tuning::tile_keys(kernel.op->item_size, general_tiles);
     tiles = last_key(values, lists, kernel.op->item_size) / tile_keys + 1;
     extents = kAlignment;
@@ -35,106 +40,103 @@ struct Layout {
     chunk_marks = contexts + aligned(slots * context_size);
     partials = chunk_marks +
                aligned(context_size > 0 ? partial_places(values) * int64_t{sizeof(uint32_t)} : 0);
-    bytes = partials + partial_places(values) * kernel.cuda->partial_size;
+    bytes = partials + partial_places(values) * partial_size_of(kernel.op->shape);
   }
 };
 
 static_assert(sizeof(ScratchStart) <= kAlignment);
 
-bool needs_general_tiles(const Job& job) {
-  return job.args.where.data != nullptr || job.args.needs_staging() ||
-         job.kernel->cuda->tiles == nullptr;
+bool needs_general_tiles(const Job& job, const Launcher& kernels) {
+  return job.args.where.data != nullptr || job.args.needs_staging() || !kernels.has(kTiles);
 }
 
 bool needs_column_kernels(const Job& job) {
   return job.needs_bounds() || job.index.kind == JAGREDUCE_STARTS_STOPS;
 }
 
-Layout layout_of(const Job& job) {
-  return {*job.kernel, job.index.values, job.index.lists, needs_general_tiles(job)};
+Layout layout_of(const Job& job, const Launcher& kernels) {
+  return {*job.kernel, job.index.values, job.index.lists, needs_general_tiles(job, kernels)};
 }
 
-// A strategy that was asked for is taken wherever it can serve the call.
-bool takes(Strategy asked, Strategy strategy, bool pays) {
-  return asked == strategy || (asked == Strategy::kAutomatic && pays);
-}
-
-bool takes_direct(const Job& job, Strategy asked) {
+bool takes_direct(const Job& job, const Workspace& space) {
   const Index& index = job.index;
   // Lists that overlap may hold many times the values, all in one block's share.
-  const int64_t most_values = index.kind == JAGREDUCE_STARTS_STOPS && asked != Strategy::kDirect
-                                  ? 4 * kChunk
-                                  : tuning::kDirectMostValues;
-  return job.kernel->cuda->direct != nullptr && !job.args.needs_staging() && !job.has_columns() &&
-         index.values <= most_values &&
-         takes(asked, Strategy::kDirect,
-               index.lists <= tuning::kDirectMostLists &&
-                   index.values <= index.lists * tuning::kDirectMeanLength + kChunk);
+  const bool may_overlap =
+      index.kind == JAGREDUCE_STARTS_STOPS && !space.variant.asks_for(Strategy::kDirect);
+  const bool pays = index.lists <= tuning::kDirectMostLists &&
+                    index.values <= index.lists * tuning::kDirectMeanLength + kChunk;
+  return space.kernels.has(kDirect) && !job.args.needs_staging() && !job.has_columns() &&
+         index.values <= (may_overlap ? int64_t{4} * kChunk : tuning::kDirectMostValues) &&
+         space.variant.takes(Strategy::kDirect, pays);
 }
 
-bool takes_warps(const Job& job, Strategy asked) {
+bool takes_warps(const Job& job, const Workspace& space) {
   const Index& index = job.index;
-  return job.kernel->cuda->warps != nullptr && !needs_general_tiles(job) &&
-         index.kind == JAGREDUCE_OFFSETS && index.lists > 0 &&
-         takes(asked, Strategy::kWarps, index.values / index.lists >= tuning::kWarpsMeanLength);
+  return space.kernels.has(kWarpPerList) && job.args.where.data == nullptr &&
+         !job.args.needs_staging() && index.kind == JAGREDUCE_OFFSETS && index.lists > 0 &&
+         space.variant.takes(Strategy::kWarps,
+                             index.values / index.lists >= tuning::kWarpsMeanLength);
 }
 
 // Tiles serve sparse parents too: it is slower to fill the output first and then visit only the
 // values, or to prefetch later tiles into the L2 cache.
-void reduce_by_tiles_or_warps(const Job& job, Launch launch, Strategy strategy, Workspace& space) {
-  const CudaKernel& cuda = *job.kernel->cuda;
-  const Layout layout = layout_of(job);
+void reduce_by_tiles_or_warps(const Job& job, Launch launch, Workspace& space) {
+  const Launcher& kernels = space.kernels;
+  const Layout layout = layout_of(job, kernels);
   char* scratch = reinterpret_cast<char*>(space.start());
   launch.header = &space.start()->header;
   launch.long_lists = reinterpret_cast<Span*>(scratch + layout.long_lists);
   launch.slot_is_used = reinterpret_cast<uint8_t*>(scratch + layout.slot_is_used);
   launch.partials = scratch + layout.partials;
-  if (takes_warps(job, strategy)) {
+  if (takes_warps(job, space)) {
     launch.slots = ceil_div(job.index.values, tuning::kRunValues);
     start_clearing(launch.header, space.stream());
-    return space.launch(cuda.warps, launch);
+    return kernels.warps(launch);
   }
+  space.variant.confirm(Strategy::kTiles);
   launch.slots = long_list_slots(job.index.values);
   launch.extents = reinterpret_cast<TileExtent*>(scratch + layout.extents);
   launch.tiles = layout.tiles;
-  if (cuda.context_size > 0) {
+  if (kernels.shape().context_size > 0) {
     launch.contexts = scratch + layout.contexts;
     launch.chunk_marks = reinterpret_cast<uint32_t*>(scratch + layout.chunk_marks);
   }
   start_cutting(launch, {layout.tile_keys, job.kernel->op->item_size}, space.stream());
-  space.launch(needs_general_tiles(job) ? cuda.general_tiles : cuda.tiles, launch);
+  kernels.tiles(launch, needs_general_tiles(job, kernels));
 }
 
 void reduce_by_columns(const Job& job, Launch launch, Workspace& space) {
-  const CudaKernel& cuda = *job.kernel->cuda;
-  const ColumnLaunchers& launchers = column_launchers_for(job);
+  space.variant.confirm(Strategy::kOther);
+  const Launcher& kernels = space.kernels;
+  const ColumnKernels chosen = column_kernels_for(job, kernels);
   launch.header = &space.start()->header;
   add_queues(job, job.index.values / kLanes, launch, space.arena);
   start_clearing(launch.header, space.stream(), true);
-  const int64_t threads_per_list = ceil_div(job.args.columns, launchers.short_width);
+  const int64_t threads_per_list = ceil_div(job.args.columns, chosen.short_width);
   launch.lists_ahead = static_cast<int>(tuning::kThreadsAhead / threads_per_list);
   launch.most_tasks = job.index.lists * threads_per_list;
-  space.launch(launchers.short_segments, launch);
+  kernels.threads(chosen.short_segments, launch);
   launch.most_tasks = (launch.queues.most_middling + launch.queues.most_chunks) *
-                      ceil_div(job.args.columns, launchers.chunk_width);
-  for (int pass = 0; pass < cuda.passes; ++pass) {
-    space.launch(launchers.chunks[pass], launch);
-    space.launch(cuda.finish[pass], launch);
+                      ceil_div(job.args.columns, chosen.chunk_width);
+  for (int pass = 0; pass < kernels.shape().traits.passes; ++pass) {
+    kernels.tasks(chosen.chunks + pass, chosen.chunks_per_warp, launch);
+    kernels.finish(pass, launch);
   }
   if (job.index.kind != JAGREDUCE_STARTS_STOPS) return;
   launch.most_tasks = lesser(job.results(), int64_t{tuning::kMostOverlappingWarps});
-  space.launch(cuda.overlapping, launch);
+  kernels.tasks(kOverlapping, 1, launch);
 }
 
 // All methods but reductions.
 void run_method(const Job& job, Launch launch, Workspace& space) {
+  space.variant.confirm(Strategy::kOther);
   const Method method = job.kernel->method;
   launch.header = &space.start()->header;
   if (job.clears_outside) start_clearing_outside(job, space.stream());
   start_clearing(launch.header, space.stream(), true);
   if (method == Method::kBroadcast) {
     start_broadcasting(job, launch, space.arena);
-  } else if (selects_without_sorting(job)) {
+  } else if (selects_without_sorting(job) && space.variant.allows(kFirstFew)) {
     start_selecting(job, launch, space);
   } else if (orders_lists(method)) {
     order_lists(job, launch.header, space.arena);
@@ -148,7 +150,9 @@ void run_method(const Job& job, Launch launch, Workspace& space) {
 
 Workspace::Workspace(const Job& job, const jagreduce_call& call)
     : arena(static_cast<cudaStream_t>(call.stream), call.allocator),
-      bytes_(needs_column_kernels(job) ? kAlignment : layout_of(job).bytes) {
+      variant(call.variant),
+      kernels(*job.kernel->op, job.kernel->cuda, variant, stream()),
+      bytes_(needs_column_kernels(job) ? kAlignment : layout_of(job, kernels).bytes) {
   if (call.scratch == nullptr) return;
   const int64_t skipped = Arena::bytes_to_alignment(call.scratch);
   if (call.scratch_bytes < bytes_ + skipped) {
@@ -169,7 +173,7 @@ int64_t most_scratch_bytes(const jagreduce_kernel& kernel, int64_t values, int64
 }
 
 void add_queues(const Job& job, int64_t most_middling, Launch& launch, Arena& arena) {
-  const CudaKernel& cuda = *job.kernel->cuda;
+  const OperatorShape& op = job.kernel->op->shape;
   const auto [data, stops, lists, values, kind, dtype] = job.index;
   ListQueues& queues = launch.queues;
   queues.most_middling = most_middling;
@@ -190,8 +194,8 @@ void add_queues(const Job& job, int64_t most_middling, Launch& launch, Arena& ar
       queues.most_middling * int64_t{sizeof(MiddlingList)},
       queues.most_long * int64_t{sizeof(int64_t)},
       queues.most_long * int64_t{sizeof(Span)},
-      queues.most_chunks * job.args.columns * cuda.partial_size,
-      (queues.most_long + queues.most_middling) * job.args.columns * cuda.context_size,
+      queues.most_chunks * job.args.columns * partial_size_of(op),
+      (queues.most_long + queues.most_middling) * job.args.columns * op.context_size,
       queues.most_chunks * int64_t{sizeof(uint32_t)}};
   std::array<int64_t, 7> offsets{};
   for (size_t k = 0; k < sizes.size(); ++k)
@@ -216,44 +220,49 @@ Launch launch_of(const Job& job, IndexError* status) {
   return launch;
 }
 
-const ColumnLaunchers& column_launchers_for(const Job& job) {
-  const CudaKernel& cuda = *job.kernel->cuda;
+ColumnKernels column_kernels_for(const Job& job, const Launcher& kernels) {
   const Args& args = job.args;
   const bool is_located = args.where.data != nullptr || args.gather.data != nullptr;
-  if (!job.has_columns())
-    return cuda.spans.short_segments != nullptr && !is_located && !args.converts ? cuda.spans
-                                                                                 : cuda.any_layout;
-  if (cuda.of_floats[0].short_segments == nullptr ||
-      computed_as(args.input_dtypes[0]) != JAGREDUCE_FLOAT32)
-    return cuda.any_layout;
-  const auto reading = [&](Reading way) -> const ColumnLaunchers& {
-    return (is_half(args.input_dtypes[0]) ? cuda.of_halves : cuda.of_floats)[static_cast<int>(way)];
+  const ColumnKernels any_layout{.chunks_per_warp = items_in_flight(kernels.shape().traits)};
+  if (!job.has_columns()) {
+    const bool is_plain = kernels.has(kSpans) && !is_located && !args.converts;
+    return is_plain ? ColumnKernels{kSpans, kSpanChunks} : any_layout;
+  }
+  if (!kernels.has(kRowChunks) || computed_as(args.input_dtypes[0]) != JAGREDUCE_FLOAT32)
+    return any_layout;
+  const auto reading = [&](Reading way) {
+    const int form = way + (is_half(args.input_dtypes[0]) ? kReadings : 0);
+    ColumnKernels rows{kShortRows + form, kRowChunks + form, short_row_width(form),
+                       chunk_row_width(form), 4};
+    if (way == kAcross && kernels.has(kShortRows + int{kAcross}))
+      rows.narrow_lists = kShortRows + form;
+    return rows;
   };
   if (job.across != nullptr)
-    return args.row_inputs == 0 && !is_located ? reading(Reading::kAcross) : cuda.any_layout;
+    return args.row_inputs == 0 && !is_located ? reading(kAcross) : any_layout;
   if (args.columns == 1 || !args.has_columns(0) || args.strides[0] > kWidestStride)
-    return cuda.any_layout;
+    return any_layout;
   const uint64_t bytes = reinterpret_cast<uintptr_t>(args.inputs[0]) |
                          reinterpret_cast<uintptr_t>(args.outputs[0]) |
                          (args.columns | args.strides[0]) * job.input_size(0);
-  if (bytes % 16 == 0) return reading(is_located ? Reading::kLocatedVectors : Reading::kVectors);
-  return is_located ? cuda.any_layout : reading(Reading::kElements);
+  if (bytes % 16 == 0) return reading(is_located ? kLocatedVectors : kVectors);
+  return is_located ? any_layout : reading(kElements);
 }
 
-void reduce_within_lists(const Job& job, IndexError* status, Strategy strategy, Workspace& space) {
+void reduce_within_lists(const Job& job, IndexError* status, Workspace& space) {
   Launch launch = launch_of(job, status);
   if (job.kernel->method != Method::kReduce) return run_method(job, launch, space);
-  const CudaKernel& cuda = *job.kernel->cuda;
   launch.is_trial = space.is_trial(status);
-  if (cuda.sequential != nullptr) {
+  if (space.kernels.has(kSequential)) {
+    space.variant.confirm(Strategy::kOther);
     launch.most_tasks = job.results();
-    space.launch(cuda.sequential, launch);
-  } else if (takes_direct(job, strategy)) {
-    space.launch(cuda.direct, launch);
+    space.kernels.sequential(launch);
+  } else if (takes_direct(job, space)) {
+    space.kernels.direct(launch);
   } else if (needs_column_kernels(job)) {
     reduce_by_columns(job, launch, space);
   } else {
-    reduce_by_tiles_or_warps(job, launch, strategy, space);
+    reduce_by_tiles_or_warps(job, launch, space);
   }
 }
 

@@ -1,14 +1,13 @@
 // Chooses and starts the kernels for a job whose lists are runs of values.
 #pragma once
 
+#include "cuda/launcher.hpp"
 #include "cuda/passes.hpp"
 
 namespace jagreduce::detail::cuda {
 
 // The kernels for rows of floats count the bytes of a chunk in 32 bits.
 inline constexpr int64_t kWidestStride = 1 << 18;
-
-enum class Strategy { kAutomatic, kTiles, kDirect, kWarps };
 
 // The first part of a call's scratch.
 struct ScratchStart {
@@ -42,11 +41,9 @@ class Workspace {
     return scratch_ != nullptr && status == &reinterpret_cast<ScratchStart*>(scratch_)->trial;
   }
 
-  void launch(Launcher launcher, const Launch& parameters) const {
-    check(static_cast<cudaError_t>(launcher(parameters, stream())));
-  }
-
   Arena arena;
+  const Variant variant;
+  const Launcher kernels;
 
  private:
   int64_t bytes_;
@@ -57,7 +54,7 @@ int64_t most_scratch_bytes(const jagreduce_kernel& kernel, int64_t values, int64
 
 // The launch of a job, and the kernels of columns.cuh that suit it.
 Launch launch_of(const Job& job, IndexError* status);
-const ColumnLaunchers& column_launchers_for(const Job& job);
+ColumnKernels column_kernels_for(const Job& job, const Launcher& kernels);
 
 // Gives the launch queues, in one block of memory. They hold `most_middling` lists of up to a
 // chunk, all longer lists that do not overlap, and some more that do.
@@ -65,7 +62,7 @@ void add_queues(const Job& job, int64_t most_middling, Launch& launch, Arena& ar
 
 // By offsets, by starts and stops, or by ascending parents if the job does not need bounds. Only
 // the methods that order lists synchronise.
-void reduce_within_lists(const Job& job, IndexError* status, Strategy strategy, Workspace& space);
+void reduce_within_lists(const Job& job, IndexError* status, Workspace& space);
 
 // By offsets, or by starts and stops. It waits to learn the number of results, and throws for a bad
 // index, or for any error that is in the scratch's own status by then.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/index.hpp"
+#include "engine/shape.hpp"
 
 #ifdef JAGREDUCE_WITH_CUDA
 #define JAGREDUCE_IF_CUDA(kernel) kernel
@@ -14,10 +15,10 @@ namespace jagreduce::detail {
 
 // Users' kernels are compiled against these headers; raise this with any change to what they share
 // with the library, so that a stale build is refused.
-inline constexpr int kEngineVersion = 7;
+inline constexpr int kEngineVersion = 8;
 
 struct CpuKernel;   // see cpu/loops/kernel.hpp
-struct CudaKernel;  // see cuda/kernels/launch.hpp
+struct CudaKernel;  // see cuda/kernels/table.hpp
 
 // What both engines need to know of an operator. Kernels of several dtypes may share one.
 struct OperatorFacts {
@@ -26,6 +27,10 @@ struct OperatorFacts {
   int item_size;  // see kItemSize
   // Gives the parameters that the caller has left out their defaults.
   void (*set_defaults)(Args&);
+  OperatorShape shape{};
+  // NVRTC compiles the operator from these: the name of its struct, and C++ that defines that.
+  const char* name = nullptr;
+  const char* source = nullptr;
 };
 
 // An algorithm reads one input as it is.
@@ -41,6 +46,6 @@ struct jagreduce_kernel {
   bool listed;
   jagreduce::detail::Method method;
   const jagreduce::detail::OperatorFacts* op;
-  const jagreduce::detail::CpuKernel* cpu;  // these two are null without an operator
-  const jagreduce::detail::CudaKernel* cuda;
+  const jagreduce::detail::CpuKernel* cpu;    // This is null without an operator.
+  const jagreduce::detail::CudaKernel* cuda;  // So is this, and also if nvcc has not compiled it.
 };

@@ -242,6 +242,7 @@ JAGREDUCE_OUTLINE Num<T> hypotenuse(Num<T> x, Num<T> y) {
 }
 
 // The other functions are written in terms of those above.
+#include "engine/math_bins.inc"
 #include "engine/math_division.inc"
 #include "engine/math_inverses.inc"
 #include "engine/math_powers.inc"

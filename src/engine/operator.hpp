@@ -102,6 +102,17 @@ struct Traits {
 template <class Pass>
 inline constexpr bool kIsLastPass = Pass::kTraits.pass + 1 == Pass::kTraits.passes;
 
+template <class Pass, int kNumber>
+JAGREDUCE_INLINE constexpr auto numbered_pass() {
+  if constexpr (Pass::kTraits.pass == kNumber) {
+    return Pass{};
+  } else {
+    return numbered_pass<typename Pass::Earlier, kNumber>();
+  }
+}
+template <class Op, int kNumber>
+using PassOf = decltype(numbered_pass<Op, kNumber>());
+
 // The bytes that one value of every input takes, once converted. A count takes one for its mask.
 template <class Op>
 inline constexpr int kItemSize = greater<int>(Op::kTraits.inputs * sizeof(typename Op::Value), 1);

@@ -285,6 +285,7 @@ template <class T>
 JAGREDUCE_INLINE T wrapping_power(T base, T exponent) {
   if (less(exponent, T{}) && absolute(base) != 1) return 0;
   T result = 1;
+  // NOLINTNEXTLINE(bugprone-signed-char-misuse): the sign does not change a power of 1 or -1
   for (auto left = static_cast<Wrapping<T>>(exponent); left != 0; left >>= 1) {
     if ((left & 1) != 0) result = multiply(result, base);
     base = multiply(base, base);

@@ -1,12 +1,19 @@
 #include "expressions/compute.hpp"
 
+#include <utility>
+
 #include "cpu/interpreter/planner.hpp"
 #include "cpu/interpreter/run.hpp"
+#include "cuda/expressions/compute.hpp"
 
 namespace jagreduce::detail::expressions {
 namespace {
 
-using cpu::interpreter::Histogram, cpu::interpreter::Planner, cpu::interpreter::Task;
+using cpu::interpreter::Planner;
+
+// With this variant, the CPU also compiles the kernels of a GPU whose architecture follows it.
+// Tests use that on machines without one.
+constexpr std::string_view kAlsoCompile = "also-compile-for-";
 
 // A result with lists needs their lengths before its memory can be allocated. So a first program
 // finds those, and a second computes all values.
@@ -23,84 +30,90 @@ class Computation {
 
   std::vector<Column*> run() {
     if (std::ranges::any_of(results_, &Result::has_lists)) find_lists();
-    Planner planner(terms_);
-    Task task{inputs_, how_};
+    std::vector<Sink> sinks;
     for (size_t k = 0; k < results_.size(); ++k) {
       const Result& result = results_[k];
+      Sink& sink = sinks.emplace_back(Sink{Sink::Kind::kValues, &result});
       if (result.is_histogram()) {
-        planner.fill(result, static_cast<int>(task.histograms.size()));
-        columns_[k] = add_histogram(result, task);
-        continue;
+        columns_[k] = histogram_for(sink);
+      } else if (!result.has_lists()) {
+        columns_[k] = column_for(sink, inputs_.lists, !result.listed.empty());
+      } else {
+        auto& lists = const_cast<Column&>(columns::beneath_selections(*columns_[k]));
+        sink.offsets = static_cast<const int64_t*>(lists.data.data);
+        lists.content = column_for(sink, total_of(lists), !result.present.empty());
       }
-      const int first = static_cast<int>(task.columns.size());
-      planner.store(result, first, first + 1);
-      if (!result.has_lists()) {
-        columns_[k] = add_column(result.node->dtype, !result.listed.empty(), nullptr, task);
-        continue;
-      }
-      auto& lists = const_cast<Column&>(columns::beneath_selections(*columns_[k]));
-      lists.content = add_column(result.node->dtype, !result.present.empty(),
-                                 static_cast<const int64_t*>(lists.data.data), task);
     }
-    cpu::interpreter::run(std::move(planner).finish(), task);
+    fill(std::move(sinks));
     return columns_;
   }
 
  private:
+  void fill(std::vector<Sink> sinks) {
+    jagreduce_computation how = how_;
+    const Work work{space_, terms_, inputs_, how, std::move(sinks)};
+    if (space_.is_gpu()) return cuda::compiled::compute(work);
+    if (how.variant != nullptr && std::string_view(how.variant).starts_with(kAlsoCompile))
+      cuda::compiled::compile(work,
+                              std::stoi(std::exchange(how.variant, nullptr) + kAlsoCompile.size()));
+    cpu::interpreter::compute(work);
+  }
+
   Column* values(int dtype, int64_t count) {
     return space_.keep(columns::node_of(JAGREDUCE_COLUMN_VALUES, count,
                                         columns::as_input(space_.take_result(dtype, count))));
   }
 
-  // Adds the mask of a column to the task, after the column itself.
-  Column* with_nulls(Column* column, const int64_t* offsets, Task& task) {
+  Column* with_nulls(Column* column, Sink& sink) {
     Column* mask = values(JAGREDUCE_BOOL, column->length);
-    task.columns.push_back({const_cast<void*>(mask->data.data), offsets});
+    sink.nulls = const_cast<void*>(mask->data.data);
     mask->kind = JAGREDUCE_COLUMN_MASKED;
     mask->flags = JAGREDUCE_MASK_MARKS_NULLS;
     mask->content = column;
     return mask;
   }
 
-  Column* add_column(int dtype, bool has_nulls, const int64_t* offsets, Task& task) {
-    Column* column = values(dtype, offsets != nullptr ? offsets[inputs_.lists] : inputs_.lists);
-    task.columns.push_back({const_cast<void*>(column->data.data), offsets});
-    return has_nulls ? with_nulls(column, offsets, task) : column;
+  Column* column_for(Sink& sink, int64_t length, bool has_nulls) {
+    Column* column = values(sink.result->node->dtype, length);
+    sink.values = const_cast<void*>(column->data.data);
+    return has_nulls ? with_nulls(column, sink) : column;
   }
 
-  // Each list's length is written where its end belongs, and then they are added up.
   void find_lists() {
-    Planner planner(terms_);
-    Task task{inputs_, how_};
+    const int64_t count = inputs_.lists;
+    std::vector<Sink> sinks;
     std::vector<int64_t*> all_offsets;
     for (size_t k = 0; k < results_.size(); ++k) {
       if (!results_[k].has_lists()) continue;
-      const int first = static_cast<int>(task.columns.size());
-      planner.store_lengths(results_[k], first, first + 1);
-      Column* lists = values(JAGREDUCE_INT64, inputs_.lists + 1);
+      Column* lists = values(JAGREDUCE_INT64, count + 1);
       lists->kind = JAGREDUCE_COLUMN_OFFSETS;
-      lists->length = inputs_.lists;
-      task.columns.push_back(
-          {all_offsets.emplace_back(static_cast<int64_t*>(const_cast<void*>(lists->data.data))) + 1,
-           nullptr});
-      columns_[k] = results_[k].listed.empty() ? lists : with_nulls(lists, nullptr, task);
+      lists->length = count;
+      auto* offsets =
+          all_offsets.emplace_back(static_cast<int64_t*>(const_cast<void*>(lists->data.data)));
+      // The CPU writes each list's length where its end belongs, and adds them up in place.
+      Sink& sink =
+          sinks.emplace_back(Sink{Sink::Kind::kLengths, &results_[k],
+                                  space_.is_gpu() ? space_.take<int64_t>(count) : offsets + 1});
+      columns_[k] = results_[k].listed.empty() ? lists : with_nulls(lists, sink);
     }
-    cpu::interpreter::run(std::move(planner).finish(), task);
-    for (int64_t* offsets : all_offsets) {
-      offsets[0] = 0;
-      for (int64_t list = 1; list <= inputs_.lists; ++list) {
-        if (offsets[list] > kMostTuples - offsets[list - 1])
-          bad_argument(
-              "a result would have over 10^12 entries; cut the elements first, or reduce the "
-              "tuples");
-        offsets[list] += offsets[list - 1];
-      }
-    }
+    fill(sinks);
+    for (size_t k = 0; k < sinks.size(); ++k)
+      space_.add_up(static_cast<const int64_t*>(sinks[k].values), count, all_offsets[k]);
   }
 
-  Column* add_histogram(const Result& result, Task& task) {
-    Histogram histogram{.is_weighted = !result.weights.empty(),
-                        .has_rows = result.row_variable != nullptr};
+  int64_t total_of(const Column& lists) {
+    const int64_t total = space_.read(lists.data, lists.length);
+    if (total < 0 || total > kMostTuples)
+      bad_argument(
+          "a result would have over 10^12 entries; cut the elements first, or reduce the tuples");
+    return total;
+  }
+
+  Column* histogram_for(Sink& sink) {
+    const Result& result = *sink.result;
+    sink.kind = Sink::Kind::kHistogram;
+    Histogram& histogram =
+        sink.histogram = {!result.weights.empty(), result.row_variable != nullptr};
     for (const NodePointer& bins : result.node->operands) histogram.bins *= bins->axis->count + 2;
     histogram.width = histogram.has_rows ? inputs_.all[result.row_variable->index].row_width
                                          : greater<int64_t>(std::ssize(result.weights), 1);
@@ -115,7 +128,6 @@ class Computation {
     squares->name = "variances";
     histogram.values = static_cast<double*>(const_cast<void*>(sums->data.data));
     histogram.variances = static_cast<double*>(const_cast<void*>(squares->data.data));
-    task.histograms.push_back(histogram);
     return space_.keep(columns::node_of(JAGREDUCE_COLUMN_RECORDS, length, {}, sums));
   }
 

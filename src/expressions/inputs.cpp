@@ -71,6 +71,15 @@ Part covered_by(const ListReader& lists) {
   return {lesser(first, last), last - lesser(first, last)};
 }
 
+std::string fault_of(const ListFacts& list, const ListReader& reader) {
+  if (list.place < 0)
+    return "is chosen by the index entry " + std::to_string(list.entry) + ", which is out of range";
+  return "has the start " + std::to_string(list.entry) + " and the " +
+         (reader.kind == JAGREDUCE_COLUMN_STARTS_SIZES ? "size " : "stop ") +
+         std::to_string(list.end) + ", which do not bound a range of its " +
+         std::to_string(reader.available) + " values";
+}
+
 [[noreturn]] void throw_bad_index(const std::string& message, int64_t position, int64_t entry) {
   Failure failure(JAGREDUCE_INVALID_INDEX, message);
   failure.position = position;
@@ -188,8 +197,8 @@ void Inputs::read_values(const Input& input, const Cursor& cursor, Reading& read
   Numbers numbers = read_numbers(space_, entries);
   if (is_half(numbers.values.dtype)) {
     auto* widened = space_.take<float>(count);
-    for (int64_t i = 0; i < count; ++i)
-      widened[i] = read_converted<float>(numbers.values.data, numbers.values.dtype, i);
+    space_.each(count, WidenHalves{static_cast<const uint16_t*>(numbers.values.data),
+                                   numbers.values.dtype, widened});
     numbers.values.data = widened;
   }
   reading.values = cpu::origin_of(numbers.values.data, first * facts(input.node->dtype).size);
@@ -208,8 +217,9 @@ Reading Inputs::read(const Input& input, const Column& column, const Stretch& st
     cursor = whole(cursor.name, *own.node->content);
     if (input.is_variable()) values += lesser(cursor.part.count, stretch.count * kChunk);
     if (input.is_variable() && nulls_of(*cursor.node) != Nulls::kStored) return reading;
-    // Values that have to be copied are copied only as far as the lists reach.
-    if (!lies_in_place(*cursor.node)) cursor.part = covered_by(reading.lists);
+    // Values that have to be copied are copied only as far as the lists reach. On a GPU, finding
+    // that out would take longer than the copy.
+    if (!lies_in_place(*cursor.node) && !space_.is_gpu()) cursor.part = covered_by(reading.lists);
   }
   read_values(input, cursor, reading);
   return reading;
@@ -219,18 +229,22 @@ void Inputs::measure_rows(size_t input) {
   Input& rows = all[input];
   const Column& first = beneath_selections(*rows.chunks[0]);
   rows.row_width = first.kind == JAGREDUCE_COLUMN_REGULAR ? first.size : -1;
-  int64_t ignored = Flag::kUnset;
   for (const Stretch& stretch : stretches) {
     const ListReader& reader = stretch.inputs[input].lists;
-    for (int64_t i = 0; i < stretch.count && reader.kind != JAGREDUCE_COLUMN_REGULAR; ++i) {
-      if (!reader.present.present(i) || reader.part.at(i) < 0) continue;
-      const Span span = reader.at(i, {&ignored});
-      if (rows.row_width < 0) rows.row_width = span.stop - span.start;
-      if (span.stop - span.start == rows.row_width) continue;
-      throw Failure(JAGREDUCE_UNEQUAL_LISTS,
-                    "per_list takes one number or one row for each list, but the rows of " +
-                        in_quotes(rows.name) + " have " + std::to_string(rows.row_width) + " and " +
-                        std::to_string(span.stop - span.start) + " numbers; use each for lists");
+    // The first list that differs gives the width, and a second one is a mistake.
+    while (reader.kind != JAGREDUCE_COLUMN_REGULAR) {
+      const Flag differs = space_.new_flag();
+      space_.each(stretch.count, FindOtherLength{reader, rows.row_width, differs});
+      const int64_t list = space_.lowest(differs);
+      if (list < 0) break;
+      const int64_t length = described(reader, list).length;
+      if (rows.row_width >= 0) {
+        throw Failure(JAGREDUCE_UNEQUAL_LISTS,
+                      "per_list takes one number or one row for each list, but the rows of " +
+                          in_quotes(rows.name) + " have " + std::to_string(rows.row_width) +
+                          " and " + std::to_string(length) + " numbers; use each for lists");
+      }
+      rows.row_width = length;
     }
   }
   rows.row_width = greater<int64_t>(rows.row_width, 0);
@@ -264,25 +278,38 @@ void Inputs::prepare() {
   }
 }
 
-void report_bad_list(const Input& input, const ListReader& reader, int64_t i,
-                     int64_t lists_before) {
-  const int64_t place = reader.part.at(i);
-  const int64_t entry =
-      place < 0 ? integer_at(reader.part.positions, i) : integer_at(reader.starts, place);
-  std::string problem =
-      "is chosen by the index entry " + std::to_string(entry) + ", which is out of range";
-  if (place >= 0) {
-    const int64_t end = reader.kind == JAGREDUCE_COLUMN_OFFSETS
-                            ? integer_at(reader.starts, place + 1)
-                            : integer_at(reader.ends, place);
-    problem = "has the start " + std::to_string(entry) + " and the " +
-              (reader.kind == JAGREDUCE_COLUMN_STARTS_SIZES ? "size " : "stop ") +
-              std::to_string(end) + ", which do not bound a range of its " +
-              std::to_string(reader.available) + " values";
+ListFacts Inputs::described(const ListReader& reader, int64_t i) const {
+  // The CPU's threads call this too, and must leave the Space alone.
+  if (!space_.is_gpu()) return facts_of_list(reader, i);
+  ListFacts found{};
+  auto* on_device = space_.take<ListFacts>(1);
+  space_.each(1, DescribeList{reader, i, on_device});
+  space_.copy(&found, on_device, sizeof(found));
+  return found;
+}
+
+void Inputs::report_list(const Stretch& stretch, int64_t i) const {
+  const std::string list = "list " + std::to_string(stretch.first + i);
+  for (size_t k = 0; k < all.size(); ++k) {
+    const Input& input = all[k];
+    if (!input.is_variable() && input.variable < 0) continue;
+    const ListReader& reader = stretch.inputs[k].lists;
+    const ListFacts own = described(reader, i);
+    if (own.length < 0)
+      throw_bad_index(list + " of " + in_quotes(input.name) + " " + fault_of(own, reader),
+                      stretch.first + i, own.entry);
+    if (own.length > kLongestList)
+      bad_argument("a list of " + in_quotes(input.name) + " has over 10^9 elements");
+    if (input.is_variable()) continue;
+    const ListFacts first = described(stretch.inputs[input.variable].lists, i);
+    if (first.place == Part::kNull || first.length == own.length) continue;
+    throw Failure(JAGREDUCE_UNEQUAL_LISTS, "the fields of " + in_quotes(all[input.variable].name) +
+                                               " must have lists of the same lengths, but " + list +
+                                               " has " + std::to_string(first.length) +
+                                               " elements, and " + std::to_string(own.length) +
+                                               " in " + in_quotes(input.name));
   }
-  throw_bad_index(
-      "list " + std::to_string(lists_before + i) + " of " + in_quotes(input.name) + " " + problem,
-      lists_before + i, entry);
+  bad_argument(list + " of a concatenation has over 2^31 elements");
 }
 
 void report_bad_place(const Input& input, int64_t position, int64_t entry, int64_t values) {

@@ -49,6 +49,9 @@ class Inputs {
   // Call this once all inputs have been opened. It fills `stretches`.
   void prepare();
 
+  // Throws the error for list `i` of a stretch, which a backend has found to be bad in some input.
+  [[noreturn]] void report_list(const Stretch& stretch, int64_t i) const;
+
   std::vector<Input> all;
   std::vector<Stretch> stretches;
   int64_t lists = 0;
@@ -59,16 +62,13 @@ class Inputs {
   Reading read(const Input& input, const Column& column, const Stretch& stretch);
   void read_values(const Input& input, const columns::Cursor& cursor, Reading& reading);
   void measure_rows(size_t input);
+  [[nodiscard]] columns::ListFacts described(const columns::ListReader& reader, int64_t i) const;
 
   Space& space_;
   arrow::Importer importer_;
   std::map<const Node*, const jagreduce_binding*> bindings_;
   std::deque<arrow::Source> sources_;
 };
-
-// Throws the error for list `i` of a reader, which has been found to be bad.
-[[noreturn]] void report_bad_list(const Input& input, const columns::ListReader& reader, int64_t i,
-                                  int64_t lists_before);
 
 // Throws the error for an entry of an index that is not that of one of the values.
 [[noreturn]] void report_bad_place(const Input& input, int64_t position, int64_t entry,

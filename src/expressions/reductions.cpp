@@ -63,7 +63,7 @@ Dependencies read_over(Operands& operands, Node& node, const std::string& functi
 }
 
 // Finds the kernel as a call on columns does, and has the engine check its parameters.
-std::unique_ptr<Fold> fold_for(std::string name, const Node& node, Operands& operands) {
+std::unique_ptr<Fold> fold_for(const std::string& name, const Node& node, Operands& operands) {
   auto fold = std::make_unique<Fold>();
   const bool seeks_extreme = name.ends_with("min") || name.ends_with("max");
   const std::string nan = seeks_extreme ? operands.text("nan", "skip") : "skip";

@@ -6,7 +6,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 # STABLE_ABI takes effect only where scikit-build-core has asked for it, in the component above.
 nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
-                    call.cpp columns.cpp driver.cpp expressions.cpp function.cpp module.cpp
+                    call.cpp columns.cpp compiling.cpp driver.cpp expressions.cpp function.cpp module.cpp
                     polars.cpp xla.cpp)
 target_include_directories(_core PRIVATE ..)
 target_include_directories(_core SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS})
@@ -28,14 +28,11 @@ foreach(root ${CMAKE_CURRENT_SOURCE_DIR}/jagreduce ${PROJECT_SOURCE_DIR}/generat
 endforeach()
 
 # The kit is what jagreduce.load needs: the generator, and the headers that its output includes.
-foreach(compiler cxx nvcc)
-  string(TOUPPER ${compiler} name)
-  list(JOIN _JAGREDUCE_${name}_FLAGS " " flags)
-  file(CONFIGURE OUTPUT ${package}/_kit/${compiler}.flags CONTENT "${flags}")
-endforeach()
+list(JOIN _JAGREDUCE_CXX_FLAGS " " flags)
+file(CONFIGURE OUTPUT ${package}/_kit/cxx.flags CONTENT "${flags}")
 
 if(SKBUILD)
-  install(FILES ${package}/_kit/cxx.flags ${package}/_kit/nvcc.flags DESTINATION _kit)
+  install(FILES ${package}/_kit/cxx.flags DESTINATION _kit)
   install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ DESTINATION _kit)
   install(TARGETS _core LIBRARY DESTINATION .)
 

@@ -33,9 +33,13 @@ bool is_plain_numpy(nb::handle object);
 // A new flat array, of bytes for JAGREDUCE_NONE, and its address.
 std::pair<nb::object, void*> new_numpy(int dtype, int64_t count);
 
+// Waits for the stream.
+void copy_from_gpu(void* to, const void* from, int64_t bytes, void* stream);
+
 void bind_columns(nb::module_& module);
 void bind_calls(nb::module_& module);
 void bind_expressions(nb::module_& module);
+void bind_compiling(nb::module_& module);
 void bind_driver(nb::module_& module);
 void bind_xla(nb::module_& module);
 

@@ -327,6 +327,9 @@ nb::list Call::compute(jagreduce_computation computation,
                    nullptr};
   const jagreduce_memory memory{allocate, nullptr, this};
   const bool has_arrow = std::ranges::count(as_arrow, true) > 0;
+  const bool on_gpu = request_.device == JAGREDUCE_CUDA;
+  computation.device = request_.device;
+  computation.stream = request_.stream;
   computation.bindings = bindings.data();
   computation.binding_count = std::ssize(bindings);
   computation.memory = has_arrow ? nullptr : &memory;
@@ -347,14 +350,17 @@ nb::list Call::compute(jagreduce_computation computation,
                                   capsule_of<ArrowArray>(arrays[k], "arrow_array")));
       continue;
     }
-    // Beside Arrow results, the library owns the memory of a histogram's fields, so they are
-    // copied.
+    // A histogram's fields become NumPy arrays. They are copied if they are on a GPU, and also
+    // beside Arrow results, because the library then owns their memory.
+    const bool is_copied = result->kind == JAGREDUCE_COLUMN_RECORDS && (has_arrow || on_gpu);
     for (auto* field = const_cast<jagreduce_column*>(result->content);
-         has_arrow && field != nullptr; field = const_cast<jagreduce_column*>(field->next)) {
+         is_copied && field != nullptr; field = const_cast<jagreduce_column*>(field->next)) {
       const auto [array, data] = new_numpy(field->data.dtype, field->length);
-      field->data.data =
-          std::memcpy(data, field->data.data, bytes_of(field->data.dtype, field->length));
-      blocks_.push_back({array, static_cast<const char*>(data), field->length, field->data.dtype});
+      const int64_t bytes = bytes_of(field->data.dtype, field->length);
+      if (on_gpu) copy_from_gpu(data, field->data.data, bytes, request_.stream);
+      field->data.data = on_gpu ? data : std::memcpy(data, field->data.data, bytes);
+      blocks_.insert(blocks_.begin(),
+                     {array, static_cast<const char*>(data), field->length, field->data.dtype});
     }
     trees.append(tree_of(*result));
   }

@@ -266,6 +266,7 @@ void bind_columns(nb::module_& module) {
            "format"_a = nb::none())
       .def("set_dtype", set_dtype, "dtype"_a, "format"_a = nb::none())
       .def("reinterpret", reinterpret)
+      .def_prop_ro("is_contiguous", [](const Column& own) { return own.node.step == 0; })
       .def_ro("is_writable", &Column::is_writable);
   module.def("from_numpy", from_numpy, "array"_a.none());
   module.def("from_address", from_address, "address"_a, "dtype"_a, "shape"_a, "strides"_a.none(),

@@ -40,19 +40,6 @@ int gpu_of_address(uintptr_t address) {
   return gpu;
 }
 
-// The compute capability as nvcc spells it: 90 for 9.0.
-int architecture(int gpu) {
-  constexpr int kMajorAttribute = 75;
-  constexpr int kMinorAttribute = 76;
-  int device = 0;
-  int major = 0;
-  int minor = 0;
-  driver("cuDeviceGet", &device, gpu);
-  driver("cuDeviceGetAttribute", &major, kMajorAttribute, device);
-  driver("cuDeviceGetAttribute", &minor, kMinorAttribute, device);
-  return 10 * major + minor;
-}
-
 // The legacy default stream cannot be captured, and asking about it fails while another stream is.
 bool is_capturing(Handle stream) {
   int status = 0;
@@ -130,9 +117,15 @@ void release_after_graphs() {
 
 }  // namespace
 
+void copy_from_gpu(void* to, const void* from, int64_t bytes, void* stream) {
+  if (bytes == 0) return;
+  const InPrimaryContext context(gpu_of_address(reinterpret_cast<uintptr_t>(from)));
+  driver("cuMemcpyDtoHAsync_v2", to, from, bytes, stream);
+  driver("cuStreamSynchronize", stream);
+}
+
 void bind_driver(nb::module_& module) {
   module.def("gpu_of_address", gpu_of_address);
-  module.def("architecture", architecture);
   module.def("is_capturing", is_capturing);
   module.def("order_streams", order_streams);
   module.def("keep_while_graph_lives", keep_while_graph_lives);

@@ -79,10 +79,12 @@ std::string explain(const nb::list& nodes) {
 }
 
 nb::list compute(const nb::list& nodes, const nb::list& inputs, const nb::list& columns,
-                 const std::vector<bool>& as_arrow, int threads, const char* variant) {
+                 const std::vector<bool>& as_arrow, int threads, const char* variant,
+                 nb::handle allocate, nb::handle stream) {
   if (inputs.size() != columns.size() || nodes.size() != as_arrow.size())
     throw nb::value_error("the lists differ in length");
   Call call("compute", 0);
+  call.place(allocate, stream);
   for (const nb::handle column : columns) call.add("column", column);
   const auto expressions = expressions_of(nodes);
   jagreduce_computation computation{};
@@ -108,7 +110,9 @@ void bind_expressions(nb::module_& module) {
         return jagreduce_expression_dtype(node.expression.get());
       });
   module.def("explain", explain);
-  module.def("compute", compute);
+  using namespace nb::literals;
+  module.def("compute", compute, "nodes"_a, "inputs"_a, "columns"_a, "as_arrow"_a, "threads"_a,
+             "variant"_a, "allocate"_a.none(), "stream"_a.none());
 }
 
 }  // namespace jagreduce::python

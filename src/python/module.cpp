@@ -92,6 +92,7 @@ NB_MODULE(_core, module) {             // NOLINT(performance-unnecessary-value-p
   nanobind::set_leak_warnings(false);  // the library never prints
   jagreduce::python::bind_kernels(module);
   jagreduce::python::bind_columns(module);
+  jagreduce::python::bind_compiling(module);
   jagreduce::python::bind_driver(module);
   jagreduce::python::bind_calls(module);
   jagreduce::python::bind_expressions(module);

@@ -184,7 +184,8 @@ void check_function(const language::Function& function) {
       const auto got = column.data<T>();
       if (first.empty()) first.assign(got.begin(), got.end());
       for (size_t k = 0; k < x.size(); ++k) {
-        const bool has_same_bits = std::memcmp(&got[k], &first[k], sizeof(T)) == 0 ||
+        const bool has_same_bits = std::ranges::equal(std::as_bytes(got.subspan(k, 1)),
+                                                      std::as_bytes(std::span(&first[k], 1))) ||
                                    (got[k] != got[k] && first[k] != first[k]);
         ASSERT_TRUE(is_right(function, x[k], y[k], got[k]) && has_same_bits)
             << variant.name << " gives " << +got[k] << " for " << +x[k] << " and " << +y[k]

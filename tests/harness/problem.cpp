@@ -180,6 +180,10 @@ Outcome run(const Problem& problem, const Variant& variant) {
   call.arguments = arguments.data();
   call.argument_count = std::ssize(arguments);
   outcome.code = jagreduce_run(problem.kernel, &call, &outcome.error);
+  // A strategy that cannot serve the problem says so. The general kernels then take it.
+  if (outcome.code == JAGREDUCE_NO_SUCH_KERNEL && variant.device == JAGREDUCE_CUDA &&
+      std::string_view(outcome.error.message).ends_with("layout or size"))
+    return run(problem, {variant.device, "without-direct,warps"});
   buffers.collect();
   if (problem.is_across && outcome.code == JAGREDUCE_OK) {
     EXPECT_EQ(across.results * std::max<int64_t>(problem.rows.columns, 1), results);

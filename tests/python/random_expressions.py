@@ -169,8 +169,8 @@ REDUCTIONS = [
 
 
 class Generator:
-    def __init__(self, seed, lists, longest):
-        self.random, self.lists = np.random.default_rng(seed), lists
+    def __init__(self, seed, lists, longest, move=ak.Array):
+        self.random, self.lists, self.move = np.random.default_rng(seed), lists, move
         self.variables = [self.source(longest) for _ in range(2)]
         self.per_list = [self.column() for _ in range(2)]
         self.made = []
@@ -203,7 +203,7 @@ class Generator:
         numbers = self.numbers(self.lists, self.pick(DTYPES))
         array, present = self.with_nulls(ak.Array(numbers))
         return Term(
-            jr.per_list(array),
+            jr.per_list(self.move(array)),
             lambda env: numbers[env["list"]],
             frozenset(),
             [(frozenset(), lambda env: present[env["list"]])],
@@ -227,7 +227,7 @@ class Generator:
             order = self.random.permutation(self.lists)
             lists, starts, lengths = lists[order], starts[order], lengths[order]
         lists, is_listed = self.with_nulls(lists)
-        built = jr.each(lists)
+        built = jr.each(self.move(lists))
         variable = Variable(
             built,
             lambda env: range(lengths[env["list"]] * is_listed[env["list"]]),

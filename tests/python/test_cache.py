@@ -6,9 +6,11 @@ from pathlib import Path
 
 import pytest
 from conftest import run
-from jagreduce._specs import cache as _cache
+from jagreduce import _core
 
-NAME = "0" * 32
+
+def entry_for(build, key="key"):
+    return _core.cache_entry(key, build)[0]
 
 
 @pytest.fixture
@@ -33,7 +35,7 @@ class Builder:
         lambda entry: os.truncate(entry / "python/code", 10),
         lambda entry: (entry / "python/code").write_bytes(b"y" * 100_000),
         lambda entry: (entry / "python/code").unlink(),
-        lambda entry: (entry / _cache.SEAL).unlink(),
+        lambda entry: (entry / "seal").unlink(),
         lambda entry: (entry / "python/code").chmod(0o666),
         lambda entry: (entry / "python").chmod(0o777),
     ],
@@ -41,21 +43,20 @@ class Builder:
 )
 def test_an_entry_that_is_damaged_or_open_to_others_is_built_again(harm, root):
     build = Builder()
-    entry = _cache.entry(NAME, build)
-    assert (_cache.entry(NAME, build), build.builds) == (root / NAME, 1)
+    entry = entry_for(build)
+    assert (entry_for(build), build.builds) == (entry, 1)
     harm(entry)
-    assert (_cache.entry(NAME, build) / "python/code").read_bytes() == b"x" * 100_000
+    assert (entry_for(build) / "python/code").read_bytes() == b"x" * 100_000
     assert build.builds == 2
 
 
 @pytest.mark.parametrize("opened", [".", ".."])
 def test_a_folder_that_others_can_change_is_not_used(opened, root):
     build = Builder()
-    _cache.entry(NAME, build)
+    entry_for(build)
     (root / opened).chmod(0o777)
-    with pytest.warns(RuntimeWarning, match="other users can write to"):
-        entry = _cache.entry(NAME, build)
-    assert (build.builds, entry.is_relative_to(root)) == (2, False)
+    entry, shared = _core.cache_entry(opened, build)
+    assert (entry.is_relative_to(root), shared) == (False, (root / opened).resolve())
 
 
 def test_another_users_folder_is_not_used(root):
@@ -63,33 +64,27 @@ def test_another_users_folder_is_not_used(root):
         pytest.skip("only root can give a folder away")
     root.mkdir(parents=True)
     os.chown(root, 12345, -1)
-    with pytest.warns(RuntimeWarning, match="other users can write to"):
-        assert not _cache.entry(NAME, Builder()).is_relative_to(root)
+    assert not entry_for(Builder()).is_relative_to(root)
 
 
 def test_a_loose_umask_does_not_spoil_the_cache(root):
     build, before = Builder(), os.umask(0)
     try:
-        assert _cache.entry(NAME, build) == _cache.entry(NAME, build) == root / NAME
+        assert entry_for(build).parent == entry_for(build).parent == root
     finally:
         os.umask(before)
     assert build.builds == 1
 
 
 def test_the_entries_used_longest_ago_make_room(root, monkeypatch):
-    monkeypatch.setattr(_cache, "MOST_BYTES", 350_000)
-    names = [digit * 32 for digit in "1234"]
-    for age, name in enumerate(names[:3]):
-        os.utime(_cache.entry(name, Builder()), (age, age))
+    monkeypatch.setenv("JAGREDUCE_CACHE_BYTES", "350000")
+    entries = [entry_for(Builder(), key) for key in "abc"]
+    for age, entry in enumerate(entries):
+        os.utime(entry, (age, age))
     (root / "notes").mkdir()
     os.utime(root / "notes", (0, 0))
-    _cache.entry(names[0], Builder())
-    _cache.entry(names[3], Builder())
-    assert {path.name for path in root.iterdir() if path.is_dir()} == {
-        names[0],
-        *names[2:],
-        "notes",
-    }
+    kept = {entry_for(Builder(), "a"), entries[2], entry_for(Builder(), "d"), root / "notes"}
+    assert {path for path in root.iterdir() if path.is_dir()} == kept
 
 
 @pytest.mark.parametrize("variable", ["JAGREDUCE_CACHE_DIR", "XDG_CACHE_HOME"])
@@ -97,7 +92,7 @@ def test_a_tilde_is_the_home_folder(variable, tmp_path, monkeypatch):
     monkeypatch.delenv("JAGREDUCE_CACHE_DIR", raising=False)
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv(variable, "~/kernels")
-    assert _cache.entry(NAME, Builder()).is_relative_to(tmp_path / "kernels")
+    assert entry_for(Builder()).is_relative_to(tmp_path / "kernels")
 
 
 def test_a_truncated_library_is_compiled_again(root, tmp_path):
@@ -112,3 +107,8 @@ def test_a_truncated_library_is_compiled_again(root, tmp_path):
     (library,) = root.rglob("*.so")
     os.truncate(library, 8192)
     assert run(sys.executable, "-c", program, spec).stdout == "[3]\n"
+    root.chmod(0o777)
+    assert (
+        "RuntimeWarning: other users can write to"
+        in run(sys.executable, "-c", program, spec).stderr
+    )

@@ -454,3 +454,9 @@ def test_lists_of_weights_are_not_taken_for_variations():
     x = ak.Array([[1.0, 2], [3, 4]])
     with pytest.raises(TypeError, match="take it from their variable, or wrap rows"):
         jr.histogram(jr.each(x), bins=[0, 9], weights=x)
+
+
+def test_a_computed_nan_has_no_sign():
+    zeros = jr.per_list(np.array([0.0, -0.0], "float32"))
+    assert jr.compute(np.signbit(zeros / 0)).tolist() == [False, False]
+    assert jr.compute(np.copysign(2, zeros)).tolist() == [2, -2]

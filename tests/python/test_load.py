@@ -130,11 +130,10 @@ def test_failures_name_their_cause_and_leave_nothing(tmp_path, monkeypatch):
     assert not [path for path in (tmp_path / "cache").iterdir() if path.is_dir()]
 
 
-def test_a_cuda_call_without_nvcc_says_so(gpu, monkeypatch):
-    cupy = imported("cupy")
-    monkeypatch.setenv("CUDACXX", "no-such-nvcc")
-    with pytest.raises(jagreduce.CompileError, match="needs nvcc"):
-        jagreduce.load(PHYSICS).balance(cupy.ones(1), cupy.ones(1), cut=0, offsets=cupy.arange(2))
+def test_a_cuda_call_needs_no_nvcc(gpu, monkeypatch):
+    cupy, balance = imported("cupy"), jagreduce.load(PHYSICS).balance
+    monkeypatch.setenv("PATH", "")
+    assert balance(cupy.ones(1), cupy.zeros(1), cut=0, offsets=cupy.arange(2)).tolist() == [1]
 
 
 def test_scans_and_formulas_for_each_value(on_device):

@@ -7,25 +7,7 @@ namespace {
 
 using cpu::interpreter::kCopiesOfCounts, cpu::interpreter::RowSums, expressions::Axis;
 
-// This is boost-histogram's rule, operation for operation. It is compiled for scalars and for
-// vectors, and gives the bin as a float, with -1 for the underflow.
-#define JAGREDUCE_EXACT_BIN                                                              \
-  const auto share = divide(subtract(x, splat(axis.low)), splat(axis.high - axis.low));  \
-  const auto count = splat(static_cast<double>(axis.count));                             \
-  const auto is_last = equal(share, splat(axis.includes_high ? 1.0 : not_a_number()));   \
-  const auto bin = select(less(share, splat(1.0)), rounded_down(multiply(share, count)), \
-                          select(is_last, subtract(count, splat(1.0)), count));          \
-  return select(less(share, splat(0.0)), splat(-1.0), bin)
-
-HWY_INLINE double exact_bin(double x, const Axis& axis) {
-  using scalar::divide, scalar::equal, scalar::less, scalar::multiply, scalar::not_a_number,
-      scalar::rounded_down, scalar::select, scalar::splat, scalar::subtract;
-  JAGREDUCE_EXACT_BIN;
-}
-
 #if JAGREDUCE_VECTOR_PASS
-HWY_INLINE Eight<double> exact_bin(Eight<double> x, const Axis& axis) { JAGREDUCE_EXACT_BIN; }
-
 // The bins as integers that count from the underflow. The sum moves them into the low bits.
 template <class T>
 HWY_INLINE Eight<int32_t> numbered(Eight<T> bins) {
@@ -37,7 +19,6 @@ HWY_INLINE Eight<int32_t> numbered(Eight<T> bins) {
   }
 }
 #endif
-#undef JAGREDUCE_EXACT_BIN
 
 template <class T, bool kHasVectors>
 HWY_INLINE void bin_evenly_as(int count, const T* values, const Axis& axis, int32_t* out) {
@@ -62,7 +43,8 @@ HWY_INLINE void bin_evenly_as(int count, const T* values, const Axis& axis, int3
       const auto is_near_edge =
           less_equal(safe, absolute(subtract(subtract(bounded, bin), splat(T{0.5}))));
       if (any_lane(is_near_edge)) [[unlikely]] {
-        store_eight(numbered(exact_bin(convert<double>(load_eight<T>(values + first)), axis)),
+        store_eight(numbered(even_bin<double>(convert<double>(load_eight<T>(values + first)),
+                                              axis.low, axis.high, axis.count, axis.includes_high)),
                     out + first);
       } else {
         store_eight(numbered(bin), out + first);
@@ -71,7 +53,10 @@ HWY_INLINE void bin_evenly_as(int count, const T* values, const Axis& axis, int3
     return;
   }
 #endif
-  for (int k = 0; k < count; ++k) out[k] = static_cast<int>(exact_bin(values[k], axis)) + 1;
+  for (int k = 0; k < count; ++k)
+    out[k] = static_cast<int>(scalar::even_bin<double>(values[k], axis.low, axis.high, axis.count,
+                                                       axis.includes_high)) +
+             1;
 }
 
 template <bool kHasVectors>

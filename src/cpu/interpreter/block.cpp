@@ -1,6 +1,5 @@
 #include "cpu/interpreter/block.hpp"
 
-#include "common/suggest.hpp"
 #include "cpu/interpreter/tuning.hpp"
 #include "engine/scalar.hpp"
 
@@ -103,7 +102,7 @@ void Block::read_lists(int variable) {
     const int64_t start = own.starts[count];
     const int64_t stop = stops_[count];
     if (start < 0 || stop < start || stop > reader.available) [[unlikely]]
-      report_bad_list(inputs_.all[variable], reader, first_ + count, stretch_->first);
+      inputs_.report_list(*stretch_, first_ + count);
     const int64_t length = stop - start;
     if (count > 0 && length > tuning::kBlockElements - total) break;
     // An empty list has the bounds 0, and must not count as the lowest or as out of order.
@@ -114,8 +113,7 @@ void Block::read_lists(int variable) {
     own.lengths[count] = static_cast<int32_t>(length);
     own.offsets[count + 1] = static_cast<int32_t>(total += length);
   }
-  if (total > expressions::kLongestList)
-    bad_argument("a list of " + in_quotes(inputs_.all[variable].name) + " has over 10^9 elements");
+  if (total > expressions::kLongestList) inputs_.report_list(*stretch_, first_);
   lists_ = count;
   own.highest = highest;
   own.lowest = lesser<int64_t>(lowest, highest);
@@ -154,15 +152,8 @@ void Block::for_each_run(int input, Copy copy) const {
   for (int k = 0; k < lists_; ++k) {
     const Span span = reading.lists.at(first_ + k, {&bad});
     const int length = offsets[k + 1] - offsets[k];
-    if (bad != Flag::kUnset) report_bad_list(own, reading.lists, bad, stretch_->first);
-    if (span.stop - span.start != length && lists.is_listed[k] != 0) {
-      throw Failure(JAGREDUCE_UNEQUAL_LISTS,
-                    "the fields of " + in_quotes(inputs_.all[own.variable].name) +
-                        " must have lists of the same lengths, but list " +
-                        std::to_string(first() + k) + " has " + std::to_string(length) +
-                        " elements, and " + std::to_string(span.stop - span.start) + " in " +
-                        in_quotes(own.name));
-    }
+    if (bad != Flag::kUnset || (span.stop - span.start != length && lists.is_listed[k] != 0))
+      inputs_.report_list(*stretch_, first_ + k);
     if (length > 0) copy(span.start, length, offsets[k]);
   }
 }

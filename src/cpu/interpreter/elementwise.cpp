@@ -83,18 +83,18 @@ void map_with_clean_end(int rows, void* out, const void* a, const void* b, const
 
 // A struct for each row of the table, so that the function can be a template's argument. `apply`
 // takes numbers or vectors, and a function of one operand ignores the second.
-#define JAGREDUCE_ROW(name, operands, cpp, takes, gives, properties) \
-  struct of_##cpp {                                                  \
-    static constexpr auto kGives = language::Gives::gives;           \
-    template <class V>                                               \
-    static HWY_INLINE auto apply(V x, [[maybe_unused]] V y) {        \
-      using scalar::cpp;                                             \
-      if constexpr (operands == 1) {                                 \
-        return cpp(x);                                               \
-      } else {                                                       \
-        return cpp(x, y);                                            \
-      }                                                              \
-    }                                                                \
+#define JAGREDUCE_ROW(name, operands, cpp, takes, gives, properties)        \
+  struct of_##cpp {                                                         \
+    [[maybe_unused]] static constexpr auto kGives = language::Gives::gives; \
+    template <class V>                                                      \
+    static HWY_INLINE auto apply(V x, [[maybe_unused]] V y) {               \
+      using scalar::cpp;                                                    \
+      if constexpr (operands == 1) {                                        \
+        return cpp(x);                                                      \
+      } else {                                                              \
+        return cpp(x, y);                                                   \
+      }                                                                     \
+    }                                                                       \
   };
 JAGREDUCE_FUNCTIONS(JAGREDUCE_ROW)
 #undef JAGREDUCE_ROW

@@ -22,7 +22,8 @@ constexpr std::array kVerbs{"",
                             "convert",
                             "lengths from",
                             "offsets from",
-                            "number the rows along", "spread along",
+                            "number the rows along",
+                            "spread along",
                             "rows that pass",
                             "take",
                             "interleave",
@@ -90,7 +91,7 @@ class Explainer {
       const std::string action = action_of(own);
       std::string label = program_.domains[own.domain].name + " " + std::to_string(own.domain);
       label.resize(greater<size_t>(label.size(), 17) + 1 + 2 * loop_ends.size(), ' ');
-      lines += label + results_of(k) + action + "\n";
+      lines.append(label).append(results_of(k)).append(action) += '\n';
       if (own.op == Op::kLoop) loop_ends.push_back(own.body_end);
     }
     return lines;

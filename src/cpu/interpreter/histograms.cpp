@@ -32,7 +32,7 @@ void Total::add_counts(const int64_t* counts) {
 }
 
 void Total::add_next(const double* sums) {
-  const int64_t stride = histogram.stride();
+  const int64_t stride = stride_of(histogram);
   const int64_t width = histogram.width;
   for (int64_t bin = 0; bin < histogram.bins; ++bin, sums += 2 * stride) {
     double* values = histogram.values + bin * width;
@@ -48,7 +48,7 @@ void Total::add_next(const double* sums) {
 void Total::add_section(int64_t section, const double* sums) {
   const std::scoped_lock lock(mutex_);
   if (section != next_section_)
-    return waiting_[section].assign(sums, sums + 2 * histogram.stride() * histogram.bins);
+    return waiting_[section].assign(sums, sums + 2 * stride_of(histogram) * histogram.bins);
   add_next(sums);
   for (; !waiting_.empty() && waiting_.begin()->first == next_section_;
        waiting_.erase(waiting_.begin()))
@@ -61,7 +61,8 @@ Filler::Filler(Total& total)
     : total_(total),
       histogram_(total.histogram),
       copies_(histogram_.bins <= tuning::kMostCopiedBins ? kCopiesOfCounts : 1),
-      memory_(histogram_.bins * 8 * (histogram_.is_weighted ? 2 * histogram_.stride() : copies_)) {}
+      memory_(histogram_.bins * 8 *
+              (histogram_.is_weighted ? 2 * stride_of(histogram_) : copies_)) {}
 
 std::array<int64_t*, kCopiesOfCounts> Filler::counts() const {
   std::array<int64_t*, kCopiesOfCounts> all{};

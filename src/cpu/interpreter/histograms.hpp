@@ -1,35 +1,24 @@
 // Fills histograms from many threads, with the same bits for any number of them.
 //
 // Counts are integers, so each thread keeps its own and they are added in any order. Weights are
-// summed in *sections*: runs of lists whose length depends only on the number of bins. A section's
-// entries are added to zeros in their order, and the sections' sums are added to the total in their
-// order.
+// summed in the sections that expressions/sinks.hpp describes.
 #pragma once
 
-#include <bit>
 #include <map>
 #include <mutex>
 
 #include "cpu/interpreter/aligned.hpp"
 #include "cpu/interpreter/loops.hpp"
+#include "expressions/sinks.hpp"
 
 namespace jagreduce::detail::cpu::interpreter {
 
-struct Histogram {
-  bool is_weighted;
-  bool has_rows;
-  int64_t bins = 1;   // This counts all axes together, with their flow bins.
-  int64_t width = 1;  // This is the number of weights of each entry.
-  double* values = nullptr;
-  double* variances = nullptr;
+using expressions::Histogram;
 
-  // This is part of the definition of the result (docs/expressions.md), so it is not for tuning.
-  [[nodiscard]] int64_t section_lists() const {
-    return std::bit_ceil<uint64_t>(greater<int64_t>(4096, 32 * bins));
-  }
-  // While it is filled, each bin has so many sums, and then as many sums of squares.
-  [[nodiscard]] int64_t stride() const { return has_rows ? ceil_div(width, 8) * 8 : width; }
-};
+// While a histogram is filled, each bin has so many sums, and then as many sums of squares.
+inline int64_t stride_of(const Histogram& histogram) {
+  return histogram.has_rows ? ceil_div(histogram.width, 8) * 8 : histogram.width;
+}
 
 // The result of one histogram, which all threads add to.
 class Total {
@@ -58,7 +47,7 @@ class Filler {
   // A histogram has one of these two. The sums begin at the given column of the weights.
   [[nodiscard]] std::array<int64_t*, kCopiesOfCounts> counts() const;
   [[nodiscard]] RowSums sums(int64_t column = 0) const {
-    return {static_cast<double*>(memory_.get()) + column, histogram_.stride()};
+    return {static_cast<double*>(memory_.get()) + column, stride_of(histogram_)};
   }
 
   // Call this after each block, with the number of lists before its end.

@@ -161,7 +161,7 @@ void Machine::run_long_group(int place, Loop& loop, int group, int64_t total) {
                                                   [&](int64_t count) { return count == total; }) -
                              (counts + group));
   const double estimate = repeats_ * static_cast<double>(total) * alike;
-  if (estimate > expressions::kMostTuples) refuse_tuples(estimate);
+  if (estimate > expressions::kMostTuples) expressions::refuse_tuples(estimate);
   const double outer_repeats = std::exchange(repeats_, estimate / kChunk);
   for (loop.pass = 0; loop.pass < loop.passes; ++loop.pass) {
     for (int64_t done = 0; done < total; done += kChunk) {
@@ -283,10 +283,13 @@ void Machine::join(const Instruction& own, void* out) {
   const int size = facts(own.dtype).size;
   runs_.clear();
   for (size_t k = 1; k < own.operands.size(); k += 3)
-    runs_.push_back({operand<void>(own, k), operand<int32_t>(own, k + 1) + groups.first, operand<int32_t>(own, k + 2) + groups.first});
+    runs_.push_back({operand<void>(own, k), operand<int32_t>(own, k + 1) + groups.first,
+                     operand<int32_t>(own, k + 2) + groups.first});
   if (!groups.is_piece()) return loops_.join(groups, size, runs_, out);
   // Only loops have pieces, and they join one part.
-  std::memcpy(out, static_cast<const char*>(runs_[0].values) + (runs_[0].starts[0] + groups.skipped) * size, int64_t{groups.rows()} * size);
+  std::memcpy(
+      out, static_cast<const char*>(runs_[0].values) + (runs_[0].starts[0] + groups.skipped) * size,
+      int64_t{groups.rows()} * size);
 }
 
 void Machine::list_members(const Instruction& own) {

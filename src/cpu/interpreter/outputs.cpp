@@ -1,5 +1,6 @@
 // The planner's instructions for writing columns and filling histograms.
 #include "cpu/interpreter/planner.hpp"
+#include "expressions/sinks.hpp"
 
 namespace jagreduce::detail::cpu::interpreter {
 
@@ -61,24 +62,9 @@ int Planner::bins_of(const Result& result, int scope) {
   return bins;
 }
 
-// Splits a weight into a row that depends only on the list, and a factor or null that is the same
-// along the row. Such rows are added to the bins whole. If there is no such split, the row is null.
-std::pair<const Term*, const Term*> Planner::row_and_factor(const Result& result) const {
-  const Term* weight = result.weights[0];
-  const auto is_row = [&](const Term* term) {
-    return terms_.variables(term) == Terms{result.row_variable};
-  };
-  for (size_t k = 0; k < 2 && weight->calls("*"); ++k) {
-    const Term* other = weight->operands[1 - k];
-    if (is_row(weight->operands[k]) && !contains(terms_.variables(other), result.row_variable))
-      return {weight->operands[k], other};
-  }
-  return {is_row(weight) ? weight : nullptr, nullptr};
-}
-
 void Planner::fill(const Result& result, int histogram) {
-  const auto [row, factor] = result.row_variable != nullptr ? row_and_factor(result)
-                                                            : std::pair<const Term*, const Term*>();
+  // A row and a factor are added to the bins whole.
+  const auto [row, factor] = expressions::row_and_factor(result, terms_);
   // Without such a split, each weight of a row is an entry of its own.
   const bool ranges_over_row = result.row_variable != nullptr && row == nullptr;
   Terms variables = result.product->operands;

@@ -139,7 +139,6 @@ class Planner {
   int rows_of(const Result& result, const Term* product);
   void store_column(const Term* term, const Terms& conditions, int scope, int values, int nulls);
   int bins_of(const Result& result, int scope);
-  [[nodiscard]] std::pair<const Term*, const Term*> row_and_factor(const Result& result) const;
 
   expressions::TermBuilder& terms_;
   Program program_;

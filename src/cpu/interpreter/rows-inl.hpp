@@ -75,17 +75,22 @@ inline void repeat(const Groups& groups, const int32_t* base, int step, int32_t*
 template <int kWords, class T>
 HWY_INLINE void spread_as(const Groups& groups, const T* values, T* out) {
   constexpr int kBytes = lesser(4 * kWords, 32);
-  typedef T Copies __attribute__((vector_size(kBytes), aligned(1), may_alias));  // NOLINT(modernize-use-using)
+  typedef T Copies
+      __attribute__((vector_size(kBytes), aligned(1), may_alias));  // NOLINT(modernize-use-using)
   struct Group {
     int64_t end;
     Copies copies;
   };
   int64_t at = 0;
   in_batches<8>(
-      groups.count, [=, ends = groups.bounds + 1](int64_t k) JAGREDUCE_STEP { return Group{ends[k], Copies{} + columns::load<T>(values, k)}; },
+      groups.count,
+      [=, ends = groups.bounds + 1](int64_t k) JAGREDUCE_STEP {
+        return Group{ends[k], Copies{} + columns::load<T>(values, k)};
+      },
       [&at, out](const Group& group, int /*place*/) JAGREDUCE_STEP {
         do {
-          for (int j = 0; j < 4 * kWords / kBytes; ++j) reinterpret_cast<Copies*>(out + at)[j] = group.copies;
+          for (int j = 0; j < 4 * kWords / kBytes; ++j)
+            reinterpret_cast<Copies*>(out + at)[j] = group.copies;
         } while (HWY_UNLIKELY((at += 4 * kWords / sizeof(T)) < group.end));
         at = group.end;
       });
@@ -176,7 +181,7 @@ struct BitTables {
     }
   }
 };
-constexpr BitTables kBitTables;
+inline constexpr BitTables kBitTables;
 
 // Calls visit(first, bits, count) for each eight rows of a mask, where `count` rows before them
 // hold. It goes on to a row past the last, and returns how many hold in all.

@@ -1,17 +1,16 @@
 #include "cpu/interpreter/rows.hpp"
 
-#include <cstdio>
 #include <cstring>
 #include <mutex>
 #include <numeric>
 
 #include "columns/readers.hpp"
-#include "core/failure.hpp"
+#include "expressions/sinks.hpp"
 
 namespace jagreduce::detail::cpu::interpreter {
 namespace {
 
-using expressions::kLargestTuple;
+using expressions::kLargestTuple, expressions::refuse_tuples;
 using Tuple = std::array<int32_t, kLargestTuple>;
 
 // Up to this length, the number of a list's tuples is looked up.
@@ -104,13 +103,6 @@ void list_digits_as(const Groups& groups, const int64_t* counts, const int64_t* 
 }
 
 }  // namespace
-
-void refuse_tuples(double count) {
-  std::array<char, 32> text{};
-  static_cast<void>(std::snprintf(text.data(), text.size(), "%.1e", count));
-  bad_argument(std::string("a list has about ") + text.data() +
-               " tuples, and the limit is 10^12; cut its elements first");
-}
 
 void take(int size, int count, const void* source, const int32_t* rows, void* out) {
   const auto of_type = [=]<class T>(T /*type*/) {

@@ -32,6 +32,4 @@ void locate(int members, int count, const int64_t* positions, const int32_t* sta
 void list_digits(const Groups& groups, const int64_t* counts, const int64_t* periods,
                  const int32_t* bases, void* out);
 
-[[noreturn]] void refuse_tuples(double count);
-
 }  // namespace jagreduce::detail::cpu::interpreter

@@ -6,13 +6,14 @@
 #include <thread>
 
 #include "cpu/interpreter/machine.hpp"
+#include "cpu/interpreter/planner.hpp"
 #include "cpu/interpreter/tuning.hpp"
 #include "cpu/threads.hpp"
 
 namespace jagreduce::detail::cpu::interpreter {
 namespace {
 
-constexpr std::chrono::milliseconds kBetweenPolls{50};
+using expressions::kBetweenPolls, expressions::Sink;
 
 // Thrown in a thread that finds that the run has been stopped. The reason is kept elsewhere.
 struct Stopped {};
@@ -154,6 +155,23 @@ class Run {
 
 }  // namespace
 
-void run(const Program& program, const Task& task) { Run(program, task).run(); }
+void compute(const expressions::Work& work) {
+  Planner planner(work.terms);
+  Task task{work.inputs, work.how};
+  for (const Sink& sink : work.sinks) {
+    const int column = static_cast<int>(task.columns.size());
+    if (sink.kind == Sink::Kind::kHistogram) {
+      planner.fill(*sink.result, static_cast<int>(task.histograms.size()));
+      task.histograms.push_back(sink.histogram);
+      continue;
+    }
+    sink.kind == Sink::Kind::kValues ? planner.store(*sink.result, column, column + 1)
+                                     : planner.store_lengths(*sink.result, column, column + 1);
+    task.columns.insert(task.columns.end(),
+                        {{sink.values, sink.offsets}, {sink.nulls, sink.offsets}});
+  }
+  const Program program = std::move(planner).finish();
+  Run(program, task).run();
+}
 
 }  // namespace jagreduce::detail::cpu::interpreter

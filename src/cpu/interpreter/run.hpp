@@ -1,9 +1,8 @@
-// Runs a program over all lists, on as many threads as repay it.
+// Plans a computation, and runs its program over all lists, on as many threads as repay it.
 #pragma once
 
 #include "cpu/interpreter/histograms.hpp"
 #include "cpu/interpreter/program.hpp"
-#include "expressions/inputs.hpp"
 
 namespace jagreduce::detail::cpu::interpreter {
 
@@ -20,6 +19,6 @@ struct Task {
   std::vector<Histogram> histograms{};
 };
 
-void run(const Program& program, const Task& task);
+void compute(const expressions::Work& work);
 
 }  // namespace jagreduce::detail::cpu::interpreter

@@ -91,9 +91,14 @@ constexpr CpuKernel make_kernel(CpuLoops vectors = {}, CpuLoops avx512 = {}) {
 }
 
 template <class Op>
-constexpr OperatorFacts facts_of() {
-  return {kDtypeOfValue<typename Op::Value>, Op::kTraits.inputs, kItemSize<Op>,
-          [](Args& args) { Op::template defaults<Positions64>(DefaultSink{args}); }};
+constexpr OperatorFacts facts_of(const char* name, const char* source) {
+  return {kDtypeOfValue<typename Op::Value>,
+          Op::kTraits.inputs,
+          kItemSize<Op>,
+          [](Args& args) { Op::template defaults<Positions64>(DefaultSink{args}); },
+          kShapeOf<Op>,
+          name,
+          source};
 }
 
 }  // namespace jagreduce::detail::cpu

@@ -15,13 +15,6 @@ struct Cells {
   using Acc = typename Op::template Acc<Positions32>;
   using Word = std::conditional_t<sizeof(Acc) <= 4, unsigned, unsigned long long>;
 
-  static constexpr bool kPossible =
-      (Op::kTraits.order == JAGREDUCE_ORDER_ANY ||
-       (Op::kTraits.adds_floats && Op::kTraits.order == JAGREDUCE_ORDER_LANES)) &&
-      sizeof(Acc) <= 8 && Op::kTraits.passes == 1 && !Op::kTraits.uses_count &&
-      !Op::kTraits.has_per_list;
-  static constexpr bool kAreResults = Op::kTraits.acc_is_result && sizeof(Acc) == sizeof(Word);
-
   __device__ __forceinline__ static Word pack(const Acc& acc) {
     // Field by field, so that padding is zero and equal accumulators are equal words.
     Word word = 0;
@@ -51,13 +44,13 @@ struct Cells {
 
 // Clears the cells, or turns them into results.
 template <class Op>
-__global__ __launch_bounds__(kBlockThreads) void visit_cells(const Launch launch, bool finishes) {
+__global__ __launch_bounds__(kBlockThreads) void visit_cells(const Launch launch) {
   using Cell = Cells<Op>;
   auto* cells = static_cast<typename Cell::Word*>(launch.partials);
   const auto context = context_of<Op, Positions32>(launch.args, 0);
 #pragma unroll 1
   for (int64_t list = grid_thread(); list < launch.index.lists; list += grid_threads()) {
-    if (!finishes) {
+    if (!launch.finishes_cells) {
       cells[list] = Cell::pack(Op::identity(context));
     } else {
       store_result<Op, Positions32>(launch.args, list, 0, {Cell::unpack(cells[list]), 1}, context);

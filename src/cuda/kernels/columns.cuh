@@ -14,9 +14,8 @@ namespace jagreduce::detail::cuda {
 
 using tuning::kColumnThreads;
 
-// Unrolled loops take long to compile, so only tuned operators get them.
 template <class Op>
-inline constexpr int kItemsInFlight = Op::kTraits.is_tuned ? 4 : 1;
+inline constexpr int kItemsInFlight = items_in_flight(Op::kTraits);
 
 template <class Fold>
 __device__ __forceinline__ auto fold_columns_by_thread(const Fold& fold, typename Fold::State state,
@@ -33,7 +32,7 @@ inline constexpr int kResidentColumnBlocks = resident_blocks(
 
 template <class Op>
 __global__ __launch_bounds__(kColumnThreads, kResidentColumnBlocks<Op>) void reduce_short_segments(
-    const JAGREDUCE_SHARED_PARAMETER Launch launch) {
+    const JAGREDUCE_GRID_CONSTANT Launch launch) {
   let_next_kernel_start();
   wait_for_earlier_kernel();
   const OwnColumns own = launch.is_across() ? find_own_result(launch) : find_own_columns<1>(launch);
@@ -71,15 +70,8 @@ __device__ __forceinline__ auto fold_columns_by_group(const Fold& fold, int leng
     fold.ask_ahead((at + member * (kHeld - 1)) * fold.launch.row_bytes + kAhead, length);
     fold.template take<kHeld * Fold::kRoundsInFlight, kHeld>(lanes, at, stride, length);
   }
-#pragma unroll
-  for (int half = kHeld / 2; half > 0; half /= 2) {
-#pragma unroll
-    for (int k = 0; k < half; ++k) lanes[k] = fold.combine(lanes[k], lanes[k + half]);
-  }
-#pragma unroll 1
-  for (int half = kWarp / 2; half >= kHeld; half /= 2)
-    lanes[0] = combine_with_partner(fold, lanes[0], half);
-  return lanes[0];
+  combine_lanes<kHeld>(lanes, combiner_of(fold));
+  return combine_threads<false>(fold, lanes[0], kWarp, kHeld);
 }
 
 template <class Pass>
@@ -110,7 +102,7 @@ __device__ __forceinline__ void complete_task(const Launch& launch, const Column
 
 template <class Pass>
 __global__ __launch_bounds__(kColumnThreads, kResidentColumnBlocks<Pass>) void fold_column_chunks(
-    const JAGREDUCE_SHARED_PARAMETER Launch launch) {
+    const JAGREDUCE_GRID_CONSTANT Launch launch) {
   constexpr int kHeld = kItemsInFlight<Pass>;
   for_each_task<Tasks::kEither, 1, kHeld>(launch, [&](const ColumnTask& task, bool leads) {
     const auto context = context_of_task<Pass>(launch, task);
@@ -139,7 +131,7 @@ struct ChunkResultsFold : PartialFold<Pass> {
 
 template <class Pass>
 __global__ __launch_bounds__(kColumnThreads) void fold_chunk_results(
-    const JAGREDUCE_SHARED_PARAMETER Launch launch) {
+    const JAGREDUCE_GRID_CONSTANT Launch launch) {
   for_each_task<Tasks::kAcross, 1, 1>(launch, [&](const ColumnTask& task, bool leads) {
     const ChunkResultsFold<Pass> fold{
         {context_of_task<Pass>(launch, task),
@@ -147,15 +139,7 @@ __global__ __launch_bounds__(kColumnThreads) void fold_chunk_results(
         launch.across.places_below + task.first,
         task.column,
         task.live_rounds};
-    const bool is_short = task.length <= kLanes;
-    auto state = fold.identity();
-#pragma unroll 1
-    for (int i = is_short ? 0 : static_cast<int>(threadIdx.x % kWarp); i < task.length;
-         i += is_short ? 1 : kLanes)
-      state = fold.step(state, i);
-#pragma unroll 1
-    for (int half = is_short ? 0 : kWarp / 2; half > 0; half /= 2)
-      state = combine_with_partner(fold, state, half);
+    const auto state = fold_chunk_compactly(fold, 0, task.length);
     if (leads) complete_task<Pass>(launch, task, state, fold.context);
   });
 }

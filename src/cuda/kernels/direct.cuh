@@ -39,11 +39,10 @@ __device__ __forceinline__ Partial<Pass> fold_by_block(const Args& args,
   }
   __syncthreads();
   if (threadIdx.x == 0) {
-    if (chunks <= kLanes) lanes[0] = fold_by_thread<1>(fold, chunks);
-#pragma unroll 1
-    for (int half = chunks > kLanes ? kLanes / 2 : 0; half > 0; half /= 2) {
-#pragma unroll 1
-      for (int k = 0; k < half; ++k) lanes[k] = fold.combine(lanes[k], lanes[k + half]);
+    if (chunks <= kLanes) {
+      lanes[0] = fold_by_thread<1>(fold, chunks);
+    } else {
+      combine_lanes<kLanes, false>(lanes, combiner_of(fold));
     }
   }
   __syncthreads();

@@ -39,7 +39,7 @@ __device__ __noinline__ inline LongColumn long_column_at(const Launch& launch, i
 
 template <class Op>
 __global__ __launch_bounds__(kFinishThreads) void finish_long_lists(
-    const JAGREDUCE_SHARED_PARAMETER Launch launch) {
+    const JAGREDUCE_GRID_CONSTANT Launch launch) {
   // Neighbouring slots go to different blocks, so that they share the work. Where each has a byte
   // to say if it is used, they go in runs of a warp.
   const auto slot_of = [&](unsigned thread) {

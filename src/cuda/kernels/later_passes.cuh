@@ -26,7 +26,7 @@ __device__ __forceinline__ Counted<Pass, Positions32> fold_chunk(
 // the warp folds those that are in use.
 template <class Pass>
 __global__ __launch_bounds__(kWarpsThreads, kResidentWarpBlocks<Pass>) void fold_chunks_again(
-    const JAGREDUCE_SHARED_PARAMETER Launch launch) {
+    const JAGREDUCE_GRID_CONSTANT Launch launch) {
   let_next_kernel_start();
   wait_for_earlier_kernel();
   if (launch.header->bad != 0 || launch.header->uses_slots == 0) return;

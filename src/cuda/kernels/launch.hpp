@@ -1,10 +1,10 @@
-// What the CUDA engine compiles for each operator, and what it hands to that code. The rest of the
-// engine, in the folder above, knows an operator only through a CudaKernel, and so is compiled
-// once.
+// What the CUDA engine hands to the kernels that are compiled for each operator. The rest of the
+// engine, in the folder above, knows those only by their numbers in table.hpp.
 #pragma once
 
 #include <type_traits>
 
+#include "cuda/kernels/grid.hpp"
 #include "cuda/tuning.hpp"
 #include "engine/cuts.hpp"
 #include "engine/kernel.hpp"
@@ -110,67 +110,12 @@ struct Launch {
   bool items_are_rows = false;  // there is no mask, no gather, and no reduction across lists
   bool wants_first_output_alone = false;
 
+  // These tell apart the launches of a kernel that runs more than once in a call.
+  bool finishes_cells = false;  // see visit_cells
+  bool only_adds_up = false;    // see scan_queued
+  int64_t stride = 1;           // see scan_chunk_totals
+
   JAGREDUCE_INLINE bool is_across() const { return across.results != nullptr; }
-};
-
-// Starts all kernels of one strategy, and returns a cudaError_t. Null where an operator lacks it.
-using Launcher = int (*)(const Launch&, void* stream);
-
-// The first two kernels of columns.cuh, or quicker ones in their place, and how many columns a
-// thread of each takes.
-struct ColumnLaunchers {
-  Launcher short_segments;
-  Launcher chunks[kMostPasses];
-  int short_width = 1;
-  int chunk_width = 1;
-  Launcher narrow_lists = nullptr;  // across lists, in place of `chunks`
-};
-
-// How the kernels of rows.cuh read floats.
-enum class Reading {
-  kVectors,         // aligned rows
-  kElements,        // any other rows
-  kLocatedVectors,  // aligned rows, under a mask or a gather
-  kAcross,          // a flat column across lists, with neither
-};
-inline constexpr int kReadings = 4;
-
-// A call takes one launcher for short lists, and then one for those that this has queued.
-//
-// It is "plain" if it has no gather and wants only the first output, its inputs' rows lie end to
-// end, and their dtype is the operator's or one half type. Tiles take any dtype, but neither they
-// nor `flat_queued` take a mask or an exclusive scan.
-struct PerValueLaunchers {
-  Launcher short_lists = nullptr;
-  Launcher plain_short_lists = nullptr;
-  Launcher tiles = nullptr;
-  Launcher queued = nullptr;
-  Launcher plain_queued = nullptr;
-  Launcher flat_queued = nullptr;  // for a plain call with one column
-  int staged_size = 0;             // of an item in a tile
-};
-
-struct CudaKernel {
-  PerValueLaunchers per_value;  // the only strategies of a scan, or of a formula for each value
-  Launcher sequential;          // the only strategy of an operator that goes left to right
-  Launcher general_tiles;       // every other operator has these, which take masks and staging
-  Launcher tiles;               // these three are for tuned operators, and take no staging
-  Launcher direct;
-  Launcher warps;
-  Launcher atomics;
-  ColumnLaunchers any_layout;
-  ColumnLaunchers spans;
-  ColumnLaunchers of_floats[kReadings];
-  ColumnLaunchers of_halves[kReadings];
-  Launcher finish[kMostPasses];
-  Launcher chunk_results[kMostPasses];
-  Launcher overlapping;
-  int passes;
-  int partial_size;
-  int context_size;          // 0 for an operator of one pass
-  int cell_size;             // of the accumulator that atomics update
-  bool cell_has_positions;   // of 32 bits
-  bool atomics_change_bits;  // they add floats in any order
 };
 
 JAGREDUCE_INLINE int64_t long_list_slots(int64_t values) { return values / kChunk + 1; }

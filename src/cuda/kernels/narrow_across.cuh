@@ -14,7 +14,7 @@ __global__ __launch_bounds__(
     resident_blocks(kColumnThreads,
                     tuning::resident_row_threads(
                         sizeof(Fold::State::accs),
-                        false))) void fold_narrow_across(const JAGREDUCE_SHARED_PARAMETER Launch
+                        false))) void fold_narrow_across(const JAGREDUCE_GRID_CONSTANT Launch
                                                              launch) {
   using Op = typename Fold::Op;
   constexpr int kPlaces = tuning::kWidestNarrowList;
@@ -54,9 +54,8 @@ __global__ __launch_bounds__(
       fold.template take_located<1, 1>(&state, &row, &width, at, 0);
       if (__all_sync(kWholeWarp, width <= Fold::kWidth)) live_rounds &= ~(1U << round);
     }
-#pragma unroll 1
-    for (int half = __any_sync(kWholeWarp, longest > column) ? kWarp / 2 : 0; half > 0; half /= 2)
-      state = combine_with_partner(fold, state, half);
+    if (__any_sync(kWholeWarp, longest > column))
+      state = combine_threads<false>(fold, state, kWarp);
     if (lane != 0) continue;
 #pragma unroll
     for (int c = 0; c < Fold::kWidth; ++c) {

@@ -3,15 +3,10 @@
 // The shuffles are written out because the order of CUB's WarpReduce is not part of its contract.
 #pragma once
 
+#include "cuda/kernels/grid.hpp"
 #include "engine/shortcuts.hpp"
 
 namespace jagreduce::detail::cuda {
-
-inline constexpr int kWarp = 32;
-inline constexpr unsigned kWholeWarp = 0xffffffffU;
-
-// The widest load or copy that a thread can make.
-inline constexpr int kVectorBytes = 16;
 
 // Passes a number of any type through a shuffle, which takes only whole words.
 template <class T, class Shuffle>
@@ -61,22 +56,58 @@ __device__ __forceinline__ Counted<Pass, Positions32> for_next_pass(
   }
 }
 
-// Combines a thread's state with that of the thread `half` above it. The whole warp must call it.
-template <class Fold, class State>
-__device__ __forceinline__ State combine_with_partner(const Fold& fold, const State& state,
-                                                      int half) {
-  const auto from_partner = [half](auto part) {
-    return shuffled(part, [half](auto word) { return __shfl_xor_sync(kWholeWarp, word, half); });
-  };
-  return fold.combine(state, Fold::moved(state, from_partner));
+// The next two functions are the halving tree of the one order. A loop that is not unrolled takes
+// less time to compile.
+
+// Combines the lanes that one thread holds, into the first.
+template <int kHeld, bool kUnrolls = true, class State, class Combine>
+__device__ __forceinline__ void combine_lanes(State* lanes, Combine combine) {
+#pragma unroll(kUnrolls ? kLanes : 1)
+  for (int half = kHeld / 2; half > 0; half /= 2) {
+#pragma unroll(kUnrolls ? kLanes : 1)
+    for (int k = 0; k < half; ++k) lanes[k] = combine(lanes[k], lanes[k + half]);
+  }
 }
 
-// Combines each group of kWidth lanes; its first has done so in the one order.
-template <int kWidth, class Fold>
-__device__ __forceinline__ auto fold_across(const Fold& fold, typename Fold::State state) {
-#pragma unroll
-  for (int half = kWidth / 2; half > 0; half /= 2) state = combine_with_partner(fold, state, half);
+// Within each group of `width` threads, combines the states of those that lie a multiple of `apart`
+// from each other. The first `apart` threads have the results. The whole warp must call it.
+template <bool kUnrolls = true, class Fold, class State>
+__device__ __forceinline__ State combine_threads(const Fold& fold, State state, int width,
+                                                 int apart = 1) {
+#pragma unroll(kUnrolls ? kLanes : 1)
+  for (int half = width / 2; half >= apart; half /= 2) {
+    const auto from_partner = [half](auto part) {
+      return shuffled(part, [half](auto word) { return __shfl_xor_sync(kWholeWarp, word, half); });
+    };
+    state = fold.combine(state, Fold::moved(state, from_partner));
+  }
   return state;
+}
+
+template <class Fold>
+__device__ __forceinline__ auto combiner_of(const Fold& fold) {
+  return [&fold](const auto& a, const auto& b) { return fold.combine(a, b); };
+}
+
+// Gives every thread of the warp the state of the first.
+template <class Fold, class State>
+__device__ __forceinline__ State from_first_thread(const State& state) {
+  return Fold::moved(state, [](auto part) {
+    return shuffled(part, [](auto word) { return __shfl_sync(kWholeWarp, word, 0); });
+  });
+}
+
+// A warp folds up to kChunk items, from item `first` on, with one copy of the step's code. The
+// whole warp must call it, and its first thread has the result.
+template <bool kUnrollsTree = false, class Fold, class Integer>
+__device__ __forceinline__ auto fold_chunk_compactly(const Fold& fold, Integer first, int length) {
+  const bool is_short = length <= kLanes;
+  auto state = fold.identity();
+#pragma unroll 1
+  for (int i = is_short ? 0 : static_cast<int>(threadIdx.x % kWarp); i < length;
+       i += is_short ? 1 : kLanes)
+    state = fold.step(state, first + i);
+  return is_short ? state : combine_threads<kUnrollsTree>(fold, state, kWarp);
 }
 
 // One thread folds up to kLanes items from left to right. Lengths differ across a warp, so steps
@@ -139,7 +170,7 @@ __device__ __forceinline__ auto fold_by_words(const Fold& fold, int length) {
   int state = take(fold.identity(), (words[member == 0 ? 0 : last] & own) | (harmless & ~own));
 #pragma unroll 1
   for (int at = 1 + member; at < last; at += kWidth) state = take(state, words[at]);
-  return fold.finished(fold_across<kWidth>(fold, state), length);
+  return fold.finished(combine_threads(fold, state, kWidth), length);
 }
 
 // A group of kWidth threads folds over kLanes items. Each holds kLanes / kWidth of the order's
@@ -163,12 +194,8 @@ __device__ __forceinline__ auto fold_by_group(const Fold& fold, int length) {
   for (int k = 0; k < kSteps - 1; ++k) {
     if (k * kWidth < length - at) lanes[k % kHeld] = fold.step(lanes[k % kHeld], at + k * kWidth);
   }
-#pragma unroll
-  for (int half = kHeld / 2; half > 0; half /= 2) {
-#pragma unroll
-    for (int k = 0; k < half; ++k) lanes[k] = fold.combine(lanes[k], lanes[k + half]);
-  }
-  return fold.finished(fold_across<kWidth>(fold, lanes[0]), length);
+  combine_lanes<kHeld>(lanes, combiner_of(fold));
+  return fold.finished(combine_threads(fold, lanes[0], kWidth), length);
 }
 
 // A warp folds in any order, with 16-byte loads. The values before the first aligned vector and
@@ -213,7 +240,7 @@ __device__ __forceinline__ auto fold_by_vectors(const Fold& fold, int length) {
   if (has_edge) {
     state = fold.combine(state, fold.take(fold.identity(), static_cast<Value>(edge_value), edge));
   }
-  return fold.finished(fold_across<kWarp>(fold, state), length);
+  return fold.finished(combine_threads(fold, state, kWarp), length);
 }
 
 // A warp folds up to Fold::kLongest items, with kRounds four-byte loads in flight in each lane.

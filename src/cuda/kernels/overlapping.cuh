@@ -15,9 +15,6 @@ __device__ __forceinline__ Partial<Pass> fold_list_by_warp(
   constexpr int kLevels = 3;
   const PartialFold<Pass> above{context, nullptr, 0};
   const int64_t chunks = ceil_div(span.stop - span.start, kChunk);
-  const auto from_first = [](auto part) {
-    return shuffled(part, [](auto word) { return __shfl_sync(kWholeWarp, word, 0); });
-  };
   Partial<Pass> lanes[kLevels];
   Partial<Pass> folded{};
 #pragma unroll 1
@@ -34,7 +31,7 @@ __device__ __forceinline__ Partial<Pass> fold_list_by_warp(
     int64_t number = chunk;
 #pragma unroll 1
     for (int level = 0;; ++level, count = ceil_div(count, kChunk), number /= kChunk) {
-      folded = above.moved(folded, from_first);
+      folded = from_first_thread<PartialFold<Pass>>(folded);
       if (count == 1) break;
       const int at = static_cast<int>(number % kChunk);
       const int length = static_cast<int>(lesser<int64_t>(kChunk, count - (number - at)));
@@ -43,9 +40,7 @@ __device__ __forceinline__ Partial<Pass> fold_list_by_warp(
         lanes[level] = above.combine(lanes[level], folded);
       if (at < length - 1) break;
       folded = lanes[level];
-#pragma unroll 1
-      for (int half = length > kLanes ? kWarp / 2 : 0; half > 0; half /= 2)
-        folded = combine_with_partner(above, folded, half);
+      if (length > kLanes) folded = combine_threads<false>(above, folded, kWarp);
     }
   }
   return folded;
@@ -53,7 +48,7 @@ __device__ __forceinline__ Partial<Pass> fold_list_by_warp(
 
 template <class Op>
 __global__ __launch_bounds__(kColumnThreads) void reduce_overlapping(
-    const JAGREDUCE_SHARED_PARAMETER Launch launch) {
+    const JAGREDUCE_GRID_CONSTANT Launch launch) {
   wait_for_earlier_kernel();
   if (launch.header->overflowed == 0 || launch.header->bad != 0) return;
   const int64_t columns = launch.args.columns;

@@ -45,7 +45,7 @@ __device__ __forceinline__ void run_sequentially(const Launch& launch, const Own
 // If a pass has to go left to right, every list counts as short.
 template <class Run, class Op = typename Run::Op>
 __global__ __launch_bounds__(kColumnThreads, kResidentPerValueBlocks<Op>) void run_short_lists(
-    const JAGREDUCE_SHARED_PARAMETER Launch launch) {
+    const JAGREDUCE_GRID_CONSTANT Launch launch) {
   let_next_kernel_start();
   wait_for_earlier_kernel();
   const OwnColumns own = find_own_columns<1>(launch);
@@ -68,7 +68,7 @@ __device__ __forceinline__ Run run_of(const Launch& launch, const ColumnTask& ta
 
 template <class Run, class Pass, int kHeld>
 __global__ __launch_bounds__(kColumnThreads, kResidentPerValueBlocks<Pass>) void run_earlier_pass(
-    const JAGREDUCE_SHARED_PARAMETER Launch launch) {
+    const JAGREDUCE_GRID_CONSTANT Launch launch) {
   for_each_task<Tasks::kChunks, 1, kHeld>(launch, [&](const ColumnTask& task, bool leads) {
     const auto context = context_in<Pass, Positions32>(context_of_task<Pass>(launch, task));
     const auto folded =
@@ -82,7 +82,7 @@ __global__ __launch_bounds__(kColumnThreads, kResidentPerValueBlocks<Pass>) void
 // A list that is no longer than a chunk gets all of its passes here, while it is in the cache.
 template <class Run, int kHeld, class Op = typename Run::Op>
 __global__ __launch_bounds__(kColumnThreads, kResidentPerValueBlocks<Op>) void apply_to_queued(
-    const JAGREDUCE_SHARED_PARAMETER Launch launch) {
+    const JAGREDUCE_GRID_CONSTANT Launch launch) {
   for_each_task<Tasks::kQueued, 1, kHeld>(launch, [&](const ColumnTask& task, bool /*leads*/) {
     const Run run = run_of<Run>(launch, task);
     const bool is_whole = task.partial < 0;
@@ -100,7 +100,8 @@ __global__ __launch_bounds__(kColumnThreads, kResidentPerValueBlocks<Op>) void a
 // that is a whole group's, the next level takes it up.
 template <class Op>
 __global__ __launch_bounds__(kColumnThreads) void scan_chunk_totals(
-    const JAGREDUCE_SHARED_PARAMETER Launch launch, int64_t stride) {
+    const JAGREDUCE_GRID_CONSTANT Launch launch) {
+  const int64_t stride = launch.stride;
   const auto chunks = static_cast<uint32_t>(launch.header->long_lists_and_chunks);
   if (grid_thread() >= count_tasks<Tasks::kChunks, 1>(launch, false)) return;
   const ColumnTask task = task_from_queues(launch, grid_thread(), 1, chunks);
@@ -160,7 +161,8 @@ __device__ __forceinline__ void scan_in_shared(const PlainRun<Op>& run, int leng
 // A scan that goes through shared memory cannot be exclusive.
 template <class Run, int kHeld, bool kInShared, class Op = typename Run::Op>
 __global__ __launch_bounds__(kColumnThreads, kResidentPerValueBlocks<Op>) void scan_queued(
-    const JAGREDUCE_SHARED_PARAMETER Launch launch, bool only_adds_up) {
+    const JAGREDUCE_GRID_CONSTANT Launch launch) {
+  const bool only_adds_up = launch.only_adds_up;
   for_each_task<Tasks::kQueued, 1, kHeld>(launch, [&](const ColumnTask& task, bool leads) {
     const bool goes_on = task.position / kChunk + 1 < task.partial_step;
     const int length = only_adds_up && !goes_on ? 0 : task.length;

@@ -12,18 +12,6 @@
 
 namespace jagreduce::detail::cuda {
 
-// Each input is padded by up to a vector of halves at both ends, which widens to two of floats.
-inline constexpr int kCellPadding = 4 * kVectorBytes;
-inline constexpr int kPerValueTileBytes =
-    tuning::kMostPerValueKeys + kVectorBytes + kMostInputs * (kCellPadding + kVectorBytes);
-
-template <class Op>
-constexpr int staged_item_size() {
-  int used = 0;
-  for (int input = 0; input < kMostInputs; ++input) used += uses_input<Op>(input) ? 1 : 0;
-  return used * static_cast<int>(sizeof(typename Op::Value));
-}
-
 // As `stage`, for halves that become floats. It reads up to a vector on either side of them.
 __device__ __noinline__ inline int stage_halves(const uint16_t* halves, int dtype, int count,
                                                 int room) {
@@ -132,7 +120,7 @@ inline constexpr int kResidentPerValueTiles = resident_blocks(
 
 template <class Op>
 __global__ __launch_bounds__(kBlockThreads, kResidentPerValueTiles<Op>) void run_tiles(
-    const JAGREDUCE_SHARED_PARAMETER Launch launch) {
+    const JAGREDUCE_GRID_CONSTANT Launch launch) {
   using Value = typename Op::Value;
   constexpr int kWarps = kBlockThreads / kWarp;
   const Args& args = launch.args;

@@ -1,16 +1,10 @@
 // Finds and reports the lowest bad entry. This runs only after an index has been found wrong.
 #pragma once
 
-#include "cuda/kernels/launch.hpp"
 #include "cuda/kernels/start.cuh"
+#include "cuda/kernels/table.hpp"
 
 namespace jagreduce::detail::cuda {
-
-__device__ __forceinline__ int64_t grid_thread() {
-  return int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
-}
-
-__device__ __forceinline__ int64_t grid_threads() { return int64_t{gridDim.x} * blockDim.x; }
 
 // A status keeps its first error.
 __device__ __forceinline__ void publish(IndexError* status, const IndexError& error) {

@@ -1,17 +1,9 @@
-// The folds of several neighbouring columns of floats. Rows of floats are what neural networks
-// pool, so small operators get these beside OneColumn, compiled for each way of reading them.
+// The folds of several neighbouring columns of floats, compiled for each way of reading them.
 #pragma once
 
 #include "cuda/kernels/columns.cuh"
 
 namespace jagreduce::detail::cuda {
-
-template <class Op>
-inline constexpr bool kFoldsSeveralColumns =
-    Op::kTraits.is_tuned&& std::is_same_v<typename Op::Value, float>&& Op::kTraits.inputs == 1 &&
-    Op::kTraits.passes == 1 && !Op::kTraits.has_sequential_pass && !Op::kTraits.has_per_list &&
-    sizeof(AccOf<Op, Positions32>) <= 8 &&
-    (std::is_floating_point_v<typename Op::Result> || Op::kTraits.gives_positions);
 
 // `Element` is float, or uint16_t for both half types.
 template <class Operator, class Element, Reading kReading, int kColumns>
@@ -256,7 +248,7 @@ constexpr int kResidentRowBlocks =
 // sectors of memory with other lists, so their middling lists are folded here too.
 template <class Fold>
 __global__ __launch_bounds__(kColumnThreads, kResidentRowBlocks<Fold>) void reduce_short_rows(
-    const JAGREDUCE_SHARED_PARAMETER Launch launch) {
+    const JAGREDUCE_GRID_CONSTANT Launch launch) {
   using Op = typename Fold::Op;
   let_next_kernel_start();
   wait_for_earlier_kernel();
@@ -290,8 +282,7 @@ __global__ __launch_bounds__(
     resident_blocks(kColumnThreads,
                     tuning::resident_row_threads(
                         sizeof(Fold::State::accs),
-                        true))) void fold_row_chunks(const JAGREDUCE_SHARED_PARAMETER Launch
-                                                         launch) {
+                        true))) void fold_row_chunks(const JAGREDUCE_GRID_CONSTANT Launch launch) {
   using Op = typename Fold::Op;
   constexpr Tasks kTasks = Fold::kIsAcross ? Tasks::kAcross : Tasks::kQueued;
   for_each_task<kTasks, Fold::kWidth, 4>(launch, [&](const ColumnTask& task, bool leads) {

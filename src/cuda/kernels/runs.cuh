@@ -78,16 +78,6 @@ struct AnyRun {
   }
 };
 
-// The runs below take long to compile, so they are for what users call most: tuned scans and
-// formulas of one input, and the gradients of float32 that have no weights.
-template <class Op>
-inline constexpr bool kHasQuickRuns =
-    Op::kTraits.is_tuned && !Op::kTraits.has_sequential_pass && Op::kTraits.inputs > 0 &&
-    std::is_same_v<typename Op::Value, typename Op::Result> && !Op::kTraits.gives_positions &&
-    (sizeof(typename Op::Value) == 4 || sizeof(typename Op::Value) == 8) &&
-    (Op::kTraits.inputs > 1 ? 1 : 0) + (Op::kTraits.has_per_list ? 1 : 0) <=
-        (std::is_same_v<typename Op::Value, float> ? 1 : 0);
-
 // For a launch that is plain. It may have a mask.
 template <class Operator>
 struct PlainRun {

@@ -76,10 +76,9 @@ __device__ __forceinline__ auto fold_alone(const Fold& fold, const Span& segment
 template <class Op, bool kFlat>
 __global__ __launch_bounds__(
     tuning::kBlockThreads,
-    resident_blocks(tuning::kBlockThreads,
-                    kFlat ? 2048
-                          : 512)) void reduce_sequentially(const JAGREDUCE_SHARED_PARAMETER Launch
-                                                               launch) {
+    resident_blocks(
+        tuning::kBlockThreads,
+        kFlat ? 2048 : 512)) void reduce_sequentially(const JAGREDUCE_GRID_CONSTANT Launch launch) {
   const Args& args = launch.args;
   OwnColumns own{};
   bool bad = false;

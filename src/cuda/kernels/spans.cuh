@@ -14,8 +14,8 @@ __global__ __launch_bounds__(
     resident_blocks(kColumnThreads,
                     tuning::resident_span_threads(
                         sizeof(Partial<Op>) *
-                        Op::kTraits.inputs))) void reduce_spans(const JAGREDUCE_SHARED_PARAMETER
-                                                                    Launch launch) {
+                        Op::kTraits.inputs))) void reduce_spans(const JAGREDUCE_GRID_CONSTANT Launch
+                                                                    launch) {
   constexpr int kGroup = 8;
   const Args& args = launch.args;
   let_next_kernel_start();
@@ -49,7 +49,7 @@ __global__ __launch_bounds__(
 // A warp folds each longer list, or each chunk of it.
 template <class Pass>
 __global__ __launch_bounds__(kColumnThreads, kResidentWarpBlocks<Pass>) void fold_span_chunks(
-    const JAGREDUCE_SHARED_PARAMETER Launch launch) {
+    const JAGREDUCE_GRID_CONSTANT Launch launch) {
   for_each_task<Tasks::kQueued, 1, 1>(launch, [&](const ColumnTask& task, bool leads) {
     const auto context = context_of_task<Pass>(launch, task);
     const auto folded = fold_by_warp<tuning::rounds_in_flight(Pass::kTraits.inputs)>(

@@ -1,10 +1,8 @@
 // Brings a tile's values and its lists' bounds into shared memory. Nothing here knows the operator.
 #pragma once
 
-#include <cuda_pipeline_primitives.h>
-
-#include "cuda/kernels/launch.hpp"
 #include "cuda/kernels/order.cuh"
+#include "cuda/kernels/table.hpp"
 
 namespace jagreduce::detail::cuda {
 
@@ -15,11 +13,7 @@ extern __shared__ uint4 tile_memory[];
 
 __device__ __forceinline__ char* tile_bytes() { return reinterpret_cast<char*>(tile_memory); }
 
-// The room that `stage` needs for this many bytes at any alignment.
-JAGREDUCE_INLINE constexpr int staged_size(int bytes) {
-  return (bytes + 2 * kVectorBytes - 1) / kVectorBytes * kVectorBytes;
-}
-
+// These two are written out because NVRTC has no headers of the toolkit, and because
 // __pipeline_memcpy_async works out the address in shared memory anew for each copy.
 __device__ __forceinline__ void start_copying_vector(uint32_t shared_address, const char* source) {
 #if __CUDA_ARCH__ >= 800
@@ -28,6 +22,12 @@ __device__ __forceinline__ void start_copying_vector(uint32_t shared_address, co
 #else
   *static_cast<uint4*>(__cvta_shared_to_generic(shared_address)) =
       *reinterpret_cast<const uint4*>(source);
+#endif
+}
+
+__device__ __forceinline__ void wait_for_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;\n cp.async.wait_group 0;" ::: "memory");
 #endif
 }
 
@@ -60,7 +60,8 @@ __device__ __forceinline__ int stage(const void* buffer, int64_t buffer_size, in
     char* target = tile_bytes() + room + skew;
 #pragma unroll 1
     for (int at = head + mine * kVectorBytes; at < tail; at += kBlockThreads * kVectorBytes) {
-      __pipeline_memcpy_async(target + at, source + at, kVectorBytes);
+      start_copying_vector(static_cast<uint32_t>(__cvta_generic_to_shared(target + at)),
+                           source + at);
     }
     if (mine < head) target[mine] = source[mine];
     if (tail + mine < count) target[tail + mine] = source[tail + mine];
@@ -290,8 +291,7 @@ __device__ __forceinline__ bool stage_bounds(const void* data, int dtype, bool b
     bad = stage_offsets(static_cast<const uint32_t*>(data) + from.list, from.value + origin, lists,
                         values);
   }
-  __pipeline_commit();
-  __pipeline_wait_prior(0);
+  wait_for_copies();
   return __syncthreads_or(bad) != 0;
 }
 

@@ -3,9 +3,15 @@
 
 #include <type_traits>
 
-#include "engine/base.hpp"
+#include "cuda/kernels/grid.hpp"
 
 namespace jagreduce::detail::cuda {
+
+__device__ __forceinline__ int64_t grid_thread() {
+  return int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
+}
+
+__device__ __forceinline__ int64_t grid_threads() { return int64_t{gridDim.x} * blockDim.x; }
 
 // From Hopper on, a kernel can be made ready while the one before it runs, which hides the gap
 // between them. Such a kernel must wait before it touches memory. Elsewhere these do nothing.
@@ -24,9 +30,9 @@ __device__ __forceinline__ void let_next_kernel_start() {
 // Functions that are not inlined take the launch by reference. This spares each thread a copy of
 // it.
 #if __CUDA_ARCH__ >= 700
-#define JAGREDUCE_SHARED_PARAMETER __grid_constant__
+#define JAGREDUCE_GRID_CONSTANT __grid_constant__
 #else
-#define JAGREDUCE_SHARED_PARAMETER
+#define JAGREDUCE_GRID_CONSTANT
 #endif
 
 // For __launch_bounds__. Turing holds only 1024 threads per multiprocessor, and most later cards
@@ -53,19 +59,7 @@ class SmallDivisor {
   uint32_t factor_;
 };
 
-inline int64_t blocks_for(int64_t threads, int per_block) {
-  return lesser<int64_t>(greater<int64_t>(ceil_div(threads, per_block), 1), INT32_MAX);
-}
-
-struct Grid {
-  int64_t blocks;
-  int threads;
-  void* stream;
-  int shared_bytes = 0;
-  bool kernel_waits = false;  // it calls wait_for_earlier_kernel
-  int layers = 1;             // of that many blocks each
-};
-
+#ifndef __CUDACC_RTC__
 // Returns this launch's own error, and leaves alone any that the caller has yet to collect.
 template <class... Parameters>
 cudaError_t start(void (*kernel)(Parameters...), const Grid& grid,
@@ -87,5 +81,6 @@ cudaError_t start(void (*kernel)(Parameters...), const Grid& grid,
   }
   return cudaLaunchKernelEx(&config, kernel, parameters...);
 }
+#endif
 
 }  // namespace jagreduce::detail::cuda

@@ -66,18 +66,12 @@ __device__ __forceinline__ Counted<Pass, Positions32> fold_chunk_of(
                          ++count;
                        });
   }
-#pragma unroll
-  for (int half = kOwn / 2; half > 0; half /= 2) {
-#pragma unroll
-    for (int k = 0; k < half; ++k) lanes[k] = Pass::combine(lanes[k], lanes[k + half], c);
-  }
+  combine_lanes<kOwn>(lanes, [&](const auto& a, const auto& b) { return Pass::combine(a, b, c); });
   Counted<Pass, Positions32> state{lanes[0], count};
   if constexpr (kTeam > 1) {
-#pragma unroll
-    for (int half = kTeam / 2; half > 0; half /= 2) {
-      const auto other = state_of<kHeld, !Run::kIsShared>(member ^ half, state);
-      state = {Pass::combine(state.acc, other.acc, c), state.count + other.count};
-    }
+    // No value in shared memory is missing, so those counts need not travel.
+    using Present = std::conditional_t<Run::kIsShared, AllPresent, PresentFrom>;
+    state = combine_threads(ValueFold<Pass, Positions32, Present>{c}, state, kWarp, kHeld);
     state = state_of<kHeld, !Run::kIsShared>(0, state);
   }
   if (Run::kIsShared) state.count = to - from;

@@ -15,24 +15,12 @@
 
 namespace jagreduce::detail::cuda {
 
-template <int kItemSize, int kInputs, bool kGeneral>
+template <class Op, bool kGeneral>
 struct TileShape {
-  // The bounds and each input are padded, to be aligned as they are in global memory.
-  static constexpr int kPadding = (2 + 2 * greater(kInputs, 1)) * kVectorBytes;
-  static constexpr int kRoom =
-      most_keys(tuning::tile_keys(kItemSize, kGeneral), kItemSize) + kPadding;
-  static constexpr int kMostValues = kRoom / kItemSize;
-  static constexpr int kSharedBytes = kRoom + (kGeneral ? staged_size(kMostValues + 1) : 0);
+  static constexpr int kRoom = tile_room(kShapeOf<Op>, kGeneral);
+  static constexpr int kMostValues = kRoom / kItemSize<Op>;
   static_assert(kMostValues <= UINT16_MAX, "bounds are 16 bits wide");
 };
-
-template <class Pass>
-constexpr auto first_pass() {
-  if constexpr (Pass::kTraits.pass == 0)
-    return Pass{};
-  else
-    return first_pass<typename Pass::Earlier>();
-}
 
 // Where nearly all lists are empty and results are narrow, visiting each list would take longer
 // than memory does. Then all get the result of an empty list, and only those with values are
@@ -74,9 +62,9 @@ __device__ __forceinline__ bool fill_if_sparse(const Launch& launch, const TileE
 // A staged tile. Its lists and values count from the first cut.
 template <class Op, bool kGeneral>
 struct Tile {
-  using Shape = TileShape<kItemSize<Op>, Op::kTraits.inputs, kGeneral>;
+  using Shape = TileShape<Op, kGeneral>;
   using Present = std::conditional_t<kGeneral, StagedWhere, AllPresent>;
-  using FirstPass = decltype(first_pass<Op>());
+  using FirstPass = PassOf<Op, 0>;
   using Context = ContextOf<Op, Positions32>;
   // Unrolled loops take long to compile, so only tuned operators get them.
   static constexpr int kThreadSteps = Op::kTraits.is_tuned ? 4 : 1;

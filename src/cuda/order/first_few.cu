@@ -1,7 +1,7 @@
 // top_k for a small k is a reduction, whose accumulator is the first few values in order. So it
 // takes the tiles, and sorts nothing.
 #include "cuda/algorithms.hpp"
-#include "cuda/kernels/launchers.cuh"
+#include "cuda/kernels/entries.cuh"
 #include "cuda/order/key_rule.hpp"
 
 namespace jagreduce::detail::cuda {
@@ -135,10 +135,13 @@ struct FirstFew {
 template <class Key, int kPlaces>
 void select(const Job& job, Launch launch, Workspace& space) {
   using Op = FirstFew<Key, kPlaces>;
+  static constexpr OperatorFacts kFacts{.shape = kShapeOf<Op>};
+  static constexpr CudaKernel kCompiled = make_kernel<Op, kGeneralTiles, kTiles, kFinish>();
+  const Launcher kernels(kFacts, &kCompiled, space.variant, space.stream());
   const Index& index = job.index;
   const Selection<Key> selection{KeyRule<Key>::of(job.ordering), job.ordering};
   std::memcpy(launch.args.parameters, &selection, sizeof(selection));
-  const bool is_general = !Op::kTraits.is_tuned || !launch.items_are_rows;
+  const bool is_general = !kernels.has(kTiles) || !launch.items_are_rows;
   const int tile_keys = tuning::tile_keys(sizeof(Key), is_general);
   launch.tiles = last_key(index.values, index.lists, sizeof(Key)) / tile_keys + 1;
   launch.slots = long_list_slots(index.values);
@@ -147,8 +150,7 @@ void select(const Job& job, Launch launch, Workspace& space) {
   launch.slot_is_used = space.arena.take_small<uint8_t>(launch.slots);
   launch.partials = space.arena.take_small<Partial<Op>>(partial_places(index.values));
   start_cutting(launch, {tile_keys, sizeof(Key)}, space.stream());
-  space.launch(is_general ? launch_tiles<Op, true> : launch_tiles<Op, !Op::kTraits.is_tuned>,
-               launch);
+  kernels.tiles(launch, is_general);
 }
 
 template <class Key>

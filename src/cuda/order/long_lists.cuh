@@ -73,7 +73,7 @@ __device__ __forceinline__ void for_own_places(const Packing& packing, Find find
 }
 
 template <class Key, class Payload>
-__global__ void pack_keys(const JAGREDUCE_SHARED_PARAMETER OrderLaunch launch, Packing packing,
+__global__ void pack_keys(const JAGREDUCE_GRID_CONSTANT OrderLaunch launch, Packing packing,
                           Pairs<std::make_unsigned_t<Key>, Payload> pairs) {
   for_own_places(
       packing,
@@ -89,7 +89,7 @@ __global__ void pack_keys(const JAGREDUCE_SHARED_PARAMETER OrderLaunch launch, P
 
 // A list's missing values form a group of their own, after its others.
 template <class Payload>
-__global__ void find_groups(const JAGREDUCE_SHARED_PARAMETER OrderLaunch launch, Packing packing,
+__global__ void find_groups(const JAGREDUCE_GRID_CONSTANT OrderLaunch launch, Packing packing,
                             const Payload* order, bool may_lack, uint32_t* groups) {
   for_own_places(
       packing,
@@ -103,7 +103,7 @@ __global__ void find_groups(const JAGREDUCE_SHARED_PARAMETER OrderLaunch launch,
 }
 
 template <class Key, class Payload>
-__global__ void put_long_lists(const JAGREDUCE_SHARED_PARAMETER OrderLaunch launch, Packing packing,
+__global__ void put_long_lists(const JAGREDUCE_GRID_CONSTANT OrderLaunch launch, Packing packing,
                                const Payload* order) {
   const Ordering& how = launch.how;
   const auto sorted_list = [&](int64_t list) {

@@ -15,28 +15,30 @@ using tuning::kBlockThreads;
 inline constexpr uint32_t kMissingBit = 1U << 31;
 
 template <class Key>
-struct Entry;
+struct SortEntry;
 
 template <>
-struct Entry<int32_t> {
+struct SortEntry<int32_t> {
   int64_t word;
 
-  __device__ __forceinline__ static Entry of(int32_t key, uint32_t tag) {
+  __device__ __forceinline__ static SortEntry of(int32_t key, uint32_t tag) {
     return {key * (int64_t{1} << 32) + tag};
   }
   __device__ __forceinline__ int32_t key() const { return static_cast<int32_t>(word >> 32); }
   __device__ __forceinline__ uint32_t tag() const { return static_cast<uint32_t>(word); }
-  __device__ __forceinline__ bool operator<(const Entry& other) const { return word < other.word; }
+  __device__ __forceinline__ bool operator<(const SortEntry& other) const {
+    return word < other.word;
+  }
 };
 
 template <>
-struct alignas(16) Entry<int64_t> {
+struct alignas(16) SortEntry<int64_t> {
   int64_t words[2];
 
-  __device__ __forceinline__ static Entry of(int64_t key, uint32_t tag) { return {{key, tag}}; }
+  __device__ __forceinline__ static SortEntry of(int64_t key, uint32_t tag) { return {{key, tag}}; }
   __device__ __forceinline__ int64_t key() const { return words[0]; }
   __device__ __forceinline__ uint32_t tag() const { return static_cast<uint32_t>(words[1]); }
-  __device__ __forceinline__ bool operator<(const Entry& other) const {
+  __device__ __forceinline__ bool operator<(const SortEntry& other) const {
     return scalar::either(key() < other.key(),
                           scalar::both(key() == other.key(), tag() < other.tag()));
   }
@@ -47,29 +49,29 @@ inline constexpr int kShare = tuning::kLongestSortedByBlock / kBlockThreads;
 template <class Key>
 struct Entries {
   // A gap after each share puts the shares in different banks.
-  Entry<Key> padded[(kShare + 1) * kBlockThreads];
+  SortEntry<Key> padded[(kShare + 1) * kBlockThreads];
 
-  __device__ __forceinline__ static Entry<Key> last() {
-    return Entry<Key>::of(kLastKey<Key>, UINT32_MAX);
+  __device__ __forceinline__ static SortEntry<Key> last() {
+    return SortEntry<Key>::of(kLastKey<Key>, UINT32_MAX);
   }
-  __device__ __forceinline__ Entry<Key> at(uint32_t place) const {
+  __device__ __forceinline__ SortEntry<Key> at(uint32_t place) const {
     return padded[place + place / kShare];
   }
   __device__ __forceinline__ Keyed<Key> keyed(int64_t place) const {
-    const Entry<Key> entry = at(static_cast<uint32_t>(place));
+    const SortEntry<Key> entry = at(static_cast<uint32_t>(place));
     return {entry.key(), entry.tag() >= kMissingBit};
   }
   __device__ __forceinline__ int position(int64_t place) const {
     return static_cast<int>(at(static_cast<uint32_t>(place)).tag() & ~kMissingBit);
   }
 
-  __device__ __forceinline__ void store(const Entry<Key> (&own)[kShare]) {
+  __device__ __forceinline__ void store(const SortEntry<Key> (&own)[kShare]) {
 #pragma unroll
     for (int k = 0; k < kShare; ++k) padded[threadIdx.x * (kShare + 1) + k] = own[k];
   }
 
   // The runs have `run` entries each, and end at `size`.
-  __device__ __forceinline__ void merge(Entry<Key> (&own)[kShare], int run, int size) const {
+  __device__ __forceinline__ void merge(SortEntry<Key> (&own)[kShare], int run, int size) const {
     const int place = static_cast<int>(threadIdx.x) * kShare;
     const int first = place & -(2 * run);
     const int middle = lesser(first + run, size);
@@ -84,15 +86,15 @@ struct Entries {
       high = is_taken ? high : probe;
     }
     int right = middle + place - left;
-    Entry<Key> a = left < middle ? at(left) : last();
-    Entry<Key> b = right < end ? at(right) : last();
+    SortEntry<Key> a = left < middle ? at(left) : last();
+    SortEntry<Key> b = right < end ? at(right) : last();
 #pragma unroll
     for (int k = 0; k < kShare; ++k) {
       const bool takes_right = b < a;
       own[k] = takes_right ? b : a;
       if (k == kShare - 1) break;
       const int next = takes_right ? ++right : ++left;
-      const Entry<Key> entry = next < (takes_right ? end : middle) ? at(next) : last();
+      const SortEntry<Key> entry = next < (takes_right ? end : middle) ? at(next) : last();
       a = takes_right ? a : entry;
       b = takes_right ? entry : b;
     }
@@ -102,21 +104,21 @@ struct Entries {
   __device__ __forceinline__ void sort(const OrderLaunch& launch, int64_t start, int length) {
     const int thread = static_cast<int>(threadIdx.x);
     const int threads = (length + kShare - 1) / kShare;
-    Entry<Key> own[kShare];
+    SortEntry<Key> own[kShare];
     if (thread < threads) {
       const auto loaded = keys_from<Key, kShare>(launch, start + thread, threads, length - thread);
 #pragma unroll
       for (int k = 0; k < kShare; ++k) {
         const int position = thread + k * threads;
         const uint32_t tag = position | (loaded.missing >> k & 1) * kMissingBit;
-        own[k] = position < length ? Entry<Key>::of(loaded.keys[k], tag) : last();
+        own[k] = position < length ? SortEntry<Key>::of(loaded.keys[k], tag) : last();
       }
 #pragma unroll
       for (int round = 0; round < kShare; ++round) {
 #pragma unroll
         for (int k = round % 2; k + 1 < kShare; k += 2) {
-          const Entry<Key> a = own[k];
-          const Entry<Key> b = own[k + 1];
+          const SortEntry<Key> a = own[k];
+          const SortEntry<Key> b = own[k + 1];
           own[k] = b < a ? b : a;
           own[k + 1] = b < a ? a : b;
         }
@@ -139,7 +141,7 @@ inline constexpr int kResidentMergeBlocks = resident_blocks(kBlockThreads,
 
 template <class Key>
 __global__ __launch_bounds__(kBlockThreads, kResidentMergeBlocks<Key>) void order_middling_lists(
-    const JAGREDUCE_SHARED_PARAMETER OrderLaunch launch) {
+    const JAGREDUCE_GRID_CONSTANT OrderLaunch launch) {
   __shared__ Entries<Key> sorted;
   if (launch.header->bad != 0) return;
   const int thread = static_cast<int>(threadIdx.x);

@@ -218,7 +218,7 @@ inline constexpr int kResidentShortBlocks = resident_blocks(kShortThreads,
 // A queued list gets the results of an empty one, which a later kernel replaces.
 template <class Key, bool kPerValue>
 __global__ __launch_bounds__(kShortThreads, kResidentShortBlocks<Key>) void order_short_lists(
-    const JAGREDUCE_SHARED_PARAMETER OrderLaunch launch, int lists_per_warp) {
+    const JAGREDUCE_GRID_CONSTANT OrderLaunch launch, int lists_per_warp) {
   __shared__ Window<Key> windows[kShortThreads / kWarp];
   Window<Key>& window = windows[threadIdx.x / kWarp];
   const int lane = static_cast<int>(threadIdx.x % kWarp);

@@ -1,6 +1,8 @@
 """Reduces every list of a jagged array, on CPU and GPU, with the same bits everywhere."""
 
 import importlib as _importlib
+import os as _os
+import sys as _sys
 from types import ModuleType as _Module
 
 from . import _core, _reductions, awkward
@@ -27,6 +29,10 @@ from ._reductions import *  # noqa: F403
 from ._specs.load import load
 
 __version__: str = _core.version()
+
+# pip puts NVRTC among the packages. It is opened only when a kernel has to be compiled.
+for _folder in filter(_os.path.isabs, map(str, _sys.path)):
+    _core.look_among_packages(_folder)
 
 __all__ = ["CompileError", "CudaError", "InvalidIndexError", "SpecError", "awkward", "load"]
 __all__ += ["broadcast", "max_by", "min_by"]

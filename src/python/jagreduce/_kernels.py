@@ -13,10 +13,7 @@ class Table:
     """The kernels of one module of functions. These are the built-in ones."""
 
     library = ""  # the path of a user's
-
-    def address(self, _gpu: int | None) -> int:
-        """A jagreduce_kernel_table whose kernels run on this GPU, or on the CPU for None."""
-        return 0
+    address = 0  # This is that of a user's jagreduce_kernel_table.
 
     def pickled(self, function: str) -> str | tuple[Any, ...]:
         """What `__reduce__` gives for one of the table's functions."""
@@ -28,7 +25,7 @@ class Table:
     @functools.cached_property
     def examples(self) -> dict[str, _core.Kernel]:
         """One kernel of each reduction. The others have slots of the same names and kinds."""
-        return _core.examples(self.address(None))
+        return _core.examples(self.address)
 
 
 BUILT_IN = Table()

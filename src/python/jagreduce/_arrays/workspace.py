@@ -60,7 +60,11 @@ class Workspace:
 
     def apply(self, function: str, table: Table, keywords: dict[str, Any]) -> list[_core.Tree]:
         allocate = None if self.home is NUMPY else self._allocate
-        return _core.apply(function, table.address(None), keywords, allocate)
+        return _core.apply(function, table.address, keywords, allocate)
+
+    def placement(self) -> tuple[Any, int | None]:
+        """How `_core.compute` is to allocate, and its stream. On the CPU it makes NumPy arrays."""
+        return None, None
 
     def _allocate(self, dtype: int, count: int) -> tuple[Any, int]:
         return self.home.new(self._like, None, dtype, count)
@@ -122,12 +126,13 @@ class GpuWorkspace(Workspace):
     def apply(self, function: str, table: Table, keywords: dict[str, Any]) -> list[_core.Tree]:
         if self._must_wait:
             keywords["check"] = True
-        trees = _core.apply(
-            function, table.address(self.gpu), keywords, self._allocate, self.stream
-        )
+        trees = _core.apply(function, table.address, keywords, self._allocate, self.stream)
         for stream in self._readers:
             _core.order_streams(self.gpu, self.stream, stream)
         return trees
+
+    def placement(self) -> tuple[Any, int | None]:
+        return self._allocate, self.stream
 
     def _allocate(self, dtype: int, count: int) -> tuple[Any, int]:
         made = self.home.new(self._like, self.gpu, dtype, count)

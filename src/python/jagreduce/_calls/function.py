@@ -62,7 +62,7 @@ class Function(_core.Function):
             for own in code.co_varnames[code.co_argcount :]
             if own not in ("dtype", "out", "stream", *("over",) * (table is BUILT_IN))
         }
-        super().__init__(name, table.address(None), positional, roles)
+        super().__init__(name, table.address, positional, roles)
         functools.update_wrapper(self, signature)
 
     def _place(self, first: Any) -> Place | None:

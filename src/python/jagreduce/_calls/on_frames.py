@@ -53,7 +53,7 @@ def call_on_arrow(function: Declared, arguments: Arguments) -> list[Any]:
     keywords = keywords_of(function, arguments, workspace_for(None, arguments.get("stream")))
     is_chunked = is_polars or not hasattr(own, "__arrow_c_array__")
     as_streams = is_chunked and not _has_small_chunks(arguments[name])
-    exported = _core.apply_arrow(function.name, function.table.address(None), keywords, as_streams)
+    exported = _core.apply_arrow(function.name, function.table.address, keywords, as_streams)
     results: list[Any] = [
         (_Stream if as_streams else ExportedArray)(capsules) for capsules in exported
     ]

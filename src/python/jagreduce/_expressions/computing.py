@@ -6,20 +6,19 @@ import importlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
-from .. import _core
+from .. import _core, _reductions
+from .._arrays.workspace import workspace_for
 from .._calls.arguments import thread_count
 from .._constants import DEPENDS_ALONE
 from . import lookups, reductions  # noqa: F401 (they let more functions take expressions)
-from .from_arrays import ArraySource
+from .from_arrays import ArraySource, Masked
 from .histograms import PendingHistogram
 from .nodes import Call, calls_under
 from .numbers import Expression
 from .records import Record
 from .sources import Read, Source
 
-VARIANT = ""  # Tests name an instruction set here. By default the fastest is taken.
+VARIANT = ""  # Tests name a variant here, such as an instruction set. By default it is the fastest.
 
 
 def _flattened(wanted: Any, roots: list[Call]) -> Callable[[list[Any], Source], Any]:
@@ -51,23 +50,29 @@ def _flattened(wanted: Any, roots: list[Call]) -> Callable[[list[Any], Source], 
 
 
 def run(
-    roots: Sequence[Call], inputs: Sequence[tuple[Call, Read]], home: Source, threads: int
+    roots: Sequence[Call],
+    inputs: Sequence[tuple[Call, Read]],
+    home: Source,
+    threads: int,
+    stream: Any = None,
 ) -> list[Any]:
     """Columns come back in the library of `home`. A histogram comes as the tree of its sums."""
-    bound = [
-        (own._node, column)
-        for own, read in inputs
-        if (column := read.source.column(read.part)) is not None
-    ]
     are_columns = [root._function != "histogram" for root in roots]
-    trees = _core.compute(
-        [root._node for root in roots],
-        [node for node, _ in bound],
-        [column for _, column in bound],
-        [home.takes_arrow and is_column for is_column in are_columns],
-        threads,
-        VARIANT,
-    )
+    with workspace_for(home.on_gpu(), stream) as space:
+        bound = [
+            (own._node, column)
+            for own, read in inputs
+            if (column := read.source.column(read.part, space)) is not None
+        ]
+        trees = _core.compute(
+            [root._node for root in roots],
+            [node for node, _ in bound],
+            [column for _, column in bound],
+            [home.takes_arrow and is_column for is_column in are_columns],
+            threads,
+            VARIANT,
+            *space.placement(),
+        )
     return [
         home.wrapped(tree) if is_column else tree
         for tree, is_column in zip(trees, are_columns, strict=True)
@@ -89,9 +94,9 @@ def _in_own_places(root: Call, result: Any, inputs: Sequence[tuple[Call, Read]])
     for variable, (source, _) in inputs:
         order = source.index.order if isinstance(source, ArraySource) and source.index else None
         if order is not None and root._node.depends_on(variable._node) == DEPENDS_ALONE:
-            placed = np.empty_like(result)
-            placed[order] = result
-            return placed
+            places = _reductions.argsort(order, axis=None)
+            is_pair = isinstance(result, Masked)
+            return Masked(result.data[places], result.mask[places]) if is_pair else result[places]
     return result
 
 
@@ -101,7 +106,7 @@ def compute(expressions: Any, *, threads: int | None = None, stream: Any = None)
     Args:
         expressions: Numbers, records or histograms, alone or in lists, tuples and dicts.
         threads: The most CPU threads to use; by default, OpenMP's count.
-        stream: A CUDA stream. Expressions are computed only on the CPU, so it must be None.
+        stream: The CUDA stream to run on; by default, the current one of the arrays' library.
 
     Returns:
         The results in the same shape. A number gives a column of the inputs' library, with one
@@ -110,8 +115,6 @@ def compute(expressions: Any, *, threads: int | None = None, stream: Any = None)
     Example:
         compute(sum(each([1, 2, 3], offsets=[0, 1, 3]) * 10))  # [10, 50]
     """
-    if stream is not None:
-        raise ValueError("stream was given, but expressions are computed only on the CPU")
     count = 0 if threads is None else thread_count(threads)
     roots: list[Call] = []
     shaped = _flattened(expressions, roots)
@@ -121,7 +124,7 @@ def compute(expressions: Any, *, threads: int | None = None, stream: Any = None)
     if any(read.source.is_lazy for _, read in inputs):
         return importlib.import_module(".on_dask", __package__).compute(roots, shaped, count)
     home = _home_of(inputs)
-    results = run(roots, inputs, home, count)
+    results = run(roots, inputs, home, count, stream)
     for k, root in enumerate(roots):
         if isinstance(root, PendingHistogram):
             results[k] = root.shape.filled(results[k])

@@ -20,19 +20,24 @@ def _is_array(value: Any) -> bool:
     return value is not None and not isinstance(value, (Symbolic, numbers.Number, np.generic))
 
 
+def _is_matrix(column: Any) -> bool:
+    """Whether a column of lists is a plain array, such as NumPy's or CuPy's."""
+    return hasattr(type(column), "shape") and len(column.shape) == 2
+
+
 def _as_expressions(given: dict[str, Any], *, has_expressions: bool) -> dict[str, Any]:
     """Arrays of lists become the fields of one variable. Flat arrays have a value for each list.
 
     Weights that have one more dimension than the axes' arrays are rows. Beside lists, so is a
-    two-dimensional NumPy array.
+    plain two-dimensional array.
     """
     sources: dict[str, Source] = {
         name: source_of(own) for name, own in given.items() if _is_array(own)
     }
     lists = {name: source for name, source in sources.items() if source.has_lists}
-    if "weights" in lists and (not has_expressions or isinstance(given["weights"], np.ndarray)):
-        is_matrix = [isinstance(given[name], np.ndarray) for name in lists]
-        if len(lists) == 1 or (isinstance(given["weights"], np.ndarray) and not all(is_matrix)):
+    if "weights" in lists and (not has_expressions or _is_matrix(given["weights"])):
+        is_matrix = [_is_matrix(given[name]) for name in lists]
+        if len(lists) == 1 or (_is_matrix(given["weights"]) and not all(is_matrix)):
             del lists["weights"]
     if lists and has_expressions:
         raise TypeError(

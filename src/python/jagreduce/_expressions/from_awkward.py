@@ -7,11 +7,10 @@ from typing import Any
 import awkward as ak
 
 from .. import _core
-from .._arrays.workspace import ON_HOST
-from .._columns.awkward import Describer, layout_of, loaded
+from .._arrays.workspace import Workspace
+from .._columns.awkward import Describer, array_on_device_of, layout_of, loaded
 from .sources import Part, Source
 
-_READER = Describer(lambda buffer: ON_HOST.read(loaded(buffer)))
 _TOUCHER = Describer(lambda buffer: buffer.touch_data(), lambda *_, **__: None)
 
 
@@ -39,11 +38,9 @@ class AwkwardSource(Source):
         self.array = array if self.is_lazy or isinstance(array, ak.Array) else ak.Array(array)
         layout = self.array.layout
         backend = layout.backend.name
-        if backend not in ("cpu", "typetracer"):
-            raise TypeError(
-                f"expressions are computed only on the CPU, but the array is on {backend}; move "
-                "it with ak.to_backend"
-            )
+        if backend not in ("cpu", "cuda", "typetracer"):
+            raise TypeError(f"the array is on Awkward's {backend} backend, not cpu or cuda")
+        self._is_on_gpu = backend == "cuda"
         self.is_traced = backend == "typetracer"
         self.length = -1 if self.is_traced else layout.length
         outer = _beneath_selections(layout)
@@ -83,8 +80,11 @@ class AwkwardSource(Source):
             return describer.column(layout, 2, only_counts=self.fields is not None)
         return describer.column(layout, field=part if isinstance(part, str) else None)
 
-    def column(self, part: str | Part) -> Any:
-        return self._described(_READER, part)
+    def on_gpu(self) -> Any:
+        return array_on_device_of(self.array.layout) if self._is_on_gpu else None
+
+    def column(self, part: str | Part, space: Workspace, /) -> Any:
+        return self._described(Describer(lambda buffer: space.read(loaded(buffer))), part)
 
     def touch(self, part: str | Part) -> None:
         """Tells a typetracer which buffers the part needs."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
+from .._arrays.workspace import Workspace
 from .._calls.on_frames import ExportedArray
 from .._columns import pandas
 from .sources import Part, Source
@@ -76,7 +77,7 @@ class ArrowSource(Source):
             self._fields[part] if self._fields and isinstance(part, str) else self._entries
         )
 
-    def column(self, part: str | Part) -> Any:
+    def column(self, part: str | Part, _space: Workspace, /) -> Any:
         if not isinstance(part, str):
             return self._column
         if self.has_lists:

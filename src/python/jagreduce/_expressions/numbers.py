@@ -146,6 +146,13 @@ def _logical(symbol: str) -> Callable[..., Expression]:
     return lambda *inputs: apply(symbol, *map(truth_of, inputs))
 
 
+def _copysign(size: Any, sign: Any) -> Expression:
+    """NaN counts as positive, because processors give one that they compute different signs."""
+    if isinstance(sign, Expression) and sign.dtype.kind == "f":
+        sign = apply("where", apply("isnan", sign), 1, sign)
+    return apply("copysign", size, sign)
+
+
 def _fmod(a: Any, b: Any) -> Expression:
     """The remainder that has the sign of `a`."""
     rest = apply("%", a, b)
@@ -188,7 +195,7 @@ _NAMES |= {
 _NAMES |= {
     name: name for name in ("exp", "expm1", "log", "log1p", "log2", "log10", "isnan", "isinf")
 }
-_NAMES |= {name: name for name in ("floor", "ceil", "trunc", "rint", "copysign")}
+_NAMES |= {name: name for name in ("floor", "ceil", "trunc", "rint")}
 _NAMES |= {name: name for name in ("minimum", "maximum", "fmin", "fmax")}
 
 _COMPOSED: dict[str, Callable[..., Expression]] = {
@@ -201,7 +208,8 @@ _COMPOSED: dict[str, Callable[..., Expression]] = {
     "sign": lambda x: apply(
         "where", x > 0, 1, x if x.dtype.kind == "u" else apply("where", x < 0, -1, abs(x))
     ),
-    "signbit": lambda x: apply("copysign", 1, x) < 0,
+    "signbit": lambda x: _copysign(1, x) < 0,
+    "copysign": _copysign,
     "isfinite": lambda x: ~(apply("isnan", x) | apply("isinf", x)),
     "logical_and": _logical("&"),
     "logical_or": _logical("|"),

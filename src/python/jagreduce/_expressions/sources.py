@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from .. import _core
+from .._arrays.workspace import Workspace
 from .._constants import DTYPES
 from .._errors import UnequalListsError
 
@@ -36,7 +37,11 @@ class Source:
         """The source and the part that hold this part's data."""
         return Read(self, part)
 
-    def column(self, part: str | Part) -> Any:
+    def on_gpu(self) -> Any:
+        """Any array on the GPU that holds the source, or None if that is in host memory."""
+        return None
+
+    def column(self, part: str | Part, space: Workspace, /) -> Any:
         """What to bind to the part. It is None for a field that is in the lists' own column."""
         raise NotImplementedError
 

@@ -1,1 +1,1 @@
-"""jagreduce.load: it compiles a user's spec, and keeps the result in a cache on disk."""
+"""jagreduce.load: it compiles a user's spec, and keeps the result in the library's cache."""

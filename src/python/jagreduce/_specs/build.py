@@ -9,13 +9,12 @@ import platform
 import shlex
 import shutil
 import subprocess
-from collections.abc import Callable
+import warnings
 from pathlib import Path
 from typing import NamedTuple
 
 from .. import _core
 from .._errors import CompileError, SpecError
-from . import cache
 
 NAMESPACE = "loaded"
 LIBRARY = "kernels.so"
@@ -25,8 +24,6 @@ _KIT = Path(__file__).parent.parent / "_kit"
 _GENERATOR = _KIT / "jagreduce-codegen"
 
 _CXX_FLAGS = "-std=c++20 -O3 -DNDEBUG -fPIC -fvisibility=hidden"
-_NVCC_FLAGS = "-std=c++20 -O3 -DNDEBUG -Xcompiler=-fPIC,-fvisibility=hidden -DJAGREDUCE_WITH_CUDA"
-# Relative, because nvcc hands its arguments to a shell, and splits them at commas.
 _INCLUDES = "-I. -Iinclude -isystem kit"
 
 
@@ -35,42 +32,39 @@ class Spec(NamedTuple):
     text: bytes
 
 
-def for_cpu(spec: Spec) -> Path:
-    """A folder with the library and the Python source of a spec."""
-    compiler, version = _compiler("CXX", "c++", "a C++20 compiler (GCC 12, Clang 14, or later)")
+def folder_for(spec: Spec) -> Path:
+    """A folder with the library and the Python source of a spec. The library also holds the text
+    from which its GPU kernels are compiled, when a call first needs them."""
+    compiler, version = _compiler()
 
     def build(folder: Path) -> None:
+        (folder / "kit").symlink_to(_KIT.absolute())
         _generate(spec, folder)
         flags = f"{_CXX_FLAGS} {(_KIT / 'cxx.flags').read_text()} {_INCLUDES}"
-        _compile(compiler, f"{flags} -c cpu/kernels.cpp -o cpu.o", folder)
-        _compile(compiler, f"{flags} -shared registry.cpp cpu.o -o {LIBRARY}", folder)
+        _compile(compiler, f"{flags} -shared registry.cpp cpu/kernels.cpp -o {LIBRARY}", folder)
+        (folder / "kit").unlink()
 
-    return _cached(spec, [*compiler, version], build)
-
-
-def for_gpu(spec: Spec, architecture: int) -> Path:
-    """A folder with a library that also has kernels for one architecture, such as 90."""
-    nvcc, version = _compiler("CUDACXX", "nvcc", "nvcc (CUDA 12 or later) for a call on the GPU")
-    cpu = for_cpu(spec)
-
-    def build(folder: Path) -> None:
-        skipped = shutil.ignore_patterns(cache.SEAL, LIBRARY)
-        shutil.copytree(cpu, folder, ignore=skipped, dirs_exist_ok=True)
-        flags = (
-            f"{_NVCC_FLAGS} {(_KIT / 'nvcc.flags').read_text()} {_INCLUDES} -arch=sm_{architecture}"
+    # Machines of several kinds may share one home folder.
+    machine = platform.machine(), platform.libc_ver()
+    key = Path(spec.name).suffix, spec.text, _release(), machine, compiler, version, _CXX_FLAGS
+    folder, shared = _core.cache_entry(ascii(key), build)
+    if shared.is_absolute():
+        warnings.warn(
+            f"other users can write to {shared}, so jagreduce compiles specs again in each "
+            "process; set JAGREDUCE_CACHE_DIR to a folder that only you can change",
+            RuntimeWarning,
+            stacklevel=1,
         )
-        _compile(nvcc, f"{flags} -shared registry.cpp cuda/kernels.cu cpu.o -o {LIBRARY}", folder)
-
-    return _cached(spec, [cpu.name, *nvcc, version, str(architecture)], build)
+    return folder
 
 
-def _compiler(variable: str, usual: str, what: str) -> tuple[list[str], str]:
-    """A compiler's command, and what it says about its version."""
-    program, *arguments = shlex.split(os.environ.get(variable, "")) or [usual]
+def _compiler() -> tuple[list[str], str]:
+    """The compiler's command, and what it says about its version."""
+    program, *arguments = shlex.split(os.environ.get("CXX", "")) or ["c++"]
     if (found := shutil.which(program)) is None:
         raise CompileError(
-            f"jagreduce.load needs {what}, and {program!r} was not found. "
-            f"Install it, or set {variable} to its path."
+            f"jagreduce.load needs a C++20 compiler (GCC 12, Clang 14, or later), and {program!r} "
+            "was not found. Install it, or set CXX to its path."
         )
     command = [os.path.abspath(found), *arguments]
     return command, _compile(command, "--version", None)
@@ -112,16 +106,3 @@ def _release() -> str:
     for file in sorted(filter(Path.exists, files)):
         digest.update(file.read_bytes())
     return f"{_core.version()} {digest.hexdigest()}"
-
-
-def _cached(spec: Spec, tools: list[str], build: Callable[[Path], None]) -> Path:
-    # Machines of several kinds may share one home folder.
-    machine = platform.machine(), platform.libc_ver()
-    facts = Path(spec.name).suffix, spec.text, _release(), machine, tools, _CXX_FLAGS, _NVCC_FLAGS
-
-    def build_with_kit(folder: Path) -> None:
-        (folder / "kit").symlink_to(_KIT.absolute())
-        build(folder)
-        (folder / "kit").unlink()
-
-    return cache.entry(hashlib.sha256(repr(facts).encode()).hexdigest()[:32], build_with_kit)

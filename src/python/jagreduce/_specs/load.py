@@ -8,18 +8,17 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from .. import _core
 from .._kernels import Table
 from . import build
 
 
 class CompiledTable(Table):
-    """The kernels of one spec. Those for a GPU are compiled when a call first needs them."""
+    """The kernels of one spec."""
 
     def __init__(self, spec: build.Spec) -> None:
         self._spec = spec
-        self.folder = build.for_cpu(spec)
-        self._addresses: dict[int | None, int] = {None: _opened(self.folder)}
+        self.folder = build.folder_for(spec)
+        self.address = _opened(self.folder)
         self.library = os.fspath(self.folder / build.LIBRARY)
 
     def module(self) -> ModuleType:
@@ -31,12 +30,6 @@ class CompiledTable(Table):
 
     def pickled(self, function: str) -> tuple[Any, ...]:
         return _function_in, (self, function)
-
-    def address(self, gpu: int | None) -> int:
-        if gpu not in self._addresses:
-            assert gpu is not None
-            self._addresses[gpu] = _opened(build.for_gpu(self._spec, _core.architecture(gpu)))
-        return self._addresses[gpu]
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The spec travels to a worker, which compiles it or finds it in its own cache."""

@@ -99,7 +99,7 @@ def signature_of(table: str, name: str) -> Signature | None:
     """None if there is no such kernel for floats."""
     for dtype in ("float32", "float64"):
         with contextlib.suppress(TypeError, ValueError):
-            kernel = kernel_for(TABLES[table].address(None), name, DTYPES[dtype], 0, False)
+            kernel = kernel_for(TABLES[table].address, name, DTYPES[dtype], 0, False)
             inputs, per_list, numbers = (
                 tuple(slot.name for slot in kernel.slots.values() if slot.kind == kind)
                 for kind in (INPUT, PER_LIST, NUMBER)
@@ -139,10 +139,10 @@ def as_columns(xp: Any, arrays: Any, axes: Any) -> list[Any]:
     ]
 
 
-def kernel_of(operation: Operation, dtypes: list[int], wanted: int, gpu: int | None) -> Kernel:
+def kernel_of(operation: Operation, dtypes: list[int], wanted: int) -> Kernel:
     """For inputs of these dtypes. It rounds to half precision only if that is what is wanted."""
     address, promoted = (
-        TABLES[operation.table].address(gpu),
+        TABLES[operation.table].address,
         functools.reduce(_core.promote, dtypes),
     )
     kernel = kernel_for(address, operation.name, promoted, 0, operation.propagates_nan)

@@ -56,14 +56,14 @@ _INDEX = ("entries", "where", "gather")
 _RUN = Primitive("jagreduce")
 
 
-def _called(gpu: int | None, plan: _Plan, *operands: Any) -> Any:
+def _called(plan: _Plan, *operands: Any) -> Any:
     operation, (arrays, lists) = plan.operation, plan.split(operands)
     own = signature(operation)
     dtypes = [dtype_code(array.dtype) for array in arrays[: len(own.inputs)]]
-    kernel = kernel_of(operation, dtypes, dtype_code(plan.dtype), gpu)
+    kernel = kernel_of(operation, dtypes, dtype_code(plan.dtype))
     for k, name in enumerate(own.per_list, len(own.inputs)):
         arrays[k] = arrays[k].astype(numpy_dtype(kernel.slots[name].dtype))
-    key = f"{operation.table}/{kernel.core.name}/{gpu}"
+    key = f"{operation.table}/{kernel.core.name}"
     _core.keep_for_xla(key, kernel.core)
 
     numbers = np.zeros(len(kernel.slots), _SCALAR)
@@ -93,12 +93,12 @@ def _tangent(plan: _Plan, *operands: Any) -> Any:
     return plan.derivative(operands).forward(operands[plan.arrays - 1])
 
 
-def _lowered(gpu: int | None, context: Any, *operands: Any, plan: _Plan) -> Any:
+def _lowered(context: Any, *operands: Any, plan: _Plan) -> Any:
     if plan.by is not None:
         return mlir.lower_fun(functools.partial(_tangent, plan), False)(context, *operands)
     # A kernel may give float64 or int64, which only this code sees.
     with enable_x64(True):
-        return mlir.lower_fun(functools.partial(_called, gpu, plan), False)(context, *operands)
+        return mlir.lower_fun(functools.partial(_called, plan), False)(context, *operands)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -206,9 +206,9 @@ _RUN.def_abstract_eval(_type_of_result)
 ad.primitive_jvps[_RUN] = _differentiated
 ad.primitive_transposes[_RUN] = _transposed
 batching.primitive_batchers[_RUN] = _batched
-for _platform, _gpu in (("cpu", None), ("CUDA", 0)):
-    jax.ffi.register_ffi_target(_TARGET, _core.xla_handler(_gpu is not None), platform=_platform)
-    mlir.register_lowering(_RUN, functools.partial(_lowered, _gpu), platform=_platform.lower())
+for _platform in ("cpu", "CUDA"):
+    jax.ffi.register_ffi_target(_TARGET, _core.xla_handler(_platform == "CUDA"), platform=_platform)
+    mlir.register_lowering(_RUN, _lowered, platform=_platform.lower())
 
 
 class Jax:

@@ -63,7 +63,7 @@ def _keywords_of(
     """The dtype that each array needs, by its name, and the keywords that do not change."""
     own = signature(operation)
     codes = [dtype_code(dtype) for dtype in dtypes[: len(own.inputs)]]
-    kernel = kernel_of(operation, codes, dtype_code(wanted), None)
+    kernel = kernel_of(operation, codes, dtype_code(wanted))
     needed = dict(zip(own.inputs, dtypes, strict=False))
     needed |= {name: getattr(torch, DTYPE_NAMES[kernel.slots[name].dtype]) for name in own.per_list}
     keywords: dict[str, Any] = {"_nulls": IDENTITIES, **operation.numbers_by_name()}
@@ -114,9 +114,7 @@ def run_kernel(operation: Operation, arrays: Any, lists: Segments, dtype: Any) -
     else:
         keywords["_check"], stream = lists.check, _TENSORS.stream_of(first, gpu)
     allocate = functools.partial(_TENSORS.new, first, gpu)
-    trees = _core.apply(
-        operation.name, TABLES[operation.table].address(gpu), keywords, allocate, stream
-    )
+    trees = _core.apply(operation.name, TABLES[operation.table].address, keywords, allocate, stream)
     result = flat_result(trees[0], _TENSORS)[0]
     if operation.empty is not None:
         result.masked_fill_(flat_result(trees[-1], _TENSORS)[0], operation.empty)

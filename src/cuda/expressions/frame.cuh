@@ -1,0 +1,193 @@
+// What generated code reads its arguments and its list's data through.
+#pragma once
+
+#include "cuda/expressions/call.hpp"
+#include "cuda/expressions/tuples.cuh"
+#include "cuda/kernels/start.cuh"
+
+namespace jagreduce::detail::cuda::compiled {
+
+using columns::ListReader, columns::Mask;
+
+template <int kCount>
+struct Words {
+  std::conditional_t<(kCount <= kMostWordsByValue), uint64_t[kCount], const uint64_t*> at;
+};
+
+// The generated struct Members adds the bounds of each variable, and the list's own results so far.
+struct ListBase {
+  int64_t number;
+  int64_t room;  // Its tables begin this many bytes into the room for tables.
+};
+
+// With an odd number of words in each, the lists of a warp lie in different banks of shared memory.
+template <class Members>
+struct WithSpareWord : Members {
+  int64_t spare;
+};
+template <class Members>
+using Padded = std::conditional_t<sizeof(Members) % 16 == 0, WithSpareWord<Members>, Members>;
+
+// The entries that a job has in one list, and the steps that they take with all loops inside them.
+struct Size {
+  int64_t count;
+  double work;
+};
+
+// These give the bin, counted from the underflow.
+__device__ __forceinline__ int bin_of(double x, const EvenBins& axis) {
+  return 1 + static_cast<int>(scalar::even_bin<double>(x, axis.low, axis.high, axis.count,
+                                                       axis.includes_high != 0));
+}
+
+__device__ __forceinline__ int bin_of(double x, const UnevenBins& axis) {
+  if (axis.includes_high != 0 && x == axis.edges[axis.count]) return static_cast<int>(axis.count);
+  return static_cast<int>(
+      first_true(0, axis.count + 1, [&](int64_t k) { return x < axis.edges[k]; }));
+}
+
+template <class OwnList, int kWordCount>
+struct Frame {
+  using List = OwnList;
+  using Arguments = Words<kWordCount>;
+
+  const Call& call;
+  const Arguments& words;
+  List& list;
+  char* room;
+  uint32_t* counters;
+
+  __device__ __forceinline__ Frame of(List& other) const {
+    return {call, words, other, room, counters};
+  }
+
+  template <class T>
+  __device__ __forceinline__ T argument(int word) const {
+    T value;
+    std::memcpy(&value, &words.at[word], sizeof(value));
+    return value;
+  }
+
+  __device__ __forceinline__ int64_t result_index() const { return call.first_list + list.number; }
+
+  // What the tables hold for one element. `start` is where those of its variable begin.
+  template <class Row>
+  __device__ __forceinline__ Row& row(int64_t start, int position) const {
+    return reinterpret_cast<Row*>(room + list.room + start)[position];
+  }
+
+  template <class T>
+  __device__ __forceinline__ T load(int word, int64_t i) const {
+    return static_cast<T>(__ldg(argument<const Stored<T>*>(word) + i));
+  }
+
+  template <class T>
+  __device__ __forceinline__ T gather(int word, int input, int64_t i) const {
+    const auto [values, places, length, has_null_places] = argument<Gathered>(word);
+    const int64_t place = __ldg(places + i);
+    if (static_cast<uint64_t>(place) < static_cast<uint64_t>(length))
+      return static_cast<T>(__ldg(static_cast<const Stored<T>*>(values) + place));
+    if (place >= 0 || has_null_places == 0)
+      columns::Flag{&call.status->bad_place}.set(i << kInputBits | input);
+    return T{};
+  }
+
+  __device__ __forceinline__ bool is_listed(int word) const {
+    const auto lists = argument<ListReader>(word);
+    return lists.present.present(list.number) && lists.part.at(list.number) != columns::Part::kNull;
+  }
+
+  // A bad list is reported, and counts as empty.
+  __device__ __forceinline__ Span bounds(int word) const {
+    return argument<ListReader>(word).at(list.number, {&call.status->bad_list});
+  }
+
+  // Reports the list unless a condition holds, and returns that.
+  __device__ __forceinline__ bool require(bool holds) const {
+    if (!holds) columns::Flag{&call.status->bad_list}.set(list.number);
+    return holds;
+  }
+
+  __device__ __forceinline__ bool allows(double work, double most = kMostWork) const {
+    if (work > most) atomicMax(&call.status->refused_work, with_bits_of<unsigned long long>(work));
+    return work <= most;
+  }
+
+  // A number of tuples as a value of an expression, which may be as large as an int64 can be.
+  __device__ __forceinline__ int64_t counted(Ways ways) const {
+    return allows(ways.rough, 0x1p63 - 1024) ? ways.exact : 0;
+  }
+
+  __device__ __forceinline__ bool is_stopped() const {
+    return *static_cast<volatile unsigned long long*>(&call.status->is_stopped) != 0;
+  }
+
+  __device__ __forceinline__ void count(int word, int bin) const {
+    const auto [totals, bins, first_counter] = argument<Counts>(word);
+    if (first_counter < 0) {
+      atomicAdd(totals + bin, 1.0);
+    } else if (atomicAdd(counters + static_cast<int>(first_counter) + bin, 1U) == UINT32_MAX) {
+      atomicAdd(totals + bin, 0x1p32);
+    }
+  }
+
+  // The whole block must call it, once its counters are complete.
+  __device__ __forceinline__ void add_counters(int word) const {
+    const auto [totals, bins, first_counter] = argument<Counts>(word);
+#pragma unroll 1
+    for (int bin = threadIdx.x; first_counter >= 0 && bin < bins; bin += blockDim.x) {
+      if (const uint32_t count = counters[first_counter + bin]; count != 0)
+        atomicAdd(totals + bin, static_cast<double>(count));
+    }
+  }
+};
+
+// The bytes that a table of this many rows takes in the room.
+template <class Row>
+__device__ __forceinline__ int64_t table_bytes(int64_t rows) {
+  return (rows * sizeof(Row) + kVectorBytes - 1) & -kVectorBytes;
+}
+
+template <class... All>
+struct Jobs {
+  template <class Visit>
+  __device__ __forceinline__ static void for_each(Visit visit) {
+    (visit(All{}), ...);
+  }
+};
+
+__device__ __forceinline__ int lane_in_warp() { return static_cast<int>(threadIdx.x % kWarp); }
+
+// One round of a kKeep job. Consecutive threads have consecutive elements, which may be of several
+// lists. The whole warp must call it.
+template <class Job, class Frame, class Int>
+__device__ __forceinline__ void keep_elements(const Frame& f, bool exists, Int position,
+                                              Int count) {
+  const int lane = lane_in_warp();
+  const bool is_kept = exists && Job::entry(f, position);
+  const unsigned kept_below = __ballot_sync(kWholeWarp, is_kept) & ((1U << lane) - 1);
+  const int first_lane = position < lane ? lane - static_cast<int>(position) : 0;
+  const int rank = exists ? Job::kept_count(f) + __popc(kept_below >> first_lane) : 0;
+  __syncwarp();
+  if (is_kept) Job::kept_position(f, rank) = static_cast<int>(position);
+  if (exists && (position == count - 1 || lane == kWarp - 1))
+    Job::kept_count(f) = rank + (is_kept ? 1 : 0);
+  __syncwarp();
+}
+
+// Runs `work` between clearing the block's counters and adding them to the histograms.
+template <class Program, class Work>
+__device__ __forceinline__ void with_counters(const Call& call,
+                                              const typename Program::Frame::Arguments& words,
+                                              typename Program::Frame::List& list, char* room,
+                                              Work work) {
+  extern __shared__ uint32_t counters[];
+  for (int k = threadIdx.x; k < call.counters; k += blockDim.x) counters[k] = 0;
+  __syncthreads();
+  const typename Program::Frame f{call, words, list, room, counters};
+  work(f);
+  __syncthreads();
+  Program::add_counters(f);
+}
+
+}  // namespace jagreduce::detail::cuda::compiled

@@ -1,0 +1,85 @@
+// Counts the tuples of a list, and finds the members of one from its position.
+#pragma once
+
+#include "engine/half.hpp"
+#include "engine/scalar.hpp"
+
+namespace jagreduce::detail::cuda::compiled {
+
+// A number of tuples. The exact one is right only if the rough one shows that it fits.
+struct Ways {
+  int64_t exact;
+  double rough;
+};
+
+__device__ __forceinline__ Ways operator*(Ways a, Ways b) {
+  return {scalar::multiply(a.exact, b.exact), a.rough * b.rough};
+}
+
+// The ways to choose kMembers of n elements.
+template <int kMembers>
+__device__ __forceinline__ Ways ways(int n) {
+  if constexpr (kMembers == 1) {
+    return {n, static_cast<double>(n)};
+  } else {
+    const Ways fewer = ways<kMembers - 1>(n);
+    const auto before = static_cast<uint64_t>(fewer.exact);
+    const uint32_t left = greater(n - kMembers + 1, 0);
+    // Dividing first keeps the product from overflowing where the result does not.
+    return {static_cast<int64_t>(before / kMembers * left + before % kMembers * left / kMembers),
+            fewer.rough * left * (1.0 / kMembers)};
+  }
+}
+
+// The same, where the result times the factorial of kMembers is known to fit.
+template <int kMembers, class Unsigned>
+__device__ __forceinline__ Unsigned binomial(int n) {
+  Unsigned product = n;
+#pragma unroll
+  for (int j = 1; j < kMembers; ++j) product *= static_cast<Unsigned>(n - j);
+  return product / static_cast<Unsigned>(scalar::factorial(kMembers));
+}
+
+// Counted from the last tuple, and with its members counted from the end of the list, a tuple's
+// position is the sum of one binomial for each member. A rough root finds each.
+template <int kMembers, class Unsigned>
+__device__ __forceinline__ void find_members(Unsigned later, int n, int* members) {
+  if constexpr (kMembers == 1) {
+    members[0] = n - 1 - static_cast<int>(later);
+  } else {
+    constexpr auto kOrders = static_cast<float>(scalar::factorial(kMembers));
+    const float root = __powf(kOrders * static_cast<float>(later), 1.0F / kMembers);
+    // This is the answer or one more. Only the pairs of a heavy list have so many members that
+    // rounding can put it further off.
+    int from_end = greater(static_cast<int>(root + 0.5F * kMembers), kMembers - 1);
+    if constexpr (sizeof(Unsigned) == 8 && kMembers == 2) {
+      while (binomial<2, Unsigned>(from_end + 1) <= later) ++from_end;
+      while (binomial<2, Unsigned>(from_end - 1) > later) --from_end;
+    }
+    from_end -= binomial<kMembers, Unsigned>(from_end) > later ? 1 : 0;
+    const Unsigned passed = binomial<kMembers, Unsigned>(from_end);
+    members[0] = n - 1 - from_end;
+    find_members<kMembers - 1>(later - passed, n, members + 1);
+  }
+}
+
+// The members of the tuple at a position in lexicographic order. A negative position gives -1s.
+template <int kMembers, class Int>
+__device__ __forceinline__ Array<int, kMembers> tuple_at(Int position, int n) {
+  using Unsigned = scalar::Wrapping<Int>;
+  Array<int, kMembers> members;
+  for (int& member : members.at) member = -1;
+  if (position >= 0) {
+    find_members<kMembers>(binomial<kMembers, Unsigned>(n) - 1 - static_cast<Unsigned>(position), n,
+                           members.at);
+  }
+  return members;
+}
+
+// The position if it is in [0, count), and else -1.
+template <class Int>
+__device__ __forceinline__ Int within(Int position, Int count) {
+  return position >= 0 && position < count ? position : -1;
+}
+
+}  // namespace jagreduce::detail::cuda::compiled

@@ -1,0 +1,179 @@
+// Which CUDA kernels an operator has. entries.cuh names each one's function, and the engine starts
+// them by their number, so that they can be compiled ahead by nvcc or at run time by NVRTC.
+#pragma once
+
+#include "cuda/kernels/launch.hpp"
+
+namespace jagreduce::detail::cuda {
+
+// How the kernels of rows.cuh read floats. Each way has a form for float32, and kReadings places
+// later one for both half types.
+enum Reading : int {
+  kVectors,         // aligned rows
+  kElements,        // any other rows
+  kLocatedVectors,  // aligned rows, under a mask or a gather
+  kAcross,          // a flat column across lists, with neither
+  kReadings
+};
+
+// How the kernels of per_value.cuh read. A call is *plain* if it has no gather and wants only the
+// first output, its inputs' rows lie end to end, and their dtype is the operator's or one half
+// type.
+enum RunForm : int {
+  kAnyRuns,
+  kPlainRuns,
+  kFlatRuns,  // a plain call with one column, no mask and no exclusive scan
+  kRunForms
+};
+
+// A kernel with several forms has that many numbers. To its name, add the pass, the form of reading
+// or the RunForm. For kEarlierPass, add RunForm * kMostPasses and the pass.
+enum Entry : int {
+  kGeneralTiles,
+  kTiles,
+  kDirect,
+  kWarpPerList,
+  kRuns,
+  kSequential,
+  kFlatSequential,
+  kVisitCells,
+  kScatterToCells,
+  kShortSegments,
+  kOverlapping,
+  kFinish,
+  kChunksAgain = kFinish + kMostPasses,
+  kChunkResults = kChunksAgain + kMostPasses,
+  kColumnChunks = kChunkResults + kMostPasses,
+  kSpanChunks = kColumnChunks + kMostPasses,
+  kSpans = kSpanChunks + kMostPasses,
+  kShortRows,  // For kAcross, this is the kernel of narrow_across.cuh.
+  kRowChunks = kShortRows + 2 * kReadings,
+  kPerValueTiles = kRowChunks + 2 * kReadings,
+  kChunkTotals,
+  kShortLists,
+  kQueued = kShortLists + kFlatRuns,
+  kEarlierPass = kQueued + kRunForms,
+  kEntries = kEarlierPass + kRunForms * kMostPasses
+};
+
+// The size of the word that holds an accumulator for atomics, or 0 if they cannot serve.
+constexpr int cell_size(const OperatorShape& op) {
+  const Traits& traits = op.traits;
+  const bool takes_any_order = traits.order == JAGREDUCE_ORDER_ANY ||
+                               (traits.adds_floats && traits.order == JAGREDUCE_ORDER_LANES);
+  if (!takes_any_order || op.accumulator_size > 8 || traits.passes > 1 || traits.uses_count ||
+      traits.has_per_list)
+    return 0;
+  return op.accumulator_size <= 4 ? 4 : 8;
+}
+
+// Rows of floats are what neural networks pool, so small operators get kernels for them.
+constexpr bool folds_rows(const OperatorShape& op) {
+  const Traits& traits = op.traits;
+  return traits.is_tuned && op.dtype == JAGREDUCE_FLOAT32 && traits.inputs == 1 &&
+         traits.passes == 1 && !traits.has_per_list && op.accumulator_size <= 8 &&
+         (op.result_is_float || traits.gives_positions);
+}
+
+// The quicker runs take long to compile, so they are for what users call most: tuned scans and
+// formulas of one input, and the gradients of float32 that have no weights.
+constexpr bool has_quick_runs(const OperatorShape& op) {
+  const Traits& traits = op.traits;
+  const int extras = (traits.inputs > 1 ? 1 : 0) + (traits.has_per_list ? 1 : 0);
+  return traits.is_tuned && !traits.has_sequential_pass && traits.inputs > 0 &&
+         op.result_is_value && !traits.gives_positions &&
+         (op.value_size == 4 || op.value_size == 8) &&
+         extras <= (op.dtype == JAGREDUCE_FLOAT32 ? 1 : 0);
+}
+
+constexpr bool has_runs(const OperatorShape& op, int form) {
+  if (form == kAnyRuns) return true;
+  if (form == kPlainRuns) return has_quick_runs(op) && op.dtype == JAGREDUCE_FLOAT32;
+  return has_quick_runs(op) && (op.traits.inputs == 1 || op.traits.method == Method::kEach);
+}
+
+constexpr bool has_per_value_entry(const OperatorShape& op, int entry) {
+  const Traits& traits = op.traits;
+  if (entry >= kShortLists && entry < kQueued) return has_runs(op, entry - kShortLists);
+  if (traits.has_sequential_pass) return false;
+  if (entry >= kEarlierPass)
+    return (entry - kEarlierPass) % kMostPasses < traits.passes - 1 &&
+           has_runs(op, (entry - kEarlierPass) / kMostPasses);
+  if (entry >= kQueued) return has_runs(op, entry - kQueued);
+  if (entry == kChunkTotals) return traits.method == Method::kScan;
+  if (entry == kPerValueTiles) return has_quick_runs(op);
+  return entry >= kFinish && entry < kFinish + traits.passes - 1;
+}
+
+constexpr bool has_entry(const OperatorShape& op, int entry) {
+  const Traits& traits = op.traits;
+  const bool is_quick = traits.is_tuned && traits.passes == 1;
+  if (traits.method != Method::kReduce) return has_per_value_entry(op, entry);
+  if (entry == kSequential) return traits.has_sequential_pass;
+  if (entry == kFlatSequential) return traits.has_sequential_pass && is_quick;
+  if (traits.has_sequential_pass || entry >= kPerValueTiles) return false;
+  if (entry >= kShortRows) return folds_rows(op);
+  if (entry == kSpans || entry == kTiles || entry == kDirect) return traits.is_tuned;
+  if (entry == kWarpPerList || entry == kRuns) return is_quick;
+  if (entry == kVisitCells || entry == kScatterToCells) return cell_size(op) > 0;
+  if (entry < kFinish) return true;
+  return (entry - kFinish) % kMostPasses < traits.passes && entry != kChunksAgain &&
+         (entry < kSpanChunks || traits.is_tuned);
+}
+
+// ---- what a kernel and the host that starts it must agree on ----
+
+// Unrolled loops take long to compile, so only tuned operators get them.
+JAGREDUCE_INLINE constexpr int items_in_flight(const Traits& traits) {
+  return traits.is_tuned ? 4 : 1;
+}
+
+// How many runs a warp of per_value.cuh works on at a time.
+constexpr int runs_held(const Traits& traits, int form) {
+  return form == kAnyRuns ? items_in_flight(traits) : (form == kPlainRuns ? 8 : 1);
+}
+
+// The columns that a thread of rows.cuh takes. Rows that are read by elements are most often
+// 3-vectors. A short list gives a thread few loads, so there each is as wide as can be.
+constexpr int chunk_row_width(int form) { return form % kReadings == kElements ? 3 : 4; }
+constexpr int short_row_width(int form) {
+  if (form % kReadings == kElements) return chunk_row_width(form);
+  return form == kAcross || form >= kReadings ? 8 : 4;
+}
+
+// The room that `stage` needs for this many bytes at any alignment.
+JAGREDUCE_INLINE constexpr int staged_size(int bytes) {
+  return (bytes + 2 * kVectorBytes - 1) / kVectorBytes * kVectorBytes;
+}
+
+// The bytes for a tile's bounds and inputs. Each is padded, to be aligned as in global memory.
+JAGREDUCE_INLINE constexpr int tile_room(const OperatorShape& op, bool is_general) {
+  return most_keys(tuning::tile_keys(op.item_size, is_general), op.item_size) +
+         (2 + 2 * greater(op.traits.inputs, 1)) * kVectorBytes;
+}
+
+// A general tile also has a byte for each value's mask.
+constexpr int tile_shared_bytes(const OperatorShape& op, bool is_general) {
+  const int room = tile_room(op, is_general);
+  return room + (is_general ? staged_size(room / op.item_size + 1) : 0);
+}
+
+// In per_value_tiles.cuh, each input is padded by up to a vector of halves at both ends, which
+// widens to two of floats.
+inline constexpr int kCellPadding = 4 * kVectorBytes;
+inline constexpr int kPerValueTileBytes =
+    tuning::kMostPerValueKeys + kVectorBytes + kMostInputs * (kCellPadding + kVectorBytes);
+
+}  // namespace jagreduce::detail::cuda
+
+namespace jagreduce::detail {
+
+// The kernels of an operator that nvcc has compiled. They are registered with the CUDA runtime of
+// the binary that holds them, so that binary also supplies the function that starts them.
+struct CudaKernel {
+  using Function = void (*)(Launch);
+  int (*start)(Function function, const cuda::Grid& grid, const Launch& launch);
+  Function entries[cuda::kEntries];
+};
+
+}  // namespace jagreduce::detail

@@ -1,0 +1,39 @@
+// What the `variant` of a CUDA call asks for. Tests and benchmarks use it to choose among kernels
+// that give the same bits.
+#pragma once
+
+#include <bitset>
+
+#include "cuda/kernels/table.hpp"
+
+namespace jagreduce::detail::cuda {
+
+enum class Strategy { kAutomatic, kTiles, kDirect, kWarps, kOther };
+
+// This stands for the kernels of first_few.cu, which have an operator of their own.
+inline constexpr int kFirstFew = kEntries;
+
+class Variant {
+ public:
+  // The name is null; or "tiles", "direct" or "warps"; or "without-" and a list of special paths,
+  // as in "without-spans,rows". JAGREDUCE_CUDA_VARIANT gives the name for calls that have none.
+  explicit Variant(const char* name);
+
+  [[nodiscard]] bool allows(int entry) const { return !is_off_[entry]; }
+
+  // Whether to take a strategy that can serve the call, given whether it is the quickest.
+  [[nodiscard]] bool takes(Strategy strategy, bool pays) const {
+    return asked_ == strategy || (asked_ == Strategy::kAutomatic && pays);
+  }
+  [[nodiscard]] bool asks_for(Strategy strategy) const { return asked_ == strategy; }
+
+  // Throws if another strategy was asked for than the one that the call needs.
+  void confirm(Strategy needed) const;
+
+ private:
+  const char* name_;
+  Strategy asked_ = Strategy::kAutomatic;
+  std::bitset<kEntries + 1> is_off_;
+};
+
+}  // namespace jagreduce::detail::cuda
