@@ -4,6 +4,7 @@ A job gives an array that the contenders must agree on: the bins of a histogram,
 position for each jet. analysis_loops.py has the same jobs as loops.
 """
 
+import importlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -38,6 +39,14 @@ def make_events(count: int, dtype: str) -> Events:
         "true_jets": particles(random.poisson(11, count), 8),
         "energy": random.gamma(2, 40, count).astype(dtype),
         "weights": random.random((count, VARIATIONS), "float32"),
+    }
+
+
+def on_gpu(events: Events) -> Events:
+    cupy = importlib.import_module("cupy")
+    return {
+        name: ak.to_backend(own, "cuda") if isinstance(own, ak.Array) else cupy.asarray(own)
+        for name, own in events.items()
     }
 
 

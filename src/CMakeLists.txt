@@ -79,7 +79,7 @@ if(JAGREDUCE_HAS_CUDA)
     cuda/expressions/body.cpp cuda/expressions/compute.cpp cuda/expressions/outputs.cpp
     cuda/expressions/program.cpp cuda/expressions/runner.cpp cuda/runtime/kernels.cpp cuda/runtime/nvrtc.cpp)
   set_source_files_properties(${run_time} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O1>)
-  target_sources(jagreduce PRIVATE cuda/launcher.cpp cuda/variant.cpp ${run_time} headers.cpp)
+  target_sources(jagreduce PRIVATE cuda/expressions/sums.cu cuda/launcher.cpp cuda/variant.cpp ${run_time} headers.cpp)
 
   # Apart from the library, so that the command line and the tests can word errors the same way.
   add_library(jagreduce-cuda-errors STATIC cuda/errors.cpp)

@@ -22,7 +22,6 @@ using AllSteps =
     StepList<Count, Shift, Clip, Compare, Locate, JoinMasks, PackBits, SpellOut, IndexPresent,
              FindMissing, MarkRange, MarkAboveLowest, MeasureLists, SubtractOffsets, FindEmpty,
              Expand, Take, Convert, Choose, Resize, CutIntoLimbs, JoinLimbs, CutInHalves,
-             JoinHalves, ToFloat64, Divide, Round, DescribeList, FindOtherLength, WidenHalves,
-             SumSections, AddSections>;
+             JoinHalves, ToFloat64, Divide, Round, DescribeList, FindOtherLength, WidenHalves>;
 
 }  // namespace jagreduce::detail::columns

@@ -3,7 +3,6 @@
 #include "columns/all_steps.hpp"
 #include "cuda/device.hpp"
 #include "cuda/plain_kernels.cuh"
-#include "cuda/radix_sort.hpp"
 #include "cuda/runtime/kernels.hpp"
 
 namespace jagreduce::detail::cuda {
@@ -43,15 +42,6 @@ class StreamQueue final : public Queue {
   void start_compiled(const runtime::Source& source, const Grid& grid,
                       std::initializer_list<const void*> arguments) override {
     runtime::start(runtime::kernel_of(source), grid, arguments);
-  }
-
-  Sort make_sort(int64_t most_keys, const jagreduce_allocator* scratch) override {
-    const auto arena = std::make_shared<Arena>(stream_, scratch);
-    return [arena, sort = RadixSort<uint32_t, uint32_t>(most_keys, *arena)](
-               const uint32_t* keys, const uint32_t* payloads, uint32_t* sorted_keys,
-               uint32_t* sorted_payloads, int64_t count, int bits) {
-      sort({keys, payloads}, {sorted_keys, sorted_payloads}, count, bits);
-    };
   }
 
   void copy(void* to, const void* from, int64_t bytes) override {

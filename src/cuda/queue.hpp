@@ -2,7 +2,6 @@
 // absent.cpp instead.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <span>
 
@@ -27,12 +26,6 @@ class Queue {
   // Starts a kernel, which is compiled if need be. `arguments` has the address of each parameter.
   virtual void start_compiled(const runtime::Source& source, const Grid& grid,
                               std::initializer_list<const void*> arguments) = 0;
-
-  // It starts a stable sort of keys and their payloads, by the lowest bits of the keys.
-  using Sort =
-      std::function<void(const uint32_t* keys, const uint32_t* payloads, uint32_t* sorted_keys,
-                         uint32_t* sorted_payloads, int64_t count, int bits)>;
-  virtual Sort make_sort(int64_t most_keys, const jagreduce_allocator* scratch) = 0;
 
   // Copies between any two places, and waits for the stream.
   virtual void copy(void* to, const void* from, int64_t bytes) = 0;

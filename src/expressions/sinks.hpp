@@ -1,6 +1,7 @@
 // Where a backend writes the results of a computation.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <chrono>
 
@@ -20,8 +21,11 @@ struct Histogram {
   double* variances = nullptr;
 
   // This is part of the definition of the result (docs/expressions.md), so it is not for tuning.
+  // The CPU adds all bins after each section, which favours long ones. A GPU may have to add all
+  // entries of a section one after another, which favours short ones.
   [[nodiscard]] int64_t section_lists() const {
-    return std::bit_ceil<uint64_t>(greater<int64_t>(4096, 32 * bins));
+    return std::bit_ceil<uint64_t>(
+        std::max({int64_t{4096}, std::min(32 * bins, int64_t{1} << 20), bins}));
   }
 };
 

@@ -28,21 +28,27 @@ jagreduce_scalar number_of(nb::handle value) {
   return number;
 }
 
-// `operands` are pairs of a name or None, and a Node, a str, a number or a NumPy array.
+// `operands` are pairs of a name or None, and a str, a number, a NumPy array, or an object whose
+// attribute `_node` is a Node.
 void construct(Node* self, const char* function, const nb::list& operands) {
+  static const nb::handle kNodeAttribute = PyUnicode_InternFromString("_node");
   std::vector<jagreduce_operand> given;
+  given.reserve(operands.size());
   for (const nb::handle pair : operands) {
     const nb::handle name = PyTuple_GetItem(pair.ptr(), 0);
     const nb::handle value = PyTuple_GetItem(pair.ptr(), 1);
     jagreduce_operand& operand = given.emplace_back();
     if (!name.is_none()) operand.name = nb::cast<const char*>(name);
-    if (nb::isinstance<Node>(value)) {
-      operand.expression = nb::inst_ptr<Node>(value)->expression.get();
-    } else if (nb::isinstance<nb::str>(value)) {
+    if (nb::isinstance<nb::str>(value)) {
       operand.text = nb::cast<const char*>(value);
-    } else if (const std::optional<Column> array = from_numpy(value);
-               array && array->node.step == 0) {
+    } else if (PyLong_Check(value.ptr()) || PyFloat_Check(value.ptr())) {
+      operand.number = number_of(value);
+    } else if (const std::optional<Column> array = from_numpy(value)) {
+      if (array->node.step != 0) throw nb::value_error("the array is not contiguous");
       operand.array = array->node.data;
+    } else if (const nb::object node = nb::getattr(value, kNodeAttribute, nb::none());
+               !node.is_none()) {
+      operand.expression = nb::cast<const Node&>(node).expression.get();
     } else {
       operand.number = number_of(value);
     }

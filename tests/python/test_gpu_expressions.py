@@ -157,6 +157,22 @@ def test_weights_in_several_rounds_on_cuda(gpu):
     compare(build)
 
 
+def test_values_near_the_edges_of_bins_on_cuda(gpu):
+    def build(move):
+        plots = []
+        for bins, low, high in ((7, -0.3, 1e-3), (5, 2, -2), (100_000, -5, 7), (3, 1e9, 1e9 + 1)):
+            edges = np.linspace(low, high, bins + 1)
+            near = [edges, np.nextafter(edges, np.inf), np.nextafter(edges, -np.inf), edges * 1.01]
+            x = np.concatenate([*near, [np.nan, np.inf, -np.inf, 1e300]])
+            x = jr.per_list(move(ak.Array(np.resize(x, 400_008))))
+            plots += [
+                jr.histogram(x, bins=bins, range=(low, high), weights=own) for own in (None, x)
+            ]
+        return plots
+
+    compare(build)
+
+
 def test_more_arguments_than_a_kernel_takes_on_cuda(gpu):
     def build(move):
         jet = jr.each(move(particles(10, mixed_lengths())))

@@ -33,7 +33,9 @@ namespace {
 
 template <bool kHasVectors>
 constexpr cpu::interpreter::Loops kLoops{scatter,
-                                         repeat, spread, join,
+                                         repeat,
+                                         spread,
+                                         join,
                                          keep,
                                          count_in_groups,
                                          tuples,

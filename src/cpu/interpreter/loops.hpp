@@ -23,11 +23,12 @@ using MapLoop = void (*)(int rows, void* out, const void* a, const void* b, cons
 // A chain applies cheap functions of floats one after the other, and keeps the value in registers
 // between them. These are the functions, by the C++ names and operand counts of
 // language/functions.hpp.
-#define JAGREDUCE_CHAINED_FUNCTIONS(ROW)                                                           \
-  ROW(add, 2)                                                                                      \
-  ROW(subtract, 2)                                                                                 \
-  ROW(multiply, 2) ROW(divide, 2) ROW(minimum, 2) ROW(maximum, 2) ROW(copy_sign, 2) ROW(negate, 1) \
-      ROW(absolute, 1) ROW(square_root, 1) ROW(rounded, 1) ROW(rounded_down, 1)
+// clang-format off
+#define JAGREDUCE_CHAINED_FUNCTIONS(ROW)                                                  \
+  ROW(add, 2) ROW(subtract, 2) ROW(multiply, 2) ROW(divide, 2) ROW(minimum, 2)            \
+  ROW(maximum, 2) ROW(copy_sign, 2) ROW(negate, 1) ROW(absolute, 1) ROW(square_root, 1)   \
+  ROW(rounded, 1) ROW(rounded_down, 1)
+// clang-format on
 
 // Which operands of a function the chain's value is.
 enum Side { kFirst, kSecond, kBoth, kSides };

@@ -83,6 +83,7 @@ struct EvenBins {
   double low;
   double high;
   double count;
+  double density;  // This is count / (high - low).
   int64_t includes_high;
 };
 

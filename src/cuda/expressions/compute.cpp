@@ -1,7 +1,10 @@
 // Counts are added with atomics. Weights have to be added in their order, so the kernels write each
-// entry's bin and weight, those are sorted by bin, and a thread then adds each section of each bin.
+// entry's bin and weight, those are sorted by bin, and sums.cu then adds them up.
 // If the entries would take too much memory, that is done in *rounds*, a window of them at a time.
 #include "cuda/expressions/compute.hpp"
+
+#include <optional>
+#include <utility>
 
 #include "cuda/expressions/runner.hpp"
 #include "cuda/expressions/tuning.hpp"
@@ -9,8 +12,7 @@
 namespace jagreduce::detail::cuda::compiled {
 namespace {
 
-using columns::Count, columns::Space, columns::WeightSums, expressions::Histogram,
-    expressions::Work;
+using columns::Count, columns::Space, expressions::Histogram, expressions::Work;
 
 bool is_weighted(const Output& output) { return output.sink.histogram.is_weighted; }
 
@@ -24,8 +26,10 @@ Output output_for(const Sink& sink, const Work& work) {
   const auto& stretches = work.inputs.stretches;
   if (row != nullptr && row->kind == Term::Kind::kColumn && stretches.size() == 1 &&
       stretches[0].inputs[row->index].places == nullptr) {
-    output.entries.row = row;
-    output.entries.factor = factor;
+    output.row = row;
+    output.factor = factor;
+    output.entries.rows = stretches[0].inputs[row->index].values;
+    output.entries.rows_dtype = row->type.dtype;
   } else if (result.row_variable != nullptr) {
     Terms variables = result.product->operands;
     variables.push_back(result.row_variable);
@@ -59,13 +63,11 @@ class Computation {
         window.count = lesser(own.window, own.entries - window.first);
       }
       runner_.run(outputs_, round == 0);
-      for (const Weighted& own : weighted_) add_window(own);
+      for (const Weighted& own : weighted_) adder_->add_window(own.output->entries, own.sections);
     }
     for (const Weighted& own : weighted_) {
       const Histogram& histogram = own.output->sink.histogram;
-      const int64_t size = histogram.bins * histogram.width;
-      space_.each(size, columns::AddSections{own.sums, own.sections, size, histogram.values,
-                                             histogram.variances});
+      adder_->add_sections(own.sections, histogram.values, histogram.variances);
     }
     for (const Output& output : outputs_) {
       const Histogram& counts = output.sink.histogram;
@@ -80,8 +82,7 @@ class Computation {
  private:
   struct Weighted {
     Output* output;
-    int64_t sections;
-    WeightSums* sums;
+    Sections sections;
     int64_t entries;
     int64_t window = 0;  // Each round has at most so many entries.
   };
@@ -100,10 +101,16 @@ class Computation {
       output.edges[k] = copy;
     }
     if (!histogram.is_weighted) return clear(histogram.values, histogram.bins);
-    const int64_t sections = ceil_div(work_.inputs.lists, histogram.section_lists());
-    const int64_t size = columns::times(sections, histogram.bins * histogram.width);
-    weighted_.push_back({&output, sections, space_.take<WeightSums>(size), work_.inputs.lists});
-    clear(weighted_.back().sums, 2 * size);
+    const int64_t lists = work_.inputs.lists;
+    const int64_t count = ceil_div(lists, histogram.section_lists());
+    const int64_t size = columns::times(count, histogram.bins * histogram.width);
+    Sections sections{space_.take<WeightSums>(size), count,          lists,
+                      histogram.section_lists(),     histogram.bins, histogram.width};
+    // If each weight of a row is an entry, its column is part of its bin.
+    if (histogram.has_rows && output.row == nullptr)
+      sections.bins *= std::exchange(sections.width, 1);
+    clear(sections.sums, 2 * size);
+    weighted_.push_back({&output, sections, lists});
   }
 
   // Histograms with the same entries share their offsets.
@@ -151,33 +158,10 @@ class Computation {
       entries.bins = space_.take<uint32_t>(2 * own.window);
       entries.order = entries.bins + own.window;
       entries.weights = space_.take<double>(own.window * entries.stored_weights);
-      if (entries.row != nullptr) entries.row_starts = space_.take<int64_t>(own.window);
+      if (own.output->row != nullptr) entries.row_starts = space_.take<int64_t>(own.window);
     }
-    if (widest == 0) return rounds;
-    sorted_bins_ = space_.take<uint32_t>(2 * widest);
-    sorted_order_ = sorted_bins_ + widest;
-    sort_ = space_.queue()->make_sort(widest, space_.scratch());
+    if (!weighted_.empty()) adder_.emplace(widest, space_.stream(), space_.scratch());
     return rounds;
-  }
-
-  void add_window(const Weighted& own) {
-    const Histogram& histogram = own.output->sink.histogram;
-    const Entries& entries = own.output->entries;
-    if (entries.window.count == 0) return;
-    // If each weight of a row is an entry, its column is part of its bin.
-    const int64_t width = histogram.has_rows && entries.row == nullptr ? 1 : histogram.width;
-    const int64_t size = histogram.bins * histogram.width;
-    if (size == 0) return;
-    sort_(entries.bins, entries.order, sorted_bins_, sorted_order_, entries.window.count,
-          static_cast<int>(std::bit_width<uint64_t>(size / width)));
-    const Term* row = entries.row;
-    space_.each(own.sections * size,
-                columns::SumSections{
-                    sorted_bins_, sorted_order_, entries.window.count, entries.window.first,
-                    entries.window.offsets, work_.inputs.lists, histogram.section_lists(),
-                    size / width, width, entries.weights, entries.row_starts,
-                    row != nullptr ? work_.inputs.stretches[0].inputs[row->index].values : nullptr,
-                    row != nullptr ? row->type.dtype : JAGREDUCE_NONE, own.sums});
   }
 
   const Work& work_;
@@ -185,9 +169,7 @@ class Computation {
   Runner runner_;
   std::vector<Output> outputs_;
   std::vector<Weighted> weighted_;
-  uint32_t* sorted_bins_ = nullptr;
-  uint32_t* sorted_order_ = nullptr;
-  Queue::Sort sort_;
+  std::optional<Adder> adder_;
 };
 
 }  // namespace

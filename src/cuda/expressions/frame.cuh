@@ -34,10 +34,20 @@ struct Size {
   double work;
 };
 
+__device__ __noinline__ inline int exact_bin_of(double x, double low, double high, double count,
+                                                bool includes_high) {
+  return static_cast<int>(scalar::even_bin<double>(x, low, high, count, includes_high));
+}
+
 // These give the bin, counted from the underflow.
 __device__ __forceinline__ int bin_of(double x, const EvenBins& axis) {
-  return 1 + static_cast<int>(scalar::even_bin<double>(x, axis.low, axis.high, axis.count,
-                                                       axis.includes_high != 0));
+  // A product finds the bin of nearly every value. Only one within its error of an edge, or a NaN,
+  // needs the exact rule and its division.
+  const double place = (x - axis.low) * axis.density;
+  const double bin = floor(place);
+  if (fabs(place - bin - 0.5) < 0.5 - 0x1p-20)
+    return 1 + static_cast<int>(lesser(greater(bin, -1.0), axis.count));
+  return 1 + exact_bin_of(x, axis.low, axis.high, axis.count, axis.includes_high != 0);
 }
 
 __device__ __forceinline__ int bin_of(double x, const UnevenBins& axis) {
@@ -81,6 +91,12 @@ struct Frame {
     return static_cast<T>(__ldg(argument<const Stored<T>*>(word) + i));
   }
 
+  // Without this, each job would wait for memory when it first reads a column.
+  template <class T>
+  __device__ __forceinline__ void prefetch_value(int word, int64_t i) const {
+    prefetch(argument<const T*>(word) + i, 0);
+  }
+
   template <class T>
   __device__ __forceinline__ T gather(int word, int input, int64_t i) const {
     const auto [values, places, length, has_null_places] = argument<Gathered>(word);
@@ -99,7 +115,13 @@ struct Frame {
 
   // A bad list is reported, and counts as empty.
   __device__ __forceinline__ Span bounds(int word) const {
-    return argument<ListReader>(word).at(list.number, {&call.status->bad_list});
+    const auto lists = argument<ListReader>(word);
+    // The warp's next batch has the lists that follow.
+    const int64_t next = lists.part.first + list.number + kWarp;
+    const int size = lists.starts.dtype == JAGREDUCE_INT64 ? 8 : 4;
+    if (lists.starts.data != nullptr)
+      prefetch(static_cast<const char*>(lists.starts.data) + next * size, 0);
+    return lists.at(list.number, {&call.status->bad_list});
   }
 
   // Reports the list unless a condition holds, and returns that.

@@ -54,7 +54,8 @@ std::string Program::bin_of(const Output& output, Body& body) {
     const std::string bins =
         axis.edges.empty()
             ? joined("EvenBins>(",
-                     add_argument(EvenBins{axis.low, axis.high, 1.0 * axis.count, includes_high}))
+                     add_argument(EvenBins{axis.low, axis.high, 1.0 * axis.count,
+                                           axis.count / (axis.high - axis.low), includes_high}))
             : joined("UnevenBins>(",
                      add_argument(UnevenBins{output.edges[k], axis.count, includes_high}));
     const int width = add_argument(axis.count + 2);
@@ -84,12 +85,12 @@ std::string Program::stored_entry(const Output& output, int window, Body& body) 
   std::string bin = bin_of(output, body);
   int64_t bins = histogram.bins;
   Terms weights = result.weights;
-  if (entries.row != nullptr) {
-    weights = {entries.factor != nullptr ? entries.factor
-                                         : terms_.integer(entries.row->type.dtype, 1)};
+  if (output.row != nullptr) {
+    weights = {output.factor != nullptr ? output.factor
+                                        : terms_.integer(output.row->type.dtype, 1)};
     const int starts = add_argument(entries.row_starts);
     body.add(
-        joined("f.argument<int64_t*>(", starts, ")[place] = ", start_of(entries.row->index), ";"));
+        joined("f.argument<int64_t*>(", starts, ")[place] = ", start_of(output.row->index), ";"));
   } else if (histogram.has_rows) {
     bin = joined("(", bin, ") * f.argument<int>(", add_argument(histogram.width), ") + ",
                  body.position_of(result.row_variable));

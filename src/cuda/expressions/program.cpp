@@ -252,6 +252,15 @@ std::string Program::opening() {
                      " || !f.is_listed(", reader_of(variable), "))) return -1;\n");
     }
   }
+  for (const auto& [column, word] : columns_) {
+    const auto [input, is_mask] = column;
+    const expressions::Input& own = inputs_.all[input];
+    if (is_mask || stretch_.inputs[input].places != nullptr) continue;
+    text +=
+        joined(own.variable < 0 ? "   " : joined("    if (f.list.length", own.variable, " > 0)"),
+               " f.prefetch_value<", cpp_type(own.node->dtype), ">(", word, ", ",
+               own.variable < 0 ? "f.list.number" : start_of(input), ");\n");
+  }
   for (const auto& [id, capacity] : concatenations)
     text += joined("    if (!f.require(", capacity, " <= INT32_MAX)) return -1;\n");
   return joined(text, "    int64_t bytes = 0;\n", sizes, "    return bytes;\n  }\n");

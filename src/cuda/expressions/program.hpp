@@ -16,7 +16,7 @@
 #include <map>
 #include <set>
 
-#include "cuda/expressions/call.hpp"
+#include "cuda/expressions/sums.hpp"
 #include "cuda/expressions/text.hpp"
 #include "cuda/runtime/nvrtc.hpp"
 #include "expressions/sinks.hpp"
@@ -25,26 +25,14 @@ namespace jagreduce::detail::cuda::compiled {
 
 using expressions::Result, expressions::Sink, expressions::Term, expressions::Terms;
 
-// Where the entries of a weighted histogram go. Entry k of the window has bins[k], order[k] = k,
-// and `stored_weights` weights.
-struct Entries {
-  Window window;
-  uint32_t* bins;
-  uint32_t* order;
-  double* weights;
-  int stored_weights;
-  // If the weights are a factor times a row that can be read in place, the factor is stored, and so
-  // is where the row begins. Otherwise each weight of a row is an entry of its own.
-  const Term* row = nullptr;
-  const Term* factor = nullptr;
-  int64_t* row_starts = nullptr;
-};
-
 struct Output {
   Sink sink;
   const Term* product;                 // Its entries are the joint values of these variables.
   std::vector<const double*> edges{};  // For each axis, these are on the device, or null.
   Entries entries{};
+  // These are set if the entries read their rows of weights in place. The factor may be null.
+  const Term* row = nullptr;
+  const Term* factor = nullptr;
 };
 
 // What the host needs to know of a job, to run it on heavy lists.

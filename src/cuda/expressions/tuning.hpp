@@ -34,4 +34,9 @@ inline constexpr int kCostOfTable = 8;
 // each list and value.
 inline constexpr int64_t kLeastEntryBytes = int64_t{1} << 28;
 
+// A thread adds up a run of this many weights itself. A warp is many times as quick at a longer
+// one, so it takes those in turn unless its threads have more than this many of them.
+inline constexpr int kLongestRunOfThread = 128;
+inline constexpr int kMostRunsOfWarp = 16;
+
 }  // namespace jagreduce::detail::tuning

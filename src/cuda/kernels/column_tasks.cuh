@@ -10,11 +10,6 @@
 
 namespace jagreduce::detail::cuda {
 
-// Into the L2 cache. The address may lie past the buffer.
-__device__ __forceinline__ void prefetch(const void* from, int bytes_ahead) {
-  asm volatile("prefetch.global.L2 [%0];" ::"l"(static_cast<const char*>(from) + bytes_ahead));
-}
-
 // Most callers change nothing, and then a read is enough.
 __device__ __forceinline__ void raise_to(int64_t* greatest, int64_t number) {
   if (number > __ldcg(greatest)) atomicMax(reinterpret_cast<unsigned long long*>(greatest), number);

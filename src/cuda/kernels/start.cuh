@@ -13,6 +13,11 @@ __device__ __forceinline__ int64_t grid_thread() {
 
 __device__ __forceinline__ int64_t grid_threads() { return int64_t{gridDim.x} * blockDim.x; }
 
+// Asks the L2 cache for an address, which need not be valid.
+__device__ __forceinline__ void prefetch(const void* from, int bytes_ahead) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(static_cast<const char*>(from) + bytes_ahead));
+}
+
 // From Hopper on, a kernel can be made ready while the one before it runs, which hides the gap
 // between them. Such a kernel must wait before it touches memory. Elsewhere these do nothing.
 __device__ __forceinline__ void wait_for_earlier_kernel() {

@@ -60,7 +60,7 @@ class Function:
     def __call__(self, *arguments: Any, **keywords: Any) -> Any: ...
 
 class Node:
-    """A node of an expression. An operand is a Node, a str, a number or an array of float64."""
+    """A node of an expression. An operand is a Call, a str, a number or an array of float64."""
 
     def __init__(self, function: str, operands: list[tuple[str | None, Any]], /) -> None: ...
     @property

@@ -45,18 +45,12 @@ class Call(Symbolic):
     """A node of the library. It remembers its operands, so that `compute` can find the columns
     beneath it, and so that Dask's workers can build it again."""
 
-    __slots__ = ("_calls", "_function", "_node", "_operands", "_read", "_serial")
+    __slots__ = ("_function", "_node", "_operands", "_read", "_serial")
 
     def __init__(self, function: str, operands: Operands, read: Read | None = None) -> None:
         self._function, self._operands, self._read = function, operands, read
         self._serial = next(_SERIALS)
-        self._calls: list[Call] = []
-        given = []
-        for name, own in operands:
-            if is_call := isinstance(own, Call):
-                self._calls.append(own)
-            given.append((name, own._node if is_call else own))
-        self._node: _core.Node = _core.Node(function, given)
+        self._node: _core.Node = _core.Node(function, operands)
 
     def __repr__(self) -> str:
         return str(self._node)
@@ -94,5 +88,5 @@ def calls_under(roots: Iterable[Call]) -> list[Call]:
         call = stack.pop()
         if call._serial not in found:
             found[call._serial] = call
-            stack += call._calls
+            stack += [own for _, own in call._operands if isinstance(own, Call)]
     return [found[serial] for serial in sorted(found)]

@@ -10,14 +10,16 @@ import numpy as np
 
 from .._arrays.base import dtype_code
 from .._constants import DTYPE_NAMES
-from .nodes import Call, operand_of
+from .nodes import Call, Operands, operand_of
 
 
 def apply(function: str, *operands: Any, **named: Any) -> Expression:
     """A function of the library on expressions and numbers."""
-    return Expression(
-        function, [*((None, operand_of(own, function)) for own in operands), *named.items()]
-    )
+    given: Operands = [
+        (None, own if type(own) is Expression else operand_of(own, function)) for own in operands
+    ]
+    given += named.items()
+    return Expression(function, given)
 
 
 def _operator(symbol: str) -> Callable[[Expression, Any], Expression]:
