@@ -660,10 +660,6 @@ set(JAGREDUCE_KERNELS
   column_cummax-float32
   column_cummax-float64
   wide_minmax-int64
-  min_gradient_x-float32
-  min_gradient_x-float64
-  max_gradient_x-float32
-  max_gradient_x-float64
   var_gradient_x-float32
   var_gradient_x-float64
   std_gradient_x-float32

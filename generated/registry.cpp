@@ -390,18 +390,6 @@ extern const CudaKernel kCuda_column_cummax_float64;
 extern const OperatorFacts kFacts_wide_minmax_int64;
 extern const CpuKernel kCpu_wide_minmax_int64;
 extern const CudaKernel kCuda_wide_minmax_int64;
-extern const OperatorFacts kFacts_min_gradient_x_float32;
-extern const CpuKernel kCpu_min_gradient_x_float32;
-extern const CudaKernel kCuda_min_gradient_x_float32;
-extern const OperatorFacts kFacts_min_gradient_x_float64;
-extern const CpuKernel kCpu_min_gradient_x_float64;
-extern const CudaKernel kCuda_min_gradient_x_float64;
-extern const OperatorFacts kFacts_max_gradient_x_float32;
-extern const CpuKernel kCpu_max_gradient_x_float32;
-extern const CudaKernel kCuda_max_gradient_x_float32;
-extern const OperatorFacts kFacts_max_gradient_x_float64;
-extern const CpuKernel kCpu_max_gradient_x_float64;
-extern const CudaKernel kCuda_max_gradient_x_float64;
 extern const OperatorFacts kFacts_var_gradient_x_float32;
 extern const CpuKernel kCpu_var_gradient_x_float32;
 extern const CudaKernel kCuda_var_gradient_x_float32;
@@ -1955,22 +1943,6 @@ constexpr jagreduce_slot kSlots_wide_minmax_int64[] = {{"high", JAGREDUCE_INPUT,
     {"least_low", JAGREDUCE_OUTPUT, JAGREDUCE_INT64, 0},
     {"most_high", JAGREDUCE_OUTPUT, JAGREDUCE_INT64, 0},
     {"most_low", JAGREDUCE_OUTPUT, JAGREDUCE_INT64, 0}};
-
-constexpr const char* kAbout_min_gradient_x =
-    "The gradient of min by x.";
-constexpr jagreduce_slot kSlots_min_gradient_x_float32[] = {{"x", JAGREDUCE_INPUT,
-    JAGREDUCE_FLOAT32, 0}, {"initial", JAGREDUCE_NUMBER, JAGREDUCE_FLOAT32,
-    JAGREDUCE_OPTIONAL | JAGREDUCE_REFUSES_NAN}, {"gradient", JAGREDUCE_PER_LIST, JAGREDUCE_FLOAT32,
-    0}, {"output", JAGREDUCE_PER_LIST, JAGREDUCE_FLOAT32, 0},
-    {"out", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT32, JAGREDUCE_FOLLOWS_VALUES}};
-constexpr jagreduce_slot kSlots_min_gradient_x_float64[] = {{"x", JAGREDUCE_INPUT,
-    JAGREDUCE_FLOAT64, 0}, {"initial", JAGREDUCE_NUMBER, JAGREDUCE_FLOAT64,
-    JAGREDUCE_OPTIONAL | JAGREDUCE_REFUSES_NAN}, {"gradient", JAGREDUCE_PER_LIST, JAGREDUCE_FLOAT64,
-    0}, {"output", JAGREDUCE_PER_LIST, JAGREDUCE_FLOAT64, 0},
-    {"out", JAGREDUCE_OUTPUT, JAGREDUCE_FLOAT64, 0}};
-
-constexpr const char* kAbout_max_gradient_x =
-    "The gradient of max by x.";
 
 constexpr const char* kAbout_var_gradient_x =
     "The gradient of var by x.";
@@ -5023,30 +4995,6 @@ constinit const jagreduce_kernel kKernels[] = {
         JAGREDUCE_GIVES_PAIR | JAGREDUCE_EMPTY_IS_NULL, kSlots_wide_minmax_int64, 6, nullptr}, true,
         false, Method::kReduce, &kFacts_wide_minmax_int64, &kCpu_wide_minmax_int64,
         JAGREDUCE_IF_CUDA(&kCuda_wide_minmax_int64)},
-    {kEngineVersion, {"min_gradient_x-float32", "min_gradient_x", kAbout_min_gradient_x,
-        JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
-        JAGREDUCE_ORDER_ANY, JAGREDUCE_TAKES_INITIAL | JAGREDUCE_GIVES_PER_VALUE,
-        kSlots_min_gradient_x_float32, 5, nullptr}, true, false, Method::kEach,
-        &kFacts_min_gradient_x_float32, &kCpu_min_gradient_x_float32,
-        JAGREDUCE_IF_CUDA(&kCuda_min_gradient_x_float32)},
-    {kEngineVersion, {"min_gradient_x-float64", "min_gradient_x", kAbout_min_gradient_x,
-        JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
-        JAGREDUCE_ORDER_ANY, JAGREDUCE_TAKES_INITIAL | JAGREDUCE_GIVES_PER_VALUE,
-        kSlots_min_gradient_x_float64, 5, nullptr}, true, false, Method::kEach,
-        &kFacts_min_gradient_x_float64, &kCpu_min_gradient_x_float64,
-        JAGREDUCE_IF_CUDA(&kCuda_min_gradient_x_float64)},
-    {kEngineVersion, {"max_gradient_x-float32", "max_gradient_x", kAbout_max_gradient_x,
-        JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
-        JAGREDUCE_ORDER_ANY, JAGREDUCE_TAKES_INITIAL | JAGREDUCE_GIVES_PER_VALUE,
-        kSlots_min_gradient_x_float32, 5, nullptr}, true, false, Method::kEach,
-        &kFacts_max_gradient_x_float32, &kCpu_max_gradient_x_float32,
-        JAGREDUCE_IF_CUDA(&kCuda_max_gradient_x_float32)},
-    {kEngineVersion, {"max_gradient_x-float64", "max_gradient_x", kAbout_max_gradient_x,
-        JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
-        JAGREDUCE_ORDER_ANY, JAGREDUCE_TAKES_INITIAL | JAGREDUCE_GIVES_PER_VALUE,
-        kSlots_min_gradient_x_float64, 5, nullptr}, true, false, Method::kEach,
-        &kFacts_max_gradient_x_float64, &kCpu_max_gradient_x_float64,
-        JAGREDUCE_IF_CUDA(&kCuda_max_gradient_x_float64)},
     {kEngineVersion, {"var_gradient_x-float32", "var_gradient_x", kAbout_var_gradient_x,
         JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
         JAGREDUCE_ORDER_LANES, JAGREDUCE_TAKES_DDOF | JAGREDUCE_GIVES_PER_VALUE,
@@ -5246,6 +5194,6 @@ constinit const jagreduce_kernel kKernels[] = {
 }  // namespace jagreduce::detail::scalar::built_in
 
 const jagreduce_kernel* jagreduce_built_in_kernel(int64_t position) {
-  if (position < 0 || position >= 668) return nullptr;
+  if (position < 0 || position >= 664) return nullptr;
   return &jagreduce::detail::scalar::built_in::kKernels[position];
 }

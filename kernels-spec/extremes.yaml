@@ -17,15 +17,6 @@ reductions:
     null_if: count == 0 && !given(initial)
     identity: initial
     combine: "propagate && isnan(b) && !isnan(a) ? b : min(a, b)"
-    derivative: &to_the_first_winner
-      passes:
-        - order: any
-          accumulator: {at: position}
-          identity: {at: none}
-          load: {at: "x == output || (isnan(x) && isnan(output)) ? position : none"}
-          combine: {at: "a.at == none ? b.at : b.at == none ? a.at : min(a.at, b.at)"}
-          gives: {winner: a.at}
-      by: {x: "position == winner ? gradient : 0"}
 
   - name: max
     description: The largest value of each list.
@@ -37,7 +28,6 @@ reductions:
     null_if: count == 0 && !given(initial)
     identity: initial
     combine: "propagate && isnan(b) && !isnan(a) ? b : max(a, b)"
-    derivative: *to_the_first_winner
 
   - name: minmax
     description: The smallest value of each list, and the largest as the second result.

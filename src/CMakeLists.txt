@@ -23,10 +23,11 @@ add_library(jagreduce SHARED
   columns/apply.cpp columns/descent.cpp columns/entries.cpp columns/indexed.cpp columns/kernel_call.cpp
   columns/logical_types.cpp columns/nested.cpp columns/nodes.cpp columns/operands.cpp columns/request.cpp
   columns/results.cpp columns/space.cpp
-  core/failure.cpp core/functions.cpp core/job.cpp core/layout.cpp core/ordering.cpp
+  core/failure.cpp core/functions.cpp core/job.cpp core/layout.cpp core/ordering.cpp core/prepared.cpp
   expressions/compute.cpp expressions/inputs.cpp expressions/sinks.cpp
-  cpu/across.cpp cpu/batches.cpp cpu/broadcast.cpp cpu/column_folds.cpp cpu/columns.cpp
-  cpu/grouping.cpp cpu/host_memory.cpp cpu/order/order.cpp cpu/quads.cpp cpu/reference.cpp cpu/run.cpp
+  cpu/across.cpp cpu/batches.cpp cpu/broadcast.cpp cpu/column_folds.cpp cpu/columns.cpp cpu/conversion.cpp
+  cpu/grouping.cpp cpu/host_memory.cpp cpu/order/order.cpp cpu/prepared.cpp cpu/reference.cpp
+  cpu/row_loader.cpp cpu/run.cpp
   cpu/shares.cpp cpu/staging.cpp cpu/team.cpp cpu/threads.cpp cpu/transposed.cpp cpu/unordered.cpp
   cpu/walk.cpp
   cpu/interpreter/block.cpp cpu/interpreter/elementwise.cpp cpu/interpreter/folder.cpp
@@ -51,7 +52,7 @@ set_source_files_properties(c_api/doctor.cpp c_api/registry.cpp PROPERTIES
 if(JAGREDUCE_HAS_CUDA)
   list(TRANSFORM JAGREDUCE_UNITS REPLACE ".+" "${generated}/cuda/\\0.cu" OUTPUT_VARIABLE cuda_kernels)
   target_sources(jagreduce PRIVATE cuda/across.cu cuda/backend.cpp cuda/broadcast.cu cuda/deferred.cu
-                                   cuda/device.cpp
+                                   cuda/device.cpp cuda/moving.cu
                                    cuda/examine.cpp cuda/indexes.cu cuda/order/first_few.cu
                                    cuda/order/order.cu
                                    cuda/passes.cu cuda/per_value.cpp cuda/queue.cu cuda/radix_sort.cu

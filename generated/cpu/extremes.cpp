@@ -112,22 +112,6 @@ extern constinit const OperatorFacts kFacts_minmax_float64_propagate = cpu::fact
     "scalar::built_in::minmax_float64_propagate", kSource);
 extern constinit const CpuKernel kCpu_minmax_float64_propagate =
     JAGREDUCE_VECTOR_KERNEL(built_in, minmax_float64_propagate);
-extern constinit const OperatorFacts kFacts_min_gradient_x_float32 = cpu::facts_of<min_gradient_x_float32>(
-    "scalar::built_in::min_gradient_x_float32", kSource);
-extern constinit const CpuKernel kCpu_min_gradient_x_float32 =
-    JAGREDUCE_VECTOR_KERNEL(built_in, min_gradient_x_float32);
-extern constinit const OperatorFacts kFacts_min_gradient_x_float64 = cpu::facts_of<min_gradient_x_float64>(
-    "scalar::built_in::min_gradient_x_float64", kSource);
-extern constinit const CpuKernel kCpu_min_gradient_x_float64 =
-    JAGREDUCE_VECTOR_KERNEL(built_in, min_gradient_x_float64);
-extern constinit const OperatorFacts kFacts_max_gradient_x_float32 = cpu::facts_of<max_gradient_x_float32>(
-    "scalar::built_in::max_gradient_x_float32", kSource);
-extern constinit const CpuKernel kCpu_max_gradient_x_float32 =
-    JAGREDUCE_VECTOR_KERNEL(built_in, max_gradient_x_float32);
-extern constinit const OperatorFacts kFacts_max_gradient_x_float64 = cpu::facts_of<max_gradient_x_float64>(
-    "scalar::built_in::max_gradient_x_float64", kSource);
-extern constinit const CpuKernel kCpu_max_gradient_x_float64 =
-    JAGREDUCE_VECTOR_KERNEL(built_in, max_gradient_x_float64);
 extern constinit const OperatorFacts kFacts_min_bool = cpu::facts_of<min_bool>(
     "scalar::built_in::min_bool", kSource);
 extern constinit const CpuKernel kCpu_min_bool =

@@ -48,14 +48,6 @@ extern constinit const CudaKernel kCuda_minmax_float64 =
     cuda::make_kernel<minmax_float64>();
 extern constinit const CudaKernel kCuda_minmax_float64_propagate =
     cuda::make_kernel<minmax_float64_propagate>();
-extern constinit const CudaKernel kCuda_min_gradient_x_float32 =
-    cuda::make_kernel<min_gradient_x_float32>();
-extern constinit const CudaKernel kCuda_min_gradient_x_float64 =
-    cuda::make_kernel<min_gradient_x_float64>();
-extern constinit const CudaKernel kCuda_max_gradient_x_float32 =
-    cuda::make_kernel<max_gradient_x_float32>();
-extern constinit const CudaKernel kCuda_max_gradient_x_float64 =
-    cuda::make_kernel<max_gradient_x_float64>();
 extern constinit const CudaKernel kCuda_min_bool =
     cuda::make_kernel<min_bool>();
 extern constinit const CudaKernel kCuda_min_int8 =

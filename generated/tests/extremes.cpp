@@ -108,13 +108,5 @@ JAGREDUCE_KERNEL_TESTS(minmax_complex128, testing::built_in("minmax", JAGREDUCE_
 JAGREDUCE_KERNEL_TESTS(minmax_complex128_propagate,
     testing::built_in("minmax", JAGREDUCE_COMPLEX128, JAGREDUCE_COMPLEX128,
     JAGREDUCE_NAN_PROPAGATE), kSameBits, minmax_complex128_propagate)
-JAGREDUCE_KERNEL_TESTS(min_gradient_x_float32, testing::built_in("min_gradient_x",
-    JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32, JAGREDUCE_NAN_SKIP), kSameBits, min_gradient_x_float32)
-JAGREDUCE_KERNEL_TESTS(min_gradient_x_float64, testing::built_in("min_gradient_x",
-    JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, min_gradient_x_float64)
-JAGREDUCE_KERNEL_TESTS(max_gradient_x_float32, testing::built_in("max_gradient_x",
-    JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32, JAGREDUCE_NAN_SKIP), kSameBits, max_gradient_x_float32)
-JAGREDUCE_KERNEL_TESTS(max_gradient_x_float64, testing::built_in("max_gradient_x",
-    JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, max_gradient_x_float64)
 
 }  // namespace jagreduce::detail::scalar::built_in

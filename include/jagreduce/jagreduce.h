@@ -63,7 +63,8 @@ enum {
   JAGREDUCE_PARENTS = 1,
   JAGREDUCE_ASCENDING_PARENTS = 2,
   JAGREDUCE_STARTS_STOPS = 3,
-  JAGREDUCE_LENGTHS = 4
+  JAGREDUCE_LENGTHS = 4,
+  JAGREDUCE_PREPARED = 5 /* `index` and `stops` are the two outputs of jagreduce_prepare */
 };
 enum { JAGREDUCE_CPU = 0, JAGREDUCE_CUDA = 1 };
 enum { JAGREDUCE_NAN_SKIP = 0, JAGREDUCE_NAN_PROPAGATE = 1 };
@@ -286,6 +287,13 @@ JAGREDUCE_API int32_t jagreduce_promote(int32_t dtype, int32_t other_dtype);
 
 JAGREDUCE_API int32_t jagreduce_run(const jagreduce_kernel* kernel, const jagreduce_call* call,
                                     jagreduce_error* error);
+
+/* Sorts unordered parents once, for many calls. Describe them in `call` as for jagreduce_run, with
+ * any `where`, but with no values. `out` gets length + 1 offsets, and `second` gets the position of
+ * each value in the order of the lists. Both are int64, or both int32 if there are fewer than 2^31
+ * parents. A call by JAGREDUCE_PREPARED has the results that it has by the parents. On a GPU this
+ * waits only to return an index error, so never with a status. */
+JAGREDUCE_API int32_t jagreduce_prepare(const jagreduce_call* call, jagreduce_error* error);
 
 /* The scratch that any CUDA call of `kernel` with at most these counts needs. */
 JAGREDUCE_API int32_t jagreduce_scratch_bytes(const jagreduce_kernel* kernel, int64_t values,

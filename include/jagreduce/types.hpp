@@ -134,6 +134,11 @@ inline Index starts_stops(Input starts, Input stops) {
 }
 inline Index lengths(Input lengths) { return {JAGREDUCE_LENGTHS, lengths, {}, 0}; }
 
+/// The two arrays that `prepare` has filled.
+inline Index prepared(Input offsets, Input order) {
+  return {JAGREDUCE_PREPARED, offsets, order, 0};
+}
+
 /// Asks for the j-th values of all lists, or of each group of lists, to be reduced together. The
 /// call sets `results` and fills `offsets`, also where it throws because an output is too short.
 struct Across {
@@ -220,7 +225,51 @@ struct Options {
   Across* across = nullptr;
   bool same_bits = true;        ///< false lets float sums by unordered parents take any order
   bool clears_outside = false;  ///< results per value are set to zero outside every list
+  /// The weights have a row for each entry of `gather`. If they have fewer columns than the values,
+  /// each stands for as many neighbouring columns as divide the row evenly.
+  bool per_sample_weights = false;
 };
+
+namespace detail {
+
+// A call with all but its values, outputs and named arguments.
+inline jagreduce_call call_of(const jagreduce::Index& index, const Options& options) {
+  jagreduce_call call{};
+  call.struct_size = sizeof(call);
+  call.device = static_cast<int32_t>(options.device);
+  call.index_kind = index.kind;
+  call.index = index.first.buffer;
+  call.stops = index.stops.buffer;
+  call.length = index.length;
+  call.where = options.where.bytes.buffer;
+  call.where_bit_offset = options.where.bit_offset;
+  call.where_is_bitmap = options.where.is_bitmap ? 1 : 0;
+  call.gather = options.gather.buffer;
+  call.threads = options.threads;
+  call.stream = options.stream;
+  call.scratch = options.scratch.data();
+  call.scratch_bytes = std::ssize(options.scratch);
+  call.status = options.status;
+  call.allocator = options.allocator;
+  return call;
+}
+
+}  // namespace detail
+
+/// Sorts unordered parents once, into one more offset than there are lists and an entry of `order`
+/// for each parent. The index that it returns refers to those two arrays.
+inline Index prepare(const Index& unordered, Output offsets, Output order,
+                     const Options& options = {}) {
+  jagreduce_call call = detail::call_of(unordered, options);
+  call.out = offsets.buffer;
+  call.second = order.buffer;
+  jagreduce_error error;
+  if (const int32_t code = jagreduce_prepare(&call, &error)) throw Error(code, error);
+  Index index{JAGREDUCE_PREPARED, {}, {}, 0};
+  index.first.buffer = {call.out.data, call.out.length, call.out.dtype};
+  index.stops.buffer = {call.second.data, call.second.length, call.second.dtype};
+  return index;
+}
 
 /// Waits for `stream`, and throws the index error that `status` holds, if any, after clearing it.
 inline void check(Status* status, void* stream = nullptr) {

@@ -57,6 +57,28 @@ int32_t jagreduce_detail_run_checked(const jagreduce_kernel* kernel, jagreduce_c
   return detail::guarded(error, [&] { detail::run(kernel, *call, check); });
 }
 
+int32_t jagreduce_prepare(const jagreduce_call* call, jagreduce_error* error) {
+  return detail::guarded(error, [&] {
+    detail::require(call, "call");
+    detail::prepare(detail::in_current_layout(call), detail::Check::kOwnNow, false);
+  });
+}
+
+int32_t jagreduce_detail_prepare_checked(jagreduce_call* call, jagreduce::detail::Check check,
+                                         bool skips_strays, jagreduce_error* error) {
+  call->discard_status = check == detail::Check::kNever ? 1 : 0;
+  return detail::guarded(error, [&] { detail::prepare(*call, check, skips_strays); });
+}
+
+int32_t jagreduce_detail_multiply(const jagreduce::detail::Products* products, int32_t device,
+                                  int32_t threads, void* stream, jagreduce_error* error) {
+  return detail::guarded(error, [&] {
+    if (device == JAGREDUCE_CUDA) return detail::cuda::multiply(*products, stream);
+    [[maybe_unused]] const detail::cpu::StandardFloats floats;
+    detail::cpu::multiply(*products, threads);
+  });
+}
+
 int32_t jagreduce_detail_deferred_error(void* stream, jagreduce_error* error) {
   return detail::guarded(error, [&] { detail::cuda::throw_deferred_error(stream); });
 }

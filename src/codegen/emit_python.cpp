@@ -195,6 +195,16 @@ std::string function_text(const std::string& name, const Kernels& kernels,
   }
   arguments.declared += line(4, "*,");
   arguments.add_common(kOfLists, reduction.method);
+  // A spec may have taken this name for itself.
+  const auto takes_name = [](const Reduction& own) {
+    return std::ranges::count(own.inputs, "index") > 0 ||
+           std::ranges::count(own.parameters, "index", &Parameter::name) > 0;
+  };
+  if (!takes_name(extension != nullptr ? *extension : reduction) && !takes_name(reduction))
+    arguments.add("index", "Any = None", "In place of offsets, what jagreduce.prepare has given.");
+  if (is_built_in && name == "sum")
+    arguments.add("per_sample_weights", "Any = None",
+                  "One for each entry of gather. They broadcast over a row.");
   if (is_built_in && std::ranges::count(kReductionsOfExpressions, name) > 0)
     arguments.add("over", "Any = None", "For an expression, the variable or variables to reduce.");
   if (extension != nullptr)

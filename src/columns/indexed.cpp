@@ -45,6 +45,11 @@ void read_index(Space& space, const Request& request, Operands& operands) {
     operands.index =
         by_parents(kind) ? index_of(space, entries, {JAGREDUCE_INT32}) : index_of(space, entries);
   }
+  if (request.order != nullptr) {
+    operands.index_kind = JAGREDUCE_PREPARED;
+    operands.stops =
+        index_of(space, read_entries(space, {"order", request.order}), {JAGREDUCE_INT32});
+  }
   operands.lists = request.length.value_or(
       greater<int64_t>(entries.length - (kind == JAGREDUCE_OFFSETS ? 1 : 0), 0));
   operands.is_across = request.axis == 0;
@@ -89,10 +94,35 @@ Mask read_where(Space& space, const Request& request, int64_t count) {
           JAGREDUCE_MASK_HAS_BITS};
 }
 
+// The weights' rows must match the first dimensions of the values' rows, and be 1 in the others.
+void read_per_sample(Space& space, const Column& given, Operands& operands) {
+  const RowShape own = shape_of_rows(beneath_selections(given));
+  int matching = own.size();
+  while (matching > 0 && own[matching - 1] == 1) --matching;
+  const RowShape& row = operands.row;
+  if (matching > 0 &&
+      (own.size() != row.size() || !std::equal(own.begin(), own.begin() + matching, row.begin()))) {
+    bad_argument(std::string(kPerSample) + " has rows of shape " + shape_text(own) +
+                 ", but needs one number per row, or the shape " + shape_text(row) +
+                 " with any of its last sizes replaced by 1");
+  }
+  if (given.length != operands.count) {
+    bad_argument(std::string(kPerSample) + " has length " + std::to_string(given.length) +
+                 ", but needs " + std::to_string(operands.count) +
+                 (operands.gather.dtype != JAGREDUCE_NONE ? ", one per entry of gather"
+                                                          : ", one per value"));
+  }
+  const auto [weights, present] = read_array(space, whole(kPerSample, given));
+  operands.inputs.push_back(weights);
+  operands.last_is_per_sample = true;
+  operands.where = both(space, operands.where, present, operands.count);
+}
+
 // Where the last list ends. A negative length counts as none, so that the kernel refuses it at its
 // own position.
 int64_t end_of_lists(Space& space, const Operands& operands) {
   const Buffer& index = operands.index;
+  if (operands.index_kind == JAGREDUCE_PREPARED) return operands.stops.length;
   if (by_parents(operands.index_kind) || index.length == 0) return index.length;
   if (operands.index_kind != JAGREDUCE_LENGTHS)
     return greater<int64_t>(space.read(index, index.length - 1), 0);
@@ -109,8 +139,30 @@ int64_t broadcast_size(Space& space, const Request& request, const Operands& ope
                                                                : end_of_lists(space, operands);
 }
 
+// Which values are in a list, by unordered parents or by a prepared index.
+Mask in_unordered_lists(Space& space, const Options& options, const Operands& operands) {
+  const bool has_parents = operands.index_kind == JAGREDUCE_PARENTS;
+  const int64_t count = has_parents ? operands.count : operands.lists;
+  auto* marks = space.take<uint8_t>(count);
+  space.each(count, MarkRange{0, operands.lists, marks, has_parents ? operands.index : Buffer{}});
+  if (has_parents) return {marks};
+  Operands of_lists = operands;
+  of_lists.inputs[0].values = {marks, count, JAGREDUCE_BOOL};
+  of_lists.gather = {};
+  of_lists.where = {};
+  const Reduced spread = call_kernel(space, options.of_helper("broadcast"), of_lists);
+  return {static_cast<const uint8_t*>(spread.outputs[0].values.data)};
+}
+
 // A value that is in no list has a null result.
-void keep_those_in_lists(Space& space, const Operands& operands, Reduced& reduced) {
+void keep_those_in_lists(Space& space, const Options& options, const Operands& operands,
+                         Reduced& reduced) {
+  if (operands.index_kind == JAGREDUCE_PARENTS || operands.index_kind == JAGREDUCE_PREPARED) {
+    // Only a missing value can be in no list, and only a sort gives those a result.
+    if (orders_lists(options.function.method()) && operands.where.exists() && operands.count > 0)
+      keep_rows(space, in_unordered_lists(space, options, operands), reduced);
+    return;
+  }
   const int64_t first =
       operands.index_kind == JAGREDUCE_OFFSETS ? space.read(operands.index, 0) : 0;
   const int64_t last = end_of_lists(space, operands);
@@ -156,9 +208,11 @@ Reduced reduce(Space& space, const Request& request) {
     cursors.push_back(whole(name, *column));
   }
   Operands operands;
-  read_inputs(space, options, cursors, request.gather == nullptr && !broadcasts, operands);
+  const bool may_gather = request.gather == nullptr && request.per_sample == nullptr && !broadcasts;
+  read_inputs(space, options, cursors, may_gather, operands);
   read_index(space, request, operands);
   if (request.gather != nullptr) read_gather(space, *request.gather, operands);
+  if (request.per_sample != nullptr) read_per_sample(space, *request.per_sample, operands);
   const Mask of_lists = broadcasts ? std::exchange(operands.where, {}) : Mask{};
   if (broadcasts) operands.count = broadcast_size(space, request, operands);
   if (request.where != nullptr)
@@ -167,13 +221,31 @@ Reduced reduce(Space& space, const Request& request) {
   Reduced reduced = broadcasts ? broadcast(space, options, operands, of_lists)
                                : compute(space, options, operands);
   if (options.nulls == JAGREDUCE_NULLS && gives_per_value(options.function.method()))
-    keep_those_in_lists(space, operands, reduced);
+    keep_those_in_lists(space, options, operands, reduced);
   return reduced;
+}
+
+// The offsets and the order, as the two results of a request.
+Results prepare(Space& space, const Request& request) {
+  Operands operands;
+  read_index(space, request, operands);
+  operands.count = operands.index.length;
+  if (request.where != nullptr) operands.where = read_where(space, request, operands.count);
+  const auto [offsets, order] =
+      prepare_parents(space, request.options, operands, request.skips_strays);
+  Results results;
+  for (const auto& [name, entries] : {std::pair{"offsets", offsets}, {"order", order}}) {
+    Column* node = space.keep(node_of(JAGREDUCE_COLUMN_VALUES, entries.length, entries));
+    node->name = name;
+    results.push_back(node);
+  }
+  return results;
 }
 
 }  // namespace
 
 Results apply_with_index(Space& space, const Request& request) try {
+  if (request.prepares) return prepare(space, request);
   Reduced reduced = reduce(space, request);
   const Levels none(space.arena());
   Results results = columns_of(space, none, reduced);

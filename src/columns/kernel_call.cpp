@@ -66,6 +66,34 @@ Buffer converted(Space& space, const Options& options, const Buffer& numbers,
   return {copy, numbers.length, slot.dtype};
 }
 
+// A call's device, and its lists.
+jagreduce_call call_of(Space& space, const Options& options, const Operands& operands) {
+  jagreduce_call call{};
+  call.struct_size = sizeof(call);
+  call.device = space.is_gpu() ? JAGREDUCE_CUDA : JAGREDUCE_CPU;
+  call.stream = space.stream();
+  call.allocator = space.scratch();
+  call.threads = options.threads;
+  call.discard_status = options.check == Check::kNever ? 1 : 0;
+  call.index_kind = operands.index_kind;
+  call.index = operands.index;
+  call.stops = operands.stops;
+  call.length = operands.lists;
+  call.gather = operands.gather;
+  Mask where = operands.where;
+  if (!where.exists() || operands.count == 0) return call;
+  if (where.has(JAGREDUCE_MASK_MARKS_NULLS | JAGREDUCE_HIGH_BIT_FIRST))
+    where = {bitmap_of(space, where, operands.count), 0, JAGREDUCE_MASK_HAS_BITS};
+  if (where.has(JAGREDUCE_MASK_HAS_BITS)) {
+    call.where = {where.data, ceil_div(where.first + operands.count, 8), JAGREDUCE_UINT8};
+    call.where_is_bitmap = 1;
+    call.where_bit_offset = where.first;
+  } else {
+    call.where = {where.data + where.first, operands.count, JAGREDUCE_BOOL};
+  }
+  return call;
+}
+
 class KernelCall {
  public:
   KernelCall(Space& space, const Options& options, const Operands& operands, Reduced& reduced)
@@ -75,11 +103,11 @@ class KernelCall {
         reduced_(reduced),
         dtype_(promoted_dtype(options, operands)),
         kernel_(find_kernel(options, dtype_)),
-        is_per_value_(gives_per_value(kernel_.method)) {}
+        is_per_value_(gives_per_value(kernel_.method)),
+        call_(call_of(space, options, operands)) {}
 
   void run() {
     set_inputs();
-    set_lists();
     for (const int64_t size : operands_.row) reduced_.row.push_back(size);
     for (const jagreduce_keyword* number : options_.numbers) set_number(*number);
     for (const int64_t size : reduced_.row) columns_ = times(columns_, size);
@@ -102,12 +130,6 @@ class KernelCall {
 
  private:
   void set_inputs() {
-    call_.struct_size = sizeof(call_);
-    call_.device = space_.is_gpu() ? JAGREDUCE_CUDA : JAGREDUCE_CPU;
-    call_.stream = space_.stream();
-    call_.allocator = space_.scratch();
-    call_.threads = options_.threads;
-    call_.discard_status = options_.check == Check::kNever ? 1 : 0;
     call_.any_order = options_.same_bits ? 0 : 1;
     call_.clears_outside = options_.out.empty() ? 1 : 0;
     const bool gives_positions = (kernel_.info.flags & JAGREDUCE_GIVES_POSITIONS) != 0;
@@ -120,26 +142,8 @@ class KernelCall {
       const Operand& input = operands_.inputs[k];
       const Buffer values =
           has_own_type(slot) ? converted(space_, options_, input.values, slot) : input.values;
-      arguments_.push_back({slot.name, values, {}, {}, input.rows});
-    }
-  }
-
-  void set_lists() {
-    call_.index_kind = operands_.index_kind;
-    call_.index = operands_.index;
-    call_.stops = operands_.stops;
-    call_.length = operands_.lists;
-    call_.gather = operands_.gather;
-    Mask where = operands_.where;
-    if (!where.exists() || operands_.count == 0) return;
-    if (where.has(JAGREDUCE_MASK_MARKS_NULLS | JAGREDUCE_HIGH_BIT_FIRST))
-      where = {bitmap_of(space_, where, operands_.count), 0, JAGREDUCE_MASK_HAS_BITS};
-    if (where.has(JAGREDUCE_MASK_HAS_BITS)) {
-      call_.where = {where.data, ceil_div(where.first + operands_.count, 8), JAGREDUCE_UINT8};
-      call_.where_is_bitmap = 1;
-      call_.where_bit_offset = where.first;
-    } else {
-      call_.where = {where.data + where.first, operands_.count, JAGREDUCE_BOOL};
+      const bool is_per_sample = operands_.last_is_per_sample && k + 1 == operands_.inputs.size();
+      arguments_.push_back({is_per_sample ? kPerSample : slot.name, values, {}, {}, input.rows});
     }
   }
 
@@ -346,8 +350,8 @@ class KernelCall {
   int dtype_;
   const jagreduce_kernel& kernel_;
   bool is_per_value_;
+  jagreduce_call call_;
   int64_t columns_ = 1;
-  jagreduce_call call_{};
   Few<jagreduce_argument, kMostInputs + kMostParameters + kMostOutputs> arguments_;
   Few<Named, kMostParameters + kMostOutputs> given_;
   Vector<WithNulls> with_nulls_{space_.arena()};
@@ -384,6 +388,16 @@ Mask for_each_element(Space& space, const Mask& rows, const Reduced& reduced) {
 void keep_rows(Space& space, const Mask& rows, Reduced& reduced) {
   reduced.present =
       both(space, reduced.present, for_each_element(space, rows, reduced), reduced.elements);
+}
+
+std::pair<Buffer, Buffer> prepare_parents(Space& space, const Options& options,
+                                          const Operands& operands, bool skips_strays) {
+  jagreduce_call call = call_of(space, options, operands);
+  const int dtype = operands.count <= INT32_MAX ? JAGREDUCE_INT32 : JAGREDUCE_INT64;
+  call.out = space.take_result(dtype, operands.lists + 1);
+  call.second = space.take_result(dtype, operands.count);
+  detail::prepare(call, options.check, skips_strays);
+  return {as_input(call.out), as_input(call.second)};
 }
 
 Reduced call_kernel(Space& space, const Options& options, const Operands& operands) {

@@ -26,6 +26,10 @@ struct Reduced {
 
 Reduced call_kernel(Space& space, const Options& options, const Operands& operands);
 
+// The offsets and the order that jagreduce_prepare gives for the operands' parents and mask.
+std::pair<Buffer, Buffer> prepare_parents(Space& space, const Options& options,
+                                          const Operands& operands, bool skips_strays);
+
 // Makes the results null in the rows that are not present in a mask.
 void keep_rows(Space& space, const Mask& rows, Reduced& reduced);
 

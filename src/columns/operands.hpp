@@ -20,6 +20,7 @@ struct Operands {
   Few<Operand, kMostInputs> inputs;
   RowShape row;
   Buffer gather{};
+  bool last_is_per_sample = false;
   int64_t count = 0;  // of the values that the index counts
   Mask where{};       // which of those take part, unless their entry of the gather is negative
   // Whether the inputs can be null. A gather of the caller's may be negative, so it counts as
@@ -28,7 +29,7 @@ struct Operands {
 
   int index_kind = JAGREDUCE_OFFSETS;
   Buffer index{};
-  Buffer stops{};
+  Buffer stops{};  // or the order of a prepared index
   int64_t lists = 0;
   Mask listed{};  // which lists are not null
   bool is_across = false;

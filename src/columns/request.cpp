@@ -46,6 +46,10 @@ bool is_second_choice(const jagreduce_keyword& keyword, std::string_view first,
                (keyword.text != nullptr ? in_quotes(keyword.text) : to_string(keyword.number)));
 }
 
+[[noreturn]] void refuse_both_weights() {
+  wrong_type("give weights= or per_sample_weights=, and not both");
+}
+
 class Reader {
  public:
   Reader(Space& space, Request& request)
@@ -54,19 +58,22 @@ class Reader {
   void read(const jagreduce_request& given, std::span<const jagreduce_keyword> keywords) {
     name_ = given.function;
     chooses_ = given.table == nullptr && (name_ == "min_by" || name_ == "max_by");
-    options_.function = function_named(given.table, !chooses_           ? name_
+    request_.prepares = given.table == nullptr && name_ == "prepare";
+    options_.function = function_named(given.table, request_.prepares   ? "count"
+                                                    : !chooses_         ? name_
                                                     : name_ == "min_by" ? "argmin"
                                                                         : "argmax");
     options_.threads = given.threads;
     method_ = options_.function.method();
     for (const jagreduce_keyword& keyword : keywords) require(keyword.name, "a keyword's name");
     (chooses_ ? request_.beside : inputs_[0]) = named(keywords[0]);
+    if (request_.prepares) return read_preparation(keywords.subspan(1));
     for (const jagreduce_keyword& keyword : keywords.subspan(1)) {
       if (!read_own(keyword) && !read_index(keyword) && !read_option(keyword))
         read_further_input(keyword);
     }
     const auto slots = inputs_of(options_.function.example().info);
-    for (size_t k = 0; k < slots.size(); ++k) {
+    for (size_t k = 0; k < slots.size() - (request_.per_sample != nullptr ? 1 : 0); ++k) {
       if (inputs_[k].column == nullptr)
         wrong_type(std::string(name_) + " needs " + (chooses_ ? "key" : slots[k].name));
       request_.inputs.push_back(inputs_[k]);
@@ -79,6 +86,7 @@ class Reader {
       if (std::ranges::none_of(keywords, is_it))
         wrong_type(std::string(name_) + " needs " + slot.name);
     }
+    if (request_.per_sample != nullptr && inputs_[1].column != nullptr) refuse_both_weights();
     if (ascending_) check_ascending(*ascending_);
     if (request_.index.column != nullptr || request_.stops != nullptr) return check_for_index();
     check_for_lists();
@@ -91,6 +99,22 @@ class Reader {
     return keyword.column;
   }
   Named named(const jagreduce_keyword& keyword) { return {keyword.name, column(keyword)}; }
+
+  void read_preparation(std::span<const jagreduce_keyword> keywords) {
+    request_.inputs.push_back(request_.index = {"parents", inputs_[0].column});
+    request_.index_kind = JAGREDUCE_PARENTS;
+    for (const jagreduce_keyword& keyword : keywords) {
+      const std::string_view name = keyword.name;
+      if (name == "_skips_strays") {
+        request_.skips_strays = truth(keyword);
+      } else if (name == "length" || name == "where" || name == "where_bit_offset") {
+        read_index(keyword);
+      } else if ((name != "check" && !name.starts_with('_')) || !read_option(keyword)) {
+        wrong_type("prepare takes no " + std::string(name));
+      }
+    }
+    check_for_index();
+  }
 
   // The names that the spec declares come first, so that a later keyword of ours hides none of
   // them.
@@ -161,6 +185,8 @@ class Reader {
       (name == "stops"    ? request_.stops
        : name == "gather" ? request_.gather
                           : request_.groups) = column(keyword);
+    } else if (name == "order" || name == "_order") {  // A spec cannot have taken the second name.
+      request_.order = column(keyword);
     } else if (name == "like" && method_ == Method::kBroadcast) {
       request_.beside = named(keyword);
     } else if (name == "output_size" && method_ == Method::kBroadcast) {
@@ -215,11 +241,17 @@ class Reader {
   // An input such as `weights` turns the function into its extension.
   void read_further_input(const jagreduce_keyword& keyword) {
     const Function longer = chooses_ ? Function{} : options_.function.extension();
-    if (!longer.exists() ||
-        inputs_of(longer.example().info).back().name != std::string_view(keyword.name))
+    const bool is_per_sample = keyword.name == std::string_view(kPerSample) && name_ == "sum";
+    const std::string_view input = is_per_sample ? "weights" : keyword.name;
+    if (is_per_sample && inputs_[1].column != nullptr) refuse_both_weights();
+    if (!longer.exists() || inputs_of(longer.example().info).back().name != input)
       wrong_type(std::string(name_) + " takes no " + keyword.name);
     options_.function = longer;
-    inputs_[inputs_of(longer.example().info).size() - 1] = named(keyword);
+    if (is_per_sample) {
+      request_.per_sample = column(keyword);
+    } else {
+      inputs_[inputs_of(longer.example().info).size() - 1] = named(keyword);
+    }
   }
 
   // In Awkward and pandas, `ascending` is the direction of a sort. Here it describes parents.
@@ -247,6 +279,8 @@ class Reader {
     if (has_parents && !request_.length) wrong_type("parents= needs length=, the number of lists");
     if (!has_parents && (request_.length || ascending_.value_or(false)))
       wrong_type("length= and ascending= go with parents= only");
+    if (request_.order != nullptr && kind != JAGREDUCE_OFFSETS)
+      wrong_type("order= goes with the offsets= that prepare has given, and with no other index");
     if (request_.keepdims)
       wrong_type("keepdims= needs an Awkward array or an Arrow column, and no index");
     if (request_.axis == JAGREDUCE_ALL_AXES)
@@ -271,6 +305,8 @@ class Reader {
           {"where_bit_offset", request_.where_bit_offset.has_value()},
           {"output_size", request_.output_size.has_value()},
           {"gather", request_.gather != nullptr},
+          {"order", request_.order != nullptr},
+          {kPerSample, request_.per_sample != nullptr},
           {"groups", request_.groups != nullptr},
           {"out", !options_.out.empty()},
           {"return_empty", options_.returns_empty},

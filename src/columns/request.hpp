@@ -85,10 +85,14 @@ struct Request {
   int index_kind = JAGREDUCE_OFFSETS;
   const Column* stops = nullptr;
   const Column* gather = nullptr;
+  const Column* order = nullptr;       // With offsets, this makes a prepared index.
+  const Column* per_sample = nullptr;  // Weights, with an entry for each entry of the gather.
   const Column* groups = nullptr;
   std::optional<int64_t> length;
   std::optional<int64_t> where_bit_offset;
   std::optional<int64_t> output_size;
+  bool prepares = false;      // The function is "prepare", and its first input is the parents.
+  bool skips_strays = false;  // See jagreduce_detail_prepare_checked.
 
   [[nodiscard]] bool chooses() const {
     return beside.column != nullptr && options.function.method() != Method::kBroadcast;

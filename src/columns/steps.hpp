@@ -153,13 +153,17 @@ struct FindMissing {
   }
 };
 
-// Marks the entries from `start` up to `stop` as present.
+// Marks the entries from `first` up to `last` as present.
 struct MarkRange {
-  int64_t start;
-  int64_t stop;
+  int64_t first;
+  int64_t last;
   uint8_t* out;
+  Buffer entries{};  // If it is given, its entry i is judged in place of i.
 
-  JAGREDUCE_INLINE void operator()(int64_t i) const { out[i] = start <= i && i < stop ? 1 : 0; }
+  JAGREDUCE_INLINE void operator()(int64_t i) const {
+    const int64_t own = entries.data != nullptr ? integer_at(entries, i) : i;
+    out[i] = own >= first && own < last ? 1 : 0;
+  }
 };
 
 // Marks the int64 values that are not the lowest as present.

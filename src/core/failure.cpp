@@ -14,9 +14,7 @@ std::string describe(const IndexError& error) {
   if (error.fault == Fault::kStopBeforeStart) return entry + ", below its start, " + bound;
   if (error.fault == Fault::kFalls) {
     return entry + ", below the " + bound + " before it" +
-           (by_parents ? ", but they must ascend: the parents were declared ascending, or the call "
-                         "gives a result per value"
-                       : "");
+           (by_parents ? ", but the parents were declared ascending" : "");
   }
   if (error.kind == JAGREDUCE_LENGTHS) {
     return entry + (error.value < 0 ? ", which is negative"

@@ -1,6 +1,7 @@
 #include "core/job.hpp"
 
 #include <cstring>
+#include <string_view>
 
 #include "common/scalar.hpp"
 #include "core/buffers.hpp"
@@ -40,7 +41,14 @@ class Binder {
       arguments_[k] = &argument;
       return;
     }
-    bad_argument(std::string(info_.reduction) + " takes no " + argument.name);
+    const auto inputs = inputs_of(info_);
+    if (argument.name != std::string_view(kPerSample) || job_.kernel->method != Method::kReduce ||
+        inputs.size() < 2 || inputs.back().name != std::string_view("weights"))
+      bad_argument(std::string(info_.reduction) + " takes no " + argument.name);
+    per_sample_ = static_cast<int>(inputs.size()) - 1;
+    if (is_matched(per_sample_)) bad_argument("weights is given twice");
+    matched_ |= 1U << per_sample_;
+    arguments_[per_sample_] = &argument;
   }
 
   void bind_inputs() {
@@ -48,7 +56,7 @@ class Binder {
     Args& args = job_.args;
     for (; info_.slots[next_].kind == JAGREDUCE_INPUT; ++next_) {
       const bool is_first = next_ == 0;
-      const char* name = is_first ? "values" : slot().name;
+      const char* name = is_first ? "values" : next_ == per_sample_ ? kPerSample : slot().name;
       const jagreduce_input& input = is_first ? call_.values : needed().array;
       const jagreduce_rows& shape = is_first ? call_.rows : needed().rows;
       // Several inputs may each be of any type that promotes to the kernel's.
@@ -59,13 +67,11 @@ class Binder {
       regions_.add(checked(input, {name, is_taken ? input.dtype : slot().dtype, kAnyLength, ""},
                            job_.kernel->op->inputs > 0));
       args.strides[next_] = 1;
-      const bool is_matrix = (shape.columns | shape.stride) != 0;
-      const int64_t rows = is_matrix ? check_rows(name, input, shape, next_, args) : input.length;
-      if (!is_first && rows != args.gather.rows) {
-        bad_argument(std::string(name) + " has length " + std::to_string(rows) + ", but needs " +
-                     std::to_string(args.gather.rows) + ", one per value");
+      if (next_ == per_sample_) {
+        check_per_sample(call_, input, shape, next_, args);
+      } else {
+        count_rows(name, input, shape);
       }
-      args.gather.rows = rows;
       if (is_promoted) promoted_ = is_first ? input.dtype : promote(promoted_, input.dtype);
       bind_input(input);
     }
@@ -127,6 +133,17 @@ class Binder {
   [[nodiscard]] bool is_matched(int k) const { return (matched_ >> k & 1) != 0; }
   [[nodiscard]] bool is_first_output(int k) const {
     return info_.slots[k].kind == JAGREDUCE_OUTPUT && info_.slots[k - 1].kind != JAGREDUCE_OUTPUT;
+  }
+
+  void count_rows(const char* name, const jagreduce_input& input, const jagreduce_rows& shape) {
+    Args& args = job_.args;
+    const bool is_matrix = (shape.columns | shape.stride) != 0;
+    const int64_t rows = is_matrix ? check_rows(name, input, shape, next_, args) : input.length;
+    if (next_ > 0 && rows != args.gather.rows) {
+      bad_argument(std::string(name) + " has length " + std::to_string(rows) + ", but needs " +
+                   std::to_string(args.gather.rows) + ", one per value");
+    }
+    args.gather.rows = rows;
   }
 
   Region checked_per_result(const jagreduce_input& array, const char* name, int dtype) {
@@ -211,6 +228,7 @@ class Binder {
   Regions& regions_;
   int next_ = 0;                   // the slot that is bound next
   int promoted_ = JAGREDUCE_NONE;  // the dtype of the inputs together
+  int per_sample_ = -1;            // the input that was given per sample
   unsigned matched_ = 0;
   std::array<const jagreduce_argument*, kMostInputs + kMostParameters + kMostOutputs> arguments_;
 };
@@ -230,7 +248,7 @@ void check_call(const jagreduce_kernel& kernel, const jagreduce_call& call,
   job.kernel = &kernel;
   job.any_order = call.any_order != 0;
   job.clears_outside = call.clears_outside != 0 && gives_per_value(kernel.method);
-  job.defers_errors = false;
+  job.defers_errors = job.skips_strays = false;
   job.ordering.width = 1;
   job.room.results = INT64_MAX;
   // The parameters are left alone: to clear all of Args, GCC would use a slow string instruction.
@@ -238,7 +256,7 @@ void check_call(const jagreduce_kernel& kernel, const jagreduce_call& call,
   for (const void*& input : args.inputs) input = nullptr;
   for (void*& output : args.outputs) output = nullptr;
   args.given = args.rounded_outputs = args.row_inputs = 0;
-  args.columns = 0;
+  args.columns = args.sample_span = 0;
   args.converts = args.is_exclusive = false;
   args.has_plain_output = true;
   args.global_positions = call.positions == JAGREDUCE_GLOBAL;

@@ -16,11 +16,17 @@ namespace jagreduce::detail {
 // Counts are kept below this, so that no sum of sizes in bytes can overflow.
 inline constexpr int64_t kLargestCount = int64_t{1} << 56;
 
+// The name under which a call gives weights that have an entry for each entry of its gather.
+inline constexpr const char* kPerSample = "per_sample_weights";
+
 struct Job {
   const jagreduce_kernel* kernel;
   Args args;
   Index index;
-  bool any_order;  // float sums by unordered parents need not keep the one order
+  // With a prepared index, `index` is offsets into this array, which has each value's position.
+  Places order;
+  bool skips_strays;  // A parent that is out of range is no error, and its value is in no list.
+  bool any_order;     // float sums by unordered parents need not keep the one order
   bool clears_outside;
   bool defers_errors;  // see c_api/deferred.h
   Ordering ordering;   // of a kernel that does not order lists, only the width is set
@@ -49,6 +55,15 @@ struct Job {
     return index.by_parents() && index.lists > index.values && gives_per_value(kernel->method) &&
            kernel->method != Method::kBroadcast &&
            std::ranges::none_of(parameters_of(kernel->info), is_per_list);
+  }
+
+  [[nodiscard]] bool is_per_sample(int input) const {
+    return args.sample_span > 0 && input == kernel->op->inputs - 1;
+  }
+  // Whether unordered parents have to be sorted as for a prepared index, because something with a
+  // place for each value cannot move with the values.
+  [[nodiscard]] bool needs_own_places() const {
+    return gives_per_value(kernel->method) || args.sample_span > 0;
   }
 
   // The elements of an output. Across lists, that is known once the call has run.

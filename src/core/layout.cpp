@@ -16,7 +16,7 @@ JAGREDUCE_INLINE Region checked_entries(const char* name, const jagreduce_input&
 }
 
 Index check_index(const jagreduce_call& call, int64_t values, Regions& regions) {
-  const int kind = call.index_kind;
+  const int kind = call.index_kind == JAGREDUCE_PREPARED ? JAGREDUCE_OFFSETS : call.index_kind;
   if (kind < JAGREDUCE_OFFSETS || kind > JAGREDUCE_LENGTHS) {
     bad_argument("index_kind is " + std::to_string(kind) + ", which is no kind of index");
   }
@@ -77,10 +77,9 @@ void check_layout_of_method(const jagreduce_call& call, Job& job) {
   if (!gives_per_value(method)) return;
   if (job.index.kind == JAGREDUCE_STARTS_STOPS) {
     refuse(
-        " gives a result for each value, so it takes offsets, lengths or ascending parents, "
+        " gives a result for each value, so it takes offsets, lengths or parents, "
         "and not starts and stops");
   }
-  if (job.index.kind == JAGREDUCE_PARENTS) job.index.kind = JAGREDUCE_ASCENDING_PARENTS;
 }
 
 }  // namespace
@@ -108,6 +107,33 @@ int64_t check_rows(const char* name, const jagreduce_input& input, const jagredu
   return input.length < columns ? 0 : (input.length - columns) / stride + 1;
 }
 
+void check_per_sample(const jagreduce_call& call, const jagreduce_input& input,
+                      const jagreduce_rows& rows, int k, Args& args) {
+  const std::string name = kPerSample;
+  if (call.across != nullptr) bad_argument(name + " applies within lists, and not across them");
+  Args own{};
+  const bool is_matrix = (rows.columns | rows.stride) != 0;
+  const int64_t count = is_matrix ? check_rows(kPerSample, input, rows, k, own) : input.length;
+  const bool gathers = is_given(call.gather);
+  if (const int64_t needed = gathers ? call.gather.length : args.gather.rows; count != needed) {
+    bad_argument(name + " has length " + std::to_string(count) + ", but needs " +
+                 std::to_string(needed) +
+                 (gathers ? ", one per entry of gather" : ", one per value"));
+  }
+  args.columns = greater<int64_t>(args.columns, 1);
+  const int64_t columns = greater<int64_t>(own.columns, 1);
+  if (args.columns % columns != 0) {
+    bad_argument(name + " has " + std::to_string(columns) + " columns, which do not divide the " +
+                 std::to_string(args.columns) + " of the values");
+  }
+  if (is_matrix) args.strides[k] = own.strides[k];
+  args.row_inputs |= own.row_inputs;
+  if (!gathers && (columns == args.columns || !is_matrix)) return;  // Those are plain weights.
+  args.sample_span = args.columns / columns;
+  // Only the loaders of rows read weights per sample, so a flat column counts as rows of one.
+  if (args.columns == 1) args.row_inputs |= 1U;
+}
+
 void check_lists(const jagreduce_call& call, Job& job, Regions& regions) {
   Args& args = job.args;
   if (args.columns == 0) args.columns = 1;
@@ -121,6 +147,18 @@ void check_lists(const jagreduce_call& call, Job& job, Regions& regions) {
       args.gather = {call.gather.data, args.gather.rows, nullptr, call.gather.dtype};
   }
   job.index = check_index(call, args.value_count, regions);
+  job.order = {};
+  if (call.index_kind == JAGREDUCE_PREPARED) {
+    regions.add(checked_entries("order", call.stops, false));
+    if (call.stops.length != args.value_count) {
+      bad_argument(std::string(is_given(call.gather) ? "gather"
+                               : broadcasts          ? "out"
+                                                     : "values") +
+                   " has length " + std::to_string(args.value_count) +
+                   ", but the index was prepared for " + std::to_string(call.stops.length));
+    }
+    if (args.value_count > 0) job.order = {call.stops.data, call.stops.dtype};
+  }
   if (job.kernel->method != Method::kReduce) check_layout_of_method(call, job);
   if (broadcasts && args.gather.rows != job.index.lists) {
     bad_argument("values has length " + std::to_string(args.gather.rows) + ", but needs " +

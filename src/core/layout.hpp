@@ -10,6 +10,11 @@ namespace jagreduce::detail {
 int64_t check_rows(const char* name, const jagreduce_input& input, const jagreduce_rows& rows,
                    int k, Args& args);
 
+// The same for weights per sample, which are input k. The inputs before them must have been
+// checked.
+void check_per_sample(const jagreduce_call& call, const jagreduce_input& input,
+                      const jagreduce_rows& rows, int k, Args& args);
+
 // The gather, the index, the mask and the groups. The inputs must have been checked.
 void check_lists(const jagreduce_call& call, Job& job, Regions& regions);
 

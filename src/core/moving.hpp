@@ -2,6 +2,7 @@
 // only the entries move, and rows stay where they are: their sorted positions become a gather.
 #pragma once
 
+#include "core/functions.hpp"
 #include "core/job.hpp"
 
 namespace jagreduce::detail {
@@ -25,6 +26,19 @@ inline MovedColumns columns_to_move(const Job& job) {
     columns[k] = {args.inputs[k], job.input_size(k), facts(part_dtype(args.input_dtypes[k])).size};
   }
   return columns;
+}
+
+// A job with the same parents, whose sort moves nothing but the values' positions.
+inline Job only_positions_of(const Job& job) {
+  Job own{};
+  own.kernel = &function_named(nullptr, "count").example();
+  own.index = job.index;
+  own.skips_strays = job.skips_strays;
+  own.args.value_count = job.index.values;
+  own.args.where = job.args.where;
+  own.args.columns = 1;
+  own.args.global_positions = true;
+  return own;
 }
 
 inline bool gathers_by_sources(const Job& job) {

@@ -6,68 +6,105 @@
 #include <numeric>
 
 #include "cpu/loops/kernel.hpp"
+#include "cpu/loops/memory.hpp"
 
 namespace jagreduce::detail::cpu {
 
 ColumnFolder::ColumnFolder(const Job& job, const ColumnLoops& loops, int64_t end)
-    : job_(job), loops_(loops), end_(end), quads_(job, loops) {
+    : job_(job),
+      loops_(loops),
+      end_(end),
+      has_dense_loops_(loops.dense.chunk != nullptr &&
+                       (job.args.has_columns(0) || job.args.columns == 1)),
+      expects_full_rows_(job.args.where.data == nullptr && job.across == nullptr),
+      loader_(job, loops.width) {
   int cell_size = 1;
   for (const ColumnSteps& steps : loops.steps) cell_size = greater(cell_size, steps.cell_size);
-  window_cells_ = std::clamp(tuning::kWindowBytes / (kLanes * cell_size), 1,
-                             tuning::kWidestWindow / loops.width);
-  window_width_ = window_cells_ * loops.width;
-  cells_in_room_ = lesser(8 * window_cells_, kMostCells);
-  cells_.reserve(int64_t{kLanes} * window_cells_ * cell_size);
-  contexts_.reserve(int64_t{cells_in_room_} * loops.context_size);
+  window_width_ = loops.width * std::clamp(tuning::kWindowBytes / (kLanes * cell_size), 1,
+                                           tuning::kWidestWindowOfLanes / loops.width);
 }
 
-void ColumnFolder::flush() {
-  if (waiting_ == 0) return;
-  loops_.make_contexts(job_.args, results_, end_, contexts_.data(), waiting_);
-  for (const ColumnSteps& steps : std::span(loops_.steps, job_.kernel->cpu->passes)) {
-    steps.clear(contexts_.data(), cells_.data(), waiting_, 1);
-    quads_.fold(steps, contexts_.data(), cells_.data(), Quad::kRows * 2);
-    complete_listed(steps, cells_.data(), contexts_.data(), waiting_);
-  }
-  quads_.clear();
-  waiting_ = 0;
-}
-
-int64_t ColumnFolder::reduce_plain_lists(int64_t first, int64_t last) {
-  flush();
-  // The last cell of a list must end within the results.
-  last -= ceil_div(loops_.width - 1, job_.args.columns);
-  return loops_.plain_rows.lists(job_.args, quads_.in_place(kLanes), job_.index, first, last,
-                                 quads_.plain_rows(), quads_.bytes_per_item());
-}
-
-int64_t ColumnFolder::reduce_plain_groups(const AcrossPlan& plan, int64_t first, int64_t last) {
-  const Index groups = plan.groups();
-  const int64_t* results = plan.first_results();
-  const int64_t widest = tuning::kWidestWindow / job_.args.columns;
-  // The last cell of a group must end within the results.
-  const int64_t safe_results = end_ / job_.args.columns - ceil_div(loops_.width, job_.args.columns);
-  while (first >= refused_until_) {
-    const int64_t first_list = groups.at(first);
-    int32_t bounds[kChunk + 1];
-    int count = bounds[0] = 0;
-    for (int64_t k = first; k < last && count < kChunk; ++k) {
-      const int64_t stop = groups.at(k + 1) - first_list;
-      if (stop > kChunk || stop - bounds[count] > kLanes || results[k + 1] - results[k] > widest ||
-          results[k + 1] > safe_results)
+// Returns how many of the segments from `first` on fit a batch, by their items alone.
+int ColumnFolder::collect_items(const Index& segments, int64_t first, int most, int longest,
+                                int most_items) {
+  int count = 0;
+  with_bounds(segments, first, [&](const auto* starts, const auto* stops) {
+    const auto values = static_cast<uint64_t>(segments.values);
+    ItemRange* range = ranges_;
+    int64_t stop = starts[0];  // of the last range
+    *range = {stop, 0};
+    int items = bounds_[0] = 0;
+    int k = 0;
+    for (; k < most; ++k) {
+      prefetch(stops + k, tuning::kPrefetchBytes);
+      const int64_t start = starts[k];
+      const auto length = static_cast<uint64_t>(wrapping_sub(stops[k], start));
+      if (length > static_cast<uint64_t>(longest) || items + length > kChunk || items > most_items)
+          [[unlikely]]
         break;
-      bounds[++count] = static_cast<int32_t>(stop);
+      if (start != stop || static_cast<uint64_t>(stops[k]) > values || start < 0) [[unlikely]] {
+        if (!segments.is_list(start, stops[k])) break;
+        range->count = static_cast<int>(stop - range->first);
+        if (length > 0) *(range += range->count > 0 ? 1 : 0) = {stop = start, 0};
+      }
+      stop += static_cast<int64_t>(length);
+      bounds_[k + 1] = items += static_cast<int>(length);
     }
-    RaggedRows rows;
-    if (bounds[count] == 0 || !quads_.as_ragged_rows(first_list, bounds[count], rows)) {
-      refused_until_ = first + count;
-      break;
-    }
-    flush();
-    loops_.plain_rows.ragged_groups(job_.args, rows, bounds, results + first, count);
-    first += count;
+    range->count = static_cast<int>(stop - range->first);
+    last_range_ = range;
+    count = k;
+  });
+  return count;
+}
+
+int64_t ColumnFolder::reduce_batch(const Index& segments, const int64_t* first_results,
+                                   int64_t first, int64_t last) {
+  const int64_t columns = job_.args.columns;
+  const int64_t safe_end = end_ - (loops_.width - 1);
+  const bool is_dense = has_dense_loops_ && expects_full_rows_;
+  if (is_dense && loops_.dense.narrow_lists != nullptr && columns <= loops_.width &&
+      !job_.args.needs_staging()) {
+    const int64_t next =
+        loops_.dense.narrow_lists(job_.args, segments, first, lesser(last, safe_end / columns));
+    if (next > first) return next;
   }
-  return first;
+  const auto collect = [&](int64_t most, int64_t width) {
+    const int64_t most_items = loader_.copies() ? tuning::kStagedElements / width : kChunk;
+    return collect_items(segments, first, static_cast<int>(std::clamp<int64_t>(most, 0, kChunk)),
+                         is_dense ? kChunk : kLanes, static_cast<int>(most_items));
+  };
+  int count = 0;
+  int64_t widest = columns;
+  if (first_results == nullptr) {
+    if (columns > tuning::kWidestWindow) return first;
+    count = collect(lesser(last, safe_end / columns) - first, columns);
+    for (int k = 0; k <= count; ++k) results_[k] = (first + k) * columns;
+  } else {
+    const auto width_of = [&](int k) {
+      return (first_results[first + k + 1] - first_results[first + k]) * columns;
+    };
+    if (width_of(0) > tuning::kWidestWindow) return first;
+    const int collected = collect(last - first, width_of(0) + loops_.width);
+    for (results_[0] = first_results[first] * columns; count < collected; ++count) {
+      results_[count + 1] = results_[count] + width_of(count);
+      if (width_of(count) > tuning::kWidestWindow || results_[count + 1] > safe_end) [[unlikely]]
+        break;
+      widest = greater(widest, width_of(count));
+    }
+    if (count < collected) collect(count, width_of(0) + loops_.width);
+  }
+  if (count == 0 || widest > tuning::kWidestWindow) return first;
+  const std::span<const ItemRange> ranges(ranges_, last_range_ + 1);
+  const Window window{0, static_cast<int>(widest)};
+  if (!is_dense) {
+    loops_.short_segments(job_.args, loader_.load(ranges, window), {bounds_, results_, count});
+    return first + count;
+  }
+  const Rows& rows = loader_.load_dense(ranges, window);
+  expects_full_rows_ = !loader_.has_missing();
+  if (!expects_full_rows_) return first;
+  loops_.dense.segments(job_.args, rows, {bounds_, results_, count});
+  return first + count;
 }
 
 // The few cells that reach past the end write to a buffer, from which their results are copied.
@@ -122,7 +159,7 @@ void ColumnFolder::complete(const ColumnSteps& steps, int64_t first_result, cons
 void ColumnFolder::combine_lanes(const ColumnSteps& steps, const char* contexts, int count,
                                  uint32_t used) {
   const int size = count * steps.cell_size;
-  char* lanes = cells_.data();
+  char* lanes = lanes_.data();
   const bool all_are_used = used == UINT32_MAX;
   for (int half = kLanes / 2; half > 0; half /= 2) {
     if (all_are_used) {
@@ -149,7 +186,7 @@ void ColumnFolder::fold_chunk(const ChunkTask& task, bool is_ragged, WidthOf wid
   const ColumnSteps& steps = task.steps;
   int lanes = 1;
   if (task.count > kLanes && steps.order == JAGREDUCE_ORDER_LANES) lanes = kLanes;
-  if (task.count > kLanes && steps.order == JAGREDUCE_ORDER_ANY && has_ragged_rows())
+  if (task.count > kLanes && steps.order == JAGREDUCE_ORDER_ANY && is_ragged)
     lanes = tuning::kLanesAcross;
   const uint32_t all = UINT32_MAX >> (kLanes - lanes);
   int reaching[kChunk];
@@ -157,7 +194,8 @@ void ColumnFolder::fold_chunk(const ChunkTask& task, bool is_ragged, WidthOf wid
   const char* contexts = task.contexts;
   char* cells = task.cells;
   for (int64_t column = task.first_column; column < task.last_column; column += window_width_) {
-    const Window window = window_at(column, task.last_column);
+    const Window window{
+        column, static_cast<int>(lesser<int64_t>(window_width_, task.last_column - column))};
     const int count = static_cast<int>(ceil_div(window.width, loops_.width));
     std::span<const int> few;
     if (is_ragged && column > 0) {
@@ -165,19 +203,20 @@ void ColumnFolder::fold_chunk(const ChunkTask& task, bool is_ragged, WidthOf wid
       last =
           std::remove_if(reaching, last, [&](int i) { return width_of(task.first + i) <= column; });
       if (last == reaching) return;
-      if ((last - reaching) * Quad::kRows <= task.count) few = {reaching, last};
+      if ((last - reaching) * tuning::kItemsPerLoneItem <= task.count) few = {reaching, last};
     }
     if (lanes > 1) {
+      lanes_.reserve(int64_t{lanes} * count * steps.cell_size);
       uint32_t used = few.empty() ? all : 0;
       for (const int i : few) used |= 1U << (i & (lanes - 1));
-      if (used == all) steps.clear(contexts, cells_.data(), count, lanes);
+      if (used == all) steps.clear(contexts, lanes_.data(), count, lanes);
       for (uint32_t left = used == all ? 0 : used; left != 0; left &= left - 1) {
-        steps.clear(contexts, cells_.data() + std::countr_zero(left) * count * steps.cell_size,
+        steps.clear(contexts, lanes_.data() + std::countr_zero(left) * count * steps.cell_size,
                     count, 1);
       }
-      take(window, contexts, cells_.data(), lanes, few);
+      take(window, contexts, lanes_.data(), lanes, few);
       combine_lanes(steps, contexts, count, used);
-      std::memcpy(cells, cells_.data(), count * steps.cell_size);
+      std::memcpy(cells, lanes_.data(), count * steps.cell_size);
     } else {
       take(window, contexts, cells, 1, few);
     }
@@ -187,42 +226,34 @@ void ColumnFolder::fold_chunk(const ChunkTask& task, bool is_ragged, WidthOf wid
 }
 
 void ColumnFolder::fold_values(const ChunkTask& task) {
-  if (loops_.plain_rows.chunk != nullptr) {
-    if (const auto source = quads_.as_plain_rows(task.first, task.count, task.segment_width)) {
-      return loops_.plain_rows.chunk(
-          *source, {0, task.count, task.position, quads_.bytes_per_item()}, task.first_column,
-          task.last_column, task.contexts, task.cells);
+  const ItemRange all{task.first, task.count};
+  const int cell_size = task.steps.cell_size;
+  if (has_dense_loops_ && loader_.are_full(all, task.segment_width)) {
+    const int most =
+        loader_.copies() && task.count > kLanes ? window_width_ : tuning::kWidestWindow;
+    for (int64_t column = task.first_column; column < task.last_column; column += most) {
+      const Window window{column,
+                          static_cast<int>(lesser<int64_t>(most, task.last_column - column))};
+      loops_.dense.chunk(loader_.load_dense({&all, 1}, window), task.position, task.contexts,
+                         task.cells + (column - task.first_column) / loops_.width * cell_size);
     }
+    return;
   }
   const auto take = [&](const Window& window, const char* contexts, char* cells, int lanes,
                         std::span<const int> few) {
-    if (RaggedRows rows; window.column == 0 && has_ragged_rows() &&
-                         quads_.as_ragged_rows(task.first, task.count, rows)) {
-      return loops_.plain_rows.ragged_chunk(rows, {0, task.count, task.position, 0}, window.width,
-                                            contexts, cells, lanes);
+    if (few.empty())
+      return task.steps.fold(loader_.load({&all, 1}, window), task.position, contexts, cells,
+                             lanes);
+    const int64_t lane_size = ceil_div(window.width, loops_.width) * cell_size;
+    for (const int i : few) {
+      const ItemRange one{task.first + i, 1};
+      task.steps.fold(loader_.load({&one, 1}, window), task.position + i, contexts,
+                      cells + (i & (lanes - 1)) * lane_size, 1);
     }
-    const int count = static_cast<int>(ceil_div(window.width, loops_.width));
-    const int round = lanes * Quad::kRows;
-    const auto fold = [&] {
-      quads_.fold(task.steps, contexts, cells, greater(round, 2 * Quad::kRows));
-      quads_.clear();
-    };
-    const auto add = [&](int i, int items) __attribute__((always_inline)) {
-      quads_.add(task.first + i, items, lanes, task.position + i, window, (i & (lanes - 1)) * count,
-                 0);
-      if (quads_.size() == kLanes) fold();
-    };
-    for (const int i : few) add(i, 1);
-    const int shift = std::countr_zero(static_cast<unsigned>(lanes));
-    for (int first = 0; few.empty() && first < task.count; first += round) {
-      for (int i = first; i < lesser(first + lanes, task.count); ++i) {
-        add(i, lesser(((task.count - i - 1) >> shift) + 1, Quad::kRows));
-      }
-    }
-    fold();
   };
   fold_chunk(
-      task, job_.across != nullptr, [&](int64_t list) { return quads_.width_of_list(list); }, take);
+      task, job_.across != nullptr, [&](int64_t list) { return loader_.width_of_list(list); },
+      take);
 }
 
 void ColumnFolder::fold_partials(const ChunkTask& task, Partials& partials) {

@@ -1,8 +1,7 @@
 // One thread's folds of many columns side by side, in the one order.
 #pragma once
 
-#include "cpu/across.hpp"
-#include "cpu/quads.hpp"
+#include "cpu/row_loader.hpp"
 
 namespace jagreduce::detail::cpu {
 
@@ -41,35 +40,11 @@ class ColumnFolder {
   // `end`. Segments must therefore be completed in order.
   ColumnFolder(const Job& job, const ColumnLoops& loops, int64_t end);
 
-  // Takes a segment of up to kLanes items. It is reduced with others, by `flush` at the latest.
-  JAGREDUCE_INLINE void add_short(const Segment& segment) {
-    const int length = static_cast<int>(segment.stop - segment.start);
-    for (int64_t column = 0; column < segment.width; column += window_width_) {
-      if (waiting_ > cells_in_room_ - window_cells_ ||
-          quads_.size() > Quads::kCapacity - kLanes / Quad::kRows)
-        flush();
-      const Window window = window_at(column, segment.width);
-      for (int at = 0; at < length; at += Quad::kRows) {
-        quads_.add(segment.start + at, lesser(length - at, Quad::kRows), 1, at, window, waiting_,
-                   waiting_);
-      }
-      for (int c = 0; c < window.width; c += loops_.width)
-        results_[waiting_++] = segment.result + column + c;
-    }
-  }
-  void flush();
-
-  // Reduces as many lists from `first` on as the PlainRowLoops take, and returns the next.
-  int64_t reduce_plain_lists(int64_t first, int64_t last);
-  [[nodiscard]] bool has_plain_rows() const {
-    return loops_.plain_rows.lists != nullptr && quads_.plain_rows() > 0;
-  }
-
-  // The same for groups, across lists.
-  int64_t reduce_plain_groups(const AcrossPlan& plan, int64_t first, int64_t last);
-  [[nodiscard]] bool has_ragged_rows() const {
-    return loops_.plain_rows.ragged_groups != nullptr && quads_.has_ragged_rows();
-  }
+  // Reduces whole segments from `first` on, in one call of the operator, and returns the next. It
+  // stops at one that is bad, long, wide or near the end, so it may take none. `first_results` says
+  // where the results of each group begin, and is null for the lists of rows.
+  int64_t reduce_batch(const Index& segments, const int64_t* first_results, int64_t first,
+                       int64_t last);
 
   // The cells must have been cleared, or for a sequential pass hold the chunks before.
   void fold_values(const ChunkTask& task);
@@ -83,9 +58,7 @@ class ColumnFolder {
  private:
   static constexpr int kMostCells = 512;
 
-  [[nodiscard]] Window window_at(int64_t column, int64_t end) const {
-    return {column, static_cast<int>(lesser<int64_t>(window_width_, end - column))};
-  }
+  int collect_items(const Index& segments, int64_t first, int most, int longest, int most_items);
   int list_results(int64_t first_result, int64_t first_cell, int64_t cells);
   void complete_listed(const ColumnSteps& steps, const char* cells, char* contexts, int count);
   void combine_lanes(const ColumnSteps& steps, const char* contexts, int count, uint32_t used);
@@ -95,15 +68,16 @@ class ColumnFolder {
   const Job& job_;
   const ColumnLoops& loops_;
   int64_t end_;
-  int window_cells_;
+  bool has_dense_loops_;    // The operator has them, and they can read this call's inputs.
+  bool expects_full_rows_;  // No mask is given, and no missing row has been met so far.
   int window_width_;
-  int cells_in_room_;
-  Quads quads_;
-  Room cells_;  // of the waiting segments, or the lanes of a chunk
-  Room contexts_;
-  int waiting_ = 0;            // cells
-  int64_t refused_until_ = 0;  // the groups before this one were described in vain
-  int64_t results_[kMostCells];
+  RowLoader loader_;
+  Room lanes_;  // of one window of a chunk
+  // These describe a batch: its runs of items, and its Segments.
+  ItemRange ranges_[kChunk + 1];
+  ItemRange* last_range_ = nullptr;
+  int32_t bounds_[kChunk + 1];
+  int64_t results_[kChunk + 1];
 };
 
 }  // namespace jagreduce::detail::cpu

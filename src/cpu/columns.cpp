@@ -46,7 +46,7 @@ const ColumnLoops& column_loops_of(const Job& job, const Target& target) {
   return *(has_vectors ? kernel.vectors : kernel.portable).columns;
 }
 
-// Reduces segments of over kLanes items, one at a time: each chunk, and then the chunks' results,
+// Reduces the segments that fit no batch, one at a time: each chunk, and then the chunks' results,
 // level by level.
 class LongSegments {
  public:
@@ -109,7 +109,7 @@ class LongSegments {
   // All chunks of a sequential pass go into one result.
   void fold_values(const ColumnSteps& steps, const Segment& segment) {
     const int64_t length = segment.stop - segment.start;
-    const int64_t chunks = ceil_div(length, kChunk);
+    const int64_t chunks = greater<int64_t>(ceil_div(length, kChunk), 1);
     const bool is_sequential = steps.order == JAGREDUCE_ORDER_SEQUENTIAL;
     partials_.offsets.assign(1, 0);
     for (int64_t k = 0; k < (is_sequential ? 1 : chunks); ++k) {
@@ -121,7 +121,7 @@ class LongSegments {
         ChunkTask task = columns;
         task.segment_width = segment.width;
         task.position = chunk * kChunk;
-        task.first = segment.start + task.position;
+        task.first = length > 0 ? segment.start + task.position : 0;
         task.count = static_cast<int>(lesser<int64_t>(kChunk, length - task.position));
         task.last_column = lesser(task.last_column, width_of_chunk(segment, chunk));
         folder.fold_values(task);
@@ -160,26 +160,22 @@ bool reduce_share(const Sheet& sheet, int64_t first, int64_t last, int64_t longe
   ColumnFolder folder(sheet.job, sheet.loops, sheet.first_result(last));
   LongSegments long_segments(sheet, folder, 1);
   const Index segments = sheet.segments;
-  const bool has_plain_rows = folder.has_plain_rows();
-  const bool has_ragged_rows = folder.has_ragged_rows();
-  for (int64_t k = first; k < last; ++k) {
-    if (has_plain_rows) k = folder.reduce_plain_lists(k, last);
-    if (has_ragged_rows) k = folder.reduce_plain_groups(*sheet.plan, k, last);
-    const Span span = segments.span_of(k);
+  const int64_t* first_results = sheet.plan != nullptr ? sheet.plan->first_results() : nullptr;
+  for (int64_t k = first; k < last;) {
+    if (const int64_t next = folder.reduce_batch(segments, first_results, k, last); next > k) {
+      k = next;
+      continue;
+    }
+    const Span span = segments.span_of(k++);
     if (!segments.is_list(span.start, span.stop)) return false;
     const Segment segment = sheet.segment(span);
-    if (span.stop - span.start <= kLanes) {
-      folder.add_short(segment);
-    } else if (segment.width > 0) {
-      folder.flush();
-      if (span.stop - span.start > longest) {
-        left.push_back(segment);
-      } else {
-        long_segments.reduce(segment);
-      }
+    if (segment.width == 0) continue;
+    if (span.stop - span.start > longest) {
+      left.push_back(segment);
+    } else {
+      long_segments.reduce(segment);
     }
   }
-  folder.flush();
   return true;
 }
 

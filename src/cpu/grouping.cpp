@@ -56,7 +56,7 @@ void Grouped::count(int64_t thread) {
   for (int64_t i = first_value(thread), last = first_value(thread + 1); i < last; ++i) {
     const auto list = static_cast<uint64_t>(parents[i]);
     if (list >= lists) [[unlikely]] {
-      if (original_.args.where.excludes(i)) continue;
+      if (original_.skips_strays || original_.args.where.excludes(i)) continue;
       report_bad_index(original_.index, original_.args.where);
     }
     prefetch(parents + i, tuning::kPrefetchBytes);

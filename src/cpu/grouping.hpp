@@ -20,6 +20,9 @@ class Grouped {
   // One bin of several lists, by parents that are still in any order.
   [[nodiscard]] Job bin(int64_t k) const;
 
+  // Where each value was. The job must want global positions.
+  [[nodiscard]] const int64_t* sources() const { return sources_.get(); }
+
   // Turns the global positions that one of those jobs gave into ones among the original values.
   void restore_positions(const Job& done, int64_t first_bin) const;
 

@@ -118,7 +118,7 @@ class PerValue {
 void run_reference(const Job& job) {
   const Index& index = job.index;
   const Method method = job.kernel->method;
-  if (!job.is_flat() || !has_operator(method))
+  if (!job.is_flat() || !has_operator(method) || job.order.data != nullptr)
     bad_argument("the reference takes only flat columns, and runs an operator within lists");
   const CpuKernel& kernel = *job.kernel->cpu;
   std::vector<std::vector<int64_t>> members(index.by_parents() ? index.lists : 1);
@@ -141,6 +141,8 @@ void run_reference(const Job& job) {
     for (int pass = 0; pass < folds; ++pass)
       run_pass(job.args, kernel.steps[pass], list, mine, context);
     if (method == Method::kReduce || mine.empty()) continue;
+    if (mine.back() - mine.front() >= std::ssize(mine))
+      bad_argument("for a result per value, the reference needs each list's values together");
     const PerValue last(job.args, kernel.steps[folds], {list, mine.front(), mine.back() + 1},
                         context);
     if (method == Method::kScan) last.scan();

@@ -8,6 +8,7 @@
 #include "core/failure.hpp"
 #include "cpu/columns.hpp"
 #include "cpu/loops/memory.hpp"
+#include "cpu/prepared.hpp"
 #include "cpu/reference.hpp"
 #include "cpu/shares.hpp"
 #include "cpu/transposed.hpp"
@@ -60,13 +61,11 @@ class Offsets {
     return ascend;
   }
 
-  // Makes a list of each run of equal parents, and throws unless they ascend and are in range.
+  // Makes a list of each run of equal parents.
   void follow_runs(const Index& parents) {
     with_entries([&](auto* offsets) {
       other_.lists = 0;
       for (int64_t i = 0; i < parents.values; ++i) {
-        if (const IndexError error = inspect(parents, i); error.fault != Fault::kNone)
-          throw Failure(error);
         if (i == 0 || parents.at(i) != parents.at(i - 1)) offsets[other_.lists++] = i;
       }
       offsets[other_.lists] = parents.values;
@@ -97,6 +96,13 @@ bool reduce_if_in_order(const Job& job, const Target& target, int threads) {
   return offsets.follow_parents() && by_columns(by_offsets, target, threads);
 }
 
+bool ascend_in_range(const Index& parents) {
+  for (int64_t i = 0, before = 0; i < parents.values; before = parents.at(i++)) {
+    if (parents.at(i) < before || parents.at(i) >= parents.lists) return false;
+  }
+  return true;
+}
+
 // Throws for the lowest bad entry of the gather that belongs to a list, if there is one.
 void check_gather(const Job& job) {
   const Index& index = job.index;
@@ -107,8 +113,9 @@ void check_gather(const Job& job) {
         lowest = error;
     }
   };
-  if (index.by_parents()) search(0, index.values);
-  for (int64_t list = 0; !index.by_parents() && list < index.lists; ++list) {
+  const bool has_all = index.by_parents() || job.order.data != nullptr;
+  if (has_all) search(0, index.values);
+  for (int64_t list = 0; !has_all && list < index.lists; ++list) {
     const Span span = index.span_of(list);
     if (index.is_list(span.start, span.stop)) search(span.start, span.stop);
   }
@@ -132,14 +139,19 @@ void clear_outside(const Job& job) {
 }
 
 // Parents are tried as ascending first; unordered ones usually give themselves away at once.
-void reduce(const Job& job, const char* variant, int threads) {
-  if (variant != nullptr && std::strcmp(variant, kReference) == 0) return run_reference(job);
-  const Target& target = target_named(variant);
-  if (!reduce_if_in_order(job, target, threads)) {
-    if (job.index.kind != JAGREDUCE_PARENTS) report_bad_index(job.index);
-    reduce_unordered(job, target, threads);
-  }
-  if (*job.args.gather.met_bad != 0) check_gather(job);
+void reduce(const Job& job, const Target& target, int threads) {
+  const auto in_order = [&](const Job& sorted) {
+    if (!reduce_if_in_order(sorted, target, threads)) report_bad_index(sorted.index);
+    clear_outside(sorted);
+  };
+  if (job.order.data != nullptr) return run_in_own_places(job, threads, in_order);
+  // With many empty lists, ascending parents have become offsets by now.
+  if (!job.skips_empty_lists() && reduce_if_in_order(job, target, threads))
+    return clear_outside(job);
+  if (job.index.kind != JAGREDUCE_PARENTS) report_bad_index(job.index);
+  if (job.kernel->method == Method::kBroadcast) return broadcast_unordered(job, threads);
+  if (job.needs_own_places()) return run_in_own_places(job, threads, in_order);
+  reduce_unordered(job, target, threads);
 }
 
 }  // namespace
@@ -158,14 +170,18 @@ void run(Job& job, const char* variant, int threads) {
   if (job.index.kind == JAGREDUCE_LENGTHS) {
     offsets.emplace(job.index).add_up_lengths();
     job.index = offsets->index();
-  } else if (job.skips_empty_lists()) {
+  } else if (job.skips_empty_lists() && ascend_in_range(job.index)) {
     Index most = job.index;
     most.lists = most.values;
     offsets.emplace(most).follow_runs(job.index);
     job.index = offsets->index();
   }
-  reduce(job, variant, threads);
-  clear_outside(job);
+  if (variant != nullptr && std::strcmp(variant, kReference) == 0) {
+    run_reference(job);
+    return clear_outside(job);
+  }
+  reduce(job, target_named(variant), threads);
+  if (met_bad != 0 && job.args.gather.data != nullptr) check_gather(job);
 }
 
 }  // namespace jagreduce::detail::cpu

@@ -2,24 +2,14 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 
+#include "cpu/conversion.hpp"
 #include "cpu/loops/memory.hpp"
 #include "cpu/tuning.hpp"
-#include "engine/inputs.hpp"
 
 namespace jagreduce::detail::cpu {
 namespace {
-
-void convert(const void* input, int from_dtype, int count, int to_dtype, void* room) {
-  with_source_type<bool>(to_dtype, [=]<class To>(To /*type*/) {
-    if constexpr (!kIsHalf<To>) {
-      with_source_type<To>(from_dtype, [=]<class From>(From /*type*/) {
-        auto* to = static_cast<Stored<To>*>(room);
-        for (int i = 0; i < count; ++i) to[i] = read_as<To, From>(input, i);
-      });
-    }
-  });
-}
 
 // Working on one block gives the next one time to arrive.
 void prefetch_run(const void* first, int64_t bytes) {
@@ -82,7 +72,7 @@ bool stage(const Job& job, int k, const Entry* elements, int count, uint64_t lim
     char* target = room + first * facts(dtype).size;
     char* copy = converts ? raw : target;
     if (!copy_some(input, elements + first, some, limit, copy)) return false;
-    if (converts) convert(raw, job.args.input_dtypes[k], some, dtype, target);
+    if (converts) converter_for(job.args.input_dtypes[k], dtype)(raw, some, target);
   }
   return true;
 }
@@ -150,7 +140,7 @@ const Args& StagedBlock::holding(int64_t first, int count) {
       const int64_t stored = job_.input_size(k);
       const char* input = static_cast<const char*>(args_.inputs[k]) + first * stored;
       prefetch_run(input + count * stored, count * stored);
-      convert(input, args_.input_dtypes[k], count, op.dtype, room_of(k));
+      converter_for(args_.input_dtypes[k], op.dtype)(input, count, room_of(k));
     }
     std::memset(room_of(k) + count * size, 0, kReadAhead * size);
     args_.inputs[k] = origin_of(room_of(k), first * size);

@@ -35,6 +35,10 @@ inline constexpr int kMostBetweenBlocks = 1 << 18;
 // How many values ahead a scatter prefetches its accumulator, where those outgrow this much cache.
 inline constexpr int kScatterLookahead = 24;
 inline constexpr int64_t kScatterCacheBytes = 1 << 20;
+// How many values ahead the two rows of a dot product are prefetched.
+inline constexpr int kProductsLookahead = 8;
+// With more lists than this for each value, comparing the parents is quicker than counting them.
+inline constexpr int kListsPerComparedValue = 8;
 // In a scatter every thread reads all parents and mispredicts on those of others, which takes
 // this many threads to win back.
 inline constexpr int kFewestScatterThreads = 4;
@@ -48,14 +52,13 @@ inline constexpr int64_t kLeastWorkForBins = 1 << 22;
 // Rows are folded a window of columns at a time. The kLanes runs of accumulators of a window take
 // at most this much, so that they stay in the first-level cache.
 inline constexpr int kWindowBytes = 32 * 1024;
-inline constexpr int kWidestWindow = 128;
-// Rows are read in the order of memory, or else the hardware's prefetcher loses track. Narrow rows
-// are bound by instructions instead, and keep their accumulators in registers: below the first size
-// in a long list, and up to the second in a short one.
-inline constexpr int kLeastOrderedRowBytes = 32;
-inline constexpr int kMostRowBytesInRegisters = 64;
-// So few rows of any width are too close together to lose the prefetcher.
-inline constexpr int kMostWideRowsInRegisters = 8;
+inline constexpr int kWidestWindowOfLanes = 128;
+// A window that needs no lanes in memory is wide enough to hold the rows of most networks whole.
+inline constexpr int kWidestWindow = 1024;
+// The numbers of rows that are converted at a time. As float32 they fit the first-level cache.
+inline constexpr int kStagedElements = 4096;
+// Across lists, folding one list by itself costs about as much as passing over this many.
+inline constexpr int kItemsPerLoneItem = 16;
 // The steps that a list of narrow rows, or a group of lists, takes before it looks at its length.
 // A mispredicted branch costs as much as several, and a group's steps take more instructions.
 inline constexpr int kStepsOfNarrowRows = 6;

@@ -22,6 +22,12 @@ void run(const Job& /*job*/, const jagreduce_call& /*call*/, const Regions& /*re
   refuse();
 }
 
+void prepare(const Job& /*job*/, const jagreduce_call& /*call*/, const Regions& /*regions*/) {
+  refuse();
+}
+
+void multiply(const Products& /*products*/, void* /*stream*/) { refuse(); }
+
 std::unique_ptr<Queue> Queue::open(void* /*stream*/, std::span<const Region> /*regions*/) {
   refuse();
 }

@@ -1,44 +1,56 @@
 // A CUDA call: brings its index into a form that the kernels take, and reports its errors.
 #include "cuda/backend.hpp"
 
+#include "core/moving.hpp"
 #include "cuda/deferred.hpp"
 #include "cuda/device.hpp"
+#include "cuda/moving.hpp"
 #include "cuda/runtime/specs.hpp"
 #include "cuda/strategies.hpp"
 
 namespace jagreduce::detail::cuda {
 namespace {
 
-class Run {
+class Run final : Mover {
  public:
   Run(const Job& job, const jagreduce_call& call) : job_(job), call_(call), space_(job, call) {}
 
-  void operator()() {
-    refuse_to_wait_in_capture();
-    // Across lists a bad index ends the call, because the number of results depends on it.
-    auto* status = reinterpret_cast<IndexError*>(call_.status);
-    if (waits_for_status() || job_.defers_errors || job_.across != nullptr)
-      index_status_ = &cleared(space_.start())->own_status;
-    if (status == nullptr) status = index_status_;
-    if (index_status_ == nullptr) index_status_ = status;
+  void reduce() {
+    refuse_to_wait_in_capture(job_.index.kind == JAGREDUCE_PARENTS && !has_own_places());
+    choose_status();
     const bool gathers = job_.args.gather.data != nullptr;
-    if (gathers) job_.args.gather.met_bad = &cleared(&space_.start()->gather)->met_bad;
+    if (gathers || job_.order.data != nullptr || has_own_places())
+      job_.args.gather.met_bad = &cleared(&space_.start()->gather)->met_bad;
 
     if (job_.index.kind == JAGREDUCE_LENGTHS)
       job_.index = offsets_of_lengths(job_.index, index_status_, space_.arena);
-    if (job_.index.kind != JAGREDUCE_PARENTS) {
+    if (job_.order.data != nullptr) {
+      run_by_order(job_, job_.order, *this);
+    } else if (job_.index.kind != JAGREDUCE_PARENTS) {
       reduce_in_order(job_);
-    } else if (reduce_if_ascending()) {
-      if (job_.is_flat()) return;
+    } else if (may_try_ascending() && reduce_if_ascending()) {
+      if (job_.is_flat() && !has_own_places()) return;
+    } else if (has_own_places()) {
+      reduce_in_own_places();
     } else if (!reduce_atomically()) {
       reduce_sorted();
     }
-    if (gathers && status != nullptr)
-      start_checking_gather(job_, &space_.start()->gather, status, stream());
-    if (job_.defers_errors) start_deferring(job_, status, stream());
-    if (!waits_for_status()) return;
-    if (const IndexError error = wait_for(status, stream()); error.fault != Fault::kNone)
-      throw Failure(error);
+    if (gathers && status_ != nullptr) {
+      Job checked = job_;  // With an order, any entry may be in a list, as with parents.
+      if (job_.order.data != nullptr) checked.index.kind = JAGREDUCE_PARENTS;
+      start_checking_gather(checked, &space_.start()->gather, status_, stream());
+    }
+    report(job_);
+  }
+
+  void prepare() {
+    refuse_to_wait_in_capture(false);
+    choose_status();
+    const auto [sorted, order] = sort(only_positions_of(job_));
+    const Index offsets = offsets_of_ascending(sorted.index, space_.arena);
+    start_publishing(job_, static_cast<const int64_t*>(offsets.data), order,
+                     &space_.start()->header, stream());
+    report(only_positions_of(job_));
   }
 
  private:
@@ -48,12 +60,36 @@ class Run {
     return call_.status == nullptr && call_.discard_status == 0 && !job_.defers_errors;
   }
 
+  [[nodiscard]] bool has_own_places() const {
+    return job_.index.kind == JAGREDUCE_PARENTS && job_.needs_own_places();
+  }
+
+  // Trying waits for the stream. A call with own places does that only if it has to wait anyway.
+  [[nodiscard]] bool may_try_ascending() const { return !has_own_places() || waits_for_status(); }
+
+  void choose_status() {
+    // Across lists a bad index ends the call, because the number of results depends on it.
+    status_ = reinterpret_cast<IndexError*>(call_.status);
+    if (waits_for_status() || job_.defers_errors || job_.across != nullptr)
+      index_status_ = &cleared(space_.start())->own_status;
+    if (status_ == nullptr) status_ = index_status_;
+    if (index_status_ == nullptr) index_status_ = status_;
+  }
+
+  // If the error is deferred, the outputs of `spoiled` become NaN.
+  void report(const Job& spoiled) {
+    if (job_.defers_errors) start_deferring(spoiled, status_, stream());
+    if (!waits_for_status()) return;
+    if (const IndexError error = wait_for(status_, stream()); error.fault != Fault::kNone)
+      throw Failure(error);
+  }
+
   // Waiting would fail, and would spoil the caller's capture too.
-  void refuse_to_wait_in_capture() const {
+  void refuse_to_wait_in_capture(bool tries_ascending) const {
     const char* reason = nullptr;
     if (waits_for_status())
       reason = "to report an index error; pass check=False in Python, or a status in C and C++";
-    if (job_.index.kind == JAGREDUCE_PARENTS) {
+    if (tries_ascending) {
       reason =
           "to look at this index; use offsets, or declare the parents ascending (ascending=True in "
           "Python)";
@@ -77,14 +113,19 @@ class Run {
     return {job.args, job.index, index_status_, &space_.start()->header};
   }
 
+  // Offsets for a job's ascending parents.
+  Index bounds_of(const Job& job) {
+    return job.skips_empty_lists() ? offsets_of_runs(job.index, space_.arena)
+                                   : offsets_of_ascending(job.index, space_.arena);
+  }
+
   // Lists that are runs of values.
   void reduce_in_order(Job job) {
     if (job.needs_bounds() && job.index.by_parents()) {
       const Launch checking = checking_launch(job);
       start_checking_parents(job.index, checking.header, stream());
       start_reporting(checking, stream());
-      job.index = job.skips_empty_lists() ? offsets_of_runs(job.index, space_.arena)
-                                          : offsets_of_ascending(job.index, space_.arena);
+      job.index = bounds_of(job);
     }
     if (job.across != nullptr) return reduce_across_lists(job, space_);
     reduce_within_lists(job, index_status_, space_);
@@ -100,7 +141,7 @@ class Run {
     ScratchHeader* header = checking_launch(trial).header;
     start_checking_parents(trial.index, header, stream());
     if (wait_for(&header->bad, stream()) != 0) return false;
-    trial.index = offsets_of_ascending(trial.index, space_.arena);
+    trial.index = bounds_of(trial);
     reduce_in_order(trial);
     return true;
   }
@@ -129,18 +170,53 @@ class Run {
     return true;
   }
 
-  void reduce_sorted() {
-    const Launch checking = checking_launch(job_);
-    const Regrouped regrouped = sort_by_parents(job_, checking.header, space_.arena);
+  Regrouped sort(const Job& job) {
+    const Launch checking = checking_launch(job);
+    const Regrouped regrouped = sort_by_parents(job, checking.header, space_.arena);
     start_reporting(checking, stream());
-    reduce_in_order(regrouped.job);
-    start_restoring_positions(regrouped, stream());
+    return regrouped;
   }
+
+  void reduce_sorted() {
+    Regrouped regrouped = sort(job_);
+    Job& job = regrouped.job;
+    // Unlike parents, offsets can leave values unused.
+    if (job.args.where.data != nullptr || job.has_columns()) job.index = bounds_of(job);
+    reduce_in_order(job);
+    job.for_each_global_positions([&](int64_t* positions) {
+      restore(positions, job.results(), {regrouped.sources, JAGREDUCE_INT64});
+    });
+  }
+
+  void reduce_in_own_places() {
+    space_.variant.confirm(Strategy::kOther);
+    if (job_.kernel->method == Method::kBroadcast) {
+      const Launch checking = checking_launch(job_);
+      start_checking_parents(job_.index, checking.header, stream(), job_.args.where);
+      start_reporting(checking, stream());
+      return copy(broadcast_by_parents(job_));
+    }
+    const Regrouped regrouped = sort(only_positions_of(job_));
+    Job sorted = job_;
+    sorted.index = regrouped.job.index;
+    sorted.index = bounds_of(sorted);
+    run_by_order(sorted, {regrouped.sources, JAGREDUCE_INT64}, *this);
+  }
+
+  char* take(int64_t bytes) override { return space_.arena.take<char>(bytes); }
+  void copy(const RowCopy& rows) override { start_copying(rows, stream()); }
+  void copy(const MaskCopy& mask) override { start_copying(mask, stream()); }
+  void restore(int64_t* positions, int64_t count, const Places& order) override {
+    start_restoring(positions, count, order, stream());
+  }
+  void run(const Job& job) override { reduce_in_order(job); }
 
   Job job_;
   const jagreduce_call& call_;
   Workspace space_;
-  IndexError* index_status_ = nullptr;  // null if nobody will read it
+  // These two are null if nobody will read them.
+  IndexError* status_ = nullptr;
+  IndexError* index_status_ = nullptr;
 };
 
 Region status_region(const jagreduce_status* status) {
@@ -148,6 +224,14 @@ Region status_region(const jagreduce_status* status) {
     bad_argument("status is not aligned to 8 bytes");
   }
   return {"status", status, status != nullptr ? int64_t{sizeof(*status)} : 0};
+}
+
+int device_of(const jagreduce_call& call, const Regions& regions) {
+  DeviceFinder finder(static_cast<cudaStream_t>(call.stream));
+  for (const Region& region : regions) finder.add(region);
+  finder.add({"scratch", call.scratch, call.scratch != nullptr ? call.scratch_bytes : 0});
+  finder.add(status_region(call.status));
+  return finder.device();
 }
 
 }  // namespace
@@ -160,12 +244,20 @@ std::vector<const char*> variants() {
 }
 
 void run(const Job& job, const jagreduce_call& call, const Regions& regions) {
-  DeviceFinder finder(static_cast<cudaStream_t>(call.stream));
-  for (const Region& region : regions) finder.add(region);
-  finder.add({"scratch", call.scratch, call.scratch != nullptr ? call.scratch_bytes : 0});
-  finder.add(status_region(call.status));
+  const OnDevice on_device(device_of(call, regions));
+  Run(job, call).reduce();
+}
+
+void prepare(const Job& job, const jagreduce_call& call, const Regions& regions) {
+  const OnDevice on_device(device_of(call, regions));
+  Run(job, call).prepare();
+}
+
+void multiply(const Products& products, void* stream) {
+  DeviceFinder finder(static_cast<cudaStream_t>(stream));
+  finder.add({"out", products.out, products.count * products.groups});
   const OnDevice on_device(finder.device());
-  Run(job, call)();
+  start_multiplying(products, static_cast<cudaStream_t>(stream));
 }
 
 int64_t scratch_bytes(const jagreduce_kernel& kernel, int64_t values, int64_t lists) {

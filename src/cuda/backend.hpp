@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/job.hpp"
+#include "core/products.hpp"
 
 namespace jagreduce::detail::cuda {
 
@@ -12,6 +13,9 @@ namespace jagreduce::detail::cuda {
 std::vector<const char*> variants();
 
 void run(const Job& job, const jagreduce_call& call, const Regions& regions);
+// See check_preparation.
+void prepare(const Job& job, const jagreduce_call& call, const Regions& regions);
+void multiply(const Products& products, void* stream);
 // See c_api/deferred.h.
 void throw_deferred_error(void* stream);
 int64_t scratch_bytes(const jagreduce_kernel& kernel, int64_t values, int64_t lists);

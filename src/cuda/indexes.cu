@@ -63,9 +63,9 @@ __global__ void find_runs(Index parents, int64_t* offsets) {
   }
 }
 
-__global__ void check_parents(Index parents, ScratchHeader* header) {
+__global__ void check_parents(Index parents, Where where, ScratchHeader* header) {
   for (int64_t i = grid_thread(); i < parents.values; i += grid_threads()) {
-    if (inspect(parents, i).fault != Fault::kNone && header->bad == 0) header->bad = 1;
+    if (inspect(parents, i, where).fault != Fault::kNone && header->bad == 0) header->bad = 1;
   }
 }
 
@@ -111,8 +111,9 @@ Index offsets_of_runs(const Index& parents, Arena& arena) {
   return {offsets, nullptr, parents.values, parents.values, JAGREDUCE_OFFSETS, JAGREDUCE_INT64};
 }
 
-void start_checking_parents(const Index& parents, ScratchHeader* header, cudaStream_t stream) {
-  for_each(check_parents, parents.values / 4, stream, parents, header);
+void start_checking_parents(const Index& parents, ScratchHeader* header, cudaStream_t stream,
+                            const Where& where) {
+  for_each(check_parents, parents.values / 4, stream, parents, where, header);
 }
 
 }  // namespace jagreduce::detail::cuda

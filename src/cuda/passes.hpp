@@ -50,10 +50,12 @@ Index offsets_of_lengths(const Index& lengths, IndexError* status, Arena& arena)
 Index offsets_of_ascending(const Index& parents, Arena& arena);
 // As many lists as there are values, among which are those of the parents that are not empty.
 Index offsets_of_runs(const Index& parents, Arena& arena);
-// Sets `header->bad` if the parents do not ascend, or one is out of range.
-void start_checking_parents(const Index& parents, ScratchHeader* header, cudaStream_t stream);
+// Sets `header->bad` if a parent is bad, as `inspect` judges that.
+void start_checking_parents(const Index& parents, ScratchHeader* header, cudaStream_t stream,
+                            const Where& where = {});
 
-// A job in which each list is one run of values, in the lists' order.
+// A job by ascending parents. Under a mask, values that are in no list come last, and their parent
+// is the number of lists.
 struct Regrouped {
   Job job;
   const int64_t* sources;  // for global positions: where each value came from
@@ -61,7 +63,5 @@ struct Regrouped {
 
 // For a bad index it sets `header->bad`, and gives a job that is safe but means nothing.
 Regrouped sort_by_parents(const Job& job, ScratchHeader* header, Arena& arena);
-
-void start_restoring_positions(const Regrouped& regrouped, cudaStream_t stream);
 
 }  // namespace jagreduce::detail::cuda

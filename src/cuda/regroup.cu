@@ -70,14 +70,14 @@ Regrouped on_copy(Job job, const Copy& copy, const Index& index) {
   return {job, copy.sources};
 }
 
-// A value whose parent is out of range gets the key `stray`.
+// A value whose parent is out of range gets the key `stray`. Without a header, that is no error.
 template <class Key, class Payload>
 __global__ void make_keys(Index parents, Where where, Key stray, Key* keys, Payload* positions,
                           ScratchHeader* header) {
   for (int64_t i = grid_thread(); i < parents.values; i += grid_threads()) {
     const int64_t list = parents.at(i);
     const bool is_stray = list < 0 || list >= parents.lists;
-    if (is_stray && !where.excludes(i)) header->bad = 1;
+    if (is_stray && header != nullptr && !where.excludes(i)) header->bad = 1;
     keys[i] = is_stray ? stray : static_cast<Key>(list);
     if (positions != nullptr) positions[i] = static_cast<Payload>(i);
   }
@@ -103,9 +103,10 @@ Regrouped sort_pairs(const Job& job, bool carry_values, ScratchHeader* header, A
       carry_values ? static_cast<const Payload*>(job.args.inputs[0]) : positions;
   // Under a mask, values may belong to no list. They are sorted past the last one.
   const int64_t lists = job.index.lists;
-  const bool masked = job.args.where.data != nullptr;
+  const bool masked = job.args.where.data != nullptr || job.skips_strays;
   for_each(make_keys<Key, Payload>, count, arena.stream(), job.index, job.args.where,
-           static_cast<Key>(masked ? lists : 0), keys, positions, header);
+           static_cast<Key>(masked ? lists : 0), keys, positions,
+           job.skips_strays ? nullptr : header);
   const int bits =
       std::bit_width(static_cast<uint64_t>(greater<int64_t>(masked ? lists : lists - 1, 1)));
   RadixSort<Key, Payload>(count, arena)({keys, payload}, {sorted_keys, sorted}, count, bits);
@@ -122,15 +123,7 @@ Regrouped sort_pairs(const Job& job, bool carry_values, ScratchHeader* header, A
                         count,
                         JAGREDUCE_ASCENDING_PARENTS,
                         sizeof(Key) == 4 ? JAGREDUCE_INT32 : JAGREDUCE_INT64};
-  // Unlike parents, offsets can leave values unused.
-  return on_copy(job, copy,
-                 masked || job.has_columns() ? offsets_of_ascending(ascending, arena) : ascending);
-}
-
-__global__ void restore_positions(int64_t* positions, const int64_t* sources, int64_t count) {
-  for (int64_t k = grid_thread(); k < count; k += grid_threads()) {
-    if (positions[k] >= 0) positions[k] = sources[positions[k]];
-  }
+  return on_copy(job, copy, ascending);
 }
 
 }  // namespace
@@ -143,13 +136,6 @@ Regrouped sort_by_parents(const Job& job, ScratchHeader* header, Arena& arena) {
   const bool wide = carry_values ? job.input_size(0) == 8 : job.index.values > UINT32_MAX;
   return wide ? sort_pairs<uint32_t, uint64_t>(job, carry_values, header, arena)
               : sort_pairs<uint32_t, uint32_t>(job, carry_values, header, arena);
-}
-
-void start_restoring_positions(const Regrouped& regrouped, cudaStream_t stream) {
-  const Job& job = regrouped.job;
-  job.for_each_global_positions([&](int64_t* positions) {
-    for_each(restore_positions, job.results(), stream, positions, regrouped.sources, job.results());
-  });
 }
 
 }  // namespace jagreduce::detail::cuda

@@ -47,7 +47,8 @@ struct Layout {
 static_assert(sizeof(ScratchStart) <= kAlignment);
 
 bool needs_general_tiles(const Job& job, const Launcher& kernels) {
-  return job.args.where.data != nullptr || job.args.needs_staging() || !kernels.has(kTiles);
+  return job.args.where.data != nullptr || job.args.needs_staging() || job.order.data != nullptr ||
+         !kernels.has(kTiles);
 }
 
 bool needs_column_kernels(const Job& job) {

@@ -73,6 +73,14 @@ JAGREDUCE_INLINE int64_t read_entry(const void* array, int dtype, int64_t i) {
   return dtype == JAGREDUCE_INT32 ? int64_t{narrow} : int64_t{static_cast<uint32_t>(narrow)};
 }
 
+// An array of int32 or int64 that holds positions, or with null data none.
+struct Places {
+  const void* data;
+  int dtype;
+
+  JAGREDUCE_INLINE int64_t at(int64_t i) const { return read_entry(data, dtype, i); }
+};
+
 // Where each value is stored. Without data, value i is row i of the inputs.
 struct Gather {
   const void* data;
@@ -152,6 +160,10 @@ struct Args {
   int64_t columns;  // 1 without rows
   int64_t strides[kMostInputs];
   Parameter parameters[kMostParameters];
+  // This is 0 unless the last input is per sample. That input then has a row for each value that
+  // the index counts, so the gather does not apply to it, and each of its numbers stands for this
+  // many neighbouring columns.
+  int64_t sample_span;
 
   // Whether a loader has to prepare the values before a fold can read them as one array.
   JAGREDUCE_INLINE bool needs_staging() const { return converts || gather.data != nullptr; }

@@ -15,7 +15,7 @@ namespace jagreduce::detail {
 
 // Users' kernels are compiled against these headers; raise this with any change to what they share
 // with the library, so that a stale build is refused.
-inline constexpr int kEngineVersion = 8;
+inline constexpr int kEngineVersion = 9;
 
 struct CpuKernel;   // see cpu/loops/kernel.hpp
 struct CudaKernel;  // see cuda/kernels/table.hpp

@@ -1,8 +1,12 @@
 // The public functions as C++ callables, and the two ways in for Python's adapters of other
 // libraries.
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "c_api/deferred.h"
+#include "core/products.hpp"
 #include "python/call.hpp"
 
 namespace jagreduce::python {
@@ -130,6 +134,39 @@ nb::list apply_arrow(const char* function, uintptr_t table, const nb::dict& keyw
   return call.apply_arrow(as_streams);
 }
 
+// Each array is flat and contiguous, and the sizes agree. `groups` results go to each parent.
+void multiply(const Column& values, const Column& per_list, const Column& parents,
+              const Column* gather, const Column* where, const Column& out,
+              std::array<int64_t, 2> groups_and_span, int threads,
+              std::optional<uintptr_t> stream) {
+  const auto data = [](const Column* column) {
+    return column != nullptr ? column->node.data : jagreduce_input{};
+  };
+  const auto [groups, span] = groups_and_span;
+  const detail::Products products{
+      .values = data(&values).data,
+      .per_list = data(&per_list).data,
+      .out = const_cast<void*>(data(&out).data),
+      .dtype = data(&out).dtype,
+      .rows = values.node.length / (groups * span),
+      .lists = per_list.node.length / (groups * span),
+      .count = parents.node.length,
+      .groups = groups,
+      .span = span,
+      .parents = {data(&parents).data, data(&parents).dtype},
+      .gather = {data(gather).data, data(gather).dtype},
+      .where = {static_cast<const uint8_t*>(data(where).data), 0, false}};
+  jagreduce_error error;
+  int code = JAGREDUCE_OK;
+  {
+    const nb::gil_scoped_release released;
+    auto* queue = reinterpret_cast<void*>(stream.value_or(0));  // NOLINT(performance-no-int-to-ptr)
+    code = jagreduce_detail_multiply(&products, stream ? JAGREDUCE_CUDA : JAGREDUCE_CPU, threads,
+                                     queue, &error);
+  }
+  check(code, error);
+}
+
 }  // namespace
 
 void bind_calls(nb::module_& module) {
@@ -143,6 +180,8 @@ void bind_calls(nb::module_& module) {
   module.def("apply", apply, "function"_a, "table"_a, "keywords"_a, "allocate"_a = nb::none(),
              "stream"_a = nb::none());
   module.def("apply_arrow", apply_arrow);
+  module.def("multiply", multiply, "values"_a, "per_list"_a, "parents"_a, "gather"_a.none(),
+             "where"_a.none(), "out"_a, "groups_and_span"_a, "threads"_a, "stream"_a.none());
 }
 
 }  // namespace jagreduce::python

@@ -11,6 +11,7 @@
 #include <string>
 
 #include "c_api/deferred.h"
+#include "core/products.hpp"
 #include "engine/slots.hpp"
 #include "python/bindings.hpp"
 #include "python/xla_abi.hpp"
@@ -47,6 +48,8 @@ struct Settings {
   int64_t has_where;
   int64_t has_gather;
   detail::Check check;
+  int64_t is_per_sample;  // Whether the last input is.
+  int64_t positions;
 };
 
 int dtype_of(const xla::Buffer& buffer) {
@@ -111,53 +114,112 @@ void* stream_of(const xla::CallFrame& frame) {
   return request.stream;
 }
 
-// The operands are the inputs, the parameters per list, the index, and any mask and gather. The
-// results are the first output, and perhaps the mask of empty lists. The attributes are `kernel`,
-// `numbers`, which has a jagreduce_scalar for each slot, and `settings`.
-void run(xla::CallFrame& frame, int device) {
-  const auto& key = *static_cast<const xla::TextAttribute*>(frame.attributes.each[0]);
-  const auto* numbers = array_attribute<jagreduce_scalar>(frame, 1);
-  const Settings& settings = *array_attribute<Settings>(frame, 2);
-  const jagreduce_kernel* kernel = Kept::at({key.data, key.length});
+// One call of the handler. Its attributes are `kernel`, `numbers`, which has a jagreduce_scalar for
+// each slot, and `settings`. Its operands are the arrays of floats, and then the index, the order
+// of a prepared one, and any mask and gather.
+class Handler {
+ public:
+  Handler(xla::CallFrame& frame, int device)
+      : frame_(frame),
+        settings_(*array_attribute<Settings>(frame, 2)),
+        operand_(frame.operands.each),
+        allocator_{allocate, release, &frame} {
+    call_.struct_size = sizeof(call_);
+    call_.device = device;
+    if (device != JAGREDUCE_CUDA) return;
+    call_.stream = stream_of(frame);
+    call_.allocator = &allocator_;
+  }
 
-  const xla::Buffer* const* operand = frame.operands.each;
-  jagreduce_call call{};
-  call.struct_size = sizeof(call);
-  call.rows = rows_of(*operand);
-  call.values = described<jagreduce_input>(*operand++);
-  std::vector<jagreduce_argument> arguments;
-  const auto slots =
-      detail::slots_of(*jagreduce_describe(kernel), JAGREDUCE_INPUT, JAGREDUCE_PER_LIST);
-  for (size_t k = 1; k < slots.size(); ++k) {
-    if (slots[k].kind != JAGREDUCE_NUMBER) {
-      const jagreduce_rows rows =
-          slots[k].kind == JAGREDUCE_INPUT ? rows_of(*operand) : jagreduce_rows{};
-      arguments.push_back({slots[k].name, described<jagreduce_input>(*operand++), {}, {}, rows});
-    } else if (numbers[k].dtype != JAGREDUCE_NONE) {
-      arguments.push_back({slots[k].name, {}, numbers[k], {}, {}});
+  void run() {
+    const auto& text = *static_cast<const xla::TextAttribute*>(frame_.attributes.each[0]);
+    const std::string_view key(text.data, text.length);
+    const int code = key == "prepare" || key == "transpose" ? prepare(key == "transpose")
+                     : key == "products"                    ? multiply()
+                                                            : run_kernel(Kept::at(key));
+    if (code != JAGREDUCE_OK) throw std::runtime_error(error_.message);
+  }
+
+ private:
+  jagreduce_input next() { return described<jagreduce_input>(*operand_++); }
+  [[nodiscard]] jagreduce_output result(int k) const {
+    return k < frame_.results.count ? described<jagreduce_output>(frame_.results.each[k])
+                                    : jagreduce_output{};
+  }
+
+  void read_index() {
+    call_.index_kind = static_cast<int32_t>(settings_.index_kind);
+    call_.length = settings_.lists;
+    call_.index = next();
+    if (call_.index_kind == JAGREDUCE_PREPARED) call_.stops = next();
+    if (settings_.has_where != 0) call_.where = next();
+    if (settings_.has_gather != 0) call_.gather = next();
+    call_.out = result(0);
+  }
+
+  // The arrays are the inputs and the parameters per list. The results are the first output, and
+  // perhaps the mask of empty lists.
+  int run_kernel(const jagreduce_kernel* kernel) {
+    const auto* numbers = array_attribute<jagreduce_scalar>(frame_, 1);
+    call_.rows = rows_of(*operand_);
+    call_.values = next();
+    std::vector<jagreduce_argument> arguments;
+    const jagreduce_kernel_info& info = *jagreduce_describe(kernel);
+    const auto slots = detail::slots_of(info, JAGREDUCE_INPUT, JAGREDUCE_PER_LIST);
+    for (size_t k = 1; k < slots.size(); ++k) {
+      if (slots[k].kind != JAGREDUCE_NUMBER) {
+        const bool is_input = slots[k].kind == JAGREDUCE_INPUT;
+        const jagreduce_rows rows = is_input ? rows_of(*operand_) : jagreduce_rows{};
+        const char* name = settings_.is_per_sample != 0 ? "per_sample_weights" : slots[k].name;
+        arguments.push_back({name, next(), {}, {}, rows});
+      } else if (numbers[k].dtype != JAGREDUCE_NONE) {
+        arguments.push_back({slots[k].name, {}, numbers[k], {}, {}});
+      }
     }
+    call_.arguments = arguments.data();
+    call_.argument_count = std::ssize(arguments);
+    read_index();
+    call_.empty = result(1);
+    call_.clears_outside = 1;
+    call_.positions = static_cast<int32_t>(settings_.positions);
+    return jagreduce_detail_run_checked(kernel, &call_, settings_.check, &error_);
   }
-  call.arguments = arguments.data();
-  call.argument_count = std::ssize(arguments);
-  call.index_kind = static_cast<int32_t>(settings.index_kind);
-  call.length = settings.lists;
-  call.index = described<jagreduce_input>(*operand++);
-  if (settings.has_where != 0) call.where = described<jagreduce_input>(*operand++);
-  if (settings.has_gather != 0) call.gather = described<jagreduce_input>(*operand);
-  call.out = described<jagreduce_output>(frame.results.each[0]);
-  if (frame.results.count > 1) call.empty = described<jagreduce_output>(frame.results.each[1]);
-  call.clears_outside = 1;
 
-  const jagreduce_allocator allocator{allocate, release, &frame};
-  call.device = device;
-  if (device == JAGREDUCE_CUDA) {
-    call.stream = stream_of(frame);
-    call.allocator = &allocator;
+  int prepare(bool skips_strays) {
+    read_index();
+    call_.second = result(1);
+    return jagreduce_detail_prepare_checked(&call_, settings_.check, skips_strays, &error_);
   }
-  jagreduce_error error;
-  if (jagreduce_detail_run_checked(kernel, &call, settings.check, &error) != JAGREDUCE_OK)
-    throw std::runtime_error(error.message);
-}
+
+  // The two arrays have the shapes [rows, groups, span] and [lists, groups, span].
+  int multiply() {
+    const int64_t* shape = (*operand_)->shape;
+    const jagreduce_input values = next();
+    const jagreduce_input per_list = next();
+    read_index();
+    const detail::Products products{
+        .values = values.data,
+        .per_list = per_list.data,
+        .out = call_.out.data,
+        .dtype = call_.out.dtype,
+        .rows = shape[0],
+        .lists = call_.length,
+        .count = call_.index.length,
+        .groups = shape[1],
+        .span = shape[2],
+        .parents = {call_.index.data, call_.index.dtype},
+        .gather = {call_.gather.data, call_.gather.dtype},
+        .where = {static_cast<const uint8_t*>(call_.where.data), 0, false}};
+    return jagreduce_detail_multiply(&products, call_.device, 0, call_.stream, &error_);
+  }
+
+  xla::CallFrame& frame_;
+  const Settings& settings_;
+  const xla::Buffer* const* operand_;
+  jagreduce_allocator allocator_;
+  jagreduce_call call_{};
+  jagreduce_error error_{};
+};
 
 // The version of the interface that the handler claims: XLA's own if we know that one, and else the
 // newest that we know, so that XLA can refuse us. Releases that do not state theirs speak 0.1.
@@ -175,7 +237,7 @@ void* handle(xla::CallFrame* frame) try {
     question->metadata->version = version_for(frame->api);
     question->metadata->traits = 0;
   } else {
-    run(*frame, kDevice);
+    Handler(*frame, kDevice).run();
   }
   return nullptr;
 } catch (const std::exception& failure) {

@@ -244,8 +244,7 @@ TEST_ON_EACH_DEVICE(BadIndex, parents_declared_ascending_must_ascend) {
   problem.lists = 3;
   for (const Variant& variant : variants(device)) {
     EXPECT_STREQ(run(problem, variant).error.message,
-                 "parents[2] is 1, below the 2 before it, but they must ascend: the parents were "
-                 "declared ascending, or the call gives a result per value");
+                 "parents[2] is 1, below the 2 before it, but the parents were declared ascending");
   }
 }
 

@@ -42,8 +42,8 @@ size_t rounds(size_t usual) {
 }
 
 TEST_ON_EACH_DEVICE(Layouts, rows) {
-  const std::array<int64_t, 13> widths{1, 2, 3, 4, 7, 8, 9, 16, 33, 127, 128, 129, 260};
-  for (size_t round = 0; round < rounds(143); ++round) {
+  const std::array<int64_t, 15> widths{1, 2, 3, 4, 7, 8, 9, 16, 33, 88, 127, 128, 129, 260, 1025};
+  for (size_t round = 0; round < rounds(165); ++round) {
     const int64_t columns = widths[round % widths.size()];
     Lengths lengths = poisson_lengths(random, up_to(random, 2000 / columns), 2.7);
     for (const int64_t length : {32, 33, 64, 129, kChunk, kChunk + 1, kChunk + 33, 34 * kChunk}) {

@@ -54,7 +54,7 @@ TEST(Orders, wrong_arguments_are_named) {
     EXPECT_NE(message.find(part), std::string::npos) << message;
   };
   says("not starts and stops", [&] { cumsum(kValues, starts_stops(kOffsets, kOffsets), out); });
-  says("parents[2] is 0", [&] { softmax(kValues, parents(unordered, 2), out); });
+  says("parents[2] is 0", [&] { softmax(kValues, ascending_parents(unordered, 2), out); });
   says("not rows", [&] { jagreduce::sort(rows(kValues, 2), index, out); });
   says("one per list", [&] { broadcast(kValues, index, out); });
   says("one per value", [&] { argsort(kValues, index, std::span(positions).first(3)); });

@@ -8,7 +8,16 @@ import numpy as np
 import pytest
 from conftest import ROOT, imported, run
 from jagreduce._arrays.jax import enable_x64
-from training import GRADIENTS, LENGTHS, LINEAR, NAMES, WEIGHTED, case_of, cases_of
+from training import (
+    GRADIENTS,
+    HAVE_EVERY_ORDER,
+    LENGTHS,
+    LINEAR,
+    NAMES,
+    WEIGHTED,
+    case_of,
+    cases_of,
+)
 
 
 @pytest.fixture
@@ -32,7 +41,9 @@ def test_results_and_derivatives(name, jax):
         for case in cases_of(name):
             function = jax.jit(partial(case.call, jagreduce.jax, case.index))
             assert np.asarray(function(*case.floats)).tobytes() == case.expected().tobytes(), case
-            is_deep = name in LINEAR and ("gather" in case.index or "offsets" in case.index)
+            is_deep = name in HAVE_EVERY_ORDER and (
+                "gather" in case.index or "offsets" in case.index
+            )
             jax.test_util.check_grads(function, case.floats, 2 if is_deep else 1, eps=1e-6)
 
 
@@ -61,7 +72,7 @@ def test_gradients_at_ties_zeros_and_missing_values(name, values, keywords, expe
     assert gradient(np.array(values, "float32")).tolist() == expected
 
 
-@pytest.mark.parametrize("name", ["max", "var", "softmax"])
+@pytest.mark.parametrize("name", ["prod", "var"])
 def test_other_second_derivatives_are_refused(name, jax):
     case = case_of(name, "offsets", dtype="float32")
     with pytest.raises(NotImplementedError, match=f"{name} has no second derivative"):

@@ -8,7 +8,16 @@ import jagreduce
 import numpy as np
 import pytest
 from conftest import ROOT, imported, run
-from training import GRADIENTS, LENGTHS, LINEAR, NAMES, WEIGHTED, case_of, cases_of
+from training import (
+    GRADIENTS,
+    HAVE_EVERY_ORDER,
+    LENGTHS,
+    LINEAR,
+    NAMES,
+    WEIGHTED,
+    case_of,
+    cases_of,
+)
 
 
 @pytest.fixture(scope="module")
@@ -44,11 +53,11 @@ def test_results_and_derivatives(name, torch, prepared):
         function, floats = prepared(case)
         assert function(*floats).detach().cpu().numpy().tobytes() == case.expected().tobytes(), case
         assert torch.autograd.gradcheck(function, floats, check_forward_ad=True), case
-        if name in LINEAR:
+        if name in HAVE_EVERY_ORDER:
             assert torch.autograd.gradgradcheck(function, floats, fast_mode=True), case
 
 
-@pytest.mark.parametrize("name", sorted(set(NAMES) - set(LINEAR)))
+@pytest.mark.parametrize("name", ["prod", "var", "std"])
 def test_other_second_derivatives_are_refused(name, torch, prepared):
     function, (values,) = prepared(case_of(name, "offsets"))
     (gradient,) = torch.autograd.grad(function(values).sum(), values, create_graph=True)

@@ -1,6 +1,6 @@
 """Every transformation of PyTorch and JAX gives what it gives for a plain implementation.
 
-The functions that are not linear have no second derivative, so there they must raise instead.
+var, std and prod have no second derivative, so there they must raise instead.
 """
 
 import os
@@ -17,8 +17,13 @@ from jagreduce._arrays.jax import enable_x64
 PARENTS, LISTS = np.array([1, 0, 2, 1, 0, 1, 2]), 3
 IS_IN = np.arange(LISTS)[:, None] == PARENTS  # [lists, values]
 IS_UP_TO = np.tril(PARENTS[:, None] == PARENTS)
+GATHER = [3, 0, 3, 6, 2, 4, 1]
 X = np.array([0.5, 1.5, 0.75, 2.0, 1.0, 1.25, 0.25])
 DIRECTION = np.array([1.0, -2.0, 0.5, 0.25, 3.0, -1.0, 2.0])
+
+
+def gathered(xp, x):
+    return xp.stack([x[k] for k in GATHER])
 
 
 def mean(x, m, w):
@@ -38,19 +43,26 @@ FUNCTIONS = {
     "weighted mean": lambda xp, x, m, u: mean(x, m, x + 1),
     "cumsum": lambda xp, x, m, u: u @ x,
     "broadcast": lambda xp, x, m, u: x[:LISTS] @ m,
+    "max": lambda xp, x, m, u: xp.amax(m * x, 1),
+    "gathered max": lambda xp, x, m, u: xp.amax(m * gathered(xp, x), 1),
+    "logsumexp": lambda xp, x, m, u: xp.log(m @ xp.exp(x)),
+    "gathered logsumexp": lambda xp, x, m, u: xp.log(m @ xp.exp(gathered(xp, x))),
+    "softmax": lambda xp, x, m, u: xp.exp(x) / ((m @ xp.exp(x)) @ m),
+    "prepared softmax": lambda xp, x, m, u: xp.exp(x) / ((m @ xp.exp(x)) @ m),
+    "prepared cumsum": lambda xp, x, m, u: u @ x,
+    "prepared gathered sampled sum": lambda xp, x, m, u: m @ (gathered(xp, x) * (x + 1)),
     "weighted var": lambda xp, x, m, u: var(x, m, x + 1),
     "std": lambda xp, x, m, u: xp.sqrt(var(x, m, m.sum(0))),
     "prod": lambda xp, x, m, u: xp.exp(m @ xp.log(x)),
-    "max": lambda xp, x, m, u: xp.amax(m * x, 1),
-    "logsumexp": lambda xp, x, m, u: xp.log(m @ xp.exp(x)),
-    "softmax": lambda xp, x, m, u: xp.exp(x) / ((m @ xp.exp(x)) @ m),
 }
-LINEAR = list(FUNCTIONS)[:6]
+HAVE_EVERY_ORDER = list(FUNCTIONS)[:-3]
 
 
 def losses(module, xp, array, name):
     """A number that depends on x before and after the function: by ours, and by the plain one."""
     index = {"parents": array(PARENTS), "length": LISTS}
+    if "gathered" in name:
+        index["gather"] = array(np.array(GATHER))
     function, matrices = (
         getattr(module, name.split()[-1]),
         (array(IS_IN * 1.0), array(IS_UP_TO * 1.0)),
@@ -58,7 +70,11 @@ def losses(module, xp, array, name):
 
     def ours(x):
         weights = {"weights": x + 1} if "weighted" in name else {}
-        return function(x[:LISTS] if name == "broadcast" else x, **weights, **index)
+        weights |= {"per_sample_weights": x + 1} if "sampled" in name else {}
+        own = (
+            {"index": module.prepare(**index, sources=len(GATHER))} if "prepared" in name else index
+        )
+        return function(x[:LISTS] if name == "broadcast" else x, **weights, **own)
 
     def loss(inner, x):
         return (inner(x * x) ** 3).sum()
@@ -146,7 +162,7 @@ def of_jax(jax):
 
 def compare(table, name, ours, plain, x, v):
     for transformation, (order, transformed) in table.items():
-        if order > 1 and name not in LINEAR:
+        if order > 1 and name not in HAVE_EVERY_ORDER:
             with pytest.raises(Exception, match="has no second derivative"):
                 transformed(ours, x, v)
             continue

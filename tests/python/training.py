@@ -12,6 +12,7 @@ PARENTS = np.repeat(np.arange(len(LENGTHS)), LENGTHS)
 REDUCTIONS = ["sum", "prod", "mean", "var", "std", "min", "max", "logsumexp"]
 WEIGHTED = ["sum", "mean", "var", "std"]
 LINEAR = ["sum", "mean", "cumsum", "broadcast"]
+HAVE_EVERY_ORDER = [*LINEAR, "min", "max", "logsumexp", "softmax"]
 NAMES = [*REDUCTIONS, "softmax", "cumsum", "broadcast"]
 LAYOUTS = ["offsets", "lengths", "ascending", "unordered", "gather", "unordered gather"]
 

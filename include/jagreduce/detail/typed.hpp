@@ -52,37 +52,27 @@ class Typed {
            std::initializer_list<Argument> positional, const Options& options) const {
     std::vector<jagreduce_argument> arguments;
     for (const Argument& argument : positional) arguments.push_back(argument.value);
+    if (options.per_sample_weights) {
+      if (arguments.empty() || arguments.back().name != std::string_view("weights"))
+        throw Error(JAGREDUCE_INVALID_ARGUMENT,
+                    {-1, 0, "per_sample_weights is set, but there are no weights"});
+      arguments.back().name = "per_sample_weights";
+    }
     for (const Argument& argument : options.arguments) arguments.push_back(argument.value);
-    jagreduce_call call{};
-    call.struct_size = sizeof(call);
-    call.device = static_cast<int32_t>(options.device);
-    call.index_kind = index.kind;
+    jagreduce_call call = call_of(index, options);
     call.values = values.buffer;
-    call.index = index.first.buffer;
-    call.stops = index.stops.buffer;
-    call.length = index.length;
     call.out = out.buffer;
     call.second = options.second.buffer;
     call.empty = options.empty.buffer;
-    call.where = options.where.bytes.buffer;
-    call.where_bit_offset = options.where.bit_offset;
-    call.where_is_bitmap = options.where.is_bitmap ? 1 : 0;
     call.positions = static_cast<int32_t>(options.positions);
     call.initial = options.initial.value;
     call.centres = options.centres.buffer;
     call.power = options.power;
     call.ddof = options.ddof;
-    call.threads = options.threads;
-    call.stream = options.stream;
-    call.scratch = options.scratch.data();
-    call.scratch_bytes = std::ssize(options.scratch);
-    call.status = options.status;
-    call.allocator = options.allocator;
     call.arguments = arguments.data();
     call.argument_count = std::ssize(arguments);
     call.null = options.null.buffer;
     call.rows = values.rows;
-    call.gather = options.gather.buffer;
     call.any_order = options.same_bits ? 0 : 1;
     call.clears_outside = options.clears_outside ? 1 : 0;
     jagreduce_across across{};

@@ -2,46 +2,53 @@
 // serves rows, and reductions across lists, where each list is a row of its own width.
 //
 // A "cell" holds the accumulators and counts of ColumnLoops::width neighbouring columns, and each
-// has a context of the same width. The steps work on arrays of both, in memory.
+// has a context of the same width. A "segment" is the rows that are reduced together.
 #pragma once
 
 #include "engine/index.hpp"
 
 namespace jagreduce::detail {
 
-// Up to four rows that go, one after another, into the same run of cells. Column c of row n is
-// element rows[n] * stride + column + c. Each row can be read as far as the widest, rounded up to
-// whole cells.
-struct Quad {
-  static constexpr int kRows = 4;
+// Up to kChunk rows, as cpu/row_loader.hpp describes them. They hold the operator's type, and each
+// can be read as far as the widest, rounded up to whole cells.
+struct Rows {
+  // This many more rows follow the last one. They can be read, but mean nothing.
+  static constexpr int kPadding = 16;
 
-  int64_t rows[kRows];
-  int32_t widths[kRows];  // 0 for a row that is missing
-  int64_t column;
-  int64_t position;  // of the first row
-  int32_t position_step;
-  int32_t widest;
-  int32_t cell;
-  int32_t context;
+  struct Input {
+    // Only the DenseLoops may find this null. Then row i is at first + i * stride bytes.
+    const void* const* rows;
+    const char* first;
+    int64_t stride;
+    // This is null if the input has a number for each column. Otherwise all columns of a cell share
+    // one number, and this says, for each cell, where in the row that number is.
+    const int32_t* shared;
+  };
+
+  Input inputs[kMostInputs];
+  const int32_t* widths;       // A missing row has width 0.
+  const void* const* present;  // If it is not null, it has a row of bytes that mask the columns.
+  int count;
+  int width;               // Columns from this one on are not folded, even if a row has them.
+  int64_t prefetch_bytes;  // This is how far past a row's start the loops prefetch.
 };
 
-// Where the rows of quads are.
-struct QuadSource {
-  const void* inputs[kMostInputs];
-  int64_t strides[kMostInputs];
-  unsigned row_inputs;  // as in Args
-  int half_dtype;       // of the one input, or JAGREDUCE_NONE if inputs are of the operator's type
-  const uint8_t* present;  // optional: a byte for each element, where all strides are 1
-  int64_t prefetch_bytes;
-  bool counts;  // whether anything reads the cells' counts
+// Consecutive segments. Segment k has rows bounds[k] up to bounds[k + 1], and its results begin at
+// results[k] and end at results[k + 1]. Its last cell is written whole, over the results after it.
+struct Segments {
+  const int32_t* bounds;
+  const int64_t* results;
+  int count;
 };
 
-// One pass. `lanes` runs of `count` cells lie end to end, and share the `count` contexts.
+// One pass, on cells in memory. `lanes` runs of `count` cells lie end to end, and share the `count`
+// contexts.
 struct ColumnSteps {
   int order;
   int cell_size;
   void (*clear)(const void* contexts, void* cells, int count, int lanes);
-  void (*fold)(const QuadSource&, const Quad* quads, int count, const void* contexts, void* cells);
+  // Folds row i into run i % `lanes`, where `lanes` is a power of two. Row 0 has this position.
+  void (*fold)(const Rows&, int64_t position, const void* contexts, void* cells, int lanes);
   void (*combine)(const void* contexts, void* cells, const void* later_cells, int count, int lanes);
   // The last pass writes the outputs, a whole cell's worth from each of `results` on, in order. An
   // earlier one adds its results to the contexts.
@@ -49,51 +56,29 @@ struct ColumnSteps {
                    int count);
 };
 
-// Up to kChunk consecutive rows.
-struct RowRun {
-  int64_t first;
-  int count;
-  int64_t position;  // of the first
-  int64_t row_bytes;
-};
-
-// Up to kChunk consecutive lists, each as a row of its own width. Starts and widths count elements.
-// Each row can be read as far as the widest window, and a few empty rows follow the last.
-struct RaggedRows {
-  static constexpr int kPadding = 8;
-
-  const void* values;
-  int32_t starts[kChunk + kPadding];
-  int32_t widths[kChunk + kPadding];
-};
-
-// Optional: quicker loops for rows that can be read in place and have no mask or gather.
-struct PlainRowLoops {
-  // Reduces lists from `first` on, and returns the number of the first that it leaves: one that is
-  // bad, long, or reaches past `safe_rows`. Each list's last cell overwrites the results after it.
-  int64_t (*lists)(const Args&, const QuadSource&, const Index&, int64_t first, int64_t last,
-                   int64_t safe_rows, int64_t row_bytes);
-  void (*chunk)(const QuadSource&, const RowRun&, int64_t first_column, int64_t last_column,
-                const void* context, void* cells);
-  // Reduces across the groups of up to kLanes rows that `bounds` divide them into. None is wider
-  // than a window. Each group's last cell overwrites the results after it.
-  void (*ragged_groups)(const Args&, const RaggedRows&, const int32_t* bounds,
-                        const int64_t* first_results, int count);
-  // Folds the first `width` columns of row i into run i % `lanes` of the cells.
-  void (*ragged_chunk)(const RaggedRows&, const RowRun&, int width, const void* context,
-                       void* cells, int lanes);
+// Loops that need no masks, because every row is present and has the full width. Only operators
+// that do little work for each float have them.
+struct DenseLoops {
+  // Reduces segments of up to kChunk rows.
+  void (*segments)(const Args&, const Rows&, const Segments&);
+  // Folds all rows in the one order, and writes the cells.
+  void (*chunk)(const Rows&, int64_t position, const void* context, void* cells);
+  // Rows that fit one cell take so little time that describing them would double it. So this reads
+  // the call's own index and its one input. It reduces lists from `first` on, and returns the first
+  // that is bad, has over kLanes rows, or is too near the end.
+  int64_t (*narrow_lists)(const Args&, const Index&, int64_t first, int64_t last);
 };
 
 struct ColumnLoops {
   int width;
   int context_size;
-  bool reads_halves;
-  bool needs_counts;
   // Parameters per list are not read from result `end` on.
   void (*make_contexts)(const Args&, const int64_t* results, int64_t end, void* contexts,
                         int count);
+  // Runs every pass over segments of up to kLanes rows, and writes their outputs.
+  void (*short_segments)(const Args&, const Rows&, const Segments&);
   ColumnSteps steps[kMostPasses];
-  PlainRowLoops plain_rows{};
+  DenseLoops dense{};
 };
 
 }  // namespace jagreduce::detail

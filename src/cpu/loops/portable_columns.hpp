@@ -8,6 +8,7 @@ namespace jagreduce::detail::cpu {
 
 template <class Pass>
 struct PortableColumns {
+  using Value = typename Pass::Value;
   using Context = ContextOf<Pass, Positions64>;
   using Cell = Partial<Pass>;
 
@@ -20,25 +21,44 @@ struct PortableColumns {
     }
   }
 
-  static void fold(const QuadSource& given, const Quad* quads, int count, const void* contexts,
-                   void* cells) {
-    using Value = typename Pass::Value;
-    const QuadSource source = given;
-    for (int row = 0; row < count * Quad::kRows; ++row) {
-      const Quad& quad = quads[row / Quad::kRows];
-      const int n = row % Quad::kRows;
-      for (int c = 0; c < quad.widths[n]; ++c) {
-        if (source.present != nullptr && source.present[quad.rows[n] + c] == 0) continue;
-        ItemOf<Pass> x{};
-        for (int k = 0; k < Pass::kTraits.inputs; ++k) {
-          const int64_t column = (source.row_inputs >> k & 1) != 0 ? quad.column + c : 0;
-          x.at[k] =
-              read_as<Value, Value>(source.inputs[k], quad.rows[n] * source.strides[k] + column);
-        }
-        Cell& cell = static_cast<Cell*>(cells)[quad.cell + c];
-        cell = {Pass::step(cell.acc, x, quad.position + n * quad.position_step,
-                           static_cast<const Context*>(contexts)[quad.context + c]),
-                cell.count + 1};
+  static JAGREDUCE_INLINE void step(Cell& cell, const Rows& rows, int i, int column,
+                                    int64_t position, const Context& context) {
+    if (rows.present != nullptr && static_cast<const uint8_t*>(rows.present[i])[column] == 0)
+      return;
+    ItemOf<Pass> x{};
+    for (int k = 0; k < Pass::kTraits.inputs; ++k) {
+      const Rows::Input& input = rows.inputs[k];
+      x.at[k] = read_as<Value, Value>(input.rows[i],
+                                      input.shared != nullptr ? input.shared[column] : column);
+    }
+    cell = {Pass::step(cell.acc, x, position, context), cell.count + 1};
+  }
+
+  static void fold(const Rows& given, int64_t position, const void* contexts, void* cells,
+                   int lanes) {
+    const Rows rows = given;
+    for (int i = 0; i < rows.count; ++i) {
+      Cell* lane = static_cast<Cell*>(cells) + (i & (lanes - 1)) * rows.width;
+      for (int c = 0, end = lesser(rows.widths[i], rows.width); c < end; ++c)
+        step(lane[c], rows, i, c, position + i, static_cast<const Context*>(contexts)[c]);
+    }
+  }
+
+  static void short_segments(const Args& args, const Rows& given, const Segments& segments) {
+    const Rows rows = given;
+    for (int k = 0; k < segments.count; ++k) {
+      const int first = segments.bounds[k];
+      const int last = segments.bounds[k + 1];
+      for (int c = 0; c < segments.results[k + 1] - segments.results[k]; ++c) {
+        const auto fold_column = [&]<class Own>(Own /*pass*/, const auto& context) {
+          Partial<Own> cell{Own::identity(context), 0};
+          for (int i = first; i < last; ++i) {
+            if (c < rows.widths[i])
+              PortableColumns<Own>::step(cell, rows, i, c, i - first, context);
+          }
+          return cell;
+        };
+        reduce_list<Pass, Positions64>(args, segments.results[k] + c, 0, true, fold_column);
       }
     }
   }
@@ -79,8 +99,8 @@ struct PortableColumns {
   }
 };
 
-template <class Op>
-inline constexpr ColumnLoops kPortableColumns = PortableColumns<Op>::added_to(
-    {1, sizeof(ContextOf<Op, Positions64>), false, true, PortableColumns<Op>::make_contexts, {}});
+template <class Op, class Last = PortableColumns<Op>>
+inline constexpr ColumnLoops kPortableColumns = Last::added_to(
+    {1, sizeof(typename Last::Context), Last::make_contexts, Last::short_segments, {}});
 
 }  // namespace jagreduce::detail::cpu

@@ -26,18 +26,6 @@ struct EightParameters {
   [[nodiscard]] HWY_INLINE Eight<bool> given(int k) const { return splat(first.given(k)); }
 };
 
-HWY_INLINE Eight<float> load_halves(const uint16_t* halves, int dtype) {
-  if (dtype == JAGREDUCE_FLOAT16) {
-    const hn::Rebind<hwy::float16_t, Tag<float>> narrow;
-    const auto* from = reinterpret_cast<const hwy::float16_t*>(halves);
-    Eight<float> numbers;
-    for (int k = 0; k < kParts<float>; ++k)
-      numbers.part[k] = hn::PromoteTo(Tag<float>(), hn::LoadU(narrow, from + kPerPart<float> * k));
-    return numbers;
-  }
-  return reinterpreted<float>(shifted_bits<16>(load_eight<uint16_t>(halves)));
-}
-
 // Highway's own conversion to bfloat16 truncates.
 HWY_INLINE void store_halves(Eight<float> numbers, int dtype, uint16_t* halves) {
   if (dtype == JAGREDUCE_FLOAT16) {

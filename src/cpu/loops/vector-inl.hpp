@@ -15,8 +15,7 @@
 #include "cpu/loops/packed-inl.hpp"
 #include "cpu/loops/one_list-inl.hpp"
 #include "cpu/loops/vector_columns-inl.hpp"
-#include "cpu/loops/ragged_rows-inl.hpp"
-#include "cpu/loops/plain_rows-inl.hpp"
+#include "cpu/loops/dense_rows-inl.hpp"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();

@@ -5,6 +5,7 @@
 
 #include "cpu/loops/column_steps.hpp"
 #include "cpu/loops/memory.hpp"
+#include "cpu/tuning.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
@@ -20,7 +21,6 @@ struct VectorColumns {
     Eight<int32_t> count;
   };
   static constexpr int kInputs = Op::kTraits.inputs;
-  static constexpr bool kReadsHalves = kInputs == 1 && std::is_same_v<Value, float>;
 
   static void clear(const void* contexts, void* cells, int count, int lanes) {
     for (int k = 0, column = 0; k < count * lanes; ++k) {
@@ -30,61 +30,97 @@ struct VectorColumns {
     }
   }
 
-  static HWY_INLINE Item<Op> load(const QuadSource& source, int64_t row, int64_t column) {
-    Item<Op> x;
-    for (int k = 0; k < kInputs; ++k) {
-      const int64_t element = row * source.strides[k];
-      if constexpr (kReadsHalves) {
-        if (source.half_dtype != JAGREDUCE_NONE) {
-          const uint16_t* halves =
-              static_cast<const uint16_t*>(source.inputs[k]) + element + column;
-          cpu::prefetch(halves, source.prefetch_bytes);
-          return {load_halves(halves, source.half_dtype)};
-        }
-      }
-      const auto* values = static_cast<const Stored<Value>*>(source.inputs[k]) + element;
-      if (kInputs > 1 && (source.row_inputs >> k & 1) == 0) {
-        x.at[k] = splat(static_cast<Value>(*values));
-      } else {
-        cpu::prefetch(values + column, source.prefetch_bytes);
-        x.at[k] = load_eight<Value>(values + column);
-      }
-    }
-    return x;
+  static HWY_INLINE Eight<Value> load(const Rows::Input& input, int i, int cell) {
+    const auto* row = static_cast<const Stored<Value>*>(input.rows[i]);
+    if (kInputs > 1 && input.shared != nullptr)
+      return splat(static_cast<Value>(row[input.shared[cell]]));
+    return load_eight<Value>(row + cell * kWidth);
   }
 
-  static void fold(const QuadSource& given, const Quad* quads, int count, const void* contexts,
-                   void* cells) {
-    // The code of larger operators is not worth four copies.
-    constexpr int kUnrolled =
-        kInputs == 1 && Op::kTraits.passes == 1 && !Op::kTraits.has_step ? Quad::kRows : 1;
-    const QuadSource source = given;
-    for (const Quad* next = quads; next < quads + count; ++next) {
-      const Quad& quad = *next;
-      Cell* cell = static_cast<Cell*>(cells) + quad.cell;
-      const Context* context = static_cast<const Context*>(contexts) + quad.context;
-      for (int c = 0, widest = quad.widest; c < widest; c += kWidth, ++cell, ++context) {
-        auto acc = cell->acc;
-        auto taken = splat(0);
-        const auto columns = ascending_from<int32_t>(c);
-#pragma GCC unroll 1
-        for (int first = 0; first < Quad::kRows; first += kUnrolled) {
+  // Asks for the same cell of a later row.
+  static HWY_INLINE void prefetch(const Rows& rows, int i, int cell) {
+    for (int k = 0; k < kInputs; ++k) {
+      if (kInputs > 1 && rows.inputs[k].shared != nullptr) continue;
+      cpu::prefetch(rows.inputs[k].rows[i + Rows::kPadding],
+                    rows.prefetch_bytes + cell * kWidth * sizeof(Value));
+    }
+  }
+
+  // Steps those columns of one cell of row i that are below `width` and present.
+  static HWY_INLINE void step(Cell& cell, const Rows& rows, int i, int number, int width,
+                              int64_t position, const Context& c) {
+    auto active = less(ascending_from<int32_t>(number * kWidth), splat(width));
+    if (rows.present != nullptr) {
+      const auto* present = static_cast<const uint8_t*>(rows.present[i]) + number * kWidth;
+      active = both(active, less(splat(false), load_eight<bool>(present)));
+    }
+    Item<Op> x;
+    for (int k = 0; k < kInputs; ++k) x.at[k] = load(rows.inputs[k], i, number);
+    cell.acc = Steps{c}.step(resized<typename Steps::Count>(active), cell.acc, x,
+                             splat(static_cast<BitsOf<Value>>(position)));
+    cell.count = subtract(cell.count, all_ones_where(active));
+  }
+
+  static void fold(const Rows& given, int64_t position, const void* contexts, void* cells,
+                   int lanes) {
+    const Rows rows = given;
+    const int64_t cells_in_lane = ceil_div(rows.width, kWidth);
+    for (int i = 0; i < rows.count; ++i) {
+      Cell* lane = static_cast<Cell*>(cells) + (i & (lanes - 1)) * cells_in_lane;
+      const int width = lesser(rows.widths[i], rows.width);
+      int k = 0;
+      do {
+        prefetch(rows, i, k);
+        Cell cell = lane[k];
+        step(cell, rows, i, k, width, position + i, static_cast<const Context*>(contexts)[k]);
+        lane[k] = cell;
+      } while (++k * kWidth < width);
+    }
+  }
+
+  // Folds one cell of a short segment. A light operator takes a few steps at a time whatever the
+  // segment's size, so that fewer branches depend on that.
+  static HWY_INLINE Cell fold_short(const Rows& rows, int first, int size, int number,
+                                    const Context& c) {
+    constexpr int kSteps = kIsLight<Op> && kInputs == 1 ? tuning::kStepsOfGroup : 1;
+    Cell cell{VectorOp::identity(c), splat(0)};
+    int at = 0;
+    do {
 #pragma GCC unroll 4
-          for (int n = first; n < first + kUnrolled; ++n) {
-            auto active = less(columns, splat(quad.widths[n]));
-            if (source.present != nullptr) {
-              active = both(
-                  active, less(splat(false), load_eight<bool>(source.present + quad.rows[n] + c)));
-            }
-            acc = Steps{*context}.step(
-                resized<typename Steps::Count>(active), acc,
-                load(source, quad.rows[n], quad.column + c),
-                splat(static_cast<BitsOf<Value>>(quad.position + n * quad.position_step)));
-            taken = subtract(taken, all_ones_where(active));
-          }
-        }
-        cell->acc = acc;
-        if (source.counts) cell->count = add(cell->count, taken);
+      for (int n = at; n < at + kSteps; ++n) {
+        if (Op::kTraits.pass == 0) prefetch(rows, first + n, number);
+        step(cell, rows, first + n, number, rows.widths[first + n] & (n - size) >> 31, n, c);
+      }
+    } while ((at += kSteps) < size);
+    return cell;
+  }
+
+  static HWY_INLINE Context after_earlier_passes(const Rows& rows, int first, int size, int number,
+                                                 const Context& c) {
+    if constexpr (Op::kTraits.pass == 0) {
+      return c;
+    } else {
+      using Earlier = VectorColumns<typename Op::Earlier, typename VectorOp::Earlier>;
+      const Context before = Earlier::after_earlier_passes(rows, first, size, number, c);
+      const auto cell = Earlier::fold_short(rows, first, size, number, before);
+      return VectorOp::Earlier::carry(cell.acc, convert<int64_t>(cell.count), before);
+    }
+  }
+
+  static void short_segments(const Args& call, const Rows& given, const Segments& segments) {
+    const Args args = call;  // Copies cannot alias the outputs, so they stay in registers.
+    const Rows rows = given;
+    const auto [bounds, results, count] = segments;
+    for (int k = 0; k < count; ++k) {
+      const int size = bounds[k + 1] - bounds[k];
+      int number = 0;
+      for (int64_t result = results[k]; result < results[k + 1]; result += kWidth, ++number) {
+        const Context c =
+            after_earlier_passes(rows, bounds[k], size, number,
+                                 VectorOp::template context<M>(EightParameters{{args, result}}));
+        const Cell cell = fold_short(rows, bounds[k], size, number, c);
+        put_eight<Op, VectorOp>(EightOutputs{args, result, 0, splat(0)}, cell.acc,
+                                convert<int64_t>(cell.count), c);
       }
     }
   }
@@ -134,13 +170,8 @@ struct VectorColumns {
 };
 
 template <class Op, class VectorOp, class Last = VectorColumns<Op, VectorOp>>
-inline constexpr ColumnLoops kVectorColumns = Last::added_to({kWidth,
-                                                              sizeof(typename Last::Context),
-                                                              Last::kReadsHalves,
-                                                              Op::kTraits.uses_count ||
-                                                                  Op::kTraits.passes > 1,
-                                                              Last::make_contexts,
-                                                              {}});
+inline constexpr ColumnLoops kVectorColumns = Last::added_to(
+    {kWidth, sizeof(typename Last::Context), Last::make_contexts, Last::short_segments, {}});
 
 }  // namespace jagreduce::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

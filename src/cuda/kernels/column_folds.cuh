@@ -103,6 +103,10 @@ struct OneColumn {
   ContextOf<Op, M> context;
   ColumnOfItems items;
   Item position = 0;  // of the first item
+  // The column of a last input that is per sample.
+  int64_t sample_column = Op::kTraits.inputs > 1 && launch.args.sample_span > 0
+                              ? items.column / launch.args.sample_span
+                              : 0;
 
   __device__ __forceinline__ State identity() const { return {Op::identity(context), 0}; }
 
@@ -117,9 +121,16 @@ struct OneColumn {
     ItemOf<Op> x[kBatch] = {};
 #pragma unroll
     for (int input = 0; input < Op::kTraits.inputs; ++input) {
+      int64_t column = items.column;
+      if (input > 0 && input == Op::kTraits.inputs - 1 && args.sample_span > 0) {
+        column = sample_column;
+#pragma unroll
+        for (int k = 0; k < kBatch; ++k)
+          rows.at[k] = rows.at[k] >= 0 ? items.first + (at + k * stride) : -1;
+      }
       if constexpr (Op::kTraits.converts) {
         if (args.input_dtypes[input] != kDtypeOfValue<Value>) {
-          const auto values = read_rows_converted<Value, kBatch>(args, input, rows, items.column);
+          const auto values = read_rows_converted<Value, kBatch>(args, input, rows, column);
 #pragma unroll
           for (int k = 0; k < kBatch; ++k) x[k].at[input] = values.at[k];
           continue;
@@ -128,8 +139,8 @@ struct OneColumn {
 #pragma unroll
       for (int k = 0; k < kBatch; ++k) {
         if (rows.at[k] >= 0)
-          x[k].at[input] = read_as<Value, Value>(args.inputs[input],
-                                                 args.element_of(input, rows.at[k], items.column));
+          x[k].at[input] =
+              read_as<Value, Value>(args.inputs[input], args.element_of(input, rows.at[k], column));
       }
     }
 #pragma unroll

@@ -6,6 +6,7 @@ import sys as _sys
 from types import ModuleType as _Module
 
 from . import _core, _reductions, awkward
+from ._calls.prepared import PreparedIndex, prepare
 from ._elements import broadcast, max_by, min_by
 from ._errors import CompileError, CudaError, InvalidIndexError, SpecError
 from ._expressions import (
@@ -35,7 +36,7 @@ for _folder in filter(_os.path.isabs, map(str, _sys.path)):
     _core.look_among_packages(_folder)
 
 __all__ = ["CompileError", "CudaError", "InvalidIndexError", "SpecError", "awkward", "load"]
-__all__ += ["broadcast", "max_by", "min_by"]
+__all__ += ["PreparedIndex", "broadcast", "max_by", "min_by", "prepare"]
 __all__ += ["Expression", "Histogram", "Record", "combinations", "compute", "concatenate", "each"]
 __all__ += ["element", "explain", "fill_none", "histogram", "is_none", "local_index", "per_list"]
 __all__ += ["with_fields"]
@@ -43,7 +44,7 @@ __all__ += _reductions.__all__
 
 
 def __getattr__(name: str) -> _Module:
-    """These two import their frameworks, so they are loaded on first use."""
-    if name in ("torch", "jax"):
+    """These import their frameworks, so they are loaded on first use."""
+    if name in ("torch", "jax", "pyg"):
         return _importlib.import_module(f".{name}", __name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -10,7 +10,7 @@ INT64, UINT8, FLOAT32, FLOAT64, BFLOAT16 = (
 HALVES = (DTYPES["float16"], BFLOAT16)
 
 # The kinds of index.
-OFFSETS, PARENTS, ASCENDING_PARENTS, STARTS_STOPS, LENGTHS = range(5)
+OFFSETS, PARENTS, ASCENDING_PARENTS, STARTS_STOPS, LENGTHS, PREPARED = range(6)
 
 # The kinds and the flags of a kernel's slots, and the flags of a kernel.
 INPUT, NUMBER, PER_LIST, OUTPUT = range(4)

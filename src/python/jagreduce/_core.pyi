@@ -95,6 +95,19 @@ class Kernel:
     @property
     def flags(self) -> int: ...
 
+# The dot products of core/products.hpp. A stream of None stands for the CPU.
+def multiply(
+    values: Column,
+    per_list: Column,
+    parents: Column,
+    gather: Column | None,
+    where: Column | None,
+    out: Column,
+    groups_and_span: tuple[int, int],
+    threads: int,
+    stream: int | None,
+    /,
+) -> None: ...
 def dtype_names() -> list[str]: ...
 def examples(table: int, /) -> dict[str, Kernel]: ...
 def keep_for_xla(key: str, kernel: Kernel, /) -> None: ...

@@ -97,6 +97,7 @@ class _BroadcastKeywords(TypedDict, total=False):
     ascending: bool
     where: Any
     where_bit_offset: int | None
+    index: Any
     output_size: int | None
     out: Any
     threads: int | None
@@ -127,6 +128,7 @@ def broadcast(
     parents: Any = None,
     length: int | None = None,
     ascending: bool = False,
+    index: Any = None,
     like: Any = None,
     where: Any = None,
     where_bit_offset: int | None = None,
@@ -140,7 +142,7 @@ def broadcast(
 
     Args:
         values: One value or row for each list.
-        offsets, lengths, parents, length, ascending: The index, as for cumsum.
+        offsets, lengths, parents, length, ascending, index: The index, as for cumsum.
         like: In place of an index, an Awkward array or an Arrow column that has the lists.
         where, where_bit_offset: A mask of the results. One that it excludes is 0.
         output_size: The number of results. By default that is the length of `out` or `where`, or

@@ -47,8 +47,11 @@ class Declared:
             "stops",
             "gather",
             "groups",
+            "_order",
+            *["per_sample_weights"] * (table is BUILT_IN),
             *(s.name for s in slots if s.kind == PER_LIST),
         }
+        self.takes_prepared = "index" not in {slot.name for slot in slots if slot.kind != OUTPUT}
         self.numbers = {slot.name for slot in slots if slot.kind == NUMBER}
         self.several = {slot.name for slot in slots if slot.flags & MAY_BE_SEVERAL}
         self._counts_results = any(slot.flags & COUNTS_RESULTS for slot in slots)

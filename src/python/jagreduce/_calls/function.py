@@ -15,6 +15,7 @@ from .._kernels import BUILT_IN, Table
 from . import expressions, on_arrays, on_frames
 from .arguments import kind_of
 from .declared import INDEXES, Arguments, Declared, one_or_tuple
+from .prepared import unpack_index
 
 Signature = TypeVar("Signature", bound=Callable[..., Any])
 _PLAIN, _ARRAY, _INDEX = range(3)  # the roles of keywords, as in function.cpp
@@ -61,6 +62,7 @@ class Function(_core.Function):
             own: _INDEX if own in INDEXES else _ARRAY if own in self._declared.arrays else _PLAIN
             for own in code.co_varnames[code.co_argcount :]
             if own not in ("dtype", "out", "stream", *("over",) * (table is BUILT_IN))
+            and not (own == "index" and self._declared.takes_prepared)
         }
         super().__init__(name, table.address, positional, roles)
         functools.update_wrapper(self, signature)
@@ -92,6 +94,8 @@ class Function(_core.Function):
         for name, value in keywords.items():
             if value is not None or name not in self._optional:
                 arguments[name] = value
+        if function.takes_prepared and "index" in arguments:
+            unpack_index(arguments)
         first = arguments[function.positional[0]]
         like: type = type(arguments.get("like", first) if function.broadcasts else first)
         kind = kind_of(like)

@@ -26,6 +26,8 @@ class Operation(NamedTuple):
     numbers: str = ""  # such as "cut=30.0 ddof=1.0", because an operator takes no dict
     propagates_nan: bool = False
     empty: float | None = None  # the result of an empty list, in place of the kernel's own
+    is_per_sample: bool = False  # The weights have an entry for each entry of the gather.
+    has_global_positions: bool = False
 
     def numbers_by_name(self) -> dict[str, float]:
         """Integers stay exact."""
@@ -34,7 +36,7 @@ class Operation(NamedTuple):
 
 
 class Segments(NamedTuple):
-    """Which values belong to which list. Parents are sorted before a kernel sees them."""
+    """Which values belong to which list."""
 
     kind: int
     entries: Any  # the offsets, lengths or parents
@@ -43,6 +45,36 @@ class Segments(NamedTuple):
     where: Any = None
     gather: Any = None
     check: int = Check.NEVER
+    # What `prepare` has made of unordered parents, if it has.
+    offsets: Any = None
+    order: Any = None
+    # The same for the gather, taken as parents. A backward pass sums by these.
+    gather_offsets: Any = None
+    gather_order: Any = None
+
+    def without_gather(self) -> Segments:
+        return self.with_arrays(
+            (self.entries, self.where, None, self.offsets, self.order, None, None)
+        )
+
+    def arrays(self) -> tuple[Any, ...]:
+        """The fields that hold arrays. Any but the first may be None."""
+        return (self.entries, *self[4:6], *self[7:])
+
+    def with_arrays(self, arrays: Any) -> Segments:
+        entries, where, gather, *sorts = arrays
+        return Segments(
+            self.kind, entries, self.lists, self.values, where, gather, self.check, *sorts
+        )
+
+
+# Three operations are no kernels. The first two sort parents, and give the order and then the
+# offsets as one array. To the second, a parent that is out of range is no error.
+PREPARE, TRANSPOSE = Operation("prepare"), Operation("transpose")
+# From values [rows, groups, span] and [lists, groups, span], this gives the dot product of each
+# value's row with its list's, for each group.
+PRODUCTS = Operation("products")
+SUM, BROADCAST = Operation("sum"), Operation("broadcast")
 
 
 class Outline(NamedTuple):
@@ -80,9 +112,24 @@ class Framework(Protocol):
     def cast(self, array: Any, dtype: Any) -> Any: ...
     def arange(self, count: int, like: Any) -> Any: ...
     def ones(self, count: int, dtype: Any, like: Any) -> Any: ...
-    def permuted(self, array: Any, order: Any) -> Any: ...
-    def restored(self, array: Any, order: Any) -> Any:
-        """Undoes `permuted`."""
+    def detached(self, array: Any) -> Any:
+        """The same numbers, through which no derivative flows."""
+
+    def taken(self, array: Any, positions: Any) -> Any:
+        """Entries of a flat array. The positions are in range."""
+
+    def integers(self) -> Any:
+        """The dtype of counts and positions."""
+
+    def size_of(self, given: Any, name: str) -> Any:
+        """An int, or one of a compiler's symbolic sizes, from an array of one integer."""
+
+    def require_size(self, size: Any, name: str) -> None:
+        """Raises an error if it is negative."""
+
+    def is_on_cpu(self, array: Any) -> bool: ...
+    def may_differentiate(self) -> bool:
+        """False if no backward pass can follow a call that is made now."""
 
     def is_known(self, array: Any) -> bool:
         """Whether Python can read the array's contents now."""
@@ -112,12 +159,18 @@ def signature_of(table: str, name: str) -> Signature | None:
 
 
 def signature(operation: Operation) -> Signature:
+    if operation == PRODUCTS:
+        return Signature(("values", "per_list"), (), (), True, True)
     found = signature_of(operation.table, operation.name)
     assert found is not None
     return found
 
 
 def result_shape(operation: Operation, values: Any, lists: Segments) -> tuple[int, ...]:
+    if operation in (PREPARE, TRANSPOSE):
+        return (lists.values + lists.lists + 1,)
+    if operation == PRODUCTS:
+        return (lists.values, values.shape[1])
     count = lists.values if signature(operation).gives_per_value else lists.lists
     return (count, *values.shape[1:])
 

@@ -1,8 +1,9 @@
 """The derivatives of a call by one of its arrays, backwards and forwards.
 
-Most come from kernels that are generated from the `derivative` in a spec, and cannot be
-differentiated again. The operations that are linear in each array have their transposes in place of
-such kernels: sum's is broadcast, and so on. Those can be differentiated any number of times.
+Most come from kernels that are generated from the `derivative` in a spec. Those cannot be
+differentiated again, unless composed.py can stand in for them. The operations that are linear in
+each array have their transposes in place of such kernels: sum's is broadcast, and so on. Those can
+be differentiated any number of times.
 """
 
 from __future__ import annotations
@@ -10,20 +11,35 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from .._constants import OFFSETS, Check
-from .calls import Framework, Operation, Segments, signature, signature_of
-from .indexes import SUM, gathered, reversed_lists, scattered
+from .._constants import OFFSETS, PARENTS, Check
+from .calls import (
+    BROADCAST,
+    PRODUCTS,
+    SUM,
+    TRANSPOSE,
+    Framework,
+    Operation,
+    Segments,
+    signature,
+    signature_of,
+)
+from .indexes import (
+    gathered,
+    like_rows,
+    parents_of,
+    prepared,
+    presence,
+    reversed_lists,
+    run_sorted,
+    scattered,
+    transposed,
+)
 
-_BROADCAST = Operation("broadcast")
 _WEIGHTED_SUM = Operation("weighted_sum")
+_SUM_PER_SAMPLE = Operation("weighted_sum", is_per_sample=True)
 _SUMS = ("sum", "mean", "weighted_sum", "weighted_mean")
-_LINEAR = (*_SUMS, "broadcast", "cumsum")
+_LINEAR = (*_SUMS, "broadcast", "cumsum", "products")
 _GRADIENT = "_gradient_"  # between the names of a reduction and an input
-
-
-def _like_rows(array: Any, rows: Any) -> Any:
-    """One number for each row becomes a column that broadcasts against the rows."""
-    return array.reshape(*array.shape, *[1] * (rows.ndim - array.ndim))
 
 
 def is_linear_in(operation: Operation, by: int) -> bool:
@@ -64,7 +80,7 @@ class Derivative:
             by,
             lists._replace(check=Check.RECORD if is_in_doubt else Check.NEVER),
         )
-        self._in_place = self._lists._replace(gather=None)
+        self._in_place = self._lists.without_gather()
         self._built_in = "" if operation.table else operation.name
         self._wide = fw.xp.float32
         for array in arrays:
@@ -77,7 +93,7 @@ class Derivative:
         if _GRADIENT in operation.name:
             raise NotImplementedError(
                 f"{operation.name.partition(_GRADIENT)[0]} has no second derivative; "
-                "sum, mean, cumsum and broadcast do"
+                "sum, mean, min, max, logsumexp, softmax, cumsum and broadcast do"
             )
         raise NotImplementedError(f"the spec of {operation.name} states no derivative by {name}")
 
@@ -85,28 +101,35 @@ class Derivative:
         """From the output's gradient to the array's."""
         fw, lists, array = self._fw, self._lists, self._arrays[self._by]
         if self._built_in == "broadcast":
-            return fw.run(SUM, [gradient], lists, array.dtype)
+            return run_sorted(fw, SUM, [gradient], lists, array.dtype)
         if self._built_in == "cumsum":
             return self._of_cumsum(gradient)
+        if self._built_in == "products":
+            return self._of_products(gradient)
+        if self._built_in.endswith("mean"):
+            totals = self._totals()
+            gradient = gradient / fw.xp.where(totals == 0, 1, totals)
+        if self._built_in in _SUMS and self._by == 0:
+            return self._of_sum_by_values(gradient)
+        if self._built_in == "weighted_sum":
+            return self._of_sum_by_weights(gradient)
         is_summed = array.ndim < self._arrays[0].ndim  # a weight for each row
         dtype = self._wide if is_summed else array.dtype
-        of_entries = self._of_sums if self._built_in in _SUMS else self._by_kernel
-        entries = of_entries(gradient, dtype)
+        is_mean = self._built_in == "weighted_mean"
+        entries = (self._of_mean_by_weights if is_mean else self._by_kernel)(gradient, dtype)
         if is_summed:
             size, columns = lists.values, math.prod(entries.shape[1:])
             rows = Segments(
                 OFFSETS, fw.arange(size + 1, lists.entries) * columns, size, size * columns
             )
             entries = fw.run(SUM, [entries.reshape(-1)], rows, dtype)
-        if lists.gather is None:
-            return fw.cast(entries, array.dtype)
-        return scattered(fw, entries, lists.gather, array.shape[0], array.dtype)
+        return scattered(fw, entries, lists, array.shape[0], array.dtype)
 
     def forward(self, tangent: Any) -> Any:
         """From the array's tangent to the output's."""
         fw, lists, dtype = self._fw, self._lists, self._output.dtype
         if self._built_in == "weighted_mean" and self._by == 1:
-            return fw.cast(self._of_mean_by_weights(tangent), dtype)
+            return fw.cast(self._tangent_of_mean_by_weights(tangent), dtype)
         if self._built_in in _LINEAR:
             arrays = [tangent if k == self._by else own for k, own in enumerate(self._arrays)]
             empty = 0.0 if self._built_in.endswith("mean") else None
@@ -133,33 +156,61 @@ class Derivative:
         return self._fw.run(operation, self._arrays, self._lists, self._wide)
 
     def _spread(self, per_list: Any) -> Any:
-        return self._fw.run(_BROADCAST, [per_list], self._in_place, per_list.dtype)
+        return self._fw.run(BROADCAST, [per_list], self._in_place, per_list.dtype)
 
     def _totals(self) -> Any:
         """What a mean divides by, in a shape that broadcasts against it."""
         fw, (values, *weights) = self._fw, self._arrays
         terms = weights or [fw.ones(values.shape[0], self._wide, self._lists.entries)]
-        return _like_rows(fw.run(SUM, terms, self._lists, self._wide), values)
+        return like_rows(fw.run(SUM, terms, self._lists, self._wide), values)
 
-    def _of_sums(self, gradient: Any, dtype: Any) -> Any:
-        fw, lists, values = self._fw, self._lists, self._arrays[0]
-        if self._built_in.endswith("mean"):
-            totals = self._totals()
-            gradient = gradient / fw.xp.where(totals == 0, 1, totals)
-        if len(self._arrays) == 1:
-            return self._spread(fw.cast(gradient, dtype))
-        other = _like_rows(gathered(fw, self._arrays[1 - self._by], lists), values)
-        if self._built_in == "weighted_mean" and self._by == 1:
-            other = other - self._spread(self._wide_output())
+    def _of_sum_by_values(self, gradient: Any) -> Any:
+        """This is a sum too, by the transposed index. It never makes a row for each entry."""
+        fw, lists, (values, *weights) = self._fw, self._lists, self._arrays
+        if not weights and lists.gather is None:
+            return self._spread(fw.cast(gradient, values.dtype))
+        if weights and not self._operation.is_per_sample:
+            weights = [gathered(fw, weights[0], lists)]
+        backwards = transposed(fw, lists, values.shape[0])
+        operation = _SUM_PER_SAMPLE if weights else SUM
+        return fw.run(operation, [gradient, *weights], backwards, values.dtype)
+
+    def _of_sum_by_weights(self, gradient: Any) -> Any:
+        fw, lists, (values, weights) = self._fw, self._lists, self._arrays
+        groups = math.prod(weights.shape[1:])
+        span = math.prod(values.shape[1:]) // groups
+        both = [
+            fw.cast(own, self._wide).reshape(own.shape[0], groups, span)
+            for own in (values, gradient)
+        ]
+        by_parents = lists._replace(kind=PARENTS, entries=parents_of(fw, lists))
+        products = fw.run(PRODUCTS, both, by_parents, self._wide)
+        products = products.reshape(lists.values, *weights.shape[1:])
+        if self._operation.is_per_sample:
+            return fw.cast(products, weights.dtype)
+        return scattered(fw, products, lists, weights.shape[0], weights.dtype)
+
+    def _of_products(self, gradient: Any) -> Any:
+        fw, lists, (values, per_list) = self._fw, self._lists, self._arrays
+        if self._by == 0:
+            lists = transposed(fw, lists, values.shape[0])
+        elif lists.order is None:  # These parents may be those of offsets, with -1 outside them.
+            lists = prepared(fw, lists, sorting=TRANSPOSE)
+        arrays = [per_list if self._by == 0 else values, gradient[..., None]]
+        return fw.run(_SUM_PER_SAMPLE, arrays, lists, self._wide)
+
+    def _of_mean_by_weights(self, gradient: Any, dtype: Any) -> Any:
+        """`gradient` has been divided by the totals."""
+        fw, values = self._fw, gathered(self._fw, self._arrays[0], self._lists)
+        differences = values - self._spread(self._wide_output())
         # What is missing or in no list may be NaN, which a product with zero would keep.
-        is_present = self._spread(fw.ones(lists.lists, fw.xp.float32, lists.entries)) != 0
-        other = fw.xp.where(_like_rows(is_present, values), other, 0)
-        return fw.cast(self._spread(fw.cast(gradient, self._wide)) * other, dtype)
+        differences = fw.xp.where(like_rows(presence(fw, self._in_place), values), differences, 0)
+        return fw.cast(self._spread(fw.cast(gradient, self._wide)) * differences, dtype)
 
-    def _of_mean_by_weights(self, tangent: Any) -> Any:
+    def _tangent_of_mean_by_weights(self, tangent: Any) -> Any:
         fw, xp, values, totals = self._fw, self._fw.xp, self._arrays[0], self._totals()
         moments = fw.run(_WEIGHTED_SUM, [values, tangent], self._lists, self._wide)
-        added = _like_rows(fw.run(SUM, [tangent], self._lists, self._wide), values)
+        added = like_rows(fw.run(SUM, [tangent], self._lists, self._wide), values)
         means = xp.where(totals == 0, 0, self._wide_output())
         return (moments - means * added) / xp.where(totals == 0, 1, totals)
 
@@ -169,4 +220,4 @@ class Derivative:
         backwards = reversed_lists(fw, self._lists)
         sums = fw.run(self._operation, [xp.flip(gradient, (0,))], backwards, gradient.dtype)
         sums = xp.flip(sums, (0,))
-        return sums if where is None else xp.where(_like_rows(where, sums), sums, 0)
+        return sums if where is None else xp.where(like_rows(where, sums), sums, 0)

@@ -13,6 +13,10 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _MEANINGS = {
     "values": "Floats of shape [n, ...].",
     "weights": "Floats, one for each row or of the values' shape.",
+    "per_sample_weights": "Floats, one for each entry of gather, which broadcast over the row.",
+    "positions": "Whether they count within each list, or among all values.",
+    "dim": "The dimension of the values that the lists run along. By default it is the first.",
+    "index": "In place of offsets, what prepare has given.",
     "ddof": "What is taken from the count before dividing by it.",
     "nan": "Whether a NaN is passed over, or decides the result.",
     "empty": "The result of a list with nothing present.",

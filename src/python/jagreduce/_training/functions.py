@@ -9,20 +9,33 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 import numpy as np
 
+from .._constants import OFFSETS, Check
 from .._specs.load import load
-from .calls import TABLES, Framework, Operation, Signature, signature, signature_of
+from .calls import (
+    BROADCAST,
+    TABLES,
+    Framework,
+    Operation,
+    Segments,
+    Signature,
+    signature,
+    signature_of,
+)
 from .docstrings import documented
-from .preparing import Index, call, count_of, floats, in_order, segments_of
+from .indexes import prepared
+from .preparing import Index, Prepared, along_first, call, count_of, floats, segments_of
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 _WEIGHTED = ("sum", "mean", "var", "std")
-_NAMES = (*_WEIGHTED, "prod", "min", "max", "logsumexp", "softmax", "cumsum")
+_NAMES: tuple[str, ...] = (*_WEIGHTED, "prod", "min", "max", "logsumexp", "softmax", "cumsum")
+_NAMES += ("argmin", "argmax", "count")
 _SIGNATURES = {n: signature(Operation(n)) for n in (*_NAMES, *("weighted_" + n for n in _WEIGHTED))}
 
 Array = TypeVar("Array")
 Nan = Literal["skip", "propagate"]
+Positions = Literal["local", "global"]
 
 
 def _exact(number: Any) -> int | float:
@@ -67,12 +80,53 @@ class Functions(Generic[Array]):
         result: Array = call(self._fw, operation, _SIGNATURES[name], given, index)
         return result
 
+    def prepare(self, *, sources: int | None = None, **index: Unpack[Index]) -> Prepared:
+        """Checks and sorts an index once, for the `index=` of many calls and their backward passes.
+
+        Args:
+            sources: With a gather, the number of rows that it reads from. By default that is the
+                number of lists, as in a graph. With values of another length the results are the
+                same, but each backward pass has to sort the gather.
+            offsets, lengths, parents, length, ascending, where, gather, check: As for sum.
+
+        Example:
+            edges = prepare(parents=asarray([2, 0, 2]), length=3, gather=asarray([0, 1, 1]))
+            sum(asarray([3.0, 1.0, 2.0]), index=edges)  # [1, 0, 4]
+        """
+        if "index" in index or "dim" in index:
+            raise TypeError("prepare takes the arrays of an index, and neither index= nor dim=")
+        fw = self._fw
+        given = [index.get(name) for name in ("parents", "gather", "where", "offsets", "lengths")]
+        arrays = [own for own in given if isinstance(own, fw.array_type)]
+        like = arrays[0] if arrays else fw.xp.zeros(0)
+        lists = segments_of(fw, like, None, index)
+        count = lists.lists if sources is None else count_of(fw, sources, "sources")
+        lists = prepared(fw, lists, count if fw.may_differentiate() else None)
+        # Later calls have only the gather left to check, and they do not wait for that.
+        has_checked = lists.order is not None and lists.gather is None
+        check = Check.NEVER if has_checked or lists.check == Check.NEVER else Check.LATER
+        return Prepared(lists._replace(check=check))
+
     @documented
     def sum(
-        self, values: Any, *, weights: Any = None, empty: float = 0, **index: Unpack[Index]
+        self,
+        values: Any,
+        *,
+        weights: Any = None,
+        per_sample_weights: Any = None,
+        empty: float = 0,
+        **index: Unpack[Index],
     ) -> Array:
-        """The sum of each list's values, or of their products with `weights`."""
-        return self._call("sum", values, index, weights, None if empty == 0 else empty)
+        """The sum of each list's values, or of their products with either kind of weights."""
+        fill = None if empty == 0 else empty
+        if per_sample_weights is None:
+            return self._call("sum", values, index, weights, fill)
+        if weights is not None:
+            raise TypeError("give weights= or per_sample_weights=, and not both")
+        operation = _operation("weighted_sum", "", {}, fill)._replace(is_per_sample=True)
+        given = [values, per_sample_weights]
+        result: Array = call(self._fw, operation, _SIGNATURES["weighted_sum"], given, index)
+        return result
 
     @documented
     def prod(self, values: Any, *, empty: float | None = None, **index: Unpack[Index]) -> Array:
@@ -141,6 +195,43 @@ class Functions(Generic[Array]):
         """The largest value of each list, whose first occurrence gets the whole gradient."""
         return self._call("max", values, index, None, empty, nan)
 
+    def _positions(self, name: str, values: Any, nan: str, positions: str, index: Index) -> Array:
+        if positions not in ("local", "global"):
+            raise ValueError(f"positions must be 'local' or 'global', not {positions!r}")
+        operation = _operation(name, "", {}, None, nan)
+        operation = operation._replace(has_global_positions=positions == "global")
+        result: Array = call(self._fw, operation, _SIGNATURES[name], [values], index)
+        return result
+
+    @documented
+    def argmin(
+        self,
+        values: Any,
+        *,
+        nan: Nan = "propagate",
+        positions: Positions = "local",
+        **index: Unpack[Index],
+    ) -> Array:
+        """The position of each list's first smallest value, or -1 for an empty list."""
+        return self._positions("argmin", values, nan, positions, index)
+
+    @documented
+    def argmax(
+        self,
+        values: Any,
+        *,
+        nan: Nan = "propagate",
+        positions: Positions = "local",
+        **index: Unpack[Index],
+    ) -> Array:
+        """The position of each list's first largest value, or -1 for an empty list."""
+        return self._positions("argmax", values, nan, positions, index)
+
+    @documented
+    def count(self, values: Any, **index: Unpack[Index]) -> Array:
+        """How many values of each list are present, as integers in the shape of their sum."""
+        return self._call("count", values, index)
+
     @documented
     def logsumexp(
         self, values: Any, *, empty: float | None = None, **index: Unpack[Index]
@@ -163,34 +254,27 @@ class Functions(Generic[Array]):
         self, values: Any, *, output_size: int | None = None, **index: Unpack[Index]
     ) -> Array:
         """Each list's one value or row, repeated for each of its values."""
-        fw, values = self._fw, floats(self._fw, values, "values")
-        if index.get("gather") is not None:
-            raise TypeError("broadcast takes no gather")
+        fw, dim = self._fw, index.get("dim", 0)
+        values = along_first(fw, floats(fw, values, "values"), dim)
         if index.get("parents") is not None and index.get("length") is None:
             index["length"] = values.shape[0]
-        size = (
-            self._size_of(values, index)
-            if output_size is None
-            else count_of(fw, output_size, "output_size")
-        )
-        order, lists = in_order(fw, segments_of(fw, values, size, index))
+        size = None if output_size is None else count_of(fw, output_size, "output_size")
+        lists = segments_of(fw, values, size, index)
+        if lists.gather is not None:
+            raise TypeError("broadcast takes no gather; of a prepared index, pass without_gather")
+        if lists.values is None:
+            lists = lists._replace(values=self._size_of(index, lists))
         if lists.lists != values.shape[0]:
             raise ValueError(
                 f"values has length {values.shape[0]}, but needs {lists.lists}, one per list"
             )
-        result: Array = fw.run(Operation("broadcast"), [values], lists, values.dtype)
-        if order is not None:
-            result = fw.restored(result, order)
-        return result
+        result: Array = fw.run(BROADCAST, [values], lists, values.dtype)
+        return result if dim == 0 else fw.xp.moveaxis(result, 0, dim)
 
-    def _size_of(self, values: Any, index: Index) -> int:
-        for per_value in (index.get("parents"), index.get("where")):
-            if per_value is not None:
-                size: int = self._fw.as_array(per_value, "parents", values).shape[0]
-                return size
-        name = "lengths" if index.get("offsets") is None else "offsets"
-        entries: Any = index.get(name)
-        segments_of(self._fw, values, 0, index)  # it refuses a wrong index
+    def _size_of(self, index: Index, lists: Segments) -> int:
+        """Where the last list ends."""
+        name = "offsets" if lists.kind == OFFSETS else "lengths"
+        entries: Any = index.get(name, lists.entries)
         if isinstance(entries, (list, tuple, np.ndarray)):
             entries = np.asarray(entries)
         elif not self._fw.is_known(entries):

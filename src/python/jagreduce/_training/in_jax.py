@@ -8,6 +8,7 @@ one rule serves both modes of differentiation.
 from __future__ import annotations
 
 import functools
+import operator
 from typing import Any, NamedTuple
 
 import jax
@@ -19,15 +20,47 @@ from jax.interpreters import ad, batching, mlir
 from .. import _core
 from .._arrays.base import dtype_code, numpy_dtype
 from .._arrays.jax import enable_x64
-from .._constants import DTYPES
-from .calls import Operation, Outline, Segments, as_columns, kernel_of, result_shape, signature
+from .._constants import DTYPES, PARENTS, PREPARED
+from .calls import (
+    PREPARE,
+    PRODUCTS,
+    TRANSPOSE,
+    Operation,
+    Outline,
+    Segments,
+    as_columns,
+    kernel_of,
+    result_shape,
+    signature,
+)
+from .composed import composition_of
 from .derivatives import Derivative, is_linear_in
+from .preparing import Prepared
 
 _TARGET = "jagreduce_run"
 # The fields of a jagreduce_scalar, as the handler reads them.
 _SCALAR = np.dtype(
     [("int64", "i8"), ("uint64", "u8"), ("real", "f8"), ("imag", "f8"), ("dtype", "i8")]
 )
+
+
+def _emptied(lists: Segments) -> tuple[list[Any], Segments]:
+    """The arrays that an index has, and the index with True in place of each."""
+    arrays = lists.arrays()
+    marked = lists.with_arrays([None if own is None else True for own in arrays])
+    return [own for own in arrays if own is not None], marked
+
+
+def _filled(marked: Segments, arrays: Any) -> Segments:
+    rest = iter(arrays)
+    return marked.with_arrays([next(rest) if has else None for has in marked.arrays()])
+
+
+def _prepared_of(marked: Segments, arrays: Any) -> Prepared:
+    return Prepared(_filled(marked, arrays))
+
+
+jax.tree_util.register_pytree_node(Prepared, lambda index: _emptied(index.segments), _prepared_of)
 
 
 class _Plan(NamedTuple):
@@ -42,9 +75,7 @@ class _Plan(NamedTuple):
     )
 
     def split(self, operands: Any) -> tuple[list[Any], Segments]:
-        rest = iter(operands[self.arrays :])
-        own = {name: next(rest) for name in _INDEX if getattr(self.lists, name)}
-        return list(operands[: self.arrays]), self.lists._replace(**own)
+        return list(operands[: self.arrays]), _filled(self.lists, operands[self.arrays :])
 
     def derivative(self, operands: Any) -> Derivative:
         (*arrays, output, _), lists = self.split(operands)
@@ -52,12 +83,39 @@ class _Plan(NamedTuple):
         return Derivative(Jax(), self.operation, arrays, lists, output, self.by)
 
 
-_INDEX = ("entries", "where", "gather")
 _RUN = Primitive("jagreduce")
+
+
+def _handled(
+    key: str, results: list[Any], plan: _Plan, arrays: list[Any], lists: Segments, numbers: Any = ()
+) -> Any:
+    """One call of the handler. `results` has the shape and the dtype of each."""
+    operation = plan.operation
+    needs_parents = not operation.table and operation.name in ("broadcast", "products")
+    is_prepared = lists.kind == PARENTS and lists.order is not None and not needs_parents
+    index = [lists.offsets, lists.order] if is_prepared else [lists.entries]
+    further = (lists.where, lists.gather)
+    settings = [PREPARED if is_prepared else lists.kind, lists.lists]
+    settings += [*(own is not None for own in further), lists.check]
+    settings += [operation.is_per_sample, operation.has_global_positions]
+    return jax.ffi.ffi_call(_TARGET, [jax.ShapeDtypeStruct(*own) for own in results])(
+        *arrays,
+        *index,
+        *(own for own in further if own is not None),
+        kernel=key,
+        numbers=np.asarray(numbers, "int64"),
+        settings=np.array(settings, "int64"),
+    )
 
 
 def _called(plan: _Plan, *operands: Any) -> Any:
     operation, (arrays, lists) = plan.operation, plan.split(operands)
+    shape = result_shape(operation, arrays[0], lists)
+    if operation in (PREPARE, TRANSPOSE):
+        parts = [((size,), plan.dtype) for size in (lists.lists + 1, lists.values)]
+        return jnp.concatenate(_handled(operation.name, parts, plan, [], lists)[::-1])
+    if operation == PRODUCTS:
+        return _handled(operation.name, [(shape, plan.dtype)], plan, arrays, lists)[0]
     own = signature(operation)
     dtypes = [dtype_code(array.dtype) for array in arrays[: len(own.inputs)]]
     kernel = kernel_of(operation, dtypes, dtype_code(plan.dtype))
@@ -71,18 +129,9 @@ def _called(plan: _Plan, *operands: Any) -> Any:
         kind = "float64" if isinstance(number, float) else "int64" if number < 0 else "uint64"
         scalar = numbers[kernel.slots[name].position]
         scalar["real" if kind == "float64" else kind], scalar["dtype"] = number, DTYPES[kind]
-    has = [lists.where is not None, lists.gather is not None]
-    settings = np.array([lists.kind, lists.lists, *has, lists.check], "int64")
-    shape = result_shape(operation, arrays[0], lists)
     results = [numpy_dtype(kernel.outputs[0].dtype)] + [bool] * (operation.empty is not None)
-    result, *is_empty = jax.ffi.ffi_call(
-        _TARGET, [jax.ShapeDtypeStruct(shape, r) for r in results]
-    )(
-        *arrays,
-        *operands[plan.arrays :],
-        kernel=key,
-        numbers=numbers.view("int64"),
-        settings=settings,
+    result, *is_empty = _handled(
+        key, [(shape, own) for own in results], plan, arrays, lists, numbers.view("int64")
     )
     return (jnp.where(is_empty[0], operation.empty, result) if is_empty else result).astype(
         plan.dtype
@@ -146,11 +195,15 @@ def _bind(operands: Any, plan: _Plan) -> Any:
 
 def _differentiated(primals: Any, tangents: Any, *, plan: _Plan) -> tuple[Any, Any]:
     moving = [k for k in range(plan.arrays) if type(tangents[k]) is not ad.Zero]
-    if plan.by is not None:
+    composed = composition_of(plan.operation)
+    if plan.by is not None or composed:
 
         def of_moving(*moved: Any) -> Any:
             own = dict(zip(moving, moved, strict=True))
-            return _tangent(plan, *(own.get(k, primal) for k, primal in enumerate(primals)))
+            operands = [own.get(k, primal) for k, primal in enumerate(primals)]
+            if composed and plan.by is None:
+                return composed(Jax(), plan.operation, *plan.split(operands), plan.dtype)
+            return _tangent(plan, *operands)
 
         pair: tuple[Any, Any] = jax.jvp(
             of_moving, *([own[k] for k in moving] for own in (primals, tangents))
@@ -191,7 +244,7 @@ def _batched(operands: Any, axes: Any, *, plan: _Plan) -> tuple[Any, int]:
     batched = {
         k: jnp.moveaxis(operands[k], axis, 0) for k, axis in enumerate(axes) if axis is not None
     }
-    if max(batched) >= plan.arrays:
+    if max(batched) >= plan.arrays or plan.operation == PRODUCTS:
 
         def member(own: dict[int, Any]) -> Any:
             return _RUN.bind(*(own.get(k, each) for k, each in enumerate(operands)), plan=plan)
@@ -216,10 +269,8 @@ class Jax:
     array_type: Any = jax.Array
 
     def run(self, operation: Operation, arrays: list[Any], lists: Segments, dtype: Any) -> Any:
-        index = {name: own for name in _INDEX if (own := getattr(lists, name)) is not None}
-        marked = lists._replace(**dict.fromkeys(index, True))
-        plan = _Plan(operation, marked, jnp.dtype(dtype), len(arrays))
-        return _bind([*arrays, *index.values()], plan)
+        index, marked = _emptied(lists)
+        return _bind([*arrays, *index], _Plan(operation, marked, jnp.dtype(dtype), len(arrays)))
 
     def as_array(self, given: Any, name: str, like: Any = None) -> Any:  # noqa: ARG002
         array = jnp.asarray(given)
@@ -241,12 +292,30 @@ class Jax:
     def ones(self, count: int, dtype: Any, like: Any) -> Any:  # noqa: ARG002
         return jnp.ones(count, dtype)
 
-    def permuted(self, array: Any, order: Any) -> Any:
-        return array.at[order].get(unique_indices=True, mode="promise_in_bounds")
+    def detached(self, array: Any) -> Any:
+        return jax.lax.stop_gradient(array)
 
-    def restored(self, array: Any, order: Any) -> Any:
-        places = jnp.zeros_like(array).at[order]
-        return places.set(array, unique_indices=True, mode="promise_in_bounds")
+    def taken(self, array: Any, positions: Any) -> Any:
+        return jnp.asarray(array).at[positions].get(mode="promise_in_bounds")
+
+    def integers(self) -> Any:
+        return jax.dtypes.canonicalize_dtype(jnp.int64)
+
+    def size_of(self, given: Any, name: str) -> Any:
+        if not self.is_known(given):
+            raise TypeError(f"in compiled code, {name} must be a Python int, not an array")
+        return operator.index(given)
+
+    def require_size(self, size: Any, name: str) -> None:
+        if size < 0:
+            raise ValueError(f"{name} is {size}, which is no number of lists or values")
+
+    def is_on_cpu(self, array: Any) -> bool:  # noqa: ARG002
+        """A traced array has no device yet. A wrong guess costs time, but changes no result."""
+        return jax.default_backend() == "cpu"
+
+    def may_differentiate(self) -> bool:
+        return True
 
     def is_known(self, array: Any) -> bool:
         return not isinstance(array, jax.core.Tracer)

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import operator as operators
 from typing import Any
 
 import torch
@@ -16,109 +17,22 @@ from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
 from torch.autograd.function import _SingleLevelFunction
 
-from .. import _core
-from .._arrays.base import dtype_code
-from .._arrays.torch import Torch as Tensors
-from .._arrays.workspace import flat_result
-from .._constants import (
-    ASCENDING_PARENTS,
-    DTYPE_NAMES,
-    FLOAT32,
-    HALVES,
-    IDENTITIES,
-    LENGTHS,
-    OFFSETS,
-    Check,
-)
-from .calls import (
-    TABLES,
-    Operation,
-    Outline,
-    Segments,
-    as_columns,
-    kernel_of,
-    result_shape,
-    signature,
-)
+from .._constants import Check
+from .calls import PRODUCTS, Operation, Outline, Segments, as_columns, result_shape
+from .composed import composition_of
 from .derivatives import Derivative, needed_by
+from .torch_kernels import run_kernel
 
 # After the arrays and the dtype come the fields of Segments, and then those of Operation.
 _SCHEMA = (
     "(Tensor[] arrays, ScalarType dtype, int kind, Tensor entries, SymInt lists, SymInt values, "
-    "Tensor? where, Tensor? gather, int check, str name, str table, str numbers, "
-    "bool propagates_nan, float? empty) -> Tensor"
+    "Tensor? where, Tensor? gather, int check, Tensor? offsets, Tensor? order, "
+    "Tensor? gather_offsets, Tensor? gather_order, str name, str table, str numbers, "
+    "bool propagates_nan, float? empty, bool is_per_sample, bool has_global_positions) -> Tensor"
 )
+_INDEX_ARRAYS = len(Segments(0, None, 0, 0).arrays())
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
 _is_tracing = getattr(torch.jit, "is_tracing", bool)  # PyTorch is retiring TorchScript
-
-
-_TENSORS = Tensors()
-_INDEXES = {OFFSETS: "offsets", LENGTHS: "lengths"}
-
-
-@functools.lru_cache(maxsize=1024)
-def _keywords_of(
-    operation: Operation, dtypes: tuple[Any, ...], wanted: Any
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The dtype that each array needs, by its name, and the keywords that do not change."""
-    own = signature(operation)
-    codes = [dtype_code(dtype) for dtype in dtypes[: len(own.inputs)]]
-    kernel = kernel_of(operation, codes, dtype_code(wanted))
-    needed = dict(zip(own.inputs, dtypes, strict=False))
-    needed |= {name: getattr(torch, DTYPE_NAMES[kernel.slots[name].dtype]) for name in own.per_list}
-    keywords: dict[str, Any] = {"_nulls": IDENTITIES, **operation.numbers_by_name()}
-    if operation.propagates_nan:
-        keywords["nan"] = "propagate"
-    if operation.empty is not None:
-        keywords["return_empty"] = True
-    if functools.reduce(_core.promote, codes) in HALVES and kernel.outputs[0].dtype == FLOAT32:
-        keywords["dtype"] = FLOAT32
-    return needed, keywords
-
-
-def _lent(tensor: Any) -> _core.Column:
-    column = _TENSORS.lend_plain(tensor)
-    if column is None and tensor.layout is torch.strided:
-        column = _TENSORS.lend_plain(_TENSORS.tidy(tensor.detach(), ""))
-    if column is None:
-        raise TypeError(
-            f"a tensor is {tensor.layout} on {tensor.device}, but must be dense, on the CPU or CUDA"
-        )
-    return column
-
-
-def run_kernel(operation: Operation, arrays: Any, lists: Segments, dtype: Any) -> Any:
-    """The tensors are on one device and the current stream, so the call needs no Workspace."""
-    first = arrays[0]
-    needed, constant = _keywords_of(operation, tuple([array.dtype for array in arrays]), dtype)
-    keywords: dict[str, Any] = {}
-    for (name, own), array in zip(needed.items(), arrays, strict=True):
-        keywords[name] = _lent(array if array.dtype is own else array.detach().to(own))
-    keywords |= constant
-    if lists.kind in _INDEXES:
-        keywords[_INDEXES[lists.kind]] = _lent(lists.entries)
-    else:
-        keywords |= {
-            "parents": _lent(lists.entries),
-            "length": lists.lists,
-            "ascending": lists.kind == ASCENDING_PARENTS,
-        }
-    if lists.where is not None:
-        keywords["where"] = _lent(lists.where)
-    if lists.gather is not None:
-        keywords["gather"] = _lent(lists.gather)
-    if operation.name == "broadcast":
-        keywords["output_size"] = lists.values
-    if (gpu := _TENSORS.gpu_of(first)) is None:
-        keywords["threads"], stream = torch.get_num_threads(), None
-    else:
-        keywords["_check"], stream = lists.check, _TENSORS.stream_of(first, gpu)
-    allocate = functools.partial(_TENSORS.new, first, gpu)
-    trees = _core.apply(operation.name, TABLES[operation.table].address, keywords, allocate, stream)
-    result = flat_result(trees[0], _TENSORS)[0]
-    if operation.empty is not None:
-        result.masked_fill_(flat_result(trees[-1], _TENSORS)[0], operation.empty)
-    return result if result.dtype is dtype else result.to(dtype)
 
 
 def _unpacked(fields: Any) -> tuple[Operation, Segments]:
@@ -146,8 +60,8 @@ class _Differentiable(_SingleLevelFunction):
         needed: set[int] = set()
         for k, has_gradient in enumerate(ctx.needs_input_grad[1:]):
             needed |= needed_by(operation, k, len(arrays)) if has_gradient else set()
-        index, floats = (lists.entries, lists.where, lists.gather), (*arrays, output)
-        ctx.operation, ctx.lists = operation, lists._replace(entries=None, where=None, gather=None)
+        index, floats = lists.arrays(), (*arrays, output)
+        ctx.operation, ctx.lists = operation, lists.with_arrays([None] * _INDEX_ARRAYS)
         ctx.outlines = [Outline(own.shape, own.dtype) for own in floats]
         ctx.save_for_backward(
             *index, *[own if k in needed else None for k, own in enumerate(floats)]
@@ -169,21 +83,29 @@ class _Differentiable(_SingleLevelFunction):
     def jvp(ctx: Any, _call: None, *tangents: Any) -> Any:
         # PyTorch has switched forward mode off, but an outer level of it has to see these calls.
         with forward_ad._set_fwd_grad_enabled(True):
-            entries, where, gather, *floats = ctx.saved_tensors
+            saved = ctx.saved_tensors
+            floats = saved[_INDEX_ARRAYS:]
             primals = [forward_ad.unpack_dual(own, level=0).primal for own in floats]
-            by = _derivatives(ctx, [entries, where, gather, *primals])
+            by = _derivatives(ctx, [*saved[:_INDEX_ARRAYS], *primals])
             terms = [by(k).forward(own) for k, own in enumerate(tangents) if own is not None]
             return sum(terms[1:], terms[0])
 
 
 def _derivatives(ctx: Any, saved: Any) -> Any:
     """A function that gives the derivative by one of the arrays."""
-    entries, where, gather, *floats = saved
-    lists = ctx.lists._replace(entries=entries, where=where, gather=gather)
+    lists, floats = ctx.lists.with_arrays(saved[:_INDEX_ARRAYS]), saved[_INDEX_ARRAYS:]
     *arrays, output = (
         kept if own is None else own for own, kept in zip(floats, ctx.outlines, strict=True)
     )
     return functools.partial(Derivative, Torch(), ctx.operation, arrays, lists, output)
+
+
+def _is_differentiated(arrays: Any, may_have_tangents: bool) -> bool:
+    if torch.is_grad_enabled() and any(array.requires_grad for array in arrays):
+        return True
+    return may_have_tangents and any(
+        forward_ad.unpack_dual(array, level=0).tangent is not None for array in arrays
+    )
 
 
 def _autograd(operator: Any, keys: Any, arrays: list[Any], dtype: Any, *fields: Any) -> Any:
@@ -198,13 +120,17 @@ def _autograd(operator: Any, keys: Any, arrays: list[Any], dtype: Any, *fields: 
                 keys & torch._C._after_autograd_keyset, list(arrays), dtype, *fields
             )
 
+    operation, lists = _unpacked(fields)
+    # In a compiled graph, forward_ad's own level does not tell whether there are tangents.
+    if (composed := composition_of(operation)) and _is_differentiated(arrays, True):
+        return composed(Torch(), operation, arrays, lists, dtype)
     with enable_single_level_autograd_function():
-        return _Differentiable.apply((beneath, *_unpacked(fields), dtype), *arrays)
+        return _Differentiable.apply((beneath, operation, lists, dtype), *arrays)
 
 
 def _batched(operator: Any, batch: Any, axes: Any, arrays: list[Any], *others: Any) -> Any:
     """Under one index, the batch becomes further columns. Other batches go one member at a time."""
-    if all(axis is None for axis in axes[1:]):
+    if all(axis is None for axis in axes[1:]) and _unpacked(others[1:])[0] != PRODUCTS:
         columns = as_columns(torch, arrays, axes[0])
         return operator(columns, *others), columns[0].ndim - 1
 
@@ -261,16 +187,15 @@ class Torch:
     def run(self, operation: Operation, arrays: list[Any], lists: Segments, dtype: Any) -> Any:
         """PyTorch takes longer to dispatch the operator than a small call takes, so an eager call
         goes around it where it can."""
-        if torch.compiler.is_compiling() or not _is_unobserved(
-            (*arrays, lists.entries, lists.where, lists.gather)
-        ):
+        if torch.compiler.is_compiling() or not _is_unobserved((*arrays, *lists.arrays())):
             reports = lists.check in (Check.LATER, Check.NOW)
             operator = torch.ops.jagreduce.run if reports else torch.ops.jagreduce.run_quietly
             return operator(arrays, dtype, *lists, *operation)
-        has_gradient = torch.is_grad_enabled() and any(array.requires_grad for array in arrays)
-        if has_gradient or forward_ad._current_level >= 0:
-            return _Differentiable.apply((run_kernel, operation, lists, dtype), *arrays)
-        return run_kernel(operation, arrays, lists, dtype)
+        if not _is_differentiated(arrays, forward_ad._current_level >= 0):
+            return run_kernel(operation, arrays, lists, dtype)
+        if composed := composition_of(operation):
+            return composed(self, operation, arrays, lists, dtype)
+        return _Differentiable.apply((run_kernel, operation, lists, dtype), *arrays)
 
     def as_array(self, given: Any, name: str, like: Any = None) -> Any:
         if not isinstance(given, torch.Tensor):
@@ -301,11 +226,33 @@ class Torch:
     def ones(self, count: int, dtype: Any, like: Any) -> Any:
         return torch.ones(count, dtype=dtype, device=like.device)
 
-    def permuted(self, array: Any, order: Any) -> Any:
-        return array.index_select(0, order)
+    def detached(self, array: Any) -> Any:
+        return array.detach()
 
-    def restored(self, array: Any, order: Any) -> Any:
-        return torch.zeros_like(array).index_copy(0, order, array)
+    def taken(self, array: Any, positions: Any) -> Any:
+        return array.index_select(0, positions)
+
+    def integers(self) -> Any:
+        return torch.int64
+
+    def size_of(self, given: Any, name: str) -> Any:
+        if self.is_known(given):
+            return operators.index(given)
+        if self.kind_of(given) not in "iu":
+            raise TypeError(f"{name} must be an integer, not {given.dtype}")
+        return given.item()
+
+    def require_size(self, size: Any, name: str) -> None:
+        if torch.compiler.is_compiling() or isinstance(size, torch.SymInt):
+            torch._check(size >= 0)  # The size may be one that only the running graph knows.
+        elif size < 0:
+            raise ValueError(f"{name} is {size}, which is no number of lists or values")
+
+    def is_on_cpu(self, array: Any) -> bool:
+        return bool(array.device.type == "cpu")
+
+    def may_differentiate(self) -> bool:
+        return torch.is_grad_enabled()
 
     def is_known(self, array: Any) -> bool:
         return self.may_wait(array) and not (

@@ -1,48 +1,85 @@
-"""Work on indexes that never has to wait for a GPU."""
+"""Work on indexes. None of it has to wait for a GPU."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from .._constants import ASCENDING_PARENTS, LENGTHS, OFFSETS, PARENTS, Check
-from .calls import Framework, Operation, Segments
+from .calls import BROADCAST, PREPARE, SUM, TRANSPOSE, Framework, Operation, Segments
 
-SUM = Operation("sum")
-
-
-def in_range(fw: Framework, lists: Segments) -> Any:
-    """Which of some unordered parents name a list. Any other is reported as `lists.check` says,
-    unless `where` excludes its value.
-
-    A GPU checks only ascending parents without waiting. So a kernel is shown the bad parents among
-    zeros, and reports the first at its own position. The answer depends on that kernel's result, or
-    else a compiler would drop the call.
-    """
-    parents, count = lists.entries, lists.lists
-    is_inside = (parents >= 0) & (parents < count)
-    if lists.check == Check.NEVER:
-        return is_inside
-    zeros = fw.cast(fw.xp.zeros_like(parents), fw.xp.float32)
-    if count == 0:  # then even a zero is out of range, so this call has to wait
-        shown = Segments(PARENTS, parents, 0, lists.values, lists.where, None, lists.check)
-        return is_inside & (fw.run(SUM, [zeros], shown, zeros.dtype).sum() == 0)
-    is_fine = is_inside if lists.where is None else is_inside | ~lists.where
-    shown = Segments(
-        ASCENDING_PARENTS, fw.xp.where(is_fine, 0, parents), count, lists.values, check=lists.check
-    )
-    return is_inside & (fw.run(Operation("cumsum"), [zeros], shown, zeros.dtype) == 0)
+_MOST_INT32 = (1 << 31) - 1
 
 
-def grouped(fw: Framework, parents: Any, count: int, is_inside: Any) -> tuple[Any, Any]:
-    """The stable order of parents, and the parents in that order. Those that are not inside go
-    last, and become `count`."""
-    keys = fw.xp.where(is_inside, parents, count)
-    order = fw.xp.argsort(keys, stable=True)
-    return order, keys[order]
+def like_rows(array: Any, rows: Any) -> Any:
+    """One number for each row becomes a column that broadcasts against the rows."""
+    return array.reshape(*array.shape, *[1] * (rows.ndim - array.ndim))
 
 
-def offsets_of(fw: Framework, ascending: Any, count: int) -> Any:
-    return fw.xp.searchsorted(ascending, fw.arange(count + 1, ascending))
+def _sorted(fw: Framework, operation: Operation, lists: Segments) -> tuple[Any, Any]:
+    """The offsets and the order of some parents."""
+    dtype = fw.xp.int32 if lists.values <= _MOST_INT32 else fw.xp.int64
+    both = fw.run(operation, [lists.entries], lists, dtype)
+    return both[lists.values :], both[: lists.values]
+
+
+def _sorted_gather(fw: Framework, lists: Segments, sources: int) -> tuple[Any, Any]:
+    if lists.gather_order is not None and lists.gather_offsets.shape[0] == sources + 1:
+        return lists.gather_offsets, lists.gather_order
+    return _sorted(fw, TRANSPOSE, Segments(PARENTS, lists.gather, sources, lists.values))
+
+
+def prepared(
+    fw: Framework, lists: Segments, sources: int | None = None, sorting: Operation = PREPARE
+) -> Segments:
+    """Sorts unordered parents. Given the number of rows that a gather reads, it sorts that too."""
+    if lists.kind == PARENTS and lists.order is None:
+        offsets, order = _sorted(fw, sorting, lists.without_gather())
+        lists = lists._replace(offsets=offsets, order=order)
+    if sources is None or lists.gather is None:
+        return lists
+    offsets, order = _sorted_gather(fw, lists, sources)
+    return lists._replace(gather_offsets=offsets, gather_order=order)
+
+
+def run_sorted(
+    fw: Framework, operation: Operation, arrays: list[Any], lists: Segments, dtype: Any
+) -> Any:
+    """Runs a reduction. Left with unordered parents, a GPU would wait to learn whether they ascend,
+    and the backward pass would sort them again. The CPU often needs no sort for a flat column."""
+    if (
+        lists.kind == PARENTS
+        and lists.order is None
+        and not (arrays[0].ndim == 1 and fw.is_on_cpu(arrays[0]))
+    ):
+        lists = prepared(fw, lists)
+        if lists.gather is None:  # Nothing is left to check.
+            lists = lists._replace(check=Check.NEVER)
+    return fw.run(operation, arrays, lists, dtype)
+
+
+def _offsets_of(fw: Framework, lists: Segments) -> Any:
+    if lists.kind != LENGTHS:
+        return lists.entries
+    return fw.xp.cumsum(fw.xp.concatenate([fw.arange(1, lists.entries), lists.entries]), 0)
+
+
+def parents_of(fw: Framework, lists: Segments) -> Any:
+    """A value that is in no list gets a parent that is out of range."""
+    if lists.kind in (PARENTS, ASCENDING_PARENTS):
+        return lists.entries
+    plain = Segments(lists.kind, lists.entries, lists.lists, lists.values)
+    numbers = fw.arange(lists.lists, lists.entries) + 1
+    return fw.run(BROADCAST, [numbers], plain, numbers.dtype) - 1
+
+
+def transposed(fw: Framework, lists: Segments, sources: int) -> Segments:
+    """The index whose lists are the `sources` stored rows, and which gathers from the old lists."""
+    parents = parents_of(fw, lists)
+    if lists.gather is None:
+        each = fw.arange(sources + 1, parents)
+        return Segments(OFFSETS, each, sources, sources, lists.where, parents, lists.check)
+    own = (PARENTS, lists.gather, sources, lists.values, lists.where, parents, lists.check)
+    return Segments(*own, *_sorted_gather(fw, lists, sources), lists.offsets, lists.order)
 
 
 def gathered(fw: Framework, array: Any, lists: Segments) -> Any:
@@ -51,24 +88,46 @@ def gathered(fw: Framework, array: Any, lists: Segments) -> Any:
         return array
     size, each = lists.values, fw.arange(lists.values + 1, lists.gather)
     singles = Segments(OFFSETS, each, size, size, lists.where, lists.gather, lists.check)
+    singles = singles._replace(gather_offsets=lists.gather_offsets, gather_order=lists.gather_order)
     return fw.run(SUM, [array], singles, array.dtype)
 
 
-def scattered(fw: Framework, entries: Any, gather: Any, count: int, dtype: Any) -> Any:
-    """For each of `count` stored values, the sum of the entries that have gathered it."""
-    order, sources = grouped(fw, gather, count, (gather >= 0) & (gather < count))
-    lists = Segments(OFFSETS, offsets_of(fw, sources, count), count, gather.shape[0], None, order)
-    return fw.run(SUM, [entries], lists, dtype)
+def ungathered(fw: Framework, arrays: list[Any], lists: Segments) -> tuple[list[Any], Segments]:
+    """Copies of what the gather reads, and their index."""
+    if lists.gather is None:
+        return arrays, lists
+    where = lists.gather >= 0 if lists.where is None else lists.where & (lists.gather >= 0)
+    copies = [gathered(fw, array, lists) for array in arrays]
+    return copies, lists.without_gather()._replace(where=where)
+
+
+def scattered(fw: Framework, entries: Any, lists: Segments, sources: int, dtype: Any) -> Any:
+    """For each of the stored rows, the sum of the entries that have gathered it."""
+    if lists.gather is None:
+        return fw.cast(entries, dtype)
+    offsets, order = _sorted_gather(fw, lists, sources)
+    return fw.run(
+        SUM, [entries], Segments(OFFSETS, offsets, sources, lists.values, None, order), dtype
+    )
+
+
+def presence(fw: Framework, lists: Segments) -> Any:
+    """Which values are present and in a list. The index has no gather."""
+    ones = fw.ones(lists.lists, fw.xp.float32, lists.entries)
+    return fw.run(BROADCAST, [ones], lists, ones.dtype) != 0
 
 
 def reversed_lists(fw: Framework, lists: Segments) -> Segments:
-    """The index of the same values from last to first, with no mask."""
-    xp, entries = fw.xp, lists.entries
-    if lists.kind == ASCENDING_PARENTS:
-        parents = lists.lists - 1 - xp.flip(entries, (0,))
-        return Segments(ASCENDING_PARENTS, parents, lists.lists, lists.values, check=lists.check)
-    if lists.kind == LENGTHS:
-        entries = xp.cumsum(xp.concatenate([fw.arange(1, entries), entries]), 0)
-    return Segments(
-        OFFSETS, lists.values - xp.flip(entries, (0,)), lists.lists, lists.values, check=lists.check
-    )
+    """The index of the same values from last to first. It masks only those that are in no list."""
+    xp, count = fw.xp, lists.lists
+    if lists.kind in (OFFSETS, LENGTHS):
+        offsets = lists.values - xp.flip(_offsets_of(fw, lists), (0,))
+        return Segments(OFFSETS, offsets, count, lists.values, check=lists.check)
+    parents = count - 1 - xp.flip(lists.entries, (0,))
+    backwards = Segments(lists.kind, parents, count, lists.values, check=lists.check)
+    if lists.order is not None:
+        offsets, order = lists.values - lists.offsets, lists.values - 1 - lists.order
+        return backwards._replace(offsets=xp.flip(offsets, (0,)), order=xp.flip(order, (0,)))
+    if lists.kind == PARENTS and lists.where is not None:
+        return backwards._replace(where=(parents >= 0) & (parents < count))
+    return backwards

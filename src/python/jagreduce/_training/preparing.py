@@ -13,7 +13,7 @@ import numpy as np
 
 from .._constants import ASCENDING_PARENTS, LENGTHS, OFFSETS, PARENTS, Check
 from .calls import Framework, Operation, Segments, Signature
-from .indexes import gathered, grouped, in_range, offsets_of
+from .indexes import run_sorted, ungathered
 
 
 class Index(TypedDict, total=False):
@@ -24,13 +24,34 @@ class Index(TypedDict, total=False):
     parents: Any
     length: int | None
     ascending: bool
+    index: Prepared | None
     where: Any
     gather: Any
+    dim: int
     check: bool | None
 
 
+class Prepared:
+    """An index that `prepare` has checked and sorted. It refers to the arrays that it was made of,
+    so do not change those while it is in use."""
+
+    def __init__(self, segments: Segments) -> None:
+        self.segments = segments
+
+    @property
+    def without_gather(self) -> Prepared:
+        """The same lists, for values that have an entry for each entry of the gather."""
+        lists = self.segments.without_gather()
+        return Prepared(lists if lists.order is None else lists._replace(check=Check.NEVER))
+
+    def __repr__(self) -> str:
+        lists = self.segments
+        gather = "" if lists.gather is None else ", with a gather"
+        return f"<prepared index of {lists.lists} lists{gather}>"
+
+
 _KEYWORDS = tuple(Index.__annotations__)
-_FEW_OFFSETS = 1 << 16  # making so many takes no time beside a sort, even if most lists are empty
+_INTEGER_RESULTS = ("argmin", "argmax", "count")
 
 
 def floats(fw: Framework, given: Any, name: str, like: Any = None) -> Any:
@@ -64,33 +85,76 @@ def _integers(fw: Framework, given: Any, name: str, like: Any, count: int | None
 def count_of(fw: Framework, given: Any, name: str) -> Any:
     """An int, or one of a compiler's symbolic sizes, from either or from an array of one
     integer."""
-    if not isinstance(given, fw.array_type):
-        is_number = isinstance(given, (np.generic, np.ndarray, float))  # Dynamo traces no union
-        return operator.index(given) if is_number else given
-    if not fw.is_known(given):
-        raise TypeError(f"in compiled code, {name} must be a Python int, not an array")
-    return operator.index(given)
+    if isinstance(given, fw.array_type):
+        given = fw.size_of(given, name)
+    elif isinstance(given, (np.generic, np.ndarray, float)):  # Dynamo traces no union
+        given = operator.index(given)
+    fw.require_size(given, name)
+    return given
 
 
-def segments_of(fw: Framework, like: Any, count: int, index: Index) -> Segments:
-    """`count` is the number of values, unless there is a gather."""
+def _mask(fw: Framework, given: Any, like: Any, count: int | None) -> Any:
+    where = _column(fw, given, "where", like, count)
+    if fw.kind_of(where) != "b":
+        raise TypeError(f"where must hold bools, not {where.dtype}")
+    return where
+
+
+def _of_prepared(fw: Framework, like: Any, count: Any, index: Index) -> Segments:
+    given = index["index"]
+    if not isinstance(given, Prepared) or not isinstance(given.segments.entries, fw.array_type):
+        raise TypeError(
+            f"index must come from the prepare of this module, not be a {type(given).__name__}; "
+            "pass the number of each value's list as parents="
+        )
+    for name in ("offsets", "lengths", "parents", "length"):
+        if index.get(name) is not None:
+            raise TypeError(f"index= has the lists, so the call takes no {name}=")
+    lists = given.segments
+    fw.as_array(lists.entries, "index", like)  # It refuses an index on another device.
+    if index.get("gather") is not None:
+        if lists.gather is not None:
+            raise TypeError("index= has a gather already")
+        gather = _integers(fw, index["gather"], "gather", like, lists.values)
+        lists = lists._replace(gather=gather, values=gather.shape[0], check=Check.LATER)
+    elif lists.values is None:
+        lists = lists._replace(values=count)
+    elif lists.gather is None and count is not None and count != lists.values:
+        raise ValueError(
+            f"values has length {count}, but the index was prepared for {lists.values}"
+        )
+    if index.get("where") is not None:
+        where = _mask(fw, index["where"], like, lists.values)
+        count = where.shape[0]
+        lists = lists._replace(
+            where=where if lists.where is None else lists.where & where, values=count
+        )
+    if (waits := index.get("check")) is not None:
+        lists = lists._replace(check=Check.NOW if waits else Check.NEVER)
+    return lists
+
+
+def segments_of(fw: Framework, like: Any, count: Any, index: Index) -> Segments:
+    """`count` is the number of values, unless there is a gather. If it is None and the index does
+    not tell it either, so is the result's."""
     for keyword in index:
         if keyword not in _KEYWORDS:
             raise TypeError(f"unexpected keyword argument {keyword!r}")
+    if index.get("index") is not None:
+        return _of_prepared(fw, like, count, index)
     offsets, lengths, parents = index.get("offsets"), index.get("lengths"), index.get("parents")
     where, gather, waits = index.get("where"), index.get("gather"), index.get("check")
     length, ascending = index.get("length"), index.get("ascending", False)
     if (offsets is None) + (lengths is None) + (parents is None) != 2:
-        raise TypeError("give one index: offsets=, lengths=, or parents= with length=")
+        raise TypeError("give one index: offsets=, lengths=, parents= with length=, or index=")
     if (parents is None) != (length is None) or (ascending and parents is None):
         raise TypeError("parents= needs length=, the number of lists, and no other index takes it")
     if gather is not None:
         gather = _integers(fw, gather, "gather", like)
         count = gather.shape[0]
     if where is not None:
-        where = _column(fw, where, "where", like, count)
-        if fw.kind_of(where) != "b":
-            raise TypeError(f"where must hold bools, not {where.dtype}")
+        where = _mask(fw, where, like, count)
+        count = where.shape[0]
     if waits is None:
         check = Check.NOW if fw.may_wait(like) else Check.LATER
     else:
@@ -104,44 +168,19 @@ def segments_of(fw: Framework, like: Any, count: int, index: Index) -> Segments:
             raise ValueError("offsets is empty, but even zero lists need one offset")
         return Segments(OFFSETS, offsets, offsets.shape[0] - 1, count, where, gather, check)
     length = count_of(fw, length, "length")
-    if length < 0:
-        raise ValueError(f"length is {length}, which is no number of lists")
     parents = _integers(fw, parents, "parents", like, count)
-    # A call that waits anyway can spare itself a sort.
-    if not ascending and check == Check.NOW and where is None and fw.is_known(parents):
-        with fw.eagerly():
-            ascending = bool((parents[1:] >= parents[:-1]).all())
     kind = ASCENDING_PARENTS if ascending else PARENTS
-    return Segments(kind, parents, length, count, where, gather, check)
+    return Segments(kind, parents, length, parents.shape[0], where, gather, check)
 
 
-def in_order(fw: Framework, lists: Segments, is_per_value: bool = False) -> tuple[Any, Segments]:
-    """The order that brings the values of each list together, or None, and their index then.
-
-    `is_per_value` says that no array of the call has an entry for each list.
-    """
-    if lists.kind != PARENTS:
-        return None, lists
-    count = lists.lists
-    order, parents = grouped(fw, lists.entries, count, in_range(fw, lists))
-    where = None if lists.where is None else lists.where[order]
-    gather = None if lists.gather is None else lists.gather[order]
-    # What has been sorted here is valid, but the gather is still to be checked.
-    check = Check.NEVER if gather is None else lists.check
-    if (
-        is_per_value and count > _FEW_OFFSETS + 4 * lists.values
-    ):  # the extra list is for values in none
-        return order, Segments(
-            ASCENDING_PARENTS, parents, count + 1, lists.values, where, gather, check
-        )
-    return order, Segments(
-        OFFSETS, offsets_of(fw, parents, count), count, lists.values, where, gather, check
-    )
+def along_first(fw: Framework, array: Any, dim: int) -> Any:
+    if not isinstance(dim, int) or not -array.ndim <= dim < array.ndim:
+        raise ValueError(f"dim is {dim!r}, but the values have {array.ndim} dimensions")
+    return array if dim == 0 else fw.xp.moveaxis(array, dim, 0)
 
 
-def _beside(fw: Framework, given: Any, name: str, values: Any) -> Any:
+def _beside(name: str, array: Any, values: Any) -> Any:
     """An input after the first has that one's shape, or one number for each row."""
-    array = floats(fw, given, name, values)
     if array.shape[0] == values.shape[0] and array.shape[1:] == values.shape[1:]:
         return array
     if array.shape[0] == values.shape[0] and math.prod(array.shape[1:]) == 1:
@@ -152,26 +191,53 @@ def _beside(fw: Framework, given: Any, name: str, values: Any) -> Any:
     )
 
 
+def _per_sample(fw: Framework, weights: Any, values: Any, count: int) -> Any:
+    """A kernel takes weights whose rows are those of the values, with the last sizes replaced by 1.
+    Any other shape that broadcasts is widened to that."""
+    own, row = tuple(weights.shape[1:]), tuple(values.shape[1:])
+    if weights.shape[0] == count and math.prod(own) == 1:
+        return weights.reshape(count)
+    if (
+        weights.shape[0] != count
+        or len(own) != len(row)
+        or any(own[k] not in (1, row[k]) for k in range(len(row)))
+    ):
+        raise ValueError(
+            f"per_sample_weights has shape {tuple(weights.shape)}, but needs ({count},), or "
+            f"{(count, *row)} with any sizes of the row replaced by 1"
+        )
+    matching = max(k + 1 for k in range(len(own)) if own[k] != 1)
+    if own[:matching] == row[:matching]:
+        return weights
+    return fw.xp.broadcast_to(weights, (count, *row[:matching], *own[matching:]))
+
+
 def call(
     fw: Framework, operation: Operation, own: Signature, given: list[Any], index: Index
 ) -> Any:
     """`given` are the inputs, and then the parameters per list."""
-    values, count = floats(fw, given[0], "values"), len(own.inputs)
-    inputs = [values] + [_beside(fw, given[k], own.inputs[k], values) for k in range(1, count)]
-    per_list = [floats(fw, given[count + k], name, values) for k, name in enumerate(own.per_list)]
+    dim, names = index.get("dim", 0), ("values", *own.inputs[1:], *own.per_list)
+    values = along_first(fw, floats(fw, given[0], "values"), dim)
     lists = segments_of(fw, values, values.shape[0], index)
-    for k, array in enumerate(per_list):
-        if tuple(array.shape) != (needed := (lists.lists, *values.shape[1:])):
-            raise ValueError(f"{own.per_list[k]} has shape {tuple(array.shape)}, not {needed}")
-    if own.gives_per_value and lists.gather is not None:
-        # The gradient kernel reads the results beside the inputs, so both need the same places.
-        inputs = [gathered(fw, array, lists) for array in inputs]
-        where = lists.gather >= 0 if lists.where is None else lists.where & (lists.gather >= 0)
-        lists = Segments(
-            lists.kind, lists.entries, lists.lists, lists.values, where, None, lists.check
+    arrays = [values]
+    for k in range(1, len(names)):
+        array = floats(
+            fw, given[k], "per_sample_weights" if operation.is_per_sample else names[k], values
         )
-    order, lists = in_order(fw, lists, own.gives_per_value and not per_list)
-    if order is not None and lists.gather is None:
-        inputs = [fw.permuted(array, order) for array in inputs]
-    result = fw.run(operation, inputs + per_list, lists, values.dtype)
-    return fw.restored(result, order) if order is not None and own.gives_per_value else result
+        array = along_first(fw, array, dim) if array.ndim == values.ndim else array
+        if operation.is_per_sample:
+            array = _per_sample(fw, array, values, lists.values)
+        elif k < len(own.inputs):
+            array = _beside(names[k], array, values)
+        elif tuple(array.shape) != (needed := (lists.lists, *values.shape[1:])):
+            raise ValueError(f"{names[k]} has shape {tuple(array.shape)}, not {needed}")
+        arrays.append(array)
+    if own.gives_per_value:
+        # The gradient kernel reads the results beside the inputs, so both need the same places.
+        inputs, lists = ungathered(fw, arrays[: len(own.inputs)], lists)
+        result = fw.run(operation, inputs + arrays[len(own.inputs) :], lists, values.dtype)
+    elif not operation.table and operation.name in _INTEGER_RESULTS:
+        result = run_sorted(fw, operation, [fw.detached(values)], lists, fw.integers())
+    else:
+        result = run_sorted(fw, operation, arrays, lists, values.dtype)
+    return result if dim == 0 else fw.xp.moveaxis(result, 0, dim)

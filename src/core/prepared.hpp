@@ -1,0 +1,74 @@
+// Runs a job whose lists have been sorted, while its values stay where they are. That serves a
+// prepared index, and the calls by unordered parents that need the values' own places afterwards.
+#pragma once
+
+#include "core/job.hpp"
+
+namespace jagreduce::detail {
+
+// Copies `count` rows of bytes. Row i is read from row sources[i], and written to row targets[i].
+// Either array may be absent, and then that row is i.
+struct RowCopy {
+  const char* from;
+  char* to;
+  int64_t count;
+  int64_t row_bytes;
+  int64_t from_stride;  // in bytes
+  int64_t from_rows;
+  Places sources{};
+  Places targets{};
+  Where where{};     // Row i has no source if this excludes i.
+  uint8_t fill = 0;  // A row without a source, or with one out of range, is filled with this byte.
+
+  // These two are negative where there is none.
+  JAGREDUCE_INLINE int64_t source_of(int64_t i) const {
+    const int64_t source = sources.data != nullptr ? sources.at(i) : i;
+    return source < from_rows && !where.excludes(i) ? source : -1;
+  }
+  JAGREDUCE_INLINE int64_t target_of(int64_t i) const {
+    const int64_t target = targets.data != nullptr ? targets.at(i) : i;
+    return target < count ? target : -1;
+  }
+};
+
+// Writes whether the value at each position is present, as a byte.
+struct MaskCopy {
+  Where where;
+  Places order;
+  int64_t count;
+  uint8_t* to;
+
+  JAGREDUCE_INLINE void operator()(int64_t i) const {
+    const int64_t value = order.at(i);
+    to[i] = value >= 0 && value < count && where.present(value) ? 1 : 0;
+  }
+};
+
+// What the CPU and CUDA engines each do for the functions below.
+class Mover {
+ public:
+  // The memory lasts until the call's work has run.
+  virtual char* take(int64_t bytes) = 0;
+  virtual void copy(const RowCopy& copy) = 0;
+  virtual void copy(const MaskCopy& copy) = 0;
+  // Replaces each position that is not negative by that entry of the order.
+  virtual void restore(int64_t* positions, int64_t count, const Places& order) = 0;
+  // Runs a job whose lists are runs of values.
+  virtual void run(const Job& job) = 0;
+
+ protected:
+  ~Mover() = default;
+};
+
+// The job's index counts entries of `order`, which holds the position of every value. All else in
+// the job is in the values' own places.
+void run_by_order(const Job& job, const Places& order, Mover& mover);
+
+// A broadcast by parents needs no order. A value whose parent is out of range gets zeros.
+RowCopy broadcast_by_parents(const Job& job);
+
+// The job of jagreduce_prepare. Its first two outputs are the offsets and the order, and both have
+// the dtype `order.dtype`.
+void check_preparation(const jagreduce_call& call, Job& job, Regions& regions);
+
+}  // namespace jagreduce::detail

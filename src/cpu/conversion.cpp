@@ -1,0 +1,69 @@
+#include "cpu/conversion.hpp"
+
+#include "cpu/loops/targets.hpp"
+#include "cpu/walk.hpp"
+#include "engine/inputs.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/conversion.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#if JAGREDUCE_VECTOR_PASS && HWY_TARGET != HWY_AVX3
+HWY_BEFORE_NAMESPACE();
+namespace jagreduce::detail::HWY_NAMESPACE {
+namespace {
+
+// `Half` is Highway's name for the dtype.
+template <class Half, int kDtype>
+void widen_halves(const void* from, int64_t count, void* to) {
+  namespace hn = hwy::HWY_NAMESPACE;
+  const hn::ScalableTag<float> floats;
+  const hn::Rebind<Half, decltype(floats)> halves;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(floats));
+  auto* out = static_cast<float*>(to);
+  int64_t i = 0;
+  for (; i + lanes <= count; i += lanes) {
+    const auto stored = hn::LoadU(halves, static_cast<const Half*>(from) + i);
+    hn::StoreU(hn::PromoteTo(floats, stored), floats, out + i);
+  }
+  for (; i < count; ++i) out[i] = read_as<float, StoredHalf<kDtype>>(from, i);
+}
+
+}  // namespace
+}  // namespace jagreduce::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+#endif
+
+#if HWY_ONCE
+namespace jagreduce::detail::cpu {
+namespace {
+
+template <class From, class To>
+void convert(const void* from, int64_t count, void* to) {
+  for (int64_t i = 0; i < count; ++i) static_cast<Stored<To>*>(to)[i] = read_as<To, From>(from, i);
+}
+
+}  // namespace
+
+Converter converter_for(int from_dtype, int to_dtype) {
+#ifdef JAGREDUCE_VECTORS
+  static const bool kHasVectors = supported_targets().size() > 1;
+  if (kHasVectors && to_dtype == JAGREDUCE_FLOAT32 && is_half(from_dtype)) {
+    return from_dtype == JAGREDUCE_FLOAT16
+               ? JAGREDUCE_VECTORS::widen_halves<hwy::float16_t, JAGREDUCE_FLOAT16>
+               : JAGREDUCE_VECTORS::widen_halves<hwy::bfloat16_t, JAGREDUCE_BFLOAT16>;
+  }
+#endif
+  Converter found = nullptr;
+  with_source_type<bool>(to_dtype, [&]<class To>(To /*type*/) {
+    if constexpr (!kIsHalf<To>) {
+      with_source_type<To>(from_dtype,
+                           [&]<class From>(From /*type*/) { found = convert<From, To>; });
+    }
+  });
+  return found;
+}
+
+}  // namespace jagreduce::detail::cpu
+#endif

@@ -1,0 +1,244 @@
+// The DenseLoops of an operator with one pass. Included once for each Highway target, so there is
+// no include guard.
+
+#include "cpu/tuning.hpp"
+#include "engine/index.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace jagreduce::detail::HWY_NAMESPACE {
+
+// `Columns` is the operator's VectorColumns.
+template <class Op, class VectorOp, class Columns>
+struct DenseRows {
+  using Value = typename Op::Value;
+  using Context = typename Columns::Context;
+  using Cell = typename Columns::Cell;
+  using Acc = decltype(Cell::acc);
+  using Place = BitsOf<Value>;
+  // The accumulators of this many cells take half of the vector registers.
+  static constexpr int kHeld = greater<int>(8 * kVectorBytes / sizeof(Acc), 1);
+  // The lanes of this many cells fit the first-level cache.
+  static constexpr int kWindow = greater<int>(tuning::kWindowBytes / (kLanes * sizeof(Acc)), 1);
+
+  // Loads kCells cells of one input's row i, from cell `first` on. It also asks for the same cells
+  // of a later row.
+  template <int kCells, int kInput>
+  static HWY_INLINE void load(Item<Op>* items, const Rows& rows, int i, int first,
+                              bool prefetches) {
+    constexpr int kCellsInLine = cpu::kCacheLine / (kWidth * sizeof(Value));
+    const Rows::Input& input = rows.inputs[kInput];
+    const bool is_strided = input.rows == nullptr;
+    const auto* row =
+        static_cast<const Value*>(is_strided ? input.first + i * input.stride : input.rows[i]);
+    if (kInput > 0 && input.shared != nullptr) {
+#pragma GCC unroll 8
+      for (int k = 0; k < kCells; ++k) items[k].at[kInput] = splat(row[input.shared[first + k]]);
+      return;
+    }
+    const void* later = is_strided ? row : input.rows[i + Rows::kPadding];
+#pragma GCC unroll 8
+    for (int k = 0; k < kCells; ++k) {
+      if (prefetches && k % kCellsInLine == 0)
+        cpu::prefetch(later, rows.prefetch_bytes + (first + k) * kWidth * sizeof(Value));
+      items[k].at[kInput] = load_eight<Value>(row + (first + k) * kWidth);
+    }
+  }
+
+  template <int kCells>
+  static HWY_INLINE void step(const Acc* before, Acc* after, const Rows& rows, int i, int first,
+                              int64_t position, const Context& c) {
+    Item<Op> x[kCells];
+    load<kCells, 0>(x, rows, i, first, true);
+    if constexpr (Columns::kInputs > 1) load<kCells, 1>(x, rows, i, first, true);
+#pragma GCC unroll 8
+    for (int k = 0; k < kCells; ++k)
+      after[k] = VectorOp::step(before[k], x[k], splat(static_cast<Place>(position)), c);
+  }
+
+  // One run of rows, some of their cells, and where the results of those go.
+  struct Task {
+    int first_row;
+    int length;
+    int64_t position;
+    int first_cell;
+    int cells;
+    Acc* accs;
+  };
+
+  // Folds as many blocks of kCells cells as are left from left to right, each in registers.
+  template <int kCells>
+  static HWY_INLINE void fold_in_registers(const Rows& rows, Task& task, const Context& c) {
+    for (; task.cells >= kCells; task.cells -= kCells, task.first_cell += kCells) {
+      Acc held[kCells];
+#pragma GCC unroll 8
+      for (Acc& acc : held) acc = VectorOp::identity(c);
+      for (int i = 0; i < task.length; ++i)
+        step<kCells>(held, held, rows, task.first_row + i, task.first_cell, task.position + i, c);
+#pragma GCC unroll 8
+      for (const Acc& acc : held) *task.accs++ = acc;
+    }
+  }
+
+  // A short run of rows that fit one cell takes a few steps at a time whatever its length, so that
+  // no branch depends on that.
+  static HWY_INLINE Acc fold_narrow(const Rows& rows, int first, int length, const Context& c) {
+    using Steps = OperatorSteps<Op, VectorOp>;
+    using Count = typename Steps::Count;
+    constexpr int kSteps = tuning::kStepsOfNarrowRows;
+    Acc acc = VectorOp::identity(c);
+    auto position = splat(Place{0});
+    Count left = length;
+    do {
+#pragma GCC unroll 8
+      for (int n = 0; n < kSteps; ++n) {
+        Item<Op> x;
+        load<1, 0>(&x, rows, first + n, 0, n == 0);
+        if constexpr (Columns::kInputs > 1) load<1, 1>(&x, rows, first + n, 0, n == 0);
+        acc = Steps{c}.step(less(splat(Count{n}), splat(left)), acc, x, position);
+        position = add(position, splat(Place{1}));
+      }
+      first += kSteps;
+    } while ((left -= kSteps) > 0);
+    return acc;
+  }
+
+  // Folds the whole rounds of kLanes rows of one cell, with a few lanes in registers at a time.
+  static HWY_INLINE void fold_rounds(const Rows& rows, const Task& task, const Context& c) {
+    constexpr int kTogether = kHeld >= 4 ? 4 : 1;
+    for (int lane = 0; lane < kLanes; lane += kTogether) {
+      Acc held[kTogether];
+#pragma GCC unroll 4
+      for (Acc& acc : held) acc = VectorOp::identity(c);
+      for (int i = lane; i < task.length / kLanes * kLanes; i += kLanes) {
+#pragma GCC unroll 4
+        for (int n = 0; n < kTogether; ++n)
+          step<1>(held + n, held + n, rows, task.first_row + i + n, task.first_cell,
+                  task.position + i + n, c);
+      }
+#pragma GCC unroll 4
+      for (int n = 0; n < kTogether; ++n) task.accs[lane + n] = held[n];
+    }
+  }
+
+  // Each lane is a run of accumulators, and the results end in the first. Wide rows are read in the
+  // order of memory, or else the processor's prefetcher loses track.
+  static HWY_NOINLINE void fold_in_lanes(const Rows& given, const Task task,
+                                         const Context& context) {
+    constexpr int kBlock = lesser(kHeld, 2);
+    const Rows rows = given;
+    const Context c = context;
+    // The last lane is the last to be used, so until then the others start from its identities.
+    Acc* identities = task.accs + (kLanes - 1) * task.cells;
+    int i = 0;
+    if (task.cells == 1) {
+      fold_rounds(rows, task, c);
+      i = task.length / kLanes * kLanes;
+    } else {
+      for (int k = 0; k < task.cells; ++k) identities[k] = VectorOp::identity(c);
+    }
+    for (; i < task.length; ++i) {
+      Acc* lane = task.accs + (i & (kLanes - 1)) * task.cells;
+      const Acc* before = i < kLanes ? identities : lane;
+      const int row = task.first_row + i;
+      int k = 0;
+      for (; k + kBlock <= task.cells; k += kBlock)
+        step<kBlock>(before + k, lane + k, rows, row, task.first_cell + k, task.position + i, c);
+      if (k < task.cells)
+        step<1>(before + k, lane + k, rows, row, task.first_cell + k, task.position + i, c);
+    }
+    for (int half = kLanes / 2 * task.cells; half >= task.cells; half /= 2) {
+#pragma GCC unroll 2
+      for (int k = 0; k < half; ++k)
+        task.accs[k] = VectorOp::combine(task.accs[k], task.accs[k + half], c);
+    }
+  }
+
+  static void segments(const Args& call, const Rows& given, const Segments& segments) {
+    const Args args = call;  // Copies cannot alias the outputs, so they stay in registers.
+    const Rows rows = given;
+    const auto [bounds, results, count] = segments;
+    const auto c = VectorOp::template context<typename Columns::M>(EightParameters{{args, 0}});
+    const int all_cells = static_cast<int>(ceil_div(rows.width, kWidth));
+    Acc accs[kWindow * kLanes];
+    for (int k = 0; k < count; ++k) {
+      const int length = bounds[k + 1] - bounds[k];
+      const auto put = [&, result = results[k]](int cell, const Acc& acc) HWY_ATTR {
+        put_eight<Op, VectorOp>(EightOutputs{args, result + cell * kWidth, 0, splat(0)}, acc,
+                                splat(int64_t{length}), c);
+      };
+      if (all_cells == 1 && length <= kLanes) {
+        put(0, fold_narrow(rows, bounds[k], length, c));
+        continue;
+      }
+      for (int first = 0; first < all_cells; first += kWindow) {
+        const int cells = lesser(all_cells - first, kWindow);
+        Task task{bounds[k], length, 0, first, cells, accs};
+        if (length > kLanes) {
+          fold_in_lanes(given, task, c);
+        } else {
+          fold_in_registers<kHeld>(rows, task, c);
+          if constexpr (kHeld > 2) fold_in_registers<2>(rows, task, c);
+          if constexpr (kHeld > 1) fold_in_registers<1>(rows, task, c);
+        }
+        for (int n = 0; n < cells; ++n) put(first + n, accs[n]);
+      }
+    }
+  }
+
+  static void chunk(const Rows& given, int64_t position, const void* context, void* out) {
+    const Rows rows = given;
+    const Context c = *static_cast<const Context*>(context);
+    const int all_cells = static_cast<int>(ceil_div(rows.width, kWidth));
+    Acc accs[kWindow * kLanes];
+    for (int first = 0; first < all_cells; first += kWindow) {
+      const int cells = lesser(all_cells - first, kWindow);
+      Task task{0, rows.count, position, first, cells, accs};
+      rows.count > kLanes ? fold_in_lanes(given, task, c) : fold_in_registers<1>(rows, task, c);
+      for (int n = 0; n < cells; ++n)
+        static_cast<Cell*>(out)[first + n] = {accs[n], splat(rows.count)};
+    }
+  }
+
+  static int64_t narrow_lists(const Args& call, const Index& given, int64_t list, int64_t last) {
+    const Args args = call;
+    const Index index = given;
+    const auto c = VectorOp::template context<typename Columns::M>(EightParameters{{args, 0}});
+    const int64_t stride = args.strides[0] * int64_t{sizeof(Value)};
+    const auto safe_starts = static_cast<uint64_t>(
+        greater<int64_t>(index.values - kLanes - tuning::kStepsOfNarrowRows - kWidth, 0));
+    for (; list < last; ++list) {
+      const Span span = index.span_of(list);
+      const auto length = static_cast<uint64_t>(wrapping_sub(span.stop, span.start));
+      if (static_cast<uint64_t>(span.start) >= safe_starts || length > kLanes) break;
+      Rows rows{};
+      rows.inputs[0].first = static_cast<const char*>(args.inputs[0]) + span.start * stride;
+      rows.inputs[0].stride = stride;
+      rows.prefetch_bytes = tuning::kPrefetchBytes;
+      put_eight<Op, VectorOp>(EightOutputs{args, list * args.columns, 0, splat(0)},
+                              fold_narrow(rows, 0, static_cast<int>(length), c),
+                              splat(static_cast<int64_t>(length)), c);
+    }
+    return list;
+  }
+};
+
+// Rows are mostly of floats, and the loop's own work shows only beside a light operator.
+template <class Op, class VectorOp>
+constexpr ColumnLoops make_column_loops() {
+  ColumnLoops loops = kVectorColumns<Op, VectorOp>;
+  constexpr auto kTraits = Op::kTraits;
+  if constexpr (std::is_floating_point_v<typename Op::Value> && kIsLight<Op> &&
+                kTraits.inputs > 0 && !kTraits.has_per_list &&
+                kTraits.order != JAGREDUCE_ORDER_SEQUENTIAL) {
+    using Dense = DenseRows<Op, VectorOp, VectorColumns<Op, VectorOp>>;
+    loops.dense = {Dense::segments, Dense::chunk, nullptr};
+    if constexpr (kTraits.inputs == 1) loops.dense.narrow_lists = Dense::narrow_lists;
+  }
+  return loops;
+}
+
+template <class Op, class VectorOp>
+inline constexpr ColumnLoops kColumnLoops = make_column_loops<Op, VectorOp>();
+
+}  // namespace jagreduce::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,75 @@
+"""PyG's `scatter` and `softmax`, computed by jagreduce. They leave to PyG what it cannot serve."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import torch
+from torch_geometric import utils
+
+from .. import torch as ours
+from .graphs import index_of
+
+_FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
+_SUMS, _MINIMA, _MAXIMA = ("sum", "add"), ("min", "amin"), ("max", "amax")
+
+
+def can_reduce(values: Any, dim: int) -> bool:
+    """Whether these are dense floats on a device of ours, whose rows along `dim` have columns."""
+    return (
+        isinstance(values, torch.Tensor)
+        and values.dtype in _FLOATS
+        and values.layout == torch.strided
+        and values.device.type in ("cpu", "cuda")
+        and -values.ndim <= dim < values.ndim
+        and math.prod([size for k, size in enumerate(values.shape) if k != dim % values.ndim]) > 0
+    )
+
+
+def reduced(values: Any, index: ours.Prepared, dim: int, reduce: str, weights: Any = None) -> Any:
+    """As in PyG, a node without messages gets 0, or 1 as their product."""
+    if reduce == "mul":
+        return ours.prod(values, index=index, dim=dim)
+    if reduce in (*_MINIMA, *_MAXIMA):
+        return (ours.min if reduce in _MINIMA else ours.max)(values, index=index, dim=dim, empty=0)
+    sums = ours.sum(values, index=index, dim=dim, per_sample_weights=weights)
+    if reduce in _SUMS:
+        return sums
+    counts = index.segments.offsets.diff().clamp(min=1)
+    return sums / counts.reshape(-1, *[1] * (values.ndim - 1 - dim % values.ndim))
+
+
+def _is_index_of(index: Any, values: Any, dim: int) -> bool:
+    return (
+        can_reduce(values, dim)
+        and isinstance(index, torch.Tensor)
+        and index.dtype in (torch.int64, torch.int32)
+        and index.shape == (values.shape[dim],)
+    )
+
+
+def _prepared(index: Any, length: int | None) -> ours.Prepared:
+    if length is None:
+        length = int(index.max()) + 1 if index.numel() > 0 else 0
+    return index_of(index.as_tensor() if hasattr(index, "as_tensor") else index, length)
+
+
+def scatter(
+    src: Any, index: Any, dim: int = 0, dim_size: int | None = None, reduce: str = "sum"
+) -> Any:
+    if reduce not in (*_SUMS, *_MINIMA, *_MAXIMA, "mean", "mul") or not _is_index_of(
+        index, src, dim
+    ):
+        return utils.scatter(src, index, dim, dim_size, reduce)
+    return reduced(src, _prepared(index, dim_size), dim, reduce)
+
+
+def softmax(
+    src: Any, index: Any = None, ptr: Any = None, num_nodes: int | None = None, dim: int = 0
+) -> Any:
+    if _is_index_of(index, src, dim):
+        return ours.softmax(src, index=_prepared(index, num_nodes), dim=dim)
+    if ptr is not None and ptr.ndim == 1 and can_reduce(src, dim):
+        return ours.softmax(src, offsets=ptr, dim=dim)
+    return utils.softmax(src, index, ptr, num_nodes, dim)

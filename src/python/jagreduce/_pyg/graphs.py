@@ -1,0 +1,130 @@
+"""A graph's edges, sorted in both directions, and how the layers of a step come to share them."""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch.utils.weak import WeakIdKeyDictionary
+
+from .. import torch as ours
+from .._constants import Check
+from .._errors import InvalidIndexError
+from .._training.in_torch import Torch
+
+# Layers may derive other edges from those that they are given, as by adding self-loops.
+_MOST_FOR_ONE_INPUT = 4
+
+
+class Graph:
+    """Both sorts check their node numbers, so the calls that use them check nothing."""
+
+    def __init__(self, sources: Any, targets: Any, sizes: tuple[int, int]) -> None:
+        self.sources, self.targets, self.sizes = sources, targets, sizes
+        self.by_source = ours.prepare(parents=sources, length=sizes[0])
+        self.by_target = ours.prepare(parents=targets, length=sizes[1])
+        backwards = self.by_source.segments
+        # This index gathers each edge's source, into the list of its target.
+        self.edges = ours.Prepared(
+            self.by_target.segments._replace(
+                gather=sources,
+                gather_offsets=backwards.offsets,
+                gather_order=backwards.order,
+                check=Check.NEVER,
+            )
+        )
+        # Autograd cannot save tensors that were made in inference mode.
+        self._is_for_inference = not torch.compiler.is_compiling() and sources.is_inference()
+
+    def equals(self, sources: Any, targets: Any, sizes: tuple[int, int]) -> bool:
+        return (
+            sizes == self.sizes
+            and (not self._is_for_inference or torch.is_inference_mode_enabled())
+            and sources.device == self.sources.device
+            and torch.equal(targets, self.targets)
+            and torch.equal(sources, self.sources)
+        )
+
+
+@dataclasses.dataclass
+class _LayerCall:
+    """What is known while one layer runs."""
+
+    known: list[Graph]  # These have been made for the edges that the layer was given.
+    latest: Graph | None = None
+    latest_edges: tuple[Any, ...] = ()  # The tensor, its version and the sizes that it was made of.
+
+
+# The graphs live as long as the tensor that the layers were given. They hold copies of the edges,
+# so they do not keep it alive, and comparing with the copies shows any change to it.
+_GRAPHS = WeakIdKeyDictionary()
+_CALL: contextvars.ContextVar[_LayerCall | None] = contextvars.ContextVar("call", default=None)
+
+
+def is_edge_list(given: Any) -> bool:
+    """Whether it is a dense tensor of shape [2, edges] that holds node numbers."""
+    return (
+        isinstance(given, torch.Tensor)
+        and given.layout == torch.strided
+        and given.dtype in (torch.int64, torch.int32)
+        and given.ndim == 2
+        and given.shape[0] == 2
+    )
+
+
+@contextlib.contextmanager
+def layer_call(arguments: tuple[Any, ...]) -> Iterator[None]:
+    edges = next((own for own in arguments if is_edge_list(own)), None)
+    token = _CALL.set(_LayerCall([] if edges is None else _GRAPHS.setdefault(edges, [])))
+    try:
+        yield
+    finally:
+        _CALL.reset(token)
+
+
+def _current_call() -> _LayerCall | None:
+    """torch.compile needs no cache, because it merges equal calls of `prepare` by itself."""
+    return None if torch.compiler.is_compiling() else _CALL.get()
+
+
+def graph_of(edges: Any, source_row: int, sizes: tuple[int, int]) -> Graph:
+    sources, targets = edges[source_row], edges[1 - source_row]
+    call = _current_call()
+    if call is None or not Torch().is_known(edges) or torch._C._are_functorch_transforms_active():
+        return Graph(sources, targets, sizes)
+    made_of = (0 if edges.is_inference() else edges._version, sizes)
+    if (
+        call.latest is not None
+        and call.latest_edges[0] is edges
+        and call.latest_edges[1] == made_of
+    ):
+        return call.latest
+    graph = next((own for own in call.known if own.equals(sources, targets, sizes)), None)
+    if graph is None:
+        try:
+            graph = Graph(sources.clone(), targets.clone(), sizes)
+        except InvalidIndexError as error:
+            is_source = not 0 <= sources[error.position] < sizes[0]
+            row, count = (source_row, sizes[0]) if is_source else (1 - source_row, sizes[1])
+            error.args = (
+                f"edge_index[{row}, {error.position}] is {error.value}, outside [0, {count})",
+            )
+            raise
+        call.known[:] = [graph, *call.known[: _MOST_FOR_ONE_INPUT - 1]]
+    call.latest, call.latest_edges = graph, (edges, made_of)
+    return graph
+
+
+def index_of(parents: Any, length: int) -> ours.Prepared:
+    """The sort of the running layer's graph, if these are its targets or sources, or a new one."""
+    call = _current_call()
+    if call is not None and (graph := call.latest) is not None:
+        if parents is graph.targets and length == graph.sizes[1]:
+            return graph.by_target
+        if parents is graph.sources and length == graph.sizes[0]:
+            return graph.by_source
+    return ours.prepare(parents=parents, length=length)

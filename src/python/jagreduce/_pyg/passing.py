@@ -1,0 +1,197 @@
+"""`propagate` and `edge_updater` of a converted layer, by the rules that MessagePassing documents.
+
+An argument named x_j has the row of x at each edge's source, and x_i that at its target.
+"""
+
+from __future__ import annotations
+
+import inspect
+from typing import Any
+
+import torch
+from torch_geometric import nn
+from torch_geometric.nn import MessagePassing
+
+from .. import torch as ours
+from .functions import can_reduce, reduced
+from .graphs import Graph, graph_of, is_edge_list
+
+# These messages are the source's row of x, times the edge's weights if the layer has that argument.
+_WEIGHTS_OF_MESSAGES = {
+    MessagePassing.message: "",
+    nn.SAGEConv.message: "",
+    nn.GINConv.message: "",
+    nn.GCNConv.message: "edge_weight",
+    nn.GraphConv.message: "edge_weight",
+    nn.GATConv.message: "alpha",
+}
+_REDUCTIONS = {
+    nn.aggr.SumAggregation: "sum",
+    nn.aggr.MeanAggregation: "mean",
+    nn.aggr.MinAggregation: "min",
+    nn.aggr.MaxAggregation: "max",
+}
+_HOOKS_OF_ANY_MODULE = frozenset(vars(torch.nn.Module()))
+
+
+class Methods:
+    """What the methods of one class of layers take."""
+
+    def __init__(self, layer: type[MessagePassing]) -> None:
+        def names(method: Any, skipped: int) -> tuple[str, ...]:
+            return tuple(inspect.signature(method).parameters)[skipped:]
+
+        self.message, self.edge_update = names(layer.message, 1), names(layer.edge_update, 1)
+        self.aggregate, self.update = names(layer.aggregate, 2), names(layer.update, 2)
+        is_plain = layer.aggregate is MessagePassing.aggregate and not self.update
+        # This is None unless the messages can be fused.
+        self.weights = _WEIGHTS_OF_MESSAGES.get(layer.message) if is_plain else None
+
+
+def reduction_of(layer: Any) -> str | None:
+    """The name of the layer's aggregation, if that can be fused with its messages."""
+    aggregation = layer.aggr_module
+    if layer.jagreduce_methods.weights is None or "message" in vars(layer):
+        return None
+    return _REDUCTIONS.get(getattr(aggregation, "jagreduce_original", None))  # type: ignore[arg-type]
+
+
+def obstacle_of(layer: Any) -> str | None:
+    """Why PyG has to pass this layer's messages now, if it has to."""
+    if layer.explain:
+        return "it is being explained"
+    if layer.decomposed_layers != 1:
+        return "it has decomposed_layers"
+    for name, value in vars(layer).items():
+        if name.endswith("_hooks") and name not in _HOOKS_OF_ANY_MODULE and value:
+            return "it has hooks on its messages"
+    return None
+
+
+def _side_of(name: str) -> int | None:
+    """0 for an argument at the sources, 1 for one at the targets, and None for any other."""
+    is_lifted = name.endswith(("_i", "_j")) and name not in MessagePassing.special_args
+    return int(name.endswith("_i")) if is_lifted else None
+
+
+class _Step:
+    """One call of `propagate` or `edge_updater`."""
+
+    def __init__(self, layer: Any, edges: Any, given: dict[str, Any]) -> None:
+        self._layer, self._edges, self._given = layer, edges, given
+        # In a pair of sizes or of tensors, and among the rows of the edges, this is the source's.
+        self._source = 0 if layer.flow == "source_to_target" else 1
+        self.graph: Graph
+
+    def find_graph(self, names: tuple[str, ...], size: Any) -> bool:
+        """False if the numbers of nodes are unknown or disagree, which PyG knows how to report."""
+        edges = self._edges
+        if hasattr(edges, "as_tensor"):  # It is an EdgeIndex.
+            size, edges = edges.sparse_size(), edges.as_tensor()
+        sizes = [None, None] if size is None else list(size)
+        for name in names:
+            if (side := _side_of(name)) is None:
+                continue
+            data = self._given.get(name[:-2])
+            is_pair = isinstance(data, (tuple, list))
+            for k, own in enumerate(data) if is_pair else [(side ^ self._source, data)]:  # type: ignore[arg-type]
+                if not isinstance(own, torch.Tensor):
+                    continue
+                count = own.shape[self._layer.node_dim]
+                if k > 1 or (sizes[k] is not None and sizes[k] != count):
+                    return False
+                sizes[k] = count
+        self._size = sizes
+        sources, targets = sizes[self._source], sizes[1 - self._source]
+        # Without the number of sources, nothing is read from them, so any number may name one.
+        if sources is None:
+            return False
+        self.graph = graph_of(
+            edges, self._source, (sources, sources if targets is None else targets)
+        )
+        return True
+
+    def nodes(self, name: str, side: int) -> Any:
+        data = self._given[name]
+        return data[side ^ self._source] if isinstance(data, (tuple, list)) else data
+
+    def _lifted(self, name: str, side: int) -> Any:
+        data, graph, dim = self.nodes(name, side), self.graph, self._layer.node_dim
+        if can_reduce(data, dim):
+            return ours.broadcast(data, index=(graph.by_source, graph.by_target)[side], dim=dim)
+        if isinstance(data, torch.Tensor):
+            return data.index_select(dim, (graph.sources, graph.targets)[side])
+        return data
+
+    def arguments(self, names: tuple[str, ...]) -> dict[str, Any]:
+        graph = self.graph
+        special = {
+            "edge_index": self._edges,
+            "edge_index_i": graph.targets,
+            "edge_index_j": graph.sources,
+            "index": graph.targets,
+            "size": self._size,
+            "size_i": graph.sizes[1],
+            "size_j": graph.sizes[0],
+            "dim_size": graph.sizes[1],
+            "adj_t": None,
+            "ptr": None,
+        }
+        arguments = {}
+        for name in names:
+            side = _side_of(name)
+            if name in special:
+                arguments[name] = special[name]
+            elif side is not None and name[:-2] in self._given:
+                arguments[name] = self._lifted(name[:-2], side)
+            elif name in self._given:
+                arguments[name] = self._given[name]
+        return arguments
+
+
+def _step_of(
+    layer: Any, edges: Any, size: Any, names: tuple[str, ...], given: dict[str, Any]
+) -> _Step | None:
+    if not is_edge_list(edges) or edges.device.type not in ("cpu", "cuda") or obstacle_of(layer):
+        return None
+    step = _Step(layer, edges, given)
+    return step if step.find_graph(names, size) else None
+
+
+def _fused(layer: Any, step: _Step, weights: Any) -> Any:
+    """The aggregated messages, or None if they have to be written out."""
+    values, reduction, dim = step.nodes("x", 0), reduction_of(layer), layer.node_dim
+    if reduction is None or not can_reduce(values, dim):
+        return None
+    if weights is None:
+        return reduced(values, step.graph.edges, dim, reduction)
+    if reduction in ("min", "max"):
+        return None
+    is_attention = layer.jagreduce_methods.weights == "alpha"
+    weights = weights.unsqueeze(-1) if is_attention else weights.reshape(-1)
+    if weights.shape[0] != step.graph.sources.shape[0]:
+        return None
+    dtype = torch.promote_types(values.dtype, weights.dtype)
+    return reduced(values.to(dtype), step.graph.edges, dim, reduction, weights.to(dtype))
+
+
+def propagate(self: Any, edge_index: Any, size: Any = None, **given: Any) -> Any:
+    methods = self.jagreduce_methods
+    step = _step_of(
+        self, edge_index, size, methods.message + methods.aggregate + methods.update, given
+    )
+    if step is None:
+        return MessagePassing.propagate(self, edge_index, size, **given)
+    out = None if methods.weights is None else _fused(self, step, given.get(methods.weights))
+    if out is None:
+        messages = self.message(**step.arguments(methods.message))
+        out = self.aggregate(messages, **step.arguments(methods.aggregate))
+    return self.update(out, **step.arguments(methods.update))
+
+
+def edge_updater(self: Any, edge_index: Any, size: Any = None, **given: Any) -> Any:
+    names = self.jagreduce_methods.edge_update
+    step = _step_of(self, edge_index, size, names, given)
+    if step is None:
+        return MessagePassing.edge_updater(self, edge_index, size, **given)
+    return self.edge_update(**step.arguments(names))
