@@ -41,7 +41,11 @@ CASES = {
     "atomics": [Case("max", "medium", layout="unordered", values=VALUES // 4)],
     "per-value-tiles": [Case("cumsum", "short"), Case("softmax", "medium")],
     "plain-runs": [Case("softmax", "medium", columns=128), Case("softmax", "long", columns=8)],
-    "flat-runs": [Case("cumsum", "long"), Case("softmax", "huge")],
+    "flat-runs": [
+        Case("cumsum", "huge"),
+        Case("cumsum", "huge", "float64"),
+        Case("softmax", "huge"),
+    ],
     "first-few": [Case("top_k", "short"), Case("top_k", "long")],
 }
 ALL_CASES = [case for cases in CASES.values() for case in cases]

@@ -130,8 +130,8 @@ void check_per_sample(const jagreduce_call& call, const jagreduce_input& input,
   args.row_inputs |= own.row_inputs;
   if (!gathers && (columns == args.columns || !is_matrix)) return;  // Those are plain weights.
   args.sample_span = args.columns / columns;
-  // Only the loaders of rows read weights per sample, so a flat column counts as rows of one.
-  if (args.columns == 1) args.row_inputs |= 1U;
+  // On a GPU only the kernels of rows read weights per sample, so a flat column is rows of one.
+  if (args.columns == 1 && call.device == JAGREDUCE_CUDA) args.row_inputs |= 1U;
 }
 
 void check_lists(const jagreduce_call& call, Job& job, Regions& regions) {

@@ -1,9 +1,9 @@
 #include "cpu/prepared.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <deque>
-#include <numeric>
 
 #include "cpu/grouping.hpp"
 #include "cpu/threads.hpp"
@@ -26,10 +26,32 @@ void prefetch_row(const void* rows, int64_t row, int64_t stride, int64_t bytes) 
     prefetch(rows, static_cast<size_t>(row) * stride + at);
 }
 
-// kBytes is the size of a row, or 0 if that is not known at compile time.
-template <int kBytes>
-void copy_rows(const RowCopy copy, int64_t first, int64_t last) {
+// The usual copy, with sources and no mask, as far as the first source that is out of range.
+template <int kBytes, class Entry>
+int64_t take_rows(const RowCopy copy, int64_t first, int64_t last) {
   const int64_t bytes = kBytes > 0 ? kBytes : copy.row_bytes;
+  const auto* sources = static_cast<const Entry*>(copy.sources.data);
+  const bool fits_cache = copy.from_rows * copy.from_stride <= tuning::kScatterCacheBytes;
+  for (int64_t i = first; i < last; ++i) {
+    if (!fits_cache && i + tuning::kScatterLookahead < last)
+      prefetch_row(copy.from, sources[i + tuning::kScatterLookahead], copy.from_stride, bytes);
+    const int64_t source = sources[i];
+    if (static_cast<uint64_t>(source) >= static_cast<uint64_t>(copy.from_rows)) return i;
+    std::memcpy(copy.to + i * bytes, copy.from + source * copy.from_stride, bytes);
+  }
+  return last;
+}
+
+// kBytes is the size of a row, or 0 if that is not known at compile time. It returns whether every
+// row had a source.
+template <int kBytes>
+bool copy_rows(const RowCopy copy, int64_t first, int64_t last) {
+  const int64_t bytes = kBytes > 0 ? kBytes : copy.row_bytes;
+  if (copy.targets.data == nullptr && copy.where.data == nullptr) {
+    first = copy.sources.dtype == JAGREDUCE_INT64 ? take_rows<kBytes, int64_t>(copy, first, last)
+                                                  : take_rows<kBytes, int32_t>(copy, first, last);
+  }
+  bool are_whole = true;
   for (int64_t i = first; i < last; ++i) {
     const int64_t later = lesser(i + tuning::kScatterLookahead, last - 1);
     if (copy.sources.data != nullptr)
@@ -42,18 +64,23 @@ void copy_rows(const RowCopy copy, int64_t first, int64_t last) {
       std::memcpy(copy.to + target * bytes, copy.from + source * copy.from_stride, bytes);
     } else {
       std::memset(copy.to + target * bytes, copy.fill, bytes);
+      are_whole = false;
     }
   }
+  return are_whole;
 }
 
-void copy_rows(const RowCopy& copy, int requested_threads) {
+bool copy_rows(const RowCopy& copy, int requested_threads) {
   const int64_t bytes = copy.row_bytes;
   const auto loop = bytes == 4    ? copy_rows<4>
                     : bytes == 8  ? copy_rows<8>
                     : bytes == 16 ? copy_rows<16>
                                   : copy_rows<0>;
-  in_parts(copy.count, ceil_div(bytes, 4), requested_threads,
-           [&](int64_t first, int64_t last) { loop(copy, first, last); });
+  std::atomic<bool> are_whole = true;
+  in_parts(copy.count, ceil_div(bytes, 4), requested_threads, [&](int64_t first, int64_t last) {
+    if (!loop(copy, first, last)) are_whole = false;
+  });
+  return are_whole;
 }
 
 class CpuMover final : public Mover {
@@ -164,8 +191,7 @@ void run_in_own_places(const Job& job, int requested_threads, const InOrder& in_
 }
 
 void broadcast_unordered(const Job& job, int requested_threads) {
-  refuse_bad_parents(job);
-  copy_rows(broadcast_by_parents(job), requested_threads);
+  if (!copy_rows(broadcast_by_parents(job), requested_threads)) refuse_bad_parents(job);
 }
 
 void prepare(const Job& job, int requested_threads) {

@@ -1,5 +1,6 @@
 #include "cpu/reference.hpp"
 
+#include <cstring>
 #include <numeric>
 #include <vector>
 
@@ -52,20 +53,23 @@ void run_pass(const Args& args, const CpuSteps& steps, int64_t list,
 // A scan, or a formula for each value, writes its results through `complete`.
 class PerValue {
  public:
-  PerValue(const Args& args, const CpuSteps& steps, const Span& span, Untyped& context)
-      : args_(args), steps_(steps), span_(span), context_(context) {}
+  PerValue(const Args& args, const CpuSteps& steps, const std::vector<int64_t>& members,
+           Untyped& context)
+      : args_(args),
+        steps_(steps),
+        members_(members),
+        length_(std::ssize(members)),
+        context_(context) {}
 
   void map() const {
-    for (int64_t value = span_.start; value < span_.stop; ++value)
-      store(value, taken(identity(), value));
+    for (int64_t i = 0; i < length_; ++i) store(i, taken(identity(), i));
   }
 
   void scan() const {
-    if (args_.is_exclusive && span_.start < span_.stop) store(span_.start, identity());
+    if (args_.is_exclusive) store(0, identity());
     int64_t member = 1;
-    while (steps_.order == JAGREDUCE_ORDER_LANES && member * kLanes < span_.stop - span_.start)
-      member *= kLanes;
-    scan_group(span_.start, span_.stop, member, identity());
+    while (steps_.order == JAGREDUCE_ORDER_LANES && member * kLanes < length_) member *= kLanes;
+    scan_group(0, length_, member, identity());
   }
 
  private:
@@ -75,9 +79,10 @@ class PerValue {
     return partial;
   }
 
-  [[nodiscard]] Untyped taken(Untyped partial, int64_t value) const {
+  [[nodiscard]] Untyped taken(Untyped partial, int64_t i) const {
+    const int64_t value = members_[i];
     if (!args_.where.excludes(value))
-      steps_.take(args_, &context_, value, value - span_.start, &partial);
+      steps_.take(args_, &context_, value, args_.global_positions ? value : i, &partial);
     return partial;
   }
 
@@ -86,8 +91,8 @@ class PerValue {
     return partial;
   }
 
-  void store(int64_t value, const Untyped& partial) const {
-    if (value < span_.stop) steps_.complete(args_, {value, span_.start, 0}, &context_, &partial);
+  void store(int64_t i, const Untyped& partial) const {
+    if (i < length_) steps_.complete(args_, {members_[i], 0, 0}, &context_, &partial);
   }
 
   // Scans a group whose members have `member` values each, and returns its own total.
@@ -100,8 +105,7 @@ class PerValue {
                                            combined(before, total)));
       } else {
         total = taken(total, at);
-        store(at + (args_.is_exclusive ? 1 : 0),
-              first == span_.start ? total : combined(before, total));
+        store(at + (args_.is_exclusive ? 1 : 0), first == 0 ? total : combined(before, total));
       }
     }
     return total;
@@ -109,7 +113,8 @@ class PerValue {
 
   const Args& args_;
   const CpuSteps& steps_;
-  Span span_;
+  const std::vector<int64_t>& members_;
+  int64_t length_;
   Untyped& context_;
 };
 
@@ -127,6 +132,10 @@ void run_reference(const Job& job) {
       report_bad_index(index, job.args.where);
     if (index.at(i) >= 0 && index.at(i) < index.lists) members[index.at(i)].push_back(i);
   }
+  for (int k = 0; index.by_parents() && job.clears_outside && k <= kNullMask; ++k) {
+    if (job.args.outputs[k] != nullptr)
+      std::memset(job.args.outputs[k], 0, job.results() * job.output_size(k));
+  }
   for (int64_t list = 0; list < index.lists; ++list) {
     std::vector<int64_t>& mine = members[index.by_parents() ? list : 0];
     if (!index.by_parents()) {
@@ -141,10 +150,7 @@ void run_reference(const Job& job) {
     for (int pass = 0; pass < folds; ++pass)
       run_pass(job.args, kernel.steps[pass], list, mine, context);
     if (method == Method::kReduce || mine.empty()) continue;
-    if (mine.back() - mine.front() >= std::ssize(mine))
-      bad_argument("for a result per value, the reference needs each list's values together");
-    const PerValue last(job.args, kernel.steps[folds], {list, mine.front(), mine.back() + 1},
-                        context);
+    const PerValue last(job.args, kernel.steps[folds], mine, context);
     if (method == Method::kScan) last.scan();
     if (method == Method::kEach) last.map();
   }

@@ -90,7 +90,7 @@ char* StagedBlock::room_of(int input) {
 template <class Entry>
 void StagedBlock::gather(const Entry* entries, int64_t first, int count) {
   const Args& given = job_.args;
-  const int inputs = job_.kernel->op->inputs;
+  const int inputs = job_.kernel->op->inputs - (given.sample_span > 0 ? 1 : 0);
   const auto limit = static_cast<uint64_t>(given.gather.rows);
   bool are_rows = inputs > 0 || all_below(entries, count, limit);
   for (int k = 0; k < inputs && are_rows; ++k)
@@ -135,7 +135,7 @@ const Args& StagedBlock::holding(int64_t first, int count) {
       gather(static_cast<const uint32_t*>(entries.data) + first, first, count);
   }
   for (int k = 0; k < op.inputs; ++k) {
-    if (entries.data == nullptr) {
+    if (entries.data == nullptr || job_.is_per_sample(k)) {
       if (args_.input_dtypes[k] == op.dtype) continue;
       const int64_t stored = job_.input_size(k);
       const char* input = static_cast<const char*>(args_.inputs[k]) + first * stored;

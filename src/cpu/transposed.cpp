@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstring>
 
+#include "cpu/loops/memory.hpp"
 #include "cpu/shares.hpp"
 #include "cpu/threads.hpp"
 #include "cpu/tuning.hpp"
@@ -94,13 +95,29 @@ class Block {
     for (int64_t k = lists_ + 1; k < std::ssize(offsets_); ++k)
       offsets_[k] = offsets_[k - lists_] + rows_;
 
-    if (job_.args.where.data == nullptr && job_.args.gather.data == nullptr) return;
+    flat_.args.where = {};
+    if (job_.args.where.data == nullptr && !job_.args.needs_staging()) return;
+    stored_rows_.resize(rows_);
+    int64_t signs = 0;
+    for (int64_t i = 0; i < rows_; ++i) {
+      signs |= stored_rows_[i] = job_.args.row_of(first_value_ + i);
+      for (int k = 0; job_.args.gather.data != nullptr && k < job_.kernel->op->inputs; ++k) {
+        if (is_used(k))
+          prefetch(job_.args.inputs[k], greater<int64_t>(stored_rows_[i], 0) *
+                                            job_.args.strides[k] * job_.input_size(k));
+      }
+    }
+    if (signs >= 0) return;
     present_.resize(rows_ * width);
-    for (int64_t i = 0; i < rows_; ++i)
-      present_[i] = job_.args.row_of(first_value_ + i) >= 0 ? 1 : 0;
+    for (int64_t i = 0; i < rows_; ++i) present_[i] = stored_rows_[i] >= 0 ? 1 : 0;
     for (int64_t k = 1; k < width; ++k)
       std::copy_n(present_.begin(), rows_, present_.begin() + k * rows_);
     flat_.args.where = {present_.data(), 0, false};
+  }
+
+  // A gradient's kernel takes every input of its reduction, whether or not it reads it.
+  [[nodiscard]] bool is_used(int input) const {
+    return (job_.kernel->op->shape.traits.unused_inputs >> input & 1) == 0;
   }
 
   void stage_inputs() {
@@ -109,6 +126,7 @@ class Block {
     for (int k = 0; k < job_.kernel->op->inputs; ++k) {
       inputs_[k].resize(rows_ * width_ * size);
       flat_.args.inputs[k] = inputs_[k].data();
+      if (!is_used(k)) continue;
       if (args.needs_staging()) {
         stage_by_elements(k, size);
         continue;
@@ -127,8 +145,7 @@ class Block {
       int64_t elements[kChunk];
       const int count = static_cast<int>(lesser<int64_t>(kChunk, rows_ - at));
       for (int i = 0; i < count; ++i)
-        elements[i] =
-            args.element_of(k, greater<int64_t>(args.row_of(first_value_ + at + i), 0), column_);
+        elements[i] = args.element_of(k, greater<int64_t>(stored_rows_[at + i], 0), column_);
       for (int64_t column = 0; column < width_; ++column) {
         stage_elements(job_, k, elements, count, &inputs_[k][(column * rows_ + at) * size]);
         for (int i = 0; args.has_columns(k) && i < count; ++i) ++elements[i];
@@ -184,6 +201,7 @@ class Block {
   int64_t column_ = 0;  // the first of the flat job's
   int64_t width_ = 0;
   std::vector<int64_t> offsets_;
+  std::vector<int64_t> stored_rows_;  // These are negative for missing values.
   std::vector<uint8_t> present_;
   std::array<std::vector<char>, kMostInputs> inputs_;
   std::array<std::vector<char>, kMostParameters> parameters_;

@@ -33,8 +33,7 @@ std::optional<Bad> first_bad_length(const Problem& problem) {
 std::optional<Bad> first_bad(const Problem& problem) {
   if (problem.index_kind == JAGREDUCE_STARTS_STOPS) return first_bad_start_or_stop(problem);
   if (problem.index_kind == JAGREDUCE_LENGTHS) return first_bad_length(problem);
-  const bool takes_any_order =
-      problem.index_kind == JAGREDUCE_PARENTS && !problem.takes(JAGREDUCE_GIVES_PER_VALUE);
+  const bool takes_any_order = problem.index_kind == JAGREDUCE_PARENTS;
   const auto& index = problem.index;
   const bool offsets = problem.index_kind == JAGREDUCE_OFFSETS;
   if (offsets && std::count(index.begin(), index.end(), index[0]) == std::ssize(index)) {

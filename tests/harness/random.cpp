@@ -70,7 +70,6 @@ void choose_number(Random& random, const jagreduce_slot& slot, Problem& problem)
 // Results per value take only lists that lie end to end.
 IndexForm form_for(const jagreduce_kernel& kernel, IndexForm form) {
   if (!detail::gives_per_value(kernel.method)) return form;
-  form.shuffled = false;
   if (form.kind == JAGREDUCE_STARTS_STOPS) form.kind = JAGREDUCE_OFFSETS;
   return form;
 }
@@ -214,8 +213,10 @@ void add_mask(Random& random, Problem& problem) {
     byte = bits % 16 < sixteenths_present ? 1 << (bits >> 8) % 8 : 0;
   }
   // Some of the values that are now excluded get a parent that names no list.
-  const bool strays = problem.index_kind == JAGREDUCE_PARENTS &&
-                      !problem.takes(JAGREDUCE_GIVES_PER_VALUE) && random() % 2 == 0;
+  const bool strays = problem.index_kind == JAGREDUCE_PARENTS && random() % 2 == 0;
+  // By unordered parents, a value that is in no list always gets zero.
+  if (problem.index_kind == JAGREDUCE_PARENTS && problem.takes(JAGREDUCE_GIVES_PER_VALUE))
+    problem.clears_outside = true;
   for (size_t i = 0; strays && i < where.size(); ++i) {
     const std::array<int64_t, 4> outside{-1, problem.lists, INT32_MIN, INT32_MAX};
     if (where[i] == 0 && random() % 3 == 0) problem.index[i] = outside[random() % outside.size()];

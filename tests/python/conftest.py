@@ -31,6 +31,14 @@ def imported(name):
         skip_without_gpu(f"{name} is not installed")
 
 
+def imported_pyg():
+    """PyG 2.8 calls torch.jit.script while it is imported, and PyTorch 2.16 has dropped that."""
+    jit = imported("torch").jit
+    if not hasattr(jit, "script"):
+        jit.script = lambda function, *_, **__: function
+    return imported("torch_geometric")
+
+
 @pytest.fixture(scope="module")
 def gpu():
     doctor = run(BUILD / "bin/jagreduce", "doctor", "--device", "cuda", check=False)

@@ -13,7 +13,7 @@ import pandas
 import polars
 import pyarrow
 import pytest
-from conftest import BUILD, ROOT, imported, run
+from conftest import BUILD, ROOT, imported, imported_pyg, run
 
 import awkward as ak
 
@@ -97,6 +97,8 @@ def test_fragments_run(page, in_a_folder_with_the_spec):
         names |= {
             name: imported("torch").tensor(names[name]) for name in ("features", "scores", "batch")
         }
+    if page == "graphs.md":
+        imported_pyg()
     for code in blocks(page, "python"):
         exec(code, names)
         # A comment that is a list of numbers shows the result of its line.
@@ -135,7 +137,7 @@ def test_the_examples_that_enable_awkward_run(name, in_a_folder_with_the_spec):
 def test_the_examples_of_differentiable_functions_run(library):
     names = {"asarray": imported(library).asarray}
     module = getattr(jagreduce, library.removesuffix(".numpy"))
-    for name in set(module.__all__) - {"load"}:
+    for name in set(module.__all__) - {"load", "Prepared"}:
         assert len(eval(example_of(getattr(module, name)), vars(module) | names)) == 3
 
 

@@ -8,17 +8,12 @@ import weakref
 import jagreduce
 import pytest
 import torch
-
-# PyG 2.8 calls torch.jit.script while it is imported, and PyTorch 2.16 has dropped that function.
-if not hasattr(torch.jit, "script"):
-    torch.jit.script = lambda function, *_, **__: function
-
-import torch_geometric
+from conftest import imported_pyg
 from jagreduce._training import torch_kernels
-from jagreduce.pyg import convert, describe
-from torch_geometric import nn
-from torch_geometric.nn import global_mean_pool
-from torch_geometric.utils import softmax
+
+torch_geometric = imported_pyg()
+nn, convert, describe = torch_geometric.nn, jagreduce.pyg.convert, jagreduce.pyg.describe
+global_mean_pool, softmax = nn.global_mean_pool, torch_geometric.utils.softmax
 
 NODES, EDGES, WIDTH = 40, 300, 8
 SCALE = 2.0
@@ -280,11 +275,19 @@ def test_a_bad_node_number_is_an_error(row, node, graph):
 
 
 @pytest.mark.parametrize("name", ["SAGE", "GAT of wide heads", "SAGE by max", "Transformer"])
-def test_compiled_models_sort_once(name, graph, sorts):
+def test_compiled_layers(name, graph):
     torch.compiler.reset()
     model = on(graph, LAYERS[name][1]())
     compiled = torch.compile(convert(model), fullgraph=True, backend="aot_eager")
     agrees(model, *graph, converted=compiled)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_layers_of_a_compiled_model_share_their_sorts(graph, sorts):
+    torch.compiler.reset()
+    model = on(graph, nn.GAT(WIDTH, WIDTH, 2, add_self_loops=False))
+    agrees(model, *graph, converted=torch.compile(convert(model), fullgraph=True))
+    assert len(sorts) == 2
 
 
 def test_second_derivatives_for_training_on_forces(graph):

@@ -7,6 +7,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 
+// Without this, GCC leaves some of these small lambdas as calls, and the accumulators in memory.
+#define JAGREDUCE_INLINED_LAMBDA HWY_ATTR __attribute__((always_inline))
+
 // `Columns` is the operator's VectorColumns.
 template <class Op, class VectorOp, class Columns>
 struct DenseRows {
@@ -20,39 +23,54 @@ struct DenseRows {
   // The lanes of this many cells fit the first-level cache.
   static constexpr int kWindow = greater<int>(tuning::kWindowBytes / (kLanes * sizeof(Acc)), 1);
 
-  // Loads kCells cells of one input's row i, from cell `first` on. It also asks for the same cells
-  // of a later row.
-  template <int kCells, int kInput>
-  static HWY_INLINE void load(Item<Op>* items, const Rows& rows, int i, int first,
-                              bool prefetches) {
+  // Finds kCells cells of one input's row i, from cell `first` on. It can also ask for the same
+  // cells of a later row.
+  template <int kCells>
+  static HWY_INLINE const Value* cells_of(const Rows& rows, const Rows::Input& input, int i,
+                                          int first, bool prefetches) {
     constexpr int kCellsInLine = cpu::kCacheLine / (kWidth * sizeof(Value));
-    const Rows::Input& input = rows.inputs[kInput];
     const bool is_strided = input.rows == nullptr;
-    const auto* row =
-        static_cast<const Value*>(is_strided ? input.first + i * input.stride : input.rows[i]);
-    if (kInput > 0 && input.shared != nullptr) {
+    const void* row = is_strided ? input.first + i * input.stride : input.rows[i];
+    if (prefetches) {
+      const void* later = is_strided ? row : input.rows[i + Rows::kPadding];
 #pragma GCC unroll 8
-      for (int k = 0; k < kCells; ++k) items[k].at[kInput] = splat(row[input.shared[first + k]]);
-      return;
-    }
-    const void* later = is_strided ? row : input.rows[i + Rows::kPadding];
-#pragma GCC unroll 8
-    for (int k = 0; k < kCells; ++k) {
-      if (prefetches && k % kCellsInLine == 0)
+      for (int k = 0; k < kCells; k += kCellsInLine)
         cpu::prefetch(later, rows.prefetch_bytes + (first + k) * kWidth * sizeof(Value));
-      items[k].at[kInput] = load_eight<Value>(row + (first + k) * kWidth);
+    }
+    return static_cast<const Value*>(row) + first * kWidth;
+  }
+
+  // Calls take(k, item) for kCells cells of row i, from cell `first` on.
+  template <int kCells, class Take>
+  static HWY_INLINE void load(const Rows& rows, int i, int first, bool prefetches, Take take) {
+    const Value* x = cells_of<kCells>(rows, rows.inputs[0], i, first, prefetches);
+    const auto take_all = [&](auto... other) JAGREDUCE_INLINED_LAMBDA {
+#pragma GCC unroll 8
+      for (int k = 0; k < kCells; ++k)
+        take(k, Item<Op>{load_eight<Value>(x + k * kWidth), other(k)...});
+    };
+    if constexpr (Columns::kInputs == 1) {
+      take_all();
+    } else if (const Rows::Input& input = rows.inputs[1]; input.shared == nullptr) {
+      const Value* y = cells_of<kCells>(rows, input, i, first, prefetches);
+      take_all([y](int k) JAGREDUCE_INLINED_LAMBDA { return load_eight<Value>(y + k * kWidth); });
+    } else {
+      const Value* y = cells_of<1>(rows, input, i, 0, false);
+      const int32_t* shared = input.shared + first;
+      if (shared[0] == shared[kCells - 1]) {
+        take_all([one = splat(y[*shared])](int /*k*/) JAGREDUCE_INLINED_LAMBDA { return one; });
+      } else {
+        take_all([=](int k) JAGREDUCE_INLINED_LAMBDA { return splat(y[shared[k]]); });
+      }
     }
   }
 
   template <int kCells>
   static HWY_INLINE void step(const Acc* before, Acc* after, const Rows& rows, int i, int first,
                               int64_t position, const Context& c) {
-    Item<Op> x[kCells];
-    load<kCells, 0>(x, rows, i, first, true);
-    if constexpr (Columns::kInputs > 1) load<kCells, 1>(x, rows, i, first, true);
-#pragma GCC unroll 8
-    for (int k = 0; k < kCells; ++k)
-      after[k] = VectorOp::step(before[k], x[k], splat(static_cast<Place>(position)), c);
+    load<kCells>(rows, i, first, true, [&](int k, const Item<Op>& x) JAGREDUCE_INLINED_LAMBDA {
+      after[k] = VectorOp::step(before[k], x, splat(static_cast<Place>(position)), c);
+    });
   }
 
   // One run of rows, some of their cells, and where the results of those go.
@@ -91,10 +109,10 @@ struct DenseRows {
     do {
 #pragma GCC unroll 8
       for (int n = 0; n < kSteps; ++n) {
-        Item<Op> x;
-        load<1, 0>(&x, rows, first + n, 0, n == 0);
-        if constexpr (Columns::kInputs > 1) load<1, 1>(&x, rows, first + n, 0, n == 0);
-        acc = Steps{c}.step(less(splat(Count{n}), splat(left)), acc, x, position);
+        load<1>(rows, first + n, 0, n == 0 || rows.inputs[0].rows != nullptr,
+                [&](int /*k*/, const Item<Op>& x) JAGREDUCE_INLINED_LAMBDA {
+                  acc = Steps{c}.step(less(splat(Count{n}), splat(left)), acc, x, position);
+                });
         position = add(position, splat(Place{1}));
       }
       first += kSteps;
@@ -124,7 +142,7 @@ struct DenseRows {
   // order of memory, or else the processor's prefetcher loses track.
   static HWY_NOINLINE void fold_in_lanes(const Rows& given, const Task task,
                                          const Context& context) {
-    constexpr int kBlock = lesser(kHeld, 2);
+    constexpr int kBlock = lesser(kHeld, 4);
     const Rows rows = given;
     const Context c = context;
     // The last lane is the last to be used, so until then the others start from its identities.
@@ -143,7 +161,7 @@ struct DenseRows {
       int k = 0;
       for (; k + kBlock <= task.cells; k += kBlock)
         step<kBlock>(before + k, lane + k, rows, row, task.first_cell + k, task.position + i, c);
-      if (k < task.cells)
+      for (; k < task.cells; ++k)
         step<1>(before + k, lane + k, rows, row, task.first_cell + k, task.position + i, c);
     }
     for (int half = kLanes / 2 * task.cells; half >= task.cells; half /= 2) {
@@ -162,7 +180,7 @@ struct DenseRows {
     Acc accs[kWindow * kLanes];
     for (int k = 0; k < count; ++k) {
       const int length = bounds[k + 1] - bounds[k];
-      const auto put = [&, result = results[k]](int cell, const Acc& acc) HWY_ATTR {
+      const auto put = [&, result = results[k]](int cell, const Acc& acc) JAGREDUCE_INLINED_LAMBDA {
         put_eight<Op, VectorOp>(EightOutputs{args, result + cell * kWidth, 0, splat(0)}, acc,
                                 splat(int64_t{length}), c);
       };
@@ -221,6 +239,8 @@ struct DenseRows {
     return list;
   }
 };
+
+#undef JAGREDUCE_INLINED_LAMBDA
 
 // Rows are mostly of floats, and the loop's own work shows only beside a light operator.
 template <class Op, class VectorOp>

@@ -55,8 +55,7 @@ def prepare(
         same call with the parents.
 
     Example:
-        index = prepare(parents=[2, 0, 2], length=3)
-        sum([3.0, 1.0, 2.0], index=index)  # [1, 0, 5]
+        sum([3.0, 1.0, 2.0], index=prepare(parents=[2, 0, 2], length=3))  # [1, 0, 5]
     """
     own: type = type(parents)
     like = parents if kind_of(own) == "array" else None

@@ -53,7 +53,7 @@ def reduction_of(layer: Any) -> str | None:
     aggregation = layer.aggr_module
     if layer.jagreduce_methods.weights is None or "message" in vars(layer):
         return None
-    return _REDUCTIONS.get(getattr(aggregation, "jagreduce_original", None))  # type: ignore[arg-type]
+    return _REDUCTIONS.get(getattr(aggregation, "jagreduce_original", None))
 
 
 def obstacle_of(layer: Any) -> str | None:

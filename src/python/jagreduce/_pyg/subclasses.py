@@ -81,7 +81,8 @@ def convert_in_place(module: torch.nn.Module) -> None:
         if needs_redirecting(value):
             vars(module)[name] = Redirected(value)
     if not hasattr(type(module), "jagreduce_original"):
-        module.__class__ = subclass_of(type(module))
+        original: type = type(module)
+        module.__class__ = subclass_of(original)
 
 
 def status_of(module: Any) -> str:

@@ -30,10 +30,11 @@ def _extreme(
     if values.shape[0] == 0 or lists.values == 0:
         chosen = xp.broadcast_to(values[:0].sum(0), winners.shape)
     else:
-        rows = winners.clip(0).reshape(-1)
+        rows = winners.clip(0)
         if lists.gather is not None:
-            rows = fw.cast(fw.taken(lists.gather, rows), rows.dtype).clip(0, values.shape[0] - 1)
-        places = (rows.reshape(-1, columns) * columns + fw.arange(columns, rows)).reshape(-1)
+            rows = fw.cast(fw.taken(lists.gather, rows.reshape(-1)), rows.dtype).reshape(rows.shape)
+            rows = rows.clip(0, values.shape[0] - 1)
+        places = (rows * columns + fw.arange(columns, rows).reshape(values.shape[1:])).reshape(-1)
         if lists.gather is None:
             # No value wins twice, so the framework's own scatter adds only zeros to a gradient.
             chosen = fw.taken(values.reshape(-1), places)

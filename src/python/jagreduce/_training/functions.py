@@ -90,8 +90,7 @@ class Functions(Generic[Array]):
             offsets, lengths, parents, length, ascending, where, gather, check: As for sum.
 
         Example:
-            edges = prepare(parents=asarray([2, 0, 2]), length=3, gather=asarray([0, 1, 1]))
-            sum(asarray([3.0, 1.0, 2.0]), index=edges)  # [1, 0, 4]
+            sum(asarray([3.0, 1.0, 2.0]), index=prepare(parents=asarray([2, 0, 2]), length=3))
         """
         if "index" in index or "dim" in index:
             raise TypeError("prepare takes the arrays of an index, and neither index= nor dim=")

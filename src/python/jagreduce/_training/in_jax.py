@@ -312,7 +312,7 @@ class Jax:
 
     def is_on_cpu(self, array: Any) -> bool:  # noqa: ARG002
         """A traced array has no device yet. A wrong guess costs time, but changes no result."""
-        return jax.default_backend() == "cpu"
+        return bool(jax.default_backend() == "cpu")
 
     def may_differentiate(self) -> bool:
         return True

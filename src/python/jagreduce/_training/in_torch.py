@@ -252,7 +252,7 @@ class Torch:
         return bool(array.device.type == "cpu")
 
     def may_differentiate(self) -> bool:
-        return torch.is_grad_enabled()
+        return bool(torch.is_grad_enabled())
 
     def is_known(self, array: Any) -> bool:
         return self.may_wait(array) and not (

@@ -88,7 +88,7 @@ def count_of(fw: Framework, given: Any, name: str) -> Any:
     if isinstance(given, fw.array_type):
         given = fw.size_of(given, name)
     elif isinstance(given, (np.generic, np.ndarray, float)):  # Dynamo traces no union
-        given = operator.index(given)
+        given = operator.index(given)  # type: ignore[arg-type]
     fw.require_size(given, name)
     return given
 

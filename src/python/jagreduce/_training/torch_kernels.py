@@ -92,7 +92,8 @@ def _multiply(values: Any, per_list: Any, lists: Segments) -> Any:
     ]
     gpu = _TENSORS.gpu_of(values)
     stream = None if gpu is None else _TENSORS.stream_of(values, gpu)
-    _core.multiply(*(*flat, tuple(values.shape[1:]), torch.get_num_threads(), stream))
+    flat += [tuple(values.shape[1:]), torch.get_num_threads(), stream]
+    _core.multiply(*flat)
     return out
 
 
