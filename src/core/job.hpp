@@ -57,12 +57,16 @@ struct Job {
            std::ranges::none_of(parameters_of(kernel->info), is_per_list);
   }
 
+  // Whether this is the job of jagreduce_prepare, which has yet to make its order.
+  [[nodiscard]] bool only_prepares() const {
+    return order.data == nullptr && order.dtype != JAGREDUCE_NONE;
+  }
   [[nodiscard]] bool is_per_sample(int input) const {
     return args.sample_span > 0 && input == kernel->op->inputs - 1;
   }
   // Whether unordered parents have to be sorted as for a prepared index, because something with a
   // place for each value cannot move with the values.
-  [[nodiscard]] bool needs_own_places() const {
+  [[nodiscard]] bool keeps_input_order() const {
     return gives_per_value(kernel->method) || args.sample_span > 0;
   }
 

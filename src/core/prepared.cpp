@@ -7,7 +7,7 @@
 namespace jagreduce::detail {
 namespace {
 
-// Copies what has a row for each value into the order.
+// Returns a copy whose row i is row order[i] of `data`.
 const char* sorted_copy(const void* data, int64_t row_bytes, int64_t stride_bytes, int64_t count,
                         const Places& order, uint8_t fill, Mover& mover) {
   char* copy = mover.take(count * row_bytes);
@@ -62,8 +62,10 @@ void run_by_order(const Job& job, const Places& order, Mover& mover) {
     if (job.args.outputs[k] != nullptr) sorted.args.outputs[k] = mover.take(count * row_bytes(k));
   }
   mover.run(sorted);
-  sorted.for_each_global_positions(
-      [&](int64_t* positions) { mover.restore(positions, sorted.results(), order); });
+  sorted.for_each_global_positions([&](int64_t* positions) {
+    mover.copy(PositionLookup{positions, sorted.results(), order, sorted.index,
+                              is_per_value ? job.args.columns : 0});
+  });
   for (int k = 0; is_per_value && k <= kNullMask; ++k) {
     if (job.args.outputs[k] == nullptr) continue;
     mover.copy(RowCopy{.from = static_cast<const char*>(sorted.args.outputs[k]),

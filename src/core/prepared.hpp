@@ -1,5 +1,5 @@
 // Runs a job whose lists have been sorted, while its values stay where they are. That serves a
-// prepared index, and the calls by unordered parents that need the values' own places afterwards.
+// prepared index, and those calls by unordered parents that keep the input's order.
 #pragma once
 
 #include "core/job.hpp"
@@ -31,7 +31,7 @@ struct RowCopy {
   }
 };
 
-// Writes whether the value at each position is present, as a byte.
+// Sets to[i] to whether value order[i] is present.
 struct MaskCopy {
   Where where;
   Places order;
@@ -44,6 +44,26 @@ struct MaskCopy {
   }
 };
 
+// Turns global positions among the sorted values into positions among the original ones.
+struct PositionLookup {
+  int64_t* positions;
+  int64_t count;
+  Places order;
+  Index lists;  // of the sorted values
+  // For scans and argsort, this is the number of columns, and for reductions it is 0. The results
+  // of a value that is in no list stay 0.
+  int64_t results_per_value = 0;
+
+  JAGREDUCE_INLINE void operator()(int64_t k) const {
+    if (results_per_value > 0) {
+      const int64_t value = k / results_per_value;
+      if (value < lists.at(0) || value >= lists.at(lists.lists)) return;
+    }
+    const int64_t position = positions[k];
+    if (position >= 0 && position < lists.values) positions[k] = order.at(position);
+  }
+};
+
 // What the CPU and CUDA engines each do for the functions below.
 class Mover {
  public:
@@ -51,8 +71,7 @@ class Mover {
   virtual char* take(int64_t bytes) = 0;
   virtual void copy(const RowCopy& copy) = 0;
   virtual void copy(const MaskCopy& copy) = 0;
-  // Replaces each position that is not negative by that entry of the order.
-  virtual void restore(int64_t* positions, int64_t count, const Places& order) = 0;
+  virtual void copy(const PositionLookup& lookup) = 0;
   // Runs a job whose lists are runs of values.
   virtual void run(const Job& job) = 0;
 
@@ -60,8 +79,8 @@ class Mover {
   ~Mover() = default;
 };
 
-// The job's index counts entries of `order`, which holds the position of every value. All else in
-// the job is in the values' own places.
+// The job's offsets count entries of `order`, which holds the position of every value. All other
+// arrays of the job are in the input's order.
 void run_by_order(const Job& job, const Places& order, Mover& mover);
 
 // A broadcast by parents needs no order. A value whose parent is out of range gets zeros.

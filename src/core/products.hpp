@@ -15,7 +15,7 @@ struct Products {
   int dtype;  // of all three: float32 or float64
   int64_t rows;
   int64_t lists;
-  int64_t count;  // of the values that the parents count
+  int64_t count;  // This is the length of `parents`.
   int64_t groups;
   int64_t span;
   Places parents;

@@ -24,7 +24,8 @@ ColumnFolder::ColumnFolder(const Job& job, const ColumnLoops& loops, int64_t end
                                            tuning::kWidestWindowOfLanes / loops.width);
 }
 
-// Returns how many of the segments from `first` on fit a batch, by their items alone.
+// Fills `ranges_` and `bounds_`, and returns how many segments from `first` on fit a batch. It
+// limits their rows, but does not look at their widths.
 int ColumnFolder::collect_items(const Index& segments, int64_t first, int most, int longest,
                                 int most_items) {
   int count = 0;

@@ -51,7 +51,7 @@ bool copy_rows(const RowCopy copy, int64_t first, int64_t last) {
     first = copy.sources.dtype == JAGREDUCE_INT64 ? take_rows<kBytes, int64_t>(copy, first, last)
                                                   : take_rows<kBytes, int32_t>(copy, first, last);
   }
-  bool are_whole = true;
+  bool all_had_sources = true;
   for (int64_t i = first; i < last; ++i) {
     const int64_t later = lesser(i + tuning::kScatterLookahead, last - 1);
     if (copy.sources.data != nullptr)
@@ -64,10 +64,10 @@ bool copy_rows(const RowCopy copy, int64_t first, int64_t last) {
       std::memcpy(copy.to + target * bytes, copy.from + source * copy.from_stride, bytes);
     } else {
       std::memset(copy.to + target * bytes, copy.fill, bytes);
-      are_whole = false;
+      all_had_sources = false;
     }
   }
-  return are_whole;
+  return all_had_sources;
 }
 
 bool copy_rows(const RowCopy& copy, int requested_threads) {
@@ -76,11 +76,11 @@ bool copy_rows(const RowCopy& copy, int requested_threads) {
                     : bytes == 8  ? copy_rows<8>
                     : bytes == 16 ? copy_rows<16>
                                   : copy_rows<0>;
-  std::atomic<bool> are_whole = true;
+  std::atomic<bool> all_had_sources = true;
   in_parts(copy.count, ceil_div(bytes, 4), requested_threads, [&](int64_t first, int64_t last) {
-    if (!loop(copy, first, last)) are_whole = false;
+    if (!loop(copy, first, last)) all_had_sources = false;
   });
-  return are_whole;
+  return all_had_sources;
 }
 
 class CpuMover final : public Mover {
@@ -89,22 +89,18 @@ class CpuMover final : public Mover {
 
   char* take(int64_t bytes) override { return blocks_.emplace_back(bytes).get(); }
   void copy(const RowCopy& copy) override { copy_rows(copy, threads_); }
-  void copy(const MaskCopy& copy) override {
-    in_parts(copy.count, 1, threads_, [own = copy](int64_t first, int64_t last) {
-      for (int64_t i = first; i < last; ++i) own(i);
-    });
-  }
-  void restore(int64_t* positions, int64_t count, const Places& order) override {
-    in_parts(count, 1, threads_, [=](int64_t first, int64_t last) {
-      for (int64_t k = first; k < last; ++k) {
-        const int64_t position = positions[k];
-        positions[k] = order.at(greater<int64_t>(position, 0)) | position >> 63;
-      }
-    });
-  }
+  void copy(const MaskCopy& copy) override { for_each(copy); }
+  void copy(const PositionLookup& lookup) override { for_each(lookup); }
   void run(const Job& job) override { in_order_(job); }
 
  private:
+  template <class Step>
+  void for_each(const Step& step) const {
+    in_parts(step.count, 1, threads_, [step](int64_t first, int64_t last) {
+      for (int64_t i = first; i < last; ++i) step(i);
+    });
+  }
+
   int threads_;
   const InOrder& in_order_;
   std::deque<Temporary<char>> blocks_;
@@ -171,7 +167,7 @@ void multiply_range(const Products products, int64_t first, int64_t last) {
 
 }  // namespace
 
-void run_in_own_places(const Job& job, int requested_threads, const InOrder& in_order) {
+void run_in_input_order(const Job& job, int requested_threads, const InOrder& in_order) {
   CpuMover mover(requested_threads, in_order);
   if (job.order.data != nullptr) return run_by_order(job, job.order, mover);
   const int64_t values = job.index.values;

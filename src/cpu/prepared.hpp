@@ -12,7 +12,7 @@ using InOrder = std::function<void(const Job&)>;
 
 // The job has a prepared index, or unordered parents, which are then sorted first. `in_order` runs
 // a job whose lists are runs of values.
-void run_in_own_places(const Job& job, int requested_threads, const InOrder& in_order);
+void run_in_input_order(const Job& job, int requested_threads, const InOrder& in_order);
 
 void broadcast_unordered(const Job& job, int requested_threads);
 

@@ -19,7 +19,7 @@ constexpr int kLargestElement = 16;
 // The loops read this in place of a missing row.
 alignas(
     kCacheLine) constinit char zero_row[(tuning::kWidestWindow + kWidestCell) * kLargestElement];
-// A number for each row is at the row's start, for every cell.
+// These zeros are the table `shared` of an input that has one number for each row.
 constinit int32_t at_row_start[tuning::kWidestWindow];
 
 }  // namespace
@@ -227,8 +227,8 @@ void RowLoader::convert_rows(int k, const Source& source) {
   }
 }
 
-// This serves any layout. Across lists it also notes which elements are present. An input number of
-// kMask does only that.
+// Copies input k one element at a time, which serves any layout. For k == kMask, it writes whether
+// each element is present.
 void RowLoader::copy_by_elements(int k) {
   const Args& args = job_.args;
   const int64_t size = k == kMask ? 1 : facts(job_.kernel->op->dtype).size;

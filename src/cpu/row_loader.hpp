@@ -104,7 +104,7 @@ class RowLoader {
   const int cell_width_;
   const bool is_across_;
   bool lists_are_runs_ = true;  // Across lists, each list is one run of every input and the mask.
-  // The columns of a cell neither share one weight per sample, nor each have their own.
+  // A cell can straddle two weights per sample, so they have to be expanded to one for each column.
   bool splits_cells_;
   bool copies_;
   bool has_missing_ = false;

@@ -144,13 +144,13 @@ void reduce(const Job& job, const Target& target, int threads) {
     if (!reduce_if_in_order(sorted, target, threads)) report_bad_index(sorted.index);
     clear_outside(sorted);
   };
-  if (job.order.data != nullptr) return run_in_own_places(job, threads, in_order);
+  if (job.order.data != nullptr) return run_in_input_order(job, threads, in_order);
   // With many empty lists, ascending parents have become offsets by now.
   if (!job.skips_empty_lists() && reduce_if_in_order(job, target, threads))
     return clear_outside(job);
   if (job.index.kind != JAGREDUCE_PARENTS) report_bad_index(job.index);
   if (job.kernel->method == Method::kBroadcast) return broadcast_unordered(job, threads);
-  if (job.needs_own_places()) return run_in_own_places(job, threads, in_order);
+  if (job.keeps_input_order()) return run_in_input_order(job, threads, in_order);
   reduce_unordered(job, target, threads);
 }
 

@@ -16,10 +16,10 @@ class Run final : Mover {
   Run(const Job& job, const jagreduce_call& call) : job_(job), call_(call), space_(job, call) {}
 
   void reduce() {
-    refuse_to_wait_in_capture(job_.index.kind == JAGREDUCE_PARENTS && !has_own_places());
+    refuse_to_wait_in_capture(job_.index.kind == JAGREDUCE_PARENTS && !has_to_keep_order());
     choose_status();
     const bool gathers = job_.args.gather.data != nullptr;
-    if (gathers || job_.order.data != nullptr || has_own_places())
+    if (gathers || job_.order.data != nullptr || has_to_keep_order())
       job_.args.gather.met_bad = &cleared(&space_.start()->gather)->met_bad;
 
     if (job_.index.kind == JAGREDUCE_LENGTHS)
@@ -29,14 +29,15 @@ class Run final : Mover {
     } else if (job_.index.kind != JAGREDUCE_PARENTS) {
       reduce_in_order(job_);
     } else if (may_try_ascending() && reduce_if_ascending()) {
-      if (job_.is_flat() && !has_own_places()) return;
-    } else if (has_own_places()) {
-      reduce_in_own_places();
+      if (job_.is_flat() && !has_to_keep_order()) return;
+    } else if (has_to_keep_order()) {
+      reduce_in_input_order();
     } else if (!reduce_atomically()) {
       reduce_sorted();
     }
     if (gathers && status_ != nullptr) {
-      Job checked = job_;  // With an order, any entry may be in a list, as with parents.
+      // Prepared offsets count entries of the order, so the whole gather has to be searched.
+      Job checked = job_;
       if (job_.order.data != nullptr) checked.index.kind = JAGREDUCE_PARENTS;
       start_checking_gather(checked, &space_.start()->gather, status_, stream());
     }
@@ -48,8 +49,8 @@ class Run final : Mover {
     choose_status();
     const auto [sorted, order] = sort(only_positions_of(job_));
     const Index offsets = offsets_of_ascending(sorted.index, space_.arena);
-    start_publishing(job_, static_cast<const int64_t*>(offsets.data), order,
-                     &space_.start()->header, stream());
+    start_writing_prepared(job_, static_cast<const int64_t*>(offsets.data), order,
+                           &space_.start()->header, stream());
     report(only_positions_of(job_));
   }
 
@@ -60,12 +61,15 @@ class Run final : Mover {
     return call_.status == nullptr && call_.discard_status == 0 && !job_.defers_errors;
   }
 
-  [[nodiscard]] bool has_own_places() const {
-    return job_.index.kind == JAGREDUCE_PARENTS && job_.needs_own_places();
+  [[nodiscard]] bool has_to_keep_order() const {
+    return job_.index.kind == JAGREDUCE_PARENTS && job_.keeps_input_order();
   }
 
-  // Trying waits for the stream. A call with own places does that only if it has to wait anyway.
-  [[nodiscard]] bool may_try_ascending() const { return !has_own_places() || waits_for_status(); }
+  // Testing whether parents ascend waits for the stream. A call that keeps the input's order tests
+  // that only if it will wait for its status anyway.
+  [[nodiscard]] bool may_try_ascending() const {
+    return !has_to_keep_order() || waits_for_status();
+  }
 
   void choose_status() {
     // Across lists a bad index ends the call, because the number of results depends on it.
@@ -180,15 +184,16 @@ class Run final : Mover {
   void reduce_sorted() {
     Regrouped regrouped = sort(job_);
     Job& job = regrouped.job;
-    // Unlike parents, offsets can leave values unused.
+    // A masked value may have no valid parent, and the kernels of rows take no parents.
     if (job.args.where.data != nullptr || job.has_columns()) job.index = bounds_of(job);
     reduce_in_order(job);
     job.for_each_global_positions([&](int64_t* positions) {
-      restore(positions, job.results(), {regrouped.sources, JAGREDUCE_INT64});
+      copy(PositionLookup{
+          positions, job.results(), {regrouped.sources, JAGREDUCE_INT64}, job.index});
     });
   }
 
-  void reduce_in_own_places() {
+  void reduce_in_input_order() {
     space_.variant.confirm(Strategy::kOther);
     if (job_.kernel->method == Method::kBroadcast) {
       const Launch checking = checking_launch(job_);
@@ -206,15 +211,14 @@ class Run final : Mover {
   char* take(int64_t bytes) override { return space_.arena.take<char>(bytes); }
   void copy(const RowCopy& rows) override { start_copying(rows, stream()); }
   void copy(const MaskCopy& mask) override { start_copying(mask, stream()); }
-  void restore(int64_t* positions, int64_t count, const Places& order) override {
-    start_restoring(positions, count, order, stream());
-  }
+  void copy(const PositionLookup& lookup) override { start_copying(lookup, stream()); }
   void run(const Job& job) override { reduce_in_order(job); }
 
   Job job_;
   const jagreduce_call& call_;
   Workspace space_;
-  // These two are null if nobody will read them.
+  // The caller reads the first, and the kernels write index errors to the second. They differ only
+  // across lists and where errors are deferred. Both are null if nobody will read them.
   IndexError* status_ = nullptr;
   IndexError* index_status_ = nullptr;
 };

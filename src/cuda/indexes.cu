@@ -56,10 +56,14 @@ __global__ void find_offsets(Index parents, int64_t* offsets) {
 }
 
 // List k is the run of equal parents that begins at value k, and is empty if none begins there.
+// Values whose parent is past the last list come last, and are in no list.
 __global__ void find_runs(Index parents, int64_t* offsets) {
+  const auto is_stray = [&](int64_t i) { return parents.at(i) >= parents.lists; };
+  const bool has_strays = parents.values > 0 && is_stray(parents.values - 1);
+  const int64_t end = has_strays ? first_true(0, parents.values, is_stray) : parents.values;
   for (int64_t k = grid_thread(); k <= parents.values; k += grid_threads()) {
     const auto is_later = [&](int64_t i) { return parents.at(i) > parents.at(k - 1); };
-    offsets[k] = k == 0 ? 0 : first_true(k, parents.values, is_later);
+    offsets[k] = k == 0 ? 0 : lesser(first_true(k, parents.values, is_later), end);
   }
 }
 

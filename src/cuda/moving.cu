@@ -21,17 +21,12 @@ __global__ void copy_words(const RowCopy copy, int64_t words_in_row) {
   }
 }
 
-__global__ void copy_mask(const MaskCopy copy) {
-  for (int64_t i = grid_thread(); i < copy.count; i += grid_threads()) copy(i);
+template <class Step>
+__global__ void run_step(const Step step) {
+  for (int64_t i = grid_thread(); i < step.count; i += grid_threads()) step(i);
 }
 
-__global__ void restore_positions(int64_t* positions, int64_t count, const Places order) {
-  for (int64_t k = grid_thread(); k < count; k += grid_threads()) {
-    if (positions[k] >= 0) positions[k] = order.at(positions[k]);
-  }
-}
-
-// With a header, this writes zeros if that says that the index is bad.
+// Copies int64 entries as `dtype`. It writes zeros if there is a header and that says "bad".
 __global__ void narrow_entries(const int64_t* from, int64_t count, void* to, int dtype,
                                const ScratchHeader* header) {
   const bool is_bad = header != nullptr && header->bad != 0;
@@ -69,15 +64,15 @@ void start_copying(const RowCopy& copy, cudaStream_t stream) {
 }
 
 void start_copying(const MaskCopy& copy, cudaStream_t stream) {
-  for_each(copy_mask, copy.count, stream, copy);
+  for_each(run_step<MaskCopy>, copy.count, stream, copy);
 }
 
-void start_restoring(int64_t* positions, int64_t count, const Places& order, cudaStream_t stream) {
-  for_each(restore_positions, count, stream, positions, count, order);
+void start_copying(const PositionLookup& lookup, cudaStream_t stream) {
+  for_each(run_step<PositionLookup>, lookup.count, stream, lookup);
 }
 
-void start_publishing(const Job& job, const int64_t* offsets, const int64_t* order,
-                      const ScratchHeader* header, cudaStream_t stream) {
+void start_writing_prepared(const Job& job, const int64_t* offsets, const int64_t* order,
+                            const ScratchHeader* header, cudaStream_t stream) {
   const Index& index = job.index;
   for_each(narrow_entries, index.lists + 1, stream, offsets, index.lists + 1, job.args.outputs[0],
            job.order.dtype, header);

@@ -10,14 +10,12 @@ namespace jagreduce::detail::cuda {
 
 void start_copying(const RowCopy& copy, cudaStream_t stream);
 void start_copying(const MaskCopy& copy, cudaStream_t stream);
-
-// Replaces each position that is not negative by that entry of the order.
-void start_restoring(int64_t* positions, int64_t count, const Places& order, cudaStream_t stream);
+void start_copying(const PositionLookup& lookup, cudaStream_t stream);
 
 // Writes the two outputs of a preparation. If the header says that the parents are bad, all lists
 // become empty.
-void start_publishing(const Job& job, const int64_t* offsets, const int64_t* order,
-                      const ScratchHeader* header, cudaStream_t stream);
+void start_writing_prepared(const Job& job, const int64_t* offsets, const int64_t* order,
+                            const ScratchHeader* header, cudaStream_t stream);
 
 void start_multiplying(const Products& products, cudaStream_t stream);
 

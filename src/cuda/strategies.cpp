@@ -153,7 +153,8 @@ Workspace::Workspace(const Job& job, const jagreduce_call& call)
     : arena(static_cast<cudaStream_t>(call.stream), call.allocator),
       variant(call.variant),
       kernels(*job.kernel->op, job.kernel->cuda, variant, stream()),
-      bytes_(needs_column_kernels(job) ? kAlignment : layout_of(job, kernels).bytes) {
+      bytes_(needs_column_kernels(job) || job.only_prepares() ? kAlignment
+                                                              : layout_of(job, kernels).bytes) {
   if (call.scratch == nullptr) return;
   const int64_t skipped = Arena::bytes_to_alignment(call.scratch);
   if (call.scratch_bytes < bytes_ + skipped) {

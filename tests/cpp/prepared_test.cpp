@@ -31,7 +31,7 @@ TEST(Prepared, has_the_offsets_and_the_stable_order) {
   EXPECT_EQ(positions, (vector<int64_t>{3, -1, 2}));
 }
 
-TEST(Prepared, results_per_value_are_in_the_values_own_places) {
+TEST(Prepared, results_per_value_are_in_the_values_original_order) {
   vector<int64_t> bounds(4);
   vector<int64_t> order(5);
   for (const Index& index : {parents(kParents, 3), prepare(parents(kParents, 3), bounds, order)}) {

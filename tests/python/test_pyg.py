@@ -4,6 +4,7 @@ import copy
 import gc
 import io
 import weakref
+from functools import partial
 
 import jagreduce
 import pytest
@@ -208,7 +209,7 @@ def test_whole_models_can_be_saved_and_copied(graph):
         converted = convert(on(graph, model))
         expected = converted(*arguments)
         torch.testing.assert_close(expected, model(*arguments))
-        assert "aten::scatter_add_" not in operators_in(lambda: converted(*arguments))  # noqa: B023
+        assert "aten::scatter_add_" not in operators_in(partial(converted, *arguments))
         torch.save(converted, file := io.BytesIO())
         loaded = torch.load(io.BytesIO(file.getvalue()), weights_only=False)
         for same in (loaded, copy.deepcopy(converted), convert(converted)):
@@ -263,8 +264,12 @@ def test_hooks_and_explainers_see_the_messages(graph):
     for own in (model, converted):
         masks.set_masks(own, torch.linspace(0, 1, EDGES).to(graph[0]), graph[1])
     torch.testing.assert_close(converted(*graph), model(*graph))
-    masks.clear_masks(converted)
-    assert "aten::scatter_add_" not in operators_in(lambda: converted(*graph))
+    for own in (model, converted):
+        masks.clear_masks(own)
+    for own in (converted, convert(model)):
+        assert "aten::index_select" not in operators_in(partial(own, *graph))
+    model.aggr_module.register_forward_hook(lambda _, __, out: 2 * out)
+    agrees(model, *graph)
 
 
 @pytest.mark.parametrize(("row", "node"), [(0, -1), (0, NODES), (1, -1), (1, NODES)])

@@ -41,8 +41,8 @@ struct Segments {
   int count;
 };
 
-// One pass, on cells in memory. `lanes` runs of `count` cells lie end to end, and share the `count`
-// contexts.
+// One pass, on cells in memory. The cells are laid out as [lanes][count], and the contexts as
+// [count].
 struct ColumnSteps {
   int order;
   int cell_size;

@@ -83,7 +83,7 @@ struct DenseRows {
     Acc* accs;
   };
 
-  // Folds as many blocks of kCells cells as are left from left to right, each in registers.
+  // While kCells cells remain, this folds them over all rows in order, in registers.
   template <int kCells>
   static HWY_INLINE void fold_in_registers(const Rows& rows, Task& task, const Context& c) {
     for (; task.cells >= kCells; task.cells -= kCells, task.first_cell += kCells) {
@@ -145,7 +145,8 @@ struct DenseRows {
     constexpr int kBlock = lesser(kHeld, 4);
     const Rows rows = given;
     const Context c = context;
-    // The last lane is the last to be used, so until then the others start from its identities.
+    // The identities are stored in the last lane. Every lane's first step reads them there, before
+    // that lane is overwritten.
     Acc* identities = task.accs + (kLanes - 1) * task.cells;
     int i = 0;
     if (task.cells == 1) {
@@ -242,7 +243,7 @@ struct DenseRows {
 
 #undef JAGREDUCE_INLINED_LAMBDA
 
-// Rows are mostly of floats, and the loop's own work shows only beside a light operator.
+// Only cheap operators on floats get dense loops. Beside any other, the masks cost little.
 template <class Op, class VectorOp>
 constexpr ColumnLoops make_column_loops() {
   ColumnLoops loops = kVectorColumns<Op, VectorOp>;

@@ -89,7 +89,7 @@ def _home_of(inputs: Sequence[tuple[Call, Read]]) -> Source:
     )
 
 
-def _in_own_places(root: Call, result: Any, inputs: Sequence[tuple[Call, Read]]) -> Any:
+def _in_input_order(root: Call, result: Any, inputs: Sequence[tuple[Call, Read]]) -> Any:
     """A result for each flat value comes list by list. This puts it where its value was."""
     for variable, (source, _) in inputs:
         order = source.index.order if isinstance(source, ArraySource) and source.index else None
@@ -129,7 +129,7 @@ def compute(expressions: Any, *, threads: int | None = None, stream: Any = None)
         if isinstance(root, PendingHistogram):
             results[k] = root.shape.filled(results[k])
         elif isinstance(home, ArraySource):
-            results[k] = _in_own_places(root, results[k], inputs)
+            results[k] = _in_input_order(root, results[k], inputs)
     return shaped(results, home)
 
 

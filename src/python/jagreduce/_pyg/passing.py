@@ -51,7 +51,14 @@ class Methods:
 def reduction_of(layer: Any) -> str | None:
     """The name of the layer's aggregation, if that can be fused with its messages."""
     aggregation = layer.aggr_module
-    if layer.jagreduce_methods.weights is None or "message" in vars(layer):
+    if (
+        aggregation is None
+        or layer.jagreduce_methods.weights is None
+        or "message" in vars(layer)
+        or "aggregate" in vars(layer)
+    ):
+        return None
+    if any(value for name, value in vars(aggregation).items() if name.endswith("_hooks")):
         return None
     return _REDUCTIONS.get(getattr(aggregation, "jagreduce_original", None))
 
@@ -103,7 +110,7 @@ class _Step:
                 sizes[k] = count
         self._size = sizes
         sources, targets = sizes[self._source], sizes[1 - self._source]
-        # Without the number of sources, nothing is read from them, so any number may name one.
+        # Without their number, the sources can be neither checked nor sorted.
         if sources is None:
             return False
         self.graph = graph_of(

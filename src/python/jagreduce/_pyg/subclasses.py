@@ -23,8 +23,12 @@ _SERVED_AGGREGATIONS = (
 
 
 def _is_pygs_own(method: Any, name: str) -> bool:
-    """PyG replaces these two methods of each class by generated ones, whose modules it names so."""
+    """PyG generates these two methods for each class, in a module whose name ends with theirs."""
     return bool(method is getattr(MessagePassing, name) or method.__module__.endswith("_" + name))
+
+
+def _is_pygs_propagate(value: Any) -> bool:
+    return inspect.ismethod(value) and _is_pygs_own(value.__func__, "propagate")
 
 
 def _call(self: Any, *arguments: Any, **keywords: Any) -> Any:
@@ -36,8 +40,9 @@ def _call(self: Any, *arguments: Any, **keywords: Any) -> Any:
 
 
 def _set_attribute(self: Any, name: str, value: Any) -> None:
-    """Setting `explain` gives a layer PyG's own `propagate`, to which ours defers by itself."""
-    if name != "propagate" or not _is_pygs_own(getattr(value, "__func__", value), name):
+    """Setting `explain` assigns PyG's `propagate` to a layer. This ignores that, because ours
+    leaves an explained layer to PyG by itself."""
+    if name != "propagate" or not _is_pygs_propagate(value):
         self.jagreduce_original.__setattr__(self, name, value)
 
 
@@ -80,6 +85,8 @@ def convert_in_place(module: torch.nn.Module) -> None:
     for name, value in vars(module).items():
         if needs_redirecting(value):
             vars(module)[name] = Redirected(value)
+    if _is_pygs_propagate(vars(module).get("propagate")):
+        del vars(module)["propagate"]
     if not hasattr(type(module), "jagreduce_original"):
         original: type = type(module)
         module.__class__ = subclass_of(original)

@@ -1,4 +1,4 @@
-"""Kernels that have no derivative of their own, stated by operations that have one of every order.
+"""Kernels that have no derivative, restated by operations that can be differentiated repeatedly.
 
 A framework runs these in place of the kernel only while it differentiates the call.
 """
@@ -19,7 +19,7 @@ Composition = Callable[[Framework, Operation, list[Any], Segments, Any], Any]
 def _extreme(
     fw: Framework, operation: Operation, arrays: list[Any], lists: Segments, dtype: Any
 ) -> Any:
-    """min and max take the values at their winners, so a backward pass needs only those."""
+    """Computes min or max as a lookup at argmin or argmax, so a backward pass needs only those."""
     xp, values = fw.xp, arrays[0]
     seeking = Operation(
         "arg" + operation.name, "", "", operation.propagates_nan, has_global_positions=True
