@@ -284,6 +284,13 @@ void report_bad_index(const Index& index, const Where& where) {
   bad_argument(std::string(index_name(index.kind)) + " changed during the call");
 }
 
+void refuse_bad_parents(const Job& job) {
+  for (int64_t i = 0; i < job.index.values; ++i) {
+    if (const IndexError error = inspect(job.index, i, job.args.where); error.fault != Fault::kNone)
+      throw Failure(error);
+  }
+}
+
 void announce_results(const Job& job, int64_t results) {
   job.across->results = results;
   if (results <= job.room.results) return;

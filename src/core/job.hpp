@@ -145,6 +145,9 @@ void check_kernel(const jagreduce_kernel* kernel);
 // Throws the error of an index that is known to be bad. It must be in host memory.
 [[noreturn]] void report_bad_index(const Index& index, const Where& where = {});
 
+// Throws if a parent is out of range, unless the mask excludes its value. Both are in host memory.
+void refuse_bad_parents(const Job& job);
+
 // Tells the caller how many results there are across the lists, and throws if they do not fit.
 void announce_results(const Job& job, int64_t results);
 

@@ -110,13 +110,6 @@ bool is_in_a_list(const Index& parents, int64_t i) {
   return static_cast<uint64_t>(parents.at(i)) < static_cast<uint64_t>(parents.lists);
 }
 
-void refuse_bad_parents(const Job& job) {
-  for (int64_t i = 0; i < job.index.values; ++i) {
-    if (!is_in_a_list(job.index, i) && !job.args.where.excludes(i))
-      report_bad_index(job.index, job.args.where);
-  }
-}
-
 // Values that are in no list come last in the order.
 template <class Entry>
 void append_strays(const Index& parents, Entry* order, int64_t placed) {

@@ -35,6 +35,10 @@ inline constexpr int kMostBetweenBlocks = 1 << 18;
 // How many values ahead a scatter prefetches its accumulator, where those outgrow this much cache.
 inline constexpr int kScatterLookahead = 24;
 inline constexpr int64_t kScatterCacheBytes = 1 << 20;
+// From this mean length on, so many lists are longer than kLanes that all get lanes from the start.
+// The lanes may take this much, which the last-level cache holds.
+inline constexpr int64_t kShortestScatteredInLanes = 14;
+inline constexpr int64_t kScatteredLanesBytes = 4 << 20;
 // How many values ahead the two rows of a dot product are prefetched.
 inline constexpr int kProductsLookahead = 8;
 // With more lists than this for each value, comparing the parents is quicker than counting them.

@@ -1,13 +1,13 @@
-// Float sums are grouped first. To keep kLanes accumulators for each list instead would miss the
-// cache as often as a sort of one level does.
 #include "cpu/unordered.hpp"
 
 #include <atomic>
 #include <bit>
+#include <cstring>
 
 #include "cpu/columns.hpp"
 #include "cpu/grouping.hpp"
 #include "cpu/shares.hpp"
+#include "cpu/staging.hpp"
 #include "cpu/threads.hpp"
 #include "cpu/tuning.hpp"
 
@@ -18,25 +18,50 @@ bool has_lanes(const Job& job) {
   return job.kernel->info.order == JAGREDUCE_ORDER_LANES && !job.any_order;
 }
 
+// Converts the values of a scatter, and turns a bitmap into bytes.
+class ScatterLoader {
+ public:
+  explicit ScatterLoader(const Job& job) : args_(job.args), block_(job) {}
+
+  static ScatterBlock load(void* loader, int64_t first, int count) {
+    auto& self = *static_cast<ScatterLoader*>(loader);
+    const Args* converted = self.args_.converts ? &self.block_.holding(first, count) : nullptr;
+    const Where where = self.args_.where;
+    if (where.data == nullptr) return {converted, nullptr};
+    if (!where.is_bitmap) return {converted, where.data + where.offset + first};
+    // A multiplication spreads the eight bits of a byte over eight bytes.
+    const int64_t start = where.offset + first;
+    for (int64_t k = 0; k < ceil_div(start % 8 + count, 8); ++k) {
+      const uint64_t bytes = where.data[start / 8 + k] * 0x0101010101010101U & 0x8040201008040201U;
+      std::memcpy(self.present_ + 8 * k, &bytes, sizeof(bytes));
+    }
+    return {converted, self.present_ + start % 8};
+  }
+
+ private:
+  const Args& args_;
+  StagedBlock block_;
+  uint8_t present_[kChunk + 8];
+};
+
 // Returns false where the kernel needs its lists grouped instead.
 bool scatter(const Job& job, int requested_threads) {
   const Index& index = job.index;
   const auto loop = job.kernel->cpu->by_value.scatter;
-  if (loop == nullptr || job.args.where.data != nullptr || job.args.converts || !job.is_flat() ||
-      (has_lanes(job) && index.values > index.lists * kLanes)) {
-    return false;
-  }
+  if (loop == nullptr || !job.is_flat()) return false;
   int threads = threads_for(lesser(index.values, index.lists), requested_threads);
   if (threads < tuning::kFewestScatterThreads) threads = 1;
   std::atomic<bool> possible = true;
   std::atomic<int64_t> members = 0;
   parallel_for(threads, threads, [&](int64_t k) {
-    const int64_t found = loop(job.args, {index, index.lists * k / threads,
-                                          index.lists * (k + 1) / threads, job.any_order});
+    ScatterLoader loader(job);
+    const int64_t found =
+        loop(job.args, {index, index.lists * k / threads, index.lists * (k + 1) / threads,
+                        job.any_order, ScatterLoader::load, &loader});
     if (found < 0) possible = false;
     members += found;
   });
-  if (possible && members != index.values) report_bad_index(index);
+  if (possible && members != index.values) refuse_bad_parents(job);
   return possible;
 }
 
@@ -86,8 +111,10 @@ void reduce_unordered(const Job& job, const Target& target, int requested_thread
   const Index& index = job.index;
   const bool is_large = job.is_flat() && index.lists >= tuning::kFewestListsForBins &&
                         index.values + index.lists >= tuning::kLeastWorkForBins;
-  // With lanes, one list of over kLanes values would waste a scatter that is nearly done.
-  if (!(is_large && has_lanes(job)) && scatter(job, requested_threads)) return;
+  // Threads can share a sort, but each would have to read all parents of a scatter.
+  const bool is_sorted_sooner = has_lanes(job) && threads_for(index.values, requested_threads) >=
+                                                      tuning::kFewestScatterThreads;
+  if (!is_sorted_sooner && scatter(job, requested_threads)) return;
   if (is_large) {
     reduce_in_bins(job, target, requested_threads);
   } else {

@@ -164,13 +164,20 @@ def test_positions_and_counts(side):
         ]
         assert side.jr.argmin(x[:, 0], **own, positions="global").tolist() == [1, -1, 3]
         assert side.compiled(partial(side.jr.count, **own))(x[:, 0]).tolist() == [2, 0, 2]
+        assert (
+            side.jr.count(**own).tolist()
+            == side.jr.count(index["parents"], **own).tolist()
+            == [2, 0, 2]
+        )
+    edges = side.jr.prepare(**index, gather=side.array(np.array([7, -1, 0, 0])))
+    assert side.jr.count(index=edges).tolist() == [1, 0, 2]
 
 
 def test_mistakes_are_named(side):
     x, parents = side.array(np.ones((2, 3, 4))), side.array(np.array([0, 0]))
     index = side.jr.prepare(parents=parents, length=1)
     for keywords, message in (
-        ({"index": parents}, "index must come from the prepare of this module"),
+        ({"index": parents}, f"index must come from jagreduce.{side.name}.prepare"),
         ({"index": index, "parents": parents}, "takes no parents="),
         ({"index": index, "dim": 1}, "values has length 3, but the index was prepared for 2"),
         ({"index": index, "dim": 3}, "dim is 3, but the values have 3 dimensions"),

@@ -187,6 +187,42 @@ def test_bipartite_graphs(layer, graph):
     agrees(model, (x, None), edges, size=(NODES, 7))
 
 
+@pytest.mark.parametrize("layer", [nn.SAGEConv, nn.GraphConv, nn.GATConv, nn.GATv2Conv])
+def test_the_reversed_flow_takes_the_half_of_a_pair_that_pyg_takes(layer, graph):
+    x, edges = graph
+    model = on(graph, layer(WIDTH, 5, flow="target_to_source"))
+    agrees(model, x, edges)
+    agrees(model, (x, x.flip(0)), edges)
+
+
+def test_the_copy_keeps_following_its_own_modules_and_sharing_its_tensors(graph):
+    x, edges = graph
+    model = Network().to(x.device)
+    model.kept = torch.ones(1, requires_grad=True) * 2
+    model.is_training = lambda: model.training
+    converted = on(graph, convert(model))
+    converted(x, edges)
+    assert converted.kept is model.kept
+    assert converted.norm.running_mean is model.norm.running_mean
+    assert (converted.eval().is_training(), model.is_training()) == (False, True)
+
+
+@pytest.mark.parametrize("name", ["SAGE", "GCN"])
+def test_vmap_over_node_features(name, graph):
+    (x, edges), model = graph, on(graph, LAYERS[name][1]())
+    batch = torch.stack([x, x + 1])
+    got = torch.vmap(convert(model), (0, None))(batch, edges)
+    torch.testing.assert_close(got, model(batch, edges))
+
+
+@pytest.mark.parametrize("name", ["GCN", "GAT"])
+def test_both_models_can_be_compiled_in_one_process(name, graph):
+    torch.compiler.reset()
+    model = on(graph, LAYERS[name][1]())
+    both = [torch.compile(own, backend="aot_eager") for own in (model, convert(model))]
+    agrees(both[0], *graph, converted=both[1])
+
+
 def test_other_forms_of_a_graph(graph):
     x, edges = graph
     model = on(graph, nn.SAGEConv(WIDTH, 5))

@@ -62,12 +62,20 @@ struct CpuSteps {
   void (*complete)(const Args&, const Span&, void* context, const void* partial);
 };
 
+// Up to kChunk values of a scatter.
+struct ScatterBlock {
+  const Args* args;        // If this is not null, it has the values, converted.
+  const uint8_t* present;  // If the call has a mask, this has a byte for each of the values.
+};
+
 // The lists [first_list, last_list) of parents in any order.
 struct Scatter {
   Index parents;
   int64_t first_list;
   int64_t last_list;
   bool any_order;  // even for an operator with lanes
+  ScatterBlock (*load)(void* loader, int64_t first, int count);
+  void* loader;
 };
 
 // tuning::kBlockValues values of the lists [first_list, last_list), by parents that should ascend.
@@ -78,11 +86,11 @@ struct ParentBlock {
   const int64_t* parents;  // of the values from first_value on
 };
 
-// Loops in which each value steps its own list. They take no mask and no staging, and are null
-// for an operator that is not tuned, or has several passes.
+// Loops in which each value steps its own list. They are null for an operator that is not tuned, or
+// has several passes.
 struct ByValueLoops {
-  // Gives only the first output, and is null where that needs a count. Returns false if a parent is
-  // bad.
+  // Takes no mask and no staging. It gives only the first output, and is null where that needs a
+  // count. Returns false if a parent is bad.
   bool (*block)(const Args&, const ParentBlock&);
   int fewest_block_lists;
   // Returns how many values belonged to its lists, or -1 if they have to be grouped first.

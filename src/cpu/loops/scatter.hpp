@@ -1,5 +1,6 @@
 // Parents in any order, without grouping them: each value steps its list's accumulator. That is the
-// one order as long as a list is short, or the reduction does not care.
+// one order if the reduction does not care, or the list is short. A longer list has a counter,
+// which says to which of its kLanes accumulators the next value goes.
 #pragma once
 
 #include "cpu/loops/value_folds.hpp"
@@ -17,31 +18,55 @@ JAGREDUCE_INLINE const int64_t* widened(const Index& parents, int64_t first, int
   return room;
 }
 
-// Calls step(cell, list, value position) for the values of the share's lists, kGroup to a round of
-// the loop. Returns how many there were, or -1 once a step has returned false.
-template <int kGroup, class Cell, class Step>
-JAGREDUCE_INLINE int64_t for_each_member(const Scatter& share, Cell* cells, Step step) {
-  constexpr int kBlock = 1024;
+// One value, as the loops below hand it to a step.
+template <class Op, bool kMayBeMissing>
+struct Member {
+  static constexpr bool kIsMasked = kMayBeMissing;
+
+  uint64_t list;  // This counts from the share's first list.
+  int64_t position;
+  bool is_present;
+  const InputsOf<Op>& values;
+
+  [[nodiscard]] JAGREDUCE_INLINE ItemOf<Op> item() const { return values[position]; }
+
+  // A missing value steps `spare` in place of its own cell, so that no branch depends on the mask.
+  template <class Cell>
+  JAGREDUCE_INLINE Cell& own_or(Cell& own, Cell& spare) const {
+    if constexpr (!kIsMasked) return own;
+    Cell* both[2] = {&spare, &own};
+    return *both[is_present ? 1 : 0];
+  }
+};
+
+// Calls step(member) for the values of the share's lists, and returns how many there were. If
+// `cell_size` is not 0, it prefetches each list's cell.
+template <class Op, bool kIsMasked, class Step>
+JAGREDUCE_INLINE int64_t visit_members(const Args& args, const Scatter& share, const void* cells,
+                                       size_t cell_size, Step step) {
   constexpr int kAhead = tuning::kScatterLookahead;
+  constexpr int kGroup = kIsMasked ? 1 : 4;
   const auto lists = static_cast<uint64_t>(share.last_list - share.first_list);
   const auto first_list = static_cast<uint64_t>(share.first_list);
-  const bool outgrows_cache = lists * sizeof(Cell) > tuning::kScatterCacheBytes;
+  const bool outgrows_cache = lists * cell_size > tuning::kScatterCacheBytes;
   int64_t strangers = 0;
-  int64_t room[kBlock + kAhead];
-  for (int64_t first = 0; first < share.parents.values; first += kBlock) {
-    const int64_t count = lesser<int64_t>(kBlock, share.parents.values - first);
-    const int64_t in_sight = lesser<int64_t>(kBlock + kAhead, share.parents.values - first);
-    const int64_t* parents = widened(share.parents, first, static_cast<int>(in_sight), room);
-    bool possible = true;
-    const auto visit = [&](int64_t i) __attribute__((always_inline)) {
+  int64_t room[kChunk + kAhead];
+  for (int64_t first = 0; first < share.parents.values; first += kChunk) {
+    const int count = static_cast<int>(lesser<int64_t>(kChunk, share.parents.values - first));
+    const int in_sight =
+        static_cast<int>(lesser<int64_t>(kChunk + kAhead, share.parents.values - first));
+    const int64_t* parents = widened(share.parents, first, in_sight, room);
+    const ScatterBlock block = share.load(share.loader, first, count);
+    const auto values = inputs_at<Op>(block.args != nullptr ? *block.args : args, 0);
+    const auto visit = [&](int i) __attribute__((always_inline)) {
       const uint64_t list = parents[i] - first_list;
       if (list < lists) [[likely]] {
-        possible &= step(cells[list], list, first + i);
+        step(Member<Op, kIsMasked>{list, first + i, !kIsMasked || block.present[i] != 0, values});
       } else {
         ++strangers;
       }
     };
-    int64_t i = 0;
+    int i = 0;
     for (; !outgrows_cache && i + kGroup <= count; i += kGroup) {
       prefetch(parents + i, tuning::kPrefetchBytes);
 #pragma GCC unroll 4
@@ -52,12 +77,171 @@ JAGREDUCE_INLINE int64_t for_each_member(const Scatter& share, Cell* cells, Step
     for (; i < count; ++i) {
       prefetch(parents + i, tuning::kPrefetchBytes);
       // A wrong parent makes this an address of no use, and no harm.
-      prefetch(cells, (parents[lesser(i + kAhead, in_sight - 1)] - first_list) * sizeof(Cell));
+      prefetch(cells, (parents[lesser(i + kAhead, in_sight - 1)] - first_list) * cell_size);
       visit(i);
     }
-    if (!possible) return -1;
   }
   return share.parents.values - strangers;
+}
+
+template <class Op, class Step>
+JAGREDUCE_INLINE int64_t for_each_member(const Args& args, const Scatter& share, const void* cells,
+                                         size_t cell_size, Step step) {
+  return args.where.data != nullptr ? visit_members<Op, true>(args, share, cells, cell_size, step)
+                                    : visit_members<Op, false>(args, share, cells, cell_size, step);
+}
+
+// Which of kCount neighbouring lists have a slot, and the slot of the first that has one. This is
+// small enough to stay in the cache where the lists' cells do not.
+struct WantedLists {
+  static constexpr int kCount = 32;
+  uint32_t bits;
+  int32_t first_slot;
+};
+
+// Folds some of the share's lists in the one order, however long they are. Each has a slot.
+template <class Op>
+class ScatteredLanes {
+ public:
+  using Acc = AccOf<Op, Positions64>;
+
+  ScatteredLanes(const Args& args, int64_t slots, int64_t values)
+      : context_(context_of<Op, Positions64>(args, 0)),
+        lanes_(slots * kLanes),
+        tallies_(slots),
+        chunks_(2 * (values / kChunk)) {
+    std::fill_n(lanes_.get(), slots * kLanes, Op::identity(context_));
+    std::fill_n(tallies_.get(), slots, Tally{0, 0, -1});
+  }
+
+  // Without `wanted`, each list's number is its slot.
+  JAGREDUCE_OUTLINE int64_t fold(const Args& args, const Scatter& share,
+                                 const WantedLists* wanted) {
+    Acc spare = Op::identity(context_);
+    const auto step = [
+      this, wanted, &spare, context = context_, lanes = lanes_.get(), tallies = tallies_.get()
+    ](const auto& member) __attribute__((always_inline)) {
+      auto slot = static_cast<int64_t>(member.list);
+      if (wanted != nullptr) {
+        const auto [bits, first_slot] = wanted[member.list / WantedLists::kCount];
+        const uint32_t own = 1U << member.list % WantedLists::kCount;
+        if ((bits & own) == 0) return;
+        slot = first_slot + __builtin_popcount(bits & (own - 1));
+      }
+      const uint32_t seen = tallies[slot].seen++;
+      if (member.kIsMasked) tallies[slot].missing += member.is_present ? 0 : 1;
+      Acc& acc = member.own_or(lanes[slot * kLanes + seen % kLanes], spare);
+      acc = Op::step(acc, member.item(), 0, context);
+      if (seen % kChunk == kChunk - 1) [[unlikely]]
+        close_chunk(slot, kChunk);
+    };
+    return for_each_member<Op>(args, share, nullptr, 0, step);
+  }
+
+  JAGREDUCE_OUTLINE void store(const Args& args, int64_t slot, int64_t list) {
+    store_result<Op>(args, list, 0, result(slot), context_);
+  }
+
+ private:
+  Partial<Op> result(int64_t slot) {
+    const Tally& tally = tallies_[slot];
+    const int64_t present = tally.seen - tally.missing;
+    if (tally.seen < kChunk) return {combined_lanes(slot, tally.seen), present};
+    if (tally.seen % kChunk != 0) close_chunk(slot, tally.seen % kChunk);
+    int64_t count = ceil_div(tally.seen, kChunk);
+    const Temporary<Partial<Op>> partials(count);
+    for (int64_t k = count, at = tally.last_chunk; k > 0; at = chunks_[at].earlier)
+      partials[--k] = {chunks_[at].acc, 0};
+    for (; count > 1; count = ceil_div(count, kChunk)) {
+      for (int64_t k = 0; k < count; k += kChunk) {
+        partials[k / kChunk] = fold_in_order(PartialFold<Op>{context_, &partials[k], 1},
+                                             static_cast<int>(lesser<int64_t>(kChunk, count - k)));
+      }
+    }
+    return {partials[0].acc, present};
+  }
+
+  struct Tally {
+    uint32_t seen;  // Missing values count too, because they keep their places in the order.
+    uint32_t missing;
+    int32_t last_chunk;
+  };
+  // The finished chunks of a list are linked from the last to the first.
+  struct Chunk {
+    Acc acc;
+    int32_t earlier;
+  };
+
+  // Up to kLanes values each have a lane to themselves, and go from left to right.
+  JAGREDUCE_INLINE Acc combined_lanes(int64_t slot, uint32_t length) {
+    Acc* lanes = &lanes_[slot * kLanes];
+    if (length <= kLanes) {
+      Acc acc = lanes[0];
+      for (uint32_t k = 1; k < length; ++k) acc = Op::combine(acc, lanes[k], context_);
+      return acc;
+    }
+    for (int half = kLanes / 2; half > 0; half /= 2) {
+      for (int k = 0; k < half; ++k) lanes[k] = Op::combine(lanes[k], lanes[k + half], context_);
+    }
+    return lanes[0];
+  }
+
+  JAGREDUCE_OUTLINE void close_chunk(int64_t slot, uint32_t length) {
+    chunks_[closed_] = {combined_lanes(slot, length), tallies_[slot].last_chunk};
+    tallies_[slot].last_chunk = closed_++;
+    std::fill_n(&lanes_[slot * kLanes], kLanes, Op::identity(context_));
+  }
+
+  ContextOf<Op, Positions64> context_;
+  Temporary<Acc> lanes_;
+  Temporary<Tally> tallies_;
+  Temporary<Chunk> chunks_;
+  int32_t closed_ = 0;
+};
+
+// Whether ScatteredLanes can serve an operator. It has one context for all lists, and no positions.
+template <class Op>
+inline constexpr bool kScattersLanes =
+    Op::kTraits.order == JAGREDUCE_ORDER_LANES && !Op::kTraits.has_per_list &&
+    !Op::kTraits.has_positions && !Op::kTraits.has_step && !Op::kTraits.filters;
+
+// Every list gets lanes. It returns -1 if they do not fit in the cache.
+template <class Op>
+JAGREDUCE_OUTLINE int64_t scatter_in_lanes(const Args& args, const Scatter& share) {
+  const int64_t lists = share.last_list - share.first_list;
+  if constexpr (kScattersLanes<Op>) {
+    constexpr int64_t kListBytes = kLanes * sizeof(AccOf<Op, Positions64>);
+    if (lists > tuning::kScatteredLanesBytes / kListBytes) return -1;
+    ScatteredLanes<Op> lanes(args, lists, share.parents.values);
+    const int64_t members = lanes.fold(args, share, nullptr);
+    for (int64_t list = 0; list < lists; ++list) lanes.store(args, list, share.first_list + list);
+    return members;
+  }
+  return -1;
+}
+
+// Folds the lists that have more than kLanes values once more, in lanes. Those are fewer
+// than the lists' values. It returns false for an operator that ScatteredLanes cannot serve.
+template <class Op, class IsLong>
+JAGREDUCE_OUTLINE bool refold_long_lists(const Args& args, const Scatter& share, int64_t count,
+                                         IsLong is_long) {
+  const int64_t lists = share.last_list - share.first_list;
+  if constexpr (kScattersLanes<Op>) {
+    const Temporary<WantedLists> wanted(ceil_div(lists, WantedLists::kCount));
+    for (int64_t list = 0, slot = 0; list < lists; ++list) {
+      WantedLists& own = wanted[list / WantedLists::kCount];
+      if (list % WantedLists::kCount == 0) own = {0, static_cast<int32_t>(slot)};
+      own.bits |= uint32_t{is_long(list)} << list % WantedLists::kCount;
+      slot += is_long(list) ? 1 : 0;
+    }
+    ScatteredLanes<Op> lanes(args, count, share.parents.values);
+    lanes.fold(args, share, wanted.get());
+    for (int64_t list = 0, slot = 0; list < lists; ++list) {
+      if (is_long(list)) lanes.store(args, slot++, share.first_list + list);
+    }
+    return true;
+  }
+  return false;
 }
 
 template <class Op>
@@ -67,35 +251,54 @@ int64_t scatter(const Args& call, const Scatter& share) {
   if (Op::kTraits.has_positions && !args.global_positions) return -1;
 
   if constexpr (OutputCells<Op>::kExist) {
-    if (args.has_plain_output && OutputCells<Op>::pay_off(share)) {
+    if (args.has_plain_output && OutputCells<Op>::pay_off(args, share)) {
       const OutputCells<Op> fold(args, 0);
       auto* out = static_cast<typename Op::Result*>(args.outputs[0]) + share.first_list;
       std::fill_n(out, lists, fold.of_empty);
-      return for_each_member<4>(share, out, [fold](auto& cell, uint64_t /*list*/, int64_t i) {
-        fold.step(cell, i);
-        return true;
-      });
+      auto spare = fold.of_empty;
+      const auto step = [ fold, out, &spare ](const auto& member) __attribute__((always_inline)) {
+        fold.step(member.own_or(out[member.list], spare), member.values, member.position);
+      };
+      return for_each_member<Op>(args, share, out, sizeof(*out), step);
     }
   }
 
   if (args.value_count > INT32_MAX) return -1;
-  const auto values = inputs_at<Op>(args, 0);
+  const bool has_lanes = Op::kTraits.order == JAGREDUCE_ORDER_LANES && !share.any_order;
+  if (has_lanes && share.parents.values >= share.parents.lists * tuning::kShortestScatteredInLanes)
+    return scatter_in_lanes<Op>(args, share);
+
   const auto context_at = [&](uint64_t list) {
     return context_of<Op, Positions32>(args, share.first_list + static_cast<int64_t>(list));
   };
   const Temporary<Counted<Op, Positions32>> cells(lists);
 #pragma GCC unroll 1
   for (int64_t list = 0; list < lists; ++list) cells[list] = {Op::identity(context_at(list)), 0};
-  const bool has_lanes = Op::kTraits.order == JAGREDUCE_ORDER_LANES && !share.any_order;
-  const int64_t members =
-      for_each_member<2>(share, cells.get(), [&](auto& cell, uint64_t list, int64_t i) {
-        cell.acc = Op::step(cell.acc, values[i], static_cast<int32_t>(i), context_at(list));
-        return ++cell.count <= kLanes || !has_lanes;
-      });
-  for (int64_t list = 0; members >= 0 && list < lists; ++list) {
-    store_result<Op>(args, share.first_list + list, 0, cells[list], context_at(list));
+  // With lanes, a count says how many values are present only in its low byte, and how long the
+  // list is above that. Only lists of up to kLanes values need either to be exact.
+  constexpr int32_t kLength = 256;
+  constexpr int32_t kLong = (kLanes + 1) * kLength;
+  const int32_t each = has_lanes ? kLength : 0;
+  const int32_t most = has_lanes ? kLong : INT32_MAX;
+  AccOf<Op, Positions32> spare{};
+  const auto step =
+      [&, own = cells.get(), each, most ](const auto& member) __attribute__((always_inline)) {
+    auto& acc = member.own_or(own[member.list].acc, spare);
+    acc = Op::step(acc, member.item(), static_cast<int32_t>(member.position),
+                   context_at(member.list));
+    int32_t& count = own[member.list].count;
+    count = lesser(count + each + (member.is_present ? 1 : 0), most);
+  };
+  const int64_t members = for_each_member<Op>(args, share, cells.get(), sizeof(cells[0]), step);
+  const auto is_long = [&](int64_t list) { return has_lanes && cells[list].count == kLong; };
+  int64_t long_lists = 0;
+  for (int64_t list = 0; list < lists; ++list) {
+    long_lists += is_long(list) ? 1 : 0;
+    const auto [acc, count] = cells[list];
+    store_result<Op, Positions32>(args, share.first_list + list, 0,
+                                  {acc, has_lanes ? count % kLength : count}, context_at(list));
   }
-  return members;
+  return long_lists == 0 || refold_long_lists<Op>(args, share, long_lists, is_long) ? members : -1;
 }
 
 }  // namespace jagreduce::detail::cpu

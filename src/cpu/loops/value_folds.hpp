@@ -92,7 +92,8 @@ requires(Op::kTraits.adds) struct RunningFold<Op> : OnOutput<Op> {
   Result sum = 0;
 };
 
-// ---- parents in any order: step(cell, i) updates the list's own element of the output ----
+// ---- parents in any order: step(cell, values, i) updates the list's own element of the output
+// ----
 
 // Most operators need more room than the output has.
 template <class Op>
@@ -106,11 +107,12 @@ requires(!SeeksExtreme<Op>) struct OutputCells<Op> : OnOutput<Op> {
   using OnOutput<Op>::OnOutput;
 
   // To keep the order of the lanes, a list's length would have to be known.
-  static bool pay_off(const Scatter& share) {
+  static bool pay_off(const Args& /*args*/, const Scatter& share) {
     return Op::kTraits.order != JAGREDUCE_ORDER_LANES || share.any_order;
   }
-  JAGREDUCE_INLINE void step(typename Op::Result& cell, int64_t i) const {
-    cell = this->stepped(cell, i);
+  JAGREDUCE_INLINE void step(typename Op::Result& cell, const InputsOf<Op>& block,
+                             int64_t i) const {
+    cell = Op::finish(Op::step({cell}, block[i], 0, this->context), 0, this->context);
   }
 };
 
@@ -121,12 +123,13 @@ struct OutputCells<Op> : OnOutput<Op> {
   using OnOutput<Op>::OnOutput;
 
   // Fetching the held value costs a cache miss, unless lists are few or seldom have a second value.
-  static bool pay_off(const Scatter& share) {
+  static bool pay_off(const Args& args, const Scatter& share) {
+    if (args.converts) return false;  // The held value would no longer be in the converted block.
     return (share.last_list - share.first_list) * kCacheLine <= tuning::kScatterCacheBytes ||
            share.parents.lists >= share.parents.values;
   }
 
-  JAGREDUCE_INLINE void step(int64_t& at, int64_t i) const {
+  JAGREDUCE_INLINE void step(int64_t& at, const InputsOf<Op>& /*block*/, int64_t i) const {
     if (at < 0 || beats<Op>(this->values[i].at[0], this->values[at].at[0])) {
       at = i;
     } else if (scalar::is_nan(this->values[at].at[0])) [[unlikely]] {

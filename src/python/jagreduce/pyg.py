@@ -5,13 +5,12 @@ model = jagreduce.pyg.convert(model)
 
 from __future__ import annotations
 
-import copy
-import itertools
 from typing import TypeVar
 
 import torch
 
 from ._pyg import subclasses
+from ._pyg.copying import structural_copy
 
 __all__ = ["convert", "describe"]
 
@@ -31,8 +30,7 @@ def convert(model: _Model) -> _Model:
         raise TypeError(f"model must be a torch.nn.Module, not {type(model).__name__}")
     if hasattr(model, "_orig_mod"):
         raise TypeError("model has been compiled; convert it first, and then call torch.compile")
-    shared = {id(own): own for own in itertools.chain(model.parameters(), model.buffers())}
-    converted: _Model = copy.deepcopy(model, shared)
+    converted = structural_copy(model)
     for module in converted.modules():
         subclasses.convert_in_place(module)
     return converted

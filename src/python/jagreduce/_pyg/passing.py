@@ -86,41 +86,47 @@ class _Step:
 
     def __init__(self, layer: Any, edges: Any, given: dict[str, Any]) -> None:
         self._layer, self._edges, self._given = layer, edges, given
-        # In a pair of sizes or of tensors, and among the rows of the edges, this is the source's.
-        self._source = 0 if layer.flow == "source_to_target" else 1
         self.graph: Graph
 
     def find_graph(self, names: tuple[str, ...], size: Any) -> bool:
         """False if the numbers of nodes are unknown or disagree, which PyG knows how to report."""
-        edges = self._edges
+        edges, is_reversed = self._edges, self._layer.flow != "source_to_target"
         if hasattr(edges, "as_tensor"):  # It is an EdgeIndex.
             size, edges = edges.sparse_size(), edges.as_tensor()
-        sizes = [None, None] if size is None else list(size)
+        self._size = [None, None] if size is None else list(size)
+        is_symmetric = self._size[0] == self._size[1]
         for name in names:
             if (side := _side_of(name)) is None:
                 continue
-            data = self._given.get(name[:-2])
-            is_pair = isinstance(data, (tuple, list))
-            for k, own in enumerate(data) if is_pair else [(side ^ self._source, data)]:  # type: ignore[arg-type]
-                if not isinstance(own, torch.Tensor):
-                    continue
-                count = own.shape[self._layer.node_dim]
-                if k > 1 or (sizes[k] is not None and sizes[k] != count):
-                    return False
-                sizes[k] = count
-        self._size = sizes
-        sources, targets = sizes[self._source], sizes[1 - self._source]
-        # Without their number, the sources can be neither checked nor sorted.
-        if sources is None:
+            data: Any = self._given.get(name[:-2])
+            if not isinstance(data, (tuple, list)):
+                data = (None, data) if side else (data, None)
+            elif len(data) != 2:
+                return False
+            else:
+                is_symmetric = is_symmetric and data[0] is data[1]
+            if not all(self._note_size(k, data[k]) for k in (0, 1)):
+                return False
+        sources, targets = self._size
+        # Without their number, the sources can be neither checked nor sorted. With the reversed
+        # flow, which half of a pair PyG takes depends on how it has generated the layer's code.
+        if sources is None or (is_reversed and not is_symmetric):
             return False
-        self.graph = graph_of(
-            edges, self._source, (sources, sources if targets is None else targets)
-        )
+        sizes = (sources, sources if targets is None else targets)
+        self.graph = graph_of(edges, int(is_reversed), sizes)
         return True
+
+    def _note_size(self, side: int, nodes: Any) -> bool:
+        if not isinstance(nodes, torch.Tensor):
+            return True
+        count = nodes.shape[self._layer.node_dim]
+        if self._size[side] is None:
+            self._size[side] = count
+        return bool(self._size[side] == count)
 
     def nodes(self, name: str, side: int) -> Any:
         data = self._given[name]
-        return data[side ^ self._source] if isinstance(data, (tuple, list)) else data
+        return data[side] if isinstance(data, (tuple, list)) else data
 
     def _lifted(self, name: str, side: int) -> Any:
         data, graph, dim = self.nodes(name, side), self.graph, self._layer.node_dim
@@ -182,13 +188,15 @@ def _fused(layer: Any, step: _Step, weights: Any) -> Any:
     return reduced(values.to(dtype), step.graph.edges, dim, reduction, weights.to(dtype))
 
 
-def propagate(self: Any, edge_index: Any, size: Any = None, **given: Any) -> Any:
+def propagate(self: Any, edge_index: Any, *more: Any, size: Any = None, **given: Any) -> Any:
     methods = self.jagreduce_methods
-    step = _step_of(
-        self, edge_index, size, methods.message + methods.aggregate + methods.update, given
-    )
+    names = methods.message + methods.aggregate + methods.update
+    step = None if more else _step_of(self, edge_index, size, names, given)
     if step is None:
-        return MessagePassing.propagate(self, edge_index, size, **given)
+        # PyG's generated method knows neither of these two, so PyG goes back to the general one.
+        is_general = self.explain or self.decomposed_layers != 1
+        theirs = (MessagePassing if is_general else self.jagreduce_original).propagate
+        return theirs(self, edge_index, *more, **given, **({} if size is None else {"size": size}))
     out = None if methods.weights is None else _fused(self, step, given.get(methods.weights))
     if out is None:
         messages = self.message(**step.arguments(methods.message))
@@ -196,9 +204,10 @@ def propagate(self: Any, edge_index: Any, size: Any = None, **given: Any) -> Any
     return self.update(out, **step.arguments(methods.update))
 
 
-def edge_updater(self: Any, edge_index: Any, size: Any = None, **given: Any) -> Any:
+def edge_updater(self: Any, edge_index: Any, *more: Any, size: Any = None, **given: Any) -> Any:
     names = self.jagreduce_methods.edge_update
-    step = _step_of(self, edge_index, size, names, given)
+    step = None if more else _step_of(self, edge_index, size, names, given)
     if step is None:
-        return MessagePassing.edge_updater(self, edge_index, size, **given)
+        theirs = self.jagreduce_original.edge_updater
+        return theirs(self, edge_index, *more, **given, **({} if size is None else {"size": size}))
     return self.edge_update(**step.arguments(names))

@@ -60,8 +60,9 @@ def redirected(function: Any, callers: tuple[Any, ...] = ()) -> Any:
                 f"{function.__qualname__} uses the global variable {use.argval}"
             )
     own_scope = used | changed | {"__builtins__": function.__builtins__}  # type: ignore[attr-defined]
+    # torch.compile keeps its results with a code object, so the copy needs one of its own.
     copy = types.FunctionType(
-        function.__code__, own_scope, None, function.__defaults__, function.__closure__
+        function.__code__.replace(), own_scope, None, function.__defaults__, function.__closure__
     )
     copy.__kwdefaults__ = function.__kwdefaults__
     return functools.update_wrapper(copy, function)

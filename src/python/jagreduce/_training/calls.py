@@ -101,6 +101,7 @@ class Signature(NamedTuple):
 class Framework(Protocol):
     xp: Any  # torch or jax.numpy, for the functions that they have in common
     array_type: Any
+    name: str
 
     def run(self, operation: Operation, arrays: list[Any], lists: Segments, dtype: Any) -> Any:
         """The kernel's first output, as `dtype`. It is differentiable."""
@@ -112,6 +113,9 @@ class Framework(Protocol):
     def cast(self, array: Any, dtype: Any) -> Any: ...
     def arange(self, count: int, like: Any) -> Any: ...
     def ones(self, count: int, dtype: Any, like: Any) -> Any: ...
+    def moved(self, array: Any, source: int, destination: int) -> Any:
+        """As NumPy's moveaxis."""
+
     def detached(self, array: Any) -> Any:
         """The same numbers, through which no derivative flows."""
 

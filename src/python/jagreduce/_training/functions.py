@@ -22,7 +22,7 @@ from .calls import (
     signature_of,
 )
 from .docstrings import documented
-from .indexes import prepared
+from .indexes import prepared, run_sorted, ungathered
 from .preparing import Index, Prepared, along_first, call, count_of, floats, segments_of
 
 if TYPE_CHECKING:
@@ -80,6 +80,15 @@ class Functions(Generic[Array]):
         result: Array = call(self._fw, operation, _SIGNATURES[name], given, index)
         return result
 
+    def _like(self, index: Index) -> Any:
+        """An array on the device of the index, for a call that has no values."""
+        given: Any = index.get("index")
+        arrays = [index.get(name) for name in ("parents", "gather", "where", "offsets", "lengths")]
+        for array in [given.segments.entries] if isinstance(given, Prepared) else arrays:
+            if isinstance(array, self._fw.array_type):
+                return array
+        return self._fw.xp.zeros(0)
+
     def prepare(self, *, sources: int | None = None, **index: Unpack[Index]) -> Prepared:
         """Checks and sorts an index once, for the `index=` of many calls and their backward passes.
 
@@ -95,10 +104,7 @@ class Functions(Generic[Array]):
         if "index" in index or "dim" in index:
             raise TypeError("prepare takes the arrays of an index, and neither index= nor dim=")
         fw = self._fw
-        given = [index.get(name) for name in ("parents", "gather", "where", "offsets", "lengths")]
-        arrays = [own for own in given if isinstance(own, fw.array_type)]
-        like = arrays[0] if arrays else fw.xp.zeros(0)
-        lists = segments_of(fw, like, None, index)
+        lists = segments_of(fw, self._like(index), None, index)
         count = lists.lists if sources is None else count_of(fw, sources, "sources")
         lists = prepared(fw, lists, count if fw.may_differentiate() else None)
         # Later calls have only the gather left to check, and they do not wait for that.
@@ -227,9 +233,21 @@ class Functions(Generic[Array]):
         return self._positions("argmax", values, nan, positions, index)
 
     @documented
-    def count(self, values: Any, **index: Unpack[Index]) -> Array:
-        """How many values of each list are present, as integers in the shape of their sum."""
-        return self._call("count", values, index)
+    def count(self, values: Any = None, **index: Unpack[Index]) -> Array:
+        """How many values of each list are present. With parents or a gather, it needs no values."""
+        fw = self._fw
+        if values is not None:
+            is_float = fw.kind_of(values := fw.as_array(values, "values")) == "f"
+            return self._call(
+                "count", values if is_float else fw.cast(values, fw.xp.float32), index
+            )
+        lists = segments_of(fw, self._like(index), None, index)
+        if lists.values is None:
+            raise TypeError("with offsets or lengths alone, count needs the values")
+        _, lists = ungathered(fw, [], lists)
+        ones = fw.ones(lists.values, fw.xp.float32, lists.entries)
+        result: Array = run_sorted(fw, Operation("count"), [ones], lists, fw.integers())
+        return result
 
     @documented
     def logsumexp(
@@ -268,7 +286,7 @@ class Functions(Generic[Array]):
                 f"values has length {values.shape[0]}, but needs {lists.lists}, one per list"
             )
         result: Array = fw.run(BROADCAST, [values], lists, values.dtype)
-        return result if dim == 0 else fw.xp.moveaxis(result, 0, dim)
+        return result if dim == 0 else fw.moved(result, 0, dim)
 
     def _size_of(self, index: Index, lists: Segments) -> int:
         """Where the last list ends."""

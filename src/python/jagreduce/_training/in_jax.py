@@ -267,6 +267,7 @@ for _platform in ("cpu", "CUDA"):
 class Jax:
     xp: Any = jnp
     array_type: Any = jax.Array
+    name = "jax"
 
     def run(self, operation: Operation, arrays: list[Any], lists: Segments, dtype: Any) -> Any:
         index, marked = _emptied(lists)
@@ -291,6 +292,9 @@ class Jax:
 
     def ones(self, count: int, dtype: Any, like: Any) -> Any:  # noqa: ARG002
         return jnp.ones(count, dtype)
+
+    def moved(self, array: Any, source: int, destination: int) -> Any:
+        return jnp.moveaxis(array, source, destination)
 
     def detached(self, array: Any) -> Any:
         return jax.lax.stop_gradient(array)

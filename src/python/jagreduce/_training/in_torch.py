@@ -183,6 +183,7 @@ def _is_unobserved(arrays: Any) -> bool:
 class Torch:
     xp: Any = torch
     array_type: Any = torch.Tensor
+    name = "torch"
 
     def run(self, operation: Operation, arrays: list[Any], lists: Segments, dtype: Any) -> Any:
         """PyTorch takes longer to dispatch the operator than a small call takes, so an eager call
@@ -225,6 +226,9 @@ class Torch:
 
     def ones(self, count: int, dtype: Any, like: Any) -> Any:
         return torch.ones(count, dtype=dtype, device=like.device)
+
+    def moved(self, array: Any, source: int, destination: int) -> Any:
+        return array.movedim(source, destination)  # vmap has no rule for moveaxis.
 
     def detached(self, array: Any) -> Any:
         return array.detach()

@@ -104,8 +104,8 @@ def _of_prepared(fw: Framework, like: Any, count: Any, index: Index) -> Segments
     given = index["index"]
     if not isinstance(given, Prepared) or not isinstance(given.segments.entries, fw.array_type):
         raise TypeError(
-            f"index must come from the prepare of this module, not be a {type(given).__name__}; "
-            "pass the number of each value's list as parents="
+            f"index must come from jagreduce.{fw.name}.prepare, and this {type(given).__name__} does "
+            "not; pass the number of each value's list as parents="
         )
     for name in ("offsets", "lengths", "parents", "length"):
         if index.get(name) is not None:
@@ -176,7 +176,7 @@ def segments_of(fw: Framework, like: Any, count: Any, index: Index) -> Segments:
 def along_first(fw: Framework, array: Any, dim: int) -> Any:
     if not isinstance(dim, int) or not -array.ndim <= dim < array.ndim:
         raise ValueError(f"dim is {dim!r}, but the values have {array.ndim} dimensions")
-    return array if dim == 0 else fw.xp.moveaxis(array, dim, 0)
+    return array if dim == 0 else fw.moved(array, dim, 0)
 
 
 def _beside(name: str, array: Any, values: Any) -> Any:
@@ -240,4 +240,4 @@ def call(
         result = run_sorted(fw, operation, [fw.detached(values)], lists, fw.integers())
     else:
         result = run_sorted(fw, operation, arrays, lists, values.dtype)
-    return result if dim == 0 else fw.xp.moveaxis(result, 0, dim)
+    return result if dim == 0 else fw.moved(result, 0, dim)
