@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(jagreduce VERSION 0.2.0 LANGUAGES C CXX
+project(jagreduce VERSION 0.3.0 LANGUAGES C CXX
         DESCRIPTION "Reduces every list of a jagged array, on CPU and GPU")
 
 set(JAGREDUCE_CUDA AUTO CACHE STRING "Build the CUDA kernels: ON, OFF, or AUTO if nvcc can")

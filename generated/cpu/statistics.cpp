@@ -8,9 +8,9 @@
 #define HWY_TARGET_INCLUDE "cpu/statistics.cpp"
 #include <hwy/foreach_target.h>
 
-#if JAGREDUCE_VECTOR_PASS
 #include "cpu/loops/table-inl.hpp"
 
+#if JAGREDUCE_VECTOR_PASS
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE::built_in {
 #include "operators/statistics.inc"

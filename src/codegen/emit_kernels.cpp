@@ -34,9 +34,9 @@ constexpr std::string_view kVectorPasses = R"(#include "cpu/loops/targets.hpp"
 #define HWY_TARGET_INCLUDE "cpu/@unit@.cpp"
 #include <hwy/foreach_target.h>
 
-#if JAGREDUCE_VECTOR_PASS
 #include "cpu/loops/table-inl.hpp"
 
+#if JAGREDUCE_VECTOR_PASS
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE::@space@ {
 #include "operators/@unit@.inc"
@@ -60,6 +60,7 @@ constexpr std::string_view kInNamespace = R"(namespace jagreduce::detail::scalar
 )";
 
 constexpr std::string_view kRegistry = R"(#include "engine/kernel.hpp"
+#include "engine/version.hpp"
 @header@
 @tables@
 const jagreduce_kernel* @entry@(int64_t position) {

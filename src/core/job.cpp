@@ -6,6 +6,7 @@
 #include "common/scalar.hpp"
 #include "core/buffers.hpp"
 #include "core/layout.hpp"
+#include "engine/version.hpp"
 
 namespace jagreduce::detail {
 namespace {

@@ -7,6 +7,7 @@
 
 #include <atomic>
 
+#include "common/driver.hpp"
 #include "core/failure.hpp"
 #include "cpu/threads.hpp"
 
@@ -36,7 +37,7 @@ GetAttributes loaded_driver() {
   if (found.load() != nullptr) return found.load();
   // Looking is slow, so it is done again only after another library has been loaded.
   if (const auto loaded = libraries_ever_loaded(); loaded != looked_at.load()) {
-    if (void* driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD)) {
+    if (void* driver = open_driver(RTLD_NOLOAD)) {
       found = reinterpret_cast<GetAttributes>(dlsym(driver, "cuPointerGetAttributes"));
     }
     looked_at = loaded;

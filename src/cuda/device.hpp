@@ -2,19 +2,12 @@
 #pragma once
 
 #include <cuda.h>
-#include <dlfcn.h>
 
+#include "common/driver.hpp"
 #include "core/job.hpp"
 #include "cuda/errors.hpp"
 
 namespace jagreduce::detail::cuda {
-
-// The library does not link the driver. The runtime has loaded it by the time this is called.
-template <class Function>
-Function* from_driver(const char* name) {
-  static void* const kDriver = dlopen("libcuda.so.1", RTLD_LAZY);
-  return reinterpret_cast<Function*>(dlsym(kDriver, name));
-}
 
 bool is_capturing(cudaStream_t stream);
 

@@ -13,10 +13,6 @@
 
 namespace jagreduce::detail {
 
-// Users' kernels are compiled against these headers; raise this with any change to what they share
-// with the library, so that a stale build is refused.
-inline constexpr int kEngineVersion = 9;
-
 struct CpuKernel;   // see cpu/loops/kernel.hpp
 struct CudaKernel;  // see cuda/kernels/table.hpp
 
@@ -40,7 +36,7 @@ inline constexpr OperatorFacts kFactsOfAlgorithm{kDtype, 1, kSize, nullptr};
 }  // namespace jagreduce::detail
 
 struct jagreduce_kernel {
-  int engine_version;
+  int engine_version;  // see engine/version.hpp
   jagreduce_kernel_info info;
   bool is_default_result;
   bool listed;

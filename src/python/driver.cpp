@@ -1,12 +1,11 @@
 // What the package needs of the CUDA driver: ordering two libraries' streams, and tying arrays to
-// a graph. The module does not link the driver, so that it loads on machines without one.
-#include <dlfcn.h>
-
+// a graph.
 #include <memory>
 #include <mutex>
 #include <string>
 #include <vector>
 
+#include "common/driver.hpp"
 #include "python/bindings.hpp"
 
 namespace jagreduce::python {
@@ -16,12 +15,11 @@ using Handle = uintptr_t;  // of a stream, an event, a context or a graph
 
 template <class... Arguments>
 int try_driver(const char* name, Arguments... arguments) {
-  static void* const kDriver = dlopen("libcuda.so.1", RTLD_LAZY);
-  void* function = kDriver != nullptr ? dlsym(kDriver, name) : nullptr;
+  auto* function = detail::from_driver<int(Arguments...)>(name);
   if (function == nullptr) {
     raise(JAGREDUCE_CUDA_UNAVAILABLE, "no NVIDIA driver was found, or it is older than CUDA 12");
   }
-  return reinterpret_cast<int (*)(Arguments...)>(function)(arguments...);
+  return function(arguments...);
 }
 
 template <class... Arguments>

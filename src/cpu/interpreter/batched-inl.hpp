@@ -1,5 +1,12 @@
-// A form of loop for stores whose addresses come from memory. Included once for each Highway
-// target, so there is no include guard.
+// A form of loop for stores whose addresses come from memory.
+#if defined(JAGREDUCE_INTERPRETER_BATCHED_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef JAGREDUCE_INTERPRETER_BATCHED_INL
+#undef JAGREDUCE_INTERPRETER_BATCHED_INL
+#else
+#define JAGREDUCE_INTERPRETER_BATCHED_INL
+#endif
+
+#include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
@@ -29,3 +36,4 @@ HWY_INLINE void in_batches(int64_t count, Load load, Use use) {
 }  // namespace
 }  // namespace jagreduce::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
+#endif

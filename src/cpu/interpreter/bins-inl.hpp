@@ -1,5 +1,21 @@
-// The vector loops of histograms. Included once for each Highway target, so there is no include
-// guard.
+// The vector loops of histograms.
+#if defined(JAGREDUCE_INTERPRETER_BINS_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef JAGREDUCE_INTERPRETER_BINS_INL
+#undef JAGREDUCE_INTERPRETER_BINS_INL
+#else
+#define JAGREDUCE_INTERPRETER_BINS_INL
+#endif
+
+#include <hwy/highway.h>
+
+#include <cmath>
+#include <limits>
+
+#include "cpu/interpreter/batched-inl.hpp"
+#include "cpu/interpreter/loops.hpp"
+#include "cpu/loops/lanes-inl.hpp"
+#include "cpu/loops/memory.hpp"
+#include "cpu/tuning.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
@@ -136,3 +152,4 @@ inline void add_rows(int dtype, int count, const int32_t* bins, const void* weig
 }  // namespace
 }  // namespace jagreduce::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
+#endif

@@ -1,5 +1,17 @@
-// The loop that runs a chain (see loops.hpp). Included once for each Highway target, so there is no
-// include guard.
+// The loop that runs a chain (see loops.hpp).
+#if defined(JAGREDUCE_INTERPRETER_CHAIN_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef JAGREDUCE_INTERPRETER_CHAIN_INL
+#undef JAGREDUCE_INTERPRETER_CHAIN_INL
+#else
+#define JAGREDUCE_INTERPRETER_CHAIN_INL
+#endif
+
+#include <hwy/highway.h>
+
+#include <span>
+
+#include "cpu/interpreter/loops.hpp"
+#include "cpu/loops/lanes-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
@@ -81,3 +93,4 @@ void chain(int rows, std::span<const Link> links, void* out) {
 }  // namespace
 }  // namespace jagreduce::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
+#endif

@@ -20,9 +20,9 @@
 #define JAGREDUCE_WIDE_LANES (HWY_TARGET == HWY_AVX3 ? 32 : JAGREDUCE_NEON ? 8 : 16)
 #undef JAGREDUCE_OUTLINE
 #define JAGREDUCE_OUTLINE HWY_INLINE
-#include "cpu/loops/lanes-inl.hpp"
 #endif
 #include "cpu/interpreter/chain-inl.hpp"
+#include "cpu/loops/lanes-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {

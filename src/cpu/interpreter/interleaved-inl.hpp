@@ -1,6 +1,22 @@
 // Puts four arrays side by side, and takes rows of them. One load then fetches all four entries of
-// a row, which is several times as fast as four gathers. Included once for each Highway target, so
-// there is no include guard.
+// a row, which is several times as fast as four gathers.
+#if defined(JAGREDUCE_INTERPRETER_INTERLEAVED_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef JAGREDUCE_INTERPRETER_INTERLEAVED_INL
+#undef JAGREDUCE_INTERPRETER_INTERLEAVED_INL
+#else
+#define JAGREDUCE_INTERPRETER_INTERLEAVED_INL
+#endif
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <cstring>
+#include <span>
+
+#include "columns/readers.hpp"
+#include "cpu/interpreter/loops.hpp"
+#include "cpu/loops/lanes-inl.hpp"
+#include "cpu/loops/shuffles-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
@@ -90,3 +106,4 @@ void take_four(int size, int count, std::span<const Interleaved> terms, void* co
 }  // namespace
 }  // namespace jagreduce::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
+#endif

@@ -4,7 +4,6 @@
 #include <limits>
 #include <utility>
 
-#include "columns/readers.hpp"
 #include "cpu/loops/memory.hpp"
 #include "cpu/loops/targets.hpp"
 #include "cpu/tuning.hpp"
@@ -15,18 +14,9 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-// These have no include guards, and each comes after those that it uses.
-// clang-format off
-#if JAGREDUCE_VECTOR_PASS
-#include "cpu/loops/lanes-inl.hpp"
-#include "cpu/loops/mask_bits-inl.hpp"
-#include "cpu/loops/shuffles-inl.hpp"
-#endif
-#include "cpu/interpreter/batched-inl.hpp"
-#include "cpu/interpreter/rows-inl.hpp"
-#include "cpu/interpreter/interleaved-inl.hpp"
 #include "cpu/interpreter/bins-inl.hpp"
-// clang-format on
+#include "cpu/interpreter/interleaved-inl.hpp"
+#include "cpu/interpreter/rows-inl.hpp"
 
 namespace jagreduce::detail::HWY_NAMESPACE {
 namespace {

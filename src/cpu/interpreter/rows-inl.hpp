@@ -1,5 +1,24 @@
-// The vector loops that make and follow row numbers. Included once for each Highway target, so
-// there is no include guard.
+// The vector loops that make and follow row numbers.
+#if defined(JAGREDUCE_INTERPRETER_ROWS_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef JAGREDUCE_INTERPRETER_ROWS_INL
+#undef JAGREDUCE_INTERPRETER_ROWS_INL
+#else
+#define JAGREDUCE_INTERPRETER_ROWS_INL
+#endif
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <span>
+#include <type_traits>
+#include <utility>
+
+#include "columns/readers.hpp"
+#include "cpu/interpreter/batched-inl.hpp"
+#include "cpu/interpreter/loops.hpp"
+#include "cpu/loops/mask_bits-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
@@ -290,3 +309,4 @@ inline int longest(const Groups& groups) {
 }  // namespace
 }  // namespace jagreduce::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
+#endif

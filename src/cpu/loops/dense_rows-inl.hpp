@@ -1,9 +1,24 @@
-// The DenseLoops of an operator with one pass. Included once for each Highway target, so there is
-// no include guard.
+// The DenseLoops of an operator with one pass.
+#if defined(JAGREDUCE_LOOPS_DENSE_ROWS_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef JAGREDUCE_LOOPS_DENSE_ROWS_INL
+#undef JAGREDUCE_LOOPS_DENSE_ROWS_INL
+#else
+#define JAGREDUCE_LOOPS_DENSE_ROWS_INL
+#endif
 
+#include <hwy/highway.h>
+
+#include <type_traits>
+
+#include "cpu/loops/lanes-inl.hpp"
+#include "cpu/loops/memory.hpp"
+#include "cpu/loops/sinks-inl.hpp"
+#include "cpu/loops/steps-inl.hpp"
+#include "cpu/loops/vector_columns-inl.hpp"
 #include "cpu/tuning.hpp"
 #include "engine/index.hpp"
 
+#if JAGREDUCE_VECTOR_PASS
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 
@@ -263,3 +278,5 @@ inline constexpr ColumnLoops kColumnLoops = make_column_loops<Op, VectorOp>();
 
 }  // namespace jagreduce::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
+#endif
+#endif

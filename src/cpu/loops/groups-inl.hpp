@@ -1,6 +1,18 @@
-// Eight lists of up to kLanes values, one to a lane. Nothing here knows the operator. Included once
-// for each Highway target, so there is no include guard.
+// Eight lists of up to kLanes values, one to a lane. Nothing here knows the operator.
+#if defined(JAGREDUCE_LOOPS_GROUPS_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef JAGREDUCE_LOOPS_GROUPS_INL
+#undef JAGREDUCE_LOOPS_GROUPS_INL
+#else
+#define JAGREDUCE_LOOPS_GROUPS_INL
+#endif
 
+#include <hwy/highway.h>
+
+#include "cpu/loops/lanes-inl.hpp"
+#include "cpu/loops/presence-inl.hpp"
+#include "cpu/loops/shuffles-inl.hpp"
+
+#if JAGREDUCE_VECTOR_PASS
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 
@@ -61,3 +73,5 @@ struct ThinnedGroup : WholeGroup {
 
 }  // namespace jagreduce::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
+#endif
+#endif

@@ -1,5 +1,4 @@
 // Eight numbers of any real type, and the functions of the spec language on them.
-// Included once for each Highway target, so there is no include guard.
 //
 // Types of under four bytes are widened to four. The eight numbers lie in as many vectors, called
 // parts, as they need: one or two on x86, and two or four on NEON. What has no instruction, or
@@ -7,11 +6,20 @@
 //
 // With JAGREDUCE_WIDE_LANES, all this is defined in the namespace `wide`, where an Eight has that
 // many numbers. The interpreter of expressions uses that for its long, contiguous arrays.
+#if defined(JAGREDUCE_LOOPS_LANES_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef JAGREDUCE_LOOPS_LANES_INL
+#undef JAGREDUCE_LOOPS_LANES_INL
+#else
+#define JAGREDUCE_LOOPS_LANES_INL
+#endif
 
 #include <hwy/highway.h>
 
+#include <type_traits>
+
 #include "engine/scalar.hpp"
 
+#if JAGREDUCE_VECTOR_PASS
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 #ifdef JAGREDUCE_WIDE_LANES
@@ -406,3 +414,5 @@ using Num = Eight<T>;
 #endif
 }  // namespace jagreduce::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
+#endif
+#endif

@@ -1,7 +1,27 @@
 // A formula for each value, on vectors. The passes before it fold eight lists at once, one to a
 // lane. The formula then takes eight neighbouring values at once, each with its own list's context.
-// Included once for each Highway target, so there is no include guard.
+#if defined(JAGREDUCE_LOOPS_MAPS_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef JAGREDUCE_LOOPS_MAPS_INL
+#undef JAGREDUCE_LOOPS_MAPS_INL
+#else
+#define JAGREDUCE_LOOPS_MAPS_INL
+#endif
 
+#include <hwy/highway.h>
+
+#include <bit>
+#include <cstring>
+
+#include "cpu/loops/groups-inl.hpp"
+#include "cpu/loops/lanes-inl.hpp"
+#include "cpu/loops/presence-inl.hpp"
+#include "cpu/loops/shuffles-inl.hpp"
+#include "cpu/loops/sinks-inl.hpp"
+#include "cpu/loops/steps-inl.hpp"
+#include "cpu/loops/vector-inl.hpp"
+#include "cpu/tuning.hpp"
+
+#if JAGREDUCE_VECTOR_PASS
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 
@@ -190,3 +210,5 @@ struct VectorMap {
 
 }  // namespace jagreduce::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
+#endif
+#endif

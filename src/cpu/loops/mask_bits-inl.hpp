@@ -1,4 +1,12 @@
-// A vector mask as a number. Included once for each Highway target, so there is no include guard.
+// A vector mask as a number.
+#if defined(JAGREDUCE_LOOPS_MASK_BITS_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef JAGREDUCE_LOOPS_MASK_BITS_INL
+#undef JAGREDUCE_LOOPS_MASK_BITS_INL
+#else
+#define JAGREDUCE_LOOPS_MASK_BITS_INL
+#endif
+
+#include <hwy/highway.h>
 
 #include <type_traits>
 
@@ -24,3 +32,4 @@ HWY_INLINE uint32_t mask_bits(D d, hn::Mask<D> mask) {
 
 }  // namespace jagreduce::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
+#endif

@@ -1,12 +1,28 @@
-// One list of over kLanes values, spread across the lanes of a few vectors. Included once for each
-// Highway target, so there is no include guard.
+// One list of over kLanes values, spread across the lanes of a few vectors.
 //
 // `Op` is a pass of the scalar operator, and `VectorOp` the same text compiled for this target.
+#if defined(JAGREDUCE_LOOPS_ONE_LIST_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef JAGREDUCE_LOOPS_ONE_LIST_INL
+#undef JAGREDUCE_LOOPS_ONE_LIST_INL
+#else
+#define JAGREDUCE_LOOPS_ONE_LIST_INL
+#endif
+
+#include <hwy/highway.h>
 
 #include <bit>
+#include <type_traits>
 
+#include "cpu/loops/lanes-inl.hpp"
+#include "cpu/loops/memory.hpp"
+#include "cpu/loops/packed-inl.hpp"
 #include "cpu/loops/portable.hpp"
+#include "cpu/loops/presence-inl.hpp"
+#include "cpu/loops/shuffles-inl.hpp"
+#include "cpu/loops/steps-inl.hpp"
+#include "cpu/tuning.hpp"
 
+#if JAGREDUCE_VECTOR_PASS
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 
@@ -164,3 +180,5 @@ struct OneList<Op, VectorOp> {
 
 }  // namespace jagreduce::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
+#endif
+#endif

@@ -1,17 +1,27 @@
 // Longer lists of the operators with a shortcut, on vectors of the values' own type: up to 32 to an
-// instruction. Included once for each Highway target, so there is no include guard.
+// instruction.
 //
 // Every function takes at least kLanes values. It covers the end by going back a little, so it
 // reads nothing past them.
+#if defined(JAGREDUCE_LOOPS_PACKED_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef JAGREDUCE_LOOPS_PACKED_INL
+#undef JAGREDUCE_LOOPS_PACKED_INL
+#else
+#define JAGREDUCE_LOOPS_PACKED_INL
+#endif
 
 #include <hwy/highway.h>
 
 #include <bit>
+#include <type_traits>
 
+#include "cpu/loops/lanes-inl.hpp"
+#include "cpu/loops/mask_bits-inl.hpp"
 #include "cpu/loops/memory.hpp"
 #include "cpu/tuning.hpp"
 #include "engine/shortcuts.hpp"
 
+#if JAGREDUCE_VECTOR_PASS
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 
@@ -148,3 +158,5 @@ concept IsPacked = KeepsExtreme<Op> ||(SumsIntegers<Op> && sizeof(typename Op::V
 
 }  // namespace jagreduce::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
+#endif
+#endif

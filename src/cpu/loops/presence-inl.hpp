@@ -1,12 +1,24 @@
 // A call's mask as the vector loops take it: a word of bits for every kLanes values. Nothing here
-// knows the operator. Included once for each Highway target, so there is no include guard.
+// knows the operator.
+#if defined(JAGREDUCE_LOOPS_PRESENCE_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef JAGREDUCE_LOOPS_PRESENCE_INL
+#undef JAGREDUCE_LOOPS_PRESENCE_INL
+#else
+#define JAGREDUCE_LOOPS_PRESENCE_INL
+#endif
+
+#include <hwy/highway.h>
 
 #include <bit>
+#include <cstring>
 
 #include "cpu/loops/kernel.hpp"
+#include "cpu/loops/lanes-inl.hpp"
+#include "cpu/loops/mask_bits-inl.hpp"
 #include "cpu/loops/memory.hpp"
 #include "cpu/tuning.hpp"
 
+#if JAGREDUCE_VECTOR_PASS
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 
@@ -95,3 +107,5 @@ HWY_NOINLINE int fill_missing(const T* values, const Where where, int64_t start,
 
 }  // namespace jagreduce::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
+#endif
+#endif

@@ -1,6 +1,19 @@
-// Moves numbers between the lanes of vectors. Included once for each Highway target, so there is
-// no include guard.
+// Moves numbers between the lanes of vectors.
+#if defined(JAGREDUCE_LOOPS_SHUFFLES_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef JAGREDUCE_LOOPS_SHUFFLES_INL
+#undef JAGREDUCE_LOOPS_SHUFFLES_INL
+#else
+#define JAGREDUCE_LOOPS_SHUFFLES_INL
+#endif
 
+#include <hwy/highway.h>
+
+#include <type_traits>
+
+#include "cpu/loops/lanes-inl.hpp"
+#include "cpu/loops/mask_bits-inl.hpp"
+
+#if JAGREDUCE_VECTOR_PASS
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 
@@ -139,3 +152,5 @@ HWY_INLINE T first_lane(Eight<T> a) {
 
 }  // namespace jagreduce::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
+#endif
+#endif

@@ -1,8 +1,20 @@
-// ParameterSource and OutputSink, for eight results at once. Included once for each Highway target,
-// so there is no include guard.
+// ParameterSource and OutputSink, for eight results at once.
+#if defined(JAGREDUCE_LOOPS_SINKS_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef JAGREDUCE_LOOPS_SINKS_INL
+#undef JAGREDUCE_LOOPS_SINKS_INL
+#else
+#define JAGREDUCE_LOOPS_SINKS_INL
+#endif
 
+#include <hwy/highway.h>
+
+#include <cstring>
+#include <type_traits>
+
+#include "cpu/loops/lanes-inl.hpp"
 #include "engine/results.hpp"
 
+#if JAGREDUCE_VECTOR_PASS
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 
@@ -84,3 +96,5 @@ HWY_INLINE void put_eight(const EightOutputs& sink, const Acc& acc, Eight<int64_
 
 }  // namespace jagreduce::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
+#endif
+#endif

@@ -1,10 +1,23 @@
 // What eight lanes hold while each folds its own values. An operator with a shortcut holds less
-// than its accumulator. Included once for each Highway target, so there is no include guard.
+// than its accumulator.
 //
 // `Op` is the scalar operator, and `VectorOp` the same text compiled for this target.
+#if defined(JAGREDUCE_LOOPS_STEPS_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef JAGREDUCE_LOOPS_STEPS_INL
+#undef JAGREDUCE_LOOPS_STEPS_INL
+#else
+#define JAGREDUCE_LOOPS_STEPS_INL
+#endif
 
+#include <hwy/highway.h>
+
+#include <type_traits>
+
+#include "cpu/loops/lanes-inl.hpp"
+#include "cpu/loops/shuffles-inl.hpp"
 #include "engine/shortcuts.hpp"
 
+#if JAGREDUCE_VECTOR_PASS
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 
@@ -121,3 +134,5 @@ using StepsOf = std::conditional_t<
 
 }  // namespace jagreduce::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
+#endif
+#endif

@@ -1,11 +1,20 @@
-// Fills an operator's vector loops. Included once for each Highway target, so there is no include
-// guard.
+// Fills an operator's vector loops.
+#if defined(JAGREDUCE_LOOPS_TABLE_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef JAGREDUCE_LOOPS_TABLE_INL
+#undef JAGREDUCE_LOOPS_TABLE_INL
+#else
+#define JAGREDUCE_LOOPS_TABLE_INL
+#endif
 
-// clang-format off
-#include "cpu/loops/vector-inl.hpp"
+#include <hwy/highway.h>
+
+#include "cpu/loops/dense_rows-inl.hpp"
 #include "cpu/loops/maps-inl.hpp"
-// clang-format on
+#include "cpu/loops/steps-inl.hpp"
+#include "cpu/loops/vector-inl.hpp"
+#include "cpu/loops/vector_columns-inl.hpp"
 
+#if JAGREDUCE_VECTOR_PASS
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 
@@ -32,3 +41,5 @@ constexpr CpuLoops make_loops() {
 
 }  // namespace jagreduce::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
+#endif
+#endif

@@ -46,7 +46,9 @@
   {}
 #endif
 
-// True in those of Highway's passes over a file that compile vector code.
+// Highway compiles a file once for each instruction set, and flips HWY_TARGET_TOGGLE between these
+// passes. The guard of each -inl.hpp header flips with it, so it must be included in every pass.
+// This is true in the passes that compile vector code.
 #define JAGREDUCE_VECTOR_PASS (JAGREDUCE_NEON || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3)
 
 // The CpuKernel of an operator that exists in scalar and in vector form.

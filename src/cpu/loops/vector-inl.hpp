@@ -1,23 +1,28 @@
 // The vector loops: eight short lists at once, one to a lane, and longer lists across lanes.
-// Included once for each Highway target, so there is no include guard.
 //
 // `Op` is a pass of the scalar operator, and `VectorOp` the same text compiled for this target.
+#if defined(JAGREDUCE_LOOPS_VECTOR_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef JAGREDUCE_LOOPS_VECTOR_INL
+#undef JAGREDUCE_LOOPS_VECTOR_INL
+#else
+#define JAGREDUCE_LOOPS_VECTOR_INL
+#endif
 
-// These have no include guards, so they are all included here, each after those that it uses.
-// clang-format off
+#include <hwy/highway.h>
+
+#include <bit>
+
+#include "cpu/loops/groups-inl.hpp"
 #include "cpu/loops/lanes-inl.hpp"
 #include "cpu/loops/mask_bits-inl.hpp"
+#include "cpu/loops/one_list-inl.hpp"
+#include "cpu/loops/presence-inl.hpp"
 #include "cpu/loops/shuffles-inl.hpp"
 #include "cpu/loops/sinks-inl.hpp"
-#include "cpu/loops/presence-inl.hpp"
-#include "cpu/loops/groups-inl.hpp"
 #include "cpu/loops/steps-inl.hpp"
-#include "cpu/loops/packed-inl.hpp"
-#include "cpu/loops/one_list-inl.hpp"
-#include "cpu/loops/vector_columns-inl.hpp"
-#include "cpu/loops/dense_rows-inl.hpp"
-// clang-format on
+#include "cpu/tuning.hpp"
 
+#if JAGREDUCE_VECTOR_PASS
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 
@@ -278,3 +283,5 @@ void vector_lists(const Args& args, const Batch& batch) {
 
 }  // namespace jagreduce::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
+#endif
+#endif

@@ -1,12 +1,23 @@
-// The ColumnLoops with eight columns to a cell. Included once for each Highway target, so there is
-// no include guard.
+// The ColumnLoops with eight columns to a cell.
 //
 // `Op` is a pass of the scalar operator, and `VectorOp` the same text compiled for this target.
+#if defined(JAGREDUCE_LOOPS_VECTOR_COLUMNS_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef JAGREDUCE_LOOPS_VECTOR_COLUMNS_INL
+#undef JAGREDUCE_LOOPS_VECTOR_COLUMNS_INL
+#else
+#define JAGREDUCE_LOOPS_VECTOR_COLUMNS_INL
+#endif
+
+#include <hwy/highway.h>
 
 #include "cpu/loops/column_steps.hpp"
+#include "cpu/loops/lanes-inl.hpp"
 #include "cpu/loops/memory.hpp"
+#include "cpu/loops/sinks-inl.hpp"
+#include "cpu/loops/steps-inl.hpp"
 #include "cpu/tuning.hpp"
 
+#if JAGREDUCE_VECTOR_PASS
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 
@@ -175,3 +186,5 @@ inline constexpr ColumnLoops kVectorColumns = Last::added_to(
 
 }  // namespace jagreduce::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
+#endif
+#endif

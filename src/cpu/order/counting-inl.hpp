@@ -1,5 +1,18 @@
-// Sorts short lists by counting: a key's place is the number of smaller keys in its list. Included
-// once for each Highway target, so there is no include guard.
+// Sorts short lists by counting: a key's place is the number of smaller keys in its list.
+#if defined(JAGREDUCE_ORDER_COUNTING_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef JAGREDUCE_ORDER_COUNTING_INL
+#undef JAGREDUCE_ORDER_COUNTING_INL
+#else
+#define JAGREDUCE_ORDER_COUNTING_INL
+#endif
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+
+#include "cpu/loops/memory.hpp"
+#include "cpu/order/loading.hpp"
+#include "cpu/tuning.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
@@ -194,3 +207,4 @@ struct CountedLists {
 
 }  // namespace jagreduce::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
+#endif

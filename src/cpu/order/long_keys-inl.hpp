@@ -1,8 +1,31 @@
-// Sorts the keys of a long list, or searches them for a few ranks. Included once for each Highway
-// target, so there is no include guard.
+// Sorts the keys of a long list, or searches them for a few ranks.
+#if defined(JAGREDUCE_ORDER_LONG_KEYS_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef JAGREDUCE_ORDER_LONG_KEYS_INL
+#undef JAGREDUCE_ORDER_LONG_KEYS_INL
+#else
+#define JAGREDUCE_ORDER_LONG_KEYS_INL
+#endif
+
+// VQSort then needs nothing from Highway's shared library.
+#define VQSORT_ONLY_STATIC 1
+
+#include <hwy/contrib/sort/traits-inl.h>
+#include <hwy/contrib/sort/vqsort-inl.h>
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+#include <utility>
+
+#include "cpu/loops/memory.hpp"
+#include "cpu/order/loading.hpp"
+#include "cpu/tuning.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
 
 // Everything is sorted as words of this one type, because VQSort takes long to compile.
 inline void sort_words(int64_t* words, int64_t count) {
@@ -173,3 +196,4 @@ int find_least(const Key* keys, int64_t count, int wanted, int64_t* positions) {
 
 }  // namespace jagreduce::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
+#endif

@@ -1,5 +1,23 @@
-// The results of one long list. Included once for each Highway target, so there is no include
-// guard.
+// The results of one long list.
+#if defined(JAGREDUCE_ORDER_LONG_LIST_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef JAGREDUCE_ORDER_LONG_LIST_INL
+#undef JAGREDUCE_ORDER_LONG_LIST_INL
+#else
+#define JAGREDUCE_ORDER_LONG_LIST_INL
+#endif
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+#include <utility>
+
+#include "cpu/order/counting-inl.hpp"
+#include "cpu/order/loading.hpp"
+#include "cpu/order/long_keys-inl.hpp"
+#include "cpu/order/short_lists-inl.hpp"
+#include "cpu/tuning.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
@@ -151,3 +169,4 @@ class LongList {
 
 }  // namespace jagreduce::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
+#endif

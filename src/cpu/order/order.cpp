@@ -9,24 +9,14 @@
 #include "cpu/order/loading.hpp"
 #include "cpu/tuning.hpp"
 
-// VQSort then needs nothing from Highway's shared library.
-#define VQSORT_ONLY_STATIC 1
-
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/order/order.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-// These have no include guards, and each comes after those that it uses.
-// clang-format off
-#include <hwy/contrib/sort/traits-inl.h>
-#include <hwy/contrib/sort/vqsort-inl.h>
-
 #include "cpu/order/counting-inl.hpp"
-#include "cpu/order/short_lists-inl.hpp"
-#include "cpu/order/long_keys-inl.hpp"
 #include "cpu/order/long_list-inl.hpp"
-// clang-format on
+#include "cpu/order/short_lists-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {

@@ -1,5 +1,20 @@
-// The results of a block of short lists, from their order. Included once for each Highway target,
-// so there is no include guard.
+// The results of a block of short lists, from their order.
+#if defined(JAGREDUCE_ORDER_SHORT_LISTS_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef JAGREDUCE_ORDER_SHORT_LISTS_INL
+#undef JAGREDUCE_ORDER_SHORT_LISTS_INL
+#else
+#define JAGREDUCE_ORDER_SHORT_LISTS_INL
+#endif
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "cpu/loops/memory.hpp"
+#include "cpu/order/counting-inl.hpp"
+#include "cpu/order/loading.hpp"
+#include "cpu/tuning.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
@@ -232,3 +247,4 @@ class ShortLists {
 
 }  // namespace jagreduce::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
+#endif
