@@ -7,8 +7,10 @@ from typing import Any
 from figures import SHAPES, Times, by_shape, speedup, whole_calls
 
 
-def new_figure(height: float) -> Any:
-    return importlib.import_module("matplotlib.figure").Figure((12, height), layout="constrained")
+def new_figure(height: float, width: float = 12) -> Any:
+    return importlib.import_module("matplotlib.figure").Figure(
+        (width, height), layout="constrained"
+    )
 
 
 def with_python_peers(own: dict[str, float], python: dict[str, float]) -> dict[str, float]:
@@ -46,6 +48,22 @@ def draw_shares(times: Times, path: Path) -> None:
             axes.legend(
                 ncols=len(names), fontsize=7.5, loc="upper center", frameon=False, columnspacing=0.8
             )
+    figure.savefig(path, dpi=90)
+
+
+def draw_analyses(jobs: dict[str, list[float]], path: Path) -> None:
+    """`jobs` has the milliseconds of expressions, Numba and Awkward, by each job's title."""
+    figure = new_figure(3, width=7.4)
+    axes = figure.subplots()
+    contenders = {"jagreduce": "tab:blue", "Numba loop": "tab:orange", "Awkward": "darkgrey"}
+    for k, (label, colour) in enumerate(contenders.items()):
+        places = [row + 0.28 * (k - 1) for row in range(len(jobs))]
+        bars = axes.barh(places, [t[k] for t in jobs.values()], 0.28, label=label, color=colour)
+        axes.bar_label(bars, fmt="{:,.0f}", padding=2, fontsize=7)
+    axes.set(xlabel="ms for a million collisions on one thread", xscale="log", xmargin=0.1)
+    axes.set_yticks(range(len(jobs)), list(jobs), fontsize=8)
+    axes.invert_yaxis()
+    axes.legend(loc="upper right", frameon=False, fontsize=8)
     figure.savefig(path, dpi=90)
 
 

@@ -3,7 +3,7 @@
 import json
 import sys
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -22,6 +22,7 @@ class Case(NamedTuple):
 
 
 Times = dict[Case, dict[str, float]]  # microseconds by contender
+Figure = Callable[[dict[str, float]], float]  # from the times of one case
 
 
 def read(folder: Path) -> tuple[Times, dict[str, object]]:
@@ -75,10 +76,6 @@ def table(title: str, header: list[str], rows: Iterable[list[str]]) -> str:
 
 def ratio(contenders: dict[str, float]) -> float:
     return against_best_peer(contenders)[0]
-
-
-def own(contenders: dict[str, float]) -> float:
-    return contenders["jagreduce"]
 
 
 def speedup(contenders: dict[str, float]) -> float:

@@ -104,7 +104,7 @@ def main() -> None:
             records = list(in_turns({**calls}, is_right, wait, rounds))
             theirs, ours = (1e3 * median(t for who, t in records if who == one) for one in calls)
             memory = peak_bytes(calls["ours"], device) / peak_bytes(calls["theirs"], device)
-            cells = f"{theirs:.3g} | {ours:.3g} | {theirs / ours:.2f} | {memory:.2f}"
+            cells = f"{theirs:,.1f} | {ours:,.1f} | {theirs / ours:.2f} | {memory:.2f}"
             print(f"| {graph} | {name} | {cells} |", flush=True)
 
 

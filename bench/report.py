@@ -12,6 +12,7 @@ from statistics import geometric_mean
 from charts import draw_shares, draw_whole_calls
 from figures import (
     SHAPES,
+    Figure,
     Times,
     against_best_peer,
     by_shape,
@@ -22,7 +23,7 @@ from figures import (
     table,
     whole_calls,
 )
-from targets import Figure, targets
+from summary import summary
 
 
 def shares(times: Times, device: str, title: str) -> str:
@@ -100,7 +101,7 @@ def main() -> None:
         json.dumps({"runs": contexts, "results": results}, indent=1)
     )
     titles = {"gpu": "GPU", "cpu": "One CPU thread", "cores": "All cores"}
-    parts = [targets(times), awkward_calls(times), float32_sums(times)]
+    parts = [summary(times), awkward_calls(times), float32_sums(times)]
     parts += [shares(times, device, title) for device, title in titles.items()]
     parts += [
         layouts(times, "gpu-layouts", "GPU, layouts: % of the floor", share, 0),

@@ -39,6 +39,8 @@ inline constexpr int64_t kScatterCacheBytes = 1 << 20;
 // The lanes may take this much, which the last-level cache holds.
 inline constexpr int64_t kShortestScatteredInLanes = 14;
 inline constexpr int64_t kScatteredLanesBytes = 4 << 20;
+// How many values are searched at a time for those of long lists, whose lanes are then prefetched.
+inline constexpr int kScatterQueue = 256;
 // How many values ahead the two rows of a dot product are prefetched.
 inline constexpr int kProductsLookahead = 8;
 // With more lists than this for each value, comparing the parents is quicker than counting them.

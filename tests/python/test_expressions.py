@@ -398,6 +398,11 @@ def test_the_example_equals_awkward(data, tmp_path):
     assert (tmp_path / "top.png").stat().st_size > 5000
 
 
+def test_the_example_of_the_readme_finds_the_z_boson(tmp_path):
+    printed = run(sys.executable, ROOT / "examples/dimuons.py", tmp_path / "mass.png").stdout
+    assert printed == "The fullest bin begins at 90 GeV.\n"
+
+
 @pytest.mark.parametrize(
     "look_up",
     [

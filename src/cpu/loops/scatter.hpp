@@ -97,6 +97,14 @@ struct WantedLists {
   static constexpr int kCount = 32;
   uint32_t bits;
   int32_t first_slot;
+
+  static JAGREDUCE_INLINE uint32_t bit_of(const WantedLists* all, uint64_t list) {
+    return all[list / kCount].bits >> list % kCount & 1;
+  }
+  static JAGREDUCE_INLINE int32_t slot_of(const WantedLists* all, uint64_t list) {
+    const WantedLists& own = all[list / kCount];
+    return own.first_slot + __builtin_popcount(own.bits & ((1U << list % kCount) - 1));
+  }
 };
 
 // Folds some of the share's lists in the one order, however long they are. Each has a slot.
@@ -114,20 +122,13 @@ class ScatteredLanes {
     std::fill_n(tallies_.get(), slots, Tally{0, 0, -1});
   }
 
-  // Without `wanted`, each list's number is its slot.
-  JAGREDUCE_OUTLINE int64_t fold(const Args& args, const Scatter& share,
-                                 const WantedLists* wanted) {
+  // Each list's number is its slot. This is for lanes that fit the cache.
+  JAGREDUCE_OUTLINE int64_t fold(const Args& args, const Scatter& share) {
     Acc spare = Op::identity(context_);
-    const auto step = [
-      this, wanted, &spare, context = context_, lanes = lanes_.get(), tallies = tallies_.get()
-    ](const auto& member) __attribute__((always_inline)) {
-      auto slot = static_cast<int64_t>(member.list);
-      if (wanted != nullptr) {
-        const auto [bits, first_slot] = wanted[member.list / WantedLists::kCount];
-        const uint32_t own = 1U << member.list % WantedLists::kCount;
-        if ((bits & own) == 0) return;
-        slot = first_slot + __builtin_popcount(bits & (own - 1));
-      }
+    const auto step =
+        [ this, &spare, context = context_, lanes = lanes_.get(),
+          tallies = tallies_.get() ](const auto& member) __attribute__((always_inline)) {
+      const auto slot = static_cast<int64_t>(member.list);
       const uint32_t seen = tallies[slot].seen++;
       if (member.kIsMasked) tallies[slot].missing += member.is_present ? 0 : 1;
       Acc& acc = member.own_or(lanes[slot * kLanes + seen % kLanes], spare);
@@ -138,11 +139,67 @@ class ScatteredLanes {
     return for_each_member<Op>(args, share, nullptr, 0, step);
   }
 
+  // Folds only the wanted lists. All values wait in a queue, so that no branch depends on whether
+  // one is wanted, and so that the cache misses of many values overlap.
+  JAGREDUCE_OUTLINE void fold_wanted(const Args& args, const Scatter& share,
+                                     const WantedLists* wanted) {
+    Queued queue[tuning::kScatterQueue];
+    int count = 0;
+    const auto step = [&](const auto& member) __attribute__((always_inline)) {
+      queue[count++] = {member.item(), member.list, member.is_present};
+      if (count == tuning::kScatterQueue) [[unlikely]] {
+        fold_queue(queue, count, wanted);
+        count = 0;
+      }
+    };
+    for_each_member<Op>(args, share, nullptr, 0, step);
+    fold_queue(queue, count, wanted);
+  }
+
   JAGREDUCE_OUTLINE void store(const Args& args, int64_t slot, int64_t list) {
     store_result<Op>(args, list, 0, result(slot), context_);
   }
 
  private:
+  struct Queued {
+    ItemOf<Op> item;
+    uint64_t list;
+    bool is_present;
+  };
+
+  JAGREDUCE_OUTLINE void fold_queue(const Queued* queue, int count, const WantedLists* wanted) {
+    struct Chosen {
+      int entry;  // of the queue
+      int32_t slot;
+      uint32_t place;  // in its list
+    };
+    Chosen chosen[tuning::kScatterQueue];
+    int found = 0;
+    for (int first = 0; first < count; first += 64) {
+      uint64_t entries = 0;
+      for (int k = lesser(first + 64, count) - 1; k >= first; --k)
+        entries = 2 * entries + WantedLists::bit_of(wanted, queue[k].list);
+      for (; entries != 0; entries &= entries - 1) {
+        const int k = first + __builtin_ctzll(entries);
+        chosen[found++] = {k, WantedLists::slot_of(wanted, queue[k].list), 0};
+      }
+    }
+    for (int k = 0; k < found; ++k) {
+      Tally& tally = tallies_[chosen[k].slot];
+      const uint32_t place = chosen[k].place = tally.seen++;
+      tally.missing += queue[chosen[k].entry].is_present ? 0 : 1;
+      prefetch(&lanes_[int64_t{chosen[k].slot} * kLanes + place % kLanes], 0);
+    }
+    Acc spare = Op::identity(context_);
+    for (int k = 0; k < found; ++k) {
+      const auto [entry, slot, place] = chosen[k];
+      Acc* both[2] = {&spare, &lanes_[int64_t{slot} * kLanes + place % kLanes]};
+      Acc& acc = *both[queue[entry].is_present ? 1 : 0];
+      acc = Op::step(acc, queue[entry].item, 0, context_);
+      if (place % kChunk == kChunk - 1) close_chunk(slot, kChunk);
+    }
+  }
+
   Partial<Op> result(int64_t slot) {
     const Tally& tally = tallies_[slot];
     const int64_t present = tally.seen - tally.missing;
@@ -213,7 +270,7 @@ JAGREDUCE_OUTLINE int64_t scatter_in_lanes(const Args& args, const Scatter& shar
     constexpr int64_t kListBytes = kLanes * sizeof(AccOf<Op, Positions64>);
     if (lists > tuning::kScatteredLanesBytes / kListBytes) return -1;
     ScatteredLanes<Op> lanes(args, lists, share.parents.values);
-    const int64_t members = lanes.fold(args, share, nullptr);
+    const int64_t members = lanes.fold(args, share);
     for (int64_t list = 0; list < lists; ++list) lanes.store(args, list, share.first_list + list);
     return members;
   }
@@ -235,7 +292,7 @@ JAGREDUCE_OUTLINE bool refold_long_lists(const Args& args, const Scatter& share,
       slot += is_long(list) ? 1 : 0;
     }
     ScatteredLanes<Op> lanes(args, count, share.parents.values);
-    lanes.fold(args, share, wanted.get());
+    lanes.fold_wanted(args, share, wanted.get());
     for (int64_t list = 0, slot = 0; list < lists; ++list) {
       if (is_long(list)) lanes.store(args, slot++, share.first_list + list);
     }

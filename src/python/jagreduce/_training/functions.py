@@ -234,7 +234,7 @@ class Functions(Generic[Array]):
 
     @documented
     def count(self, values: Any = None, **index: Unpack[Index]) -> Array:
-        """How many values of each list are present. With parents or a gather, it needs no values."""
+        """How many values of each list are present. Parents or a gather need no `values`."""
         fw = self._fw
         if values is not None:
             is_float = fw.kind_of(values := fw.as_array(values, "values")) == "f"

@@ -104,8 +104,8 @@ def _of_prepared(fw: Framework, like: Any, count: Any, index: Index) -> Segments
     given = index["index"]
     if not isinstance(given, Prepared) or not isinstance(given.segments.entries, fw.array_type):
         raise TypeError(
-            f"index must come from jagreduce.{fw.name}.prepare, and this {type(given).__name__} does "
-            "not; pass the number of each value's list as parents="
+            f"index must come from jagreduce.{fw.name}.prepare, and this {type(given).__name__} "
+            "does not; pass the number of each value's list as parents="
         )
     for name in ("offsets", "lengths", "parents", "length"):
         if index.get(name) is not None:
