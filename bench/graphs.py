@@ -90,7 +90,8 @@ def main() -> None:
     wait = torch.cuda.synchronize if device == "cuda" else int
     torch.manual_seed(0)
     torch.set_num_threads(1)
-    print("| graph | model | PyG, ms | converted, ms | speed | peak memory |\n" + "|---" * 6 + "|")
+    print("| graph | model | PyG, ms | converted, ms | speed-up | peak memory |")
+    print("|---" * 6 + "|")
     for graph, (nodes, edges) in graphs(device).items():
         x = torch.randn(nodes, WIDTH, device=device, requires_grad=True)
         for name, make in LAYERS.items():

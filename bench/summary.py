@@ -1,4 +1,4 @@
-"""The headline figures of a run. Each is a geometric mean over the cases that a pattern names."""
+"""The headline figures of a run. Each is a geometric mean over a group of cases."""
 
 import re
 from statistics import geometric_mean
@@ -20,7 +20,7 @@ ROWS: list[tuple[str, str, Figure]] = [
         speedup,
     ),
 ]
-ORDERS = ("sort", "argsort", "softmax")  # These are Awkward's calls that are not reductions.
+NOT_REDUCTIONS = ("sort", "argsort", "softmax")
 
 
 def summary(times: Times) -> str:
@@ -30,8 +30,8 @@ def summary(times: Times) -> str:
     }
     for run, device in (("awkward", "one CPU thread"), ("awkward-gpu", "GPU")):
         for case, t in whole_calls(times, run).items():
-            kind = "sorts and softmax" if case.reduction in ORDERS else "reductions"
+            kind = "sorts and softmax" if case.reduction in NOT_REDUCTIONS else "reductions"
             title = f"{device}, Awkward's {kind} under `enable()`: speed over Awkward alone"
             figures.setdefault(title, []).append(speedup(t))
-    rows = ([title, f"{geometric_mean(own):.3g}"] for title, own in figures.items() if own)
+    rows = ([title, f"{geometric_mean(group):.3g}"] for title, group in figures.items() if group)
     return table("Summary", ["what", "mean"], rows)

@@ -1,7 +1,7 @@
 """Finds the Z boson among all pairs of muons, in simulated collisions.
 
-pip install awkward matplotlib
-python examples/dimuons.py dimuons.png
+pip install . awkward matplotlib
+python examples/dimuons.py [PLOT.png]
 """
 
 import sys
@@ -23,11 +23,12 @@ def simulated_muons(collisions: int) -> Any:
     size = int(lengths.sum())
     pt, eta = 10 + random.exponential(20, size), random.uniform(-2.4, 2.4, size)
     phi, charge = random.uniform(-np.pi, np.pi, size), random.choice([-1, 1], size)
-    a = (lengths.cumsum() - lengths)[(lengths >= 2) & (random.random(collisions) < 0.1)]
-    b = a + 1
-    mass = Z_MASS + Z_WIDTH / 2 * random.standard_cauchy(len(a))
-    pt[b] = mass**2 / (2 * pt[a] * (np.cosh(eta[a] - eta[b]) - np.cos(phi[a] - phi[b])))
-    charge[b] = -charge[a]
+    first = (lengths.cumsum() - lengths)[(lengths >= 2) & (random.random(collisions) < 0.1)]
+    second = first + 1
+    mass = Z_MASS + Z_WIDTH / 2 * random.standard_cauchy(len(first))
+    # The second muon gets the pt that gives the pair this mass.
+    opening = np.cosh(eta[first] - eta[second]) - np.cos(phi[first] - phi[second])
+    pt[second], charge[second] = mass**2 / (2 * pt[first] * opening), -charge[first]
     fields = {"pt": pt, "eta": eta, "phi": phi, "mass": np.full(size, 0.106), "charge": charge}
     return ak.unflatten(ak.zip(fields), lengths)
 
@@ -43,7 +44,7 @@ def main() -> None:
     axes = figure.subplots()
     axes.stairs(counts, edges, fill=True)
     axes.set(title="A million simulated collisions", xlabel="mass (GeV)", ylabel="pairs of muons")
-    figure.savefig(sys.argv[1], dpi=90)
+    figure.savefig(sys.argv[1] if sys.argv[1:] else "dimuons.png", dpi=90)
     print(f"The fullest bin begins at {edges[counts.argmax()]:g} GeV.")
 
 

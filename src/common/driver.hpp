@@ -6,7 +6,7 @@
 
 namespace jagreduce::detail {
 
-// Returns null if there is no driver. With RTLD_NOLOAD, it also does so if nothing has loaded it.
+// Returns null if the driver is absent or, with RTLD_NOLOAD, not yet loaded.
 inline void* open_driver(int flags = 0) { return dlopen("libcuda.so.1", RTLD_LAZY | flags); }
 
 // Returns null if there is no driver, or it has no such function.

@@ -53,6 +53,28 @@ def test_balance_agrees_with_numpy(dtype, on_device):
     assert by_parents.tobytes() == got.tobytes()
 
 
+def test_an_identity_that_rounds_gives_the_same_bits_by_unordered_parents(tmp_path):
+    """Combining this identity with a value multiplies it by 3, and divides it by 3 again."""
+    (tmp_path / "spec.yaml").write_text("""\
+format: 1
+reductions:
+  - name: running_mean
+    values: [float64]
+    result: value
+    order: lanes
+    accumulator: {m: value, w: value}
+    identity: {m: 0, w: 0}
+    load: {m: x, w: 3}
+    combine: {m: "a.w + b.w > 0 ? (a.w * a.m + b.w * b.m) / (a.w + b.w) : 0", w: a.w + b.w}
+    finish: a.m
+""")
+    mean = jagreduce.load(tmp_path / "spec.yaml").running_mean
+    random = np.random.default_rng(3)
+    parents, x = random.integers(0, 200, 5000), random.random(5000)
+    in_order = mean(x[parents.argsort(kind="stable")], lengths=np.bincount(parents))
+    assert mean(x, parents=parents, length=200).tobytes() == in_order.tobytes()
+
+
 def test_every_key_of_format_2(on_device):
     mine = jagreduce.load(ROOT / "tests/python/every-key.yaml")
     random, offsets, parents = lists(2)

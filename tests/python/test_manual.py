@@ -75,12 +75,13 @@ def names_that_fragments_use():
     )
     columns = {name: ak.unflatten(pt, np.diff(offsets)) for name in ("pt", "eta", "phi")}
     jets = ak.zip({**columns, "is_tagged": columns["pt"] > 30})
+    muons = ak.zip({**columns, "mass": 0.106, "charge": 1})
     lists = {name: column.tolist() for name, column in columns.items()}
     return {
         **{"jagreduce": jagreduce, "np": np, "ak": ak, "polars": polars, "pandas": pandas},
         **dict.fromkeys(["values", "pt", "eta", "phi", "scores"], pt),
         **{"offsets": offsets, "parents": parents, "batch": parents, "graphs": 3},
-        **{"chosen": [3, 0], "counts": [2], "features": np.ones((4, 64))},
+        **{"chosen": [3, 0], "counts": [2], "features": np.ones((4, 64)), "muons": muons},
         **{"jets": jets, "hits": ak.Array([[[{"energy": 1.0}]]]), "table": pyarrow.table(lists)},
         **{"frame": polars.DataFrame(lists), "pandas_frame": pandas.DataFrame(lists)},
     }

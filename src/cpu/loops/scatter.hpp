@@ -1,6 +1,7 @@
-// Parents in any order, without grouping them: each value steps its list's accumulator. That is the
-// one order if the reduction does not care, or the list is short. A longer list has a counter,
-// which says to which of its kLanes accumulators the next value goes.
+// Reduces by parents in any order, without grouping the values: each steps its list's accumulator.
+// That follows the one order of docs/semantics.md if the reduction does not care, or the list is
+// short. A longer list has a counter, which says to which of its kLanes accumulators the next value
+// goes. A share is the range of lists that one thread reduces.
 #pragma once
 
 #include "cpu/loops/value_folds.hpp"
@@ -39,8 +40,8 @@ struct Member {
   }
 };
 
-// Calls step(member) for the values of the share's lists, and returns how many there were. If
-// `cell_size` is not 0, it prefetches each list's cell.
+// Calls step(member) for the values of the share's lists, and returns how many there were. It
+// prefetches each list's cell if the cells outgrow the cache.
 template <class Op, bool kIsMasked, class Step>
 JAGREDUCE_INLINE int64_t visit_members(const Args& args, const Scatter& share, const void* cells,
                                        size_t cell_size, Step step) {
@@ -256,11 +257,13 @@ class ScatteredLanes {
   int32_t closed_ = 0;
 };
 
-// Whether ScatteredLanes can serve an operator. It has one context for all lists, and no positions.
+// Whether ScatteredLanes can serve an operator. It has one context for all lists. It also folds a
+// short list by combining lanes that each began as the identity, which keeps the bits of a sum, but
+// may round differently for another operator.
 template <class Op>
 inline constexpr bool kScattersLanes =
-    Op::kTraits.order == JAGREDUCE_ORDER_LANES && !Op::kTraits.has_per_list &&
-    !Op::kTraits.has_positions && !Op::kTraits.has_step && !Op::kTraits.filters;
+    Op::kTraits.order == JAGREDUCE_ORDER_LANES&& Op::kTraits.adds_floats &&
+    !Op::kTraits.has_per_list && !Op::kTraits.has_step && !Op::kTraits.filters;
 
 // Every list gets lanes. It returns -1 if they do not fit in the cache.
 template <class Op>
@@ -277,8 +280,8 @@ JAGREDUCE_OUTLINE int64_t scatter_in_lanes(const Args& args, const Scatter& shar
   return -1;
 }
 
-// Folds the lists that have more than kLanes values once more, in lanes. Those are fewer
-// than the lists' values. It returns false for an operator that ScatteredLanes cannot serve.
+// Folds again, in lanes, the `count` lists that have more than kLanes values. It returns false for
+// an operator that ScatteredLanes cannot serve.
 template <class Op, class IsLong>
 JAGREDUCE_OUTLINE bool refold_long_lists(const Args& args, const Scatter& share, int64_t count,
                                          IsLong is_long) {
@@ -301,6 +304,9 @@ JAGREDUCE_OUTLINE bool refold_long_lists(const Args& args, const Scatter& share,
   return false;
 }
 
+// Returns how many values belong to the share's lists, or -1 if the caller has to group the values
+// instead; the outputs may then be partly written. The accumulators are the outputs themselves if
+// the operator allows it, lanes if most lists are long, and otherwise one cell for each list.
 template <class Op>
 int64_t scatter(const Args& call, const Scatter& share) {
   const Args args = call;
@@ -331,8 +337,8 @@ int64_t scatter(const Args& call, const Scatter& share) {
   const Temporary<Counted<Op, Positions32>> cells(lists);
 #pragma GCC unroll 1
   for (int64_t list = 0; list < lists; ++list) cells[list] = {Op::identity(context_at(list)), 0};
-  // With lanes, a count says how many values are present only in its low byte, and how long the
-  // list is above that. Only lists of up to kLanes values need either to be exact.
+  // With lanes, a count is 256 times the list's length plus its present values, and stops at kLong.
+  // Only lists of up to kLanes values need either number to be exact.
   constexpr int32_t kLength = 256;
   constexpr int32_t kLong = (kLanes + 1) * kLength;
   const int32_t each = has_lanes ? kLength : 0;
