@@ -369,6 +369,8 @@ def test_ctrl_c_stops_a_long_computation(threads):
     """The long list is last, so with several threads another than the caller may have it. It has so
     many triples that the call would otherwise run for minutes."""
     a, b, c = jr.combinations(jr.each(np.ones(315_000, "f4"), lengths=[3] * 100_000 + [15_000]), 3)
+    # A shell starts a background job with this signal ignored, and Python then sets no handler.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
     start = time.monotonic()
     with pytest.raises(KeyboardInterrupt):

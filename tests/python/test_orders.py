@@ -171,7 +171,10 @@ def test_results_per_value_need_nothing_for_each_empty_list(name, on_device):
     parents = np.array([5, 5, 10**15, 10**15 + 2])
     got = on_device(function, values, parents=parents, length=10**15 + 3)
     assert got.tolist() == function(values, offsets=[0, 2, 3, 4]).tolist()
+    index = {"parents": parents[::-1].copy(), "length": 10**15 + 3}
+    got = on_device(function, values, **index)
+    assert got.tolist() == function(values, offsets=[0, 1, 2, 4]).tolist()
     with pytest.raises(
         jagreduce.InvalidIndexError, match=r"parents\[1\] is 1000000000000000, below"
     ):
-        on_device(function, values, parents=parents[::-1].copy(), length=10**15 + 3)
+        on_device(function, values, **index, ascending=True)
