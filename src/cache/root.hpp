@@ -5,7 +5,7 @@
 
 namespace jagreduce::detail::cache {
 
-// The cache's own folder, which this makes if need be.
+// Returns the top folder of the cache, and creates it if it does not exist.
 Entry root();
 
 // Whether only this user and root can change a file. In a sticky folder, such as /tmp, others can

@@ -21,7 +21,7 @@ class Variant {
 
   [[nodiscard]] bool allows(int entry) const { return !is_off_[entry]; }
 
-  // Whether to take a strategy that can serve the call, given whether it is the quickest.
+  // A strategy runs if the caller named it, or named none and `pays` says that it is the fastest.
   [[nodiscard]] bool takes(Strategy strategy, bool pays) const {
     return asked_ == strategy || (asked_ == Strategy::kAutomatic && pays);
   }

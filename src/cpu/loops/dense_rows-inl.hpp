@@ -88,7 +88,7 @@ struct DenseRows {
     });
   }
 
-  // One run of rows, some of their cells, and where the results of those go.
+  // A task folds some columns of consecutive rows, and says where to store the results.
   struct Task {
     int first_row;
     int length;

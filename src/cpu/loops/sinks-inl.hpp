@@ -1,4 +1,5 @@
-// ParameterSource and OutputSink, for eight results at once.
+// Reads the parameters and stores the outputs of eight results at once. These are the vector forms
+// of ParameterSource and OutputSink in engine/results.hpp.
 #if defined(JAGREDUCE_LOOPS_SINKS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef JAGREDUCE_LOOPS_SINKS_INL
 #undef JAGREDUCE_LOOPS_SINKS_INL

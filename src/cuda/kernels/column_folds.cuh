@@ -103,7 +103,7 @@ struct OneColumn {
   ContextOf<Op, M> context;
   ColumnOfItems items;
   Item position = 0;  // of the first item
-  // The column of a last input that is per sample.
+  // Neighbouring columns can share a per-sample weight. This is the column of that weight.
   int64_t sample_column = Op::kTraits.inputs > 1 && launch.args.sample_span > 0
                               ? items.column / launch.args.sample_span
                               : 0;

@@ -20,7 +20,7 @@ from .sources import Part, Source
 
 
 class Masked(NamedTuple):
-    """A result with nulls on a GPU, whose libraries have no masked arrays."""
+    """Holds a GPU result and its nulls, because GPU array libraries have no masked arrays."""
 
     data: Any
     mask: Any  # This is true where the result is missing.
