@@ -6,6 +6,7 @@ them. A copy has the same code as its original, and a dictionary of globals of i
 
 from __future__ import annotations
 
+import builtins
 import dis
 import functools
 import types
@@ -52,14 +53,14 @@ def redirected(function: Any, callers: tuple[Any, ...] = ()) -> Any:
     if not changed:
         return function
     for use in uses if not _is_of_pyg(function) else ():
-        value = used.get(use.argval, function.__builtins__.get(use.argval))  # type: ignore[attr-defined]
+        value = used.get(use.argval, vars(builtins).get(use.argval))
         if use.opname != "LOAD_GLOBAL" or not (
             callable(value) or isinstance(value, types.ModuleType)
         ):
             raise ReadsVariableError(
                 f"{function.__qualname__} uses the global variable {use.argval}"
             )
-    own_scope = used | changed | {"__builtins__": function.__builtins__}  # type: ignore[attr-defined]
+    own_scope = used | changed | {"__builtins__": vars(builtins)}
     # torch.compile keeps its results with a code object, so the copy needs one of its own.
     copy = types.FunctionType(
         function.__code__.replace(), own_scope, None, function.__defaults__, function.__closure__
