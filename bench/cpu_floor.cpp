@@ -7,6 +7,8 @@
 #include <chrono>
 #include <cstring>
 
+#include "cpu/tuning.hpp"
+
 #ifdef __SSE2__
 #include <emmintrin.h>
 #endif
@@ -58,14 +60,14 @@ void write_line(std::byte* line, bool past_cache) {
 }
 
 // One word of a line brings all of it from memory.
-void pass(const Traffic& traffic, const Way& way, size_t thread, size_t threads) {
+void pass(const Traffic& traffic, const Way& way, size_t share, size_t shares) {
   constexpr size_t kLinesPerRound = 8;
   std::vector<Stream> streams;
   for (const auto& array : traffic.read) {
     for (size_t k = 0; k < way.streams; ++k)
-      streams.push_back(part_of(array, thread * way.streams + k, threads * way.streams));
+      streams.push_back(part_of(array, share * way.streams + k, shares * way.streams));
   }
-  streams.push_back(part_of(traffic.written, thread, threads));
+  streams.push_back(part_of(traffic.written, share, shares));
   const size_t rounds = std::ranges::max(streams, {}, &Stream::lines).lines / kLinesPerRound + 1;
   for (Stream& stream : streams) stream.pace = (stream.lines << 16) / rounds + 1;
   uint64_t all = 0;
@@ -89,9 +91,12 @@ void pass(const Traffic& traffic, const Way& way, size_t thread, size_t threads)
   benchmark::DoNotOptimize(all);
 }
 
+// Threads take shares as they become free, as they do in the kernels. With one equal share each,
+// the floor would wait for the slowest core, and the kernels would beat it.
 void run(const Traffic& traffic, const Way& way, int threads) {
-#pragma omp parallel for num_threads(threads)
-  for (int thread = 0; thread < threads; ++thread) pass(traffic, way, thread, threads);
+  const int shares = threads == 1 ? 1 : threads * detail::tuning::kSharesPerThread;
+#pragma omp parallel for num_threads(threads) schedule(dynamic)
+  for (int share = 0; share < shares; ++share) pass(traffic, way, share, shares);
 }
 
 void empty_caches(int threads) {

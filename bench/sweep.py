@@ -4,9 +4,12 @@ usage: sweep.py [SEED] [PATTERN]
 
 Each case draws its dtype and its lists' lengths from the seed, so that nothing is tuned to them. It
 has one thread. The cases whose name has PATTERN are run, and printed from the worst to the best.
+Those of the C interface are in sweep.cpp, whose program is in the build that JAGREDUCE_BUILD names.
 """
 
+import os
 import re
+import subprocess
 import sys
 import timeit
 import warnings
@@ -207,11 +210,19 @@ def cases(seed: int, pattern: str) -> Iterator[tuple[float, str, str, float]]:
             yield ours / seconds_of(partial(peer, own)), title, own.text, ours
 
 
+def cases_of_c(seed: int, pattern: str) -> Iterator[tuple[float, str, str, float]]:
+    program = os.path.join(os.environ["JAGREDUCE_BUILD"], "bin", "jagreduce-sweep")
+    for line in subprocess.check_output([program, str(seed), pattern], text=True).splitlines():
+        ratio, title, text, seconds = line.split("|")
+        yield float(ratio), title, text, float(seconds)
+
+
 def main() -> None:
     warnings.simplefilter("ignore")  # The peers warn of empty lists.
     seed, pattern = int(sys.argv[1]) if sys.argv[1:] else 1, "".join(sys.argv[2:])
     print("| case | input | jagreduce, µs | over the peer's time |\n|---|---|---|---|")
-    for ratio, title, text, seconds in sorted(cases(seed, pattern), reverse=True):
+    measured = [*cases(seed, pattern), *cases_of_c(seed, pattern)]
+    for ratio, title, text, seconds in sorted(measured, reverse=True):
         print(f"| {title} | {text} | {seconds * 1e6:,.1f} | {ratio:.2f} |")
 
 
