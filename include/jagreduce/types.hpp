@@ -226,7 +226,8 @@ struct Options {
   bool same_bits = true;        ///< false lets float sums by unordered parents take any order
   bool clears_outside = false;  ///< results per value are set to zero outside every list
   /// The weights have a row for each entry of `gather`. If they have fewer columns than the values,
-  /// each stands for as many neighbouring columns as divide the row evenly.
+  /// each stands for as many neighbouring columns as divide the row evenly. With `across`, they
+  /// have one number for each list.
   bool per_sample_weights = false;
 };
 

@@ -43,9 +43,10 @@ bool Descent::next_may_be_missing() const {
 
 int64_t Descent::next_size() const {
   const int64_t size = beneath_selections(*cursors[0].node).size;
+  // A cursor without lists is at the weights of the other cursors' lists.
   const bool are_regular = std::ranges::all_of(cursors, [&](const Cursor& cursor) {
     const Column& node = beneath_selections(*cursor.node);
-    return node.kind == JAGREDUCE_COLUMN_REGULAR && node.size == size;
+    return !has_lists(node) || (node.kind == JAGREDUCE_COLUMN_REGULAR && node.size == size);
   });
   return are_regular ? size : -1;
 }

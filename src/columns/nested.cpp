@@ -4,6 +4,8 @@
 // to the kernel as the rows of a matrix. With one dimension of varying length there, the kernel
 // combines those lists position by position ("across"). With more, each value is given the number
 // of its result as its parent.
+#include <optional>
+
 #include "columns/apply.hpp"
 #include "columns/logical_types.hpp"
 
@@ -22,6 +24,12 @@ Vector<Cursor> cursors_of(Space& space, const Request& request) {
   return cursors;
 }
 
+// The node that a column's innermost lists hold, or the column itself if it has no lists.
+const Column& entries_of(const Column& column) {
+  const Column& node = beneath_selections(column);
+  return has_lists(node) ? entries_of(*node.content) : column;
+}
+
 // The shape of the most dimensions at the bottom of a column, but at most `most`, that can be read
 // as rows.
 RowShape rows_at_bottom(const Column& column, int most) {
@@ -33,6 +41,15 @@ RowShape rows_at_bottom(const Column& column, int most) {
   return {};
 }
 
+// Whether the weights have one number for each innermost list, and no nulls among those.
+bool has_weights_of_lists(const Request& request) {
+  const auto& [name, weights] = request.inputs[request.inputs.size() - 1];
+  return request.weighs_lists && name == std::string_view("weights") &&
+         request.options.function.method() == Method::kReduce &&
+         depth_of(*weights) + 1 == depth_of(*request.inputs[0].column) &&
+         nulls_of(entries_of(*weights)) == Nulls::kNever && !has_logical_type(leaf_of(*weights));
+}
+
 class Walk {
  public:
   Walk(Space& space, const Request& request)
@@ -41,6 +58,7 @@ class Walk {
         options_(request.options),
         descent_(space, cursors_of(space, request), request.first_list),
         depth_(depth_of(*request.inputs[0].column)),
+        weighs_lists_(has_weights_of_lists(request)),
         // A sum of times or decimals within a null list must not count as too large.
         above_(has_logical_type(leaf_of(*request.inputs[0].column)) ? NullLists::kBecomeEmpty
                                                                     : NullLists::kMayKeepEntries) {
@@ -65,7 +83,8 @@ class Walk {
  private:
   void check_depths() const {
     for (const Cursor& cursor : descent_.cursors) {
-      const int own = depth_of(*cursor.node);
+      const bool is_of_lists = weighs_lists_ && &cursor == &descent_.cursors[last_input()];
+      const int own = depth_of(*cursor.node) + (is_of_lists ? 1 : 0);
       const bool is_walked = cursor.node == request_.beside.column;
       if (!is_walked && leaf_of(*cursor.node).kind == JAGREDUCE_COLUMN_RECORDS)
         wrong_type(std::string(cursor.name) +
@@ -76,6 +95,40 @@ class Walk {
                                                    std::to_string(own) + " dimensions, but needs " +
                                                    std::to_string(depth_));
     }
+  }
+
+  // Weights are the last input, and no call that takes them has a column that is only walked.
+  [[nodiscard]] int last_input() const { return request_.inputs.size() - 1; }
+
+  // Takes the weights of the lists at the cursors out of the walk, before it enters those lists.
+  Operand take_weights_of_lists() {
+    const auto cursor = descent_.cursors.begin() + last_input();
+    const auto [weights, present] = read_array(space_, *cursor);
+    descent_.cursors.erase(cursor);
+    return weights;
+  }
+
+  // As Descent::enter. At the innermost lists, it repeats a list's weight for each of its values.
+  Dimension enter(NullLists nulls) {
+    if (!weighs_lists_ || descent_.depth() + 1 < depth_) return descent_.enter(nulls);
+    Operands operands;
+    operands.inputs.push_back(take_weights_of_lists());
+    const Dimension lists = descent_.enter(nulls);
+    operands.index = offsets_of(space_, lists);
+    operands.lists = lists.length;
+    operands.count = lists.entries;
+    const Buffer weights =
+        call_kernel(space_, options_.of_helper("broadcast"), operands).outputs[0].values;
+    descent_.cursors.insert(
+        descent_.cursors.begin() + last_input(),
+        whole("weights", *space_.keep(node_of(JAGREDUCE_COLUMN_VALUES, lists.entries, weights))));
+    return lists;
+  }
+
+  Bounds enter_last() {
+    if (!weighs_lists_) return descent_.enter_last(above_, options_.may_wait());
+    const Dimension lists = enter(above_);
+    return {lists.length, lists.present, lists.nulls, offsets_of(space_, lists)};
   }
 
   void enter_above(int dimensions) {
@@ -97,12 +150,15 @@ class Walk {
     operands_.listed = bounds.present;
   }
 
-  // The cursors have reached the values or their rows.
-  void run_kernel() {
+  // The cursors have reached the values or their rows. Across lists, the kernel reads the weights
+  // of the lists itself, so those have no cursor any more.
+  void run_kernel(const std::optional<Operand>& weights_of_lists = {}) {
     const std::span<const Cursor> cursors = descent_.cursors;
-    read_inputs(space_, options_,
-                cursors.subspan(request_.chooses() ? 1 : 0, request_.inputs.size()), true,
+    const int inputs = request_.inputs.size() - (weights_of_lists ? 1 : 0);
+    read_inputs(space_, options_, cursors.subspan(request_.chooses() ? 1 : 0, inputs), true,
                 operands_);
+    if (weights_of_lists) operands_.inputs.push_back(*weights_of_lists);
+    operands_.last_is_per_sample = weights_of_lists.has_value();
     // Without nulls of their own, the inputs' mask marks only what null lists hide.
     if (operands_.nulls != Nulls::kStored) operands_.where = {};
     if (request_.where != nullptr)
@@ -153,7 +209,7 @@ class Walk {
 
   void reduce_all() {
     check_per_list(false);
-    for (int k = 0; k < depth_; ++k) descent_.enter(NullLists::kVanish);
+    for (int k = 0; k < depth_; ++k) enter(NullLists::kVanish);
     by_offsets({.length = 1, .size = descent_.cursors[0].part.count});
     run_kernel();
     if (request_.keepdims) levels_.assign(depth_, regular_node(1, 1));
@@ -169,7 +225,7 @@ class Walk {
       if (request_.keepdims) levels_.push_back(regular_node(lists.length, 1));
     };
     if (depth_ == axis + 1) {
-      const Bounds bounds = descent_.enter_last(above_, options_.may_wait());
+      const Bounds bounds = enter_last();
       add_axis(bounds);
       by_bounds(bounds);
       return run_kernel();
@@ -181,7 +237,7 @@ class Walk {
   }
 
   [[nodiscard]] int dimensions_of_rows(int most) const {
-    if (most == 0 || request_.where != nullptr || request_.chooses()) return 0;
+    if (most == 0 || request_.where != nullptr || request_.chooses() || weighs_lists_) return 0;
     const RowShape shape = rows_at_bottom(*request_.inputs[0].column, most);
     const auto has_it = [&](const Named& input) {
       return std::ranges::equal(rows_at_bottom(*input.column, shape.size()), shape);
@@ -204,11 +260,13 @@ class Walk {
   }
 
   void reduce_across(const Dimension& groups) {
+    std::optional<Operand> weights;
+    if (weighs_lists_) weights = take_weights_of_lists();
     const int64_t size = descent_.next_size();
     by_bounds(descent_.enter_last(NullLists::kVanish, true));
     operands_.is_across = true;
     if (groups.length != 1) operands_.groups = offsets_of(space_, groups);
-    run_kernel();
+    run_kernel(weights);
     const Buffer offsets = groups.length != 1
                                ? reduced_.offsets
                                : int64_buffer(counted(space_, 0, reduced_.count, 2), 2);
@@ -230,7 +288,7 @@ class Walk {
                                                : nullptr;
     while (descent_.depth() < depth_) {
       const int64_t size = descent_.next_size();
-      const Dimension lists = descent_.enter(NullLists::kVanish);
+      const Dimension lists = enter(NullLists::kVanish);
       offsets = checked_offsets_of(space_, lists);
       const int64_t* places =
           size >= 0 ? counted(space_, 0, size, results + 1)
@@ -320,7 +378,8 @@ class Walk {
   const Request& request_;
   Options options_;
   Descent descent_;
-  int depth_;        // the dimensions to enter, which leaves out those of rows
+  int depth_;  // the dimensions to enter, which leaves out those of rows
+  bool weighs_lists_;
   NullLists above_;  // for the lists at and above the axis
   Levels levels_{space_.arena()};
   Dimension last_;

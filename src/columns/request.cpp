@@ -232,6 +232,8 @@ class Reader {
       options_.check = static_cast<Check>(integer(keyword));
     } else if (name == "_indexes_nulls") {
       request_.indexes_nulls = truth(keyword);
+    } else if (name == "_weighs_lists") {
+      request_.weighs_lists = truth(keyword);
     } else {
       return false;
     }

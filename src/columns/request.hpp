@@ -75,6 +75,8 @@ struct Request {
   Named beside{};
   int64_t axis = -1;
   bool keepdims = false;
+  // Weights may have one number for each innermost list, as they may in Awkward.
+  bool weighs_lists = false;
   bool indexes_nulls =
       false;  // null lists come back as an index and not as a mask, as from Awkward
   int64_t first_list =

@@ -65,6 +65,21 @@ void check_across(const jagreduce_across& across, Job& job, Regions& regions) {
   }
 }
 
+// Across lists, what is added up are whole lists, so a weight per sample is that of a list.
+void check_weights_of_lists(const jagreduce_call& call, const jagreduce_input& weights,
+                            bool is_matrix, Args& args) {
+  const bool by_offsets = call.index_kind == JAGREDUCE_OFFSETS;
+  if (is_matrix || (!by_offsets && call.index_kind != JAGREDUCE_STARTS_STOPS)) {
+    bad_argument(std::string(kPerSample) +
+                 " across lists must be flat, and needs offsets, or starts and stops");
+  }
+  if (const int64_t lists = call.index.length - (by_offsets ? 1 : 0); weights.length != lists) {
+    bad_argument(std::string(kPerSample) + " has length " + std::to_string(weights.length) +
+                 ", but needs " + std::to_string(lists) + ", one per list");
+  }
+  args.sample_span = args.columns = greater<int64_t>(args.columns, 1);
+}
+
 // The layouts that only reductions take.
 void check_layout_of_method(const jagreduce_call& call, Job& job) {
   const Method method = job.kernel->method;
@@ -110,9 +125,9 @@ int64_t check_rows(const char* name, const jagreduce_input& input, const jagredu
 void check_per_sample(const jagreduce_call& call, const jagreduce_input& input,
                       const jagreduce_rows& rows, int k, Args& args) {
   const std::string name = kPerSample;
-  if (call.across != nullptr) bad_argument(name + " applies within lists, and not across them");
   Args own{};
   const bool is_matrix = (rows.columns | rows.stride) != 0;
+  if (call.across != nullptr) return check_weights_of_lists(call, input, is_matrix, args);
   const int64_t count = is_matrix ? check_rows(kPerSample, input, rows, k, own) : input.length;
   const bool gathers = is_given(call.gather);
   if (const int64_t needed = gathers ? call.gather.length : args.gather.rows; count != needed) {

@@ -70,7 +70,7 @@ int64_t ColumnFolder::reduce_batch(const Index& segments, const int64_t* first_r
     if (next > first) return next;
   }
   const auto collect = [&](int64_t most, int64_t width) {
-    const int64_t most_items = loader_.copies() ? tuning::kStagedElements / width : kChunk;
+    const int64_t most_items = loader_.copies(is_dense) ? tuning::kStagedElements / width : kChunk;
     return collect_items(segments, first, static_cast<int>(std::clamp<int64_t>(most, 0, kChunk)),
                          is_dense ? kChunk : kLanes, static_cast<int>(most_items));
   };
@@ -231,7 +231,7 @@ void ColumnFolder::fold_values(const ChunkTask& task) {
   const int cell_size = task.steps.cell_size;
   if (has_dense_loops_ && loader_.are_full(all, task.segment_width)) {
     const int most =
-        loader_.copies() && task.count > kLanes ? window_width_ : tuning::kWidestWindow;
+        loader_.copies(true) && task.count > kLanes ? window_width_ : tuning::kWidestWindow;
     for (int64_t column = task.first_column; column < task.last_column; column += most) {
       const Window window{column,
                           static_cast<int>(lesser<int64_t>(most, task.last_column - column))};

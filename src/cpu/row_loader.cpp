@@ -28,13 +28,17 @@ RowLoader::RowLoader(const Job& job, int cell_width)
     : job_(job), cell_width_(cell_width), is_across_(job.across != nullptr) {
   const Args& args = job.args;
   for (int k = 0; k < job.kernel->op->inputs; ++k)
-    lists_are_runs_ &=
-        args.strides[k] == args.columns && (args.columns == 1 || args.has_columns(k));
+    lists_are_runs_ &= job.is_per_sample(k) || (args.strides[k] == args.columns &&
+                                                (args.columns == 1 || args.has_columns(k)));
   lists_are_runs_ &= args.gather.data == nullptr &&
                      (args.where.data == nullptr || (!args.where.is_bitmap && args.columns == 1));
   const int64_t span = args.sample_span;
   splits_cells_ = span > 1 && span < args.columns && span % cell_width != 0;
-  copies_ = args.converts || (is_across_ && !lists_are_runs_) || splits_cells_;
+  const bool moves_elements = (is_across_ && !lists_are_runs_) || splits_cells_;
+  copies_ = args.converts || moves_elements;
+  const OperatorFacts& op = *job.kernel->op;
+  can_widen_ = !moves_elements && widens_dense_rows(op.dtype, op.inputs) &&
+               args.input_dtypes[0] == JAGREDUCE_FLOAT32 && args.input_dtypes[1] == op.dtype;
   rows_.widths = widths_;
 }
 
@@ -129,6 +133,10 @@ RowLoader::Source RowLoader::source_of(int k) {
   const auto* data = static_cast<const char*>(args.inputs[k]);
   const int size = job_.input_size(k);
   rows_.inputs[k].shared = nullptr;
+  if (is_across_ && job_.is_per_sample(k)) {
+    rows_.inputs[k].shared = at_row_start;
+    return {data, size, job_.index.lists, items_, 1, 0, 1, 0};
+  }
   if (is_across_)
     return {data, size, args.value_count * args.columns, places_, 1, 0, width, padding};
 
@@ -264,7 +272,7 @@ void RowLoader::copy_by_elements(int k) {
   flush();
 }
 
-const Rows& RowLoader::load(std::span<const ItemRange> ranges, const Window& window) {
+const Rows& RowLoader::load_pointers(std::span<const ItemRange> ranges, const Window& window) {
   const Args& args = job_.args;
   window_ = window;
   has_missing_ = false;
@@ -283,9 +291,9 @@ const Rows& RowLoader::load(std::span<const ItemRange> ranges, const Window& win
   };
   std::fill_n(widths_ + rows_.count, Rows::kPadding, 0);
   for (int k = 0; k < job_.kernel->op->inputs; ++k) {
-    if (by_elements || (splits_cells_ && job_.is_per_sample(k))) {
+    if (job_.is_per_sample(k) ? splits_cells_ : by_elements) {
       copy_by_elements(k);
-    } else if (args.input_dtypes[k] != job_.kernel->op->dtype) {
+    } else if (converts(k)) {
       convert_rows(k, source_of(k));
     } else {
       point_in_place(source_of(k), loaded_[k]);
@@ -296,7 +304,7 @@ const Rows& RowLoader::load(std::span<const ItemRange> ranges, const Window& win
     by_elements ? copy_by_elements(kMask) : point_in_place(source_of(kMask), loaded_[kMask]);
     rows_.present = pad(loaded_[kMask]);
   }
-  const bool is_stream = args.gather.data == nullptr && !args.converts;
+  const bool is_stream = args.gather.data == nullptr && (!args.converts || rows_.has_narrow_values);
   const int64_t row_bytes = is_across_ ? 0 : args.strides[0] * job_.input_size(0);
   rows_.prefetch_bytes =
       is_stream && row_bytes * Rows::kPadding < tuning::kPrefetchBytes ? tuning::kPrefetchBytes : 0;
@@ -308,9 +316,9 @@ const Rows& RowLoader::load(std::span<const ItemRange> ranges, const Window& win
 bool RowLoader::point_at_run(int k, const ItemRange& range) {
   const Source source = source_of(k);
   const int dtype = job_.kernel->op->dtype;
-  const int64_t size = facts(dtype).size;
+  const int64_t size = converts(k) ? facts(dtype).size : source.size;
   const char* first = source.data + (range.first * source.stride + source.first) * source.size;
-  if (job_.args.input_dtypes[k] != dtype) {
+  if (converts(k)) {
     const int64_t padded = source.length + source.padding;
     if (source.stride > 2 * padded) return false;
     char* room =
@@ -328,16 +336,17 @@ bool RowLoader::point_at_run(int k, const ItemRange& range) {
 const Rows& RowLoader::load_dense(std::span<const ItemRange> ranges, const Window& window) {
   const Args& args = job_.args;
   window_ = window;
+  rows_.has_narrow_values = can_widen_;
   bool is_run = ranges.size() == 1 && ranges[0].count > 0 && !is_across_ && !splits_cells_ &&
                 args.where.data == nullptr && args.gather.data == nullptr;
   for (int k = 0; k < job_.kernel->op->inputs && is_run; ++k) is_run = point_at_run(k, ranges[0]);
-  if (!is_run) return load(ranges, window);
+  if (!is_run) return load_pointers(ranges, window);
   has_missing_ = false;
   rows_.count = ranges[0].count;
   rows_.width = window.width;
   const int64_t ahead =
       greater<int64_t>(Rows::kPadding * rows_.inputs[0].stride, tuning::kPrefetchBytes);
-  rows_.prefetch_bytes = args.converts ? 0 : ahead;
+  rows_.prefetch_bytes = args.converts && !can_widen_ ? 0 : ahead;
   return rows_;
 }
 

@@ -47,15 +47,19 @@ class RowLoader {
   RowLoader(const Job& job, int cell_width);
 
   // The window's columns of up to kChunk items in all. They last until the next call.
-  const Rows& load(std::span<const ItemRange> ranges, const Window& window);
+  const Rows& load(std::span<const ItemRange> ranges, const Window& window) {
+    rows_.has_narrow_values = false;
+    return load_pointers(ranges, window);
+  }
 
   // The same for the DenseLoops, which need no pointers to rows that lie evenly apart.
   const Rows& load_dense(std::span<const ItemRange> ranges, const Window& window);
 
   // Whether the last call has met a row that a mask or a gather leaves out.
   [[nodiscard]] bool has_missing() const { return has_missing_; }
-  // Whether `load` copies the values, so that its callers should ask for few at a time.
-  [[nodiscard]] bool copies() const { return copies_; }
+  // Whether `load`, or else `load_dense`, copies the values, so that its callers should ask for few
+  // at a time.
+  [[nodiscard]] bool copies(bool is_dense) const { return copies_ && !(is_dense && can_widen_); }
   // Whether every item is present and has all `width` columns. None of them may have more.
   [[nodiscard]] bool are_full(const ItemRange& range, int64_t width) const;
 
@@ -92,6 +96,11 @@ class RowLoader {
     Room room;
   };
 
+  const Rows& load_pointers(std::span<const ItemRange> ranges, const Window& window);
+  [[nodiscard]] bool converts(int k) const {
+    return job_.args.input_dtypes[k] != job_.kernel->op->dtype &&
+           (k > 0 || !rows_.has_narrow_values);
+  }
   void locate_values(const ItemRange& range);
   void locate_lists(const ItemRange& range);
   Source source_of(int k);
@@ -107,6 +116,7 @@ class RowLoader {
   // A cell can straddle two weights per sample, so they have to be expanded to one for each column.
   bool splits_cells_;
   bool copies_;
+  bool can_widen_;  // The DenseLoops can do the only conversion that the call needs.
   bool has_missing_ = false;
   Window window_{};
   Rows rows_{};

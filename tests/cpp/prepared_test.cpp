@@ -67,6 +67,19 @@ TEST(Prepared, weights_per_sample_stand_for_neighbouring_columns) {
   }
 }
 
+TEST(Prepared, weights_per_sample_across_lists_are_those_of_the_lists) {
+  const vector<float> x{1, 2, 3, 4, 5};
+  const vector<int32_t> bounds{0, 3, 3, 5};
+  const vector<float> weights{10, 7, 100};
+  vector<float> out(3);
+  Across across;
+  const Options options{.across = &across, .per_sample_weights = true};
+  sum(x, weights, offsets(bounds), out, options);
+  EXPECT_EQ(out, (vector<float>{410, 520, 30}));
+  EXPECT_EQ(message_of([&] { sum(x, x, offsets(bounds), out, options); }),
+            "per_sample_weights has length 5, but needs 3, one per list");
+}
+
 TEST(Prepared, wrong_arguments_are_named) {
   vector<int32_t> bounds(4);
   vector<int32_t> order(5);

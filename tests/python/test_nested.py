@@ -162,6 +162,42 @@ def test_a_second_input_of_the_same_lists(keyword, library):
         assert is_equal(got, expected("sum", terms, sizes, **options)), f"seed {SEED}, case {case}"
 
 
+@pytest.mark.parametrize("name", ["sum", "mean", "var"])
+def test_a_weight_for_each_list_gives_the_bits_of_repeating_it(name, device):
+    function = getattr(jagreduce, name)
+    for case in range(200):
+        random, array, _, options = random_case(case)
+        weights = ak.fill_none(ak.num(array, axis=-1), 0, axis=-1) * 0.3 + random.random()
+        weights = ak.values_astype(weights, random.choice(["float32", "float64", "int16"]))
+        repeated = ak.broadcast_arrays(array, weights, right_broadcast=False)
+        got, wanted = (
+            as_python(
+                function(ak.to_backend(x, device), weights=ak.to_backend(w, device), **options)
+            )
+            for x, w in ((array, weights), repeated)
+        )
+        assert is_equal(got, wanted), f"seed {SEED}, case {case}: {options} {array.type}"
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("shape", ["ragged", "regular", "rows"])
+@pytest.mark.parametrize("lists", [5, 33, 2500])
+def test_weights_of_many_lists_along_the_first_axis(lists, shape, dtype, device):
+    random = np.random.default_rng([SEED, lists])
+    lengths = random.integers(40, size=lists) if shape == "ragged" else np.full(lists, 102)
+    values, weights = random.random(lengths.sum(), "float32"), random.random(lists, dtype)
+    repeated = ak.unflatten(np.repeat(weights, lengths), lengths)
+    wanted = jagreduce.sum(ak.unflatten(values.astype(dtype), lengths), weights=repeated, axis=0)
+    if shape == "rows":
+        x, w = (ak.to_backend(own, device).layout.data for own in (values, weights))
+        got = jagreduce.sum(x.reshape(lists, -1), weights=w, lengths=w[:1].astype(int) + lists)[0]
+    else:
+        array = ak.unflatten(values, lengths if shape == "ragged" else 102)
+        x, w = (ak.to_backend(own, device) for own in (array, weights))
+        got = ak.to_backend(jagreduce.sum(x, weights=w, axis=0), "cpu")
+    assert got.tolist() == wanted.tolist()
+
+
 def test_a_list_has_the_same_bits_along_whichever_axis_it_lies(device):
     values = np.random.default_rng(SEED).normal(size=(70, 45, 3)).astype("float32")
     for axis in range(3):

@@ -28,6 +28,8 @@ struct Rows {
   Input inputs[kMostInputs];
   const int32_t* widths;       // A missing row has width 0.
   const void* const* present;  // If it is not null, it has a row of bytes that mask the columns.
+  // Whether the first input is still float32, which the DenseLoops then widen as they read it.
+  bool has_narrow_values;
   int count;
   int width;               // Columns from this one on are not folded, even if a row has them.
   int64_t prefetch_bytes;  // This is how far past a row's start the loops prefetch.
@@ -55,6 +57,12 @@ struct ColumnSteps {
   void (*complete)(const Args&, const int64_t* results, const void* cells, void* contexts,
                    int count);
 };
+
+// Whether an operator's DenseLoops can read float32 values. Float64 weights make sums of those
+// common.
+constexpr bool widens_dense_rows(int dtype, int inputs) {
+  return dtype == JAGREDUCE_FLOAT64 && inputs == 2;
+}
 
 // Loops that need no masks, because every row is present and has the full width. Only operators
 // that do little work for each float have them.

@@ -40,29 +40,38 @@ struct DenseRows {
 
   // Finds kCells cells of one input's row i, from cell `first` on. It can also ask for the same
   // cells of a later row.
-  template <int kCells>
-  static HWY_INLINE const Value* cells_of(const Rows& rows, const Rows::Input& input, int i,
-                                          int first, bool prefetches) {
-    constexpr int kCellsInLine = cpu::kCacheLine / (kWidth * sizeof(Value));
+  template <int kCells, class T = Value>
+  static HWY_INLINE const T* cells_of(const Rows& rows, const Rows::Input& input, int i, int first,
+                                      bool prefetches) {
+    constexpr int kCellsInLine = cpu::kCacheLine / (kWidth * sizeof(T));
     const bool is_strided = input.rows == nullptr;
     const void* row = is_strided ? input.first + i * input.stride : input.rows[i];
     if (prefetches) {
       const void* later = is_strided ? row : input.rows[i + Rows::kPadding];
 #pragma GCC unroll 8
       for (int k = 0; k < kCells; k += kCellsInLine)
-        cpu::prefetch(later, rows.prefetch_bytes + (first + k) * kWidth * sizeof(Value));
+        cpu::prefetch(later, rows.prefetch_bytes + (first + k) * kWidth * sizeof(T));
     }
-    return static_cast<const Value*>(row) + first * kWidth;
+    return static_cast<const T*>(row) + first * kWidth;
   }
 
   // Calls take(k, item) for kCells cells of row i, from cell `first` on.
   template <int kCells, class Take>
   static HWY_INLINE void load(const Rows& rows, int i, int first, bool prefetches, Take take) {
-    const Value* x = cells_of<kCells>(rows, rows.inputs[0], i, first, prefetches);
+    if constexpr (widens_dense_rows(kDtypeOfValue<Value>, Columns::kInputs)) {
+      if (rows.has_narrow_values) return load_from<kCells, float>(rows, i, first, prefetches, take);
+    }
+    load_from<kCells, Value>(rows, i, first, prefetches, take);
+  }
+
+  // The same, where the first input is stored as T.
+  template <int kCells, class T, class Take>
+  static HWY_INLINE void load_from(const Rows& rows, int i, int first, bool prefetches, Take take) {
+    const T* x = cells_of<kCells, T>(rows, rows.inputs[0], i, first, prefetches);
     const auto take_all = [&](auto... other) JAGREDUCE_INLINED_LAMBDA {
 #pragma GCC unroll 8
       for (int k = 0; k < kCells; ++k)
-        take(k, Item<Op>{load_eight<Value>(x + k * kWidth), other(k)...});
+        take(k, Item<Op>{convert<Value>(load_eight<T>(x + k * kWidth)), other(k)...});
     };
     if constexpr (Columns::kInputs == 1) {
       take_all();

@@ -79,6 +79,8 @@ def _applied(
             function, layouts, Describer(lambda buffer: space.read(loaded(buffer))), depth
         )
         keywords = keywords_of(function, arguments | columns, space)
+        if "weights" in layouts:
+            keywords["_weighs_lists"] = True
         trees = space.apply(function.name, function.table, keywords)
     is_within = keywords.get("axis", -1) == -1 or function.chooses
     fields = 0 if is_within else depth_of_fields(next(iter(layouts.values())))

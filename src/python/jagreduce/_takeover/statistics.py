@@ -62,15 +62,31 @@ class _Statistic(Reduction):
             raise Declined("an array is None")
         super().__init__(threads, asked, **{n: own for n, own in given.items() if own is not None})
         self.is_weighted = "weights" in self.inputs
-        if self.is_weighted and (weights := self.inputs["weights"]).depth < self.x.depth:
+        if (weights := self.inputs.get("weights")) and self._needs_broadcast(weights):
             try:
                 spread = ak.broadcast_arrays(self.x.layout, weights.layout, highlevel=False)[1]
             except ValueError:
                 raise Declined("the weights cannot be broadcast") from None
             self.inputs["weights"] = Supported(spread)
         for name, other in self.inputs.items():
-            if name != "x":
+            if name != "x" and not (name == "weights" and self._are_of_lists(other)):
                 self._check_alike(other, has_own_nulls=len(self.inputs) == 2 and name != "y")
+
+    def _are_of_lists(self, weights: Supported) -> bool:
+        """Whether the library reads these as they are, as one weight for each innermost list.
+
+        Awkward has rules of its own for regular lists, nulls and arrays without values.
+        """
+        return (
+            weights.depth + 1 == self.x.depth
+            and weights.layout.backend is self.x.layout.backend
+            and all(own is None for own in (*self.x.sizes, *weights.sizes, *weights.options))
+            and all(own is None for own in self.x.options)
+            and self.x.entries.length > 0
+        )
+
+    def _needs_broadcast(self, weights: Supported) -> bool:
+        return weights.depth < self.x.depth and not self._are_of_lists(weights)
 
     def _check_alike(self, other: Supported, *, has_own_nulls: bool) -> None:
         """With two inputs, Awkward takes some sums over the values that either one alone has."""
@@ -112,7 +128,7 @@ class _Statistic(Reduction):
         self, name: str, inputs: dict[str, Supported] | None = None, **keywords: Any
     ) -> list[_core.Tree]:
         masks = bool(self.asked.mask_identity)
-        trees = self.run(name, masks or self.axis is None, inputs, **keywords)
+        trees = self.run(name, masks or self.axis is None, inputs, _weighs_lists=True, **keywords)
         if self.axis is not None:
             return trees
         bare = [without_masks(tree) for tree in trees]
