@@ -1,78 +1,82 @@
-// What the CPU engine compiles for each operator in order to fold many columns side by side. That
-// serves rows, and reductions across lists, where each list is a row of its own width.
+// The functions that the CPU engine compiles for each operator to fold many columns side by side.
+// They reduce rows, and also reduce across lists, by treating each list as a row of its own width.
 //
-// A "cell" holds the accumulators and counts of ColumnLoops::width neighbouring columns, and each
-// has a context of the same width. A "segment" is the rows that are reduced together.
+// A "cell" holds the accumulators and counts of ColumnLoops::width neighbouring columns. Each cell
+// has a context for the same columns. A "segment" is a range of rows that are reduced together.
 #pragma once
 
 #include "engine/index.hpp"
 
 namespace jagreduce::detail {
 
-// Up to kChunk rows, as cpu/row_loader.hpp describes them. They hold the operator's type, and each
-// can be read as far as the widest, rounded up to whole cells.
+// Up to kChunk rows in the operator's type, as loaded by cpu/row_loader.hpp. Every row can safely
+// be read as far as the widest row, rounded up to whole cells.
 struct Rows {
-  // This many more rows follow the last one. They can be read, but mean nothing.
+  // This many padding rows follow the last row. They are safe to read, but must be ignored.
   static constexpr int kPadding = 16;
 
   struct Input {
-    // Only the DenseLoops may find this null. Then row i is at first + i * stride bytes.
+    // A pointer to each row. For the DenseLoops only, this may be null, and then row i is at first
+    // + i * stride bytes.
     const void* const* rows;
     const char* first;
     int64_t stride;
-    // This is null if the input has a number for each column. Otherwise all columns of a cell share
-    // one number, and this says, for each cell, where in the row that number is.
+    // This is null if the input has a number for each column. Otherwise all columns of a cell use
+    // one number, such as a weight, and cell c reads it from row[shared[c]].
     const int32_t* shared;
   };
 
   Input inputs[kMostInputs];
-  const int32_t* widths;       // A missing row has width 0.
-  const void* const* present;  // If it is not null, it has a row of bytes that mask the columns.
+  const int32_t* widths;       // The number of columns in each row, or 0 for a missing row.
+  const void* const* present;  // A validity mask for each row, with one byte per column, or null.
   int count;
-  int width;               // Columns from this one on are not folded, even if a row has them.
+  int width;               // Only the first `width` columns are folded, even if a row has more.
   int64_t prefetch_bytes;  // This is how far past a row's start the loops prefetch.
 };
 
-// Consecutive segments. Segment k has rows bounds[k] up to bounds[k + 1], and its results begin at
-// results[k] and end at results[k + 1]. Its last cell is written whole, over the results after it.
+// Consecutive segments. Segment k has the rows [bounds[k], bounds[k + 1]), and the results
+// [results[k], results[k + 1]). Its last cell is written whole, which may overwrite later results.
 struct Segments {
   const int32_t* bounds;
   const int64_t* results;
   int count;
 };
 
-// One pass, on cells in memory. The cells are laid out as [lanes][count], and the contexts as
-// [count].
+// The functions of one pass, which work on cells in memory. The cells are laid out as
+// [lanes][count], and the contexts as [count].
 struct ColumnSteps {
   int order;
   int cell_size;
   void (*clear)(const void* contexts, void* cells, int count, int lanes);
-  // Folds row i into run i % `lanes`, where `lanes` is a power of two. Row 0 has this position.
+  // Folds row i into the cells of lane i % `lanes`, where `lanes` is a power of two. `position` is
+  // the position of row 0 in its segment.
   void (*fold)(const Rows&, int64_t position, const void* contexts, void* cells, int lanes);
   void (*combine)(const void* contexts, void* cells, const void* later_cells, int count, int lanes);
-  // The last pass writes the outputs, a whole cell's worth from each of `results` on, in order. An
-  // earlier one adds its results to the contexts.
+  // In the last pass, this writes the outputs of all columns of cell k from position results[k] on,
+  // in order of k. In an earlier pass, it adds the pass's results to the contexts.
   void (*complete)(const Args&, const int64_t* results, const void* cells, void* contexts,
                    int count);
 };
 
-// Loops that need no masks, because every row is present and has the full width. Only operators
-// that do little work for each float have them.
+// Loops that need no masks, because every row is present and has the full width. Only cheap
+// operators on floats have them.
 struct DenseLoops {
   // Reduces segments of up to kChunk rows.
   void (*segments)(const Args&, const Rows&, const Segments&);
   // Folds all rows in the one order, and writes the cells.
   void (*chunk)(const Rows&, int64_t position, const void* context, void* cells);
-  // Rows that fit one cell take so little time that describing them would double it. So this reads
-  // the call's own index and its one input. It reduces lists from `first` on, and returns the first
-  // that is bad, has over kLanes rows, or is too near the end.
+  // Reduces lists of rows that fit one cell. These take so little time that building a Rows would
+  // double it, so this reads the call's index and its one input directly. It starts at list
+  // `first`, and returns the first list that it did not reduce: one that is invalid, has over
+  // kLanes rows or is too near the end of the input, or else `last`.
   int64_t (*narrow_lists)(const Args&, const Index&, int64_t first, int64_t last);
 };
 
 struct ColumnLoops {
   int width;
   int context_size;
-  // Parameters per list are not read from result `end` on.
+  // Creates the context of cell k from the parameters at position results[k] on. It reads no
+  // per-list parameter at or past position `end`.
   void (*make_contexts)(const Args&, const int64_t* results, int64_t end, void* contexts,
                         int count);
   // Runs every pass over segments of up to kLanes rows, and writes their outputs.

@@ -1,4 +1,5 @@
-// The DenseLoops of an operator with one pass.
+// Implements DenseLoops (see column_steps.hpp): unmasked SIMD folds of rows, for one-pass
+// operators.
 #if defined(JAGREDUCE_LOOPS_DENSE_ROWS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef JAGREDUCE_LOOPS_DENSE_ROWS_INL
 #undef JAGREDUCE_LOOPS_DENSE_ROWS_INL
@@ -22,7 +23,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 
-// Without this, GCC leaves some of these small lambdas as calls, and the accumulators in memory.
+// Without this, GCC fails to inline some of these small lambdas, and keeps accumulators in memory.
 #define JAGREDUCE_INLINED_LAMBDA HWY_ATTR __attribute__((always_inline))
 
 // `Columns` is the operator's VectorColumns.
@@ -35,11 +36,11 @@ struct DenseRows {
   using Place = BitsOf<Value>;
   // The accumulators of this many cells take half of the vector registers.
   static constexpr int kHeld = greater<int>(8 * kVectorBytes / sizeof(Acc), 1);
-  // The lanes of this many cells fit the first-level cache.
+  // With kLanes accumulators per column, this many cells fit the first-level cache.
   static constexpr int kWindow = greater<int>(tuning::kWindowBytes / (kLanes * sizeof(Acc)), 1);
 
-  // Finds kCells cells of one input's row i, from cell `first` on. It can also ask for the same
-  // cells of a later row.
+  // Returns a pointer to cell `first` of one input's row i. If `prefetches` is set, it also
+  // prefetches the same kCells cells of a later row.
   template <int kCells>
   static HWY_INLINE const Value* cells_of(const Rows& rows, const Rows::Input& input, int i,
                                           int first, bool prefetches) {
@@ -88,7 +89,7 @@ struct DenseRows {
     });
   }
 
-  // A task folds some columns of consecutive rows, and says where to store the results.
+  // Describes a fold of some columns of consecutive rows. The results go to `accs`.
   struct Task {
     int first_row;
     int length;
@@ -98,7 +99,8 @@ struct DenseRows {
     Acc* accs;
   };
 
-  // While kCells cells remain, this folds them over all rows in order, in registers.
+  // Folds kCells cells at a time over all rows in order, with the accumulators in registers. It
+  // advances the task until fewer than kCells cells remain.
   template <int kCells>
   static HWY_INLINE void fold_in_registers(const Rows& rows, Task& task, const Context& c) {
     for (; task.cells >= kCells; task.cells -= kCells, task.first_cell += kCells) {
@@ -112,8 +114,8 @@ struct DenseRows {
     }
   }
 
-  // A short run of rows that fit one cell takes a few steps at a time whatever its length, so that
-  // no branch depends on that.
+  // Folds a few rows that fit one cell. It takes kSteps rows at a time and masks out those past the
+  // end, so that most lists need no branch that depends on their length.
   static HWY_INLINE Acc fold_narrow(const Rows& rows, int first, int length, const Context& c) {
     using Steps = OperatorSteps<Op, VectorOp>;
     using Count = typename Steps::Count;
@@ -135,7 +137,8 @@ struct DenseRows {
     return acc;
   }
 
-  // Folds the whole rounds of kLanes rows of one cell, with a few lanes in registers at a time.
+  // Folds one cell's rows into kLanes accumulators, up to the last multiple of kLanes rows. It
+  // works on a few accumulators at a time, so that they stay in registers.
   static HWY_INLINE void fold_rounds(const Rows& rows, const Task& task, const Context& c) {
     constexpr int kTogether = kHeld >= 4 ? 4 : 1;
     for (int lane = 0; lane < kLanes; lane += kTogether) {
@@ -153,15 +156,16 @@ struct DenseRows {
     }
   }
 
-  // Each lane is a run of accumulators, and the results end in the first. Wide rows are read in the
-  // order of memory, or else the processor's prefetcher loses track.
+  // Folds more than kLanes rows in the one order. `task.accs` is laid out as [kLanes][task.cells],
+  // row i goes to lane i % kLanes, and the combined results end up in lane 0. Wide rows are read in
+  // memory order, or else the hardware prefetcher loses track.
   static HWY_NOINLINE void fold_in_lanes(const Rows& given, const Task task,
                                          const Context& context) {
     constexpr int kBlock = lesser(kHeld, 4);
     const Rows rows = given;
     const Context c = context;
-    // The identities are stored in the last lane. Every lane's first step reads them there, before
-    // that lane is overwritten.
+    // Only the last lane is initialized with identities. Every lane's first step reads them from
+    // there, which saves clearing the others. The last lane's own first step comes last.
     Acc* identities = task.accs + (kLanes - 1) * task.cells;
     int i = 0;
     if (task.cells == 1) {
@@ -258,7 +262,8 @@ struct DenseRows {
 
 #undef JAGREDUCE_INLINED_LAMBDA
 
-// Only cheap operators on floats get dense loops. Beside any other, the masks cost little.
+// Builds an operator's ColumnLoops. Only cheap operators on floats get dense loops, because for any
+// other the masks are a small part of the cost.
 template <class Op, class VectorOp>
 constexpr ColumnLoops make_column_loops() {
   ColumnLoops loops = kVectorColumns<Op, VectorOp>;

@@ -1,4 +1,5 @@
-// Eight lists of up to kLanes values, one to a lane. Nothing here knows the operator.
+// Describes a group: eight lists of up to kLanes values, which are folded together, one list per
+// SIMD lane. Nothing here depends on the operator.
 #if defined(JAGREDUCE_LOOPS_GROUPS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef JAGREDUCE_LOOPS_GROUPS_INL
 #undef JAGREDUCE_LOOPS_GROUPS_INL
@@ -16,7 +17,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 
-// Whether the values of eight lists lie among the `width` from the first list's start.
+// Whether lists k to k + 7 of the batch all lie within `width` values from the start of list k.
 HWY_INLINE bool lie_within(int width, const Batch& batch, int k) {
   const int32_t first = batch.starts[k];
   if (batch.stops[k + kWidth - 1] - first > width) return false;
@@ -28,14 +29,16 @@ HWY_INLINE bool lie_within(int width, const Batch& batch, int k) {
                         less(splat(width), reaches))) == 0;
 }
 
-// Lists from which no value is missing.
+// A group of lists without missing values.
 struct WholeGroup {
   const int32_t* starts;
-  Eight<int32_t> counts;  // of the values that are folded; none for a list of over kLanes
-  bool is_dense;          // all values lie among the kWidth from `window`
+  // How many values of each list are folded. It is 0 for a list of over kLanes values.
+  Eight<int32_t> counts;
+  bool is_dense;  // Whether all values lie in [window, window + kWidth).
   int32_t window;
 
-  // Whether each list has a value at a position. A fold compares in the width of its `Count`.
+  // Returns whether each list has a value at position `at`. The comparison uses lanes of the fold's
+  // `Count` type, so that the resulting mask needs no conversion.
   template <class Count>
   [[nodiscard]] HWY_INLINE auto has(int at) const {
     return less(splat(Count{at}), convert<Count>(counts));
@@ -46,7 +49,8 @@ struct WholeGroup {
   HWY_INLINE void drop_eight() { counts = subtract(counts, splat(8)); }
 };
 
-// Lists that a mask may have thinned. Bit k says whether a list has a value k that is not missing.
+// A group of lists with a validity mask. Bit k of a list's lane in `present` says whether the list
+// has a value k that is not missing.
 struct ThinnedGroup : WholeGroup {
   Eight<uint32_t> present;
 
@@ -59,8 +63,9 @@ struct ThinnedGroup : WholeGroup {
   }
   HWY_INLINE void drop_eight() { present = shifted_bits<-8>(present); }
 
-  // A search begins with a list's first value, so this moves each start past the missing ones.
-  // The new starts are kept in `room`.
+  // Moves each list's start past its leading missing values, and returns how many each skipped.
+  // Argmin and argmax need this, because they start from the first value. `room` receives the new
+  // starts.
   HWY_INLINE Eight<int32_t> skip_missing(int32_t* room) {
     const auto before_first = bits_and(bits_not(present), subtract(present, splat(1U)));
     const auto skipped = bits_and(count_bits(before_first), splat(kLanes - 1));

@@ -7,24 +7,26 @@
 
 namespace jagreduce::detail {
 
-// Room for any operator's context, or for any accumulator with its count.
+// Untyped storage that is large enough for any operator's context, or any accumulator with its
+// count.
 struct alignas(16) Untyped {
   char bytes[320];
 };
 
-// The vector loops may read this many values and mask entries from the start of a short list, or of
-// a round of a longer one. Near the end of the values they leave the work to the portable loops.
+// The vector loops may read this many values and mask entries from the start of a short list, or
+// from the start of a round of kLanes values in a longer one. Where that would pass the end of the
+// input, the portable loops do the work.
 inline constexpr int kReadAhead = 2 * kLanes;
 
-// Consecutive lists, with checked bounds that count from value `base`.
+// Consecutive lists with validated bounds. The bounds are relative to value `base`.
 struct Batch {
   int64_t first_list;
   int64_t base;
   const int32_t* starts;
   const int32_t* stops;
   int count;
-  int longest;      // no list is longer
-  bool contiguous;  // each list starts where the one before stops
+  int longest;      // An upper bound on the lists' lengths.
+  bool contiguous;  // Whether each list starts where the previous one stops.
 
   [[nodiscard]] JAGREDUCE_INLINE Batch part(int first, int last) const {
     return {first_list + first, base,    starts + first, stops + first,
@@ -37,21 +39,22 @@ struct Piece {
   int64_t start;
   int64_t offset;
   int length;
-  bool goes_on = false;  // the list has more values
+  bool goes_on = false;  // Whether the list continues after this piece.
 };
 
 // The loops that exist once per instruction set.
 struct CpuLoops {
   // Runs every pass over each list and writes its outputs. Each list is at most one piece long.
   void (*lists)(const Args&, const Batch&);
-  // For each pass, folds a piece into a partial. A sequential pass goes on from what that holds.
-  // For results per value, the last pass writes the piece's; see per_value.hpp.
+  // For each pass, a function that folds a piece into `partial`. A sequential pass continues from
+  // the state in `partial`. If the method has a result per value, its last pass writes the piece's
+  // results; see per_value.hpp.
   void (*pieces[kMostPasses])(const Args&, const void* context, const Piece&, void* partial);
-  const ColumnLoops* columns;  // null where those of a narrower instruction set serve
+  const ColumnLoops* columns;  // This is null for AVX-512, which uses the column loops of AVX2.
 };
 
-// One pass, a step at a time, on partials. That is fast enough for the results of a long list's
-// pieces, and for the reference.
+// The scalar steps of one pass, on untyped partial results. One call per step is fast enough for
+// combining the results of a long list's pieces, and for the reference.
 struct CpuSteps {
   int order;
   int partial_size;
@@ -64,45 +67,51 @@ struct CpuSteps {
 
 // Up to kChunk values of a scatter.
 struct ScatterBlock {
-  const Args* args;        // If this is not null, it has the values, converted.
-  const uint8_t* present;  // If the call has a mask, this has a byte for each of the values.
+  const Args* args;  // Arguments that point at the converted values, or null if none are converted.
+  const uint8_t* present;  // One validity byte per value, or null if the call has no mask.
 };
 
-// The lists [first_list, last_list) of parents in any order.
+// One thread's part of a scatter: it reads all the unordered parents, and reduces the lists
+// [first_list, last_list).
 struct Scatter {
   Index parents;
   int64_t first_list;
   int64_t last_list;
-  bool any_order;  // even for an operator with lanes
+  // Whether any order is allowed, even if the operator normally uses the one order.
+  bool any_order;
   ScatterBlock (*load)(void* loader, int64_t first, int count);
   void* loader;
 };
 
-// tuning::kBlockValues values of the lists [first_list, last_list), by parents that should ascend.
+// A block of tuning::kBlockValues values that belong to the lists [first_list, last_list). Its
+// parents are expected to ascend, but have not been checked.
 struct ParentBlock {
   int64_t first_list;
   int64_t last_list;
   int64_t first_value;
-  const int64_t* parents;  // of the values from first_value on
+  const int64_t* parents;  // parents[0] is the parent of value `first_value`.
 };
 
-// Loops in which each value steps its own list. They are null for an operator that is not tuned, or
-// has several passes.
+// Loops in which each value updates its list's accumulator directly, without the list's bounds.
+// They are null for an operator that is not tuned, or has several passes.
 struct ByValueLoops {
-  // Takes no mask and no staging. It gives only the first output, and is null where that needs a
-  // count. Returns false if a parent is bad.
+  // Reduces a block of ascending parents, and returns false if a parent is invalid. It supports no
+  // mask or staging, and writes only the first output. It is null if the operator needs a count or
+  // has per-list parameters.
   bool (*block)(const Args&, const ParentBlock&);
   int fewest_block_lists;
-  // Returns how many values belonged to its lists, or -1 if they have to be grouped first.
+  // Reduces by unordered parents. Returns how many values belonged to the Scatter's lists, or -1 if
+  // the caller has to sort the values by list instead.
   int64_t (*scatter)(const Args&, const Scatter&);
 };
 
 struct CpuKernel {
   CpuLoops portable;
-  CpuLoops vectors;  // AVX2 or NEON; null functions where the operator has no vector form
+  CpuLoops vectors;  // AVX2 or NEON. The functions are null if the operator has no vector form.
   CpuLoops avx512;
   ByValueLoops by_value;
-  int longest_unmasked_piece;  // under a mask, or if the values are staged, a piece is a chunk
+  // The most values in a piece. With a mask or staged values, the limit is kChunk instead.
+  int longest_unmasked_piece;
   void (*make_context)(const Args&, int64_t list, void* context);
   int passes;
   CpuSteps steps[kMostPasses];

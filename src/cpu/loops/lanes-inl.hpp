@@ -1,11 +1,12 @@
-// Eight numbers of any real type, and the functions of the spec language on them.
+// Defines Eight<T>, a SIMD vector of eight numbers of any real type, and implements the functions
+// of the spec language on it.
 //
-// Types of under four bytes are widened to four. The eight numbers lie in as many vectors, called
-// parts, as they need: one or two on x86, and two or four on NEON. What has no instruction, or
-// would give another result in a wider lane, is done lane by lane.
+// Types of under four bytes are widened to four. An Eight consists of as many hardware vectors,
+// called parts, as it needs: one or two on x86, and two or four on NEON. An operation runs lane by
+// lane in scalar code if it has no instruction, or would give a different result in a widened lane.
 //
-// With JAGREDUCE_WIDE_LANES, all this is defined in the namespace `wide`, where an Eight has that
-// many numbers. The interpreter of expressions uses that for its long, contiguous arrays.
+// If JAGREDUCE_WIDE_LANES is defined, everything goes in the namespace `wide`, and an Eight has
+// that many numbers. The expression interpreter uses this for its long, contiguous arrays.
 #if defined(JAGREDUCE_LOOPS_LANES_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef JAGREDUCE_LOOPS_LANES_INL
 #undef JAGREDUCE_LOOPS_LANES_INL
@@ -51,7 +52,7 @@ struct Eight {
   hn::Vec<Tag<T>> part[kParts<T>];
 };
 
-// The outcome of a comparison, in the layout of int32_t or int64_t.
+// The SIMD mask that a comparison returns. `Bits` is int32_t or int64_t, and gives the lane width.
 template <class Bits>
 struct Condition {
   hn::Mask<Tag<Bits>> part[kParts<Bits>];
@@ -60,7 +61,9 @@ struct Condition {
 template <class T>
 using BitsOf = std::conditional_t<sizeof(T) == 8, int64_t, int32_t>;
 
-// Positions are as wide as the values, so that choosing between them converts no condition.
+// The mode (see engine/operator.hpp) in which an operator computes on Eights. Positions get the
+// same lane width as the values, so that a comparison of values can select positions without a
+// conversion.
 template <class Value>
 struct Vectors {
   template <class T>
@@ -69,7 +72,7 @@ struct Vectors {
   using Of = Eight<Number<T>>;
 };
 
-// Builds Out, an Eight or a Condition, part by part.
+// Returns an `Out`, which is an Eight or a Condition, whose part k is `expression`.
 #define JAGREDUCE_PARTWISE(Out, T, expression) \
   Out result;                                  \
   for (int k = 0; k < kParts<T>; ++k) {        \
@@ -92,7 +95,7 @@ HWY_INLINE Eight<T> ascending_from(int first) {
   JAGREDUCE_PARTWISE(Eight<T>, T, hn::Iota(Tag<T>(), kPerPart<T> * k) + hn::Set(Tag<T>(), first));
 }
 
-// As many values as `d` has lanes, widened to them.
+// Loads one value for each lane of `d`, and widens types of under four bytes.
 template <class T, class D>
 HWY_INLINE hn::Vec<D> load_lanes(D d, const Stored<T>* values) {
   if constexpr (sizeof(T) >= 4) {
@@ -125,7 +128,7 @@ HWY_INLINE void store_eight(Eight<T> a, T* out) {
   }
 }
 
-// The same bits, as a type whose lanes are as wide.
+// Reinterprets the bits as another type with the same lane width.
 template <class To, class From>
 HWY_INLINE Eight<To> reinterpreted(Eight<From> a) {
   static_assert(kParts<To> == kParts<From>);
@@ -208,7 +211,7 @@ HWY_INLINE Eight<T> rounded_down(Eight<T> a) {
   JAGREDUCE_PARTWISE(Eight<T>, T, hn::Floor(a.part[k]));
 }
 
-// AVX2, AVX-512 and NEON all round this once.
+// Returns a * b + c. AVX2, AVX-512 and NEON all fuse this, so it is rounded only once.
 template <class T>
 HWY_INLINE Eight<T> multiply_add(Eight<T> a, Eight<T> b, Eight<T> c) {
   JAGREDUCE_PARTWISE(Eight<T>, T, hn::MulAdd(a.part[k], b.part[k], c.part[k]));
@@ -283,7 +286,7 @@ HWY_INLINE Eight<int32_t> low_halves(Eight<T> a) {
       hn::ConcatEven(d, hn::BitCast(d, a.part[2 * k + 1]), hn::BitCast(d, a.part[2 * k])));
 }
 
-// -1 where the condition holds, and else 0.
+// Returns -1 in the lanes where the condition holds, and 0 in the others.
 template <class Bits>
 HWY_INLINE Eight<Bits> all_ones_where(Condition<Bits> a) {
   JAGREDUCE_PARTWISE(Eight<Bits>, Bits, hn::VecFromMask(Tag<Bits>(), a.part[k]));
@@ -320,8 +323,9 @@ HWY_INLINE Eight<T> select(Condition<Bits> condition, Eight<T> yes, Eight<T> no)
       hn::IfThenElse(hn::RebindMask(Tag<T>(), fitted.part[k]), yes.part[k], no.part[k]));
 }
 
-// The holder stays unless the challenger beats it. Highway leaves Min and Max of NaN and of two
-// zeros to the target. x86 returns the second operand then, which is this rule, and Arm does not.
+// Returns `challenger` in the lanes where it is strictly less (kLeast) or greater than `holder`,
+// and `holder` in the others. Highway's Min and Max depend on the target for NaN and for two zeros:
+// x86 returns the second operand, which fits this rule, but Arm does not.
 template <bool kLeast, class Vector>
 HWY_INLINE Vector better_of(Vector holder, Vector challenger) {
   if constexpr (HWY_ARCH_X86 || std::is_integral_v<hn::TFromV<Vector>>) {

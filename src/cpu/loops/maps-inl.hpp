@@ -1,5 +1,6 @@
-// A formula for each value, on vectors. The passes before it fold eight lists at once, one to a
-// lane. The formula then takes eight neighbouring values at once, each with its own list's context.
+// The SIMD loops of a formula that gives a result for each value. Any earlier passes fold eight
+// lists at once, one per SIMD lane. The formula then runs on eight neighbouring values at once,
+// each with the context of its own list.
 #if defined(JAGREDUCE_LOOPS_MAPS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef JAGREDUCE_LOOPS_MAPS_INL
 #undef JAGREDUCE_LOOPS_MAPS_INL
@@ -31,7 +32,8 @@ HWY_INLINE Eight<T> permuted(Eight<T> numbers, Eight<int32_t> places) {
   return pick<T>(reinterpret_cast<const Stored<T>*>(unpacked(numbers).at), places);
 }
 
-// Whether each of `count` values from `first` is present. Lanes past those say anything.
+// Returns whether each of the `count` values from `first` is present. The other lanes are
+// undefined.
 HWY_INLINE Condition<int32_t> present_lanes(const Args& args, int64_t first, int count) {
   uint32_t bits = 0;
   if (first + kReadAhead <= args.value_count) [[likely]] {
@@ -51,7 +53,7 @@ struct VectorMap {
   using M = Vectors<int64_t>;  // positions may pass 32 bits
   static constexpr int kInputs = Op::kTraits.inputs;
 
-  // Writes the results of the eight values from `first`, or of those before `limit`.
+  // Computes and writes the results of the eight values from `first`, stopping early at `limit`.
   static HWY_INLINE void map_eight(const Args& args, int64_t first, int64_t limit,
                                    Eight<int64_t> positions, const ContextOf<VectorOp, M>& c) {
     const int count = static_cast<int>(lesser<int64_t>(kWidth, limit - first));
@@ -77,7 +79,8 @@ struct VectorMap {
     for (int k = 0; k < count; ++k) OutputSink{args, first + k, 0}.put(0, lanes.at[k]);
   }
 
-  // What follows the piece up to `limit` may be overwritten.
+  // Writes the results of one piece of a list. It may overwrite later results, up to position
+  // `limit`.
   static HWY_NOINLINE void map_run(const Args& call, const ContextOf<Op, Positions64>& context,
                                    const Piece& piece, int64_t limit) {
     const Args args = call;
@@ -112,14 +115,15 @@ struct VectorMap {
                                       ContextOf<VectorOp, Folding>& c) {
     if constexpr (Op::kTraits.pass > 0) {
       using Earlier = typename VectorOp::Earlier;
-      unsigned given_up = 0;  // only a reduction that seeks gives any up
+      unsigned given_up = 0;  // This is ignored: only searches such as argmin ever set it.
       const auto acc =
           VectorPass<typename Op::Earlier, Earlier>::fold_group(values, group, c, given_up);
       c = Earlier::carry(acc, convert<int64_t>(group.counts), c);
     }
   }
 
-  // The contexts of eight lists from `k`. Those of lists that are `longer` mean nothing.
+  // Runs the earlier passes over lists k to k + 7, and returns their contexts. A list of over
+  // kLanes values must have a count of 0, and its context is meaningless.
   static HWY_INLINE auto contexts_of(const Args& args, const Batch& batch, int k,
                                      Eight<int32_t> counts) {
     const int32_t* starts = batch.starts + k;
@@ -152,9 +156,12 @@ struct VectorMap {
       // Results are written from left to right, so any that spill past a list are overwritten.
       int at = batch.starts[k];
       for (unsigned left = bits_of(longer) | 1U << kWidth;; left &= left - 1) {
+        // Each round maps the short lists before the next long list, and then that list by itself.
         const int alone = std::countr_zero(left);
         for (const int end = alone > 0 ? stops[alone - 1] : at; at < end; at += kWidth) {
           const auto places = add(ascending_from<int32_t>(0), splat(at));
+          // Find the list of each value: start from 7, and subtract 1 for each earlier list that
+          // ends after the value.
           auto owners = splat(kWidth - 1);
 #pragma GCC unroll 8
           for (int j = 0; j < kWidth - 1; ++j)
@@ -172,7 +179,8 @@ struct VectorMap {
     for (; k < batch.count; ++k) map_alone(call, given, k);
   }
 
-  // The first stage's results stay in the cache for the second.
+  // Runs a formula that is split into two stages. It takes few enough lists at a time that the
+  // first stage's results stay in the cache for the second.
   static void lists_in_stages(const Args& args, const Batch& batch) {
     using First = VectorMap<typename Op::Stage0, typename VectorOp::Stage0>;
     using Second = VectorMap<typename Op::Stage1, typename VectorOp::Stage1>;

@@ -14,21 +14,24 @@ namespace jagreduce::detail::cpu {
 
 inline constexpr int kCacheLine = 64;
 
-// The address may lie past the buffer, which a prefetch permits and a pointer does not.
+// Prefetches the address `bytes_ahead` bytes past `from`. The address is computed as an integer,
+// because it may lie outside the buffer, where pointer arithmetic is undefined.
 JAGREDUCE_INLINE void prefetch(const void* from, size_t bytes_ahead) {
   __builtin_prefetch(reinterpret_cast<const void*>(  // NOLINT(performance-no-int-to-ptr)
       reinterpret_cast<uintptr_t>(from) + bytes_ahead));
 }
 
-// Where element 0 would be, of an array of which `block` is a part. That is outside the block,
-// so it is worked out as a number.
+// Returns the address `skipped_bytes` before `block`. This lets a buffer that holds part of an
+// array be indexed by positions in the whole array. The address lies outside the buffer, so it is
+// computed as an integer.
 template <class T>
 JAGREDUCE_INLINE T* origin_of(T* block, int64_t skipped_bytes) {
   return reinterpret_cast<T*>(  // NOLINT(performance-no-int-to-ptr)
       reinterpret_cast<uintptr_t>(block) - skipped_bytes);
 }
 
-// Uninitialised. These arrays are written at random, so huge pages are asked for where they fit.
+// Allocates uninitialised memory. Temporary arrays are written in random order, so this requests
+// huge pages for any part that is large enough.
 JAGREDUCE_OUTLINE void* allocate_temporary(size_t bytes) {
   void* array = ::operator new(bytes);
 #ifdef MADV_HUGEPAGE
@@ -42,11 +45,12 @@ JAGREDUCE_OUTLINE void* allocate_temporary(size_t bytes) {
   return array;
 }
 
-// Every generated file includes this one, and <memory> would double the time to parse it.
+// Owns an uninitialised array. It replaces std::unique_ptr because every generated file includes
+// this header, and <memory> would double the time to parse it.
 template <class T>
 class Temporary {
  public:
-  // Without elements, get() is null.
+  // If `count` is 0, get() returns null.
   explicit Temporary(int64_t count)
       : data_(count == 0 ? nullptr : static_cast<T*>(allocate_temporary(count * sizeof(T)))) {}
   ~Temporary() { ::operator delete(data_); }

@@ -1,4 +1,5 @@
-// One list of over kLanes values, spread across the lanes of a few vectors.
+// Folds a single list of over kLanes values, by spreading its values across the lanes of a few SIMD
+// vectors.
 //
 // `Op` is a pass of the scalar operator, and `VectorOp` the same text compiled for this target.
 #if defined(JAGREDUCE_LOOPS_ONE_LIST_INL) == defined(HWY_TARGET_TOGGLE)
@@ -50,12 +51,13 @@ inline constexpr auto kBitOfLane = [] {
   return bits;
 }();
 
-// Whether the rounds of a run can be read whole, with their mask.
+// Whether the values and the mask can be read in whole rounds of kLanes, which pass the range's
+// end.
 HWY_INLINE bool can_read_rounds(const Args& args, int64_t start, int length) {
   return start + length + kReadAhead <= args.value_count;
 }
 
-// The vector fold of a run of one list, where can_fold allows it.
+// Folds a range of one list with SIMD. Call `fold` only if `can_fold` returns true.
 template <class Op, class VectorOp>
 struct OneList {
   using Value = typename Op::Value;
@@ -79,14 +81,16 @@ struct OneList {
       prefetch_item<Op>(values, at + line, bytes_ahead);
   }
 
-  // The kLanes lanes of the one order are four Eights. Reads on to the end of the last round.
+  // Folds the range in the one order, whose kLanes accumulators are held in four Eights. It reads
+  // past the range, up to the next multiple of kLanes values.
   static HWY_INLINE Counted<Op, Positions32> fold(const Args& args, int64_t start, int length,
                                                   const ContextOf<Op, Positions32>& context,
                                                   int64_t bytes_ahead) {
     const InputsOf<Op> values = inputs_at<Op>(args, start);
     const Where where = args.where;
     constexpr int kVectors = kLanes / kWidth;
-    // If any order will do, 64 bytes per field hide the latency, and are quicker to combine.
+    // If the operator allows any order, 64 bytes of accumulators per field are enough to hide the
+    // latency, and fewer accumulators are quicker to combine.
     constexpr int kHeld = Op::kTraits.order == JAGREDUCE_ORDER_ANY ? 8 / sizeof(Count) : kVectors;
     using Place = BitsOf<Value>;
     const auto c = VectorOp::template map_context<M>(
@@ -105,7 +109,8 @@ struct OneList {
         position = add(position, splat(Place{kWidth}));
       }
     }
-    // The last round, and under a mask every round.
+    // This loop masks its steps. It takes the last, partial round, or every round if there is a
+    // mask.
     int count = at;
     for (; at < length; at += kLanes) {
       prefetch_round(values, at, bytes_ahead);
@@ -134,6 +139,7 @@ struct OneList {
   }
 };
 
+// Operators with a shortcut use the loops of packed-inl.hpp instead.
 template <IsPacked Op, class VectorOp>
 struct OneList<Op, VectorOp> {
   using Value = Stored<typename Op::Value>;
@@ -142,7 +148,7 @@ struct OneList<Op, VectorOp> {
     return length >= kLanes && (args.where.data == nullptr || can_read_rounds(args, start, length));
   }
 
-  // Missing values are replaced by one that changes nothing.
+  // With a mask, this folds a copy in which missing values are replaced by a neutral value.
   static HWY_INLINE Counted<Op, Positions32> fold(const Args& args, int64_t start, int length,
                                                   const ContextOf<Op, Positions32>& context,
                                                   int64_t /*bytes_ahead*/) {
@@ -156,7 +162,8 @@ struct OneList<Op, VectorOp> {
     }
     if constexpr (SeeksExtreme<Op>) {
       const Value best = Packed<Op>::extreme(values, length);
-      // A fill must not win, nor hide a NaN that comes first.
+      // Fall back to scalar code if a missing value's replacement might be chosen as the best, or
+      // if the first present value is NaN, which a replacement before it would hide.
       if (count < length && (best == fill || starts_with_nan(args, start, values))) {
         return cpu::portable_fold<Op>(args, context, start, length);
       }
@@ -169,7 +176,7 @@ struct OneList<Op, VectorOp> {
     }
   }
 
-  // Some value must be present.
+  // Whether the first present value is NaN. At least one value must be present.
   static HWY_INLINE bool starts_with_nan(const Args& args, int64_t start, const Value* values) {
     if (!std::is_floating_point_v<Value>) return false;
     int at = 0;

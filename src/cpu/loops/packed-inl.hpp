@@ -1,8 +1,8 @@
-// Longer lists of the operators with a shortcut, on vectors of the values' own type: up to 32 to an
-// instruction.
+// Integer sums, extremes and their positions for longer lists. The SIMD lanes have the values' own
+// type and are not widened, so one instruction handles up to 32 values.
 //
-// Every function takes at least kLanes values. It covers the end by going back a little, so it
-// reads nothing past them.
+// Every function needs at least kLanes values. Its last load ends at the last value and may overlap
+// the previous load, so nothing past the values is read.
 #if defined(JAGREDUCE_LOOPS_PACKED_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef JAGREDUCE_LOOPS_PACKED_INL
 #undef JAGREDUCE_LOOPS_PACKED_INL
@@ -43,7 +43,7 @@ struct Packed {
 #endif
   }
 
-  // Joins all lanes into the first.
+  // Reduces all lanes of `v` with `join`, and returns the scalar result.
   template <class Vector, class Join>
   static HWY_INLINE auto joined(Vector v, Join join) {
     const hn::DFromV<Vector> d;
@@ -77,7 +77,7 @@ struct Packed {
     return joined(better(even, odd), [](V a, V b) HWY_ATTR { return better(a, b); });
   }
 
-  // The first place of `wanted`, or 0 if it is nowhere.
+  // Returns the first position of `wanted`, or 0 if it does not occur.
   static HWY_INLINE int find(const Value* values, int length, Value wanted) {
     for (int next = 0; next < length; next += kLanes) {
       const int at = lesser(next, length - kLanes);
@@ -92,8 +92,9 @@ struct Packed {
     return 0;
   }
 
-  // Signed values are summed as unsigned ones, by an offset of half their range. The halves of each
-  // 32-bit word are summed apart, so that no lane overflows.
+  // Returns the sum of the values. Signed values are made unsigned by adding half their range,
+  // which is subtracted again at the end. The two halves of each 32-bit word are summed separately,
+  // so that no lane overflows.
   static HWY_INLINE int64_t sum(const Value* values, int length) {
     using Unsigned = std::make_unsigned_t<Value>;
     constexpr Unsigned kOffset =
@@ -137,7 +138,8 @@ struct Packed {
     return offset_sum - int64_t{kOffset} * length;
   }
 
-  // For a sum or an extreme.
+  // Folds an integer sum, a minimum or a maximum. Argmin and argmax call `extreme` and `find`
+  // instead.
   static HWY_INLINE Counted<Op, Positions32> fold(const Value* values, int length,
                                                   const ContextOf<Op, Positions32>& context) {
     const ShortcutFold<Op> run{context, values};
@@ -150,8 +152,8 @@ struct Packed {
   }
 };
 
-// Eight-byte sums gain nothing. Two bools that are true can differ as bytes, which would mislead a
-// search.
+// The operators that use Packed. Eight-byte sums are left out because they gain nothing. Argmin and
+// argmax of bools are left out because two true values can be different bytes.
 template <class Op>
 concept IsPacked = KeepsExtreme<Op> ||(SumsIntegers<Op> && sizeof(typename Op::Value) < 8) ||
                    (SeeksExtreme<Op> && !std::is_same_v<typename Op::Value, bool>);

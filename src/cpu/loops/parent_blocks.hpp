@@ -1,12 +1,12 @@
-// Short lists by ascending parents, without finding their bounds: each value writes its list's
-// result so far.
+// Reduces short lists by ascending parents without finding their bounds. After each value, the
+// running result of its list is written to the output.
 #pragma once
 
 #include "cpu/loops/value_folds.hpp"
 
 namespace jagreduce::detail::cpu {
 
-// Returns false if a parent falls or names a list outside the block.
+// Reduces one block. Returns false if the parents decrease, or name a list outside the block.
 template <class Op>
 bool fold_parent_block(const Args& args, const ParentBlock& block) {
   constexpr int kParentsPerLine = 8;
@@ -20,7 +20,8 @@ bool fold_parent_block(const Args& args, const ParentBlock& block) {
   for (int first = 0; first < tuning::kBlockValues; first += kParentsPerLine) {
     const int64_t highest = parents[first + kParentsPerLine - 1];
     if (highest >= last_list) return false;
-    // The next block is judged by its end, so that has to be on its way too.
+    // The caller reads the next block's last parent first, so this prefetches a whole block
+    // further.
     prefetch(parents + first, tuning::kBlockValues * sizeof(int64_t) + tuning::kPrefetchBytes);
     for (int k = 0; k < Op::kTraits.inputs; ++k) {
       prefetch(fold.values.data[k] + first, tuning::kPrefetchBytes);

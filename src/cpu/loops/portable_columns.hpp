@@ -1,4 +1,4 @@
-// The ColumnLoops in plain C++, with one column to a cell.
+// Implements ColumnLoops (see column_steps.hpp) in scalar C++, with one column per cell.
 #pragma once
 
 #include "cpu/loops/column_steps.hpp"

@@ -1,5 +1,5 @@
-// A call's mask as the vector loops take it: a word of bits for every kLanes values. Nothing here
-// knows the operator.
+// Reads a call's validity mask for the vector loops, as one word of bits for every kLanes values.
+// Nothing here depends on the operator.
 #if defined(JAGREDUCE_LOOPS_PRESENCE_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef JAGREDUCE_LOOPS_PRESENCE_INL
 #undef JAGREDUCE_LOOPS_PRESENCE_INL
@@ -22,7 +22,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 
-// Bit k says whether value `first` + k is present. It reads the mask of kReadAhead values.
+// Returns a word in which bit k says whether value `first` + k is present. It may read the mask
+// entries of up to kReadAhead values.
 HWY_INLINE uint32_t present_from(const Where& where, int64_t first) {
   const int64_t at = where.offset + first;
   if (where.is_bitmap) {
@@ -38,14 +39,15 @@ HWY_INLINE uint32_t present_from(const Where& where, int64_t first) {
   return ~missing;
 }
 
-// A shift by a lane's width or more gives zero. Highway leaves that to the target, and x86 does so.
+// Shifts each lane right by its own count. A count of 32 or more gives zero. Highway leaves that
+// case to the target, and x86 gives zero without extra work.
 HWY_INLINE Eight<uint32_t> shifted_right(Eight<uint32_t> bits, Eight<int32_t> by) {
   const auto counts = convert<uint32_t>(by);
   for (int k = 0; k < kParts<uint32_t>; ++k) bits.part[k] = bits.part[k] >> counts.part[k];
   return HWY_ARCH_X86 ? bits : select(less(counts, splat(32U)), bits, splat(0U));
 }
 
-// As many ones as each length says; none for a length over kLanes.
+// Returns, in each lane, a word whose lowest `length` bits are set, or 0 for a length over kLanes.
 HWY_INLINE Eight<uint32_t> low_bits(Eight<int32_t> lengths) {
   return shifted_right(splat(UINT32_MAX), subtract(splat(kLanes), lengths));
 }
@@ -69,7 +71,8 @@ HWY_INLINE Condition<Bits> has_bit(Eight<Bits> bits, Eight<Bits> bit) {
   return found;
 }
 
-// present_from for each of eight lists. One word serves all if they lie within it.
+// Returns present_from at the start of each of eight lists. If `share_a_word` is set, all lists lie
+// within kLanes values of the first start, and the mask is read only once.
 HWY_INLINE Eight<uint32_t> present_in_lists(const Where& where, int64_t base, const int32_t* starts,
                                             bool share_a_word) {
   if (share_a_word) {
@@ -81,8 +84,8 @@ HWY_INLINE Eight<uint32_t> present_in_lists(const Where& where, int64_t base, co
   return load_eight<uint32_t>(words);
 }
 
-// Copies a run of values with `fill` in place of the missing ones, and returns how many are
-// present. It reads and writes whole rounds of kLanes values.
+// Copies values to `room` with `fill` in place of the missing ones, and returns how many are
+// present. It reads and writes `length` rounded up to a multiple of kLanes.
 template <class T>
 HWY_NOINLINE int fill_missing(const T* values, const Where where, int64_t start, int length, T fill,
                               T* room) {

@@ -17,9 +17,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 
-// A part whose 16-byte blocks begin `skip` values after some of the places, from `place[0]` on. The
-// second block of x86 serves the upper half of the part's lanes. A place counts steps of kScale
-// values.
+// Loads one hardware vector as separate 16-byte blocks, for transposing. The first block comes from
+// values + kScale * place[0] + skip. On x86, the second block comes likewise from place[kPerPart<T>
+// / 2].
 template <class T, int64_t kScale>
 HWY_INLINE hn::Vec<Tag<T>> load_blocks(const Stored<T>* values, const int32_t* place, int skip) {
   if constexpr (kVectorBytes == 16) {
@@ -32,8 +32,9 @@ HWY_INLINE hn::Vec<Tag<T>> load_blocks(const Stored<T>* values, const int32_t* p
   }
 }
 
-// Turns four values from each of eight places into columns: columns[j] has value j of every place.
-// load(lane, skip) gives what load_blocks does, for the places from that lane on.
+// Loads four consecutive values from each of eight places and transposes them, so that columns[j]
+// has value j of every place. load(lane, skip) must return load_blocks for the places from `lane`
+// on.
 template <class T, class Load>
 HWY_INLINE void transpose_columns(Load load, Eight<T>* columns) {
   const Tag<T> d;
@@ -73,7 +74,7 @@ HWY_INLINE void load_columns(const Stored<T>* values, const int32_t* places, Eig
       columns);
 }
 
-// Lane j becomes lane j + kBy, for j below kBy; the others hold nothing useful.
+// Moves lane j + kBy to lane j, for each j below kBy. The other lanes are undefined.
 template <int kBy, class T>
 HWY_INLINE Eight<T> shifted_down(Eight<T> a) {
   const Tag<T> d;
@@ -89,7 +90,7 @@ HWY_INLINE Eight<T> shifted_down(Eight<T> a) {
   return a;
 }
 
-// Lane j is lane places[j] % kWidth of the words.
+// Returns a vector whose lane j is lane places[j] % kWidth of `words`.
 HWY_INLINE Eight<int32_t> pick_words(Eight<int32_t> words, Eight<int32_t> places) {
   const Tag<int32_t> d;
   constexpr int kCount = kPerPart<int32_t>;
@@ -106,14 +107,15 @@ HWY_INLINE Eight<int32_t> pick_words(Eight<int32_t> words, Eight<int32_t> places
   return picked;
 }
 
-// Lane j is values[places[j]], for places below kWidth. Reads kWidth values.
+// Returns a vector whose lane j is values[places[j]], for places below kWidth. It reads kWidth
+// values.
 template <class T>
 HWY_INLINE Eight<T> pick(const Stored<T>* values, Eight<int32_t> places) {
   const Eight<T> window = load_eight<T>(values);
   if constexpr (sizeof(T) < 8) {
     return reinterpreted<T>(pick_words(reinterpreted<int32_t>(window), places));
   } else {
-    // Pick the low and the high four bytes apart, and join them again.
+    // Permute the low and the high four bytes of the values separately, and then join them again.
     const Tag<int32_t> d;
     Eight<int32_t> high;
     for (int k = 0; k < kParts<int32_t>; ++k) {
@@ -124,7 +126,8 @@ HWY_INLINE Eight<T> pick(const Stored<T>* values, Eight<int32_t> places) {
     const auto low = pick_words(low_halves(window), places);
     Eight<T> picked;
     for (int k = 0; k < kParts<int32_t>; ++k) {
-      // These work within blocks of 16 bytes, which x86 then has to put in order.
+      // Interleaving works within 16-byte blocks, so on x86 the blocks must be reordered
+      // afterwards.
       const auto outer = hn::InterleaveLower(d, low.part[k], high.part[k]);
       const auto inner = hn::InterleaveUpper(d, low.part[k], high.part[k]);
       constexpr bool kInOrder = kVectorBytes == 16;
@@ -137,7 +140,7 @@ HWY_INLINE Eight<T> pick(const Stored<T>* values, Eight<int32_t> places) {
   }
 }
 
-// Bit j is lane j.
+// Returns a word in which bit j says whether the condition holds in lane j.
 HWY_INLINE unsigned bits_of(Condition<int32_t> condition) {
   unsigned bits = 0;
   for (int k = 0; k < kParts<int32_t>; ++k)

@@ -21,7 +21,7 @@ namespace jagreduce::detail::HWY_NAMESPACE {
 
 struct EightParameters {
   ParameterSource first;
-  int count = kWidth;  // the lanes past it get zeros
+  int count = kWidth;  // Per-list parameters are read for this many lanes, and are 0 in the rest.
 
   template <class T>
   [[nodiscard]] HWY_INLINE Eight<T> number(int k) const {
@@ -39,7 +39,8 @@ struct EightParameters {
   [[nodiscard]] HWY_INLINE Eight<bool> given(int k) const { return splat(first.given(k)); }
 };
 
-// Highway's own conversion to bfloat16 truncates.
+// Stores floats as float16 or bfloat16, rounded to nearest. The rounding to bfloat16 is written
+// out, because Highway's conversion truncates.
 HWY_INLINE void store_halves(Eight<float> numbers, int dtype, uint16_t* halves) {
   if (dtype == JAGREDUCE_FLOAT16) {
     const hn::Rebind<hwy::float16_t, Tag<float>> narrow;
@@ -83,7 +84,7 @@ struct EightOutputs {
   }
 };
 
-// store_result, for eight results.
+// Finishes eight accumulators and writes their outputs. This is the vector form of store_result.
 template <class Op, class VectorOp, class Acc, class Context>
 HWY_INLINE void put_eight(const EightOutputs& sink, const Acc& acc, Eight<int64_t> counts,
                           const Context& c) {

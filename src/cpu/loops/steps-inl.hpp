@@ -1,5 +1,6 @@
-// What eight lanes hold while each folds its own values. An operator with a shortcut holds less
-// than its accumulator.
+// The state and the masked step of a SIMD fold in which each of eight lanes folds its own values.
+// OperatorSteps works for any operator. The others keep a smaller state for operators with a
+// shortcut.
 //
 // `Op` is the scalar operator, and `VectorOp` the same text compiled for this target.
 #if defined(JAGREDUCE_LOOPS_STEPS_INL) == defined(HWY_TARGET_TOGGLE)
@@ -31,7 +32,8 @@ struct OperatorSteps {
   using M = Vectors<Value>;
   using Acc = typename VectorOp::template Acc<M>;
   using State = Acc;
-  // Lengths are compared in the width of the state, which is what they select.
+  // Lengths are compared in lanes as wide as the state's, because the resulting mask selects
+  // states.
   using Count =
       std::conditional_t<alignof(typename Op::template Acc<Positions32>) == 8, int64_t, int32_t>;
 
@@ -43,17 +45,20 @@ struct OperatorSteps {
 
   [[nodiscard]] HWY_INLINE State step(Condition<Count> active, const State& acc, const Item<Op>& x,
                                       Of<M, Position> position) const {
-    // A sequential operator's `identity` is only where it starts, and may change a result.
+    // Inactive lanes keep their accumulators. A sequential operator cannot combine them with its
+    // `identity` instead, because that is only a starting value and may change the result.
     if constexpr (Op::kTraits.has_step || Op::kTraits.order == JAGREDUCE_ORDER_SEQUENTIAL) {
       return VectorOp::choose(active, VectorOp::step(acc, x, position, c), acc);
     } else {
-      // Choosing before combining keeps the choice out of the chain of dependent steps.
+      // Masking the input and not the result keeps the select out of the accumulator's dependency
+      // chain.
       return VectorOp::combine(
           acc, VectorOp::choose(active, VectorOp::load(x, position, c), VectorOp::identity(c)), c);
     }
   }
 
-  // The lanes whose lists have to be folded again, one by one.
+  // Returns a bit for each lane whose result is unusable, so that its list must be folded again
+  // alone.
   static HWY_INLINE unsigned given_up(const State& /*state*/) { return 0; }
 
   [[nodiscard]] HWY_INLINE Acc end(const State& acc, Eight<int32_t> /*counts*/) const {
@@ -61,7 +66,7 @@ struct OperatorSteps {
   }
 };
 
-// Up to kLanes integers of one or two bytes have a sum that fits 32 bits.
+// Sums integers of one or two bytes in 32-bit lanes, which up to kLanes of them cannot overflow.
 template <class Op, class VectorOp>
 struct SmallSumSteps {
   using Value = typename Op::Value;
@@ -85,7 +90,8 @@ struct SmallSumSteps {
   }
 };
 
-// Starts from the first value. If that is NaN nothing would beat it, so such a list is given up.
+// The steps of argmin and argmax, which start with the first value as the best. If that is NaN, no
+// value would replace it, so `given_up` reports the list.
 template <class Op, class VectorOp>
 struct SeekSteps {
   using Value = typename Op::Value;
@@ -120,7 +126,8 @@ struct SeekSteps {
   }
 };
 
-// Operators that do so little for each value that a few instructions of the loop's own show.
+// Whether the operator does so little work per value that a few instructions of loop overhead
+// matter.
 template <class Op>
 inline constexpr bool kIsLight = SeeksExtreme<Op> ||
                                  (Op::kTraits.passes == 1 && Op::kTraits.inputs <= 2 &&

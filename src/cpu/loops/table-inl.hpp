@@ -1,4 +1,4 @@
-// Fills an operator's vector loops.
+// Builds the table of an operator's vector loops for one instruction set.
 #if defined(JAGREDUCE_LOOPS_TABLE_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef JAGREDUCE_LOOPS_TABLE_INL
 #undef JAGREDUCE_LOOPS_TABLE_INL
@@ -18,9 +18,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 
-// AVX2 and AVX-512 both work on 256 bits. AVX-512's masks and conversions speed up the light
-// operators on short lists by a tenth or more. The others gain nothing that would repay compiling
-// them twice.
+// Whether to compile the operator's loops for this target. The AVX-512 loops use 256-bit vectors,
+// as those of AVX2 do. Its masks and conversions speed up the light operators on short lists by a
+// tenth or more, but the other operators gain too little to justify compiling them twice.
 template <class Op>
 inline constexpr bool kIsWorthCompiling = HWY_TARGET != HWY_AVX3 || kIsLight<Op>;
 

@@ -17,7 +17,8 @@ struct StepsOfPass {
     typed(partial) = {Pass::identity(typed_context<Pass>(context)), 0};
   }
 
-  // A spec's own `step` is passed over, so that the reference checks it.
+  // Adds one value to a partial. Unless the pass filters, this uses `load` and `combine` and not
+  // the spec's own `step`, so that comparing with the reference tests that `step`.
   static void take(const Args& args, const void* context, int64_t value, int64_t position,
                    void* partial) {
     const auto& c = typed_context<Pass>(context);
@@ -77,7 +78,8 @@ constexpr CpuKernel make_kernel(CpuLoops vectors = {}, CpuLoops avx512 = {}) {
   }
   StepsOfPass<Op>::add_to(kernel);
   if constexpr (kTraits.is_tuned && kTraits.passes == 1 && kTraits.method == Method::kReduce) {
-    // A count reads nothing, so the calls for its pieces would be most of its time.
+    // A count reads no values, so it gets long pieces. Otherwise the calls would take most of its
+    // time.
     constexpr bool kOnlyCounts =
         kTraits.inputs == 0 && kTraits.adds && kTraits.order == JAGREDUCE_ORDER_ANY;
     kernel.longest_unmasked_piece = kOnlyCounts ? kLongestShortcut : UnmaskedFold<Op>::kLongest;

@@ -6,8 +6,8 @@
 #define HWY_IS_DEBUG_BUILD 0
 
 #if defined(__aarch64__) && defined(__ARM_NEON)
-// Every such processor has NEON, so Highway makes one pass over a file. SVE's vectors cannot be
-// members of a struct.
+// Every AArch64 processor has NEON, so Highway compiles each file only once. SVE is disabled
+// because its vectors cannot be members of a struct.
 #define JAGREDUCE_NEON 1
 #define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
 #define HWY_COMPILE_ONLY_STATIC

@@ -1,6 +1,7 @@
-// Folds for the loops in which each value steps its own list, without that list's bounds. That is
-// the one order as long as a list is short, or the reduction does not care. The loops ask for
-// RunningFold or OutputCells, and get the cheapest that the operator allows.
+// Folds for the loops in which each value updates its list's result directly, without the list's
+// bounds. That matches the one order if the list is short, or if the operator allows any order. The
+// loops use RunningFold or OutputCells, whose specializations pick the cheapest form for the
+// operator.
 #pragma once
 
 #include <algorithm>
@@ -15,7 +16,7 @@ namespace jagreduce::detail::cpu {
 template <class Op>
 concept AccumulatesInOutput = Op::kTraits.acc_is_result && !Op::kTraits.has_per_list;
 
-// What the folds below share.
+// The base of the folds below: the inputs, the context, and the result of an empty list.
 template <class Op>
 struct OnOutput {
   using Result = typename Op::Result;
@@ -25,7 +26,8 @@ struct OnOutput {
         context(context_of<Op, Positions32>(args, 0)),
         of_empty(Op::finish(Op::identity(context), 0, context)) {}
 
-  // For an operator whose accumulator is its result.
+  // Returns `cell` with value i folded in. The operator's accumulator must be the same as its
+  // result.
   template <class Integer>
   [[nodiscard]] JAGREDUCE_INLINE Result stepped(Result cell, Integer i) const {
     return Op::finish(Op::step({cell}, values[i], 0, context), 0, context);
@@ -36,9 +38,11 @@ struct OnOutput {
   Result of_empty;
 };
 
-// ---- ascending parents: step(out, i, list, the list before) writes the list's result so far ----
+// Folds for ascending parents. step(out, i, list, before) folds value i and writes the running
+// result to out[list]. `before` is the parent of the previous value.
 
-// The accumulator restarts by a branch, which is mispredicted unless most lists are empty.
+// In the general case, a branch resets the accumulator for each new list. The branch is often
+// mispredicted, so this fold pays only if most lists are empty.
 template <class Op>
 struct RunningFold : OnOutput<Op> {
   static constexpr int kFewestLists = tuning::kFewestListsByBranch;
@@ -61,12 +65,13 @@ struct RunningFold : OnOutput<Op> {
     out[list] = result;
   }
 
-  int64_t origin;  // of global positions, or -1
+  int64_t origin;  // The block's first value if positions are global, and otherwise -1.
   AccOf<Op, Positions32> acc = Op::identity(this->context);
   int start = 0;
 };
 
-// The accumulator is loaded from the output, which already holds the identity.
+// If the accumulator is the result, it is loaded from the output, which the caller has filled with
+// the identity. No reset is needed.
 template <AccumulatesInOutput Op>
 struct RunningFold<Op> : OnOutput<Op> {
   static constexpr int kFewestLists = tuning::kFewestListsInOutput;
@@ -77,7 +82,8 @@ struct RunningFold<Op> : OnOutput<Op> {
   }
 };
 
-// An integer sum restarts by a mask, so a value need not wait for the store of the one before.
+// An integer sum stays in a register and is reset by a bit mask, so that a step need not wait for
+// the previous step's store.
 template <AccumulatesInOutput Op>
 requires(Op::kTraits.adds) struct RunningFold<Op> : OnOutput<Op> {
   static constexpr int kFewestLists = tuning::kFewestListsInRegister;
@@ -92,10 +98,11 @@ requires(Op::kTraits.adds) struct RunningFold<Op> : OnOutput<Op> {
   Result sum = 0;
 };
 
-// ---- parents in any order: step(cell, values, i) updates the list's own element of the output
-// ----
+// Folds for unordered parents. step(cell, values, i) folds value i into `cell`, which is its list's
+// element of the output.
 
-// Most operators need more room than the output has.
+// Most operators cannot accumulate in the output, because their accumulator is larger than a
+// result.
 template <class Op>
 struct OutputCells {
   static constexpr bool kExist = false;
@@ -106,7 +113,8 @@ requires(!SeeksExtreme<Op>) struct OutputCells<Op> : OnOutput<Op> {
   static constexpr bool kExist = true;
   using OnOutput<Op>::OnOutput;
 
-  // To keep the order of the lanes, a list's length would have to be known.
+  // Whether to use this fold. It cannot follow the one order of a float sum, which depends on the
+  // list's length, so such an operator uses it only if the call allows any order.
   static bool pay_off(const Args& /*args*/, const Scatter& share) {
     return Op::kTraits.order != JAGREDUCE_ORDER_LANES || share.any_order;
   }
@@ -116,15 +124,18 @@ requires(!SeeksExtreme<Op>) struct OutputCells<Op> : OnOutput<Op> {
   }
 };
 
-// The output holds each list's position so far, and the value there stands for the accumulator.
+// For argmin and argmax, the output holds the position of each list's best value so far. That value
+// is read from the input again for each comparison.
 template <SeeksExtreme Op>
 struct OutputCells<Op> : OnOutput<Op> {
   static constexpr bool kExist = true;
   using OnOutput<Op>::OnOutput;
 
-  // Fetching the held value costs a cache miss, unless lists are few or seldom have a second value.
+  // Whether to use this fold. Reading the best value again costs a cache miss, unless the lists are
+  // few or seldom have a second value.
   static bool pay_off(const Args& args, const Scatter& share) {
-    if (args.converts) return false;  // The held value would no longer be in the converted block.
+    // The best value may have left the buffer of converted values.
+    if (args.converts) return false;
     return (share.last_list - share.first_list) * kCacheLine <= tuning::kScatterCacheBytes ||
            share.parents.lists >= share.parents.values;
   }

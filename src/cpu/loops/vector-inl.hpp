@@ -1,4 +1,5 @@
-// The vector loops: eight short lists at once, one to a lane, and longer lists across lanes.
+// The SIMD loops for flat lists. Short lists are folded in groups of eight, one list per SIMD lane.
+// A longer list is spread across the lanes.
 //
 // `Op` is a pass of the scalar operator, and `VectorOp` the same text compiled for this target.
 #if defined(JAGREDUCE_LOOPS_VECTOR_INL) == defined(HWY_TARGET_TOGGLE)
@@ -26,7 +27,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 
-// One pass. Each lane of a group goes through its own list from left to right.
+// The SIMD folds of one pass. In a group, each lane folds its own list from left to right.
 template <class Op, class VectorOp>
 struct VectorPass {
   using Value = typename Op::Value;
@@ -37,7 +38,8 @@ struct VectorPass {
   using Count = typename Steps::Count;
   static constexpr int kInputs = Op::kTraits.inputs;
 
-  // A dense group is read with one load, from which each step picks.
+  // Folds a dense group, whose values all lie within kWidth positions. One load reads them all, and
+  // each step permutes the next value of each list into its lane.
   template <class Group>
   static HWY_INLINE State within_window(const Steps& steps, const InputsOf<Op>& values,
                                         const Group& group) {
@@ -62,7 +64,7 @@ struct VectorPass {
     return state;
   }
 
-  // Values `at` to `at` + 3 of each list.
+  // Loads values `at` to `at` + 3 of each list, so that items[j] has value `at` + j of all eight.
   static HWY_INLINE void load_four(const InputsOf<Op>& values, const WholeGroup& group, int at,
                                    Item<Op>* items) {
 #pragma GCC unroll 4
@@ -74,7 +76,9 @@ struct VectorPass {
     }
   }
 
-  // Any other group is transposed. Rounds of eight steps make the exit predictable for short lists.
+  // Folds a group that is not dense, by loading four values of each list at a time and transposing
+  // them. The loop checks for its end only every eight steps, which makes the exit predictable for
+  // short lists.
   template <class Group>
   static HWY_INLINE State by_columns(const Steps& steps, const InputsOf<Op>& values,
                                      const Group& group) {
@@ -99,8 +103,9 @@ struct VectorPass {
     }
   }
 
-  // Runs the passes up to this one, and leaves the earlier ones' results in the context. Lanes
-  // whose lists have to be folded again, one by one, are added to `given_up`.
+  // Runs the passes up to this one on a group, and returns this pass's accumulators. The earlier
+  // passes' results are left in `c`. It sets a bit in `given_up` for each list that must be folded
+  // again alone.
   template <class Group>
   static HWY_INLINE AccOf<VectorOp, M> fold_group(const InputsOf<Op>& values, const Group& group,
                                                   Context& c, unsigned& given_up) {
@@ -130,7 +135,8 @@ struct VectorPass {
     return cpu::portable_fold<Op>(args, context, start, length);
   }
 
-  // As fold_group, for one list.
+  // Runs the passes up to this one on a single list. The earlier passes' results are left in
+  // `context`.
   static HWY_INLINE Counted<Op, Positions32> fold_list(const Args& args,
                                                        ContextOf<Op, Positions32>& context,
                                                        int64_t start, int length,
@@ -168,7 +174,8 @@ HWY_INLINE void prefetch_group(const InputsOf<Op>& values, const WholeGroup& gro
   }
 }
 
-// Between chosen lists are gaps, and the lists ahead do not have theirs in the same places.
+// Prefetches for a group whose lists have gaps between them. The lists further ahead have their
+// gaps in other places, so this prefetches ahead of every cache line that the group spans.
 template <class Op>
 HWY_INLINE void prefetch_span(const InputsOf<Op>& values, int32_t start, int32_t stop) {
   constexpr int kWidest = 4 * kWidth * kLanes;
@@ -177,8 +184,9 @@ HWY_INLINE void prefetch_span(const InputsOf<Op>& values, int32_t start, int32_t
   for (int at = 0; at < stop - start; at += kStep) prefetch_item<Op>(values, start + at);
 }
 
-// How far on list `k` prefetches. Among chosen lists a fixed distance would often land in a gap, so
-// there it is the distance to the list that will be read about as much later.
+// Returns the prefetch distance for list k. If the lists have gaps between them, a fixed distance
+// would often land in a gap. The distance is then that to the list which will be read about
+// kPrefetchBytes of values later.
 template <class Op>
 HWY_INLINE int64_t bytes_ahead(const Batch& batch, int k) {
   if (batch.contiguous) return tuning::kPrefetchBytes;
@@ -189,6 +197,7 @@ HWY_INLINE int64_t bytes_ahead(const Batch& batch, int k) {
   return (int64_t{batch.starts[later]} - batch.starts[k]) * kSize;
 }
 
+// Reduces list k + j by itself, for each bit j that is set in `lanes`.
 template <class Op, class VectorOp>
 HWY_NOINLINE void reduce_alone(const Args& args, const Batch& batch, int k, unsigned lanes) {
   for (; lanes != 0; lanes &= lanes - 1) {
@@ -201,7 +210,8 @@ HWY_NOINLINE void reduce_alone(const Args& args, const Batch& batch, int k, unsi
   }
 }
 
-// Reduces lists `k` to `k` + 7 of a batch, and adds those that it could not to `alone`.
+// Reduces lists k to k + 7 of a batch. It sets a bit in `alone` for each list that must be reduced
+// again by itself.
 template <class Op, class VectorOp, bool kTakesMasks>
 HWY_INLINE void reduce_group(const Args& args, const Batch& batch, const InputsOf<Op>& values,
                              int k, const WholeGroup& whole, unsigned& alone) {
@@ -223,7 +233,7 @@ HWY_INLINE void reduce_group(const Args& args, const Batch& batch, const InputsO
     if constexpr (SeeksExtreme<Op>) {
       const auto shift = convert<BitsOf<typename Op::Value>>(skipped);
       const auto zero = splat(BitsOf<typename Op::Value>{0});
-      // A position that is `none`, which is negative, stays so.
+      // Add the skipped values back to the positions. A negative position means none, and is kept.
       acc = VectorOp::template map<typename Last::M>(
           acc, [](auto field) HWY_ATTR { return field; },
           [&](auto at) HWY_ATTR { return select(less(at, zero), at, add(at, shift)); });

@@ -1,4 +1,4 @@
-// The ColumnLoops with eight columns to a cell.
+// Implements ColumnLoops (see column_steps.hpp) with SIMD, with eight columns per cell.
 //
 // `Op` is a pass of the scalar operator, and `VectorOp` the same text compiled for this target.
 #if defined(JAGREDUCE_LOOPS_VECTOR_COLUMNS_INL) == defined(HWY_TARGET_TOGGLE)
@@ -48,7 +48,7 @@ struct VectorColumns {
     return load_eight<Value>(row + cell * kWidth);
   }
 
-  // Asks for the same cell of a later row.
+  // Prefetches the same cell of a later row.
   static HWY_INLINE void prefetch(const Rows& rows, int i, int cell) {
     for (int k = 0; k < kInputs; ++k) {
       if (kInputs > 1 && rows.inputs[k].shared != nullptr) continue;
@@ -57,7 +57,8 @@ struct VectorColumns {
     }
   }
 
-  // Steps those columns of one cell of row i that are below `width` and present.
+  // Folds cell `number` of row i into `cell`, skipping columns that are missing or at or past
+  // `width`.
   static HWY_INLINE void step(Cell& cell, const Rows& rows, int i, int number, int width,
                               int64_t position, const Context& c) {
     auto active = less(ascending_from<int32_t>(number * kWidth), splat(width));
@@ -89,8 +90,8 @@ struct VectorColumns {
     }
   }
 
-  // Folds one cell of a short segment. A light operator takes a few steps at a time whatever the
-  // segment's size, so that fewer branches depend on that.
+  // Folds one cell of a short segment. A light operator takes several rows at a time and masks out
+  // those past the end, so that fewer branches depend on the segment's size.
   static HWY_INLINE Cell fold_short(const Rows& rows, int first, int size, int number,
                                     const Context& c) {
     constexpr int kSteps = kIsLight<Op> && kInputs == 1 ? tuning::kStepsOfGroup : 1;
