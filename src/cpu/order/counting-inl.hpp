@@ -25,7 +25,8 @@ HWY_NOINLINE void keys_of(const Ordering how, const Stored<T>* values, int64_t c
   for (int64_t i = 0; i < count; ++i) keys[i] = key_of(static_cast<T>(values[i]), how);
 }
 
-// Returns how many keys stand for a NaN or a missing value.
+// Converts the loaded values to sort keys, and gives missing values the greatest key. Returns the
+// number of missing values, plus the number of NaNs unless the method is sort or argsort.
 template <class Key>
 int64_t make_keys(const Ordering& given, const cpu::Loaded& loaded, Key* HWY_RESTRICT keys) {
   const Ordering how = given;
@@ -47,7 +48,7 @@ int64_t make_keys(const Ordering& given, const cpu::Loaded& loaded, Key* HWY_RES
   return others;
 }
 
-// Adds one to the lanes of the mask.
+// Adds one to `counts` in the lanes where the mask is set.
 template <class D>
 HWY_INLINE hn::Vec<D> counted(D d, hn::Vec<D> counts, hn::Mask<D> mask) {
 #if HWY_TARGET == HWY_AVX3
@@ -57,8 +58,8 @@ HWY_INLINE hn::Vec<D> counted(D d, hn::Vec<D> counts, hn::Mask<D> mask) {
 #endif
 }
 
-// Memory that will be needed soon. It is requested a little at a time while the keys are counted,
-// because a burst of requests would stall.
+// Prefetches the values and results that will be needed soon. The prefetches are spread over the
+// counting loops, because a burst of them would stall.
 struct Ahead {
   const char* values;
   int value_size;
@@ -66,14 +67,15 @@ struct Ahead {
   const char* results;
   int result_size;
 
-  // Once for every eight keys, or more often.
+  // Call this at least once for every eight keys.
   HWY_INLINE void request(int key) const {
     cpu::prefetch(values, (key + greater(count, tuning::kPrefetchBytes / 4)) * value_size);
     cpu::prefetch(results, key * result_size + tuning::kPrefetchBytes);
   }
 };
 
-// The keys of some lists that lie end to end, and then their order.
+// Sorts the keys of several short lists that lie end to end. The caller fills keys(), calls `sort`,
+// and reads `order`.
 template <class Key>
 struct CountedLists {
   using D = hn::ScalableTag<Key>;
@@ -86,12 +88,13 @@ struct CountedLists {
   Key first_room[kRoom];
   Key places[kRoom];
   uint16_t cursors[kRoom];
-  uint16_t order[kRoom];  // for each place, the key that goes there
+  uint16_t order[kRoom];  // order[p] is the index of the key that belongs at sorted position p.
 
   Key* keys() { return key_room + kMargin; }
   Key* firsts() { return first_room + kMargin; }  // for each key, where its list begins
 
-  // `bounds` are the lists' offsets, from 0. No list is longer than `longest`.
+  // Sorts each list. `bounds` are the lists' offsets, starting at 0, and no list is longer than
+  // `longest`.
   void sort(const int32_t* bounds, int lists, int longest, const uint8_t* present,
             const Ahead ahead) {
     const int count = bounds[lists];
@@ -106,7 +109,8 @@ struct CountedLists {
       if (bounds[k + 1] - bounds[k] > done) count_list(bounds[k], bounds[k + 1], ahead);
     }
 
-    // Equal keys have the same place, which lowers the sum of all places.
+    // Equal keys get the same place, which lowers the sum of all places. So if the sum is that of 0
+    // to count - 1, there are no ties.
     Key sum = 0;
     for (int i = 0; i < count; ++i) sum += places[i];
     if (sum == count * (count - 1) / 2) {
@@ -114,7 +118,7 @@ struct CountedLists {
       for (int i = 0; i < count; ++i) order[places[i]] = static_cast<uint16_t>(i);
       return;
     }
-    // They take the next places in their own order, and missing values after the others.
+    // Equal keys take consecutive places in their original order, with missing values last.
     for (int i = 0; i < count; ++i) cursors[i] = static_cast<uint16_t>(i);
     if (present == nullptr) {
 #pragma GCC unroll 4
@@ -134,7 +138,8 @@ struct CountedLists {
   HWY_INLINE void mark_firsts(const int32_t* bounds, int lists) {
     const hn::CappedTag<Key, tuning::kLongestByNeighbours> d;
     std::fill_n(first_room, kMargin, -1);
-    // Where most lists are empty, it is quicker to mark the starts and then follow the keys.
+    // If most lists are empty, it is quicker to mark each list's start and then take a running
+    // maximum.
     const int count = bounds[lists];
     if (count < lists) {
       std::fill_n(firsts(), count, 0);
@@ -153,7 +158,9 @@ struct CountedLists {
     std::fill_n(firsts() + bounds[lists], kMargin, -1);
   }
 
-  // A vector takes neighbouring keys, whatever their lists, so no branch depends on a length.
+  // Computes each key's place by comparing it with the kReach keys on either side that are in the
+  // same list. A vector holds neighbouring keys of any lists, so no branch depends on a list's
+  // length.
   template <int kReach>
   HWY_INLINE void count_neighbours(int count, const Ahead& ahead) {
     const D d;
@@ -173,7 +180,8 @@ struct CountedLists {
     }
   }
 
-  // Places kVectors vectors of a list's keys, from `at`.
+  // Computes the places of kVectors vectors of keys from `at` on, by comparing them with every key
+  // of their list [start, stop).
   template <int kVectors>
   HWY_INLINE void count_part(int start, int stop, int at) {
     const D d;

@@ -1,4 +1,4 @@
-// Brings the values of some lists into one array, and turns them into keys.
+// Loads the values of some lists into one contiguous array, ready to be turned into sort keys.
 #pragma once
 
 #include <cstring>
@@ -7,15 +7,16 @@
 
 namespace jagreduce::detail::cpu {
 
-// Values of the ordering's dtype, end to end.
+// A contiguous array of values in the ordering's dtype.
 struct Loaded {
   const void* values;
-  const uint8_t* present;  // null if all are
+  const uint8_t* present;  // One validity byte per value. It may be null if all values are present.
   int64_t count;
 };
 
-// Copies the values at these positions, which it overwrites. A value that the mask excludes is
-// copied too, since a sort moves it. One that the gather lacks becomes zero.
+// Copies the values at `positions` to `values`, and their validity to `present`. It may overwrite
+// `positions`. A value that the mask excludes is still copied, because a sort moves it. A value
+// whose gather entry names no row becomes zero.
 inline void copy_values(const Job& job, int64_t* positions, int count, char* values,
                         uint8_t* present) {
   const Args& args = job.args;
@@ -41,7 +42,8 @@ inline bool may_lack_values(const Job& job) {
   return job.args.where.data != nullptr || job.args.gather.data != nullptr;
 }
 
-// A run of values. The two rooms are used only if the job needs staging, or may lack values.
+// Loads the values [first, first + count), in place if possible. The buffer `values` is used only
+// if the job needs staging, and `present` only if it needs staging or has a mask.
 inline Loaded load_run(const Job& job, int64_t first, int64_t count, char* values,
                        uint8_t* present) {
   const Args& args = job.args;

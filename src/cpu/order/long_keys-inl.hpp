@@ -27,7 +27,8 @@ namespace jagreduce::detail::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-// Everything is sorted as words of this one type, because VQSort takes long to compile.
+// Sorts int64 words. Keys of every type are sorted as such words, because each instantiation of
+// VQSort takes long to compile.
 inline void sort_words(int64_t* words, int64_t count) {
 #if JAGREDUCE_VECTOR_PASS
   namespace vq = hn::detail;
@@ -44,7 +45,7 @@ HWY_INLINE uint64_t distance(Key from, Key to) {
   return static_cast<uint64_t>(wrapping_sub(to, from));
 }
 
-// A stable sort by `bits` bits from bit `lowest`, a digit at a time.
+// A stable radix sort of the words, by the `bits` bits from bit `lowest` up.
 inline void sort_by_digits(int64_t* words, int64_t count, int lowest, int bits) {
   const int most_bits = count < tuning::kFewestForWideDigits ? 8 : 11;
   const int passes = static_cast<int>(ceil_div(bits, most_bits));
@@ -72,9 +73,10 @@ inline void sort_by_digits(int64_t* words, int64_t count, int lowest, int bits) 
   if (from != words) std::copy_n(from, count, words);
 }
 
-// Sorts positions, which ascend to begin with, by their keys. VQSort is not stable, so each word
-// holds a position in its low bits, and as much of the key as fits above. If that is not all of it,
-// words that tie are sorted again. Their keys span less, so that ends after a few levels.
+// Sorts `positions` stably by their keys. The positions must ascend on entry. VQSort is not stable,
+// so each word that is sorted holds a position in its low bits, and as many of the key's high bits
+// as fit above. If key bits were dropped, each run of ties is sorted again. Its keys span a smaller
+// range, so the recursion ends after a few levels.
 template <class Key>
 // NOLINTNEXTLINE(misc-no-recursion)
 void sort_positions(const Key* keys, int position_bits, int64_t* positions, int64_t count) {
@@ -108,7 +110,8 @@ void sort_positions(const Key* keys, int position_bits, int64_t* positions, int6
   }
 }
 
-// Copies the keys from `low` to `high`, and returns how many they are. `to` may be `keys`.
+// Copies the keys in the range [low, high] to `to`, and returns their number. `to` may equal
+// `keys`.
 template <class Key>
 HWY_INLINE int64_t keep_between(const Key* keys, int64_t count, Key low, Key high, Key* to) {
   const hn::ScalableTag<Key> d;
@@ -128,8 +131,9 @@ HWY_INLINE int64_t keep_between(const Key* keys, int64_t count, Key low, Key hig
   return kept;
 }
 
-// The key of this rank, and the next, which is the same if there is none. Each round counts the
-// keys in equal parts of their range, and keeps the part that has the rank. So the time is linear.
+// Returns the keys of rank `rank` and `rank` + 1, or the first twice if it is the last. Each round
+// builds a histogram of the keys and keeps only the bucket that contains the rank, so the time is
+// linear.
 template <class Key>
 std::pair<Key, Key> select_keys(const Key* keys, int64_t count, int64_t rank, Key* room) {
   constexpr int kMostPartBits = 11;
@@ -155,7 +159,7 @@ std::pair<Key, Key> select_keys(const Key* keys, int64_t count, int64_t rank, Ke
     const auto high = static_cast<Key>(static_cast<uint64_t>(low) +
                                        lesser((uint64_t{1} << shift) - 1, distance(low, greatest)));
     has_beyond |= high < greatest;
-    // The next key is seldom in another part.
+    // Search the higher buckets only if the rank is the last in its bucket, which is rare.
     for (int64_t i = 0, all = rank + 1 == sizes[part] ? count : 0; i < all; ++i)
       beyond = lesser(beyond, keys[i] > high ? keys[i] : kLastKey<Key>);
     count = keep_between(keys, count, low, high, room);
@@ -163,8 +167,9 @@ std::pair<Key, Key> select_keys(const Key* keys, int64_t count, int64_t rank, Ke
   }
 }
 
-// The positions of the `wanted` least keys, in order, where `wanted` is small. Returns how many it
-// has found. After the first few, a key seldom beats the last so far.
+// Writes the positions of the `wanted` least keys in sorted order, and returns how many it found.
+// `wanted` is at most tuning::kMostKeptWinners. After the first few keys, few beat the worst one
+// kept, so one SIMD comparison rejects most of them.
 template <class Key>
 int find_least(const Key* keys, int64_t count, int wanted, int64_t* positions) {
   const hn::ScalableTag<Key> d;

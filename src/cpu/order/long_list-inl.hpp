@@ -1,4 +1,5 @@
-// The results of one long list.
+// Computes sort, argsort, top_k, quantiles or n_unique for one list that is too long to sort by
+// counting.
 #if defined(JAGREDUCE_ORDER_LONG_LIST_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef JAGREDUCE_ORDER_LONG_LIST_INL
 #undef JAGREDUCE_ORDER_LONG_LIST_INL
@@ -60,7 +61,7 @@ class LongList {
                    positions, count);
   }
 
-  // Copies the keys that pass the test to the start of `to`, and returns how many they are.
+  // Copies the keys that pass the test to the start of `to`, and returns their number.
   template <class To, class Test>
   HWY_INLINE int64_t keep_keys(To* to, Test test) const {
     int64_t kept = 0;
@@ -89,7 +90,7 @@ class LongList {
     for (int64_t i = 0; job_.args.global_positions && i < count_; ++i) order[i] += span_.start;
   }
 
-  // Puts their positions into `words_`, and returns how many there are.
+  // Writes the positions of the top k values to `words_`, best first, and returns their number.
   [[nodiscard]] int64_t find_winners() const {
     if (how_.width <= tuning::kMostKeptWinners && how_.width > 0) {
       const int64_t found =
@@ -97,7 +98,7 @@ class LongList {
       if (std::all_of(words_.get(), words_.get() + found, [&](int64_t i) { return is_number(i); }))
         return found;
     }
-    // The winners are the keys below that of the last winner, and the first few that equal it.
+    // Select the kth key. The top k are the keys below it, and the first few that equal it.
     const int64_t numbers = keep_keys(room(), [&](int64_t i) { return is_number(i); });
     const int64_t winners = lesser(how_.width, numbers);
     if (winners > 0) {
@@ -164,7 +165,7 @@ class LongList {
   cpu::Temporary<Key> keys_;
   cpu::Temporary<int64_t> words_;
   cpu::Loaded loaded_;
-  bool has_others_;  // than numbers
+  bool has_others_;  // Whether make_keys counted any missing value or NaN.
 };
 
 }  // namespace jagreduce::detail::HWY_NAMESPACE

@@ -1,4 +1,5 @@
-// The results of a block of short lists, from their order.
+// Computes sort, argsort, top_k, quantiles or n_unique for a block of short lists, from the order
+// that counting-inl.hpp finds.
 #if defined(JAGREDUCE_ORDER_SHORT_LISTS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef JAGREDUCE_ORDER_SHORT_LISTS_INL
 #undef JAGREDUCE_ORDER_SHORT_LISTS_INL
@@ -26,7 +27,8 @@ HWY_INLINE void move_words(const char* from, const Place* order, int64_t count, 
     std::memcpy(to + i * sizeof(Word), from + order[i] * sizeof(Word), sizeof(Word));
 }
 
-// Writes the values in this order, and their masks, from result `first` on.
+// Writes the loaded values in the given order, and their output masks, from result `first` on. For
+// argsort it writes only the masks.
 template <class Key, class Place>
 HWY_INLINE void put_sorted(const Job& job, const cpu::Loaded& loaded, int64_t first,
                            const Place* order) {
@@ -61,7 +63,8 @@ class ShortLists {
  public:
   ShortLists(const Job& job, const Batch& batch) : job_(job), how_(job.ordering), batch_(batch) {}
 
-  // Takes the batch's lists [first, last), which have at most tuning::kSortedValues values.
+  // Computes the results of the batch's lists [first, last), which may have at most
+  // tuning::kSortedValues values in all.
   void run(int first, int last) {
     first_ = first;
     lists_ = last - first;
@@ -87,7 +90,8 @@ class ShortLists {
       cpu::prefetch(job_.args.outputs[0], first * size + at + tuning::kPrefetchBytes);
   }
 
-  // The next block's values, and this block's results if there is one for each value.
+  // Returns what to prefetch while sorting: the next block's values, and this block's results if
+  // the method has one per value.
   [[nodiscard]] Ahead ahead() const {
     const int size = gives_per_value(how_.method) ? job_.output_size(0) : 0;
     return {static_cast<const char*>(loaded_.values), facts(how_.dtype).size,
@@ -131,7 +135,7 @@ class ShortLists {
     }
   }
 
-  // The end of a list's places, less those of its missing values.
+  // Returns the end of list k in sorted order, leaving out its missing values, which sort last.
   HWY_INLINE int end_of_present(int k) {
     int end = bounds_[k + 1];
     while (loaded_.present != nullptr && end > bounds_[k] &&
@@ -141,7 +145,8 @@ class ShortLists {
     return end;
   }
 
-  // The same, less the NaNs that go last. If NaNs go first and there is one, that leaves nothing.
+  // Like end_of_present, but also leaves out NaNs that sort last. If NaNs sort first and the list
+  // has one, this returns the list's start, so that the list counts as empty.
   HWY_INLINE int end_of_numbers(int k) {
     if (!has_others_) [[likely]]
       return bounds_[k + 1];
@@ -182,7 +187,7 @@ class ShortLists {
   }
 
   void put_unique_counts() {
-    // Afterwards, cursors[i] is the number of places before i that begin a run of equal keys.
+    // runs[i] becomes the number of sorted positions before i that begin a run of equal keys.
     uint16_t* runs = sorted_.cursors;
     runs[0] = 0;
     for (int i = 0; i < loaded_.count; ++i)
@@ -194,7 +199,8 @@ class ShortLists {
     }
   }
 
-  // The lists that have numbers are picked out first, so that the others cost next to nothing.
+  // Writes the quantiles of all lists. It first picks out the lists that contain numbers, so that
+  // the others cost almost nothing.
   template <class T>
   void put_quantiles(T /*type*/) {
     const int lists = lists_;
@@ -237,7 +243,7 @@ class ShortLists {
   const Batch& batch_;
   int first_ = 0;
   int lists_ = 0;
-  bool has_others_ = false;  // than numbers
+  bool has_others_ = false;  // Whether make_keys counted any missing value or NaN.
   cpu::Loaded loaded_{};
   int32_t bounds_[tuning::kBatchLists + 1];
   alignas(Key) char values_[tuning::kSortedValues * sizeof(Key)];
