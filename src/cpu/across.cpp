@@ -8,7 +8,8 @@
 namespace jagreduce::detail::cpu {
 namespace {
 
-// Calls take(k, length) for list `first` + k, and afterwards checks the lists.
+// Calls take(k, length) with the length of list `first` + k, for each list in [first, last).
+// Afterwards it throws if any of those lists has invalid bounds.
 template <class Take>
 JAGREDUCE_INLINE void for_each_length(const Index& index, int64_t first, int64_t last, Take take) {
   with_bounds(
@@ -21,15 +22,15 @@ JAGREDUCE_INLINE void for_each_length(const Index& index, int64_t first, int64_t
           take(k, length);
           signs |= length | starts[k] | stops[k] | wrapping_sub(values, stops[k]);
         }
-        // An empty list may be anywhere.
+        // A negative `signs` is not yet an error, because an empty list may have any bounds.
         for (int64_t k = 0; signs < 0 && k < count; ++k) {
           if (!index.is_list(starts[k], stops[k])) report_bad_index(index);
         }
       });
 }
 
-// The baseline instruction set compares vectors of 32 bits but not of 64, so the first try is
-// in 32.
+// Returns the greatest length among the lists [first, last). The first attempt uses 32 bits,
+// because the baseline instruction set can compare vectors of 32-bit integers but not of 64-bit.
 int64_t longest_among(const Index& index, int64_t first, int64_t last) {
   int64_t all_bits = 0;
   int32_t narrow = 0;
@@ -64,8 +65,9 @@ AcrossPlan::AcrossPlan(const Job& job, int requested_threads)
   announce_results(job, offsets_[groups_.lists]);
 }
 
-// Takes the groups from `group` on that lie within kChunk lists, and returns how many. It goes
-// through their lists in one loop, since the end of a loop for each group would be mispredicted.
+// Computes the result offsets of as many groups, from `group` on, as have at most kChunk lists in
+// all, and returns the number of those groups. One loop covers all their lists, because the exit of
+// a separate loop for each group would be mispredicted.
 int64_t AcrossPlan::plan_small_groups(const Index& index, int64_t group) {
   const Index groups = groups_;
   const int64_t first = groups.at(group);
@@ -82,8 +84,8 @@ int64_t AcrossPlan::plan_small_groups(const Index& index, int64_t group) {
       bounds[k + 1] = bound;
       begins_group[bound] = true;
     }
-    // Checking each group would branch on whether it is empty. So that is done only where one may
-    // be bad, and for the group that has ended the loop.
+    // Validating a group branches on whether it is empty. So all groups are validated only if
+    // `signs` shows that one may be invalid. Otherwise only the group that ended the loop is.
     for (int checked = signs < 0 ? 0 : k; checked < lesser(k + 1, most); ++checked) {
       if (!groups.is_list(starts[checked], stops[checked])) report_bad_index(groups);
     }
@@ -104,6 +106,8 @@ int64_t AcrossPlan::plan_small_groups(const Index& index, int64_t group) {
   return count;
 }
 
+// Computes the result offset after a group of over kChunk lists, and records the greatest length in
+// each chunk of its lists.
 void AcrossPlan::plan_large_group(const Index& index, int64_t group, int requested_threads) {
   const Span lists = groups_.span_of(group);
   std::vector<int64_t>& chunks = longest_[lists.start];

@@ -9,8 +9,8 @@
 
 namespace jagreduce::detail::cpu {
 
-// Asks for the `count` entries of an index that follow these, so that they load while these are
-// used.
+// Prefetches entries [count, 2 * count) of an index, so that they load while the first `count` are
+// being used.
 template <class Entry>
 void prefetch_next(const Entry* entries, int64_t count) {
   for (int64_t k = 0; k < count; k += kCacheLine / sizeof(Entry))
@@ -23,12 +23,15 @@ class AcrossPlan {
   // results do not fit the outputs.
   AcrossPlan(const Job& job, int requested_threads);
 
-  // The groups as offsets, even where the call has none.
+  // Returns the groups as offsets into the lists. A call without groups gets one group of all
+  // lists.
   [[nodiscard]] const Index& groups() const { return groups_; }
-  // Of each group, and then the end. They count rows, where the values are rows.
+  // Returns the position of each group's first result, followed by the total number of results. If
+  // the values are rows, these positions count rows.
   [[nodiscard]] const int64_t* first_results() const { return offsets_; }
 
-  // The longest length in each chunk of the group that begins with this list, if it has several.
+  // Returns the greatest list length in each chunk of the group that begins at `first_list`. The
+  // group must have more than kChunk lists.
   [[nodiscard]] const std::vector<int64_t>& longest_in_chunks(int64_t first_list) const {
     return longest_.at(first_list);
   }

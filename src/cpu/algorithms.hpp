@@ -1,4 +1,4 @@
-// The methods that have no operator.
+// The methods that have no generated operator: broadcast and the sorts.
 #pragma once
 
 #include "cpu/batches.hpp"
@@ -7,7 +7,7 @@ namespace jagreduce::detail::cpu {
 
 extern const Algorithm kBroadcast;
 
-// Each of these serves all methods that order lists.
+// Sort, argsort, top_k, quantiles and n_unique, compiled once for each instruction set.
 extern const Algorithm kPortableOrdering;
 extern const Algorithm kVectorOrdering;  // AVX2 or NEON
 extern const Algorithm kAvx512Ordering;

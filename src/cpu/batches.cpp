@@ -19,8 +19,9 @@ void reduce_long_list(const Job& job, const CpuLoops& loops, const Span& span) {
   }
 }
 
-// Takes as many lists at a time as lie within one staged block. Lists that are far apart would
-// have much staged between them, so they go alone.
+// Reduces a batch whose values have to be gathered or converted first. Each round takes as many
+// lists as fit one staged block. Lists that lie far apart go in separate rounds, because the values
+// between them would be staged too.
 void reduce_staged(StagedBlock& block, const CpuLoops& loops, const Batch& batch) {
   if (const int span = batch.stops[batch.count - 1] - batch.starts[0];
       batch.contiguous && span <= block.capacity()) {
@@ -37,7 +38,8 @@ void reduce_staged(StagedBlock& block, const CpuLoops& loops, const Batch& batch
       start = lesser(start, batch.starts[last]);
       stop = greater(stop, batch.stops[last]);
     }
-    // An empty list may start anywhere, and the vector loops read from there all the same.
+    // An empty list may have any start, and the vector loops load from that start regardless. So
+    // the bounds of empty lists are moved into the staged block.
     int32_t bounds[2][tuning::kBatchLists];
     Batch part = batch.part(first, last);
     start = lesser(start, stop);
@@ -113,8 +115,9 @@ void LongPass::fold_piece(const Untyped& context, int64_t k, StagedBlock& block,
                        &context, piece, partial);
 }
 
-// Chunks form groups of kLanes, and so do those groups, and so on. earlier[j] holds the finished
-// members of the group that is open at level j.
+// Scans a long list in the one order, which is a tree: kLanes chunks form a group, kLanes such
+// groups form a larger group, and so on. earlier[j] is the total of the finished members of the
+// current group at level j.
 void LongPass::scan_with_lanes(const Untyped& context) const {
   constexpr int kMostLevels = 11;
   Untyped earlier[kMostLevels];
@@ -144,7 +147,8 @@ void LongPass::fold_pieces(const Untyped& context, int64_t first, int64_t last,
     fold_piece(context, k, block, partials + (is_sequential() ? 0 : k) * steps_.partial_size);
 }
 
-// The results of the pieces form a list, which is reduced in place, level by level.
+// The partial results are combined in place, kChunk at a time, and level by level until one is
+// left.
 void LongPass::complete(Untyped& context, char* partials) const {
   if (job_.kernel->method != Method::kReduce && pass_ + 1 == job_.kernel->cpu->passes) return;
   const int size = steps_.partial_size;

@@ -22,7 +22,9 @@ void broadcast_list(const Job& job, const Span& span) {
   }
 }
 
-// A list is written in rounds, whose excess the next lists overwrite.
+// Broadcasts a batch whose entries are one Word each. It writes kRound copies at a time, even past
+// a list's end, where the following lists overwrite them. Near the batch's end it writes one by
+// one.
 template <class Word>
 void broadcast_words(const Job& job, const Batch& batch) {
   constexpr int kRound = 8;

@@ -24,15 +24,16 @@ ColumnFolder::ColumnFolder(const Job& job, const ColumnLoops& loops, int64_t end
                                            tuning::kWidestWindowOfLanes / loops.width);
 }
 
-// Fills `ranges_` and `bounds_`, and returns how many segments from `first` on fit a batch. It
-// limits their rows, but does not look at their widths.
+// Collects the segments from `first` on that fit one batch into `ranges_` and `bounds_`, and
+// returns their number. It takes at most `most` segments of up to `longest` items each, and stops
+// once it has over `most_items` items. The caller has to check the segments' widths.
 int ColumnFolder::collect_items(const Index& segments, int64_t first, int most, int longest,
                                 int most_items) {
   int count = 0;
   with_bounds(segments, first, [&](const auto* starts, const auto* stops) {
     const auto values = static_cast<uint64_t>(segments.values);
     ItemRange* range = ranges_;
-    int64_t stop = starts[0];  // of the last range
+    int64_t stop = starts[0];  // The end of the last range so far.
     *range = {stop, 0};
     int items = bounds_[0] = 0;
     int k = 0;
@@ -108,7 +109,9 @@ int64_t ColumnFolder::reduce_batch(const Index& segments, const int64_t* first_r
   return first + count;
 }
 
-// The few cells that reach past the end write to a buffer, from which their results are copied.
+// Completes a pass for the `count` cells whose result positions are in `results_`. A cell writes
+// all its columns, so cells that would write past `end_` write to a scratch buffer, and only their
+// results before `end_` are copied out.
 void ColumnFolder::complete_listed(const ColumnSteps& steps, const char* cells, char* contexts,
                                    int count) {
   const bool writes = &steps == loops_.steps + job_.kernel->cpu->passes - 1;
@@ -134,7 +137,8 @@ void ColumnFolder::complete_listed(const ColumnSteps& steps, const char* cells, 
   }
 }
 
-// Notes the first results of as many cells as fit, and returns how many.
+// Stores in `results_` the position of each cell's first result, for up to kMostCells cells from
+// `first_cell` on. Returns the number of those cells.
 int ColumnFolder::list_results(int64_t first_result, int64_t first_cell, int64_t cells) {
   const int count = static_cast<int>(lesser<int64_t>(kMostCells, cells - first_cell));
   for (int k = 0; k < count; ++k) results_[k] = first_result + (first_cell + k) * loops_.width;
@@ -156,7 +160,8 @@ void ColumnFolder::complete(const ColumnSteps& steps, int64_t first_result, cons
   }
 }
 
-// Leaves the result in lane 0. A lane that is not in use stands for the identity.
+// Combines the lanes in `lanes_` pairwise, and leaves the result in lane 0. Bit i of `used` says
+// whether lane i holds anything. The other lanes count as the identity.
 void ColumnFolder::combine_lanes(const ColumnSteps& steps, const char* contexts, int count,
                                  uint32_t used) {
   const int size = count * steps.cell_size;
@@ -179,9 +184,10 @@ void ColumnFolder::combine_lanes(const ColumnSteps& steps, const char* contexts,
   }
 }
 
-// Goes through the chunk a window at a time. take(window, contexts, cells, lanes, items) folds item
-// i into the run of cells of lane i % lanes. No items stands for all; where few reach as far as the
-// window, only those are named, so that one long list does not cost as much as kChunk of them.
+// Folds a chunk one window of columns at a time. The callback take(window, contexts, cells, lanes,
+// items) must fold item i into the cells of lane i % lanes. An empty `items` means all items. If
+// only a few items are wide enough to reach the window, `items` names those, so that one long list
+// does not cost as much as kChunk long lists.
 template <class WidthOf, class Take>
 void ColumnFolder::fold_chunk(const ChunkTask& task, bool is_ragged, WidthOf width_of, Take take) {
   const ColumnSteps& steps = task.steps;

@@ -1,4 +1,5 @@
-// One thread's folds of many columns side by side, in the one order.
+// Folds many columns side by side on one thread, in the one order. Reductions of rows and
+// reductions across lists both use this.
 #pragma once
 
 #include "cpu/row_loader.hpp"
@@ -9,22 +10,23 @@ namespace jagreduce::detail::cpu {
 struct Segment {
   int64_t start;
   int64_t stop;
-  int64_t result;  // of its first column
+  int64_t result;  // The position of the first column's result in the outputs.
   int64_t width;
 };
 
-// The results of a segment's chunks. Each is a run of cells, as wide as its widest item.
+// The partial results of a segment's chunks. Each chunk has enough cells for its widest item.
 struct Partials {
-  std::vector<int64_t> offsets;  // in cells
+  std::vector<int64_t> offsets;  // Where each chunk's result begins, counted in cells.
   Room cells;
 
   [[nodiscard]] int64_t count() const { return std::ssize(offsets) - 1; }
 };
 
-// Some columns of one chunk, in one pass. The contexts and cells are those of the first column.
+// The work of folding the columns [first_column, last_column) of one chunk, in one pass. `contexts`
+// and `cells` point at the entries for `first_column`.
 struct ChunkTask {
   const ColumnSteps& steps;
-  int64_t first;  // item
+  int64_t first;  // The number of the chunk's first item.
   int count;
   int64_t position;
   int64_t first_column;
@@ -36,21 +38,24 @@ struct ChunkTask {
 
 class ColumnFolder {
  public:
-  // A cell's outputs are written whole, so those after a segment's may be overwritten, up to result
-  // `end`. Segments must therefore be completed in order.
+  // A cell always writes the outputs of all its columns, so finishing a segment may overwrite the
+  // results after it, though none from position `end` on. Segments must therefore be completed in
+  // order.
   ColumnFolder(const Job& job, const ColumnLoops& loops, int64_t end);
 
-  // Reduces whole segments from `first` on, in one call of the operator, and returns the next. It
-  // stops at one that is bad, long, wide or near the end, so it may take none. `first_results` says
-  // where the results of each group begin, and is null for the lists of rows.
+  // Reduces whole segments from `first` on, in one call of the operator, and returns the first
+  // segment that it did not reduce. It stops at a segment that is invalid, too long, too wide or
+  // too near the end, so it may return `first`. Across lists, `first_results` says where each
+  // group's results begin. For lists of rows it is null.
   int64_t reduce_batch(const Index& segments, const int64_t* first_results, int64_t first,
                        int64_t last);
 
-  // The cells must have been cleared, or for a sequential pass hold the chunks before.
+  // These fold a chunk of values, or of partial results, into the task's cells. The cells must have
+  // been cleared or, in a sequential pass, hold the result of the earlier chunks.
   void fold_values(const ChunkTask& task);
   void fold_partials(const ChunkTask& task, Partials& partials);
 
-  // For all `count` cells of one segment.
+  // These create the contexts, and complete a pass, for all `count` cells of one segment.
   void make_contexts(int64_t first_result, char* contexts, int64_t count);
   void complete(const ColumnSteps& steps, int64_t first_result, const char* cells, char* contexts,
                 int64_t count);
@@ -68,12 +73,12 @@ class ColumnFolder {
   const Job& job_;
   const ColumnLoops& loops_;
   int64_t end_;
-  bool has_dense_loops_;    // The operator has them, and they can read this call's inputs.
+  bool has_dense_loops_;    // Whether the operator has DenseLoops that can read this call's inputs.
   bool expects_full_rows_;  // No mask is given, and no missing row has been met so far.
   int window_width_;
   RowLoader loader_;
-  Room lanes_;  // of one window of a chunk
-  // These describe a batch: its runs of items, and its Segments.
+  Room lanes_;  // The accumulators of all lanes, for one window of a chunk.
+  // The current batch: its runs of consecutive items, and the two arrays of its Segments.
   ItemRange ranges_[kChunk + 1];
   ItemRange* last_range_ = nullptr;
   int32_t bounds_[kChunk + 1];

@@ -12,9 +12,9 @@
 namespace jagreduce::detail::cpu {
 namespace {
 
-// A call, as a run of segments.
+// A call, viewed as a sequence of segments: lists of rows, or groups of lists.
 struct Sheet {
-  Job job;  // with local positions
+  Job job;  // A copy of the job that computes positions relative to each segment.
   const ColumnLoops& loops;
   const AcrossPlan* plan;
   Index segments;
@@ -28,7 +28,7 @@ struct Sheet {
   }
   [[nodiscard]] int64_t cells_for(int64_t columns) const { return ceil_div(columns, loops.width); }
 
-  // How many numbers an item has, on average.
+  // Returns the average number of elements in an item, as an estimate of the work.
   [[nodiscard]] int64_t item_width() const {
     const Index& index = job.index;
     const int64_t length =
@@ -37,7 +37,8 @@ struct Sheet {
   }
 };
 
-// The vector loops count in 32 bits.
+// Picks the vector or the portable column loops. The vector loops count items in 32 bits, so larger
+// inputs get the portable ones.
 const ColumnLoops& column_loops_of(const Job& job, const Target& target) {
   const CpuKernel& kernel = *job.kernel->cpu;
   const bool has_vectors =
@@ -46,8 +47,8 @@ const ColumnLoops& column_loops_of(const Job& job, const Target& target) {
   return *(has_vectors ? kernel.vectors : kernel.portable).columns;
 }
 
-// Reduces the segments that fit no batch, one at a time: each chunk, and then the chunks' results,
-// level by level.
+// Reduces the segments that are too large for a batch, one at a time. It folds each chunk, and then
+// combines the chunks' results level by level.
 class LongSegments {
  public:
   LongSegments(const Sheet& sheet, ColumnFolder& folder, int threads)
@@ -71,8 +72,9 @@ class LongSegments {
     return sheet_.plan->longest_in_chunks(segment.start)[chunk] * sheet_.job.args.columns;
   }
 
-  // Shares the cells of `into` among the threads. fold(folder, k, task) gets a task for some of the
-  // cells of result k, which have been cleared, and has to say which items go into them.
+  // Computes the partial results in `into`, dividing their cells among the threads. The callback
+  // fold(folder, k, task) gets a task for some cleared cells of partial result k. It must set the
+  // task's range of items and fold them.
   template <class Fold>
   void fill(const ColumnSteps& steps, Partials& into, Fold fold) {
     const ColumnLoops& loops = sheet_.loops;
@@ -106,7 +108,8 @@ class LongSegments {
     });
   }
 
-  // All chunks of a sequential pass go into one result.
+  // Folds each chunk of the segment into its own entry of `partials_`. In a sequential pass, all
+  // chunks go into a single entry.
   void fold_values(const ColumnSteps& steps, const Segment& segment) {
     const int64_t length = segment.stop - segment.start;
     const int64_t chunks = greater<int64_t>(ceil_div(length, kChunk), 1);
@@ -154,7 +157,8 @@ class LongSegments {
   Partials next_;
 };
 
-// Segments of over `longest` items are left for all threads together.
+// Reduces the segments [first, last), and returns false if one has invalid bounds. Segments of over
+// `longest` items are appended to `left`, for all threads to reduce together later.
 bool reduce_share(const Sheet& sheet, int64_t first, int64_t last, int64_t longest,
                   std::vector<Segment>& left) {
   ColumnFolder folder(sheet.job, sheet.loops, sheet.first_result(last));
@@ -179,8 +183,9 @@ bool reduce_share(const Sheet& sheet, int64_t first, int64_t last, int64_t longe
   return true;
 }
 
-// A local position counts items. Across lists, the result's own number says which value of that
-// list.
+// Turns positions within segments into positions among all values. A local position is the number
+// of an item. Across lists that item is a list, and the result's place in its group says which of
+// that list's values is meant.
 void make_positions_global(const Sheet& sheet, int64_t* positions) {
   const int64_t columns = sheet.job.args.columns;
   for (int64_t k = 0; k < sheet.segments.lists; ++k) {

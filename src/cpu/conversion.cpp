@@ -14,7 +14,7 @@ HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 namespace {
 
-// `Half` is Highway's name for the dtype.
+// Converts float16 or bfloat16 values to float32. `Half` is Highway's type for `kDtype`.
 template <class Half, int kDtype>
 void widen_halves(const void* from, int64_t count, void* to) {
   namespace hn = hwy::HWY_NAMESPACE;

@@ -1,4 +1,4 @@
-// Converts runs of numbers from the dtype in which they are stored to an operator's.
+// Converts arrays of numbers from their stored dtype to the dtype that an operator computes on.
 #pragma once
 
 #include <cstdint>

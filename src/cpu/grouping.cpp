@@ -23,7 +23,7 @@ Grouped::Grouped(const Job& original, int shift, int threads)
       shift_(shift),
       bins_(ceil_div(original.index.lists, int64_t{1} << shift)),
       row_size_(bins_ + 1 + kCacheLine / static_cast<int>(sizeof(int64_t))),
-      // More threads than this would have more cursors than values.
+      // The threads are limited so that there are no more cursors than values.
       threads_(
           static_cast<int>(std::clamp<int64_t>(original.index.values / row_size_, 1, threads))),
       cursors_(threads_ * row_size_),
@@ -66,7 +66,8 @@ void Grouped::count(int64_t thread) {
 
 template <class Parent, int kValueSize, bool kCopiesParents>
 void Grouped::place(int64_t thread) {
-  // Bytes may alias anything, so members would be loaded again after each store.
+  // The members are copied to locals. A store of bytes may alias anything, so the compiler would
+  // otherwise reload them after each store.
   const auto* parents = static_cast<const Parent*>(original_.index.data);
   const auto* values = static_cast<const std::byte*>(columns_[0].data);
   const Where where = original_.args.where;
@@ -107,7 +108,8 @@ void Grouped::place(int64_t thread) {
 template <class Parent>
 void Grouped::sort() {
   parallel_for(threads_, threads_, [&](int64_t thread) { count<Parent>(thread); });
-  // Within a bin the threads follow one another, as their values do. That keeps each list's order.
+  // Turn the counts into write positions. Within a bin, each thread's values go after those of the
+  // previous thread, which keeps the values of each list in their original order.
   int64_t placed = 0;
   for (int64_t k = 0; k < bins_; ++k) {
     for (int thread = 0; thread < threads_; ++thread) {

@@ -1,5 +1,5 @@
-// A CPU call on GPU memory would crash. Such memory exists only if something has loaded the CUDA
-// driver, so this asks a driver that is already there, and never loads one.
+// Detects GPU memory in a CPU call, which would otherwise crash. Such memory can exist only if the
+// CUDA driver is loaded, so this queries a driver that is already loaded, and never loads one.
 #include "cpu/host_memory.hpp"
 
 #include <dlfcn.h>
@@ -14,7 +14,8 @@
 namespace jagreduce::detail::cpu {
 namespace {
 
-// cuPointerGetAttributes and its constants, so that a build without CUDA can ask too.
+// The type and constants of cuPointerGetAttributes are repeated here, so that a build without CUDA
+// can call it too.
 using GetAttributes = int (*)(unsigned, const int*, void**, unsigned long long);
 constexpr int kMemoryTypeAttribute = 2;
 constexpr int kIsManagedAttribute = 8;
@@ -35,7 +36,7 @@ GetAttributes loaded_driver() {
   static std::atomic<GetAttributes> found{nullptr};
   static std::atomic<unsigned long long> looked_at{0};
   if (found.load() != nullptr) return found.load();
-  // Looking is slow, so it is done again only after another library has been loaded.
+  // Searching for the driver is slow, so it is repeated only after another library has been loaded.
   if (const auto loaded = libraries_ever_loaded(); loaded != looked_at.load()) {
     if (void* driver = open_driver(RTLD_NOLOAD)) {
       found = reinterpret_cast<GetAttributes>(dlsym(driver, "cuPointerGetAttributes"));
@@ -48,7 +49,8 @@ GetAttributes loaded_driver() {
 }  // namespace
 
 void check_host_memory(std::span<const Region> regions) {
-  // CUDA cannot be used after a fork, and the loader's lock may have been held across it.
+  // A forked child skips the check. CUDA cannot be used after a fork, and the dynamic loader's lock
+  // may have been held during the fork.
   const GetAttributes get_attributes = in_forked_child() ? nullptr : loaded_driver();
   if (get_attributes == nullptr) return;
   for (const Region& region : regions) {

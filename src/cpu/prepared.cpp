@@ -12,7 +12,8 @@
 namespace jagreduce::detail::cpu {
 namespace {
 
-// Calls run(first, last) for parts of [0, count), where each takes `weight` units of work.
+// Splits [0, count) among threads, and calls run(first, last) for each part. `weight` is the work
+// per element, which decides the number of threads.
 template <class Run>
 void in_parts(int64_t count, int64_t weight, int requested_threads, Run run) {
   const int threads = threads_for(count * weight, requested_threads);
@@ -26,7 +27,8 @@ void prefetch_row(const void* rows, int64_t row, int64_t stride, int64_t bytes) 
     prefetch(rows, static_cast<size_t>(row) * stride + at);
 }
 
-// The usual copy, with sources and no mask, as far as the first source that is out of range.
+// The fast path of copy_rows, for a copy with sources but no targets or mask. It stops at the first
+// source that is out of range, and returns that row's number, or else `last`.
 template <int kBytes, class Entry>
 int64_t take_rows(const RowCopy copy, int64_t first, int64_t last) {
   const int64_t bytes = kBytes > 0 ? kBytes : copy.row_bytes;
@@ -42,8 +44,8 @@ int64_t take_rows(const RowCopy copy, int64_t first, int64_t last) {
   return last;
 }
 
-// kBytes is the size of a row, or 0 if that is not known at compile time. It returns whether every
-// row had a source.
+// Copies the rows [first, last), and returns whether every row had a source. kBytes is the size of
+// a row, or 0 if that is not known at compile time.
 template <int kBytes>
 bool copy_rows(const RowCopy copy, int64_t first, int64_t last) {
   const int64_t bytes = kBytes > 0 ? kBytes : copy.row_bytes;
@@ -110,7 +112,7 @@ bool is_in_a_list(const Index& parents, int64_t i) {
   return static_cast<uint64_t>(parents.at(i)) < static_cast<uint64_t>(parents.lists);
 }
 
-// Values that are in no list come last in the order.
+// Appends to `order` the positions of the values whose parents are out of range.
 template <class Entry>
 void append_strays(const Index& parents, Entry* order, int64_t placed) {
   for (int64_t i = 0; placed < parents.values; ++i) {
@@ -128,7 +130,8 @@ void sort_by_counting(const Job& job, int requested_threads, Entry* offsets, Ent
   append_strays(job.index, order, lists.values);
 }
 
-// This takes no time or memory for the empty lists. It returns the number of the others.
+// Sorts the positions by parent with a comparison sort, which spends no time or memory on empty
+// lists. It writes offsets only for the non-empty lists, and returns their number.
 int64_t sort_by_comparing(const Job& job, int64_t* offsets, int64_t* order) {
   refuse_bad_parents(job);
   const Index& parents = job.index;

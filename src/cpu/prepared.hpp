@@ -10,13 +10,14 @@ namespace jagreduce::detail::cpu {
 
 using InOrder = std::function<void(const Job&)>;
 
-// The job has a prepared index, or unordered parents, which are then sorted first. `in_order` runs
-// a job whose lists are runs of values.
+// Runs a job by reading its values through a sorted order of their positions. The order comes from
+// a prepared index, or else from sorting the job's unordered parents. The callback `in_order` must
+// run a job whose lists are contiguous.
 void run_in_input_order(const Job& job, int requested_threads, const InOrder& in_order);
 
 void broadcast_unordered(const Job& job, int requested_threads);
 
-// See check_preparation.
+// Implements jagreduce_prepare: writes the offsets and the order to the job's first two outputs.
 void prepare(const Job& job, int requested_threads);
 
 void multiply(const Products& products, int requested_threads);

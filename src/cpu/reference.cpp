@@ -10,7 +10,7 @@
 namespace jagreduce::detail::cpu {
 namespace {
 
-// Reduces `count` items, where take(i, partial) adds item i to a partial.
+// Reduces `count` items in the one order. The callback take(i, partial) adds item i to a partial.
 template <class Take>
 void in_order(const CpuSteps& steps, const Untyped& context, int64_t count, Take take,
               Untyped& result) {
@@ -28,7 +28,8 @@ void in_order(const CpuSteps& steps, const Untyped& context, int64_t count, Take
 // `members` are the positions of the list's values, in the order in which they are stored.
 void run_pass(const Args& args, const CpuSteps& steps, int64_t list,
               const std::vector<int64_t>& members, Untyped& context) {
-  std::vector<Untyped> chunks;  // once the values are folded, the items are these
+  // The results of the previous level's chunks. While it is empty, the items are the values.
+  std::vector<Untyped> chunks;
   const auto take = [&](int64_t i, Untyped& partial) {
     if (!chunks.empty()) return steps.combine(&context, &partial, &chunks[i]);
     if (args.where.excludes(members[i])) return;
@@ -50,7 +51,8 @@ void run_pass(const Args& args, const CpuSteps& steps, int64_t list,
   steps.complete(args, {list, 0, 0}, &context, &result);
 }
 
-// A scan, or a formula for each value, writes its results through `complete`.
+// Runs the last pass of a scan, or of a formula for each value, over one list. It writes each
+// result by calling the pass's `complete`.
 class PerValue {
  public:
   PerValue(const Args& args, const CpuSteps& steps, const std::vector<int64_t>& members,
@@ -95,7 +97,8 @@ class PerValue {
     if (i < length_) steps_.complete(args_, {members_[i], 0, 0}, &context_, &partial);
   }
 
-  // Scans a group whose members have `member` values each, and returns its own total.
+  // Scans the values [first, last), which consist of subgroups of `member` values each, and returns
+  // their total. `before` is the total of the values before `first`.
   // NOLINTNEXTLINE(misc-no-recursion)
   Untyped scan_group(int64_t first, int64_t last, int64_t member, const Untyped& before) const {
     Untyped total = identity();

@@ -1,5 +1,5 @@
-// The plain scalar reference: the one order as the manual words it, and nothing for speed. It
-// shares only the operator's steps with the engines that it checks.
+// The scalar reference implementation. It follows the one order exactly as docs/semantics.md states
+// it, with no optimization. It shares only the operator's steps with the engines that it checks.
 #pragma once
 
 #include "core/job.hpp"

@@ -19,7 +19,7 @@ constexpr int kLargestElement = 16;
 // The loops read this in place of a missing row.
 alignas(
     kCacheLine) constinit char zero_row[(tuning::kWidestWindow + kWidestCell) * kLargestElement];
-// These zeros are the table `shared` of an input that has one number for each row.
+// This array of zeros serves as Rows::Input::shared when all cells read a row's first number.
 constinit int32_t at_row_start[tuning::kWidestWindow];
 
 }  // namespace
@@ -53,12 +53,13 @@ bool RowLoader::are_full(const ItemRange& range, int64_t width) const {
   return true;
 }
 
+// Appends the stored row and the width of each value in the range to `places_` and `widths_`.
 void RowLoader::locate_values(const ItemRange& range) {
   const Args& args = job_.args;
   int64_t* places = places_ + rows_.count;
   const auto [first, count] = range;
   std::fill_n(widths_ + rows_.count, count, window_.width);
-  int64_t signs = 0;  // It becomes negative if an entry of the gather names no row.
+  int64_t signs = 0;  // This becomes negative if an entry of the gather is out of range.
   const auto copy_gather = [&, last_row = args.gather.rows - 1](const auto* entries) {
     for (int i = 0; i < range.count; ++i) {
       const int64_t entry = places[i] = entries[range.first + i];
@@ -89,6 +90,7 @@ void RowLoader::locate_values(const ItemRange& range) {
   has_missing_ |= missing < 0;
 }
 
+// Across lists, appends to `places_` and `widths_` the part of each list that lies in the window.
 void RowLoader::locate_lists(const ItemRange& range) {
   int64_t* __restrict places = places_ + rows_.count;
   int32_t* __restrict widths = widths_ + rows_.count;
@@ -96,8 +98,9 @@ void RowLoader::locate_lists(const ItemRange& range) {
   const int count = range.count;
   with_bounds(job_.index, range.first, [&](const auto* starts, const auto* stops) {
     prefetch_next(stops, count);
-    // The first window of a flat column needs no arithmetic, unless a list is very long, or is
-    // empty and starts outside the values.
+    // In the first window of a flat column, a list's start and length serve as they are. The
+    // general loop below is needed only if a list is very long, or is empty and starts outside the
+    // values.
     if (window_.column == 0 && columns == 1) {
       const int64_t values = job_.index.values;
       int64_t signs = 0;
@@ -153,7 +156,8 @@ RowLoader::Source RowLoader::source_of(int k) {
   return source;
 }
 
-// Rows that are so near the input's end that the loops would read past it get a padded copy.
+// Points the loops at the rows where they are stored. Rows so near the input's end that the loops
+// would read past it are copied to a padded buffer.
 void RowLoader::point_in_place(const Source& source, Loaded& loaded) {
   const int count = rows_.count;
   const int64_t* __restrict places = source.places;
@@ -187,6 +191,8 @@ void RowLoader::point_in_place(const Source& source, Loaded& loaded) {
   }
 }
 
+// Converts the rows of input k to the operator's type in a scratch buffer, and points the loops
+// there.
 void RowLoader::convert_rows(int k, const Source& source) {
   const int dtype = job_.kernel->op->dtype;
   const Converter convert = converter_for(job_.args.input_dtypes[k], dtype);
@@ -200,7 +206,7 @@ void RowLoader::convert_rows(int k, const Source& source) {
     return origin_of(source.data, -element * source.size);
   };
 
-  // As an unsigned number, the place of a missing row is never the least.
+  // The minimum is taken as unsigned, so that it ignores the -1 of a missing row.
   uint64_t least = INT64_MAX;
   int64_t greatest = -1;
   for (int i = 0; i < count; ++i) {
@@ -303,8 +309,9 @@ const Rows& RowLoader::load(std::span<const ItemRange> ranges, const Window& win
   return rows_;
 }
 
-// Describes consecutive rows by their stride. It returns false if they are near the input's end, or
-// need converting and have wide gaps between them.
+// Describes consecutive rows of input k by a pointer and a stride, converting them if necessary.
+// Returns false if they are near the input's end, or need converting and have wide gaps between
+// them.
 bool RowLoader::point_at_run(int k, const ItemRange& range) {
   const Source source = source_of(k);
   const int dtype = job_.kernel->op->dtype;

@@ -1,7 +1,9 @@
-// The loader for columns. Whatever the layout, it gives an operator's loops a pointer to each row:
-// to the row itself where they can read that, and else to a copy in the operator's type.
+// Loads rows for the column loops. Whatever the input's layout, it gives the loops a pointer to
+// each row: to the stored row if they can read it directly, and otherwise to a copy in the
+// operator's type.
 //
-// An "item" is what the one order counts: a value's row, or across lists a whole list.
+// An "item" is the unit that is folded: one value's row or, in a reduction across lists, a whole
+// list.
 #pragma once
 
 #include <span>
@@ -13,7 +15,7 @@
 
 namespace jagreduce::detail::cpu {
 
-// Room for cells, contexts or staged values, which vectors need aligned. It only grows.
+// A scratch buffer for cells, contexts or staged values, aligned for SIMD access. It never shrinks.
 class Room {
  public:
   char* reserve(int64_t bytes) {
@@ -33,7 +35,7 @@ class Room {
 // A run of columns that is folded at once.
 struct Window {
   int64_t column;
-  int width;  // It is at most tuning::kWidestWindow.
+  int width;  // The number of columns, at most tuning::kWidestWindow.
 };
 
 // Consecutive items.
@@ -46,10 +48,12 @@ class RowLoader {
  public:
   RowLoader(const Job& job, int cell_width);
 
-  // The window's columns of up to kChunk items in all. They last until the next call.
+  // Loads the window's columns of the items in `ranges`, which may number up to kChunk in all. The
+  // result is valid until the next call.
   const Rows& load(std::span<const ItemRange> ranges, const Window& window);
 
-  // The same for the DenseLoops, which need no pointers to rows that lie evenly apart.
+  // Like `load`, but for the DenseLoops. Evenly spaced rows are described by a stride and not by an
+  // array of pointers.
   const Rows& load_dense(std::span<const ItemRange> ranges, const Window& window);
 
   // Whether the last call has met a row that a mask or a gather leaves out.
@@ -67,11 +71,11 @@ class RowLoader {
  private:
   static constexpr int kMost = kChunk + 2 * Rows::kPadding;
 
-  // One input as it is stored, or the mask. Of the row at some place, the loops read `length`
-  // elements from number place * stride + first on, and then some padding.
+  // Describes how one input, or the mask, is stored. For the row at `place`, the loops read
+  // `length` elements from element place * stride + first on, and then `padding` more.
   struct Source {
     const char* data;
-    int size;  // of an element
+    int size;  // The size of an element in bytes.
     int64_t elements;
     const int64_t* places;
     int64_t stride;
@@ -79,14 +83,14 @@ class RowLoader {
     int length;
     int padding;
 
-    // Past this, the loops would read outside the input.
+    // Returns the last place whose row the loops can read without leaving the input, or -1.
     [[nodiscard]] int64_t last_safe_place() const {
       const int64_t room = elements - first - length - padding;
       return room < 0 ? -1 : room / stride;
     }
   };
 
-  // What the loops get for one input, or for the mask.
+  // The row pointers of one input or of the mask, and the buffer for any rows that were copied.
   struct Loaded {
     const void* rows[kMost];
     Room room;
@@ -103,16 +107,18 @@ class RowLoader {
   const Job& job_;
   const int cell_width_;
   const bool is_across_;
-  bool lists_are_runs_ = true;  // Across lists, each list is one run of every input and the mask.
-  // A cell can straddle two weights per sample, so they have to be expanded to one for each column.
+  // Across lists: whether each list is contiguous in every input and in the mask.
+  bool lists_are_runs_ = true;
+  // Whether the columns of one cell may need different per-sample weights. If so, the weights are
+  // copied out to one per column.
   bool splits_cells_;
   bool copies_;
   bool has_missing_ = false;
   Window window_{};
   Rows rows_{};
   int64_t items_[kMost];
-  // Where each item is stored, or -1 if it is missing. That is its row, or across lists the number
-  // of the window's first element among the columns of all values.
+  // Where each item is stored, or -1 if it is missing. For rows, this is the row's number. Across
+  // lists, it is value * columns + column for the list's first element in the window.
   int64_t places_[kMost];
   int32_t widths_[kMost];
   int32_t shared_[tuning::kWidestWindow];

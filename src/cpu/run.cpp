@@ -1,4 +1,4 @@
-// Brings a call's index into a form that an engine takes, and picks the engine.
+// Converts a call's index to a form that the CPU loops accept, and chooses the path that runs it.
 #include "cpu/run.hpp"
 
 #include <algorithm>
@@ -19,7 +19,7 @@ namespace {
 
 constexpr const char* kReference = "reference";
 
-// Offsets for the lists of another kind of index, in the narrowest type that holds them.
+// Owns offsets that are computed from lengths or parents. They are int32 if that is wide enough.
 class Offsets {
  public:
   explicit Offsets(const Index& other)
@@ -46,7 +46,7 @@ class Offsets {
     });
   }
 
-  // Returns false unless the parents ascend and are in range.
+  // Computes the offsets from parents. Returns false unless the parents ascend and are in range.
   [[nodiscard]] bool follow_parents() const {
     bool ascend = true;
     with_entries([parents = other_, &ascend](auto* offsets) {
@@ -84,7 +84,8 @@ class Offsets {
   Temporary<std::byte> bytes_;
 };
 
-// Returns false where the index turns out to be bad, or parents not to ascend.
+// Runs a job whose lists are contiguous. Returns false if the index turns out to be invalid, or its
+// parents do not ascend.
 bool reduce_if_in_order(const Job& job, const Target& target, int threads) {
   if (!job.has_columns() || job.kernel->method == Method::kBroadcast)
     return reduce_in_order(job, target, threads);
@@ -103,7 +104,7 @@ bool ascend_in_range(const Index& parents) {
   return true;
 }
 
-// Throws for the lowest bad entry of the gather that belongs to a list, if there is one.
+// Throws for the first invalid entry of the gather that belongs to a list, if there is one.
 void check_gather(const Job& job) {
   const Index& index = job.index;
   IndexError lowest{Fault::kNone, kGather, index.values, 0, 0};
@@ -122,7 +123,9 @@ void check_gather(const Job& job) {
   if (lowest.fault != Fault::kNone) throw Failure(lowest);
 }
 
-// Only valid offsets get here, and they are all equal if they lie outside the values.
+// Zeroes the per-value results of the values before the first list and after the last, if the job
+// asks for that. The offsets have been validated, so they can be out of range only if all are
+// equal.
 void clear_outside(const Job& job) {
   if (!job.clears_outside || job.index.by_parents()) return;
   const Index& index = job.index;
@@ -138,14 +141,16 @@ void clear_outside(const Job& job) {
   }
 }
 
-// Parents are tried as ascending first; unordered ones usually give themselves away at once.
+// Runs the job on the path that suits its index. Parents are first assumed to ascend, which costs
+// little because unordered ones are usually detected at once.
 void reduce(const Job& job, const Target& target, int threads) {
   const auto in_order = [&](const Job& sorted) {
     if (!reduce_if_in_order(sorted, target, threads)) report_bad_index(sorted.index);
     clear_outside(sorted);
   };
   if (job.order.data != nullptr) return run_in_input_order(job, threads, in_order);
-  // With many empty lists, ascending parents have become offsets by now.
+  // If the job still skips empty lists, its parents do not ascend, or `run` would have replaced
+  // them with offsets.
   if (!job.skips_empty_lists() && reduce_if_in_order(job, target, threads))
     return clear_outside(job);
   if (job.index.kind != JAGREDUCE_PARENTS) report_bad_index(job.index);

@@ -9,7 +9,8 @@ namespace jagreduce::detail::cpu {
 
 std::vector<const char*> variants();
 
-// The job is left pointing at memory that is gone.
+// Runs the job. Do not use the job afterwards: it is left pointing at temporary memory that is
+// freed.
 void run(Job& job, const char* variant, int threads);
 
 }  // namespace jagreduce::detail::cpu

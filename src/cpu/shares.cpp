@@ -10,7 +10,9 @@
 namespace jagreduce::detail::cpu {
 namespace {
 
-// Returns false where the parents turn out not to ascend. So far only each list's ends were seen.
+// Reduces the lists that were too long for a batch, dividing their pieces among the threads. With
+// parents, the walk has checked only the ends of these lists, so this checks the rest and returns
+// false if the parents do not ascend.
 bool reduce_long_lists(const Job& job, const Target& target, const std::vector<Span>& lists,
                        int requested_threads) {
   const CpuKernel& kernel = *job.kernel->cpu;
@@ -64,7 +66,8 @@ bool reduce_long_lists(const Job& job, const Target& target, const std::vector<S
   return valid;
 }
 
-// An algorithm gives each long list to one thread.
+// Runs a method without an operator, such as a sort, on the long lists. Each list goes to one
+// thread. Returns false if the parents do not ascend.
 bool take_long_lists_whole(const Job& job, const Target& target, const std::vector<Span>& lists,
                            int threads) {
   std::atomic<bool> valid = true;

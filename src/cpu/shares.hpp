@@ -1,4 +1,4 @@
-// Shares a call among threads: whole lists first, then the chunks of the long ones.
+// Divides a call among threads: first as ranges of whole lists, then as pieces of the long lists.
 #pragma once
 
 #include "cpu/walk.hpp"
@@ -6,14 +6,17 @@
 
 namespace jagreduce::detail::cpu {
 
-// Offsets may cover a small part of the values. They are not checked yet, so this is bounded.
+// Returns the number of values that the lists cover, which for offsets may be a small part of all
+// values. The offsets are not validated yet, so the result is clamped to [0, index.values].
 int64_t values_in_lists(const Index& index);
 
-// Where each share of about equal work begins, and after them where the last one ends. All lie
-// between lists. Empty if the index turns out to be bad.
+// Cuts the lists into `shares` ranges of about equal work, without splitting any list. Returns the
+// start of each range and then the end of the last, or nothing if the index turns out to be
+// invalid.
 std::vector<Cut> cut_shares(const Index& index, int item_size, int shares);
 
-// Returns false where the index turns out to be bad, or parents not to ascend.
+// Runs a job on flat values whose lists are contiguous. Returns false if the index turns out to be
+// invalid, or its parents do not ascend.
 bool reduce_in_order(const Job& job, const Target& target, int requested_threads);
 
 }  // namespace jagreduce::detail::cpu

@@ -11,12 +11,12 @@
 namespace jagreduce::detail::cpu {
 namespace {
 
-// Working on one block gives the next one time to arrive.
+// Prefetches the input of the next block, which arrives while the current block is processed.
 void prefetch_run(const void* first, int64_t bytes) {
   for (int64_t at = 0; at < bytes; at += kCacheLine) prefetch(first, at);
 }
 
-// A negative entry counts as past every limit.
+// Whether 0 <= entry < limit.
 template <class Entry>
 bool is_below(Entry entry, uint64_t limit) {
   return static_cast<uint64_t>(int64_t{entry}) < limit;
@@ -27,9 +27,9 @@ bool all_below(const Entry* entries, int count, uint64_t limit) {
   return std::all_of(entries, entries + count, [=](Entry entry) { return is_below(entry, limit); });
 }
 
-// Returns false at the first element that is not below `limit`. The entries and the values are
-// asked for a little at a time, so that memory stays busy. Most gathers ascend, and the request for
-// values bets on that.
+// Copies input[elements[i]] to room[i], and returns false at the first index outside [0, limit).
+// Indexes and values are prefetched a little at a time, so that memory stays busy. The prefetch of
+// values assumes that the indexes ascend, as those of most gathers do.
 template <int kSize, class Entry>
 bool copy_elements(const char* input, const Entry* elements, int count, uint64_t limit,
                    char* room) {
@@ -97,7 +97,8 @@ void StagedBlock::gather(const Entry* entries, int64_t first, int count) {
     are_rows = stage(job_, k, entries, count, limit, room_of(k));
   if (are_rows) return;
 
-  // Missing values are read from row 0, which exists unless all are missing.
+  // Some entry is negative or out of range, so a validity mask is needed. Missing values are read
+  // from row 0, which exists unless all values are missing.
   int64_t rows[kMostValues];
   for (int i = 0; i < count; ++i) {
     const int64_t row = given.gather.row_of(entries[i]);
@@ -150,8 +151,8 @@ const Args& StagedBlock::holding(int64_t first, int count) {
 
 const Args& StagedBlock::holding_in_turn(int64_t first, int count) {
   if (first >= first_ && first + count <= last_) return args_;
-  // Staging has a fixed cost, which is shared among this many calls. Runs too long for that do
-  // better one by one, since reading memory then overlaps with folding.
+  // Staging has a fixed cost, so a short request stages enough for this many calls of its size.
+  // Longer requests are faster one by one, because reading memory then overlaps with folding.
   constexpr int kCalls = 16;
   if (count * kCalls > kChunk) return holding(first, count);
   const int64_t left = job_.args.value_count - first;

@@ -1,6 +1,6 @@
-// The loader for values that a loop cannot read where they are: gathered ones, and those that are
-// not stored as the type that their operator computes on. One copy of it serves all operators, so
-// neither a layout nor a rare dtype costs code of its own.
+// Copies into a buffer the values that the loops cannot read in place: gathered values, and those
+// that are not stored in the operator's type. This code is compiled once for all operators, so no
+// layout or rare dtype adds code to each of them.
 #pragma once
 
 #include "core/job.hpp"
@@ -11,21 +11,22 @@ namespace jagreduce::detail::cpu {
 // Writes the given elements of input k to `room`, in the operator's type.
 void stage_elements(const Job& job, int k, const int64_t* elements, int count, void* room);
 
-// A run of a flat column.
+// A buffer that holds a range of a flat column's values, gathered and converted.
 class StagedBlock {
  public:
   explicit StagedBlock(const Job& job) : job_(job) {}
 
-  // In values. It is at least a chunk.
+  // Returns how many values the buffer holds, which is at least kChunk.
   [[nodiscard]] int capacity() const {
     return lesser(kBytes / job_.kernel->op->item_size, kMostValues);
   }
 
-  // The job's arguments, in which values [first, first + count) are one array of the operator's
-  // type. They keep their positions. A loop may read on past them, but finds no meaning there.
+  // Stages the values [first, first + count), and returns a copy of the job's arguments whose
+  // inputs point at the buffer. The pointers are offset so that each value keeps its original
+  // position. A loop may read up to kReadAhead values past the range, but must ignore them.
   const Args& holding(int64_t first, int count);
-  // The same, for a caller that will next ask for the values after these. A few values are staged
-  // together with many that follow them.
+  // Like `holding`, for a caller that goes through the values in order. A short request also stages
+  // many of the following values, so that the next calls find them ready.
   const Args& holding_in_turn(int64_t first, int count);
 
  private:

@@ -15,10 +15,12 @@
 namespace jagreduce::detail::cpu {
 namespace {
 
-// Address space that must be left over, for what OpenMP and the new threads allocate at once.
+// This much address space must remain free, for what OpenMP and the new threads allocate at
+// startup.
 constexpr size_t kSpareBytes = size_t{4} << 20;
 
-// The stack size that the environment asks of OpenMP, in kilobytes unless a unit follows, or 0.
+// Returns the stack size in bytes that the environment sets for OpenMP's threads, or 0 if it sets
+// none. The variables are in kilobytes unless they name a unit.
 size_t requested_stack_bytes() {
   for (const char* name : {"OMP_STACKSIZE", "GOMP_STACKSIZE"}) {
     const char* text = std::getenv(name);
@@ -32,7 +34,8 @@ size_t requested_stack_bytes() {
   return 0;
 }
 
-// Starts up to `wanted` threads like OpenMP's, all alive at once, and returns how many started.
+// Returns how many of `wanted` more threads the system allows. It finds out by starting threads
+// with OpenMP's stack size, keeping them all alive at once, and then joining them.
 int try_threads(int wanted) {
   std::vector<pthread_t> threads(wanted);
   void* spare = mmap(nullptr, kSpareBytes, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -58,8 +61,9 @@ int try_threads(int wanted) {
   return started;
 }
 
-// A thread's copy is destroyed at its end only if that thread has passed the declaration, so every
-// thread has to come through here.
+// Returns this thread's reference to its team's token (see start_team). A thread_local is destroyed
+// at thread exit only if that thread has executed its declaration, so every thread must use this
+// function.
 std::shared_ptr<char>& own_token() {
   thread_local std::shared_ptr<char> token;
   return token;
@@ -68,9 +72,9 @@ std::shared_ptr<char>& own_token() {
 }  // namespace
 
 int start_team(int wanted) {
-  // GNU OpenMP keeps the last team of each calling thread, and ends the threads that a smaller
-  // team leaves out. Each member holds the token, so that a team which another library has shrunk
-  // shows in the token's count.
+  // GNU OpenMP keeps the last team of each calling thread alive, and ends the surplus threads when
+  // a smaller team follows. Each member holds a reference to the token, so the reference count
+  // reveals whether another library has shrunk the team.
   std::shared_ptr<char>& token = own_token();
   thread_local int last_size = 1;
   if (omp_in_parallel() != 0) return 1;

@@ -3,9 +3,9 @@
 
 namespace jagreduce::detail::cpu {
 
-// Returns the size, from 1 to `wanted`, of a team that the calling thread's next parallel region
-// can have. OpenMP ends the process if a thread fails to start, as happens where a batch system
-// caps the address space or the number of processes.
+// Returns how many threads, from 1 to `wanted`, the calling thread's next parallel region can
+// safely use. OpenMP ends the process if a thread fails to start, which happens where a batch
+// system caps the address space or the number of processes.
 int start_team(int wanted);
 
 }  // namespace jagreduce::detail::cpu

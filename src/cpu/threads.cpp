@@ -15,11 +15,12 @@
 namespace jagreduce::detail::cpu {
 namespace {
 
-// GNU OpenMP's pool does not survive a fork, and a child that uses it hangs. Any library in the
-// parent may have started that pool, so every child is treated alike.
+// Whether this process is a forked child. GNU OpenMP's thread pool does not survive a fork, and a
+// child that uses it hangs. Any library in the parent may have started that pool, so no child uses
+// threads.
 std::atomic<bool> forked{false};
 
-// A fork from before this library was loaded shows in Linux's flags for the process.
+// Detects a fork that happened before this library was loaded, from Linux's flags for the process.
 bool forked_without_exec() {
   constexpr unsigned kForkedWithoutExec = 0x40;
   std::string line;

@@ -10,12 +10,13 @@
 
 namespace jagreduce::detail::cpu {
 
-// Whether this process is a fork of one that had loaded the library.
+// Whether this process was forked and has not called exec since.
 bool in_forked_child();
 
 int default_threads();
 
-// How many threads `work` values and lists repay, of those asked for.
+// Returns how many threads are worth using for `work` values plus lists, up to `requested`. A
+// request of 0 means the default number.
 int threads_for(int64_t work, int requested);
 
 void run_in_parallel(int threads, int64_t count, const std::function<void(int64_t)>& body);
@@ -53,8 +54,9 @@ inline unsigned float_modes() { return kStandardModes; }
 inline void set_float_modes(unsigned /*modes*/) {}
 #endif
 
-// Rounds to nearest and keeps subnormals while it lives. Loading any library that was built with
-// -ffast-math can turn on flush to zero for the whole thread.
+// While this object lives, the thread rounds to nearest and keeps subnormals. That cannot be
+// assumed, because loading any library built with -ffast-math can turn on flush to zero for the
+// thread.
 class StandardFloats {
  public:
   StandardFloats() : saved_(float_modes()) {

@@ -12,7 +12,7 @@
 namespace jagreduce::detail::cpu {
 namespace {
 
-// A matrix in memory. Its steps count elements.
+// A strided matrix. The steps are counted in elements.
 template <class Byte>
 struct Matrix {
   Byte* data;
@@ -22,7 +22,8 @@ struct Matrix {
 
 template <int kSize>
 void copy_elements(Matrix<const char> from, Matrix<char> to, int64_t rows, int64_t columns) {
-  // The inner loop is the long one, and the lines that it touches stay in the cache for the next.
+  // The inner loop runs over a tile of rows, because that is the longer dimension. The cache lines
+  // that it touches stay in the cache for the next column.
   constexpr int64_t kRowsAtOnce = 64;
   for (int64_t first = 0; first < rows; first += kRowsAtOnce) {
     const int64_t last = lesser(first + kRowsAtOnce, rows);
@@ -44,7 +45,8 @@ void copy_matrix(int size, Matrix<const char> from, Matrix<char> to, int64_t row
   copy_if_of(std::integer_sequence<int, 1, 2, 4, 8, 16>());
 }
 
-// Some whole lists. A few of their columns at a time are laid end to end, as one flat job.
+// Runs a block of whole lists of rows. It transposes a few columns at a time and lays them end to
+// end, so that each column of each list becomes one list of a flat job.
 class Block {
  public:
   Block(const Job& job, const Target& target) : job_(job), target_(target), flat_(job) {
@@ -59,7 +61,8 @@ class Block {
     }
   }
 
-  // Runs lists from `first_list` on, and returns how many. That is none if the first is bad.
+  // Runs as many lists from `first_list` on as fit one block, and returns their number. That is 0
+  // if the first list has invalid bounds.
   int64_t run(int64_t first_list, int64_t last_list) {
     take(first_list, last_list);
     const int64_t columns = job_.args.columns;
@@ -73,7 +76,8 @@ class Block {
   }
 
  private:
-  // Also makes the index and the mask of as many columns as a flat job can have.
+  // Chooses the block's lists, and builds the flat job's offsets and validity mask. Both are
+  // repeated for the most columns that are transposed at a time.
   void take(int64_t first_list, int64_t last_list) {
     const Index& index = job_.index;
     const int64_t width = lesser<int64_t>(tuning::kTransposedColumns, job_.args.columns);
@@ -115,7 +119,8 @@ class Block {
     flat_.args.where = {present_.data(), 0, false};
   }
 
-  // A gradient's kernel takes every input of its reduction, whether or not it reads it.
+  // Whether the operator reads this input. A gradient's kernel receives every input of its
+  // reduction, even those that it does not read.
   [[nodiscard]] bool is_used(int input) const {
     return (job_.kernel->op->shape.traits.unused_inputs >> input & 1) == 0;
   }
@@ -138,7 +143,8 @@ class Block {
     }
   }
 
-  // Missing values are read from row 0, which exists unless all are missing.
+  // Gathers, converts and transposes input k. Missing values are read from row 0, which exists
+  // unless all values are missing.
   void stage_by_elements(int k, int size) {
     const Args& args = job_.args;
     for (int64_t at = 0; args.gather.rows > 0 && at < rows_; at += kChunk) {
@@ -198,10 +204,10 @@ class Block {
   int64_t first_value_ = 0;
   int64_t lists_ = 0;
   int64_t rows_ = 0;
-  int64_t column_ = 0;  // the first of the flat job's
+  int64_t column_ = 0;  // The first of the columns that the flat job currently holds.
   int64_t width_ = 0;
   std::vector<int64_t> offsets_;
-  std::vector<int64_t> stored_rows_;  // These are negative for missing values.
+  std::vector<int64_t> stored_rows_;  // The stored row of each value, or negative if it is missing.
   std::vector<uint8_t> present_;
   std::array<std::vector<char>, kMostInputs> inputs_;
   std::array<std::vector<char>, kMostParameters> parameters_;

@@ -5,103 +5,122 @@
 
 namespace jagreduce::detail::tuning {
 
-// Lists handed to a kernel at once: enough to pay for the call, few enough that reading the index
-// and reading the values overlap in the memory system.
+// The most lists in one batch. That is enough to pay for the call to the operator's loops, and few
+// enough that reading the index and reading the values overlap in the memory system.
 inline constexpr int kBatchLists = 128;
-// A list of up to 32 chunks keeps their results on the stack, so a batch can hold it.
+// The longest list that is reduced as part of a batch. The results of its 32 chunks fit on the
+// stack. Longer lists are set aside until all batches are done.
 inline constexpr int kLongestInBatch = kLanes * kChunk;
-// Values plus lists that repay waking one more thread.
+// The amount of work, counted as values plus lists, that justifies waking one more thread.
 inline constexpr int64_t kWorkPerThread = int64_t{1} << 16;
-// Shares per thread, so that a slow core or an uneven share does not hold the rest up.
+// The work is cut into this many shares per thread, so that a slow core or an uneven share does not
+// hold up the other threads.
 inline constexpr int kSharesPerThread = 8;
-// The values of a long list that a thread takes at a time.
+// The number of values of a long list that a thread takes at a time.
 inline constexpr int kValuesPerTask = 128 * kChunk;
 // How far ahead values and the index are prefetched: about one memory latency of streaming.
 inline constexpr int kPrefetchBytes = 2048;
-// A loop that only reads, over this much or more, is followed by the processor's own prefetcher. A
-// distant prefetch slows AMD's (Zen 3) by a fifth, and helps Intel's (Ice Lake) across pages.
+// When a read-only loop covers at least this many bytes, the hardware prefetcher follows it, and
+// the software prefetch distance depends on the vendor. A long distance slows AMD (Zen 3) by a
+// fifth, but helps Intel (Ice Lake) across page boundaries.
 inline constexpr int kStreamBytes = 1024;
 constexpr int stream_prefetch_bytes(bool is_intel) { return is_intel ? 4096 : 768; }
-// Ascending parents are judged this many values at a time. Where those span at least the lists
-// below, stepping each value's own list is faster than finding the lists' bounds. How many depends
-// on what restarts a list: a mask, a load from the output, or a branch (see value_folds.hpp).
+// Ascending parents are examined in blocks of kBlockValues values. If a block spans at least as
+// many lists as the thresholds below, adding each value directly to its list's result is faster
+// than finding the lists' bounds first. The threshold depends on how the accumulator is reset for a
+// new list: by a bit mask, by a load from the output, or by a branch (see value_folds.hpp).
 inline constexpr int kBlockValues = 512;
 inline constexpr int kFewestListsInRegister = kBlockValues / 32;
 inline constexpr int kFewestListsInOutput = kBlockValues / 6;
 inline constexpr int kFewestListsByBranch = kBlockValues * 2;
-// After a block of longer lists, values go by bounds for a while, which doubles each time.
+// When a block's lists are too long for that, the next kFewestBetweenBlocks values are reduced by
+// their lists' bounds before another block is examined. The interval doubles each time that happens
+// in a row, up to kMostBetweenBlocks.
 inline constexpr int kFewestBetweenBlocks = 1024;
 inline constexpr int kMostBetweenBlocks = 1 << 18;
-// How many values ahead a scatter prefetches its accumulator, where those outgrow this much cache.
+// A scatter prefetches the accumulator that it will need kScatterLookahead values later, if the
+// accumulators together take more than kScatterCacheBytes.
 inline constexpr int kScatterLookahead = 24;
 inline constexpr int64_t kScatterCacheBytes = 1 << 20;
-// From this mean length on, so many lists are longer than kLanes that all get lanes from the start.
-// The lanes may take this much, which the last-level cache holds.
+// From this mean list length on, so many lists have over kLanes values that a scatter gives every
+// list kLanes accumulators from the start. Those accumulators may take kScatteredLanesBytes in all,
+// which the last-level cache holds.
 inline constexpr int64_t kShortestScatteredInLanes = 14;
 inline constexpr int64_t kScatteredLanesBytes = 4 << 20;
-// How many values are searched at a time for those of long lists, whose lanes are then prefetched.
+// When a scatter folds its long lists again, it queues this many values, picks out those that
+// belong to long lists, and prefetches their accumulators.
 inline constexpr int kScatterQueue = 256;
 // How many values ahead the two rows of a dot product are prefetched.
 inline constexpr int kProductsLookahead = 8;
-// With more lists than this for each value, comparing the parents is quicker than counting them.
+// With more than this many lists per value, a comparison sort of the parents is faster than a
+// counting sort.
 inline constexpr int kListsPerComparedValue = 8;
-// In a scatter every thread reads all parents and mispredicts on those of others, which takes
-// this many threads to win back.
+// The fewest threads for which a parallel scatter pays. Every thread reads all parents, and
+// mispredicts branches on the parents that belong to other threads.
 inline constexpr int kFewestScatterThreads = 4;
-// Unordered parents are first sorted into bins of lists. A bin of this many values plus lists fits
-// the second-level cache, and so do the open cache lines of the most bins.
+// Large inputs with unordered parents are first sorted into bins of neighbouring lists. A bin of
+// kWorkPerBin values plus lists fits the second-level cache. So do the cache lines that the sort is
+// writing to, with up to kMostBins bins.
 inline constexpr int64_t kWorkPerBin = 1 << 16;
 inline constexpr int64_t kMostBins = 1024;
-// With fewer lists, or fewer values plus lists, one sort misses the cache too seldom to repay two.
+// Bins are used only from this many lists, and this many values plus lists. Below that, sorting
+// directly by list misses the cache too seldom to justify a second sort.
 inline constexpr int64_t kFewestListsForBins = 8 * kMostBins;
 inline constexpr int64_t kLeastWorkForBins = 1 << 22;
-// Rows are folded a window of columns at a time. The kLanes runs of accumulators of a window take
-// at most this much, so that they stay in the first-level cache.
+// Rows are folded one window of columns at a time. A window has kLanes accumulators per column,
+// which together take at most kWindowBytes, so that they stay in the first-level cache.
 inline constexpr int kWindowBytes = 32 * 1024;
 inline constexpr int kWidestWindowOfLanes = 128;
-// A window that needs no lanes in memory is wide enough to hold the rows of most networks whole.
+// The most columns in a window that does not keep kLanes accumulators per column in memory. That is
+// wide enough for a whole row of most neural networks.
 inline constexpr int kWidestWindow = 1024;
-// The numbers of rows that are converted at a time. As float32 they fit the first-level cache.
+// How many elements of rows are converted at a time. As float32 they fit the first-level cache.
 inline constexpr int kStagedElements = 4096;
-// Across lists, folding one list by itself costs about as much as passing over this many.
+// In a reduction across lists, a call that folds a single list costs about as much as skipping this
+// many lists that are too short to reach the current window of columns.
 inline constexpr int kItemsPerLoneItem = 16;
-// The steps that a list of narrow rows, or a group of lists, takes before it looks at its length.
-// A mispredicted branch costs as much as several, and a group's steps take more instructions.
+// How many rows the column loops fold, under masks, between two checks of the length. The first
+// figure is for dense rows that fit one cell, and the second for other short segments, such as a
+// group of lists. A mispredicted branch costs as much as several steps, and the steps of the second
+// kind take more instructions.
 inline constexpr int kStepsOfNarrowRows = 6;
 inline constexpr int kStepsOfGroup = 4;
-// Across short lists each step waits for the one before it in its lane, so even a fold that may
-// take any order uses a few lanes.
+// In a reduction across short lists, each update of an accumulator waits for the previous one. So
+// even an operator that allows any order uses this many accumulators per column.
 inline constexpr int kLanesAcross = 4;
-// The cells that one task of a long list of rows fills: enough to pay for looking at its lists.
+// The most cells that one task of a long segment computes. That is enough to pay for reading the
+// bounds of the segment's lists.
 inline constexpr int kMostCellsPerTask = 1 << 14;
-// The steps that a scan takes of a list before it looks at the length: few lists are longer. The
-// second is for a batch with fewer values than lists.
+// How many values of a list a scan processes before it checks the list's length. Few lists are
+// longer. The second figure is for a batch with fewer values than lists.
 inline constexpr int kStepsOfScan = 6;
 inline constexpr int kStepsOfSparseScan = 2;
-// The values that pass between the two stages of a formula at a time. They fit the first-level
-// cache, and any list of a batch fits them.
+// The size of the buffer between the two stages of a formula, in values. The buffer fits the
+// first-level cache, and holds any list that the loops receive in a batch.
 inline constexpr int kValuesBetweenStages = 2 * kChunk;
-// For results per value, rows are transposed a cache line's columns at a time, in blocks that stay
-// in the first-level cache.
+// Methods with a result per value transpose their rows. They take a cache line's worth of columns
+// at a time, in blocks of kTransposedValues values that stay in the first-level cache.
 inline constexpr int kTransposedColumns = 16;
 inline constexpr int kTransposedValues = 4096;
-// Lists up to this length are sorted together, each value against its neighbours on both sides.
+// Lists up to this length are sorted many at a time, by comparing each value with its neighbours on
+// both sides.
 inline constexpr int kLongestByNeighbours = 8;
-// Counting takes the square of a list's length, over the keys that a vector holds. Up to here it
-// beats sorting, or selecting one rank.
+// Returns the longest list that is sorted by counting smaller keys, which takes time proportional
+// to length^2 / keys_per_vector. Up to this length, counting beats a general sort or, if `selects`
+// is set, the selection of one rank.
 constexpr int longest_counted(int keys_per_vector, bool selects) {
   return greater(keys_per_vector * (selects ? 6 : 16), kLanes);
 }
-// From this length on, keys of up to 32 bits are sorted faster by digits than by VQSort, which has
-// to compare 64 bits. From the second, three wide digits beat four narrow ones.
+// From kFewestForDigits keys on, a radix sort of keys of up to 32 bits is faster than VQSort, which
+// has to compare 64 bits. From kFewestForWideDigits on, three wide digits beat four narrow ones.
 inline constexpr int kFewestForDigits = 256;
 inline constexpr int kFewestForWideDigits = 4096;
-// Up to this k, top_k of a long list keeps the best so far in order, which takes up to k steps a
-// value.
+// Up to this k, top_k of a long list keeps the best values so far in a sorted array. Inserting a
+// value takes up to k steps.
 inline constexpr int kMostKeptWinners = 16;
-// The values of short lists that are sorted at a time.
+// The most values of short lists that are sorted in one block.
 inline constexpr int kSortedValues = 2048;
-// Selecting one rank of a long list takes about this fraction of the time that sorting it does.
+// Sorting a long list takes about as long as selecting this many ranks from it, one by one.
 inline constexpr int kSelectionsPerSort = 4;
 
 }  // namespace jagreduce::detail::tuning

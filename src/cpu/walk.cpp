@@ -30,7 +30,7 @@ HWY_INLINE void hand_on(const Share& share, const Batch& batch) {
   cpu::reduce_batch(job, cpu::loops_of(*job.kernel->cpu, share.target.loops), batch, share.block);
 }
 
-// Finds a bound for the batch's `longest`, and hands it on.
+// Sets the batch's `longest` to an upper bound, the bitwise OR of all lengths, and runs the batch.
 HWY_INLINE void run_batch(const Share& share, Batch batch) {
   for (int k = 0; k < batch.count; ++k) batch.longest |= batch.stops[k] - batch.starts[k];
   hand_on(share, batch);
@@ -41,7 +41,8 @@ HWY_INLINE void prefetch_ahead(const void* entries, size_t bytes) {
     cpu::prefetch(entries, at + tuning::kPrefetchBytes);
 }
 
-// The loops over a batch have no exit and no branch, so that they compile to vector code.
+// Validates a share's offsets and runs its lists in batches. The loops over a batch have no early
+// exit or branch, so that the compiler vectorizes them.
 template <class Offset>
 bool walk_offsets(const Share& share) {
   const Index& index = share.job.index;
@@ -91,7 +92,8 @@ bool walk_starts_stops(const Share& share) {
   int32_t starts[kBatchLists];
   int32_t stops[kBatchLists];
   for (int64_t list = share.first_list; list < share.last_list;) {
-    // A batch ends early at a list that 32 bits cannot reach from its base.
+    // A batch's bounds are 32-bit offsets from `base`, so it ends early at a list that is too far
+    // away.
     const int64_t near = std::clamp<int64_t>(all_starts[list], 0, index.values);
     const int64_t base = index.values <= kReach ? 0 : greater<int64_t>(near - kReach / 2, 0);
     int count = static_cast<int>(lesser<int64_t>(kBatchLists, share.last_list - list));
@@ -115,7 +117,8 @@ bool walk_starts_stops(const Share& share) {
       continue;
     }
 
-    // Some list is long, far away, bad, or empty and outside the values.
+    // This slow path runs if some list is long, far from `base`, invalid, or empty and out of
+    // range.
     for (count = 0; count < kBatchLists && list + count < share.last_list; ++count) {
       const int64_t start = all_starts[list + count];
       const int64_t stop = all_stops[list + count];
@@ -136,7 +139,7 @@ bool walk_starts_stops(const Share& share) {
 // Parents are compared this many at a time, which gives one word of bits.
 constexpr int kWordBits = 64;
 
-// Bit k says whether parents[k] differs from the one before it.
+// Returns a word in which bit k says whether parents[k] differs from parents[k - 1].
 template <class Parent>
 HWY_INLINE uint64_t changes(const Parent* parents, int count) {
   uint64_t same = 0;
@@ -154,20 +157,22 @@ HWY_INLINE uint64_t changes(const Parent* parents, int count) {
   return ~same & ((uint64_t{1} << count) - 1);
 }
 
-// Turns the places where ascending parents change into batches of offsets.
+// Finds the positions where ascending parents change, and runs the lists in batches with those
+// bounds. Returns false if the parents do not ascend or leave the share's lists.
 template <class Parent>
 bool walk_changes(const Share& share) {
-  // Each change writes this many bounds at once, for the empty lists that may come before it.
+  // Each change of parent writes this many bounds at once, to cover any empty lists before it.
   constexpr int kFill = 16;
   const auto* parents = static_cast<const Parent*>(share.job.index.data);
   const int64_t last_list = share.last_list;
   const int64_t last_value = share.last_value;
   int32_t bounds[kBatchLists + 1 + kFill];
-  int64_t first = share.first_list;  // of the batch
+  int64_t first = share.first_list;  // The batch's first list.
   int64_t base = share.first_value;
   int64_t open = -1;  // the last list of the batch whose start is known
 
-  // Says that the lists after the open one, up to `list`, start at value `at`.
+  // Records that the lists after `open`, up to and including `list`, start at value `at`. It runs
+  // each batch that fills up.
   const auto start_at = [&](int64_t list, int64_t at) HWY_ATTR __attribute__((always_inline)) {
     for (;;) {
       const int64_t last = lesser<int64_t>(list - first, kBatchLists);
@@ -191,7 +196,8 @@ bool walk_changes(const Share& share) {
   };
 
   for (int64_t at = share.first_value; at < last_value;) {
-    // The first value, and the one after a long list, begins a list whatever came before.
+    // The share's first value, and the first after a long list, always begin a list, so they are
+    // not compared with the parent before.
     const int count = open < 0 ? 1 : static_cast<int>(lesser<int64_t>(kWordBits, last_value - at));
     const uint64_t changed = open < 0 ? 1 : changes(parents + at, count);
     for (uint64_t left = changed; left != 0; left &= left - 1) {
@@ -202,7 +208,8 @@ bool walk_changes(const Share& share) {
     }
     at += count;
 
-    // Stop following a list before it could outgrow a batch within the next word of parents.
+    // If the current list could exceed kLongestInBatch within the next word of parents, find its
+    // end by binary search and set it aside as a long list.
     const int64_t start = base + bounds[open];
     if (at - start <= kLongestInBatch - kWordBits) continue;
     const int64_t list = first + open;
@@ -218,7 +225,8 @@ bool walk_changes(const Share& share) {
   return true;
 }
 
-// Whether a list among a block's may have over kLanes values, if the parents ascend.
+// Whether any list in a block of ascending parents may have over kLanes values. It compares only
+// every (kLanes / 2)th parent, so it can give false positives.
 template <class Parent>
 HWY_INLINE bool may_hold_longer_list(const Parent* parents) {
   constexpr int kHalf = kLanes / 2;
@@ -227,7 +235,9 @@ HWY_INLINE bool may_hold_longer_list(const Parent* parents) {
   return found;
 }
 
-// Splits the share into parts, and takes each by the faster way for its lists.
+// Reduces a share by ascending parents, choosing the faster method for each part of it. In a block
+// of very short lists, each value updates its list's result directly. Other parts go to
+// walk_changes.
 template <class Parent>
 bool walk_parents(const Share& share) {
   const Job& job = share.job;
@@ -253,7 +263,7 @@ bool walk_parents(const Share& share) {
                            cpu::widened(job.index, part.first_value, kBlockValues, room)})) {
         return false;
       }
-      // The last list may go on, so the next part begins with it.
+      // The block's last list may continue past it, so the next part starts that list again.
       int done = kBlockValues - 1;
       while (done > 0 && first[done - 1] == list) --done;
       part.first_value += done;

@@ -9,16 +9,16 @@ namespace jagreduce::detail::cpu {
 
 struct Target;
 
-// One thread's run of whole lists.
+// A range of whole lists that one thread reduces.
 struct Share {
   const Job& job;
   const Target& target;
   int64_t first_list;
   int64_t last_list;
-  int64_t first_value;  // for parents
+  int64_t first_value;  // The range of the share's values, which only parents need.
   int64_t last_value;
-  // Lists too long for a batch, left for all threads together. By parents, only their ends have
-  // been looked at.
+  // The walk appends the lists that are too long for a batch, for all threads to reduce later. With
+  // parents, it has checked only the ends of these lists.
   std::vector<Span>& long_lists;
   StagedBlock& block;
 };
@@ -30,6 +30,7 @@ struct Walker {
   bool (*parents_equal)(const Index&, int64_t first, int64_t last, int64_t list);
 };
 
+// The code that is compiled for one instruction set.
 struct Target {
   const char* name;
   LoopsOfTarget loops;
@@ -37,13 +38,14 @@ struct Target {
   const Algorithm* ordering;
 };
 
-// For a kernel without an operator.
+// Returns the implementation of a kernel that has no operator: a broadcast or a sort.
 const Algorithm& algorithm_of(const Job& job, const Target& target);
 
 // The instruction sets that this processor has, the fastest first.
 const std::vector<Target>& supported_targets();
 
-// The fastest, for a null name.
+// Returns the target with this name, or the fastest if the name is null. Throws if this processor
+// does not support it.
 const Target& target_named(const char* name);
 
 }  // namespace jagreduce::detail::cpu
