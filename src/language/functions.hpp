@@ -6,10 +6,10 @@
 
 namespace jagreduce::language {
 
-// Sets of operand types.
+// Bit flags for the types of operand that a function accepts.
 enum Domain : unsigned {
-  kOwnRule = 0,   // its operands differ in type, so it is typed by code of its own
-  kIntegers = 1,  // bool too
+  kOwnRule = 0,   // The operands differ in type, so separate code checks their types.
+  kIntegers = 1,  // This includes bool.
   kFloats = 2,
   kComplexes = 4,
   kPositions = 8,
@@ -17,18 +17,22 @@ enum Domain : unsigned {
   kNumbers = kReals | kComplexes,
 };
 
+// The type of a function's result: that of its operands, a condition, one real part of a complex
+// operand, or a complex number made of two parts.
 enum class Gives { kSame, kCondition, kPart, kComplex };
 
 enum Property : unsigned {
-  kIgnoresSign = 1,  // signed and unsigned operands give the same bits
-  kIsCostly = 2,     // a value is quicker to keep in memory than to compute again
-  kFromLibrary = 4,  // CPU and GPU each use their own maths library, and may round differently
+  kIgnoresSign = 1,  // Signed and unsigned operands give the same bits.
+  kIsCostly = 2,     // Keeping the result in memory is quicker than computing it again.
+  kFromLibrary = 4,  // CPU and GPU each use their own maths library, and may round differently.
 };
 
 struct Function {
   std::string_view name;
   size_t operands;
-  std::string_view cpp;  // in engine/scalar.hpp or math.inc, and in cpu/loops/lanes-inl.hpp
+  // The name of the C++ function. It is defined for scalars in engine/scalar.hpp or math.inc, and
+  // for vectors in cpu/loops/lanes-inl.hpp.
+  std::string_view cpp;
   unsigned takes;
   Gives gives;
   unsigned properties;
@@ -103,12 +107,12 @@ struct Function {
 inline constexpr std::array kFunctions{JAGREDUCE_FUNCTIONS(JAGREDUCE_ROW)};
 #undef JAGREDUCE_ROW
 
-// The built-in reductions that expressions can feed.
+// The built-in reductions that accept an expression as their input.
 inline constexpr std::string_view kReductionsOfExpressions[] = {
     "sum", "prod",  "min",           "max",  "argmin", "argmax", "any",
     "all", "count", "count_nonzero", "mean", "var",    "std"};
 
-// Null if there is none.
+// Returns the function with this name and number of operands, or null if there is none.
 constexpr const Function* function_named(std::string_view name, size_t operands) {
   for (const Function& function : kFunctions) {
     if (function.name == name && function.operands == operands) return &function;

@@ -14,7 +14,8 @@ std::string Type::name() const {
 
 const Term* TermPool::intern(Term term) {
   static const std::set<std::string> kCommutative{"+", "*", "&", "|", "^", "==", "&&", "||"};
-  // Of two floats, min and max keep the first where the second is NaN.
+  // min and max commute only for exact types. For floats, they return the first operand if the
+  // second is NaN.
   const bool is_exact_extreme =
       (term.calls("min") || term.calls("max")) && !detail::is_inexact(term.type.dtype);
   if (is_exact_extreme || (term.kind == Term::Kind::kCall && kCommutative.contains(term.name))) {

@@ -30,15 +30,15 @@ using Terms = std::vector<const Term*>;
 
 struct Term {
   enum class Kind {
-    kConstant,  // name: the number, or "highest" or "lowest"
-    kTruth,     // index: a condition that is known, as 0 or 1
-    kInput,     // index: which
+    kConstant,  // `name` is the number as text, or "highest" or "lowest".
+    kTruth,     // A constant condition. `index` is 0 for false and 1 for true.
+    kInput,     // `index` is the number of the input.
     kPosition,
     kCount,
-    kField,    // name: the field; index: 0 for accumulator a, and 1 for b
-    kContext,  // name: a parameter, or the result of an earlier pass
+    kField,    // Field `name` of an accumulator. `index` is 0 for accumulator a, and 1 for b.
+    kContext,  // `name` is a parameter, or the result of an earlier pass.
     kCast,
-    kCall,  // name: an operator or function of functions.hpp
+    kCall,  // `name` is an operator or function of functions.hpp.
 
     // The kinds below occur only in expressions; expressions/terms.hpp explains them.
     kNumber,
@@ -62,16 +62,17 @@ struct Term {
   std::string name{};
   int index = 0;
   Terms operands{};
-  int id = 0;           // in order of creation
-  std::string label{};  // the name under which a spec first defined it, to show in generated code
+  int id = 0;           // Terms are numbered in order of creation.
+  std::string label{};  // The first name that a spec gave the term. Generated code shows it.
 
   [[nodiscard]] bool calls(std::string_view function) const {
     return kind == Kind::kCall && name == function;
   }
 };
 
-// Owns the terms. It gives the ways to write one thing a single form: it orders the operands of
-// commutative functions, and drops casts that change nothing.
+// Owns the terms, and stores each distinct term once. Equivalent ways to write a term get one
+// canonical form: the operands of commutative functions are sorted, and casts that change nothing
+// are dropped.
 class TermPool {
  public:
   const Term* intern(Term term);
@@ -87,7 +88,7 @@ class TermPool {
   std::map<std::pair<std::vector<int>, std::string>, const Term*> known_;
 };
 
-// Each distinct term that the roots contain, with operands before their users.
+// Returns the roots and all their subterms, each once, with operands before their users.
 Terms terms_under(const Terms& roots);
 
 }  // namespace jagreduce::language
