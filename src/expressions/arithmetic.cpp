@@ -10,13 +10,15 @@ namespace {
 using Kind = Node::Kind;
 using language::Function, language::Gives;
 
-// Each pair is a name and the function whose typing rule it uses. lower_calls.cpp expands the
-// names.
+// Functions that are not in language/functions.hpp, each paired with the function whose typing rule
+// it uses. lower_calls.cpp expands them into functions that are in the table.
 constexpr std::pair<std::string_view, std::string_view> kDerived[] = {
     {">", "<"},         {">=", "<="},    {"!=", "=="},   {"minimum", "min"},
     {"maximum", "max"}, {"fmin", "min"}, {"fmax", "max"}};
 
-// Expressions take real numbers, and promise the same bits. "min" and "max" are reductions here.
+// Returns whether expressions may call the function. They take only real numbers, and promise the
+// same bits on every device, which a maths library does not give. In expressions, "min" and "max"
+// name the reductions.
 bool is_offered(const Function& function) {
   return (function.takes & language::kReals) != 0 && function.gives != Gives::kComplex &&
          (function.properties & language::kFromLibrary) == 0 && function.name != "min" &&
@@ -35,8 +37,8 @@ const Function* function_for(std::string_view name, size_t operands) {
   return found;
 }
 
-// A weak number changes the type only if it is of a higher kind: an integer beside bools, or a
-// float beside integers.
+// Returns the dtype that the operands promote to. A weak number (see Node::is_weak) changes it only
+// if it is of a higher kind: an integer beside bools, or a float beside integers.
 int common_dtype(std::span<const NodePointer> operands) {
   const bool are_all_weak = std::ranges::all_of(operands, &Node::is_weak);
   int common = JAGREDUCE_BOOL;
@@ -63,8 +65,8 @@ void require_fit(std::span<const NodePointer> operands, int dtype) {
   }
 }
 
-// Integers are compared exactly, as NumPy compares them. JAGREDUCE_NONE stands for a signed integer
-// beside a uint64, which no type can hold both of.
+// Returns the dtype in which two operands are compared. Integers are compared exactly, as in NumPy.
+// No dtype holds both a signed integer and a uint64, so that pair gives JAGREDUCE_NONE.
 int compared_dtype(const std::vector<NodePointer>& operands, int common) {
   if (is_float(operands[0]->dtype) || is_float(operands[1]->dtype)) return common;
   if (!fits(*operands[0], common) || !fits(*operands[1], common))
@@ -116,7 +118,8 @@ NodePointer build_call(Operands& operands, const Function& function) {
   return finished(std::move(node));
 }
 
-// `where` and `fill_none` give one of their last two operands.
+// Builds `where` or `fill_none`. The result is one of the last two operands, so only those two
+// decide its dtype.
 NodePointer build_choice(Operands& operands, Kind kind, size_t count) {
   Node node =
       node_with(kind, JAGREDUCE_NONE, operands.positional(count, count), operands.function());

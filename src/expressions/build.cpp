@@ -11,7 +11,8 @@ namespace {
 
 using Kind = Node::Kind;
 
-// The one variable whose elements a function takes.
+// Returns the one variable that `elements` depends on. Throws if there are none or several, or if
+// the variable ranges over tuples.
 const Node& variable_of(const Node& elements, const std::string& function) {
   const Dependencies& variables = elements.variables;
   if (variables.size() == 1 && variables[0].variable->kind != Kind::kCombinations)
@@ -44,7 +45,8 @@ NodePointer build_number(Operands& operands) {
   return finished(std::move(node));
 }
 
-// The dtype of an input: the one that is given, or else that of the given column or of its field.
+// Returns the dtype of an input: that of the "column" argument or of its field, or the "dtype"
+// argument if no column is given.
 int dtype_of_input(Operands& operands, const Node& input) {
   const jagreduce_operand* given = operands.find("column");
   if (given == nullptr) return operands.dtype();
@@ -79,7 +81,8 @@ NodePointer build_input(Operands& operands) {
   return finished(std::move(node));
 }
 
-// A field without a name is the element itself. Its `index` is 0, and that of any other is 1.
+// Builds a field of a variable. Without a "name" argument, the node stands for the element itself,
+// and its `index` is 0. A named field has `index` 1.
 NodePointer build_field(Operands& operands) {
   check_column_of(operands);
   Node node =
@@ -197,7 +200,8 @@ NodePointer build_chosen(Operands& operands) {
   return chosen(given[0], given[1]);
 }
 
-// The position of the element that `node` is a value of. It is missing wherever `node` is.
+// Returns the position, within its list, of the element that `node` is computed from. The position
+// is missing wherever `node` is.
 NodePointer local_index(const NodePointer& node) {
   const auto& operands = node->operands;
   if (node->kind == Kind::kEach || node->kind == Kind::kConcatenation) return node;
@@ -212,7 +216,7 @@ NodePointer local_index(const NodePointer& node) {
     wrong_type("local_index needs one element of a list, which " + brief_text_of(*node) +
                " is not");
   const auto [variable, members] = node->variables[0];
-  // The variable lies beneath `node`, so it lives as long as that does.
+  // `node` keeps the variable alive, so this aliasing pointer shares the ownership of `node`.
   NodePointer position(node, variable);
   if (variable->kind == Kind::kCombinations)
     position = member(position, std::countr_zero(members), local_index(variable->operands[0]));

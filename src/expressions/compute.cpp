@@ -11,12 +11,13 @@ namespace {
 
 using cpu::interpreter::Planner;
 
-// With this variant, the CPU also compiles the kernels of a GPU whose architecture follows it.
-// Tests use that on machines without one.
+// A variant name with this prefix, followed by a GPU architecture's number, makes a CPU call also
+// compile the kernels for that GPU. Tests use it on machines without a GPU.
 constexpr std::string_view kAlsoCompile = "also-compile-for-";
 
-// A result with lists needs their lengths before its memory can be allocated. So a first program
-// finds those, and a second computes all values.
+// Allocates the result columns, and has a backend fill them. A result with lists cannot be
+// allocated until their lengths are known, so a first program finds the lengths, and a second
+// computes all values.
 class Computation {
  public:
   Computation(Space& space, std::span<const Node* const> nodes, const jagreduce_computation& how)
@@ -90,7 +91,8 @@ class Computation {
       lists->length = count;
       auto* offsets =
           all_offsets.emplace_back(static_cast<int64_t*>(const_cast<void*>(lists->data.data)));
-      // The CPU writes each list's length where its end belongs, and adds them up in place.
+      // The CPU writes the length of list i to offsets[i + 1], and the prefix sum then runs in
+      // place.
       Sink& sink =
           sinks.emplace_back(Sink{Sink::Kind::kLengths, &results_[k],
                                   space_.is_gpu() ? space_.take<int64_t>(count) : offsets + 1});

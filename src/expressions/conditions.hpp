@@ -1,7 +1,8 @@
 // The conditions under which a value is present.
 //
-// They are kept apart, and not joined into one term, because a reduction treats them in two ways.
-// One that depends on a reduced variable leaves entries out. Any other makes the result missing.
+// The conditions are kept as a set, and not joined into one term, because a reduction treats them
+// in two ways. A condition that depends on a reduced variable leaves entries out of the reduction.
+// Any other condition makes the result missing.
 #pragma once
 
 #include "expressions/terms.hpp"

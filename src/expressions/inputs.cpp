@@ -11,7 +11,8 @@ namespace {
 
 using namespace columns;  // NOLINT(google-build-using-namespace)
 
-// The node whose entries are the input's values: the content of its lists, or the column itself.
+// Returns the column that holds the input's values: the content of its lists, or the column itself
+// for a per_list input.
 const Column& entries_of(const Input& input, const Column& column) {
   if (input.node->kind == Node::Kind::kPerList) return column;
   const Column& lists = beneath_selections(column);
@@ -40,13 +41,14 @@ bool are_same(Space& space, const ListReader& a, const ListReader& b) {
     return std::tuple(r.kind, r.first, r.size, r.step, r.part.first, r.present.data,
                       r.present.first, r.present.flags);
   };
-  // A field that is shorter than its lists is found out when its own lists are checked.
+  // If a field's content is too short for the lists, the readers count as different. The field's
+  // own lists are then checked, which reports the error.
   return facts_of(a) == facts_of(b) && a.available >= b.available &&
          are_equal(space, a.part.positions, b.part.positions) &&
          are_equal(space, a.starts, b.starts) && are_equal(space, a.ends, b.ends);
 }
 
-// Whether reading the node's values and nulls takes no copy.
+// Returns whether the node's values and nulls can be read without a copy.
 bool lies_in_place(const Column& node) {
   const bool only_selects = node.kind == JAGREDUCE_COLUMN_INDEXED &&
                             node.data.dtype == JAGREDUCE_INT64 && nulls_of(node) == Nulls::kNever;
@@ -56,7 +58,8 @@ bool lies_in_place(const Column& node) {
          (is_packed(values) && !is_half(values.data.dtype));
 }
 
-// The least range of the content that holds all lists. Bad lists are reported when they are read.
+// Returns the smallest range of the content that holds all lists. Bad lists are skipped here, and
+// reported when they are read.
 Part covered_by(const ListReader& lists) {
   int64_t ignored = Flag::kUnset;
   int64_t first = lists.available;
@@ -158,7 +161,8 @@ InputFacts Inputs::open(const Node& node) {
     const Column& entries = entries_of(input, *chunk);
     const Column& leaf = beneath_selections(entries);
     if (!input.is_variable()) check_numbers(input, leaf);
-    // A null record makes the variable missing. A null number makes only its field missing.
+    // A null record makes the variable's element missing. A null number makes only the field that
+    // reads it missing.
     const bool owns_nulls = !input.is_variable() || leaf.kind == JAGREDUCE_COLUMN_RECORDS ||
                             leaf.kind == JAGREDUCE_COLUMN_OPAQUE;
     found.has_null_values |= owns_nulls && nulls_of(entries) == Nulls::kStored;
@@ -217,8 +221,8 @@ Reading Inputs::read(const Input& input, const Column& column, const Stretch& st
     cursor = whole(cursor.name, *own.node->content);
     if (input.is_variable()) values += lesser(cursor.part.count, stretch.count * kChunk);
     if (input.is_variable() && nulls_of(*cursor.node) != Nulls::kStored) return reading;
-    // Values that have to be copied are copied only as far as the lists reach. On a GPU, finding
-    // that out would take longer than the copy.
+    // If the values have to be copied, copy only the range that the lists cover. On a GPU, finding
+    // that range would take longer than copying everything.
     if (!lies_in_place(*cursor.node) && !space_.is_gpu()) cursor.part = covered_by(reading.lists);
   }
   read_values(input, cursor, reading);
@@ -231,7 +235,8 @@ void Inputs::measure_rows(size_t input) {
   rows.row_width = first.kind == JAGREDUCE_COLUMN_REGULAR ? first.size : -1;
   for (const Stretch& stretch : stretches) {
     const ListReader& reader = stretch.inputs[input].lists;
-    // The first list that differs gives the width, and a second one is a mistake.
+    // The width starts at -1, so the first search finds a list that sets it. If a later search
+    // finds a list of another length, that is an error.
     while (reader.kind != JAGREDUCE_COLUMN_REGULAR) {
       const Flag differs = space_.new_flag();
       space_.each(stretch.count, FindOtherLength{reader, rows.row_width, differs});
@@ -257,7 +262,7 @@ void Inputs::prepare() {
     for (int64_t end = 0; const Column* chunk : input.chunks) ends.insert(end += chunk->length);
   }
   ends.erase(0);
-  // For each input, this is its current chunk and the number of lists before that.
+  // For each input: the index of its current chunk, and the number of lists before that chunk.
   std::vector<std::pair<size_t, int64_t>> places(all.size());
   for (int64_t first = 0; const int64_t end : ends) {
     Stretch& stretch = stretches.emplace_back(Stretch{first, end - first, {}});
@@ -279,7 +284,7 @@ void Inputs::prepare() {
 }
 
 ListFacts Inputs::described(const ListReader& reader, int64_t i) const {
-  // The CPU's threads call this too, and must leave the Space alone.
+  // The CPU's worker threads call this function too, so the CPU path must not modify the Space.
   if (!space_.is_gpu()) return facts_of_list(reader, i);
   ListFacts found{};
   auto* on_device = space_.take<ListFacts>(1);

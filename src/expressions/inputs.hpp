@@ -11,20 +11,20 @@ namespace jagreduce::detail::expressions {
 
 using columns::Column, columns::Space;
 
-// How to read some consecutive lists of one input.
+// Describes how to read one input within one Stretch of lists.
 struct Reading {
-  columns::ListReader lists{};   // An input with one value for each list does not use this.
-  bool shares_lists = true;      // A field has the very lists of its variable.
-  const void* values = nullptr;  // Value i is at values[i], for the positions that the lists have.
-  int64_t values_end = 0;        // No value may be read from here on.
+  columns::ListReader lists{};   // Unused if the input has one value for each list.
+  bool shares_lists = true;      // For a field: its lists have the same bounds as its variable's.
+  const void* values = nullptr;  // Indexed by the positions that the lists' bounds give.
+  int64_t values_end = 0;        // Positions from this one on must not be read.
   columns::Mask present{};
-  // If this is set, value i is values[places[i]], where that is from 0 to `values_end`. With
-  // `has_null_places`, a negative place is a null, and not a mistake.
+  // An optional gather index. If it is set, value i is values[places[i]], and places[i] must be in
+  // [0, values_end). With `has_null_places`, a negative entry means null, and is not an error.
   const int64_t* places = nullptr;
   bool has_null_places = false;
 };
 
-// Consecutive lists that lie in one chunk of every input.
+// A run of consecutive lists that crosses no boundary between the Arrow chunks of any input.
 struct Stretch {
   int64_t first;
   int64_t count;
@@ -34,9 +34,9 @@ struct Stretch {
 struct Input {
   const Node* node;
   std::string name;
-  int variable;  // This is the input that a field belongs to, and otherwise -1.
+  int variable;  // For a field, the index of its variable in Inputs::all. Otherwise -1.
   std::vector<const Column*> chunks;
-  int64_t row_width = 0;  // This is the length of every list, for rows of weights.
+  int64_t row_width = 0;  // For rows of weights, the length that all rows share.
 
   [[nodiscard]] bool is_variable() const { return node->kind == Node::Kind::kEach; }
 };
@@ -45,8 +45,9 @@ class Inputs {
  public:
   Inputs(Space& space, std::span<const jagreduce_binding> bindings);
 
+  // Finds and checks the column that is bound to an input node, and appends the input to `all`.
   InputFacts open(const Node& node);
-  // Call this once all inputs have been opened. It fills `stretches`.
+  // Fills `stretches`. Call it after all inputs have been opened.
   void prepare();
 
   // Throws the error for list `i` of a stretch, which a backend has found to be bad in some input.
@@ -55,7 +56,7 @@ class Inputs {
   std::vector<Input> all;
   std::vector<Stretch> stretches;
   int64_t lists = 0;
-  int64_t values = 0;  // This is an estimate of the elements of all variables together.
+  int64_t values = 0;  // An estimate of the total number of elements of all variables.
 
  private:
   std::vector<const Column*> chunks_of(const jagreduce_binding& binding, const std::string& name);
@@ -70,14 +71,16 @@ class Inputs {
   std::deque<arrow::Source> sources_;
 };
 
-// Throws the error for an entry of an index that is not that of one of the values.
+// Throws the error for a gather index whose `entry` at `position` is outside [0, values).
 [[noreturn]] void report_bad_place(const Input& input, int64_t position, int64_t entry,
                                    int64_t values);
 
-// The dtype that expressions read a node's entries as, or JAGREDUCE_NONE if they cannot.
+// Returns the dtype as which expressions read a leaf column, or JAGREDUCE_NONE if they cannot read
+// it.
 int dtype_of_numbers(const Column& leaf);
 
-// Throws, with the nearest name, unless the node is records with this field.
+// Returns the field `name` of a column of records. Throws if the column holds no records, or if it
+// has no such field, in which case the message suggests the nearest name.
 const Column& field_in(const Column& records, const std::string& owner, const std::string& name);
 
 // The name of an input in messages and plans, such as "jet.pt".

@@ -12,6 +12,7 @@ namespace {
 using Kind = Term::Kind;
 using Syntax = Node::Kind;
 
+// A node as terms: its value, and the conditions under which the value is present.
 struct Lowered {
   const Term* value;
   Conditions present{};
@@ -19,14 +20,14 @@ struct Lowered {
 
 struct Variable {
   const Term* term;
-  Conditions listed{};  // Where one of these is false, the variable's list is missing.
+  Conditions listed{};  // The variable's list is missing where any of these is false.
 };
 
 // The entries that a reduction or a histogram ranges over.
 struct Range {
   const Term* product;
-  Conditions inner;  // These leave entries out.
-  Conditions outer;  // These make the result missing.
+  Conditions inner;  // An entry is left out where any of these is false.
+  Conditions outer;  // The whole result is missing where any of these is false.
 };
 
 class Lowering {
@@ -57,7 +58,7 @@ class Lowering {
     return variables_.at(&node);
   }
 
-  // A condition that depends on what the node depends on.
+  // Wraps `term` in a Condition that depends on the variables of `node`.
   Condition condition_of(const Node& node, const Term* term) {
     Condition condition{term};
     for (const Dependency& own : node.variables)
@@ -67,8 +68,8 @@ class Lowering {
 
   const Term* all_of(const Conditions& conditions) { return terms_.all_of(conditions.terms()); }
 
-  // The operand's value, as `dtype` unless that is JAGREDUCE_NONE. Its conditions are added to
-  // `present`.
+  // Lowers an operand and returns its value, converted to `dtype` unless that is JAGREDUCE_NONE.
+  // Adds the operand's conditions to `present`.
   const Term* operand(const NodePointer& node, int dtype, Conditions& present) {
     if (dtype == JAGREDUCE_NONE) dtype = node->dtype;
     if (node->is_weak && dtype != JAGREDUCE_BOOL) return terms_.number(dtype, node->number);
@@ -153,7 +154,8 @@ class Lowering {
     return own;
   }
 
-  // The first operand's value, with the conditions that the second adds.
+  // Lowers a node whose value is its first operand's. kCut and kBeside also inherit the conditions
+  // of the second operand, and kCut adds that operand's value as a condition.
   Lowered restricted(const Node& node) {
     Lowered own{};
     own.value = operand(node.operands[0], node.dtype, own.present);
@@ -188,12 +190,14 @@ class Lowering {
     return range;
   }
 
-  // The present elements of an expression that depends on one variable.
+  // Returns the range of the elements at which `node` is present. The node must depend on exactly
+  // one variable.
   Range elements_of(const Node& node) {
     return range_over({&node.variables[0].variable, 1}, lowered(node).present);
   }
 
-  // The range of a node that has `where` and `over`, given the conditions of its other operands.
+  // Returns the range of a reduction or histogram, including its `where` and `over`. `conditions`
+  // are those of its other operands.
   Range range_of(const Node& node, Conditions conditions) {
     for (const NodePointer& own : node.over) conditions.add(lowered(*own).present);
     const Term* where = node.where ? operand(node.where, JAGREDUCE_BOOL, conditions) : nullptr;
@@ -202,8 +206,9 @@ class Lowering {
     return range;
   }
 
-  // A value at one entry of a range, which `take` finds and `node` stands for. The range's own
-  // conditions hold there, so they are dropped.
+  // Lowers `node`, which is `value` at one entry of `range`, such as the winner of min_by.
+  // take(term) returns a term's value at that entry. The range's own conditions are known to hold
+  // there, so they are dropped.
   template <class Take>
   Lowered taken(const Node& node, const Node& value, const Range& range, Take take) {
     const Lowered& whole = lowered(value);
@@ -217,8 +222,8 @@ class Lowering {
     return own;
   }
 
-  // A part whose list is missing adds no elements. The joined list is missing if all parts' lists
-  // are.
+  // A part whose list is missing adds no elements. The concatenated list is missing only if the
+  // lists of all parts are.
   Lowered concatenation(const Node& node) {
     Terms operands;
     Terms missing;
@@ -227,7 +232,7 @@ class Lowering {
       if (!range.outer.empty()) missing.push_back(terms_.negated(all_of(range.outer)));
       const Term* own = range.product->operands[0];
       for (const Condition& condition : range.outer) {
-        // A null list has no elements, so that need not be tested for each.
+        // Skip the test that the part's own list is not null: a null list has no elements anyway.
         if (condition.term->kind != Kind::kIsListed || condition.term->index != own->index ||
             own->kind != Kind::kEach)
           range.inner.add(condition);
@@ -296,8 +301,9 @@ class Lowering {
     return found;
   }
 
-  // Cheap conditions that hold wherever the range has an entry. With them, the planner can drop
-  // lists before it looks at their tuples.
+  // Returns cheap conditions that must hold if the range has any entry: a list has k-tuples only if
+  // it has at least k elements. The planner uses them to drop lists before it enumerates their
+  // tuples.
   Terms needed_for_entries(const Range& range) {
     Terms conditions;
     for (const Term* own : range.product->operands) {
@@ -309,8 +315,9 @@ class Lowering {
     return conditions;
   }
 
-  // Several reductions only count the entries at which some conditions hold. The planner then needs
-  // each condition only where the others hold. This returns null for any other reduction.
+  // Rewrites count, count_nonzero, any, all and a sum of bools as a count of the entries that pass
+  // one conjunction. The planner then has to evaluate each condition only where the others hold.
+  // Returns null for any other reduction.
   const Term* counted(const Node& node, const Term* value, const Range& range) {
     const std::string& name = node.name;
     const bool sums_conditions =
@@ -342,7 +349,7 @@ class Lowering {
     if ((info.flags & JAGREDUCE_EMPTY_IS_NULL) == 0 || node.fold->has_initial) return own;
     Terms needed = needed_for_entries(range);
     needed.push_back(terms_.negated(terms_.output(own.value, kNullMask)));
-    // The position of a NaN is given only if all keys are NaN, and then nothing is chosen.
+    // When NaNs are skipped, the winning key is NaN only if all keys are. Then there is no winner.
     if (node.kind == Syntax::kWinner && is_float(info.values_dtype) &&
         info.nan == JAGREDUCE_NAN_SKIP)
       needed.push_back(terms_.negated(terms_.call("isnan", {terms_.output(own.value, 1)})));
@@ -350,8 +357,9 @@ class Lowering {
     return own;
   }
 
-  // The winner is a position among the joint values of the variables. Its digits, from the last,
-  // are the positions of each.
+  // Lowers the value at the winner of min_by or max_by. The winner is a flat position in the
+  // product of the variables. For variables (a, b), a is at position / length(b), and b is at
+  // position % length(b).
   Lowered chosen(const Node& node) {
     const Lowered& winner = lowered(*node.operands[0]);
     const Range& range = ranges_.at(node.operands[0].get());
@@ -387,7 +395,8 @@ class Lowering {
         own.row_variable = variable(*row).term;
         conditions.add(variable(*row).listed);
       }
-      // Of several weights, a missing one leaves the entry out of its own variation only.
+      // A missing weight drops the entry if it is the only weight. With several weights or a row of
+      // them, it becomes 0, so that the other weights still count.
       const bool is_alone = node.weights.size() == 1 && own.row_variable == nullptr;
       Conditions present;
       const Term* value = as_float(weight, is_alone ? conditions : present);

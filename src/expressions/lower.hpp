@@ -10,23 +10,29 @@ namespace jagreduce::detail::expressions {
 
 // What lowering needs to know of the column that is bound to an input.
 struct InputFacts {
+  // The input's index, by which terms refer to it.
   int number;
   bool has_null_lists = false;
   bool has_null_values = false;
 };
 
-// It is called once for each input that is used. A variable comes before its fields.
+// Lowering calls this function once for each input that is used, and opens a variable before its
+// fields.
 using OpenInput = std::function<InputFacts(const Node& input)>;
 
 // One result of a computation: a column, or a histogram.
 struct Result {
   const Node* node;
-  const Term* product;  // It has an entry for each joint value of these variables, in each list.
-  Terms listed;         // These are the conditions that depend on none of the variables.
-  Terms present;        // These are the other conditions.
-  Terms values;         // A column has one, and a histogram has one for each axis.
+  // A kProduct of the result's variables. In each list, the result has an entry for each
+  // combination of their values.
+  const Term* product;
+  Terms listed;   // The conditions of presence that apply to a whole list.
+  Terms present;  // The conditions of presence that apply to each entry.
+  Terms values;   // One term for a column, and one for each axis of a histogram.
   Terms weights{};
-  const Term* row_variable = nullptr;  // The one weight depends on this, if it comes in rows.
+  // If a histogram has a row of weights for each list, this variable ranges over the row. `weights`
+  // then holds a single term, which depends on this variable.
+  const Term* row_variable = nullptr;
 
   [[nodiscard]] bool is_histogram() const { return node->kind == Node::Kind::kHistogram; }
   [[nodiscard]] bool has_lists() const { return !is_histogram() && !product->operands.empty(); }

@@ -3,7 +3,8 @@
 namespace jagreduce::detail::expressions {
 namespace {
 
-// Of a signed integer and a uint64, a negative one is the lesser. Otherwise both fit a uint64.
+// Compares a signed integer with a uint64. If the signed one is negative, it is the lesser.
+// Otherwise both are compared as uint64.
 const Term* compare_mixed(const std::string& name, const Term* a, const Term* b,
                           TermBuilder& terms) {
   const bool is_first_signed = facts(a->type.dtype).family == Family::kSigned;
@@ -20,7 +21,9 @@ const Term* compare(const std::string& name, const Term* a, const Term* b, TermB
   return a->type == b->type ? terms.call(name, {a, b}) : compare_mixed(name, a, b, terms);
 }
 
-// The table's min and max keep the first operand where either is NaN.
+// Lowers minimum and maximum, which propagate NaN, and fmin and fmax, which skip it. The min and
+// max of language/functions.hpp return the first operand if either is NaN, so one operand needs an
+// explicit test.
 const Term* extreme(const std::string& name, const Terms& operands, TermBuilder& terms) {
   const bool skips_nan = name[0] == 'f';
   const Term* plain = terms.call(name.substr(skips_nan ? 1 : 0, 3), operands);
@@ -30,7 +33,7 @@ const Term* extreme(const std::string& name, const Terms& operands, TermBuilder&
   return terms.call("?:", {terms.call("isnan", {tested}), operands[1], plain});
 }
 
-// NumPy takes these three shortcuts too.
+// The exponents 2, 0.5 and -1 become a product, a square root and a division, as they do in NumPy.
 const Term* power(const Term* base, const Term* exponent, TermBuilder& terms) {
   const int dtype = base->type.dtype;
   if (exponent == terms.integer(dtype, 2)) return terms.call("*", {base, base});
@@ -55,13 +58,14 @@ const Term* lower_call(const Node& node, const Terms& operands, TermBuilder& ter
   if (is_one_of({"minimum", "maximum", "fmin", "fmax"})) return extreme(name, operands, terms);
   if (!is_float(node.operand_dtype)) {
     if (is_one_of({"floor", "ceil", "trunc"})) return operands[0];
-    // An integer is never NaN or infinite. x < x is false too, and keeps the variables of x.
+    // An integer is never NaN or infinite. Unlike the constant false, x < x still depends on the
+    // variables of x.
     if (is_one_of({"isnan", "isinf"})) return terms.call("<", {operands[0], operands[0]});
   }
   if (node.operand_dtype == JAGREDUCE_BOOL) {
     if (name == "~") return terms.negated(operands[0]);
     if (name == "+") return terms.call("|", operands);
-    // The planner may skip one side of "&&" where the other is false.
+    // Use "&&", because the planner may then skip one side where the other is false.
     if (is_one_of({"*", "&"})) return terms.call("&&", operands);
   }
   return terms.call(name, operands);

@@ -30,8 +30,8 @@ using NodePointer = std::shared_ptr<const Node>;
 // A variable that an expression depends on.
 struct Dependency {
   const Node* variable;
-  unsigned
-      members;  // Bit j is set if member j of a tuple is used. Other variables have one member.
+  // Bit j is set if member j of a tuple is used. A variable that is not a tuple has only bit 0.
+  unsigned members;
 };
 using Dependencies = std::vector<Dependency>;
 
@@ -55,57 +55,57 @@ struct Fold {
 };
 
 struct Node {
-  // The comments give each kind's operands.
+  // The comment beside each kind lists its operands.
   enum class Kind {
     kNumber,
-    kEach,   // A variable. Its value is the element's position, as is a concatenation's.
+    kEach,   // (no operands) A variable. Like a concatenation, it yields element positions.
     kField,  // the variable
     kPerList,
     kCall,           // the function's operands
     kCast,           // the value
-    kLabel,          // the value, and the record that it is shown as a field of
+    kLabel,          // the value, and the record that text_of prints it as a field of
     kCut,            // the value and the condition
-    kBeside,         // the value, and another whose variables and missing entries it takes on
+    kBeside,         // the value, and a second one whose variables and missing entries it inherits
     kFillNone,       // the value and its replacement
     kIsNone,         // the value
     kConcatenation,  // each part
     kJoined,         // the concatenation, and then a value of each part
     kCombinations,   // the elements
     kMember,         // the combinations, and the value to take from member `index`
-    kElement,        // the elements, the number of the wanted one, and the value to take from it
+    kElement,        // the elements, the wanted element's position, and the value to take from it
     kReduction,      // the values
-    kWinner,         // the key, and then the values whose missing entries cannot win
+    kWinner,         // the key of min_by or max_by, then values that must be present in the winner
     kChosen,         // the winner, and the value to take from it
     kBins,           // the value
     kHistogram,      // the bins of each axis
   };
 
   Kind kind = Kind::kNumber;
-  std::string name;  // This is the name of the function, the variable, the column or the field.
+  std::string name;  // The name of the function, variable, column or field.
   int dtype = JAGREDUCE_NONE;
   std::vector<NodePointer> operands;
 
   jagreduce_scalar number{};
-  bool is_weak =
-      false;  // A number takes its type from the other operands, as Python's do in NumPy.
-  bool is_row =
-      false;  // The variable ranges over a row of weights, which adds an axis to histograms.
-  int operand_dtype = JAGREDUCE_NONE;  // A call converts its operands to this.
-  int index = 0;                       // This is the size of a tuple, or the number of a member.
-  int64_t lists = -1;                  // An input has so many lists, if that is known.
+  // True for a number that takes its type from the other operands, as Python's numbers do in NumPy.
+  bool is_weak = false;
+  // True for a variable that ranges over a row of weights, which adds an axis to a histogram.
+  bool is_row = false;
+  int operand_dtype = JAGREDUCE_NONE;  // The dtype to which a call converts its operands.
+  int index = 0;                       // The size of a tuple, or the number of one of its members.
+  int64_t lists = -1;                  // The number of lists of an input, or -1 if it is unknown.
 
-  // These belong to reductions, winners and histograms.
+  // Only reductions, winners and histograms use the members of this group.
   NodePointer where;
   std::vector<NodePointer> weights;
   std::vector<NodePointer> over;
-  std::vector<const Node*>
-      reduced;  // These are the variables that it ranges over, the slowest first.
+  // The variables that the node reduces over. The first one varies slowest.
+  std::vector<const Node*> reduced;
   std::unique_ptr<Fold> fold;
   std::unique_ptr<Axis> axis;
 
-  // `finished` derives these.
-  Dependencies variables;             // They are in order of creation.
-  const Node* sized_input = nullptr;  // This is any input beneath the node whose `lists` is known.
+  // finished() computes the members of this group.
+  Dependencies variables;  // The variables that the node depends on, in order of creation.
+  const Node* sized_input = nullptr;  // Any input beneath the node whose `lists` is known, or null.
   int depth = 1;
   int64_t serial = 0;
 
@@ -118,14 +118,15 @@ struct Node {
   }
 };
 
-// Makes a node of any function of docs/expressions-cpp.md, or throws a Failure that names the
-// mistake.
+// Returns the node for a call of any function of docs/expressions-cpp.md, or throws a Failure that
+// names the mistake.
 NodePointer build(std::string_view function, std::span<const jagreduce_operand> operands);
 
-// The expression as a user would write it. Each long subexpression is named on a line above.
+// Returns the expression as a user would write it. Each long subexpression is assigned to a name on
+// an earlier line.
 std::string text_of(const Node& node);
 
-// The same on one line and cut short, for a message.
+// Returns the expression on one line, shortened to fit an error message.
 std::string brief_text_of(const Node& node);
 
 }  // namespace jagreduce::detail::expressions

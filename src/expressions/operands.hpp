@@ -1,4 +1,4 @@
-// What the files that build nodes share: the arguments of one call, and the steps that end every
+// Helpers for the files that build nodes: they read the arguments of a call, and complete a new
 // node.
 #pragma once
 
@@ -20,18 +20,20 @@ class Operands {
   [[nodiscard]] size_t positional_count() const {
     return std::ranges::count(given_, nullptr, &jagreduce_operand::name);
   }
-  // All positional arguments, of which there must be from `least` to `most`. Numbers become nodes.
+  // Returns the positional arguments, and throws unless there are `least` to `most` of them.
+  // Numbers are wrapped in nodes.
   std::vector<NodePointer> positional(size_t least, size_t most);
-  // All arguments of this name, as nodes.
+  // Returns all arguments with this name, as nodes.
   std::vector<NodePointer> named(std::string_view name);
-  // The argument of this name, or null.
+  // Returns the first argument with this name, or null.
   const jagreduce_operand* find(std::string_view name);
   int64_t integer(std::string_view name, int64_t otherwise);
   double real(std::string_view name);
   std::string text(std::string_view name, const char* otherwise);
-  // A dtype that expressions can hold. The half types count as float32.
+  // Returns the "dtype" argument, which must be real or bool. The half types become float32.
   int dtype();
 
+  // Throws if the call has an argument that none of the functions above has read.
   void refuse_unread() const;
 
  private:
@@ -48,12 +50,12 @@ Node node_with(Node::Kind kind, int dtype, std::vector<NodePointer> operands,
 // Adds the variables of `more` to `variables`.
 void merge(Dependencies& variables, const Dependencies& more);
 
-// Checks the limits and the numbers of lists. A node depends on the variables of its operands,
-// unless it is given others.
+// Completes a new node, and checks its depth and that its inputs have equally many lists. The node
+// depends on the variables of its children, unless `variables` is given.
 NodePointer finished(Node node);
 NodePointer finished(Node node, Dependencies variables);
 
-// The value beneath any cuts and labels.
+// Returns the node without the cuts and labels that wrap it.
 const Node& subject_of(const Node& node);
 
 // The variables' names, as in "jet and muon".
@@ -61,7 +63,7 @@ std::string names_of(const Dependencies& variables);
 
 void require_condition(const Node& node, const std::string& role);
 
-// Each of these returns null if the function is not one of its own.
+// These builders return null if the called function is not one that they handle.
 NodePointer build_arithmetic(Operands& operands);
 NodePointer build_reduction(Operands& operands);
 std::vector<std::string> arithmetic_names();

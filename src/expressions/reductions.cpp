@@ -37,7 +37,7 @@ Dependencies variables_named_by_over(const Node& node, const std::string& functi
   return named;
 }
 
-// Fills `node.reduced`, and returns the variables that are left.
+// Reads the `over` argument and fills `node.reduced`. Returns the variables that are not reduced.
 Dependencies read_over(Operands& operands, Node& node, const std::string& function) {
   node.over = operands.named("over");
   Dependencies variables;

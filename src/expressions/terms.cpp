@@ -70,8 +70,8 @@ const Term* TermBuilder::integer(int dtype, int64_t value) {
   return number(dtype, {value, 0, 0, 0, JAGREDUCE_INT64});
 }
 
-// A function of one member of a tuple becomes that member of the function. It is then computed once
-// for each element, and not for each tuple.
+// Makes a call or a cast. If its operands depend only on one member of a tuple, f(member(x)) is
+// rewritten as member(f(x)), so that f is computed once for each element, and not for each tuple.
 const Term* TermBuilder::within_member(Kind kind, int dtype, const Terms& operands,
                                        const std::string& name) {
   const auto first = std::ranges::find(operands, Kind::kMember, &Term::kind);

@@ -19,7 +19,8 @@
 //   kReduction(product, mask, inputs)  the result of fold number `index`
 //   kOutput(reduction)                 further output `index` of that fold, such as its null mask
 //
-// A position outside its list gives an arbitrary value. The term's presence says so.
+// A position outside its list gives an arbitrary value. Lowering adds a condition that marks such a
+// value as missing.
 #pragma once
 
 #include "expressions/node.hpp"
@@ -44,7 +45,8 @@ class TermBuilder {
   const Term* integer(int dtype, int64_t number);
   const Term* truth(bool value) { return integer(JAGREDUCE_BOOL, value ? 1 : 0); }
 
-  // A function of language/functions.hpp, on operands of one type.
+  // Returns a call of a function of language/functions.hpp. The operands must have one type, apart
+  // from the condition of "?:".
   const Term* call(const std::string& function, Terms operands);
   const Term* cast(const Term* value, int dtype);
   const Term* negated(const Term* condition) { return call("^", {condition, truth(true)}); }
@@ -58,14 +60,14 @@ class TermBuilder {
   const Term* reduction(const Fold& fold, const Term* product, const Term* mask,
                         const Terms& inputs);
   const Term* output(const Term* reduction, int index);
-  // How many joint values of the variables pass the mask, as an int64.
+  // Returns an int64 term that counts the entries of `product` that pass the mask.
   const Term* count(const Term* product, const Term* mask);
 
   // The variables that the term's value depends on.
   [[nodiscard]] const Terms& variables(const Term* term) const {
     return facts_[term->id].variables;
   }
-  // The most reductions that lie within one another in the term.
+  // Returns how deeply reductions are nested in the term.
   [[nodiscard]] int depth(const Term* term) const { return facts_[term->id].depth; }
   [[nodiscard]] const Fold& fold_of(const Term* reduction) const {
     return folds_[reduction->index];

@@ -11,14 +11,14 @@ namespace {
 
 using Kind = Node::Kind;
 
-// A longer text is put on a line of its own, under a name. That also keeps the text of shared nodes
-// from growing exponentially.
+// A subexpression whose text is longer than this is assigned to a name on a line of its own. That
+// also keeps the text of shared nodes from growing exponentially.
 constexpr size_t kLongestInline = 72;
 constexpr size_t kLongestInMessage = 80;
 
 struct Text {
   std::string text;
-  bool needs_brackets = false;  // It needs them as the operand of an operator.
+  bool needs_brackets = false;  // True if the text must be bracketed as an operator's operand.
 };
 
 class Writer {
@@ -54,7 +54,7 @@ class Writer {
     return nodes.size() == 1 ? list(nodes) : "(" + list(nodes) + ")";
   }
 
-  // Two variables with one name are told apart by a number.
+  // Returns a unique name by numbering the repeats: "x", then "x2", "x3" and so on.
   std::string fresh(const std::string& name) {
     const int uses = ++names_[name];
     return uses == 1 ? name : name + std::to_string(uses);
