@@ -1,4 +1,4 @@
-// Memory that begins on a cache line, so that no vector straddles two.
+// A buffer that is aligned to a cache line, so that no vector load or store spans two lines.
 #pragma once
 
 #include <cstring>

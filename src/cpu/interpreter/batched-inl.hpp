@@ -1,4 +1,5 @@
-// A form of loop for stores whose addresses come from memory.
+// A loop that issues a batch of loads before their stores, for stores whose addresses are
+// themselves loaded from memory.
 #if defined(JAGREDUCE_INTERPRETER_BATCHED_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef JAGREDUCE_INTERPRETER_BATCHED_INL
 #undef JAGREDUCE_INTERPRETER_BATCHED_INL
@@ -12,8 +13,8 @@ HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 namespace {
 
-// Calls use(load(k), place in the batch) for each k below `count`, with a batch's loads before its
-// uses.
+// Calls use(load(k), j) for each k below `count`, where j is k's position in its batch, or 0 after
+// the last whole batch. All loads of a batch come before its uses.
 //
 // Virtual machines often forbid a load to pass an earlier store whose address is not known yet. A
 // plain loop then waits for one load's latency in every step, and this one only once in each batch.
@@ -30,7 +31,8 @@ HWY_INLINE void in_batches(int64_t count, Load load, Use use) {
   for (; first < count; ++first) use(load(first), 0);
 }
 
-// Every lambda that is passed to in_batches needs this.
+// Every lambda that is passed to in_batches needs these attributes, which compile it for the
+// current Highway target and inline it.
 #define JAGREDUCE_STEP HWY_ATTR __attribute__((always_inline))
 
 }  // namespace

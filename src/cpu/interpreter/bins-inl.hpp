@@ -24,7 +24,8 @@ namespace {
 using cpu::interpreter::kCopiesOfCounts, cpu::interpreter::RowSums, expressions::Axis;
 
 #if JAGREDUCE_VECTOR_PASS
-// The bins as integers that count from the underflow. The sum moves them into the low bits.
+// Converts whole floats to int32 bin numbers, plus 1 so that the underflow is bin 0. Adding
+// kUnitSpacing moves the integer into the low bits of the float.
 template <class T>
 HWY_INLINE Eight<int32_t> numbered(Eight<T> bins) {
   const auto bits = integer_bits(add(bins, splat(kUnitSpacing<T> + 1)));
@@ -40,8 +41,8 @@ template <class T, bool kHasVectors>
 HWY_INLINE void bin_evenly_as(int count, const T* values, const Axis& axis, int32_t* out) {
 #if JAGREDUCE_VECTOR_PASS
   if constexpr (kHasVectors) {
-    // A product with the bins' density finds the bin of nearly every value, in its own precision.
-    // Only values within its error of an edge need the exact rule, and its division.
+    // Multiplying by the bins per unit, in the precision of T, finds the bin of nearly every value.
+    // Only values within the rounding error of an edge need the exact rule, which divides.
     const double density = axis.count / (axis.high - axis.low);
     const double error =
         4 * std::numeric_limits<T>::epsilon() * (axis.count + 2 + std::abs(axis.low * density));
@@ -53,7 +54,7 @@ HWY_INLINE void bin_evenly_as(int count, const T* values, const Axis& axis, int3
     const auto overflow = splat(static_cast<T>(axis.count + 0.5));
     for (int first = 0; first < count; first += kWidth) {
       const auto place = multiply(subtract(load_eight<T>(values + first), low), scale);
-      // A NaN gives way to the first operand, so it lands in the overflow.
+      // minimum returns its first operand if the second is NaN, so a NaN lands in the overflow bin.
       const auto bounded = maximum(splat(T{-0.5}), minimum(overflow, place));
       const auto bin = rounded_down(bounded);
       const auto is_near_edge =
@@ -121,8 +122,9 @@ inline void add_weights(int dtype, int count, const int32_t* bins, const void* w
   add_weights_as(count, bins, static_cast<const double*>(weights), columns, to);
 }
 
-// The stride is a multiple of eight. The sums past the row's width take what follows the row, and
-// are never read.
+// Adds a whole row of weights to each entry's bin, eight at a time. The stride is the row's width
+// rounded up to a multiple of eight. The padding sums collect whatever follows the row in memory,
+// and never reach the result.
 template <class T>
 HWY_INLINE void add_rows_as(int count, const int32_t* bins, const void* weights,
                             const int32_t* starts, const void* factors, RowSums to) {

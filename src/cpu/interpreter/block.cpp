@@ -24,7 +24,8 @@ Block::Block(const expressions::Inputs& inputs, const Loops& loops)
   }
 }
 
-// Returns false if the lists are of another kind, or need a closer look.
+// The fast path for aligned int32 or int64 offsets without nulls or an index. Returns false for any
+// other lists, and for offsets that fail the quick check; read_lists then checks each list.
 bool Block::read_plain_offsets(const ListReader& reader, Lists& own) {
   const int dtype = reader.starts.dtype;
   if (reader.kind != JAGREDUCE_COLUMN_OFFSETS || !reader.part.is_range() ||
@@ -42,8 +43,8 @@ bool Block::read_plain_offsets(const ListReader& reader, Lists& own) {
 }
 
 // Fills `starts`, `stops_` and `is_listed` as ListReader::at would, but with no branch on the data.
-// A null list is empty, and one that an index out of range chooses gets bounds that are out of
-// range.
+// A null list becomes empty. A list whose index entry is out of range gets the start -1, which
+// read_lists reports.
 void Block::read_bounds(const ListReader& given, Lists& own) {
   const ListReader reader = given;
   const int64_t entries = reader.part.is_range() ? INT64_MAX : reader.part.limit;
@@ -78,13 +79,14 @@ void Block::read_bounds(const ListReader& given, Lists& own) {
                          int64_t{lists_} * facts(read.dtype).size);
 }
 
-// It may lower `lists_`.
+// Reads and checks the bounds of one variable's lists. Lowers `lists_` if the block would otherwise
+// have more than kBlockElements elements.
 void Block::read_lists(int variable) {
   const ListReader reader = stretch_->inputs[variable].lists;
   Lists& own = variables_[variable];
   own.is_contiguous = true;
   if (read_plain_offsets(reader, own)) {
-    // Another chunk of the column may have had null lists.
+    // Reset `is_listed`, which may still mark the null lists of an earlier Arrow chunk.
     if (inputs_.stretches.size() > 1) std::fill_n(own.is_listed.begin(), lists_, 1);
     const auto ends = own.offsets.begin() + 1;
     if (own.offsets[lists_] > tuning::kBlockElements)
@@ -105,7 +107,8 @@ void Block::read_lists(int variable) {
       inputs_.report_list(*stretch_, first_ + count);
     const int64_t length = stop - start;
     if (count > 0 && length > tuning::kBlockElements - total) break;
-    // An empty list has the bounds 0, and must not count as the lowest or as out of order.
+    // An empty list has start and stop 0. It must affect neither `lowest` nor the test for
+    // contiguity.
     const int64_t is_empty = length == 0 ? -1 : 0;
     disorder |= (start ^ highest) & ~is_empty & (total > 0 ? -1 : 0);
     lowest = lesser<uint64_t>(lowest, start | is_empty);
@@ -126,7 +129,8 @@ void Block::move_to(int64_t first, int64_t end) {
   while (first >= stretch_->first + stretch_->count) ++stretch_;
   first_ = first - stretch_->first;
   prefetcher_.begin_block();
-  // After a block of long lists, the next ones are probably long too, and fewer are looked at.
+  // After a block of a few long lists, the next lists are probably long too. So read the bounds of
+  // only about four times as many lists as that block had.
   lists_ = static_cast<int>(std::min<int64_t>(
       {end - first, stretch_->count - first_, tuning::kBlockLists, int64_t{4} * lists_ + kLanes}));
   for (size_t k = 0; k < variables_.size(); ++k) {
@@ -170,7 +174,7 @@ const void* Block::copy_values(int input, void* room) {
       lists->highest <= last_safe && lists->highest - lists->lowest <= INT32_MAX) {
     const Runs runs{from + lists->lowest * size, lists->near_starts.data(), lists->lengths.data()};
     loops_.join({0, lists_, lists->offsets.data()}, static_cast<int>(size), {&runs, 1}, room);
-    // Where the lists are not too sparse, most cache lines between them are read.
+    // Prefetch only if the lists are dense enough that most cache lines of their range are read.
     if (lists->highest - lists->lowest < int64_t{4} * rows)
       prefetcher_.has_read(runs.values, (lists->highest - lists->lowest) * size);
     return room;
@@ -226,7 +230,8 @@ void Block::read_mask(int input, uint8_t* out) const {
   const columns::Mask mask = stretch_->inputs[input].present;
   for_each_run(input, [&](int64_t start, int count, int row) {
     for (int k = 0; k < count; k += 8) {
-      // The product copies the bits into each byte, of which the mask leaves one bit.
+      // Expand eight mask bits to eight 0/1 bytes. The multiplication copies the bits into every
+      // byte, and the AND keeps bit j in byte j.
       const uint64_t bits =
           uint64_t{mask.eight(start + k, count - k)} * 0x0101010101010101 & 0x8040201008040201;
       const uint64_t bytes = (bits + 0x7F7F7F7F7F7F7F7F) >> 7 & 0x0101010101010101;

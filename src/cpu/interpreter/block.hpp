@@ -12,8 +12,9 @@ class Block {
  public:
   Block(const expressions::Inputs& inputs, const Loops& loops);
 
-  // Moves to the lists from `first` on. It takes at least one, and stops before `end`, at the end
-  // of a chunk, or where their elements would no longer fit the cache.
+  // Makes the block start at list `first`, and reads the bounds of its lists. The block has at
+  // least one list. It ends at `end`, at the end of an Arrow chunk, or where its elements would no
+  // longer fit the cache.
   void move_to(int64_t first, int64_t end);
 
   [[nodiscard]] int64_t first() const { return stretch_->first + first_; }
@@ -21,7 +22,8 @@ class Block {
   [[nodiscard]] int32_t* offsets(int variable) { return variables_[variable].offsets.data(); }
   [[nodiscard]] uint8_t* is_listed(int variable) { return variables_[variable].is_listed.data(); }
 
-  // Returns the values where they lie if it can, and otherwise copies them to `room`.
+  // Returns the block's values of an input: in place if possible, and otherwise as a copy in
+  // `room`.
   const void* values(int input, void* room);
   void read_mask(int input, uint8_t* out) const;
 
@@ -30,13 +32,13 @@ class Block {
 
  private:
   struct Lists {
-    std::vector<int32_t> offsets;  // They count the block's elements, from 0.
+    std::vector<int32_t> offsets;  // Offsets into the block's own elements, starting at 0.
     std::vector<uint8_t> is_listed;
-    int64_t lowest = 0;  // The lists lie between these two positions of the content.
+    int64_t lowest = 0;  // The block's lists lie within [lowest, highest) of the content.
     int64_t highest = 0;
-    bool is_contiguous = true;  // Otherwise the members below are set.
+    bool is_contiguous = true;  // If this is false, the three arrays below locate the lists.
     std::vector<int64_t> starts;
-    std::vector<int32_t> near_starts;  // They count from `lowest`, if `highest` is near enough.
+    std::vector<int32_t> near_starts;  // starts[k] - lowest, valid if that fits an int32.
     std::vector<int32_t> lengths;
   };
 
@@ -45,17 +47,17 @@ class Block {
   void read_lists(int variable);
   const void* copy_values(int input, void* room);
   void gather_values(int input, void* room);
-  // Calls copy(start, count, row) for each run of the input's entries, where `row` is its place in
-  // the block.
+  // Calls copy(start, count, row) for each contiguous run of the input's entries. `start` is the
+  // run's position in the input, and `row` is its position in the block.
   template <class Copy>
   void for_each_run(int input, Copy copy) const;
 
   const expressions::Inputs& inputs_;
   const Loops& loops_;
   const expressions::Stretch* stretch_;
-  std::vector<Lists>
-      variables_;      // It has an entry for each input, and those of variables are used.
-  int64_t first_ = 0;  // It counts from the start of the stretch.
+  // Indexed by input. Only the entries of variables are used.
+  std::vector<Lists> variables_;
+  int64_t first_ = 0;  // The block's first list, counted from the start of the stretch.
   int lists_;
   std::vector<int64_t> stops_;
   Prefetcher prefetcher_;

@@ -42,8 +42,8 @@ struct Lanes<T, true> {
 };
 #endif
 
-// The value is held in eight registers of AVX2, which pays for choosing each link's function again
-// for each batch of rows.
+// Runs all links of a chain on one batch of rows at a time. The running values fill eight AVX2
+// registers, which is enough work to amortize the switch on each link's function.
 template <class T, bool kHasVectors>
 void chain(int rows, std::span<const Link> links, void* out) {
   using Access = Lanes<T, kHasVectors>;

@@ -12,14 +12,15 @@ constexpr std::string_view kChained[] = {JAGREDUCE_CHAINED_FUNCTIONS(JAGREDUCE_R
 // A longer chain would keep many arrays alive until it runs.
 constexpr size_t kMostLinks = 12;
 
-// The call's place among the chained functions, or kNone.
+// Returns the index in kChained of the function that an instruction calls, or kNone if the
+// instruction cannot be chained.
 int place_of(const Instruction& own) {
   if (own.op != Op::kCall || !is_float(own.dtype)) return kNone;
   const auto* found = std::ranges::find(kChained, language::kFunctions.at(own.numbers[0]).cpp);
   return found != std::end(kChained) ? static_cast<int>(found - kChained) : kNone;
 }
 
-// Adds a call to a chain whose value is the call's operand `value`.
+// Appends a call to a chain. `value` is the operand of the call that the chain has computed so far.
 void add_link(Instruction& chain, const Instruction& call, int value) {
   const int first = call.operands.front();
   const int second = call.operands.back();
@@ -35,8 +36,8 @@ void make_chains(Program& program, const std::vector<bool>& is_needed) {
   const std::vector<int> readers = only_readers(program, is_needed);
   for (int k = 0; k < std::ssize(all); ++k) {
     if (!is_needed[k] || place_of(all[k]) == kNone) continue;
-    // The call continues the longest chain that nothing else reads. A single call is a chain of
-    // one.
+    // Among the operands that only this call reads, extend the one with the longest chain. A single
+    // call counts as a chain of one link.
     int longest = kNone;
     const auto links_of = [&](int own) {
       return all[own].op == Op::kChain ? all[own].numbers.size() : 1;

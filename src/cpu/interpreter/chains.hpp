@@ -7,8 +7,8 @@
 
 namespace jagreduce::detail::cpu::interpreter {
 
-// The last call of each chain becomes a kChain. Its operands are the first value, and then the
-// other operand of each link that has one.
+// Replaces the last call of each chain by a kChain instruction. The operands of a kChain are the
+// starting value, followed by the other operand of each link that has one.
 void make_chains(Program& program, const std::vector<bool>& is_needed);
 
 // The function that a link's code stands for.

@@ -14,9 +14,9 @@
 #include <hwy/highway.h>
 
 #if JAGREDUCE_VECTOR_PASS
-// These loops take two of the widest vectors at a time. The steps of one polynomial wait for each
-// other, and those of the other fill the gaps. Two vectors would be passed to a function through
-// memory, so all functions are inlined.
+// These loops take two of the widest vectors at a time. Each step of a polynomial depends on the
+// step before, and the second vector's steps hide that latency. A pair of vectors would be passed
+// to a function through memory, so all functions are inlined.
 #define JAGREDUCE_WIDE_LANES (HWY_TARGET == HWY_AVX3 ? 32 : JAGREDUCE_NEON ? 8 : 16)
 #undef JAGREDUCE_OUTLINE
 #define JAGREDUCE_OUTLINE HWY_INLINE
@@ -30,7 +30,8 @@ namespace {
 
 using cpu::interpreter::MapLoop;
 
-// Calls body(out, a, b, c) for each kRowsAtOnce rows. The pointer to a number stays where it is.
+// Calls body(out, a, b, c) for each kRowsAtOnce rows. Pointers to arrays advance, and pointers to
+// constants do not.
 template <class Out, class A, class B, class Body>
 HWY_INLINE void for_each_batch(int rows, void* out, const void* a, const void* b, const void* c,
                                unsigned arrays, Body body) {
@@ -68,8 +69,9 @@ HWY_NOINLINE void map(int rows, void* out, const void* a, const void* b, const v
       });
 }
 
-// What lies past the last row could send a function down a slow path, as a huge angle does for the
-// sine. So the last rows are copied, and padded with zeros.
+// Runs kLoop without letting it read the garbage past the last row, which could send a function
+// down a slow path, as a huge angle does for the sine. The last rows are copied, and padded with
+// zeros.
 template <class T, MapLoop kLoop>
 void map_with_clean_end(int rows, void* out, const void* a, const void* b, const void* /*unused*/,
                         unsigned arrays) {
@@ -174,7 +176,8 @@ void convert_rows(int rows, void* out, const void* a, const void* b, const void*
       });
 }
 
-// The sign of an integer result does not change its bits, so one loop serves both.
+// Returns the loop for a conversion, or null for a float to an integer. Signed and unsigned results
+// of one size have the same bits, so they share a loop.
 inline MapLoop cast_loop(int from, int to) {
   return with_real_type(from, [to]<class From>(From /*type*/) {
     return with_real_type(to, []<class To>(To /*type*/) -> MapLoop {

@@ -11,7 +11,7 @@
 namespace jagreduce::detail::cpu::interpreter {
 namespace {
 
-// In the order of Op.
+// The words that describe each instruction, in the order of the enum Op.
 constexpr std::array kVerbs{"",
                             "offsets of",
                             "which lists are present in",

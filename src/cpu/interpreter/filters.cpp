@@ -1,5 +1,6 @@
-// Where the planner drops rows. A filter costs about as much as a few plain operations, so it is
-// made only before costly terms: loops, concatenations and elementary functions.
+// The part of the planner that decides where to drop rows. A filter costs about as much as a few
+// plain operations, so it is made only before costly terms: loops, concatenations and elementary
+// functions.
 #include <unordered_set>
 
 #include "cpu/interpreter/planner.hpp"
@@ -29,8 +30,8 @@ bool Planner::is_known(const Term* term, int scope) const {
   return false;
 }
 
-// Whether the terms need costly work that fewer rows of this scope would lessen. Fewer lists lessen
-// all work. Fewer pairs do not lessen the work on their elements.
+// Returns whether filtering this scope would save costly work on the terms. Dropping lists saves
+// work on every term. Dropping pairs saves none on terms that are computed once for each element.
 bool Planner::is_costly(const Terms& terms, int scope) const {
   const bool has_lists = scopes_[scope].has_lists;
   std::unordered_set<const Term*> seen;
@@ -50,7 +51,7 @@ bool Planner::is_costly(const Terms& terms, int scope) const {
   return false;
 }
 
-// Takes conjunctions apart, unless they have been computed as a whole.
+// Splits each "&&" into its operands, unless the whole conjunction has been computed already.
 Terms Planner::split(const Terms& conditions, int scope) const {
   Terms parts;
   std::unordered_set<const Term*> seen;
@@ -85,7 +86,7 @@ int Planner::narrowed(int scope, Terms& conditions, const Terms& wanted, bool ap
   };
   conditions = split(conditions, scope);
   while (!conditions.empty() && gains(conditions)) {
-    // A filter that has been made before comes with the terms that were computed under it.
+    // Prefer an existing filter, because the terms that were computed under it can be reused.
     const std::vector<int>& filters = scopes_[scope].filters;
     const auto made = std::ranges::find_if(filters, [&](int filter) {
       return std::ranges::all_of(scopes_[filter].conditions,

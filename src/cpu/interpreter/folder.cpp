@@ -25,7 +25,8 @@ void Folder::fold_short_groups(const Groups& groups, int first, int last, int lo
 }
 
 void Folder::fold_groups(const Groups& groups) {
-  // The interpreter's conditions are 0 or 1 and fit the cache, so a running count gives their sums.
+  // The interpreter's bools are 0 or 1 and fit the cache, so each group's sum is the difference of
+  // two entries of a prefix count.
   if (counts_conditions_) {
     if (std::ssize(scratch_) < groups.rows() + kSpareRows)
       scratch_.resize(groups.rows() + kSpareRows);
@@ -50,7 +51,8 @@ void Folder::fold_groups(const Groups& groups) {
   fold_short_groups(groups, first, groups.count, longest);
 }
 
-// A full level is reduced only when another result arrives, because exactly 1024 are one chunk.
+// Appends a partial result to a level. A full level is combined only when a further result arrives,
+// because exactly 1024 results are still one chunk, and need no level above them.
 void Folder::add_partial(const CpuSteps& steps, size_t level, const Untyped& partial) {
   if (level == levels_.size()) levels_.emplace_back();
   if (std::ssize(levels_[level]) == kChunk * steps.partial_size) {

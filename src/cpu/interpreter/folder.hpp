@@ -14,13 +14,13 @@ class Folder {
 
   [[nodiscard]] int passes() const { return kernel_.passes; }
 
-  // Writes the results of whole groups.
+  // Reduces each of the groups, which must not be pieces, and writes their results.
   void fold_groups(const Groups& groups);
-  // Takes the next piece of a long group, which begins at row `piece.start` of the inputs. Every
-  // pass needs all pieces in order, and the last piece of the last pass writes the result.
+  // Folds the next piece of a long group. The piece begins at row `piece.start` of the inputs. Each
+  // pass must be given all pieces in order, and the last piece of the last pass writes the result.
   void fold_piece(int pass, int group, const Piece& piece);
 
-  Args args;  // The caller points this at the inputs, the mask and the outputs.
+  Args args;  // The caller sets the pointers to the inputs, the mask and the outputs.
 
  private:
   void fold_short_groups(const Groups& groups, int first, int last, int longest);
@@ -33,9 +33,9 @@ class Folder {
   std::vector<int32_t> scratch_;
   Untyped context_{};
   Untyped partial_{};
-  // The order of docs/semantics.md reduces the results of 1024 pieces to one, and 1024 of those
-  // again. Each level holds the results that wait for that, so a list of any length needs little
-  // memory.
+  // The order of docs/semantics.md combines the partial results of 1024 pieces into one, then 1024
+  // of those, and so on. levels_[k] holds the partial results of level k that have not been
+  // combined yet, so a list of any length needs little memory.
   std::vector<std::vector<char>> levels_;
 };
 

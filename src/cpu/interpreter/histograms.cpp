@@ -5,8 +5,8 @@
 namespace jagreduce::detail::cpu::interpreter {
 namespace {
 
-// Counts the edges that are not above each value. The search takes no branch on a value, and goes a
-// step at a time for many values, so that their steps overlap.
+// Finds each value's bin as the number of edges that are not above it. The binary search is
+// branchless, and takes each step for all values before the next, so that their latencies overlap.
 template <class T>
 void search_edges(int rows, const T* values, const expressions::Axis& axis, int32_t* out) {
   const double* edges = axis.edges.data();
@@ -56,7 +56,7 @@ void Total::add_section(int64_t section, const double* sums) {
 }
 
 // Consecutive entries often share a bin, and each increment would wait for the one before. So a
-// small histogram has several copies of its counts, which the entries take in turn.
+// small histogram has several copies of its counts, and consecutive entries go to different copies.
 Filler::Filler(Total& total)
     : total_(total),
       histogram_(total.histogram),

@@ -15,7 +15,8 @@ namespace jagreduce::detail::cpu::interpreter {
 
 using expressions::Histogram;
 
-// While a histogram is filled, each bin has so many sums, and then as many sums of squares.
+// Returns the number of sums in each bin of a thread's buffer. As many sums of squares follow them.
+// Rows of weights are padded to a multiple of eight.
 inline int64_t stride_of(const Histogram& histogram) {
   return histogram.has_rows ? ceil_div(histogram.width, 8) * 8 : histogram.width;
 }
@@ -26,7 +27,8 @@ class Total {
   explicit Total(const Histogram& histogram);
 
   void add_counts(const int64_t* counts);
-  // A section that comes before its turn is copied, and waits.
+  // Adds the sums of one section. Sections must be added in order, so one that arrives early is
+  // copied and kept until its turn.
   void add_section(int64_t section, const double* sums);
 
   const Histogram& histogram;
@@ -39,18 +41,20 @@ class Total {
   std::map<int64_t, std::vector<double>> waiting_;
 };
 
-// One thread's part of one histogram.
+// One thread's private counts or sums for one histogram.
 class Filler {
  public:
   explicit Filler(Total& total);
 
-  // A histogram has one of these two. The sums begin at the given column of the weights.
+  // An unweighted histogram uses counts(), and a weighted one uses sums(). The pointer that sums()
+  // returns is to the sum of weight number `column` in the first bin.
   [[nodiscard]] std::array<int64_t*, kCopiesOfCounts> counts() const;
   [[nodiscard]] RowSums sums(int64_t column = 0) const {
     return {static_cast<double*>(memory_.get()) + column, stride_of(histogram_)};
   }
 
-  // Call this after each block, with the number of lists before its end.
+  // Hands the sums to the Total if a section has ended. Call it after each block; `end` is the
+  // index of the list after the block's last.
   void end_block(int64_t end, bool is_last);
   void finish();
 
@@ -61,7 +65,7 @@ class Filler {
   AlignedBytes memory_;
 };
 
-// The bin of each value between uneven edges, counted from the underflow.
+// Writes the bin of each value on an axis with explicit edges. The underflow is bin 0.
 void bin_by_edges(int dtype, int rows, const void* values, const expressions::Axis& axis,
                   int32_t* out);
 

@@ -1,5 +1,5 @@
-// Puts four arrays side by side, and takes rows of them. One load then fetches all four entries of
-// a row, which is several times as fast as four gathers.
+// Interleaves four arrays as a0 b0 c0 d0 a1 b1 ..., and gathers rows from the result. One load then
+// fetches all four entries of a row, which is several times as fast as four gathers.
 #if defined(JAGREDUCE_INTERPRETER_INTERLEAVED_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef JAGREDUCE_INTERPRETER_INTERLEAVED_INL
 #undef JAGREDUCE_INTERPRETER_INTERLEAVED_INL
@@ -50,7 +50,8 @@ void interleave(int size, int count, const void* const* sources, void* out) {
   interleave_as<uint64_t, kHasVectors>(count, sources, out);
 }
 
-// The terms are added while they are still side by side, so only their sum has to be transposed.
+// Gathers rows from kTerms interleaved arrays and adds them. The rows are added while they are
+// still interleaved, so only their sum has to be transposed.
 template <class T, int kTerms, bool kHasVectors>
 HWY_INLINE void take_four_as(int count, const Interleaved* given, void* const* out) {
   Interleaved terms[kTerms];
@@ -90,7 +91,7 @@ HWY_INLINE void take_four_as(int count, const Interleaved* given, void* const* o
   }
 }
 
-// A single term is only moved, so its entries may be integers too.
+// The entries are treated as floats. With a single term they are only copied, so integers work too.
 template <bool kHasVectors>
 void take_four(int size, int count, std::span<const Interleaved> terms, void* const* out) {
   for (const Interleaved& term : terms) std::fill_n(term.rows + count, 8, 0);

@@ -13,10 +13,11 @@ inline constexpr int kSpareRows = 128;
 // stored as 2 * kRowsAtOnce copies, because a chain reads that many rows at once.
 inline constexpr int kRowsAtOnce = 32;
 
+// A small histogram keeps this many copies of its counts; see Filler's constructor.
 inline constexpr int kCopiesOfCounts = 4;
 
-// Applies one function to each row. Bit k of `arrays` is set if operand k is an array, and not a
-// number.
+// Applies one function to each row. Bit k of `arrays` is set if operand k is an array, and clear if
+// it is a constant.
 using MapLoop = void (*)(int rows, void* out, const void* a, const void* b, const void* c,
                          unsigned arrays);
 
@@ -30,25 +31,27 @@ using MapLoop = void (*)(int rows, void* out, const void* a, const void* b, cons
   ROW(rounded, 1) ROW(rounded_down, 1)
 // clang-format on
 
-// Which operands of a function the chain's value is.
+// Says whether a chain's running value is a function's first operand, its second, or all of them.
 enum Side { kFirst, kSecond, kBoth, kSides };
 
 struct Link {
-  int code;          // This is the function's place in the list above times kSides, plus the Side.
-  int64_t row_mask;  // This is 0 if the other operand is a number, and has all bits set otherwise.
+  // The function's index in JAGREDUCE_CHAINED_FUNCTIONS, times kSides, plus the Side.
+  int code;
+  // A mask for the row index into `other`: 0 for a constant, and all ones for an array.
+  int64_t row_mask;
   const void* other;
 };
 
-// The first link only names the array that the value starts from.
+// Runs a chain. The first link applies no function: its `other` is the starting value.
 using ChainLoop = void (*)(int rows, std::span<const Link> links, void* out);
 
 // Consecutive rows of an outer domain, and where the inner rows of each begin and end.
 struct Groups {
   int first;
   int count;
-  const int32_t* bounds;  // It has count + 1 entries, from 0.
-  // A group with more than kChunk inner rows comes alone, in pieces. Then `total` is its whole
-  // length, and `skipped` is the position in it of this piece.
+  const int32_t* bounds;  // count + 1 offsets of the inner rows, starting at 0.
+  // A group with more than kChunk inner rows is processed alone, one piece at a time. Then `total`
+  // is the group's whole length, and `skipped` is the number of its rows before this piece.
   int64_t total = 0;
   int64_t skipped = 0;
 
@@ -56,8 +59,9 @@ struct Groups {
   [[nodiscard]] int rows() const { return bounds[count]; }
 };
 
-// The members of all tuples of a list of `length` elements, in lexicographic order. Those of a
-// shorter list are the last of these, shifted down by the difference in length.
+// The members of all tuples of a list of `length` elements, in lexicographic order. The table also
+// serves shorter lists: take its last tuples, and subtract the difference in length. For example,
+// the pairs of 4 end with 12 13 23, and the pairs of 3 are 01 02 12.
 struct TupleTable {
   int members;
   int length;
@@ -72,14 +76,14 @@ struct RowSums {
   int64_t stride;
 };
 
-// One part of what `join` copies: a run of the values for each group.
+// One source of `join`. Group k copies lengths[k] values, beginning at values[starts[k]].
 struct Runs {
   const void* values;
   const int32_t* starts;
   const int32_t* lengths;
 };
 
-// Some rows of arrays that lie side by side.
+// One term of `take_four`: the output of `interleave`, and the rows to gather from it.
 struct Interleaved {
   const void* values;
   int32_t* rows;
@@ -95,40 +99,41 @@ struct ElementwiseLoops {
 struct Loops {
   // out[rows[k]] = values[k], for entries of `size` bytes.
   void (*scatter)(int size, int count, const void* values, const int32_t* rows, void* out);
-  // With step 0, each inner row gets its group's number. With step 1, it gets its position in the
-  // group, plus base[group] if `base` is given.
+  // Numbers the inner rows. With step 0, each gets its group's number. With step 1, each gets its
+  // position in the group, plus base[group] if `base` is not null.
   void (*repeat)(const Groups&, const int32_t* base, int step, int32_t* out);
-  // Each inner row gets its group's value, of `size` bytes.
+  // Copies each group's value, of `size` bytes, to all of the group's inner rows.
   void (*spread)(const Groups&, int size, const void* values, void* out);
-  // Each group gets its run of each part in turn. The entries have `size` bytes.
+  // For each group, concatenates its runs from all parts. The entries have `size` bytes.
   void (*join)(const Groups&, int size, std::span<const Runs> parts, void* out);
-  // Writes the rows at which the mask holds, and returns how many there are.
+  // Writes the indices of the rows where the mask is true, and returns how many there are.
   int (*keep)(int rows, const uint8_t* mask, int32_t* out);
-  // Writes how many rows of each group the mask holds at. `scratch` has room for an entry for each
-  // row.
+  // Writes the number of true mask entries in each group. `scratch` needs an entry for each row.
   void (*count_in_groups)(const Groups&, const uint8_t* mask, int32_t* scratch, int64_t* out);
-  // No group may be of a list that is longer than the table's.
+  // Writes the row of member j of each tuple to out[j]. No group's list may be longer than the
+  // table's `length`.
   void (*tuples)(const Groups&, const TupleTable&, const int32_t* starts, const int32_t* lengths,
                  int32_t* const* out);
-  // Puts the entries of up to four arrays side by side. They have four or eight bytes.
+  // Interleaves up to four arrays, whose entries have four or eight bytes.
   void (*interleave)(int size, int count, const void* const* sources, void* out);
-  // Takes such entries apart again, into the arrays of `out` that are not null. With several terms,
-  // it gives their sums from left to right. It pads the terms' rows.
+  // Gathers rows of interleaved arrays, and splits them into the arrays of `out` that are not null.
+  // Several terms are added from left to right. Eight zeros are written after each term's row
+  // numbers, as padding.
   void (*take_four)(int size, int count, std::span<const Interleaved> terms, void* const* out);
   // Writes offsets[i] - offsets[0] for `count` lists, and returns whether they ascend and fit an
   // int32.
   bool (*rebase)(int dtype, int count, const void* offsets, int32_t* out);
   int (*longest)(const Groups&);
 
-  // The dtypes of these are float32 or float64.
+  // The histogram loops below take values and weights of dtype float32 or float64.
   void (*bin_evenly)(int dtype, int count, const void* values, const expressions::Axis&,
                      int32_t* out);
-  // The entries take the kCopiesOfCounts arrays in turn.
+  // Increments the count of each entry's bin, rotating through the kCopiesOfCounts arrays.
   void (*count_entries)(int count, const int32_t* bins, int64_t* const* counts);
-  // Each weight goes to the first sum of its bin, or to the one that `columns` names if that is not
-  // null.
+  // Adds weight k to sum number columns[k] of its bin, or to the first sum if `columns` is null.
   void (*add_weights)(int dtype, int count, const int32_t* bins, const void* weights,
                       const int32_t* columns, const RowSums&);
+  // Adds to the bin of entry k the row that begins at weights[starts[k]], times factors[k].
   // `factors` may be null.
   void (*add_rows)(int dtype, int count, const int32_t* bins, const void* weights,
                    const int32_t* starts, const void* factors, const RowSums&);
@@ -141,7 +146,7 @@ struct Loops {
    : (size) == 1 ? visit(uint8_t{})      \
                  : visit(uint16_t{}))
 
-// The name is that of a cpu::Target.
+// These return the loops for an instruction set. `target` is the name of a cpu::Target.
 const Loops& loops_named(std::string_view target);
 const ElementwiseLoops& elementwise_loops_named(std::string_view target);
 

@@ -70,7 +70,8 @@ void Machine::add_step(int instruction, const Target& target) {
   }
 }
 
-// This comes before any array of the domain is computed, so their contents need not be kept.
+// Sets a domain's number of rows, and grows its buffers if necessary. This happens before any array
+// of the domain is computed, so the buffers' contents need not be kept.
 void Machine::set_rows(int domain, int rows) {
   DomainState& own = domains_[domain];
   own.rows = rows;
@@ -122,7 +123,8 @@ void Machine::run(int first, int last) {
   }
 }
 
-// Takes as many whole groups at a time as fit a chunk.
+// Runs the body of the kLoop at `place`, each time on as many whole groups as fit in kChunk rows. A
+// longer group goes to run_long_group.
 void Machine::run_loop(int place) {
   const Instruction& own = program_.instructions[steps_[place].instruction];
   Loop& loop = *static_cast<Loop*>(arrays_[steps_[place].instruction]);
@@ -137,8 +139,8 @@ void Machine::run_loop(int place) {
       run_long_group(place, loop, first, counts[first]);
       continue;
     }
-    // Folds take eight groups at once, so `fold` adds empty ones. The next chunk overwrites their
-    // results.
+    // Pad the bounds with empty groups, because `fold` rounds the number of groups up to a multiple
+    // of eight. The next chunk overwrites the results of the padding.
     std::fill_n(bounds + count + 1, 8, rows);
     loop.chunk = {first, count, bounds};
     loop.pass = 0;
@@ -149,8 +151,8 @@ void Machine::run_loop(int place) {
 
 void Machine::run_long_group(int place, Loop& loop, int group, int64_t total) {
   const Instruction& own = program_.instructions[steps_[place].instruction];
-  // Unless the outer rows are lists, the rows near this one are probably of the same list, and as
-  // long.
+  // Estimate the list's total tuples, to refuse a list that is over the limit. Unless the outer
+  // rows are lists, the following groups of the same length probably belong to the same list.
   const int64_t* counts = operand<int64_t>(own, 0);
   const int groups = domains_[own.domain].rows;
   const bool are_lists = program_.domains[own.domain].name.ends_with("lists");
@@ -286,7 +288,7 @@ void Machine::join(const Instruction& own, void* out) {
     runs_.push_back({operand<void>(own, k), operand<int32_t>(own, k + 1) + groups.first,
                      operand<int32_t>(own, k + 2) + groups.first});
   if (!groups.is_piece()) return loops_.join(groups, size, runs_, out);
-  // Only loops have pieces, and they join one part.
+  // A piece occurs only in a loop, where a kJoin has a single source.
   std::memcpy(
       out, static_cast<const char*>(runs_[0].values) + (runs_[0].starts[0] + groups.skipped) * size,
       int64_t{groups.rows()} * size);

@@ -17,38 +17,39 @@ class Machine {
   Machine(const Program& program, const Task& task, const Target& target, std::deque<Total>& totals,
           std::function<void()> poll);
 
-  // Runs some of the lists from `first` to `end`, and returns how many.
+  // Runs one block of lists, which begins at `first` and ends no later than `end`. Returns the
+  // number of lists in it.
   int run_block(int64_t first, int64_t end);
   void finish();
 
  private:
-  // What is needed to run an instruction, worked out once.
+  // The data that is needed to run one instruction, computed once in the constructor.
   struct Step {
     int instruction;
     int domain;
-    MapLoop loop =
-        nullptr;  // Only elementwise instructions have one, and use the next two members.
+    // Only elementwise instructions have a `loop`, and use `operands` and `arrays`.
+    MapLoop loop = nullptr;
     int operands[3] = {};
     unsigned arrays = 0;
-    int state = kNone;  // This is the number of its Folder or its Chain.
+    int state = kNone;  // An index into `folders_` for a kFold, or into `chains_` for a kChain.
   };
 
   struct DomainState {
     int rows = 0;
     int capacity = -1;
     std::vector<int> buffers;
-    std::vector<int> arrays;  // These are the instructions whose results are in those buffers.
+    std::vector<int> arrays;  // The instructions whose results are stored in `buffers`.
   };
 
   struct Chain {
     std::vector<Link> links;
-    std::vector<int> others;  // This has the instruction whose array each link reads.
+    std::vector<int> others;  // For each link, the instruction whose result it reads.
   };
 
   struct Loop {
     std::vector<int32_t> bounds = std::vector<int32_t>(kChunk + kSpareRows);
     Groups chunk{};
-    int passes = 1;  // A long group is run as often as the loop's folds need.
+    int passes = 1;  // The most passes that any fold in the loop makes over a long group.
     int pass = 0;
   };
 
@@ -64,7 +65,8 @@ class Machine {
   void fold(const Instruction& own, Folder& folder);
   void write(const Instruction& own);
   [[nodiscard]] Groups groups_of(int bounds) const;
-  // The array of each part. One that is not needed is `otherwise`.
+  // Returns the output arrays of an instruction with several results. A result that nothing reads
+  // gets the pointer `otherwise`.
   [[nodiscard]] std::array<void*, 4> parts_of(const Instruction& own, void* otherwise) const;
 
   // The array of operand k, or null if the instruction has no such operand.
@@ -83,7 +85,7 @@ class Machine {
   std::function<void()> poll_;
   Block block_;
   std::vector<Step> steps_;
-  std::vector<void*> arrays_;  // This has the current result of each instruction, or its Loop.
+  std::vector<void*> arrays_;  // Each instruction's current result. For a kLoop, its Loop.
   std::vector<AlignedBytes> buffers_;
   std::vector<AlignedBytes> numbers_;
   std::vector<DomainState> domains_;
@@ -93,9 +95,9 @@ class Machine {
   std::deque<Loop> loop_states_;
   std::deque<Folder> folders_;
   std::deque<Filler> fillers_;
-  std::vector<int64_t> written_;  // This is where each output column goes on.
+  std::vector<int64_t> written_;  // The next position to write in each output column.
   int64_t rows_since_poll_ = 0;
-  double repeats_ = 1;  // This estimates how often the enclosing loops run for the current list.
+  double repeats_ = 1;  // An estimate of how often the enclosing loops run for the current list.
 };
 
 }  // namespace jagreduce::detail::cpu::interpreter

@@ -4,7 +4,7 @@
 
 namespace jagreduce::detail::cpu::interpreter {
 
-// The scope with a row for each entry of the result, in the lists that are not missing.
+// Returns the scope that has a row for each entry of the result, in the lists that are not missing.
 int Planner::rows_of(const Result& result, const Term* product) {
   int depth = terms_.depth(product);
   for (const Terms* terms : {&result.present, &result.values, &result.weights}) {
@@ -13,7 +13,7 @@ int Planner::rows_of(const Result& result, const Term* product) {
   return ranged(filtered(0, result.listed), product, depth + 1);
 }
 
-// A missing value is written as 0, so that the bits beneath a null are the same everywhere too.
+// A missing value is written as 0, so that the bits beneath a null are the same on every backend.
 void Planner::store_column(const Term* term, const Terms& conditions, int scope, int values,
                            int nulls) {
   const int domain = scopes_[scope].domain;
@@ -41,7 +41,7 @@ void Planner::store_lengths(const Result& result, int lengths, int nulls) {
   store_column(terms_.count(result.product, terms_.truth(true)), result.listed, 0, lengths, nulls);
 }
 
-// The bins of all axes as one number, in which the last axis varies fastest.
+// Returns each row's flat bin number over all axes. The last axis varies fastest.
 int Planner::bins_of(const Result& result, int scope) {
   const int domain = scopes_[scope].domain;
   int bins = kNone;
@@ -63,7 +63,7 @@ int Planner::bins_of(const Result& result, int scope) {
 }
 
 void Planner::fill(const Result& result, int histogram) {
-  // A row and a factor are added to the bins whole.
+  // If the weight splits into a row and a factor, one kRows fill adds the whole row to a bin.
   const auto [row, factor] = expressions::row_and_factor(result, terms_);
   // Without such a split, each weight of a row is an entry of its own.
   const bool ranges_over_row = result.row_variable != nullptr && row == nullptr;
@@ -84,7 +84,7 @@ void Planner::fill(const Result& result, int histogram) {
       add(kWeighted, {bins, array_of(weight)}, k++);
     return;
   }
-  // The rows of a column are read where they lie, whichever lists have been dropped.
+  // If the row is a plain column, read it from the unfiltered lists, so that it is not copied.
   const int lists = row->kind == Term::Kind::kColumn ? 0 : lists_of(scope);
   const int all = elements(lists, result.row_variable);
   std::vector<int> operands{bins, value(row, all), from_lists(scopes_[all].bounds, lists, scope)};

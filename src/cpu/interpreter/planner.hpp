@@ -4,10 +4,13 @@
 // computes `jet.pt > 30` for all jets, keeps the jets that pass, and loops over the muons of those
 // alone. Terms of the muon are computed once for each muon, and looked up in the loop.
 //
-// A *scope* is a domain together with what the variables stand for in its rows. Each scope but the
-// first is made from another, and has an array that gives the row of that one for each of its own.
-// A term is computed in the smallest scope that has its variables, and taken from there by those
-// arrays.
+// A *scope* is a domain together with what the variables stand for in its rows. Every scope but the
+// first is derived from a parent scope, and has an index array that maps its rows to the parent's.
+// A term is computed in the smallest scope that has its variables, and other scopes gather it from
+// there through those index arrays.
+//
+// Scopes, domains and instructions are referred to by their indices. An instruction's index also
+// stands for the array that it produces.
 //
 // scopes.cpp makes scopes, values.cpp computes terms, filters.cpp decides where to drop rows, and
 // outputs.cpp writes the results.
@@ -25,16 +28,19 @@ class Planner {
  public:
   explicit Planner(expressions::TermBuilder& terms);
 
-  // These write a result into the columns with the given numbers. `nulls` may be kNone.
+  // Emits the instructions that write a result to the output columns numbered `values` and `nulls`.
+  // `nulls` may be kNone.
   void store(const Result& result, int values, int nulls);
-  // For a result with lists, this writes their lengths and which of them are null.
+  // Like `store`, but writes the lengths of a result's lists, and which of those lists are null.
   void store_lengths(const Result& result, int lengths, int nulls);
   void fill(const Result& result, int histogram);
 
   Program finish() &&;
 
  private:
-  // For each member of a variable, `rows` has the row of the `source` scope that it stands for.
+  // What a variable stands for in a scope. rows[j] is an index array that maps each row of the
+  // scope to the row of `source` that holds member j. A variable that is not a tuple has one
+  // member.
   struct Binding {
     const Term* variable;
     int source;
@@ -52,17 +58,17 @@ class Planner {
     Kind kind;
     int parent;
     int domain;
-    int parent_rows = kNone;  // This is kNone if the rows are those of the parent.
-    int bounds = kNone;       // These are the offsets of the elements, or the kLoop.
-    bool has_lists = false;   // Its rows are lists: it is kLists, or a filter of those.
+    int parent_rows = kNone;  // The index array into the parent, or kNone if the rows are the same.
+    int bounds = kNone;       // The offsets of a kElements scope, or the instruction of a kLoop.
+    bool has_lists = false;   // True if the rows are lists: in kLists, and in filters of lists.
     const Term* variable = nullptr;
     std::vector<Binding> bindings{};
     Terms conditions{};
-    std::vector<int> filters{};  // These filters have been made from this scope.
+    std::vector<int> filters{};  // The filter scopes that have been derived from this one.
   };
 
-  // The rows of a scope that each list has. For tuples, these are the elements that they are made
-  // of.
+  // Locates each list's elements: `starts` and `lengths` give a range of rows of `scope`. For a
+  // variable over tuples, these are the elements that the tuples are drawn from.
   struct Extent {
     int scope;
     int starts;
@@ -70,12 +76,12 @@ class Planner {
     int members = 1;
   };
 
-  // A path lists the scopes in which a term could be computed, beginning with the one that needs
-  // it. The scope that is chosen is the term's *home*.
+  // A Path lists the scopes in which a term could be computed, beginning with the scope that needs
+  // it. A Hop is one scope of a path. The scope that is chosen is the term's *home*.
   struct Hop {
     int scope;
-    // A scope with more rows than the last is used only if the term has been computed there
-    // already.
+    // True if this scope is expected to have fewer rows than the one before it. Otherwise it is
+    // worth using only if the term has been computed there already.
     bool is_smaller;
   };
   using Path = std::vector<Hop>;
@@ -84,33 +90,36 @@ class Planner {
   int emit(Instruction instruction);
   int call(std::string_view function, int domain, std::vector<int> operands);
   int cast(int values, int domain, int dtype);
-  // A number has no array, so this makes one. Any other instruction is returned as it is.
+  // Broadcasts a constant, which has no array, to an array of the domain. Returns any other
+  // instruction unchanged.
   int dense(int values, int domain);
   int take(int source, int rows, int domain);
   int add_domain(std::string name, int loop);
   int add_scope(Scope scope);
   [[nodiscard]] int lists_of(int scope) const;
   int elements(int lists, const Term* variable);
-  // The elements of a variable that pass a mask.
+  // Returns the extent of the variable's elements that pass a mask.
   Extent kept(int lists, const Term* variable, const Term* mask);
-  // The same for any variable, with `starts` and `lengths` for each row of `scope`.
+  // Returns the extent of any variable, with `starts` and `lengths` for each row of `scope`.
   Extent extent(int scope, const Term* variable);
   int count(int scope, std::span<const Term* const> variables);
   std::vector<int> parts(Instruction instruction, int count);
-  // These two let a variable stand for its value at a position, which is given for each row.
+  // These bind a variable to the element or tuple at `position`, which may differ from row to row.
+  // `located` returns the binding, and `picked` returns a new scope that has it.
   Binding located(int scope, const Term* variable, int position);
   int picked(int scope, const Term* variable, const Term* position);
-  // The scope of all joint values of the variables. Reductions of equal depth share a loop.
+  // Returns the scope with a row for each entry of `product`, within each row of `scope`.
+  // Reductions of equal nesting depth share a loop.
   int ranged(int scope, const Term* product, int depth);
   void bind_in_loop(int loop, const Terms& variables);
 
   // ---- values.cpp ----
-  // The first entry is the scope itself.
+  // Returns the path for a term with these variables. Its first entry is `scope` itself.
   [[nodiscard]] Path path_from(int scope, const Terms& variables) const;
   int rows_between(int from, int to, const Terms& variables);
-  // Brings values from the scope path[home] to the rows of the path's first scope.
+  // Gathers `values` from the scope path[home] to the rows of the path's first scope.
   int fetched(int values, const Path& path, size_t home, const Terms& variables);
-  // An array of the scope `lists`, for each row of `scope`.
+  // Gives each row of `scope` its list's entry of `values`, which is an array of the scope `lists`.
   int from_lists(int values, int lists, int scope);
   [[nodiscard]] size_t home_of(const Term* term, const Path& path) const;
   int value(const Term* term, int scope);
@@ -125,14 +134,16 @@ class Planner {
   [[nodiscard]] bool is_costly(const Terms& terms, int scope) const;
   [[nodiscard]] Terms split(const Terms& conditions, int scope) const;
   int mask_of(const Terms& conditions, int scope);
-  // Drops rows by some of the conditions, and removes those from the list. It stops once neither
-  // the other conditions nor `wanted` are costly, unless `applies_all`.
+  // Filters the scope by some of the conditions, removes those from `conditions`, and returns the
+  // filtered scope. Unless `applies_all` is set, it stops as soon as neither the remaining
+  // conditions nor the terms in `wanted` are costly.
   int narrowed(int scope, Terms& conditions, const Terms& wanted, bool applies_all);
   int filtered(int scope, const Terms& conditions);
-  // The values of a filter, at their rows of the scope that it was made from, and 0 at the others.
+  // Scatters the values of a filter back to the rows of its ancestor `scope`. Dropped rows get 0.
   int widened(int values, int filter, int scope);
   int conjunction(const Term* term, int scope);
-  // The term where the conditions hold. Other rows may have anything.
+  // Computes the term at least in the rows where the conditions hold. Other rows have arbitrary
+  // values.
   int guarded(const Term* term, const Terms& conditions, int scope);
 
   // ---- outputs.cpp ----
@@ -144,13 +155,15 @@ class Planner {
   Program program_;
   std::deque<Scope> scopes_;
   std::map<std::vector<int64_t>, int> emitted_;
-  // The key of a scope is its kind, its parent, and the numbers of what defines it.
+  // Caches the scopes made so far. The key is a scope's kind, its parent, the id of its variable or
+  // product, and then a pick's position or a loop's depth.
   std::map<std::tuple<Scope::Kind, int, int, int>, int> made_;
-  // This has the instruction for each term and scope in which it has been computed.
+  // Maps a term and a scope in which it has been computed to the instruction that computes it.
   std::map<std::pair<const Term*, int>, int> values_;
-  // These are the filters under which each term has been computed, with 0 for no filter.
+  // For each computed term, the innermost filter of each scope that computed it, or 0 for no
+  // filter.
   std::multimap<const Term*, int> known_under_;
-  // This counts how often a costly term has been computed for only some rows of a scope.
+  // Counts how often a costly term has been computed for only some rows of a scope.
   std::map<std::pair<const Term*, int>, int> partial_uses_;
 };
 

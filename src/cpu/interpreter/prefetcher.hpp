@@ -22,6 +22,8 @@ class Prefetcher {
     lines_ = steps_ = 0;
   }
 
+  // Records that this block has read `bytes` from `first` on. As many bytes after them will be
+  // prefetched.
   void has_read(const void* first, int64_t bytes) {
     ranges_.push_back({first, bytes, 2 * bytes});
     lines_ += bytes / kCacheLine + 1;

@@ -15,8 +15,9 @@ using expressions::Axis, expressions::Fold;
 
 inline constexpr int kNone = -1;
 
-// The comments give the operands, then the `numbers` in brackets, and then the result. `bounds` is
-// an array of offsets, or a kLoop. Row numbers, offsets and lengths are int32.
+// Each comment lists the operands, with optional ones in parentheses, then the `numbers` in square
+// brackets, and then the result. `bounds` is an array of offsets, or a kLoop. Row numbers, offsets
+// and lengths are int32. An instruction with several results has a kPart, or *part*, for each.
 enum class Op {
   kNumber,    // [bits] the same number in every row
   kOffsets,   // [input] the offsets of a variable's lists
@@ -32,9 +33,9 @@ enum class Op {
   kSpread,   // bounds, values: values[outer row]
   kKeep,     // mask: the numbers of the rows that pass
   kTake,     // source, rows: source[rows]
-  kInterleave,  // up to four sources: their entries side by side
-  // interleaved, rows, ...: takes rows of interleaved arrays, and has a part for each array. Given
-  // several such pairs of operands, it adds their results.
+  kInterleave,  // up to four sources: their entries, interleaved
+  // interleaved, rows, ...: gathers rows from a kInterleave, with a part for each of its sources.
+  // Given several such pairs of operands, it adds their results.
   kTakeFour,
   kJoin,    // bounds, then values, starts, lengths, ...: copies a group's run from each source in
             // turn
@@ -64,21 +65,21 @@ struct Instruction {
   int dtype;
   std::vector<int> operands{};
   std::vector<int64_t> numbers{};
-  int defines = kNone;  // It sets the size of this domain.
+  int defines = kNone;  // The domain whose number of rows this instruction sets, if any.
 
-  // `schedule` sets these.
+  // schedule() sets the members below.
   std::vector<int> parts{};  // The kPart for each result, or kNone for one that is not needed.
   int buffer = kNone;
-  int body_end = 0;  // The body of a loop runs from the next place in the order up to this one.
+  int body_end = 0;  // For a kLoop, the position in Program::order just past its body.
 };
 
 struct Domain {
   std::string name;
-  int loop = kNone;  // This is the innermost kLoop whose body the domain's instructions are in.
+  int loop = kNone;  // The innermost kLoop whose body holds the domain's instructions.
   int defined_by = kNone;
 };
 
-// The memory of several arrays of one domain, which are never needed at the same time.
+// Memory that several arrays of one domain share, because their lifetimes do not overlap.
 struct Buffer {
   int domain;
   int bytes_per_row;
@@ -90,19 +91,19 @@ struct Program {
   std::vector<const Fold*> folds;
   std::vector<const Axis*> axes;
 
-  // `schedule` sets these.
+  // schedule() sets the members below.
   std::vector<int> order;
   std::vector<Buffer> buffers;
 };
 
-// For each instruction, the one needed instruction that reads it, or kNone if there are none or
-// several.
+// Returns, for each instruction, the one needed instruction that reads it, or kNone if there are
+// none or several.
 std::vector<int> only_readers(const Program& program, const std::vector<bool>& is_needed);
 
 // Drops the instructions that no kFill or kStore needs, orders the others, and gives them buffers.
 void schedule(Program& program);
 
-// One line for each instruction. `inputs` are the names of the inputs.
+// Returns the program as text, with a line for each instruction. `inputs` has the inputs' names.
 std::string text_of(const Program& program, const std::vector<std::string>& inputs);
 
 }  // namespace jagreduce::detail::cpu::interpreter

@@ -1,4 +1,4 @@
-// The vector loops that make and follow row numbers.
+// The vector loops that compute row numbers, and move values between domains.
 #if defined(JAGREDUCE_INTERPRETER_ROWS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef JAGREDUCE_INTERPRETER_ROWS_INL
 #undef JAGREDUCE_INTERPRETER_ROWS_INL
@@ -26,7 +26,8 @@ namespace {
 
 using cpu::interpreter::Groups, cpu::interpreter::Runs, cpu::interpreter::TupleTable;
 
-// Eight row numbers. The compiler's own vectors also serve processors that Highway is not used for.
+// Eight row numbers. These are the compiler's vector types, so they also work in the portable
+// build, which uses no Highway vectors.
 using EightRows = int32_t __attribute__((vector_size(32), aligned(4), may_alias));
 using FourRows = int32_t __attribute__((vector_size(16), aligned(4), may_alias));
 using LooseBytes = char __attribute__((vector_size(32), aligned(1), may_alias));
@@ -36,9 +37,10 @@ HWY_INLINE const EightRows& eight_at(const int32_t* rows) {
   return *reinterpret_cast<const EightRows*>(rows);
 }
 
-// The loops over groups write a fixed number of rows for each, whatever its length, and the next
-// group overwrites what was too much. So most groups take no branch that could be mispredicted.
-// This calls run(width), where the number of rows is a constant that suits the mean length.
+// Calls run(width), where `width` is a compile-time store width that suits the groups' mean length.
+//
+// The loops over groups store `width` rows at a time, whatever a group's length, and the next group
+// overwrites the excess. So most groups take no branch that could be mispredicted.
 template <class Run>
 HWY_INLINE void with_width(int64_t rows, int64_t groups, Run run) {
   if (2 * rows <= 3 * groups) return run(std::integral_constant<int, 4>());
@@ -75,8 +77,8 @@ HWY_INLINE void repeat_with(const Groups& groups, Base base_of, int32_t* out) {
           at = group.end;
         });
   });
-  // A position that is out of range stands for row 0, which must lead somewhere even if there are
-  // no rows.
+  // `locate` turns a position that is out of range into row 0. So out[0] must be a safe index even
+  // if there are no rows.
   out[groups.rows()] = 0;
 }
 
@@ -137,7 +139,7 @@ HWY_INLINE void copy_run(const T* from, int64_t length, T*& to) {
 
 template <int kWords, size_t kParts, class T>
 HWY_INLINE void join_few(int groups, const Runs* given, T* to) {
-  std::array<Runs, kParts> parts;  // Unlike the caller's, these cannot alias the output.
+  std::array<Runs, kParts> parts;  // This local copy cannot alias the output.
   std::copy_n(given, kParts, parts.begin());
   using Group = std::array<std::pair<int64_t, int64_t>, kParts>;
   in_batches<4 / kParts>(
@@ -185,8 +187,8 @@ inline void scatter(int size, int count, const void* values, const int32_t* rows
   JAGREDUCE_WITH_SIZE(size, of_type);
 }
 
-// For each byte, these tables have the positions of its set bits, and how many are set below each
-// bit.
+// Lookup tables for each value of a byte. `positions` lists the byte's set bits, and below[byte][j]
+// is the number of set bits below bit j.
 struct BitTables {
   alignas(32) std::array<std::array<int32_t, 8>, 256> positions{};
   alignas(32) std::array<std::array<int32_t, 8>, 256> below{};
@@ -202,12 +204,14 @@ struct BitTables {
 };
 inline constexpr BitTables kBitTables;
 
-// Calls visit(first, bits, count) for each eight rows of a mask, where `count` rows before them
-// hold. It goes on to a row past the last, and returns how many hold in all.
+// Calls visit(first, bits, count) for each eight rows of a mask of 0/1 bytes. `bits` packs the
+// eight rows from `first` on, and `count` is the number of true rows before them. The last call
+// always covers row number `rows`, as false. Returns the total number of true rows.
 template <class Visit>
 HWY_INLINE int for_each_eight(int rows, const uint8_t* mask, Visit visit) {
   int count = 0;
-  // The first product gathers the low bit of each byte, and the second counts those.
+  // In `add`, the first multiplication packs the low bit of each byte, and the second sums the
+  // bytes.
   int first = 0;
   const auto add = [&](uint64_t bytes, int /*place*/) JAGREDUCE_STEP {
     visit(std::exchange(first, first + 8), bytes * 0x0102040810204080 >> 56, count);

@@ -13,7 +13,7 @@ namespace {
 using expressions::kLargestTuple, expressions::refuse_tuples;
 using Tuple = std::array<int32_t, kLargestTuple>;
 
-// Up to this length, the number of a list's tuples is looked up.
+// For lists shorter than this, the number of tuples comes from the table kBinomials.
 constexpr int kCountedLengths = 256;
 
 // The number of ways to choose k of n. Up to kLongestList elements, that fits 128 bits.
@@ -46,8 +46,8 @@ void advance(Tuple& tuple, int members, int length) {
   std::iota(tuple.begin() + j, tuple.begin() + members, tuple[j] + 1);
 }
 
-// A table covers every length of list whose tuples fit one chunk, and somewhat longer ones. It
-// takes at most 200 KB.
+// Returns the table for tuples of this size, and builds it on first use. A table covers every list
+// whose tuples fit one chunk, and somewhat longer ones. It takes at most 200 KB.
 const TupleTable& table_of(int members) {
   static std::array<TupleTable, kLargestTuple + 1> tables;
   static std::array<std::once_flag, kLargestTuple + 1> are_made;
@@ -65,8 +65,9 @@ const TupleTable& table_of(int members) {
   return table;
 }
 
-// The tuple at a position. Counted from the end, and with its members counted from the end of the
-// list, the position is the sum of one binomial for each member.
+// Returns the tuple at a position in lexicographic order, by the combinatorial number system. If
+// positions and members are both counted from the end, the triple (a, b, c) is at position C(a, 3)
+// + C(b, 2) + C(c, 1). A binary search finds each member.
 Tuple tuple_at(int64_t position, int members, int length) {
   Tuple tuple{};
   auto later = binomial(length, members) - 1 - position;
@@ -136,7 +137,7 @@ int add_up(int dtype, int count, const void* lengths, int32_t* offsets) {
 int fill_chunk(int groups, const int64_t* counts, int32_t* bounds) {
   int64_t rows = 0;
   int count = 0;
-  // Four groups at a time need only one test. `any` catches counts so large that their sum wraps.
+  // Add four groups at a time, with one test. `any` catches counts so large that their sum wraps.
   for (; count + 4 <= groups; count += 4) {
     uint64_t any = 0;
     uint64_t end = rows;
@@ -167,8 +168,8 @@ void count_tuples(int members, int count, const int32_t* lengths, bool is_first,
   }
 }
 
-// In a list that is longer than the table covers, tuples come in runs in which only the last member
-// moves.
+// A list that is too long for the table has its tuples generated directly, in runs in which only
+// the last member changes.
 void list_tuples(const Loops& loops, int members, const Groups& groups, const int32_t* starts,
                  const int32_t* lengths, int32_t* const* out) {
   const TupleTable& table = table_of(members);

@@ -12,18 +12,20 @@ void take(int size, int count, const void* source, const int32_t* rows, void* ou
 // Writes the offsets of lists with these int32 or int64 lengths, and returns their total.
 int add_up(int dtype, int count, const void* lengths, int32_t* offsets);
 
-// Writes the ends of as many of the groups as fit a chunk after bounds[0], and returns how many do.
+// Writes the end offsets of as many leading groups as fit in kChunk rows, from bounds[1] on.
+// Returns the number of those groups.
 int fill_chunk(int groups, const int64_t* counts, int32_t* bounds);
 
-// Multiplies each count by the number of tuples that a list of that length has. If `is_first`, the
+// Multiplies counts[k] by the number of tuples in a list of lengths[k] elements. If `is_first`, the
 // counts start from 1.
 void count_tuples(int members, int count, const int32_t* lengths, bool is_first, int64_t* counts);
 
-// Writes the row of each member of each tuple of the groups. A null array of `out` is not allowed.
+// Writes the row of member j of each of the groups' tuples to out[j], which must not be null.
 void list_tuples(const Loops& loops, int members, const Groups& groups, const int32_t* starts,
                  const int32_t* lengths, int32_t* const* out);
 
-// Writes the rows of the members of tuple number positions[k] of each list, or 0 if there is none.
+// For each list k, writes the row of member j of tuple number positions[k] to out[j][k]. A position
+// that is out of range gives row 0.
 void locate(int members, int count, const int64_t* positions, const int32_t* starts,
             const int32_t* lengths, int32_t* const* out);
 

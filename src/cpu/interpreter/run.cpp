@@ -15,11 +15,11 @@ namespace {
 
 using expressions::kBetweenPolls, expressions::Sink;
 
-// Thrown in a thread that finds that the run has been stopped. The reason is kept elsewhere.
+// Unwinds a thread that finds that the run has been stopped. Run::failure_ holds the reason.
 struct Stopped {};
 
-// A rough measure, in the values of a plain reduction. Loops are taken to have a few rows for each
-// value.
+// Estimates the program's work, as the number of values that a plain reduction would process in the
+// same time. A loop is assumed to have kRowsOfLoop rows for each value.
 int64_t work_of(const Program& program, const expressions::Inputs& inputs) {
   constexpr int kInstructionsPerValue = 8;
   constexpr int kRowsOfLoop = 8;
@@ -30,8 +30,8 @@ int64_t work_of(const Program& program, const expressions::Inputs& inputs) {
          (instructions / kInstructionsPerValue + 1);
 }
 
-// Threads take shares of the lists in turn. A share is a whole number of every histogram's
-// sections.
+// Runs a program on several threads, which take shares of the lists in turn. A share holds a whole
+// number of sections of every weighted histogram.
 class Run {
  public:
   Run(const Program& program, const Task& task)
@@ -41,7 +41,7 @@ class Run {
       totals_.emplace_back(histogram);
       bins += histogram.bins * histogram.width;
     }
-    // Each thread has its own bins, which must not outweigh its work.
+    // Each thread has its own copy of the bins, so use fewer threads if there are many bins.
     const int64_t work = work_of(program, task.inputs);
     threads_ = threads_for(work / (1 + bins / tuning::kWorkPerThread), task.how.threads);
     share_ = threads_ == 1 ? kLargestCount
@@ -64,9 +64,9 @@ class Run {
   }
 
  private:
-  // Only the calling thread may ask the caller whether to stop, and it goes on asking until all
-  // workers have finished. A worker does not return before the calling thread has entered this
-  // function, or it could take that thread's iteration of the parallel loop.
+  // The body of each thread. Only the calling thread may call `should_stop`, so it keeps polling
+  // until all workers have finished. A worker does not return before the calling thread has entered
+  // this function, or it could take that thread's iteration of the parallel loop.
   void work() {
     const bool is_caller = std::this_thread::get_id() == caller_;
     change([&] {
@@ -107,7 +107,8 @@ class Run {
       machine.finish();
     } catch (const Stopped&) {  // NOLINT(bugprone-empty-catch)
     } catch (const Failure& failure) {
-      // Earlier shares go on after a bad index, so that the lowest bad list is the one reported.
+      // After a bad index, earlier shares keep running, so that the first bad list is the one
+      // reported.
       fail(first, std::current_exception(), failure.code != JAGREDUCE_INVALID_INDEX);
     } catch (...) {
       fail(first, std::current_exception(), true);

@@ -1,4 +1,5 @@
-// Plans a computation, and runs its program over all lists, on as many threads as repay it.
+// Plans a computation, and runs its program over all lists, on as many threads as the amount of
+// work justifies.
 #pragma once
 
 #include "cpu/interpreter/histograms.hpp"
@@ -9,7 +10,7 @@ namespace jagreduce::detail::cpu::interpreter {
 // The memory that a kStore writes to.
 struct OutputColumn {
   void* data;
-  const int64_t* offsets;  // This says where each list's entries begin. It is null if each has one.
+  const int64_t* offsets;  // Where each list's entries begin, or null if each list has one entry.
 };
 
 struct Task {

@@ -10,7 +10,8 @@ namespace {
 
 bool is_output(const Instruction& own) { return own.op == Op::kFill || own.op == Op::kStore; }
 
-// The planner also emits arrays that nothing turns out to read.
+// Marks the instructions that a kFill or kStore depends on. The planner also emits arrays that
+// nothing turns out to read.
 std::vector<bool> find_needed(const Program& program) {
   std::vector<bool> is_needed(program.instructions.size());
   std::vector<int> open;
@@ -29,8 +30,8 @@ std::vector<bool> find_needed(const Program& program) {
   return is_needed;
 }
 
-// Puts each instruction after those that it reads. A loop is placed as a whole, after all that its
-// body reads from outside.
+// Orders the instructions so that each comes after its operands. A loop and its body are placed as
+// one unit, after every outside instruction that the body reads.
 class Orderer {
  public:
   explicit Orderer(Program& program)
@@ -86,6 +87,7 @@ class Orderer {
   std::map<int, std::vector<int>> bodies_;
 };
 
+// Assigns buffers to the ordered instructions, and reuses a buffer once its array is dead.
 class Allocator {
  public:
   explicit Allocator(Program& program)
@@ -97,7 +99,7 @@ class Allocator {
   void run() {
     find_lifetimes();
     for (size_t place = 0; place < program_.order.size(); ++place) {
-      // These read each row before they write it, so they can work in place.
+      // These instructions read each row before they write it, so they may overwrite an operand.
       const Op op = all_[program_.order[place]].op;
       if (op == Op::kCall || op == Op::kChain || op == Op::kCast) release(place, true);
       for (const int k : born_[place]) allocate(all_[k]);
@@ -106,12 +108,12 @@ class Allocator {
   }
 
  private:
-  // A fold that is in a loop writes its results during the whole loop, and an array that a loop
-  // reads from outside is read during the whole loop.
+  // Finds where each array is first written and last read. The results of a fold in a loop, and the
+  // arrays that a loop reads from outside, stay live during the whole loop.
   void find_lifetimes() {
     std::vector<int> first(all_.size(), kNone);
     std::vector<int> last(all_.size(), kNone);
-    std::vector<int> open_loops;  // These are the places of the loops around the current place.
+    std::vector<int> open_loops;  // The positions in the order of the loops that enclose `place`.
     const auto end_of = [&](int place) { return all_[program_.order[place]].body_end; };
     for (int place = 0; place < std::ssize(program_.order); ++place) {
       while (!open_loops.empty() && end_of(open_loops.back()) <= place) open_loops.pop_back();
@@ -153,7 +155,8 @@ class Allocator {
     unused.pop_back();
   }
 
-  // An instruction may reuse an operand's buffer only if both have one domain. An array from
+  // Frees the buffers of the arrays that are last read at `place`. With `is_before`, the
+  // instruction itself may reuse them, so only arrays of its own domain are freed: an array from
   // outside a loop is read again for the next chunk.
   void release(size_t place, bool is_before) {
     const int domain = all_[program_.order[place]].domain;

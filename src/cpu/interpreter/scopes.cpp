@@ -1,4 +1,4 @@
-// The planner's instructions, and the scopes that bind variables.
+// The part of the planner that emits instructions, and makes the scopes that bind variables.
 #include "cpu/interpreter/planner.hpp"
 #include "language/functions.hpp"
 
@@ -16,7 +16,7 @@ Program Planner::finish() && {
   return std::move(program_);
 }
 
-// An instruction that has been emitted before is used again.
+// Appends an instruction and returns its index, or returns the index of an identical earlier one.
 int Planner::emit(Instruction instruction) {
   std::vector<int64_t> key{static_cast<int>(instruction.op), instruction.domain, instruction.dtype,
                            instruction.defines, std::ssize(instruction.operands)};
@@ -111,8 +111,8 @@ Planner::Extent Planner::kept(int lists, const Term* variable, const Term* mask)
     offsets = emit({Op::kAddUp, domain, JAGREDUCE_INT32, {counts}});
     scope = filtered(all, {mask});
   }
-  // The elements of a filter of the lists have their lengths already, as the operand of their
-  // offsets.
+  // If the offsets are the prefix sum of int32 lengths, as they are under a filter of the lists,
+  // reuse those lengths.
   const Instruction& made = program_.instructions[offsets];
   const bool has_lengths =
       made.op == Op::kAddUp && program_.instructions[made.operands[0]].dtype == JAGREDUCE_INT32;
@@ -202,7 +202,8 @@ void Planner::bind_in_loop(int loop, const Terms& variables) {
                             {own.members}},
                            own.members);
     } else {
-      // This variable moves on once the later ones have been through all their values.
+      // Variable k advances each time the later variables have run through all their values, like a
+      // digit of a counter.
       std::vector<int> operands{made.bounds, count(made.parent, std::span(variables).subspan(k, 1)),
                                 count(made.parent, std::span(variables).subspan(k + 1))};
       if (own.members == 1) operands.push_back(own.starts);

@@ -10,7 +10,7 @@ namespace {
 // The parts of one kTakeFour, in their order.
 using Group = std::vector<int>;
 
-// Turns instructions into the parts of the last one.
+// Turns the instructions in `parts` into the kParts of the program's last instruction.
 void make_parts(Program& program, const Group& parts) {
   for (int64_t number = 0; const int k : parts) {
     Instruction& own = program.instructions[k];
@@ -22,8 +22,9 @@ void make_parts(Program& program, const Group& parts) {
 
 std::vector<Group> interleave(Program& program, const std::vector<bool>& is_needed) {
   auto& all = program.instructions;
-  std::map<std::tuple<int, int, int>, std::map<int, int>>
-      groups;  // Each maps sources to their takes.
+  // Groups the takes by index array, source domain and entry size. Each group maps a source to its
+  // take.
+  std::map<std::tuple<int, int, int>, std::map<int, int>> groups;
   for (int k = 0; k < std::ssize(all); ++k) {
     const Instruction& take = all[k];
     const Domain& domain = program.domains[take.domain];
@@ -53,8 +54,9 @@ std::vector<Group> interleave(Program& program, const std::vector<bool>& is_need
   return made_groups;
 }
 
-// Where the parts of two groups are only added to each other, as those of two four-vectors are, one
-// kTakeFour gives the sums. They are then a group too, which a third may be added to.
+// Fuses additions into kTakeFour. If the parts of two groups are only added to each other, as the
+// components of two four-vectors are, one kTakeFour produces the sums. The sums form a new group,
+// to which a third may be added.
 void add_groups(Program& program, const std::vector<int>& readers, std::vector<Group> groups) {
   constexpr int kAdd = language::function_named("+", 2) - language::kFunctions.data();
   auto& all = program.instructions;

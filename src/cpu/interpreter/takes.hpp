@@ -1,12 +1,13 @@
-// Makes the takes within loops quicker. Processors gather slowly, so arrays that are taken by the
-// same rows are put side by side first, and one load then fetches four of them.
+// Speeds up the gathers (kTake) within loops. Gather instructions are slow, so arrays that are
+// gathered with the same index are interleaved first, and one load then fetches from four of them.
 #pragma once
 
 #include "cpu/interpreter/program.hpp"
 
 namespace jagreduce::detail::cpu::interpreter {
 
-// It adds instructions, and turns some that are needed into parts of those.
+// Appends kInterleave and kTakeFour instructions, and turns the instructions that they replace into
+// kParts of the kTakeFours.
 void group_takes(Program& program, const std::vector<bool>& is_needed);
 
 }  // namespace jagreduce::detail::cpu::interpreter

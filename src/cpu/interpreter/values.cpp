@@ -1,4 +1,5 @@
-// Where the planner computes each term, and the instructions for each kind of term.
+// The part of the planner that chooses the scope of each term, and emits the instructions for each
+// kind of term.
 #include "cpu/interpreter/planner.hpp"
 
 namespace jagreduce::detail::cpu::interpreter {
@@ -6,8 +7,8 @@ namespace {
 
 using Kind = Term::Kind;
 
-// Once a costly term has been computed for so many different filters of a scope, it is computed for
-// the whole scope. Many outputs with different cuts then share it.
+// After a costly term has been computed under this many different filters of a scope, it is
+// computed for the whole scope. Many outputs with different cuts then share it.
 constexpr int kMostPartialUses = 2;
 
 }  // namespace
@@ -22,7 +23,7 @@ Planner::Path Planner::path_from(int scope, const Terms& variables) const {
     if (own.kind == Scope::Kind::kFilter) {
       path.push_back({own.parent, false});
     } else if (own.kind == Scope::Kind::kElements && !variables.empty()) {
-      // An enclosing scope, in which fewer lists had been dropped, may have these elements too.
+      // The same elements may already have a scope under a less filtered set of lists.
       auto wider = made_.end();
       for (int lists = scopes_[own.parent].parent; lists != kNone && wider == made_.end();
            lists = scopes_[lists].parent)
@@ -39,8 +40,8 @@ Planner::Path Planner::path_from(int scope, const Terms& variables) const {
   }
 }
 
-// For each row of `from`, the row of `to`, which is the next scope of a path or a later one with
-// the same elements.
+// Returns the index array that maps each row of `from` to its row in `to`. `to` is the next scope
+// on a path, or a later one with the same variable's elements.
 int Planner::rows_between(int from, int to, const Terms& variables) {
   const Scope& own = scopes_[from];
   if (own.kind == Scope::Kind::kElements && !variables.empty()) {
@@ -53,9 +54,9 @@ int Planner::rows_between(int from, int to, const Terms& variables) {
   return own.parent_rows;
 }
 
-// Values are copied run by run where each outer row has a run of them, or has one for all its inner
-// rows. Otherwise the arrays of row numbers are composed first, so that the values are taken only
-// once.
+// A gather is avoided where possible: kSpread repeats an outer row's value for its inner rows, and
+// kJoin copies a contiguous run for each outer row. Otherwise the index arrays along the path are
+// composed first, so that the values are gathered only once.
 int Planner::fetched(int values, const Path& path, size_t home, const Terms& variables) {
   const Scope& own = scopes_[path[0].scope];
   const int domain = own.domain;
@@ -92,7 +93,7 @@ int Planner::from_lists(int values, int lists, int scope) {
 }
 
 size_t Planner::home_of(const Term* term, const Path& path) const {
-  // All outputs of a fold come from one instruction, so they are found where that is.
+  // All outputs of a fold come from one instruction, so they share the fold's home.
   if (term->kind == Kind::kOutput) return home_of(term->operands[0], path);
   const auto first_with = [&](size_t k, auto test) {
     while (k < path.size() && !test(path[k].scope)) ++k;
@@ -116,7 +117,7 @@ size_t Planner::home_of(const Term* term, const Path& path) const {
       return first_with(smallest,
                         [&](int scope) { return scopes_[scope].kind == Scope::Kind::kElements; });
     case Kind::kAt:
-      // The terms of the elements are most likely known where the position was found.
+      // Prefer the scope that computed the position, which most likely has the elements' terms too.
       wider = first_that_has(smallest, term->operands[2]);
       break;
     default:
@@ -190,7 +191,8 @@ int Planner::compute(const Term* term, int scope) {
     case Kind::kReduction:
       return reduction(term, scope);
     case Kind::kOutput: {
-      // A fold always writes its first output, so that is named too and gets a buffer.
+      // A fold always writes its first output. Listing that output as an operand keeps it needed,
+      // so that it gets a buffer.
       const int first = value(operands[0], scope);
       return emit({Op::kPart,
                    own.domain,
@@ -224,8 +226,8 @@ int Planner::length(const Term* product, int scope) {
   return total;
 }
 
-// The values of a part without a cut may exist already in an enclosing scope, in which fewer lists
-// had been dropped. They are then copied from there.
+// Emits the kJoin that concatenates the values of all parts. If a part has no cut, its values may
+// already exist under a less filtered set of lists, and are then copied from there.
 int Planner::joined(const Term* term, int scope) {
   const Scope& own = scopes_[scope];
   const Terms& parts = own.variable->operands;
