@@ -8,16 +8,18 @@
 
 namespace jagreduce::detail::cuda::compiled {
 
-// Thread t of the warp looks after list t of the batch.
+// One thread's view of a batch. Thread t of the warp owns list t.
 template <class Frame>
 struct Batch {
   Frame own;
   typename Frame::List* lists;
-  bool is_active;  // This thread has a list, which is wanted and has not turned out to be heavy.
+  bool is_active;  // True if this thread has a valid list that this round needs, and it is light.
   bool is_heavy;
 
   __device__ __forceinline__ Frame frame_of(int owner) const { return own.of(lists[owner]); }
 
+  // Returns the job's number of entries in this thread's list. If they are too much work, marks the
+  // list as heavy and returns 0.
   template <class Job>
   __device__ __forceinline__ int entries_of() {
     if (!is_active) return 0;
@@ -28,8 +30,9 @@ struct Batch {
     return 0;
   }
 
-  // The entries of all lists are dealt to the threads in turn, so that all have equal work.
-  // visit(frame, exists, position, count) is called by the whole warp.
+  // Distributes the entries of all lists round-robin over the warp's threads, to balance the load.
+  // `count` is the number of entries in this thread's list. All threads call visit(frame, exists,
+  // position, count) together; `exists` is false for those past the last entry.
   template <class Visit>
   __device__ __forceinline__ void deal(int count, Visit visit) const {
     const int end = running_sum(count);
@@ -47,7 +50,8 @@ struct Batch {
     }
   }
 
-  // Up to kLanes entries are folded from left to right, so by one thread. More take the whole warp.
+  // Runs a kFold job. The one order folds up to kLanes entries from left to right, so the list's
+  // own thread does that. A longer list takes the whole warp, unless the operator is sequential.
   template <class Job>
   __device__ __forceinline__ void fold(int count) const {
     using Op = typename Job::Op;
@@ -100,7 +104,8 @@ __device__ __forceinline__ void leave_to_heavy_kernel(const Call& call, int64_t 
   call.heavy_lists[atomicAdd(&call.status->heavy_lists, 1ULL)] = list;
 }
 
-// Runs the lists from `first` on whose tables fit the room together, and returns their number.
+// Runs one batch: as many lists from `first` on as have tables that fit in kRoom bytes together.
+// Returns the number of those lists.
 template <class Program, int kRoom, class Frame>
 __device__ __forceinline__ int run_batch(const Frame& own, typename Frame::List* lists,
                                          int64_t first, int available) {
@@ -115,8 +120,8 @@ __device__ __forceinline__ int run_batch(const Frame& own, typename Frame::List*
                      is_taken && bytes > kRoom};
   __syncwarp();
   Program::Tables::for_each([&]<class Job>(Job /*job*/) { batch.template run<Job>(); });
-  // All outputs are sized first. A list that turned out heavy after it had filled one histogram
-  // would be counted again by the other kernel.
+  // Find the sizes of all outputs before running any. If a list turned out to be heavy after it had
+  // filled one histogram, the kernel of heavy lists would count it again.
   Program::Outputs::for_each([&]<class Job>(Job /*job*/) { batch.template entries_of<Job>(); });
   Program::Outputs::for_each([&]<class Job>(Job /*job*/) { batch.template run<Job>(); });
   if (batch.is_heavy) leave_to_heavy_kernel(own.call, first + lane_in_warp());

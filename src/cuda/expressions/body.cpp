@@ -9,7 +9,7 @@ namespace {
 
 using Kind = Term::Kind;
 
-// Reads at a position only if that exists.
+// Wraps the C++ expression `read` so that it gives zero, and reads nothing, at a missing position.
 std::string guarded(const Body::Binding& binding, const Term* term, const std::string& read) {
   if (!binding.may_be_missing) return read;
   return joined(binding.position, " < 0 ? ", cpp_type(term->type.dtype), "{} : ", read);
@@ -50,7 +50,8 @@ std::string Body::kept_position(const Program::Kept& kept, const std::string& ra
   return may_be_missing ? joined(rank, " < 0 ? -1 : ", read) : read;
 }
 
-// For a variable of tuples, this is the number of elements that they are made of.
+// Returns C++ for a variable's number of elements in the list. For a variable over tuples, it
+// counts the elements that the tuples are drawn from.
 std::string Body::length_of(const Term* variable) {
   if (variable->kind == Kind::kEach) return program_.capacity_of(variable);
   std::string sum;
@@ -80,7 +81,8 @@ Body::Binding Body::bind(const Term* variable, int scope, const std::string& pos
   return {names_++, scope, name, !loops, loops};
 }
 
-// The last variable varies fastest.
+// Splits a flat position in `product` into a position for each variable, and binds the variables to
+// those. The last variable varies fastest.
 void Body::bind_all(const Term* product, const std::string& position, Bindings& bindings) {
   const int scope = static_cast<int>(scopes_.size()) - 1;
   std::string left = position;
@@ -114,8 +116,8 @@ std::vector<int> Body::key_of(const Term* term, const Bindings& bindings) const 
 
 std::string Body::value(const Term* term, const Bindings& bindings) {
   const std::string type = cpp_type(term->type.dtype);
-  // Each use of a number has its own argument, so that the source stays the same if two cuts that
-  // were equal come to differ.
+  // Each use of a number gets its own argument. The source then stays the same, and is not compiled
+  // again, if the user changes one of two equal thresholds.
   if (term->kind == Kind::kNumber) {
     const uint64_t bits = expressions::TermBuilder::bits_of(term);
     if (term->type.dtype == JAGREDUCE_BOOL) return bits != 0 ? "true" : "false";
@@ -253,7 +255,8 @@ std::string Body::at(const Term* term, const Bindings& bindings) {
   return value(term->operands[0], inner);
 }
 
-// Every part's value is computed, at a position that is missing in all parts but one.
+// Returns C++ for a value of a concatenation. The code computes every part's value, at a position
+// that is missing in all parts but the element's own, and then selects that part's value.
 std::string Body::from_parts(const Term* term, const Bindings& bindings) {
   const Terms& parts = term->operands[0]->operands;
   const Binding& whole = bindings.at(term->operands[0]);
@@ -284,8 +287,8 @@ void Body::require(const Terms& conditions, const Bindings& bindings, const char
 void Body::read_item(const Term* reduction, const Bindings& bindings) {
   const jagreduce_kernel& kernel = *terms_.fold_of(reduction).kernel;
   const Terms& operands = reduction->operands;
-  // A false condition adds nothing to a count, so its parts can be tested in turn, as the mask's
-  // are.
+  // A false input adds nothing to a sum of bools. So the input is treated like the mask: its
+  // conjuncts are tested one by one, with an early return.
   if (kernel.info.name == std::string_view("sum-bool")) {
     require({operands[1], operands[2]}, bindings, "false");
     add("item.at[0] = true;");
@@ -297,7 +300,7 @@ void Body::read_item(const Term* reduction, const Bindings& bindings) {
   add("return true;");
 }
 
-// One thread runs a reduction within a job, as a loop.
+// Generates a reduction that is nested within a job. One thread runs it, as a loop.
 std::string Body::reduced(const Term* reduction, const Bindings& bindings) {
   const std::vector<int> key = key_of(reduction, bindings);
   if (const auto known = reductions_.find(key); known != reductions_.end()) return known->second;

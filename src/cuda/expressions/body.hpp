@@ -8,42 +8,44 @@ namespace jagreduce::detail::cuda::compiled {
 
 class Body {
  public:
-  // What a variable stands for.
+  // The generated C++ variable that holds an expression variable's position.
   struct Binding {
     int number;
     int scope;
-    std::string position;  // For tuples, this names an array with that of each member.
-    bool may_be_missing;   // The position is then negative, and nothing may be read there.
-    bool loops;            // The position is that of a loop, and was not chosen.
+    std::string position;  // For tuples, this names an array with the position of each member.
+    bool may_be_missing;   // If true, the position may be negative, and reads must check that.
+    bool loops;            // True if the position is a loop's counter, and not a picked one.
   };
   using Bindings = std::map<const Term*, Binding>;
 
-  // A function that runs for the joint value number `position` of some variables. It computes its
-  // `targets`, which are not looked up in their tables.
+  // Starts a function that handles one entry of `product`; `position` is C++ for the entry's
+  // number. The function computes `targets` itself, instead of reading them from their tables.
   Body(Program& program, const Term* product, const std::string& position, Terms targets = {});
 
-  // These add statements, and return C++ for the result.
+  // Adds the statements that compute a term, and returns C++ for its value.
   std::string value(const Term* term) { return value(term, bindings_); }
-  // The function returns `result` unless all conditions hold.
+  // Adds statements that return `result` unless all conditions hold.
   void require(const Terms& conditions, const char* result = "false") {
     require(conditions, bindings_, result);
   }
-  // The function reads one item of a fold into `item`.
+  // Adds statements that store a reduction's inputs in `item` and return true, or return false if
+  // the entry is masked out.
   void read_item(const Term* reduction) { read_item(reduction, bindings_); }
-  // The number of joint values that a list has, as a Ways.
+  // Returns C++ for the number of entries that `product` has in a list, as a Ways.
   std::string ways(const Term* product);
 
   void add(const std::string& statement) { scopes_.back().text += "    " + statement + "\n"; }
-  // Makes the statements so far a lambda between two others, and its result `is_present`.
+  // Wraps the statements so far in a lambda, and puts the code `before` and `after` around it.
+  // `after` can read `is_present`, which is false if a required condition has failed.
   void enclose(const std::string& before, const std::string& after);
   [[nodiscard]] const std::string& text() const { return scopes_[0].text; }
-  // The steps that one call takes, with all loops in it.
+  // Returns C++ that estimates the steps of one call of the function, including its inner loops.
   [[nodiscard]] const std::string& work() const { return scopes_[0].work; }
   [[nodiscard]] const std::string& position_of(const Term* variable) const {
     return bindings_.at(variable).position;
   }
 
-  // The statements read these tables, whose jobs must run first.
+  // The tables that the statements read. The jobs that fill them must run first.
   Terms wanted_tables;
   std::vector<Program::Kept> wanted_kept;
 
@@ -84,7 +86,8 @@ class Body {
   Bindings bindings_;
   std::map<std::vector<int>, std::string> values_;
   std::map<std::vector<int>, std::string> reductions_;
-  // These are the bindings that are made from others: for a member, a part or a chosen position.
+  // Caches the bindings that are derived from others: for a member of a tuple, a part of a
+  // concatenation, or a picked position.
   std::map<std::pair<std::string, int>, Binding> derived_;
   int names_ = 0;
 };

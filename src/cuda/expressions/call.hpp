@@ -1,4 +1,5 @@
-// What the host hands to the kernels of an expression, and what they report. Host and device.
+// The arguments that the host passes to an expression's kernels, and the status that they report
+// back. This header compiles for both host and device.
 //
 // A *job* is one generated function that runs for each entry of a list: for each of its elements or
 // tuples, or once. program.hpp says which jobs there are. A *light* list goes through all jobs on
@@ -10,30 +11,31 @@
 
 namespace jagreduce::detail::cuda::compiled {
 
-// A list may have this many tuples. expressions/node.hpp has the same limit for the CPU.
+// The most tuples that a list may have. expressions/node.hpp has the same limit for the CPU.
 inline constexpr double kMostWork = 1e12;
-// Status::bad_place holds an input's number in its low bits.
+// Status::bad_place is `position << kInputBits | input`, where `input` is the input's number.
 inline constexpr int kInputBits = 14;
 
 enum class JobKind {
-  kEach,  // It computes something for each entry, and stores or counts that.
-  kOnce,  // The same, for a job with at most one entry in each list.
-  kKeep,  // It notes the positions of the elements that pass a cut.
-  kFold,  // It reduces the entries.
+  kEach,  // Computes something for each entry, and stores or counts it.
+  kOnce,  // Like kEach, but with at most one entry in each list.
+  kKeep,  // Records the positions of the elements that pass a cut.
+  kFold,  // Reduces the entries.
 };
 
 struct Status {
-  // These two begin as Flag::kUnset, and get the lowest that is found.
+  // These two start as Flag::kUnset. Kernels lower them to the first bad list, and the first bad
+  // entry of a gather index.
   int64_t bad_list;
   int64_t bad_place;
-  // The others begin as 0.
-  // The first is the most work that was over its limit, as a double's bits so that atomicMax works.
+  // The members from here on start as 0. `refused_work` is the largest amount of work that was over
+  // its limit, stored as a double's bits so that atomicMax works.
   unsigned long long refused_work;
   unsigned long long is_stopped;  // The host sets this while a kernel runs.
   unsigned long long heavy_lists;
-  unsigned long long room_bytes;  // The tables of all heavy lists take so much.
+  unsigned long long room_bytes;  // The total size of the tables of all heavy lists.
   unsigned long long next_task;
-  double entries;  // All heavy lists together have so many in the current job.
+  double entries;  // The current job's total number of entries in all heavy lists.
 };
 
 // The kernel of heavy lists runs kOpen once, and then the other phases for each job. Only folds
@@ -45,31 +47,35 @@ struct Heavy {
   int job;
   int pass;
   int64_t lists;
-  double entries;  // This is Status::entries after kMeasure.
-  void* states;    // This is the generated struct List, for each.
+  double entries;  // A copy of Status::entries, taken after kMeasure.
+  void* states;    // An array of the generated struct List, one for each heavy list.
+  // The scratch buffer that holds the tables of all heavy lists.
   char* room;
-  int64_t* counts;  // Each list has so many entries in the job, and is cut into so many tasks.
+  // For each heavy list: its number of entries in the current job, the number of tasks that they
+  // are cut into, and the index of its first task.
+  int64_t* counts;
   int64_t* tasks;
   int64_t* first_tasks;
-  void* partials;  // There is one for each task.
-  void* contexts;  // There is one for each list, in a fold of several passes.
+  void* partials;  // A fold's partial result for each task.
+  void* contexts;  // The context of each list, in a fold of several passes.
 };
 
 struct Call {
-  int64_t first_list;  // This is the index in the results of the first list here.
+  int64_t first_list;  // The index in the results of this launch's first list.
   int64_t lists;
   Status* status;
-  int64_t* heavy_lists;  // These are the numbers of the lists that batches.cuh has passed over.
-  int counters;          // A block has so many counters of histograms in shared memory.
+  int64_t* heavy_lists;  // The numbers of the lists that batches.cuh leaves to heavy.cuh.
+  int counters;          // The number of histogram counters in each block's shared memory.
   bool is_first_round;   // Later rounds only write more entries of weighted histograms.
   Heavy heavy;
 };
 
-// Constants, pointers and readers are passed as 8-byte words, so changing a threshold compiles
-// nothing. Up to this many are a parameter of the kernel, and more are in global memory.
+// Constants, pointers and readers are passed as an array of 8-byte *words*, so changing a constant
+// in an expression needs no new compilation. An array of up to this many words is passed as a
+// kernel parameter, and a longer one in global memory.
 inline constexpr int kMostWordsByValue = (4096 - sizeof(Call)) / 8;
 
-// ---- the structs that travel in words ----
+// ---- structs that are passed in the array of words ----
 
 // An input whose value i is values[places[i]].
 struct Gathered {
@@ -83,7 +89,7 @@ struct EvenBins {
   double low;
   double high;
   double count;
-  double density;  // This is count / (high - low).
+  double density;  // count / (high - low)
   int64_t includes_high;
 };
 
@@ -97,16 +103,18 @@ struct UnevenBins {
 struct Counts {
   double* totals;
   int64_t bins;
-  int64_t first_counter;  // This is negative if the bins have no counters in shared memory.
+  int64_t first_counter;  // The first bin's counter in shared memory, or -1 if there is none.
 };
 
-// The entries of a weighted histogram that this round writes. They are numbered through all lists.
+// The range of a weighted histogram's entries that the current round writes. Entries are numbered
+// consecutively across all lists.
 struct Window {
-  const int64_t* offsets;  // This is null if each list has one entry.
+  const int64_t* offsets;  // The number of each list's first entry, or null if each list has one.
   int64_t first;
   int64_t count;
 
-  // Where a list's first entry belongs, which is before the window if it is negative.
+  // Returns the position of a list's first entry relative to the window. It is negative if the list
+  // begins before the window.
   JAGREDUCE_INLINE int64_t place_of(int64_t list) const {
     return (offsets != nullptr ? offsets[list] : list) - first;
   }

@@ -1,6 +1,7 @@
-// Counts are added with atomics. Weights have to be added in their order, so the kernels write each
-// entry's bin and weight, those are sorted by bin, and sums.cu then adds them up.
-// If the entries would take too much memory, that is done in *rounds*, a window of them at a time.
+// Runs a computation on the GPU. Unweighted histograms are counted with atomics. Weights have to be
+// added in a fixed order, so the kernels write each entry's bin and weight, and sums.cu sorts the
+// entries by bin and adds them up. If the entries would take too much memory, this is done in
+// several *rounds*, each on one window of the entries.
 #include "cuda/expressions/compute.hpp"
 
 #include <optional>
@@ -38,7 +39,7 @@ Output output_for(const Sink& sink, const Work& work) {
   return output;
 }
 
-// The output that counts each list's entries of a weighted histogram.
+// Returns an output that counts the entries of a weighted histogram in each list.
 Output lengths_for(const Output& histogram, void* lengths) {
   return {{Sink::Kind::kLengths, histogram.sink.result, lengths}, histogram.product};
 }
@@ -50,7 +51,7 @@ class Computation {
   }
 
   void run() {
-    space_.queue()->is_idle();  // This refuses a stream that is being captured, before any work.
+    space_.queue()->is_idle();  // Throws before any work if the stream is being captured.
     for (Output& output : outputs_) {
       if (output.sink.kind == Sink::Kind::kHistogram) prepare_bins(output);
     }
@@ -84,7 +85,7 @@ class Computation {
     Output* output;
     Sections sections;
     int64_t entries;
-    int64_t window = 0;  // Each round has at most so many entries.
+    int64_t window = 0;  // The most entries in one round.
   };
 
   void clear(void* words, int64_t count) {
@@ -106,13 +107,14 @@ class Computation {
     const int64_t size = columns::times(count, histogram.bins * histogram.width);
     Sections sections{space_.take<WeightSums>(size), count,          lists,
                       histogram.section_lists(),     histogram.bins, histogram.width};
-    // If each weight of a row is an entry, its column is part of its bin.
+    // If each weight of a row is a separate entry, its column becomes part of its bin number.
     if (histogram.has_rows && output.row == nullptr)
       sections.bins *= std::exchange(sections.width, 1);
     clear(sections.sums, 2 * size);
     weighted_.push_back({&output, sections, lists});
   }
 
+  // Counts each list's entries in the weighted histograms, and turns the counts into offsets.
   // Histograms with the same entries share their offsets.
   void count_entries() {
     const int64_t lists = work_.inputs.lists;
@@ -140,7 +142,8 @@ class Computation {
     }
   }
 
-  // Splits each histogram's entries into one equal window for each round, and returns the rounds.
+  // Chooses the number of rounds and returns it. Each histogram's entries are split evenly over the
+  // rounds, and get buffers for one round.
   int64_t allocate_windows() {
     constexpr double kMostSorted = 1 << 30;
     const auto budget = static_cast<double>(

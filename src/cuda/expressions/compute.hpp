@@ -8,7 +8,7 @@ namespace jagreduce::detail::cuda::compiled {
 // Fills the sinks, and waits until the GPU has done so.
 void compute(const expressions::Work& work);
 
-// Only compiles the kernels that `compute` could start, which needs no GPU.
+// Compiles the kernels that `compute` could launch, but runs none, so it needs no GPU.
 void compile(const expressions::Work& work, int architecture);
 
 }  // namespace jagreduce::detail::cuda::compiled

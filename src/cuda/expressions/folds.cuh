@@ -6,8 +6,8 @@
 
 namespace jagreduce::detail::cuda::compiled {
 
-// The one order (docs/semantics.md) is a tree with a fan-in of 1024. This is its number of levels
-// above the chunks: for a light list, whose positions have 32 bits, and for a heavy one.
+// The one order (docs/semantics.md) is a tree with a fan-in of 1024. This is the number of its
+// levels above the chunks: 1 for a light list, whose positions have 32 bits, and 3 for a heavy one.
 template <class Int>
 inline constexpr int kLevelsFor = sizeof(Int) == 4 ? 1 : 3;
 
@@ -37,9 +37,9 @@ __device__ __forceinline__ ExpressionFold<Pass, Int, Frame, Read> expression_fol
   return {{context}, f, read};
 }
 
-// The one order for up to kChunk items on one thread, with `step` inlined only once. Visiting the
-// 32 lanes in bit-reversed order walks the halving tree from left to right, so only one state for
-// each of its levels has to be stored.
+// Folds up to kChunk items on one thread in the one order, with `step` inlined only once. Visiting
+// the 32 lanes in bit-reversed order walks the tree that combines them from left to right, so only
+// one state for each of its levels has to be stored.
 template <class Fold, class Step>
 __device__ __forceinline__ auto fold_lane_by_lane(const Fold& fold, int length, Step step) {
   constexpr int kLevels = 5;
@@ -87,8 +87,8 @@ __device__ __forceinline__ typename Fold::State fold_all_by_thread(const Fold& f
   }
 }
 
-// The whole warp must call it, and every thread gets the result. Thread t holds lane t of each
-// level.
+// Folds `count` entries with a warp. All its threads must call this function, and all get the
+// result. Thread t holds the accumulator of lane t at each level of the tree.
 template <int kLevel, class Fold, class Int>
 __device__ __forceinline__ typename Fold::State fold_all_by_warp(const Fold& fold, Int first,
                                                                  Int count) {
@@ -113,11 +113,12 @@ __device__ __forceinline__ typename Fold::State fold_all_by_warp(const Fold& fol
   }
 }
 
-// The outputs of a fold. It also takes the place of an OutputSink, to collect them.
+// The outputs of a fold. The struct also has the interface of an OutputSink, so that Op::extras can
+// write into it.
 template <class Op>
 struct Reduced {
   typename Op::Result value;
-  mutable typename Op::Value second;  // For argmin, this is the least value.
+  mutable typename Op::Value second;  // Output 1. For argmin, this is the least value.
   mutable bool is_null;
 
   __device__ __forceinline__ bool wants(int k) const { return k == 1 || k == kNullMask; }
@@ -136,7 +137,8 @@ __device__ __forceinline__ Reduced<Op> outputs_of(const Counted<Op, M>& folded,
   return outputs;
 }
 
-// A fold's parameters. Its first word says which were given, and each further one holds a number.
+// Reads a fold's parameters from the argument words. Word `first` is a bit mask of the parameters
+// that were given, and word `first + 1 + k` holds parameter k.
 template <class Frame>
 struct ParameterWords {
   const Frame& frame;
@@ -171,7 +173,7 @@ __device__ __forceinline__ Reduced<Op> reduce(const Frame& f, int word, Int coun
   return outputs_of(fold_pass(Op{}, context), context);
 }
 
-// What a kFold job gives to `reduce`.
+// Returns the `read` callback that `reduce` needs for a kFold job.
 template <class Job, class Frame>
 __device__ __forceinline__ auto reader_of(const Frame& f) {
   return [f](auto position, auto& item) { return Job::entry(f, position, item); };

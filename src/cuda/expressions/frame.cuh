@@ -1,4 +1,4 @@
-// What generated code reads its arguments and its list's data through.
+// The Frame, through which generated code reads the kernel's arguments and the current list's data.
 #pragma once
 
 #include "cuda/expressions/call.hpp"
@@ -14,13 +14,15 @@ struct Words {
   std::conditional_t<(kCount <= kMostWordsByValue), uint64_t[kCount], const uint64_t*> at;
 };
 
-// The generated struct Members adds the bounds of each variable, and the list's own results so far.
+// The state of one list. The generated struct Members extends it with the bounds of each variable,
+// and the per-list results so far.
 struct ListBase {
   int64_t number;
-  int64_t room;  // Its tables begin this many bytes into the room for tables.
+  int64_t room;  // The byte offset of this list's tables within Frame::room.
 };
 
-// With an odd number of words in each, the lists of a warp lie in different banks of shared memory.
+// Pads a list's state to an odd number of 8-byte words, so that the lists of a warp lie in
+// different banks of shared memory.
 template <class Members>
 struct WithSpareWord : Members {
   int64_t spare;
@@ -28,7 +30,8 @@ struct WithSpareWord : Members {
 template <class Members>
 using Padded = std::conditional_t<sizeof(Members) % 16 == 0, WithSpareWord<Members>, Members>;
 
-// The entries that a job has in one list, and the steps that they take with all loops inside them.
+// The size of a job in one list: its number of entries, and an estimate of their steps including
+// all inner loops.
 struct Size {
   int64_t count;
   double work;
@@ -39,10 +42,10 @@ __device__ __noinline__ inline int exact_bin_of(double x, double low, double hig
   return static_cast<int>(scalar::even_bin<double>(x, low, high, count, includes_high));
 }
 
-// These give the bin, counted from the underflow.
+// Both overloads return the bin of x. The underflow is bin 0.
 __device__ __forceinline__ int bin_of(double x, const EvenBins& axis) {
-  // A product finds the bin of nearly every value. Only one within its error of an edge, or a NaN,
-  // needs the exact rule and its division.
+  // A multiplication finds the bin of nearly every value. Only a NaN, or a value within the
+  // rounding error of an edge, needs the exact rule, which divides.
   const double place = (x - axis.low) * axis.density;
   const double bin = floor(place);
   if (fabs(place - bin - 0.5) < 0.5 - 0x1p-20)
@@ -80,7 +83,8 @@ struct Frame {
 
   __device__ __forceinline__ int64_t result_index() const { return call.first_list + list.number; }
 
-  // What the tables hold for one element. `start` is where those of its variable begin.
+  // Returns the table entries of one element. `start` is the byte offset of its variable's rows
+  // within the list's tables.
   template <class Row>
   __device__ __forceinline__ Row& row(int64_t start, int position) const {
     return reinterpret_cast<Row*>(room + list.room + start)[position];
@@ -113,10 +117,10 @@ struct Frame {
     return lists.present.present(list.number) && lists.part.at(list.number) != columns::Part::kNull;
   }
 
-  // A bad list is reported, and counts as empty.
+  // Returns the current list's bounds in one input. A bad list is reported, and counts as empty.
   __device__ __forceinline__ Span bounds(int word) const {
     const auto lists = argument<ListReader>(word);
-    // The warp's next batch has the lists that follow.
+    // Prefetch the bounds of the list that this thread will have in the warp's next batch.
     const int64_t next = lists.part.first + list.number + kWarp;
     const int size = lists.starts.dtype == JAGREDUCE_INT64 ? 8 : 4;
     if (lists.starts.data != nullptr)
@@ -124,18 +128,20 @@ struct Frame {
     return lists.at(list.number, {&call.status->bad_list});
   }
 
-  // Reports the list unless a condition holds, and returns that.
+  // Reports the current list as bad if `holds` is false. Returns `holds`.
   __device__ __forceinline__ bool require(bool holds) const {
     if (!holds) columns::Flag{&call.status->bad_list}.set(list.number);
     return holds;
   }
 
+  // Returns whether the work is within the limit. If not, records it for the host to report.
   __device__ __forceinline__ bool allows(double work, double most = kMostWork) const {
     if (work > most) atomicMax(&call.status->refused_work, with_bits_of<unsigned long long>(work));
     return work <= most;
   }
 
-  // A number of tuples as a value of an expression, which may be as large as an int64 can be.
+  // Returns a number of tuples for use as a value in an expression. The limit here is the range of
+  // int64, and not kMostWork.
   __device__ __forceinline__ int64_t counted(Ways ways) const {
     return allows(ways.rough, 0x1p63 - 1024) ? ways.exact : 0;
   }
@@ -153,7 +159,8 @@ struct Frame {
     }
   }
 
-  // The whole block must call it, once its counters are complete.
+  // Adds the block's counters in shared memory to a histogram's totals. All threads of the block
+  // must call this function, after they have finished counting.
   __device__ __forceinline__ void add_counters(int word) const {
     const auto [totals, bins, first_counter] = argument<Counts>(word);
 #pragma unroll 1
@@ -164,7 +171,7 @@ struct Frame {
   }
 };
 
-// The bytes that a table of this many rows takes in the room.
+// Returns the bytes that a table of this many rows takes, rounded up to a multiple of kVectorBytes.
 template <class Row>
 __device__ __forceinline__ int64_t table_bytes(int64_t rows) {
   return (rows * sizeof(Row) + kVectorBytes - 1) & -kVectorBytes;
@@ -180,8 +187,9 @@ struct Jobs {
 
 __device__ __forceinline__ int lane_in_warp() { return static_cast<int>(threadIdx.x % kWarp); }
 
-// One round of a kKeep job. Consecutive threads have consecutive elements, which may be of several
-// lists. The whole warp must call it.
+// Tests one element on each thread for a kKeep job, and appends the positions of those that pass to
+// their lists' tables. Consecutive threads have consecutive elements, which may belong to several
+// lists. The whole warp must call this function.
 template <class Job, class Frame, class Int>
 __device__ __forceinline__ void keep_elements(const Frame& f, bool exists, Int position,
                                               Int count) {

@@ -1,6 +1,7 @@
-// The kernel of an expression's heavy lists, whose tables are in global memory. The host starts it
-// once for each Phase of each job. A list's entries are cut into *tasks*, and a warp takes each. A
-// fold's task is a whole subtree of the one order, of 1024^k entries, so the cuts change no result.
+// The kernel of an expression's heavy lists, whose tables are in global memory. The host launches
+// it once for each Phase of each job. A list's entries are cut into *tasks*, and one warp runs each
+// task. A fold's task is a whole subtree of the one order, of 1024^k entries, so the way that a
+// list is cut changes no result.
 #pragma once
 
 #include "cuda/expressions/folds.cuh"
@@ -14,8 +15,8 @@ constexpr bool takes_one_task() {
   return Job::kKind == JobKind::kKeep;
 }
 
-// Returns the entries of each task. A list may have its proportional share of kMostHeavyTasks, and
-// always at least 32 tasks.
+// Returns the number of entries in each task of a list that has `count`. A list is allowed its
+// proportional share of kMostHeavyTasks, or 32 tasks if that is more.
 template <class Job>
 __device__ __forceinline__ int64_t task_length(const Heavy& heavy, int64_t count) {
   if (takes_one_task<Job>()) return greater<int64_t>(count, 1);
@@ -60,7 +61,8 @@ class HeavyJob {
     return any_.of(static_cast<typename Frame::List*>(heavy_.states)[list]);
   }
 
-  // `room` is -1 for a list that is bad, or that has no entries in this round.
+  // Stores a list's number of entries in this job, and adds it to the total. `room` is -1 for a
+  // list that is bad, or that has no entries in this round.
   __device__ __forceinline__ void measure(int64_t list) const {
     const Frame f = frame_of(list);
     const Size size = f.list.room >= 0 ? Job::size(f) : Size{};
@@ -74,7 +76,8 @@ class HeavyJob {
     heavy_.tasks[list] = ceil_div(count, task_length<Job>(heavy_, count));
   }
 
-  // Calls visit(task, list, frame, first entry, number of entries) with the whole warp.
+  // Takes tasks from a global counter until none are left. For each, the whole warp calls
+  // visit(task, list, frame, first entry, number of entries).
   template <class Visit>
   __device__ __forceinline__ void take_tasks(Visit visit) const {
     const int64_t* first_tasks = heavy_.first_tasks;
@@ -142,7 +145,8 @@ __global__ __launch_bounds__(tuning::kExpressionThreads) void run_heavy_lists(
   using Frame = typename Program::Frame;
   const Heavy& heavy = call.heavy;
   auto* lists = static_cast<typename Frame::List*>(heavy.states);
-  // Each of these two is cleared in a phase that does not use it, for the next one that does.
+  // Each of these two counters is reset in the phases that do not use it, ready for the one that
+  // does.
   if (grid_thread() == 0 && heavy.phase != Phase::kRun) call.status->next_task = 0;
   if (grid_thread() == 0 && heavy.phase != Phase::kMeasure) call.status->entries = 0;
   with_counters<Program>(call, words, lists[0], heavy.room, [&](const Frame& any) {

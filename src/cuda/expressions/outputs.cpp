@@ -6,7 +6,8 @@
 namespace jagreduce::detail::cuda::compiled {
 namespace {
 
-// The conditions that the job's size has not tested, and each entry has to.
+// Returns the conditions that each entry has to test, because the job's `size` function has not
+// tested them for the whole list.
 Terms open_conditions(const Output& output) {
   const Result& result = *output.sink.result;
   const bool is_of_list =
@@ -19,7 +20,7 @@ Terms open_conditions(const Output& output) {
 
 }  // namespace
 
-// A missing value is written as 0, so that the bits beneath a null are the same everywhere too.
+// A missing value is written as 0, so that the bits beneath a null are the same on every backend.
 std::string Program::stored_value(const Output& output, Body& body) {
   const Sink& sink = output.sink;
   const bool is_length = sink.kind == Sink::Kind::kLengths;
@@ -44,7 +45,7 @@ std::string Program::stored_value(const Output& output, Body& body) {
   return "f.call.is_first_round ? all.exact : 0";
 }
 
-// The bins of all axes as one number, in which the last axis varies fastest.
+// Returns C++ for an entry's flat bin number over all axes. The last axis varies fastest.
 std::string Program::bin_of(const Output& output, Body& body) {
   const Result& result = *output.sink.result;
   std::string bin = "0";
@@ -77,7 +78,8 @@ std::string Program::counted_entry(const Output& output, Body& body) {
   return "f.call.is_first_round ? all.exact : 0";
 }
 
-// An entry that is left out gets the bin after the last.
+// Generates the code that stores a weighted entry's bin and weights for sums.cu. An entry that
+// fails a condition gets the bin number after the last, so that no sum includes it.
 std::string Program::stored_entry(const Output& output, int window, Body& body) {
   const Result& result = *output.sink.result;
   const expressions::Histogram& histogram = output.sink.histogram;

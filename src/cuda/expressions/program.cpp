@@ -31,8 +31,8 @@ Program::Program(expressions::TermBuilder& terms, const expressions::Inputs& inp
   find_guards(outputs);
   for (const Output& output : outputs) add_output(output);
   const std::string open = opening();
-  words.push_back(0);                 // An array cannot be empty.
-  list_bytes += 3 * sizeof(int64_t);  // These are ListBase and the padding.
+  words.push_back(0);                 // The generated array of words must not be empty.
+  list_bytes += 3 * sizeof(int64_t);  // Two words for ListBase, and one for padding.
 
   for (const std::string& source : operator_sources_) text_ += source;
   text_ += "namespace jagreduce::detail::cuda::compiled {\n\n";
@@ -68,7 +68,8 @@ runtime::Source Program::source(bool for_heavy_lists) const {
 
 // ---- where a term is needed, and what it costs ----
 
-// A result needs its terms only in the lists that pass its own conditions on lists.
+// Fills `guards_`. A result needs its terms only in the lists that pass its `listed` conditions, so
+// a term's guard is the conditions that all results which use it have in common.
 void Program::find_guards(std::span<const Output> outputs) {
   for (const Output& output : outputs) {
     const Result& result = *output.sink.result;
@@ -86,7 +87,7 @@ void Program::find_guards(std::span<const Output> outputs) {
   }
 }
 
-// The most loops that lie within one another in a term, where one over triples counts as three.
+// Returns how deeply loops are nested in a term. A loop over k-tuples counts as k loops.
 int Program::weight(const Term* term) {
   if (const auto known = weights_.find(term); known != weights_.end()) return known->second;
   int most = 0;
@@ -98,7 +99,7 @@ int Program::weight(const Term* term) {
   return weights_[term] = most;
 }
 
-// Roughly the instructions that a term takes, up to the cost of a table.
+// Estimates the number of instructions that a term takes, capped at kCostOfTable.
 int Program::cost(const Term* term) {
   if (const auto known = costs_.find(term); known != costs_.end()) return known->second;
   int total = term->kind == Kind::kNumber ? 0 : 1;
@@ -132,8 +133,9 @@ Terms Program::conjuncts(const Terms& conditions) {
   return parts;
 }
 
-// Only conditions with fewer nested loops than the term are kept. They cannot contain it, so there
-// is no cycle.
+// Returns the conditions that a list must pass before the term's job runs on it. Only conditions
+// with fewer nested loops than the term are used. They cannot contain the term, so the jobs'
+// dependencies have no cycle.
 Terms Program::guard_of(const Term* term) {
   const auto known = guards_.find(term);
   Terms guard = known != guards_.end() ? known->second : Terms();
@@ -143,7 +145,8 @@ Terms Program::guard_of(const Term* term) {
 
 // ---- the members of List and of the rows ----
 
-// Without a variable, it is a member of the list.
+// Adds a member to the variable's generated Row struct, or to the struct List if `variable` is
+// null.
 void Program::add_member(const Term* variable, int dtype, const std::string& name) {
   const std::string member = joined("  ", cpp_type(dtype), " ", name, ";\n");
   if (variable == nullptr) {
@@ -195,7 +198,7 @@ std::string Program::start_of(int input) {
   return joined("f.list.start", input);
 }
 
-// The elements of a variable in one list, before any cut.
+// Returns C++ for the number of a variable's elements in one list, before any cut.
 std::string Program::capacity_of(const Term* variable) {
   if (variable->kind == Kind::kEach) {
     opened_.insert(variable->index);
@@ -215,8 +218,8 @@ int Program::parameters_of(const expressions::Fold& fold) {
   return first;
 }
 
-// The function that reads a list's bounds. It returns the bytes that the list's tables need, or -1
-// for a list that is bad or not wanted.
+// Generates the function `open`, which reads a list's bounds. `open` returns the bytes that the
+// list's tables need, or -1 if the list is bad or has no entries in this round.
 std::string Program::opening() {
   std::string sizes;
   std::map<int, std::string> concatenations;
@@ -268,8 +271,8 @@ std::string Program::opening() {
 
 // ---- jobs ----
 
-// Tables of one variable share a job, so that they share their terms and one trip over the
-// elements.
+// Adds the jobs that fill the tables which a body reads. Tables with the same variable and guard
+// share a job, so that they share their subterms and one pass over the elements.
 void Program::add_wanted_jobs(const Body& body) {
   for (const Kept& kept : body.wanted_kept) {
     if (table_for(kept).state == State::kWanted) add_keep_job(kept);
@@ -361,7 +364,7 @@ void Program::add_job(JobFacts facts, const Term* product, const Terms& guard, c
       size.text(), "  }\n  template <class Int>\n  __device__ __forceinline__ static ",
       gives_bool ? "bool" : "void", " entry(const F& f, Int i",
       facts.kind == JobKind::kFold ? ", ItemOf<Op>& item" : "", ") {\n", entry.text(), "  }\n");
-  // Only outputs have a count of their own, and they come after all tables.
+  // Only output jobs pass a `count`. They go at the end, after all jobs that fill tables.
   const size_t place = count.empty() ? table_jobs_++ : jobs.size();
   job_texts_.insert(job_texts_.begin() + static_cast<ptrdiff_t>(place), text);
   jobs.insert(jobs.begin() + static_cast<ptrdiff_t>(place), facts);

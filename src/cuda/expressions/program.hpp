@@ -5,11 +5,11 @@
 // *table*, so that they are not computed again for each pair. The third folds the pairs, and keeps
 // the winner's position with the list. The last writes the result.
 //
-// The source depends only on the form of the terms. Their numbers are arguments, and their names do
-// not appear, so no text of the user's is ever compiled.
+// The source depends only on the structure of the terms. Numeric constants are kernel arguments,
+// and the user's names do not appear, so no text of the user's is ever compiled.
 //
-// program.cpp makes the jobs of tables, outputs.cpp those of results, and body.cpp their
-// statements.
+// program.cpp generates the jobs that fill tables, outputs.cpp the jobs that write results, and
+// body.cpp the statements within a job.
 #pragma once
 
 #include <cstring>
@@ -27,10 +27,11 @@ using expressions::Result, expressions::Sink, expressions::Term, expressions::Te
 
 struct Output {
   Sink sink;
-  const Term* product;                 // Its entries are the joint values of these variables.
-  std::vector<const double*> edges{};  // For each axis, these are on the device, or null.
+  const Term* product;                 // A kProduct of the variables that the entries range over.
+  std::vector<const double*> edges{};  // Each axis's edges on the device, or null for even bins.
   Entries entries{};
-  // These are set if the entries read their rows of weights in place. The factor may be null.
+  // The split of row_and_factor, which is set only if the rows of weights can be read in place.
+  // `factor` may be null even then.
   const Term* row = nullptr;
   const Term* factor = nullptr;
 };
@@ -53,13 +54,13 @@ class Program {
   std::vector<uint64_t> words;
   std::vector<JobFacts> jobs;
   int counters = 0;
-  int64_t list_bytes = 0;  // This is at least the size of the generated struct List.
+  int64_t list_bytes = 0;  // An upper bound on the size of the generated struct List.
 
  private:
   friend class Body;
 
   enum class State { kWanted, kBegun, kDone };
-  // The elements of a variable that pass a mask.
+  // A variable and a mask, which stand for the variable's elements that pass the mask.
   using Kept = std::pair<const Term*, const Term*>;
   struct Table {
     int number;
@@ -72,6 +73,7 @@ class Program {
     int bytes = 0;
   };
 
+  // Appends a value to the kernel's argument words, and returns the index of its first word.
   template <class T>
   int add_argument(const T& value) {
     const size_t first = words.size();
@@ -84,7 +86,7 @@ class Program {
   void find_guards(std::span<const Output> outputs);
   int weight(const Term* term);
   int cost(const Term* term);
-  // The operands of any "&&" are taken apart, and the cheapest come first.
+  // Splits each "&&" into its operands, and returns the conditions with the cheapest first.
   Terms conjuncts(const Terms& conditions);
   Terms guard_of(const Term* term);
   void add_member(const Term* variable, int dtype, const std::string& name);
@@ -94,13 +96,15 @@ class Program {
   int reader_of(int input);
   std::string start_of(int input);
   std::string capacity_of(const Term* variable);
-  // The first of the words that hold a fold's parameters. It also includes the fold's operator.
+  // Appends a fold's parameters to `words`, and returns the index of the first word. Also adds the
+  // fold's operator to the generated source.
   int parameters_of(const expressions::Fold& fold);
   void add_wanted_jobs(const Body& body);
   void add_table_job(const Terms& targets);
   void add_fold_job(const Term* reduction);
   void add_keep_job(const Kept& kept);
-  // `count` replaces the number of entries if it is not empty.
+  // Adds a job, after the jobs that fill the tables it reads. If `count` is not empty, it is C++
+  // for the job's number of entries in a list, and replaces the size of `product`.
   void add_job(JobFacts facts, const Term* product, const Terms& guard, const Body& entry,
                const std::string& members, const std::string& count = {});
   std::string opening();
@@ -108,7 +112,8 @@ class Program {
   // ---- outputs.cpp ----
   void add_output(const Output& output);
   std::string bin_of(const Output& output, Body& body);
-  // These three complete the body, and return C++ for the number of the job's entries in a list.
+  // Each of these three completes an output's body, and returns C++ for the job's number of entries
+  // in a list.
   std::string stored_value(const Output& output, Body& body);
   std::string counted_entry(const Output& output, Body& body);
   std::string stored_entry(const Output& output, int window, Body& body);
@@ -117,7 +122,7 @@ class Program {
   const expressions::Inputs& inputs_;
   const expressions::Stretch& stretch_;
 
-  std::map<const Term*, Terms> guards_;  // These hold in each list for which the term is needed.
+  std::map<const Term*, Terms> guards_;  // Conditions that hold in every list that needs the term.
   std::map<const Term*, Terms> outputs_of_folds_;
   std::map<const Term*, int> weights_;
   std::map<const Term*, int> costs_;

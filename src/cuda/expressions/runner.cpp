@@ -51,7 +51,7 @@ Status Runner::wait() {
       }
     }
     if (queue.is_idle()) break;
-    // A sleep would add to the time of a short call.
+    // Spin at first, because a sleep would add to the time of a short call.
     if (now - began > kBetweenPolls) std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
   Status status{};

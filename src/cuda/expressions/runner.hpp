@@ -1,4 +1,5 @@
-// Runs the program of some outputs over all lists, and throws what its kernels have reported.
+// Runs the program for a set of outputs over all lists, and throws any error that its kernels
+// report.
 #pragma once
 
 #include <chrono>
@@ -11,9 +12,10 @@ class Runner {
  public:
   explicit Runner(const expressions::Work& work);
 
-  // It waits for the GPU.
+  // Generates and launches the kernels for the outputs, and waits until they have finished.
   void run(std::span<const Output> outputs, bool is_first_round);
-  // Waits for the stream, and meanwhile asks the caller whether to stop.
+  // Waits for the stream while polling the caller's `should_stop`. Throws any error that the
+  // kernels have reported.
   Status wait();
 
  private:

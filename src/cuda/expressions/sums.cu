@@ -7,7 +7,8 @@
 namespace jagreduce::detail::cuda::compiled {
 namespace {
 
-// The entries of one bin and section. The sort is stable, so they lie together and in their order.
+// The entries of one bin and section. The sort is stable, so they are contiguous and in their
+// original order.
 struct Run {
   const uint32_t* order;
   int length;
@@ -50,7 +51,8 @@ __device__ Run run_of(const Entries& sorted, const Sections& sections, int64_t c
           static_cast<int>(cell % sections.width)};
 }
 
-// A batch of weights is requested before the first is added, which hides the latency of memory.
+// Adds up a run on one thread. A batch of weights is loaded before the first is added, which hides
+// the latency of memory.
 __device__ void add_by_thread(const Entries& sorted, const Run& run, WeightSums& sums) {
   constexpr int kBatch = 8;
   for (int first = 0; first < run.length; first += kBatch) {
@@ -64,8 +66,8 @@ __device__ void add_by_thread(const Entries& sorted, const Run& run, WeightSums&
   }
 }
 
-// The additions still come one after another, and every thread makes them all. But the warp loads
-// the weights together, so the time is that of the additions and not that of memory.
+// Adds up a run with a whole warp. The additions are still sequential, and every thread repeats all
+// of them. But the threads share the loads, so the additions limit the speed, and memory does not.
 __device__ WeightSums added_by_warp(const Entries& sorted, const Run& run, WeightSums sums) {
   constexpr int kBatch = 16;
   const int lane = static_cast<int>(threadIdx.x % kWarp);
@@ -74,7 +76,7 @@ __device__ WeightSums added_by_warp(const Entries& sorted, const Run& run, Weigh
 #pragma unroll
     for (int j = 0; j < kBatch; ++j) {
       const int k = first + j * kWarp + lane;
-      // No sum is ever -0, so adding 0 changes none.
+      // Padding with 0 changes no bits, because a sum that starts at +0 is never -0.
       batch[j] = k < run.length ? weight_of(sorted, run, k) : 0;
     }
 #pragma unroll
@@ -88,7 +90,8 @@ __device__ WeightSums added_by_warp(const Entries& sorted, const Run& run, Weigh
   return sums;
 }
 
-// A thread looks after one column of one bin of one section.
+// Adds one window's sorted entries to the sections' sums. Each thread owns one column of one bin of
+// one section.
 __global__ void add_runs(const Entries sorted, const Sections sections) {
   const int64_t cell = grid_thread();
   const bool exists = cell < sections.count * sections.bins * sections.width;
@@ -140,7 +143,8 @@ Adder::Adder(int64_t most_entries, void* stream, const jagreduce_allocator* scra
 void Adder::add_window(const Entries& entries, const Sections& sections) const {
   const int64_t cells = sections.count * sections.bins * sections.width;
   if (entries.window.count == 0 || cells == 0) return;
-  // An entry that is left out has the bin after the last.
+  // An entry that fails a condition has the bin number `sections.bins`, so the sort's keys need
+  // enough bits for that.
   sort_({entries.bins, entries.order}, sorted_, entries.window.count,
         static_cast<int>(std::bit_width<uint64_t>(sections.bins)));
   Entries sorted = entries;

@@ -12,13 +12,12 @@ struct WeightSums {
   double variances;
 };
 
-// The sums of each section of a histogram. They are by section, by bin and by column of the
-// weights.
+// The sums of each section of a histogram, laid out as sums[section][bin][column of the weights].
 struct Sections {
   WeightSums* sums;
   int64_t count;
-  int64_t lists;          // All sections together have so many.
-  int64_t section_lists;  // Each but the last has so many.
+  int64_t lists;          // The number of lists in all sections together.
+  int64_t section_lists;  // The number of lists in each section but the last.
   int64_t bins;
   int64_t width;
 };
@@ -30,8 +29,9 @@ struct Entries {
   uint32_t* order;
   double* weights;
   int stored_weights;
-  // If the weights are a factor times a row that can be read in place, the factor is stored, and so
-  // is where the row begins. Otherwise each weight of a row is an entry of its own.
+  // If the weights are a factor times a row that can be read in place, `weights` holds each entry's
+  // factor, and `row_starts` its row's position in `rows`. Otherwise each weight of a row is an
+  // entry of its own.
   const void* rows = nullptr;
   int rows_dtype = JAGREDUCE_NONE;
   int64_t* row_starts = nullptr;

@@ -6,36 +6,41 @@
 
 namespace jagreduce::detail::tuning {
 
-// A block lasts as long as its slowest warp, so blocks are small.
+// Blocks are small, because a block holds its resources until its slowest warp has finished.
 inline constexpr int kExpressionThreads = 128;
-// A few times as many blocks as are resident balance the load. More would cost time, because each
-// block adds its counters to the histograms with atomics.
+// A grid of a few times the resident blocks balances the load. More blocks would cost time, because
+// each adds its counters to the histograms with atomics.
 inline constexpr int kMostExpressionBlocks = 4096;
 
-// Together, these three keep a block within the 48 KiB of shared memory that any card gives it.
+// These two constants and room_of_warp keep a block within the 48 KiB of shared memory that every
+// GPU allows.
 inline constexpr int kListBytesPerWarp = 4096;
 inline constexpr int kMostSharedCounters = 2816;
-// The room for a warp's tables holds a batch of lists that have eight elements each, if it can.
+// Returns the bytes of shared memory for a warp's tables. Up to a cap, they hold a batch of lists
+// with eight elements each.
 JAGREDUCE_INLINE constexpr int room_of_warp(int row_bytes) {
   return row_bytes == 0 ? 16 : lesser(5120, 512 + 256 * row_bytes);
 }
 
-// One warp needs about a millisecond for this many steps. A list with more takes the kernel of
-// heavy lists, which costs a second compilation and some launches for each job.
+// The most steps that one job may take in a light list. One warp needs about a millisecond for that
+// many. A list with more goes to the kernel of heavy lists, which costs a second compilation and
+// some launches for each job.
 inline constexpr double kMostLightWork = 1 << 17;
-// Past this many tasks, those of a fold become 1024 times as long, which still leaves about 1024.
+// The most tasks of one job on heavy lists. Past this many, a fold's tasks become 1024 times as
+// long, which still leaves about 1024 of them.
 inline constexpr int kMostHeavyTasks = 1 << 20;
 
-// A term that takes at least this many instructions is put in a table, if it would else be computed
-// again for each tuple.
+// A term that takes at least this many instructions is stored in a table, if it would otherwise be
+// computed again for each tuple.
 inline constexpr int kCostOfTable = 8;
 
-// In one round, the entries of weighted histograms may take the larger of this and 32 bytes for
-// each list and value.
+// The memory budget for the entries of weighted histograms in one round is this many bytes, or 32
+// bytes for each list and value if that is more.
 inline constexpr int64_t kLeastEntryBytes = int64_t{1} << 28;
 
-// A thread adds up a run of this many weights itself. A warp is many times as quick at a longer
-// one, so it takes those in turn unless its threads have more than this many of them.
+// One thread adds up a run of at most kLongestRunOfThread weights. A whole warp is many times as
+// quick on a longer run, so the warp takes its long runs one at a time, unless it has more than
+// kMostRunsOfWarp of them.
 inline constexpr int kLongestRunOfThread = 128;
 inline constexpr int kMostRunsOfWarp = 16;
 

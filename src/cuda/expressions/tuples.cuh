@@ -6,7 +6,8 @@
 
 namespace jagreduce::detail::cuda::compiled {
 
-// A number of tuples. The exact one is right only if the rough one shows that it fits.
+// A number of tuples. `exact` may have overflowed, so it is valid only if `rough` shows that it
+// fits an int64.
 struct Ways {
   int64_t exact;
   double rough;
@@ -16,7 +17,7 @@ __device__ __forceinline__ Ways operator*(Ways a, Ways b) {
   return {scalar::multiply(a.exact, b.exact), a.rough * b.rough};
 }
 
-// The ways to choose kMembers of n elements.
+// Returns the number of ways to choose kMembers of n elements.
 template <int kMembers>
 __device__ __forceinline__ Ways ways(int n) {
   if constexpr (kMembers == 1) {
@@ -31,7 +32,8 @@ __device__ __forceinline__ Ways ways(int n) {
   }
 }
 
-// The same, where the result times the factorial of kMembers is known to fit.
+// A quicker form of `ways`, for use where the result times the factorial of kMembers is known to
+// fit.
 template <int kMembers, class Unsigned>
 __device__ __forceinline__ Unsigned binomial(int n) {
   Unsigned product = n;
@@ -40,8 +42,9 @@ __device__ __forceinline__ Unsigned binomial(int n) {
   return product / static_cast<Unsigned>(scalar::factorial(kMembers));
 }
 
-// Counted from the last tuple, and with its members counted from the end of the list, a tuple's
-// position is the sum of one binomial for each member. A rough root finds each.
+// Finds the members of the tuple that has `later` tuples after it, by the combinatorial number
+// system. With members counted from the end of the list, the triple (a, b, c) has C(a, 3) + C(b, 2)
+// + C(c, 1) tuples after it. An approximate root estimates each member.
 template <int kMembers, class Unsigned>
 __device__ __forceinline__ void find_members(Unsigned later, int n, int* members) {
   if constexpr (kMembers == 1) {
@@ -49,8 +52,8 @@ __device__ __forceinline__ void find_members(Unsigned later, int n, int* members
   } else {
     constexpr auto kOrders = static_cast<float>(scalar::factorial(kMembers));
     const float root = __powf(kOrders * static_cast<float>(later), 1.0F / kMembers);
-    // This is the answer or one more. Only the pairs of a heavy list have so many members that
-    // rounding can put it further off.
+    // The estimate is exact or one too high. Only for the pairs of a heavy list can n be so large
+    // that rounding puts it further off.
     int from_end = greater(static_cast<int>(root + 0.5F * kMembers), kMembers - 1);
     if constexpr (sizeof(Unsigned) == 8 && kMembers == 2) {
       while (binomial<2, Unsigned>(from_end + 1) <= later) ++from_end;
@@ -63,7 +66,8 @@ __device__ __forceinline__ void find_members(Unsigned later, int n, int* members
   }
 }
 
-// The members of the tuple at a position in lexicographic order. A negative position gives -1s.
+// Returns the members of the tuple at a position in lexicographic order. If the position is
+// negative, all members are -1.
 template <int kMembers, class Int>
 __device__ __forceinline__ Array<int, kMembers> tuple_at(Int position, int n) {
   using Unsigned = scalar::Wrapping<Int>;
