@@ -9,10 +9,10 @@ namespace jagreduce::detail::scalar {
 
 // Returns x * 2 / pi modulo 4, with 126 bits after the point. `x` is finite and at least 2^20.
 //
-// x is a 53-bit integer times a power of two. The bits of 2 / pi that would only add multiples of
-// 4 are passed over, and the next 192 are multiplied by that integer.
+// x is a 53-bit integer times a power of two. The leading bits of 2 / pi would only add multiples
+// of 4, so they are skipped, and the next 192 bits are multiplied by that integer.
 JAGREDUCE_OUTLINE __uint128_t quarter_turns_in(double x) {
-  // 2 / pi, from the 64 places before its point.
+  // The binary digits of 2 / pi, starting 64 places before the point.
   static constexpr uint64_t kTwoOverPi[] = {
       0x0000000000000000, 0xA2F9836E4E441529, 0xFC2757D1F534DDC0, 0xDB6295993C439041,
       0xFE5163ABDEBBC561, 0xB7246E3A424DD2E0, 0x06492EEA09D1921C, 0xFE1DEB1CB129A73E,
@@ -33,12 +33,12 @@ JAGREDUCE_OUTLINE __uint128_t quarter_turns_in(double x) {
   return (products[0] << 64) + products[1] + (products[2] >> 64);
 }
 
-// The nearest number of quarter turns, from 0 to 3.
+// Returns the whole number of quarter turns nearest to x, modulo 4.
 JAGREDUCE_OUTLINE double quadrant_of_large(double x) {
   return static_cast<int>((quarter_turns_in(x) + (__uint128_t{1} << 125)) >> 126);
 }
 
-// What is left of the angle after those, in radians.
+// Returns x minus the nearest whole number of quarter turns, in radians.
 JAGREDUCE_OUTLINE double remainder_of_large(double x) {
   const __uint128_t fraction = quarter_turns_in(x) << 2;
   const double turns = static_cast<double>(static_cast<int64_t>(fraction >> 64)) * 0x1p-64 +

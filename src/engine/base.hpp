@@ -1,4 +1,5 @@
-// What host and device code share: a call's arguments, and the constants of the one order.
+// Definitions that host and device code share: the arguments of a call, and the constants that fix
+// the order of floating-point sums.
 #pragma once
 
 #include <jagreduce/jagreduce.h>
@@ -11,14 +12,14 @@
 #define JAGREDUCE_INLINE inline __attribute__((always_inline))
 #endif
 
-// Long routines are called, and not inlined into every unrolled step.
+// Marks a long function that is called out of line, so that unrolled loops do not repeat its code.
 #ifdef __CUDACC__
 #define JAGREDUCE_OUTLINE __host__ __device__ __noinline__ inline
 #else
 #define JAGREDUCE_OUTLINE inline __attribute__((noinline))
 #endif
 
-// Before a loop that is not worth unrolling, in code for host and device.
+// Keeps the loop that follows from being unrolled, on both the host and the device.
 #ifdef __CUDA_ARCH__
 #define JAGREDUCE_ROLLED _Pragma("unroll 1")
 #elif defined(__CUDACC__)
@@ -32,7 +33,8 @@ namespace jagreduce::detail {
 using std::int16_t, std::int32_t, std::int64_t, std::int8_t;
 using std::uint16_t, std::uint32_t, std::uint64_t, std::uint8_t;
 
-// These two define results (docs/semantics.md), so they are not for tuning.
+// A list is folded in chunks of kChunk values, each with kLanes accumulators. These two numbers
+// determine the bits of float results (docs/semantics.md), so they must not be tuned.
 inline constexpr int kLanes = 32;
 inline constexpr int kChunk = 1024;
 
@@ -48,12 +50,13 @@ JAGREDUCE_INLINE constexpr T greater(T a, T b) {
 
 JAGREDUCE_INLINE constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
-// a - b for entries of an unchecked index, where the signed subtraction could overflow.
+// Returns a - b, wrapping on overflow, which the entries of an unchecked index can cause.
 JAGREDUCE_INLINE constexpr int64_t wrapping_sub(int64_t a, int64_t b) {
   return static_cast<int64_t>(static_cast<uint64_t>(a) - static_cast<uint64_t>(b));
 }
 
-// Which values are present. Without data, all are.
+// The validity mask of a call's values, as bytes or as a bitmap. If `data` is null, all values are
+// present.
 struct Where {
   const uint8_t* data;
   int64_t offset;
@@ -66,14 +69,14 @@ struct Where {
   JAGREDUCE_INLINE bool excludes(int64_t value) const { return data != nullptr && !present(value); }
 };
 
-// Entry i of an array of int32, uint32 or int64.
+// Returns entry i of an array of int32, uint32 or int64.
 JAGREDUCE_INLINE int64_t read_entry(const void* array, int dtype, int64_t i) {
   if (dtype == JAGREDUCE_INT64) return static_cast<const int64_t*>(array)[i];
   const int32_t narrow = static_cast<const int32_t*>(array)[i];
   return dtype == JAGREDUCE_INT32 ? int64_t{narrow} : int64_t{static_cast<uint32_t>(narrow)};
 }
 
-// An array of int32 or int64 that holds positions, or with null data none.
+// An optional array of positions, as int32 or int64. It is absent if `data` is null.
 struct Places {
   const void* data;
   int dtype;
@@ -81,18 +84,18 @@ struct Places {
   JAGREDUCE_INLINE int64_t at(int64_t i) const { return read_entry(data, dtype, i); }
 };
 
-// Where each value is stored. Without data, value i is row i of the inputs.
+// Maps each value to the row of the inputs that stores it. If `data` is null, value i is row i.
 struct Gather {
   const void* data;
-  int64_t rows;  // that the inputs have, with or without data
-  // Set on meeting an entry past the rows, which then counts as missing. The entry may be one that
-  // belongs to no list, so a search afterwards decides whether that is an error.
+  int64_t rows;  // The number of rows in each input. It is set even if the call has no gather.
+  // A flag that is set when an entry is past the last row. Such a value is treated as missing. It
+  // may belong to no list, so a search afterwards decides whether it is an error.
   int* met_bad;
   int dtype;
 
   JAGREDUCE_INLINE int64_t at(int64_t value) const { return read_entry(data, dtype, value); }
 
-  // The row that an entry names, or a negative number.
+  // Returns the row that a gather entry refers to, or a negative number if the value is missing.
   JAGREDUCE_INLINE int64_t row_of(int64_t entry) const {
     if (entry < rows) return entry;
 #ifdef __CUDA_ARCH__
@@ -109,10 +112,11 @@ inline constexpr int kMostInputs = 4;
 inline constexpr int kMostParameters = 8;
 inline constexpr int kMostOutputs = 4;
 inline constexpr int kMostPasses = 4;
-// One value of every input. A chunk of such items has to fit a GPU block's shared memory.
+// The most bytes that one value of every input may take together. A chunk of such items has to fit
+// in a GPU block's shared memory.
 inline constexpr int kMostItemBytes = 32;
 
-// The two byte masks that every reduction can give follow its own outputs.
+// The places in Args::outputs of the `empty` and `null` byte masks, after the spec's own outputs.
 inline constexpr int kEmptyMask = kMostOutputs;
 inline constexpr int kNullMask = kMostOutputs + 1;
 
@@ -121,8 +125,8 @@ union Parameter {
   const void* per_list;
 };
 
-// How a kernel comes by its results. The first three run an operator. The others are algorithms
-// that the engines have themselves.
+// How a kernel computes its results. The first three methods run a generated operator. The others
+// are algorithms that are built into the engines.
 enum class Method {
   kReduce,
   kScan,  // the reduction of the list up to each value
@@ -141,21 +145,25 @@ JAGREDUCE_INLINE constexpr bool gives_per_value(Method method) {
   return method >= Method::kScan && method <= Method::kArgsort;
 }
 
-// A checked call, less its index. Inputs, parameters and outputs are in the spec's order.
+// The arguments of a checked call, except for its index. Inputs, parameters and outputs are in the
+// spec's order.
 struct Args {
   const void* inputs[kMostInputs];
   int64_t value_count;
   Where where;
   void* outputs[kNullMask + 1];  // null where the caller does not want one
   uint8_t input_dtypes[kMostInputs];
-  uint8_t given;          // bit k says whether the caller gave parameter k
-  bool converts;          // some input is not stored as the type that the operator computes on
-  bool has_plain_output;  // only the first is wanted, and in the type that the operator gives
+  uint8_t given;  // bit k says whether the caller gave parameter k
+  bool converts;  // some input is not stored as the type that the operator computes on
+  // True if only the first output is wanted, and it is stored in the operator's result type.
+  bool has_plain_output;
   bool global_positions;
   uint8_t rounded_outputs;  // bit k says whether output k is of `half_dtype`
   uint8_t half_dtype;
-  uint8_t row_inputs;  // bit k says whether input k has columns; the others stand for all columns
-  bool is_exclusive;   // each result of a scan goes one place later
+  // Bit k is set if input k has columns. Any other input has one number per row, for all columns.
+  uint8_t row_inputs;
+  // True for an exclusive scan, whose result at a value covers only the values before it.
+  bool is_exclusive;
   Gather gather;
   int64_t columns;  // 1 without rows
   int64_t strides[kMostInputs];
@@ -165,7 +173,7 @@ struct Args {
   // many neighbouring columns.
   int64_t sample_span;
 
-  // Whether a loader has to prepare the values before a fold can read them as one array.
+  // Whether the values must be converted or gathered before a fold can read them as one array.
   JAGREDUCE_INLINE bool needs_staging() const { return converts || gather.data != nullptr; }
   JAGREDUCE_INLINE bool has_columns(int input) const { return (row_inputs >> input & 1) != 0; }
 
@@ -179,7 +187,7 @@ struct Args {
   }
 };
 
-// One list and the values that it holds.
+// A list's number and the range [start, stop) of its values.
 struct Span {
   int64_t list;
   int64_t start;

@@ -2,9 +2,9 @@
 //
 // Work is measured in bytes. The "key" of a position in the array is the work before it: the bytes
 // of the values, plus kListWeight for each list. A cut is the first list boundary or chunk boundary
-// at or past a key, so no fold straddles a cut. The index is not trusted: a bad one gives cuts that
-// fail `in_sequence` or the checks of whoever walks between them, and never a read outside the
-// index.
+// at or past a given key, so no chunk is split between two shares. The index may be invalid. In
+// that case the cuts fail `in_sequence`, or the code that walks the lists between them finds the
+// error. The search itself never reads outside the index.
 #pragma once
 
 #include <cmath>
@@ -13,13 +13,16 @@
 
 namespace jagreduce::detail {
 
-// The shared memory that one list's bounds take in a tile.
+// The work of one list, apart from its values: the bytes that its bounds take in a tile's shared
+// memory.
 inline constexpr int kListWeight = 4;
 
 struct Cut {
   int64_t list;
   int64_t list_start;
-  int64_t value;  // past list_start where the cut falls inside a long list; -1 for a bad index
+  // The first value after the cut. It is greater than list_start if the cut falls inside a long
+  // list, and -1 if the index is bad.
+  int64_t value;
 
   JAGREDUCE_INLINE bool inside_list() const { return value > list_start; }
 };
@@ -28,7 +31,7 @@ JAGREDUCE_INLINE bool in_sequence(const Cut& from, const Cut& to) {
   return from.value >= 0 && from.value <= to.value && from.list <= to.list;
 }
 
-// The work of the whole array, which is the key of its end.
+// Returns the key of the end of the array, which is its total work.
 JAGREDUCE_INLINE int64_t last_key(int64_t values, int64_t lists, int item_size) {
   return values * item_size + lists * kListWeight;
 }
@@ -36,9 +39,9 @@ JAGREDUCE_INLINE int64_t last_key(int64_t values, int64_t lists, int item_size) 
 // The first position in [low, high) whose key is past `key`, or `high`. The keys should ascend from
 // about zero to about `high_key`; if they do not, the search still ends in range.
 //
-// A search is a chain of dependent loads, so it is kept short: each round probes on both sides of
-// an interpolated guess, which usually takes the square root of the range, and in the middle, which
-// at least halves it.
+// A search is a chain of dependent loads, so each round makes three independent probes. Two lie on
+// either side of an interpolated guess, and usually shrink the range to its square root. The third
+// lies in the middle, and at least halves the range.
 template <class KeyOf>
 JAGREDUCE_INLINE int64_t first_past(int64_t key, int64_t low, int64_t high, int64_t high_key,
                                     KeyOf key_of) {
@@ -66,12 +69,14 @@ JAGREDUCE_INLINE int64_t first_past(int64_t key, int64_t low, int64_t high, int6
   return first_true(low, high, [&](int64_t position) { return key_of(position) > key; });
 }
 
-// Offsets that are all equal may have any value; less their origin they are zeros.
+// Returns the number to subtract from every offset. Offsets that are all equal are valid whatever
+// their value, and subtracting it makes them zeros. For other valid offsets this returns 0.
 JAGREDUCE_INLINE int64_t origin_of(const Index& offsets) {
   return offsets.at(0) == offsets.at(offsets.lists) ? offsets.at(0) : 0;
 }
 
-// Inside a list, the cut is a whole number of granules from its start.
+// Returns the cut for `key` in an index of offsets. A cut inside a list lies a multiple of
+// `granule` values from the list's start.
 JAGREDUCE_INLINE Cut cut_offsets(const Index& index, int64_t key, int item_size, int64_t granule) {
   const int64_t origin = origin_of(index);
   const auto start_of = [&](int64_t list) { return wrapping_sub(index.at(list), origin); };
@@ -109,13 +114,14 @@ JAGREDUCE_INLINE Cut cut_parents(const Index& index, int64_t key, int item_size)
       first_past(key, 0, values, last_key(values, index.lists, item_size),
                  [&](int64_t i) { return i * item_size + parent(i) * kListWeight; });
 
-  // Between two values of different lists, the key may fall on any empty list between them.
+  // If values next - 1 and next are in different lists, the key may fall on an empty list between
+  // them.
   const int64_t list = next == 0 ? -1 : parent(next - 1);
   const int64_t in_gap = lesser(ceil_div(key - next * item_size, kListWeight),
                                 next < values ? parent(next) : index.lists);
   if (in_gap > list) return {in_gap, next, next};
 
-  // Most lists are short, so look near before searching far.
+  // Find the start of the list. Most lists are short, so first bound the search by growing steps.
   int64_t reach = 8;
   while (reach < next && parent(next - 1 - reach) == list) reach *= 8;
   const int64_t start = first_true(greater(next - reach, int64_t{0}), next - 1,

@@ -1,10 +1,14 @@
-// A fold is one pass of an operator, joined to a run of items. Host and device.
+// A fold applies one pass of an operator to a run of items, numbered from 0. Host and device.
 //
-// It has identity(), step(state, i) and combine(a, b) over its items 0, 1, ..., and the engines
-// decide who calls them, in the one order. moved(state, f) passes each part of a state through f,
-// which is how it travels between GPU threads. finished(state, length) gives the Counted. A fold
-// takes up to kLongest items. One with kTakesVectors also has take(state, value, position), which
-// may be called in any order.
+// The engines call these members, in the order that docs/semantics.md fixes:
+//
+//   identity(), step(state, i)  the initial state, and the state after adding item i
+//   combine(a, b)               merges two states
+//   moved(state, f)             applies f to each field, to pass a state between GPU threads
+//   finished(state, length)     returns the accumulator and the count, as a Counted
+//
+// A fold takes up to kLongest items. If kTakesVectors is set, it also has take(state, value,
+// position), which adds a value that the caller has loaded and may be called in any order.
 #pragma once
 
 #include "engine/inputs.hpp"
@@ -12,12 +16,12 @@
 
 namespace jagreduce::detail {
 
-// Stands where a fold has no mask.
+// The validity test of a fold that has no mask.
 struct AllPresent {
   JAGREDUCE_INLINE constexpr bool operator()(int64_t /*item*/) const { return true; }
 };
 
-// The call's mask, if it has one, from value `start` on.
+// The validity test that reads the call's mask, if it has one. Item 0 is value `start`.
 struct PresentFrom {
   Where where;
   int64_t start;
@@ -25,7 +29,7 @@ struct PresentFrom {
   JAGREDUCE_INLINE bool operator()(int64_t item) const { return !where.excludes(start + item); }
 };
 
-// A run of one list's values.
+// Folds consecutive values of one list.
 template <class Pass, class M, class Present>
 struct ValueFold {
   using Op = Pass;
@@ -63,7 +67,8 @@ struct ValueFold {
   }
 };
 
-// The fold of the call's values from `start` on, under the call's mask if it has one.
+// Returns a fold over the call's values from `start` on, which applies the call's mask if it has
+// one.
 template <class Pass, class M>
 JAGREDUCE_INLINE ValueFold<Pass, M, PresentFrom> masked_fold(const Args& args,
                                                              const ContextOf<Pass, M>& context,
@@ -71,7 +76,7 @@ JAGREDUCE_INLINE ValueFold<Pass, M, PresentFrom> masked_fold(const Args& args,
   return {context, inputs_at<Pass>(args, start), {args.where, start}};
 }
 
-// A run of one list's chunk results, `stride` apart.
+// Folds the results of the chunks of one list, which are stored `stride` elements apart.
 template <class Pass>
 struct PartialFold {
   using Op = Pass;
@@ -98,7 +103,8 @@ struct PartialFold {
   JAGREDUCE_INLINE static State finished(const State& state, Item /*length*/) { return state; }
 };
 
-// Folds the items from left to right, which is the one order for up to kLanes of them.
+// Folds the items from left to right. For up to kLanes items, this is the order of
+// docs/semantics.md.
 template <class Fold>
 JAGREDUCE_INLINE auto fold_left(const Fold& fold, typename Fold::Item length) {
   auto state = fold.identity();
@@ -106,7 +112,7 @@ JAGREDUCE_INLINE auto fold_left(const Fold& fold, typename Fold::Item length) {
   return fold.finished(state, length);
 }
 
-// The one order for up to kLongest items, on one thread and without vectors.
+// Folds up to kLongest items in the order of docs/semantics.md, on one thread and without SIMD.
 template <class Fold>
 JAGREDUCE_OUTLINE auto fold_in_order(const Fold fold, int length) {
   if (Fold::Op::kTraits.order != JAGREDUCE_ORDER_LANES || length <= kLanes) {

@@ -1,7 +1,7 @@
-// Conversions between float and the two half types, which are only stored. Host and device.
+// Conversions between float and the storage-only types float16 and bfloat16. Host and device.
 //
-// They round to nearest even. The host's are written out, because not all of the supported
-// compilers have a half type.
+// They round to nearest, with ties to even. The host versions work on the bits, because not all of
+// the supported compilers have a half type.
 #pragma once
 
 #include <cstring>
@@ -61,7 +61,8 @@ JAGREDUCE_INLINE uint16_t to_float16(float number) {
   const uint32_t size = bits & 0x7FFFFFFF;
   uint32_t half = (size - 0x38000000 + 0xFFF + (size >> 13 & 1)) >> 13;
   if (size >= 0x47800000) half = size > 0x7F800000 ? 0x7E00 : 0x7C00;
-  // Floats just above one half are as far apart as subnormal halves, so the addition rounds.
+  // The result is subnormal. Floats just above 0.5 have the same spacing as subnormal float16
+  // numbers, so adding 0.5 does the rounding.
   if (size < 0x38800000)
     half = with_bits_of<uint32_t>(with_bits_of<float>(size) + 0.5F) - 0x3F000000;
   return static_cast<uint16_t>(half | (bits >> 16 & 0x8000));

@@ -1,12 +1,12 @@
-// An index of any kind and width, and the one statement of what makes an entry bad.
+// Reads an index of any kind and integer width, and defines which of its entries are invalid.
 #pragma once
 
 #include "engine/base.hpp"
 
 namespace jagreduce::detail {
 
-// The first position in [low, high) where `holds` is true, or `high`. It ends, in range, even if
-// `holds` is not monotonic.
+// Returns the first position in [low, high) where `holds` is true, or `high`, by binary search. The
+// result is in that range even if `holds` is not monotonic.
 template <class Predicate>
 JAGREDUCE_INLINE int64_t first_true(int64_t low, int64_t high, Predicate holds) {
   while (low < high) {
@@ -20,7 +20,8 @@ JAGREDUCE_INLINE int64_t first_true(int64_t low, int64_t high, Predicate holds) 
   return low;
 }
 
-// Further kinds, beside those of jagreduce.h. Groups are offsets whose "values" are lists.
+// Internal kinds of index, in addition to those of jagreduce.h. kGroups is offsets into the lists,
+// so its `values` is the number of lists.
 inline constexpr int kGroups = 100;
 inline constexpr int kGather = 101;  // only in an IndexError
 
@@ -35,7 +36,7 @@ struct Index {
   JAGREDUCE_INLINE int64_t at(int64_t i) const { return read_entry(data, dtype, i); }
   JAGREDUCE_INLINE int64_t stop_at(int64_t i) const { return read_entry(stops, dtype, i); }
 
-  // By offsets, or by starts and stops. It is not checked.
+  // Returns the unchecked bounds of a list. The index must be offsets, or starts and stops.
   JAGREDUCE_INLINE Span span_of(int64_t list) const;
 
   JAGREDUCE_INLINE bool by_parents() const {
@@ -85,20 +86,22 @@ struct IndexError {
   int32_t kind;
   int64_t position;
   int64_t value;
-  int64_t bound;  // the limit or the neighbour that `value` offends
+  int64_t bound;  // the limit or the neighbouring entry that `value` violates
 };
 static_assert(sizeof(IndexError) <= sizeof(jagreduce_status));
 
-// A gather's entry is bad if it is past the rows, unless `where` excludes its value.
+// Checks entry i of the gather. An entry past the last row is an error, unless `where` excludes its
+// value.
 JAGREDUCE_INLINE IndexError inspect_gather(const Args& args, int64_t i) {
   const int64_t entry = args.gather.at(i);
   if (entry < args.gather.rows || args.where.excludes(i)) return {};
   return {Fault::kOutOfRange, kGather, i, entry, args.gather.rows};
 }
 
-// Judges entry `i` of an index that is known to be bad. Offsets that are all equal are valid
-// whatever their number, and a single entry cannot show that. Unless parents are declared
-// ascending, the parent of a value that `where` excludes may be anything.
+// Returns the error of entry `i`, or Fault::kNone. For offsets, call this only if the index is
+// known to be bad: offsets that are all equal are valid whatever their value, which a single entry
+// cannot show. Unless parents are declared ascending, the parent of a value that `where` excludes
+// may be anything.
 JAGREDUCE_INLINE IndexError inspect(const Index& index, int64_t i, const Where& where = {}) {
   const int64_t value = index.at(i);
   const int64_t limit = index.by_parents() ? index.lists - 1 : index.values;

@@ -1,7 +1,7 @@
 // Reads a call's inputs as the type that an operator computes on. Host and device.
 //
-// A reader stands at some value. reader[i] is the i-th value from there of every input, and
-// reader.from(i) is a reader that stands there.
+// A reader works like a pointer into all inputs at once: reader[i] returns element i of every
+// input, and reader.from(i) returns a reader that is advanced by i elements.
 #pragma once
 
 #include "engine/half.hpp"
@@ -9,7 +9,7 @@
 
 namespace jagreduce::detail {
 
-// Inputs that are stored as the operator's type.
+// A reader of inputs that are already stored as the operator's type.
 template <class Value, int kInputs>
 struct InPlace {
   static constexpr int kSize = greater(kInputs, 1);
@@ -46,7 +46,8 @@ JAGREDUCE_INLINE InputsOf<Op> inputs_at(const Args& args, int64_t start) {
   return InputsOf<Op>::of(args).from(start);
 }
 
-// The conversions that specs can state. Processors disagree about those from float to integer.
+// Whether a spec may convert From to To. Float to integer is left out, because processors disagree
+// about its results.
 template <class From, class To>
 inline constexpr bool kConverts = std::is_same_v<To, bool> || kIsComplex<To> ||
                                   (!kIsComplex<From> &&
@@ -93,8 +94,8 @@ JAGREDUCE_OUTLINE To read_converted(const void* data, int dtype, int64_t i) {
 template <class Op>
 using ItemOf = Array<typename Op::Value, InputsOf<Op>::kSize>;
 
-// One number of every input, whatever its dtype and layout. Loops that matter for speed stage a
-// block of values first.
+// Reads one element of every input, whatever its dtype and layout. This is the slow, general path:
+// fast loops first copy a block of values into a buffer.
 template <class Op>
 JAGREDUCE_INLINE ItemOf<Op> read_item(const Args& args, int64_t row, int64_t column = 0) {
   using Value = typename Op::Value;

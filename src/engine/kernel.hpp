@@ -1,5 +1,5 @@
-// What the library needs of one typed kernel. Everything about indexes, threads, streams and errors
-// is on the library's side of these function pointers, so it is compiled once.
+// The descriptor of one typed kernel. The library handles indexes, threads, streams and errors, and
+// reaches the kernel only through function pointers, so that code is compiled only once.
 #pragma once
 
 #include "engine/index.hpp"
@@ -18,18 +18,19 @@ struct CudaKernel;  // see cuda/kernels/table.hpp
 
 // What both engines need to know of an operator. Kernels of several dtypes may share one.
 struct OperatorFacts {
-  int dtype;      // that it computes on; inputs of any other are converted
-  int inputs;     // that it reads
+  int dtype;      // The type that the operator computes on. Inputs of any other type are converted.
+  int inputs;     // the number of inputs that it reads
   int item_size;  // see kItemSize
-  // Gives the parameters that the caller has left out their defaults.
+  // Fills in the default of each parameter that the caller has left out.
   void (*set_defaults)(Args&);
   OperatorShape shape{};
-  // NVRTC compiles the operator from these: the name of its struct, and C++ that defines that.
+  // For compiling with NVRTC: the name of the operator's struct, and the C++ source that defines
+  // it.
   const char* name = nullptr;
   const char* source = nullptr;
 };
 
-// An algorithm reads one input as it is.
+// The facts of a kernel without an operator, such as a sort. It has one input and no defaults.
 template <int kDtype, int kSize>
 inline constexpr OperatorFacts kFactsOfAlgorithm{kDtype, 1, kSize, nullptr};
 
@@ -42,6 +43,7 @@ struct jagreduce_kernel {
   bool listed;
   jagreduce::detail::Method method;
   const jagreduce::detail::OperatorFacts* op;
-  const jagreduce::detail::CpuKernel* cpu;    // This is null without an operator.
-  const jagreduce::detail::CudaKernel* cuda;  // So is this, and also if nvcc has not compiled it.
+  const jagreduce::detail::CpuKernel* cpu;  // null for a kernel without an operator
+  // Null for a kernel without an operator, and for one that nvcc has not compiled.
+  const jagreduce::detail::CudaKernel* cuda;
 };

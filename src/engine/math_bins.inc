@@ -1,5 +1,6 @@
-// The even bin of a histogram that a value lies in, with -1 for the underflow and `count` for the
-// overflow. This is boost-histogram's rule, operation for operation. math.inc includes this file.
+// Returns the bin of x among `count` bins of equal width, with -1 for the underflow and `count` for
+// the overflow. This is boost-histogram's rule, operation for operation. math.inc includes this
+// file.
 
 template <class T>
 JAGREDUCE_INLINE Num<T> even_bin(Num<T> x, T low, T high, T count, bool includes_high) {

@@ -12,8 +12,8 @@ JAGREDUCE_INLINE Num<T> rounded_to_zero(Num<T> x) {
 
 // The remainder of a / b with the quotient rounded down, so that it has the sign of b.
 //
-// For floats, the rounded quotient is right or too large by one, unless it is huge. In the second
-// case the rest is exact and has the wrong sign, so adding b corrects it.
+// For floats, floor(a / b) is either right or too large by one, unless it is huge. If it is too
+// large, the remainder is exact but has the wrong sign, so adding b corrects it.
 template <class T>
 JAGREDUCE_OUTLINE Num<T> modulo(Num<T> a, Num<T> b) {
   if constexpr (std::is_integral_v<T>) {
@@ -29,7 +29,8 @@ JAGREDUCE_OUTLINE Num<T> modulo(Num<T> a, Num<T> b) {
   }
 }
 
-// a / b, rounded down before it is rounded to the type.
+// Returns the floor of the exact quotient a / b, even where the float division rounds up to a whole
+// number.
 template <class T>
 JAGREDUCE_OUTLINE Num<T> floor_divide(Num<T> a, Num<T> b) {
   if constexpr (std::is_integral_v<T>) {
@@ -40,7 +41,7 @@ JAGREDUCE_OUTLINE Num<T> floor_divide(Num<T> a, Num<T> b) {
     const auto quotient = rounded_down(divide(a, b));
     const auto rest = select(equal(quotient, zero), a, multiply_add(negate(quotient), b, a));
     const auto is_over = less(multiply(rest, copy_sign(one, b)), zero);
-    // NumPy divides an infinity into NaN, unless it divides by zero.
+    // As in NumPy, an infinite `a` gives NaN, unless b is zero.
     return select(both(is_inf(a), invert(equal(b, zero))), rest,
                   select(is_over, subtract(quotient, one), quotient));
   }

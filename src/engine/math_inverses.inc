@@ -23,7 +23,7 @@ JAGREDUCE_OUTLINE Num<T> tangent(Num<T> x) {
   return divide(sine(x), cosine(x));
 }
 
-// From 20 on, the result rounds to 1.
+// |x| is clamped to 20, from where on the result rounds to 1 or -1.
 template <class T>
 JAGREDUCE_OUTLINE Num<T> hyperbolic_tangent(Num<T> x) {
   const auto size = minimum(absolute(x), splat(T{20}));

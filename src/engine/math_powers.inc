@@ -1,5 +1,5 @@
-// Part of math.inc: powers, and logarithms in other bases. Users expect 3 ** 2 and log10(1000) to be
-// exact, so these work with about 65 bits and round once at the end.
+// Part of math.inc: powers, and logarithms in other bases. Users expect 3 ** 2 and log10(1000) to
+// be exact, so these work with about 65 bits and round once at the end.
 
 // A number that is held as the sum of two float64, of which `low` is far smaller.
 struct DoubleDouble {
@@ -7,7 +7,7 @@ struct DoubleDouble {
   Num<double> low;
 };
 
-// The exact sum, provided that `large` is zero or at least as large in size as `small`.
+// Returns the exact sum. `large` must be zero or at least as large in magnitude as `small`.
 JAGREDUCE_INLINE DoubleDouble exact_sum(Num<double> large, Num<double> small) {
   const auto sum = add(large, small);
   return {sum, subtract(small, subtract(sum, large))};
@@ -32,7 +32,7 @@ JAGREDUCE_INLINE DoubleDouble precise_logarithm(Num<double> x) {
   const DoubleDouble z = precise_product(s, s);
   const auto later_terms = multiply(z.high, series<5, 27, 2, false>(z.high));
   DoubleDouble factor = exact_sum(splat(1.0 / 3), later_terms);
-  factor.low = add(factor.low, splat(0x1.5555555555555p-56));  // This is the rest of 1 / 3.
+  factor.low = add(factor.low, splat(0x1.5555555555555p-56));  // the rounding error of 1.0 / 3
   const DoubleDouble tail = precise_product(precise_product(s, z), factor);
   const DoubleDouble half = exact_sum(s.high, tail.high);
   const auto half_low = add(half.low, add(s.low, tail.low));
@@ -77,7 +77,7 @@ JAGREDUCE_INLINE Num<double> power_of_size(Num<double> x, Num<double> y) {
   return times_two_to_the<0>(add(first_terms.high, tail), n);
 }
 
-// The special cases are those of C's pow.
+// Returns x to the power y. For floats, the special cases are those of C's pow.
 template <class T>
 JAGREDUCE_OUTLINE Num<T> power(Num<T> x, Num<T> y) {
   if constexpr (std::is_integral_v<T>) {
@@ -98,7 +98,7 @@ JAGREDUCE_OUTLINE Num<T> power(Num<T> x, Num<T> y) {
   }
 }
 
-// One third is not a float64, so one step of Newton's method corrects the power.
+// Computes |x|^(1/3). A float64 cannot hold 1/3 exactly, so one Newton step corrects the result.
 template <class T>
 JAGREDUCE_OUTLINE Num<T> cube_root(Num<T> x) {
   const auto size = convert<double>(absolute(x));

@@ -1,9 +1,10 @@
-// The vocabulary of generated operators.
+// The types that generated operators are written with.
 //
 // An operator is the arithmetic of one reduction on one type, as a struct of static functions. They
-// are templates over a "mode" M, which says what stands for a number: a scalar on the CPU or GPU,
-// or a vector with one list or value to a lane. A reduction of several passes has a struct for
-// each, and the last is the operator; `Earlier` names the pass before. A pass has:
+// are templates over a "mode" M, which chooses how a number is represented: as a scalar on the CPU
+// or GPU, or as a SIMD vector with one list or value in each lane. A reduction of several passes
+// has a struct for each pass. The last is the operator, and `Earlier` names the pass before. A pass
+// has:
 //
 //   Value, Inputs<M>    the type that it computes on, and one value of each input
 //   Context<M>          the parameters, and the results of earlier passes
@@ -11,8 +12,8 @@
 //   carry               in an earlier pass: adds the pass's results to the context
 //   finish, extras      in the last pass: the first output, and the others on request
 //
-// A scan finishes after every value. For Method::kEach, the last pass's `load` is the formula for a
-// value, and its identity the result of a missing one.
+// A scan calls `finish` after every value. For Method::kEach, the last pass's `load` computes the
+// result of a value, and its `identity` is the result of a missing value.
 #pragma once
 
 #include <type_traits>
@@ -21,7 +22,7 @@
 
 namespace jagreduce::detail {
 
-// Aligned like std::complex, whose layout it shares, but usable on the device.
+// A complex number with the layout and alignment of std::complex, but usable on the device.
 template <class T>
 struct Complex {
   T real;
@@ -40,8 +41,8 @@ using PartOf = decltype(T::real);
 template <class T>
 using Stored = std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>;
 
-// Stands for a value's position. Specs can only compare and choose positions, so engines may count
-// them from a chunk's start, in 32 bits, and shift them afterwards.
+// A tag for the type of a value's position. Specs can only compare and select positions, so engines
+// may count them from a chunk's start, in 32 bits, and add the chunk's offset afterwards.
 struct Position;
 
 template <class M, class T>
@@ -66,7 +67,8 @@ using ContextOf = typename Op::template Context<M>;
 template <class Op, class M>
 using AccOf = typename Op::template Acc<M>;
 
-// Operators of real values that have a cheaper fold than their own; see shortcuts.hpp.
+// Names the cheaper fold, if any, that can replace an operator's own fold of real values. See
+// shortcuts.hpp.
 enum class Shortcut {
   kNone,
   kIntegerSum,  // one field: the sum of the values
@@ -79,21 +81,21 @@ enum class Shortcut {
 // What the generator found out about a pass, and about the operator that it belongs to.
 struct Traits {
   int order;
-  int inputs;  // that are read, so 0 for a count
+  int inputs;  // the number of inputs that are read, which is 0 for a count
   int pass = 0;
   int passes = 1;
   bool is_tuned = false;  // it gets the fastest loops, which take the longest to compile
   bool converts = false;  // some kernel passes it inputs of another type
   bool has_sequential_pass = false;
-  bool has_per_list = false;  // a parameter with a number for each list
+  bool has_per_list = false;  // some parameter has a number for each list
   bool uses_count = false;
-  bool has_positions = false;    // in the accumulator
-  bool gives_positions = false;  // as the first output
+  bool has_positions = false;    // the accumulator holds a position
+  bool gives_positions = false;  // the first output is a position
   bool has_step = false;         // `step` is not simply combine after load
   bool filters = false;          // the spec has a `where` condition
-  bool acc_is_result = false;    // one field, which is the only output as it is
-  bool adds = false;             // one integer field, and combine is a + b
-  bool adds_floats = false;      // likewise with one float field
+  bool acc_is_result = false;    // the accumulator is one field, and that field is the only output
+  bool adds = false;             // the accumulator is one integer, and combine is a + b
+  bool adds_floats = false;      // the accumulator is one float, and combine is a + b
   Shortcut shortcut = Shortcut::kNone;
   Method method = Method::kReduce;
   int unused_inputs = 0;  // bit k says that no pass needs input k
@@ -113,7 +115,8 @@ JAGREDUCE_INLINE constexpr auto numbered_pass() {
 template <class Op, int kNumber>
 using PassOf = decltype(numbered_pass<Op, kNumber>());
 
-// The bytes that one value of every input takes, once converted. A count takes one for its mask.
+// The bytes that one value of every input takes after conversion. A count reads no input, and is
+// given one byte for its mask.
 template <class Op>
 inline constexpr int kItemSize = greater<int>(Op::kTraits.inputs * sizeof(typename Op::Value), 1);
 

@@ -1,5 +1,5 @@
-// What goes into a list's folds and what comes out: its context, its passes and its outputs. Host
-// and device.
+// The steps around the folds of one list: building its context, running its passes, and storing its
+// outputs. Host and device.
 #pragma once
 
 #include <cstring>
@@ -20,7 +20,7 @@ struct Counted {
 template <class Pass>
 using Partial = Counted<Pass, Positions64>;
 
-// Where an operator's `context` finds the parameters of one list.
+// An operator's `context` function reads the parameters of one list through this.
 struct ParameterSource {
   const Args& args;
   int64_t list;
@@ -38,7 +38,8 @@ struct ParameterSource {
   JAGREDUCE_INLINE bool given(int k) const { return (args.given >> k & 1) != 0; }
 };
 
-// Where an operator's `defaults` puts the parameters that the caller has left out.
+// An operator's `defaults` function writes through this, which sets only the parameters that the
+// caller has left out.
 struct DefaultSink {
   Args& args;
 
@@ -53,7 +54,8 @@ JAGREDUCE_INLINE ContextOf<Op, M> context_of(const Args& args, int64_t list) {
   return Op::template context<M>(ParameterSource{args, list});
 }
 
-// A context holds no position, so it is the same in both scalar modes.
+// Converts a context to the scalar mode `To`. A context holds no positions, so its fields are
+// copied unchanged.
 template <class Op, class To, class Context>
 JAGREDUCE_INLINE ContextOf<Op, To> context_in(const Context& context) {
   return Op::template map_context<To>(context, [](auto number) { return number; });
@@ -63,7 +65,7 @@ JAGREDUCE_INLINE int64_t shifted_position(int64_t position, int64_t by) {
   return position < 0 ? position : position + by;
 }
 
-// Where an operator's `extras` puts the outputs of one list.
+// An operator's `extras` function writes the outputs of one list through this.
 struct OutputSink {
   const Args& args;
   int64_t list;
@@ -117,8 +119,8 @@ JAGREDUCE_INLINE Context after_earlier_passes(const Context& context, FoldList f
   }
 }
 
-// Runs every pass over one list. fold_list(Pass{}, context) returns a Counted. Where several GPU
-// threads share the list, one of them `stores`.
+// Runs every pass over one list. fold_list(Pass{}, context) must return a Counted. If several GPU
+// threads share the list, `stores` is true for the one that writes the outputs.
 template <class Op, class M, class FoldList>
 JAGREDUCE_INLINE void reduce_list(const Args& args, int64_t list, int64_t start, bool stores,
                                   FoldList fold_list) {
@@ -127,7 +129,8 @@ JAGREDUCE_INLINE void reduce_list(const Args& args, int64_t list, int64_t start,
   if (stores) store_result<Op>(args, list, start, folded, context);
 }
 
-// Ends one pass over a long list: the last writes the outputs, and the others add to the context.
+// Ends one pass over a long list. The last pass writes the outputs. An earlier pass adds its
+// results to the context, and saves that in `kept`.
 template <class Pass>
 JAGREDUCE_INLINE void complete_pass(const Args& args, const Span& span, const Partial<Pass>& folded,
                                     const ContextOf<Pass, Positions64>& context, void* kept) {
@@ -139,7 +142,8 @@ JAGREDUCE_INLINE void complete_pass(const Args& args, const Span& span, const Pa
   }
 }
 
-// Turns the result of the chunk that begins `offset` values into its list into a partial.
+// Widens the result of a chunk to a Partial, whose positions count from the list's start. The chunk
+// begins `offset` values into its list.
 template <class Pass>
 JAGREDUCE_INLINE Partial<Pass> as_partial(const Counted<Pass, Positions32>& chunk, int64_t offset) {
   return {Pass::template map<Positions64>(

@@ -13,7 +13,8 @@
 
 namespace jagreduce::detail::scalar {
 
-// Integers wrap: they are computed unsigned, and wide enough to escape promotion to int.
+// The type in which integers are computed so that they wrap on overflow. It is unsigned, and wide
+// enough not to be promoted to int.
 template <class T>
 using Wrapping = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
 
@@ -104,7 +105,7 @@ JAGREDUCE_INLINE T multiply(T a, T b) {
 template <class T>
 JAGREDUCE_INLINE T divide(T a, T b) {
 #ifdef __CUDA_ARCH__
-  // A GPU divides zero on its slow path, which then holds up the whole warp.
+  // On a GPU, a zero numerator takes the slow path of division, which stalls the whole warp.
   if (a == 0 && b > 0) return a;
 #endif
   return a / b;
@@ -172,7 +173,7 @@ JAGREDUCE_INLINE T select(bool condition, T yes, T no) {
   return condition ? yes : no;
 }
 
-// The first operand stays unless the second beats it, so a NaN in second place is skipped.
+// Both return `a` unless `b` is strictly better, so a NaN in `b` is skipped.
 template <class T>
 JAGREDUCE_INLINE T minimum(T a, T b) {
   return less(b, a) ? b : a;
@@ -220,7 +221,7 @@ JAGREDUCE_INLINE T absolute(T a) {
 template <class T>
 JAGREDUCE_INLINE T square_root(T a) {
 #ifdef __CUDA_ARCH__
-  // As in a division, zero takes the slow path.
+  // On a GPU, the square root of zero takes a slow path, as in `divide`.
   if (a == 0) return a;
 #endif
   return std::sqrt(a);
@@ -280,7 +281,8 @@ JAGREDUCE_INLINE T shifted_integer(T a, T by) {
   return kLeft ? static_cast<T>(static_cast<Wrapping<T>>(a) << by) : static_cast<T>(a >> by);
 }
 
-// A power of integers, which wraps. One with a negative exponent is rounded towards zero.
+// Raises an integer to a power, wrapping on overflow. With a negative exponent, the result is
+// rounded towards zero.
 template <class T>
 JAGREDUCE_INLINE T wrapping_power(T base, T exponent) {
   if (less(exponent, T{}) && absolute(base) != 1) return 0;
@@ -293,7 +295,8 @@ JAGREDUCE_INLINE T wrapping_power(T base, T exponent) {
   return result;
 }
 
-// Awkward's kernels call the C library, and those that stand in for them must give the same bits.
+// The C library's pow. Awkward's kernels call it, so the kernels that replace them must too, to
+// give the same bits.
 template <class T>
 JAGREDUCE_OUTLINE T library_power(T base, T exponent) {
   return std::pow(base, exponent);
@@ -332,7 +335,7 @@ JAGREDUCE_INLINE Complex<T> make_complex(T real, T imag) {
   return {real, imag};
 }
 
-// ---- what math.inc is written in ----
+// ---- The scalar versions of the primitives that math.inc uses ----
 
 template <class T>
 using Num = T;

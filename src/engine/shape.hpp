@@ -1,4 +1,5 @@
-// What code that is compiled once needs to know of an operator, as plain numbers. Host and device.
+// An operator's sizes and traits as plain values, for code that is not a template over the
+// operator. Host and device.
 #pragma once
 
 #include "engine/results.hpp"
@@ -10,9 +11,9 @@ struct OperatorShape {
   int dtype;  // The operator computes on this type.
   int value_size;
   int item_size;
-  int accumulator_size;  // This is that of the last pass, with positions of 32 bits.
-  int partial_size;      // This is the largest of any pass.
-  int context_size;      // This is 0 for an operator of one pass.
+  int accumulator_size;  // The size of the last pass's accumulator, with 32-bit positions.
+  int partial_size;      // The size of the largest Partial of any pass.
+  int context_size;      // The size of the context, or 0 for an operator of one pass.
   bool result_is_value;  // The first output has the type of the values.
   bool result_is_float;
 };

@@ -1,13 +1,14 @@
-// Cheaper folds for integer sums, extremes and their positions, which the generator recognises.
-// Each keeps less than the operator's accumulator while it runs, and builds that at the end. They
-// take no mask. Engines ask for UnmaskedFold, and get one of these where there is one.
+// Cheaper folds for integer sums, min, max, argmin and argmax, which the generator recognises. Each
+// keeps a smaller state than the operator's accumulator, and builds the accumulator at the end.
+// They take no mask. Engines use UnmaskedFold, which selects a shortcut if the operator has one.
 #pragma once
 
 #include "engine/folds.hpp"
 
 namespace jagreduce::detail {
 
-// So many 16-bit integers have a sum, and a packed rank and position, that fit 32 bits.
+// The most values that a shortcut folds. For this many 16-bit integers, both their sum and a value
+// packed with its position fit in 32 bits.
 inline constexpr int kLongestShortcut = 1 << 13;
 
 template <class Op>
@@ -25,7 +26,7 @@ template <class Op>
 inline constexpr bool kWantsLeast =
     Op::kTraits.shortcut == Shortcut::kLeast || Op::kTraits.shortcut == Shortcut::kSeeksLeast;
 
-// Never true of a NaN.
+// Whether `challenger` is strictly better than `holder`. It is false if either is NaN.
 template <class Op, class T>
 JAGREDUCE_INLINE bool beats(T challenger, T holder) {
   return kWantsLeast<Op> ? challenger < holder : holder < challenger;
@@ -49,14 +50,15 @@ struct ShortcutFold {
   ContextOf<Op, Positions32> context;
   const Stored<Value>* values;
 
-  // For a state that is one number.
+  // This default serves the folds whose state is a single number.
   template <class State, class Move>
   JAGREDUCE_INLINE static State moved(State state, Move move) {
     return move(state);
   }
 
-  // For an operator that seeks: the result of a run whose first best number is at `at`, which may
-  // be 0 where no value beats the worst.
+  // Builds the accumulator of argmin or argmax from the best number and its first position, `at`.
+  // `at` may be 0 if no value was better than worst(). A leading NaN goes through the operator's
+  // own `load` and `step`.
   JAGREDUCE_INLINE Counted<Op, Positions32> found(Value best, Item at, Item length) const {
     if (length == 0) return {Op::identity(context), 0};
     if (!scalar::is_nan(values[0])) return {Op::load({best}, at, context), length};
@@ -69,7 +71,7 @@ struct ShortcutFold {
   }
 };
 
-// A sum of integers, or an extreme. Narrow integers are held in 32 bits.
+// Folds an integer sum, a minimum or a maximum. Narrower integers are accumulated in 32 bits.
 template <class Op>
 struct NumberFold : ShortcutFold<Op> {
   using Value = typename Op::Value;
@@ -80,7 +82,8 @@ struct NumberFold : ShortcutFold<Op> {
   JAGREDUCE_INLINE State identity() const {
     return kAdds ? State{} : static_cast<State>(worst<Op>());
   }
-  // The extreme of bools is nonzero where that of their bytes is, so only a sum makes them 0 or 1.
+  // Only a sum has to turn bool bytes into 0 or 1. The minimum or maximum of the raw bytes is
+  // nonzero exactly if that of the bools is true.
   JAGREDUCE_INLINE State take(State state, Stored<Value> x, int /*position*/) const {
     return combine(state,
                    kAdds ? static_cast<State>(static_cast<Value>(x)) : static_cast<State>(x));
@@ -96,8 +99,8 @@ struct NumberFold : ShortcutFold<Op> {
   }
 };
 
-// Seeks among narrow integers: the value's rank and its position share one word, the least of which
-// wins.
+// Folds argmin or argmax of integers of up to 16 bits. The value (negated for argmax) goes into the
+// high bits of an int32 and its position into the low bits, so one minimum finds both.
 template <class Op>
 struct PackedSeekFold : ShortcutFold<Op> {
   using Value = typename Op::Value;
@@ -118,7 +121,7 @@ struct PackedSeekFold : ShortcutFold<Op> {
   }
 };
 
-// Seeks among wider values, with one comparison for each.
+// Folds argmin or argmax of values of 32 bits or more, with one comparison for each value.
 template <class Op>
 struct SeekFold : ShortcutFold<Op> {
   using Value = typename Op::Value;
@@ -149,7 +152,7 @@ struct SeekFold : ShortcutFold<Op> {
   }
 };
 
-// The fastest fold of values that are all present.
+// Returns the fastest fold for values that have no mask.
 template <class Op>
 JAGREDUCE_INLINE auto unmasked_fold(const ContextOf<Op, Positions32>& context,
                                     const InputsOf<Op>& values) {

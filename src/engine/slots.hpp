@@ -1,4 +1,4 @@
-// A kernel's slots by kind. They lie in runs: the inputs, the parameters, and the outputs.
+// Selects a kernel's slots by kind. They are stored in order: inputs, parameters, outputs.
 #pragma once
 
 #include <jagreduce/jagreduce.h>
@@ -7,7 +7,8 @@
 
 namespace jagreduce::detail {
 
-// Those from one kind to another. The two kinds of parameter are mixed, so ask for both.
+// Returns the slots whose kinds are from `first_kind` to `last_kind`. The two kinds of parameter
+// are interleaved, so they can only be selected together.
 inline std::span<const jagreduce_slot> slots_of(const jagreduce_kernel_info& info, int first_kind,
                                                 int last_kind) {
   const jagreduce_slot* first = info.slots;
