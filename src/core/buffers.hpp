@@ -12,7 +12,7 @@ struct Expected {
   const char* name;
   int dtype;
   int64_t length;
-  const char* because;  // where the length comes from
+  const char* because;  // the reason for that length, for the error message
 };
 
 [[noreturn]] __attribute__((cold)) inline void explain(const jagreduce_input& buffer,

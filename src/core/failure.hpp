@@ -1,4 +1,4 @@
-// How errors travel inside the library. The C interface turns them into codes.
+// The exception that carries errors inside the library. The C interface turns it into a code.
 #pragma once
 
 #include <stdexcept>
@@ -32,7 +32,7 @@ inline void check_device(int device) {
   }
 }
 
-// What the caller knows the first index buffer as.
+// Returns the name that error messages use for an index of this kind, such as "offsets".
 const char* index_name(int kind);
 
 }  // namespace jagreduce::detail

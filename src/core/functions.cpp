@@ -9,7 +9,7 @@
 namespace jagreduce::detail {
 namespace {
 
-// Calls visit(function) for each one of a table.
+// Calls visit(function) for each function in a table.
 template <class Visit>
 void for_each_function(jagreduce_kernel_table table, Visit visit) {
   Function function{table};
@@ -26,7 +26,8 @@ void for_each_function(jagreduce_kernel_table table, Visit visit) {
 
 using ByName = std::unordered_map<std::string_view, Function>;
 
-// Only the built-in table is indexed. A user's is short, and its library may be unloaded.
+// The lookup tables of the built-in kernels. A user's table is searched linearly instead, because
+// it is short and its library may be unloaded.
 struct BuiltIn {
   std::vector<const jagreduce_kernel*> kernels;
   ByName functions;
@@ -35,7 +36,8 @@ struct BuiltIn {
 
 const BuiltIn& built_in() {
   static const BuiltIn& kIndex = *[] {
-    auto* index = new BuiltIn;  // never destroyed, so that other threads can go on during exit
+    // The index is never destroyed, so that other threads can still use it while the process exits.
+    auto* index = new BuiltIn;
     while (const jagreduce_kernel* kernel = jagreduce_built_in_kernel(std::ssize(index->kernels)))
       index->kernels.push_back(kernel);
     for_each_function(jagreduce_built_in_kernel, [&](const Function& function) {
@@ -77,7 +79,8 @@ std::string why_not_found(const Function& function, int values, int result) {
 
 bool Function::is_built_in() const { return table == jagreduce_built_in_kernel; }
 
-// Where NaN has no bearing, one kernel serves both rules.
+// If no kernel has the requested NaN rule, the rule makes no difference, and the other kernel
+// serves.
 const jagreduce_kernel& Function::kernel_for(int values, int result, int nan) const {
   const jagreduce_kernel* found = nullptr;
   const bool is_rounded = is_half(values) && result == values;

@@ -60,7 +60,8 @@ class Binder {
       const char* name = is_first ? "values" : next_ == per_sample_ ? kPerSample : slot().name;
       const jagreduce_input& input = is_first ? call_.values : needed().array;
       const jagreduce_rows& shape = is_first ? call_.rows : needed().rows;
-      // Several inputs may each be of any type that promotes to the kernel's.
+      // If the kernel has several inputs, each may have any dtype that casts safely to the
+      // kernel's.
       const bool is_promoted = !has_own_type(slot());
       const bool is_taken =
           is_promoted && (has_several ? casts_safely(input.dtype, info_.values_dtype)
@@ -97,7 +98,7 @@ class Binder {
     const Method method = job_.kernel->method;
     if (has_operator(method)) job_.kernel->op->set_defaults(job_.args);
     if (orders_lists(method)) check_ordering(several, job_);
-    // The generator gives every scan this as its last parameter.
+    // The generator adds `exclusive` to every scan as its last parameter.
     if (method == Method::kScan) {
       job_.args.is_exclusive = ParameterSource{job_.args, 0}.number<bool>(
           static_cast<int>(parameters_of(info_).size()) - 1);
@@ -157,7 +158,8 @@ class Binder {
     return checked(array, {name, dtype, job_.results(), "one per result of each list"});
   }
 
-  // Across lists the number of results is not known yet, so the shortest such array is noted.
+  // Checks an array that has an element for each list. Across lists, the number of results is not
+  // known yet, so this only records the shortest such array in `job_.room`.
   Region checked_per_list(const jagreduce_input& array, const char* name, int dtype) {
     const int64_t columns = job_.args.columns;
     if (job_.across == nullptr) {
@@ -184,9 +186,10 @@ class Binder {
     return *arguments_[next_];
   }
 
-  // Integers of one width have the same bits after a conversion, so they are read as they are. So
-  // is a 64-bit integer with a type of its own, which a float64 could not hold: the operator takes
-  // its bits back out of the float64.
+  // Records an input, and whether it needs converting. An integer of the same width as the
+  // operator's integer type has the same bits after conversion, so it is read in place. So is a
+  // 64-bit integer in a slot with its own type, which a float64 could not hold exactly: the
+  // operator reinterprets the bits of the float64 that it is given.
   void bind_input(const jagreduce_input& input) {
     const OperatorFacts& op = *job_.kernel->op;
     const bool is_in_place =
@@ -228,7 +231,7 @@ class Binder {
   Job& job_;
   Regions& regions_;
   int next_ = 0;                   // the slot that is bound next
-  int promoted_ = JAGREDUCE_NONE;  // the dtype of the inputs together
+  int promoted_ = JAGREDUCE_NONE;  // the promoted dtype of the inputs
   int per_sample_ = -1;            // the input that was given per sample
   unsigned matched_ = 0;
   std::array<const jagreduce_argument*, kMostInputs + kMostParameters + kMostOutputs> arguments_;

@@ -65,7 +65,7 @@ void check_across(const jagreduce_across& across, Job& job, Regions& regions) {
   }
 }
 
-// The layouts that only reductions take.
+// Throws if a kernel that is not a plain reduction is given a layout that its method cannot take.
 void check_layout_of_method(const jagreduce_call& call, Job& job) {
   const Method method = job.kernel->method;
   const auto refuse = [&](const char* what) {
@@ -128,9 +128,11 @@ void check_per_sample(const jagreduce_call& call, const jagreduce_input& input,
   }
   if (is_matrix) args.strides[k] = own.strides[k];
   args.row_inputs |= own.row_inputs;
-  if (!gathers && (columns == args.columns || !is_matrix)) return;  // Those are plain weights.
+  // Without a gather, weights for each row or for each element are an ordinary input.
+  if (!gathers && (columns == args.columns || !is_matrix)) return;
   args.sample_span = args.columns / columns;
-  // On a GPU only the kernels of rows read weights per sample, so a flat column is rows of one.
+  // On a GPU only the kernels for rows read weights per sample, so a flat column is treated as a
+  // matrix of one column.
   if (args.columns == 1 && call.device == JAGREDUCE_CUDA) args.row_inputs |= 1U;
 }
 

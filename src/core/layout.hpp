@@ -10,15 +10,16 @@ namespace jagreduce::detail {
 int64_t check_rows(const char* name, const jagreduce_input& input, const jagreduce_rows& rows,
                    int k, Args& args);
 
-// The same for weights per sample, which are input k. The inputs before them must have been
+// Checks input k as weights per sample, and records its layout. The inputs before it must have been
 // checked.
 void check_per_sample(const jagreduce_call& call, const jagreduce_input& input,
                       const jagreduce_rows& rows, int k, Args& args);
 
-// The gather, the index, the mask and the groups. The inputs must have been checked.
+// Checks the gather, the index, the mask and the groups. The inputs must have been checked.
 void check_lists(const jagreduce_call& call, Job& job, Regions& regions);
 
-// For a kernel that orders lists, once its parameters are bound. `several` may hold the quantiles.
+// Fills in `job.ordering` for a sort or selection, after its parameters are bound. `several` is the
+// array of quantiles, if the caller gave one.
 void check_ordering(const jagreduce_input& several, Job& job);
 
 }  // namespace jagreduce::detail

@@ -1,5 +1,6 @@
-// What has to move when values are sorted by their parents. A flat column moves itself. Of a gather
-// only the entries move, and rows stay where they are: their sorted positions become a gather.
+// Decides which arrays are copied when values are sorted by their parents. Flat inputs are copied
+// into sorted order. With a gather, only its entries are. Rows stay where they are, and their
+// sorted positions become a gather.
 #pragma once
 
 #include "core/functions.hpp"
@@ -9,7 +10,7 @@ namespace jagreduce::detail {
 
 struct MovedColumn {
   const void* data;
-  int size;  // of an element; 0 past the last column
+  int size;  // the bytes of one element, or 0 if this column is unused
   int alignment;
 };
 
@@ -28,7 +29,8 @@ inline MovedColumns columns_to_move(const Job& job) {
   return columns;
 }
 
-// A job with the same parents, whose sort moves nothing but the values' positions.
+// Returns a job with the same parents and no inputs, so that sorting it gives only the values'
+// positions.
 inline Job only_positions_of(const Job& job) {
   Job own{};
   own.kernel = &function_named(nullptr, "count").example();
@@ -45,7 +47,8 @@ inline bool gathers_by_sources(const Job& job) {
   return job.has_columns() && job.args.gather.data == nullptr;
 }
 
-// `sources` says where each value was before the sort.
+// Points the job at the sorted copies of its arrays. `sources` says where each value was before the
+// sort.
 inline void point_at_moved(Job& job, const std::array<const void*, kMostInputs>& moved,
                            const int64_t* sources) {
   Gather& gather = job.args.gather;

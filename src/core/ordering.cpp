@@ -7,7 +7,8 @@
 namespace jagreduce::detail {
 namespace {
 
-// The parameter of this name, if the kernel has one and the caller gave it.
+// Returns the parameter of this name, or `fallback` if the kernel has none or the caller left it
+// out.
 template <class T>
 T parameter_or(const Job& job, const char* name, T fallback) {
   for (int k = 0; const jagreduce_slot& slot : parameters_of(job.kernel->info)) {

@@ -1,7 +1,8 @@
 // What both engines need to order the values within lists. Host and device.
 //
-// Every value becomes a key: a signed integer of four or eight bytes whose order is the one that
-// the call asks for. All that follows works on keys, and so is shared by the dtypes of one width.
+// Every value becomes a key: a signed integer of four or eight bytes whose ascending order is the
+// order that the call asks for. The sorts work only on keys, so all dtypes of one key width share
+// their code.
 #pragma once
 
 #include "engine/inputs.hpp"
@@ -11,12 +12,13 @@ namespace jagreduce::detail {
 
 struct Ordering {
   Method method;
-  int dtype;  // that the values are read as
+  int dtype;  // the type that the values are read as
   bool descending;
-  bool nan_wins;            // NaN goes first, or makes a quantile NaN
-  bool rounds;              // quantiles are int64, as the values are, and not float64
-  int64_t width;            // the results of a list: k, or the number of quantiles
-  const double* fractions;  // of the quantiles, in host memory; null for `fraction` alone
+  bool nan_wins;  // NaN goes first, or makes a quantile NaN
+  bool rounds;    // quantiles of int64 values are rounded to int64
+  int64_t width;  // the number of results per list: k, or how many quantiles
+  // The quantiles to compute, in host memory. If this is null, `fraction` is the only one.
+  const double* fractions;
   double fraction;
 
   JAGREDUCE_INLINE double fraction_at(int64_t k) const {
@@ -30,11 +32,12 @@ struct Ordering {
 template <class T>
 using KeyOf = std::conditional_t<sizeof(T) == 8, int64_t, int32_t>;
 
-// The key of a missing value. An integer may have it too, and then goes before the missing ones.
+// The key of a missing value, which sorts last. An integer may have the same key, and is then
+// placed before the missing values.
 template <class Key>
 inline constexpr Key kLastKey = sizeof(Key) == 8 ? Key(INT64_MAX) : Key(INT32_MAX);
 
-// No number has either of these.
+// Returns the key of NaN, which sorts before or after the keys of all numbers.
 template <class Key>
 JAGREDUCE_INLINE Key key_of_nan(const Ordering& how) {
   return how.nan_wins ? ~kLastKey<Key> : kLastKey<Key> - 1;
@@ -56,7 +59,7 @@ JAGREDUCE_INLINE KeyOf<T> key_of(T value, const Ordering& how) {
   }
 }
 
-// The value that has this key. A zero has lost its sign.
+// Returns the value that has this key. Both zeros have one key, so -0.0 comes back as 0.0.
 template <class T>
 JAGREDUCE_INLINE T value_of(KeyOf<T> key, const Ordering& how) {
   using Key = KeyOf<T>;
@@ -83,7 +86,7 @@ JAGREDUCE_INLINE void with_type_of_keys(int dtype, Visit visit) {
 struct QuantilePlace {
   int64_t below;
   int64_t above;
-  double weight;  // of the number above
+  double weight;  // the interpolation weight of the number at `above`
 
   JAGREDUCE_INLINE QuantilePlace(int64_t count, double fraction) {
     const double place = static_cast<double>(count - 1) * fraction;
@@ -92,8 +95,9 @@ struct QuantilePlace {
     above = lesser(below + (weight > 0 ? 1 : 0), count - 1);
   }
 
-  // The quantile, from the numbers at `below` and `above`. A rounded one is an int64, whose bits
-  // are returned as those of a float64, so that one store serves both.
+  // Interpolates the quantile between `low` and `high`, the numbers at `below` and `above`. A
+  // rounded quantile is an int64, whose bits are returned in a double so that one store serves both
+  // types.
   template <class T>
   JAGREDUCE_INLINE double between(T low, T high, const Ordering& how) const {
     if constexpr (std::is_same_v<T, int64_t>) {
@@ -103,7 +107,8 @@ struct QuantilePlace {
   }
 
  private:
-  // The weight becomes a fraction of 64 bits, so no step rounds. A tie goes to the even integer.
+  // Interpolates between integers, and rounds to nearest with ties to even. The weight becomes a
+  // 64-bit fixed-point fraction, so the product is exact.
   JAGREDUCE_INLINE uint64_t rounded(uint64_t low, uint64_t high) const {
     constexpr uint64_t kHalf = uint64_t{1} << 63;
     const __uint128_t step = __uint128_t{high - low} * static_cast<uint64_t>(weight * 0x1p64);
@@ -112,25 +117,27 @@ struct QuantilePlace {
     return whole + (rest == kHalf ? whole & 1 : rest >> 63);
   }
 
-  // This is NumPy's arithmetic, but for a gap that is not finite, where that would give NaN.
+  // Interpolates as NumPy does, except where high - low is not finite and NumPy's formula would
+  // give NaN.
   JAGREDUCE_INLINE double interpolated(double low, double high) const {
     const double gap = high - low;
     if (!(gap < scalar::infinity())) return low == high ? low : low * (1 - weight) + high * weight;
     const int upper = weight >= 0.5 ? 1 : 0;
     const double ends[] = {low, high};  // a branch here would be mispredicted
-    // Adding zero gives both zeros one sign, whichever of them a search has come upon.
+    // Adding 0.0 turns -0.0 into 0.0, so the result does not depend on which zero was selected.
     return ends[upper] + gap * (weight - upper) + 0.0;
   }
 };
 
-// Writes the two masks that a call may ask for.
+// Writes the `empty` and `null` masks of one result, if the call asks for them.
 JAGREDUCE_INLINE void put_masks(const Args& args, int64_t result, bool is_empty, bool is_null) {
   const OutputSink sink{args, result, 0};
   if (sink.wants(kEmptyMask)) sink.put(kEmptyMask, is_empty);
   if (sink.wants(kNullMask)) sink.put(kNullMask, is_null);
 }
 
-// Writes one result of top_k. `value` is where the winner is among all values, or -1.
+// Writes one result of top_k. `value` is the selected value's position among all values, or -1 if
+// there is none.
 template <class Key>
 JAGREDUCE_INLINE void put_winner(const Args& args, const Ordering& how, int64_t result,
                                  int64_t list_start, int64_t value) {

@@ -1,5 +1,5 @@
-// Runs a job whose lists have been sorted, while its values stay where they are. That serves a
-// prepared index, and those calls by unordered parents that keep the input's order.
+// Runs a job through an array of sorted positions, without moving its values. This serves a
+// prepared index, and the calls by unordered parents for which Job::keeps_input_order is true.
 #pragma once
 
 #include "core/job.hpp"
@@ -20,7 +20,7 @@ struct RowCopy {
   Where where{};     // Row i has no source if this excludes i.
   uint8_t fill = 0;  // A row without a source, or with one out of range, is filled with this byte.
 
-  // These two are negative where there is none.
+  // These return the source and the target of row i, or a negative number if it has none.
   JAGREDUCE_INLINE int64_t source_of(int64_t i) const {
     const int64_t source = sources.data != nullptr ? sources.at(i) : i;
     return source < from_rows && !where.excludes(i) ? source : -1;
@@ -49,7 +49,7 @@ struct PositionLookup {
   int64_t* positions;
   int64_t count;
   Places order;
-  Index lists;  // of the sorted values
+  Index lists;  // the offsets of the lists among the sorted values
   // For scans and argsort, this is the number of columns, and for reductions it is 0. The results
   // of a value that is in no list stay 0.
   int64_t results_per_value = 0;
@@ -64,30 +64,31 @@ struct PositionLookup {
   }
 };
 
-// What the CPU and CUDA engines each do for the functions below.
+// The operations that run_by_order needs of a device. The CPU and CUDA engines each implement them.
 class Mover {
  public:
-  // The memory lasts until the call's work has run.
+  // Allocates scratch memory, which lasts until the call's work has run.
   virtual char* take(int64_t bytes) = 0;
   virtual void copy(const RowCopy& copy) = 0;
   virtual void copy(const MaskCopy& copy) = 0;
   virtual void copy(const PositionLookup& lookup) = 0;
-  // Runs a job whose lists are runs of values.
+  // Runs a job in which the values of each list are consecutive.
   virtual void run(const Job& job) = 0;
 
  protected:
   ~Mover() = default;
 };
 
-// The job's offsets count entries of `order`, which holds the position of every value. All other
+// Runs a job whose offsets point into `order`, which holds the position of every value. All other
 // arrays of the job are in the input's order.
 void run_by_order(const Job& job, const Places& order, Mover& mover);
 
-// A broadcast by parents needs no order. A value whose parent is out of range gets zeros.
+// Returns the copy that performs a broadcast by parents, which needs no sort. A value whose parent
+// is out of range gets zeros.
 RowCopy broadcast_by_parents(const Job& job);
 
-// The job of jagreduce_prepare. Its first two outputs are the offsets and the order, and both have
-// the dtype `order.dtype`.
+// Checks a call of jagreduce_prepare, and fills in its job. The job's first two outputs are the
+// offsets and the order, and both have the dtype `order.dtype`.
 void check_preparation(const jagreduce_call& call, Job& job, Regions& regions);
 
 }  // namespace jagreduce::detail

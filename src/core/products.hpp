@@ -1,18 +1,19 @@
-// The gradient of a sum by its weights. For each value, it is the dot product of the value's row
-// with its list's row of the sum's gradient. No row is copied. Host and device.
+// Computes the gradient of a weighted sum with respect to its weights. For each value, that is the
+// dot product of the value's row with its list's row of the sum's gradient. No row is copied. Host
+// and device.
 #pragma once
 
 #include "engine/base.hpp"
 
 namespace jagreduce::detail {
 
-// The rows of both matrices lie end to end. Each is cut into `groups` runs of `span` columns, and
-// each run gives one result.
+// `values` and `per_list` are contiguous matrices. Each of their rows is cut into `groups` runs of
+// `span` columns, and each run gives one result.
 struct Products {
   const void* values;
   const void* per_list;
   void* out;
-  int dtype;  // of all three: float32 or float64
+  int dtype;  // of `values`, `per_list` and `out`: float32 or float64
   int64_t rows;
   int64_t lists;
   int64_t count;  // This is the length of `parents`.
@@ -26,8 +27,9 @@ struct Products {
     return gather.data != nullptr ? gather.at(value) : value;
   }
 
-  // A value that is missing or in no list gives 0. Four running sums suit the vectors of every
-  // device, and make the bits the same on all.
+  // Writes the dot product for one value and group, or 0 if the value is missing or in no list.
+  // Every device uses four running sums, which suit all vector widths and give the same bits
+  // everywhere.
   template <class T>
   JAGREDUCE_INLINE void put(int64_t value, int64_t group) const {
     constexpr int kSums = 4;

@@ -1,5 +1,5 @@
-// Release 0.1.0 gave some parameters and outputs fields of their own in jagreduce_call. This turns
-// those into named arguments, so that nothing beneath it knows any reduction's names.
+// jagreduce_call has dedicated fields for some parameters and outputs, which release 0.1.0 fixed.
+// This turns them into named arguments, so that the code below it needs no reduction's names.
 #pragma once
 
 #include <jagreduce/jagreduce.h>
@@ -19,7 +19,8 @@ class ReleasedFields {
     if (is_set(call.initial)) add({"initial", {}, call.initial, {}, {}});
     if (call.ddof != 0) add({"ddof", {}, {0, 0, call.ddof, 0, JAGREDUCE_FLOAT64}, {}, {}});
     if (is_given(call.centres)) add({"centres", call.centres, {}, {}, {}});
-    // A power of 0 cannot be told from none, and has always been valid.
+    // A power of 0 is valid and looks like an unset field, so a kernel that takes a power gets the
+    // field unless a named argument gives one.
     if (call.power != 0 || ((info.flags & JAGREDUCE_TAKES_POWER) != 0 && !names(call, "power"))) {
       add({"power", {}, {call.power, 0, 0, 0, JAGREDUCE_INT64}, {}, {}});
     }
@@ -35,7 +36,7 @@ class ReleasedFields {
  private:
   void add(const jagreduce_argument& argument) { arguments_[count_++] = argument; }
 
-  // A number whose dtype was forgotten counts too, so that it is refused and not ignored.
+  // A nonzero number without a dtype also counts as set, so that it is refused and not ignored.
   static bool is_set(const jagreduce_scalar& number) {
     return number.dtype != JAGREDUCE_NONE || number.int64 != 0 || number.uint64 != 0 ||
            number.real != 0 || number.imag != 0;

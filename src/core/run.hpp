@@ -12,8 +12,8 @@
 
 namespace jagreduce::detail {
 
-// Whether the call waits is up to its own `status` and `discard_status`, unless `check` defers
-// errors.
+// Checks a call and runs it. On a GPU, the call's `status` and `discard_status` decide whether it
+// waits for the result, unless `check` defers errors.
 inline void run(const jagreduce_kernel* kernel, const jagreduce_call& call, Check check) {
   check_device(call.device);
   check_kernel(kernel);
