@@ -1,4 +1,5 @@
-// Numbers the steps, so that code which nvcc does not compile can ask for one on the GPU.
+// Gives each step of steps.hpp and the other step headers a number, so that code which nvcc does
+// not compile can launch the step on the GPU.
 #pragma once
 
 #include "columns/expression_steps.hpp"

@@ -23,7 +23,8 @@ void for_each_depth(const Column& column, int above, const Visit& visit) {
     for_each_depth(*field, depth - 1, visit);
 }
 
-// These functions move values about, so field by field they would make records that never existed.
+// Throws if the function cannot be applied field by field: if the records have no fields, or if it
+// reorders values, as a sort does, and so would mix the fields of different records.
 void refuse_mixing(const Request& request) {
   const Options& options = request.options;
   const bool moves = options.function.method() == Method::kTopK
@@ -41,7 +42,8 @@ void refuse_mixing(const Request& request) {
   }
 }
 
-// A column without fields goes with every field of the first input.
+// Returns the field `name` of another input. An input without records is returned whole, and so is
+// paired with every field of the first input.
 const Column* field_of(Space& space, const Named& other, const char* name, int depth) {
   const Column& records = leaf_of(*other.column);
   if (records.kind != JAGREDUCE_COLUMN_RECORDS) return other.column;
@@ -54,8 +56,9 @@ const Column* field_of(Space& space, const Named& other, const char* name, int d
 
 // Where the records go among the dimensions of the results.
 struct Placement {
-  int depth;         // the number of dimensions above them
-  bool were_listed;  // each record is that of one list, and is null if that is
+  int depth;  // the number of dimensions above them
+  // True if each record is the result of one list of records, and so is null where that list is.
+  bool were_listed;
 };
 
 Placement placement_of(const Request& request) {
@@ -71,7 +74,8 @@ Placement placement_of(const Request& request) {
   return placement;
 }
 
-// The fields' results have the same nodes down to the records, so the first one's stand for all.
+// Joins the results of the fields into one column of records. They all have the same nodes above
+// the records, so those are taken from the first field.
 Column* zipped(Space& space, Vector<const Column*> fields, const Column& records,
                Placement placement) {
   const auto is_shared = [&](const Column& node) {

@@ -6,9 +6,10 @@
 namespace jagreduce::detail::columns {
 namespace {
 
-// A slice shares its content with the column that it was cut from. Past this many values of content
-// for each list, it is worth finding out which of them the lists have: before they are copied, and
-// before a GPU call, whose work grows with the values that it is given.
+// A slice shares its content with the column that it was cut from, so most of the content may be
+// unused. Above this many content values per list, it pays to trim the content to the range that
+// the lists use. One limit applies before the values are copied, and the other before a GPU call,
+// whose work grows with the number of values that it is given.
 constexpr int64_t kValuesWorthTrimmingForCopy = 16;
 constexpr int64_t kValuesWorthTrimmingForGpu = 64;
 
@@ -19,7 +20,8 @@ bool is_contiguous(const Entries& lists) {
   return lists.part.is_range() && (is_dense || node.kind == JAGREDUCE_COLUMN_OFFSETS);
 }
 
-// Whether a kernel can read all of a column's last entries without any preparation.
+// Whether a kernel can read the entries of this node without a copy. A mask or an index qualifies
+// only if the column is the call's only one.
 bool is_read_in_place(const Column& node, bool is_alone) {
   if (node.kind == JAGREDUCE_COLUMN_MASKED && is_alone &&
       (node.flags & ~JAGREDUCE_MASK_HAS_BITS) == 0)
@@ -86,7 +88,8 @@ Dimension Descent::enter(Lists& lists, NullLists nulls) {
   return lists.shared;
 }
 
-// Returns false if the columns' lists differ in length, which their null lists may.
+// Enters contiguous lists without computing the position of each entry. Returns false if the
+// columns' lists differ in length, which is allowed for null lists.
 bool Descent::enter_in_place(Lists& lists) {
   Dimension& shared = lists.shared;
   int64_t origin = 0;
@@ -128,7 +131,8 @@ bool Descent::enter_in_place(Lists& lists) {
   return true;
 }
 
-// A null list of a regular dimension keeps its size, and its entries become null.
+// Enters lists of any layout, by computing the position of each of their entries. A null list of a
+// regular dimension keeps its size, and its entries become null.
 void Descent::enter_by_positions(Lists& lists) {
   Dimension& shared = lists.shared;
   const int64_t count = shared.length;
@@ -214,7 +218,8 @@ bool Descent::is_worth_trimming(const Lists& lists, int64_t available, bool may_
   const int64_t count = lists.shared.length;
   bool copies = false;
   for (const Entries& own : lists.each) {
-    // A time or a decimal that is in no list must not count as too large.
+    // Times and decimals are always trimmed, so that a value outside every list cannot cause an
+    // overflow error.
     if (has_logical_type(leaf_of(*own.node))) return true;
     copies |= !is_read_in_place(*own.node->content, lists.each.size() == 1);
   }

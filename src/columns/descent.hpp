@@ -1,21 +1,22 @@
-// Goes down through columns that have the same lists, one dimension at a time.
+// Walks down several columns that have the same list structure, one dimension at a time.
 #pragma once
 
 #include "columns/entries.hpp"
 
 namespace jagreduce::detail::columns {
 
-// One dimension that has been entered, with its lists as they lie in the entries beneath it.
+// The lists of a dimension that has been entered. They lie end to end in the entries beneath it.
 struct Dimension {
   int64_t length = 0;
   Mask present{};  // which lists are not null
   Nulls nulls = Nulls::kNever;
-  int64_t size = -1;    // of every list, if the types of all columns say so
-  Buffer offsets{};     // otherwise these, which begin at 0
-  int64_t entries = 0;  // beneath all the lists
+  int64_t size = -1;    // The size of every list if all columns are regular here, and otherwise -1.
+  Buffer offsets{};     // The offsets of the lists, starting at 0. They are used if `size` is -1.
+  int64_t entries = 0;  // the total number of entries in the lists
 };
 
-// The lists of the last dimension as a kernel takes them. The kernel checks them.
+// The bounds of the lists of the last dimension, in the form that a kernel takes. They are
+// unchecked, because the kernel checks them.
 struct Bounds {
   int64_t length = 0;
   Mask present{};
@@ -24,26 +25,28 @@ struct Bounds {
   Buffer stops{};
 };
 
-// What becomes of the entries that a null list covers.
+// What to do with the entries that lie within the bounds of a null list.
 enum class NullLists {
-  kMayKeepEntries,  // which is harmless where the list's result is null anyway, and copies nothing
-  kBecomeEmpty,     // but a regular one keeps its size, and its entries become null
-  kVanish           // as the last, but even a regular one has no entries
+  // They may stay. That copies nothing, and is harmless if the list's result is null anyway.
+  kMayKeepEntries,
+  // The list becomes empty. A regular list instead keeps its size, and its entries become null.
+  kBecomeEmpty,
+  kVanish  // The list becomes empty, even if it is regular.
 };
 
 class Descent {
  public:
-  // The cursors are at the entries of the outermost dimension. `first_list` is what messages call
-  // the first of those.
+  // The cursors must be at the entries of the outermost dimension. `first_list` is the number that
+  // error messages give to the first of those entries.
   Descent(Space& space, Vector<Cursor> cursors, int64_t first_list);
 
-  // Enters the lists at the cursors, which then stand at the entries of those lists, in step with
-  // each other. A list is null if it is null in any column. The first call enters the columns
-  // themselves, as one list.
+  // Moves every cursor from its lists down to their entries, so that entry i corresponds in all
+  // columns. A list is null if it is null in any column. The first call treats each whole column as
+  // one list.
   Dimension enter(NullLists nulls);
 
-  // The same for the last dimension. Where the columns share their lists' bounds, those stay as
-  // they are, and the cursors stand at all of the content.
+  // Like `enter`, for the last dimension. If all columns have the same bounds, those are returned
+  // unchanged, and each cursor then covers the whole content.
   Bounds enter_last(NullLists nulls, bool may_wait);
 
   // Whether any of the next dimension's lists may be null, or hidden by a null list above it.
@@ -58,7 +61,8 @@ class Descent {
   Vector<Cursor> cursors;
 
  private:
-  // The lists at each cursor, and which are null in none.
+  // The lists at each cursor, and their common dimension, whose mask marks the lists that are null
+  // in no column.
   struct Lists {
     Vector<Entries> each;
     Dimension shared;
@@ -77,10 +81,11 @@ class Descent {
   int depth_ = 0;
 };
 
-// The offsets of a dimension's lists, also where they are regular.
+// Returns the offsets of a dimension's lists, and computes them if the lists are regular.
 Buffer offsets_of(Space& space, const Dimension& dimension);
 
-// The same as int64, and checked to ascend, so that a step can trust them.
+// Like offsets_of, but the offsets are int64 and are checked to ascend, so that a step can trust
+// them.
 const int64_t* checked_offsets_of(Space& space, const Dimension& dimension);
 
 }  // namespace jagreduce::detail::columns

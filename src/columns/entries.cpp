@@ -22,7 +22,8 @@ Mask joined(Space& space, const Mask& own, const Part& part, const Mask& at_plac
 
 namespace {
 
-// The index behind a mask may hold anything, so there the mask goes into the positions.
+// Moves the entries through a node's index or runs, to their positions in its content. The index
+// may hold garbage at a masked entry, so such an entry gets a null position instead.
 void follow_index(Space& space, Entries& entries) {
   const Column& node = *entries.node;
   const Part& part = entries.part;

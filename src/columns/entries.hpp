@@ -1,12 +1,12 @@
-// Reads some entries of a column through its masks, indexes and runs. The work is in proportion to
-// those entries, and not to the buffers that they were cut from.
+// Reads selected entries of a column through its masks, indexes and runs. The work is proportional
+// to the number of those entries, and not to the size of the underlying buffers.
 #pragma once
 
 #include "columns/nodes.hpp"
 
 namespace jagreduce::detail::columns {
 
-// Some entries of one of a call's columns.
+// A selection of entries in one node of an input column. `name` is for error messages.
 struct Cursor {
   const char* name;
   const Column* node;
@@ -26,58 +26,57 @@ inline Part at_positions(const Buffer& positions, const Column& node, bool has_n
 struct Entries {
   const Column* node;
   Part part;
-  Mask present;  // beside these, an entry is null if its position says so
+  Mask present;  // The validity mask. An entry is also null if `part` gives it a null position.
 };
 
 Entries resolve(Space& space, const Cursor& cursor);
 
-// Entry i is present if it is in `own`, part.at(i) is not null, and part.at(i) is present in
-// `at_places`.
+// Combines masks. Entry i is present in the result if it is present in `own`, part.at(i) is not
+// null, and part.at(i) is present in `at_places`.
 Mask joined(Space& space, const Mask& own, const Part& part, const Mask& at_places);
 
-// The entries that are present in both masks, of `count`.
+// Returns the intersection of two masks of `count` entries.
 Mask both(Space& space, const Mask& a, const Mask& b, int64_t count);
 
-// Which of the entries are not null, for any reason.
+// Returns the mask of the entries that are not null, either by their mask or by their position.
 Mask presence_of(Space& space, const Entries& entries);
 
-// A bitmap from bit 0 of a new buffer, as Arrow wants it.
+// Copies a mask into a new bitmap that starts at bit 0, as Arrow needs.
 const uint8_t* bitmap_of(Space& space, const Mask& mask, int64_t count);
 
-// One byte for each entry, which is 1 if it is present.
+// Copies a mask into one byte for each entry, which is 1 if the entry is present.
 const uint8_t* bytes_of(Space& space, const Mask& mask, int64_t count);
 
-// Whether a kernel can read the values of a node where they lie.
+// Whether a node holds contiguous, aligned values, which a kernel can read in place.
 bool is_packed(const Column& values);
 
-// The values or bits of some entries, end to end. They are copied only if they do not lie so. A
-// decimal is several elements of the buffer.
+// Returns the values of the entries as a contiguous buffer, copying them only if necessary. Bits
+// become one byte each. A wide decimal takes several elements of the buffer.
 Buffer packed_values(Space& space, const Entries& entries);
 
-// The same, and which of them are present.
+// The result of packed_values, together with the validity mask of the entries.
 struct Numbers {
   Buffer values;
   Mask present;
 };
 Numbers read_numbers(Space& space, const Entries& entries);
 
-// Integers as a kernel's index takes them: as int64, unless they are aligned and of an `allowed`
-// dtype.
+// Returns integers in a form that a kernel takes as its index. They are copied to int64, unless
+// they are aligned and are int64 or of an `allowed` dtype.
 Buffer index_of(Space& space, const Buffer& integers,
                 std::initializer_list<int> allowed = {JAGREDUCE_INT32, JAGREDUCE_UINT32});
 
-// The same for two that need one dtype.
+// Like index_of, for starts and stops, which must end up with the same dtype.
 std::pair<Buffer, Buffer> starts_and_stops(Space& space, const Buffer& starts, const Buffer& stops);
 
 // The first `count` integers of an index as int64, with a negative number wherever an entry is
 // negative or is not `present`.
 Buffer index_with_nulls(Space& space, const Buffer& index, int64_t count, const Mask& present);
 
-// Whether each integer of b is that of a, plus a number.
+// Whether b[i] == a[i] + added for every i.
 bool are_equal(Space& space, const Buffer& a, const Buffer& b, int64_t added = 0);
 
-// Throws the message that `complaint` makes of the first entry that is not present, if there is
-// one.
+// Throws the message complaint(i) for the first entry i that `search` finds missing, if any.
 template <class Complaint>
 void refuse_missing(Space& space, FindMissing search, int64_t count, Complaint complaint) {
   if (!search.needed.exists()) return;
@@ -90,7 +89,8 @@ ListReader list_reader(const Entries& lists, const Mask& present);
 
 const int64_t* counted(Space& space, int64_t first, int64_t step, int64_t count);
 
-// For each entry of some lists, a number of its list, plus its place in the list times `stride`.
+// Returns numbers[list] + j * stride for entry j of every list. For example, offsets {0, 2, 3},
+// numbers {10, 20} and stride 1 give {10, 11, 20}.
 const int64_t* expanded(Space& space, const int64_t* offsets, int64_t lists, int64_t entries,
                         const int64_t* numbers, int64_t stride);
 

@@ -1,4 +1,4 @@
-// The steps, as in steps.hpp, that only expressions take.
+// The loop bodies, like those in steps.hpp, that only expressions use.
 #pragma once
 
 #include "columns/readers.hpp"
@@ -6,12 +6,12 @@
 
 namespace jagreduce::detail::columns {
 
-// What a message about one list needs, whether or not the list is sound.
+// What an error message needs to know about one list, whose bounds may be invalid.
 struct ListFacts {
-  int64_t place;   // This is its place in its node, or Part::kNull or Part::kOutside.
-  int64_t entry;   // This is its start, or the index entry that is outside the node.
-  int64_t end;     // This is its stop or its size, as it is stored.
-  int64_t length;  // This is negative if its bounds are bad.
+  int64_t place;   // The list's position in its node, or Part::kNull or Part::kOutside.
+  int64_t entry;   // The list's start or, for Part::kOutside, the index entry that is out of range.
+  int64_t end;     // The list's stop or size, whichever the node stores.
+  int64_t length;  // The list's length, or a negative number if its bounds are bad.
 };
 
 JAGREDUCE_INLINE ListFacts facts_of_list(const ListReader& lists, int64_t i) {
@@ -35,7 +35,7 @@ struct DescribeList {
   JAGREDUCE_INLINE void operator()(int64_t /*i*/) const { *out = facts_of_list(lists, list); }
 };
 
-// Reports the lists that are not null and have another length than this.
+// Reports the valid, non-null lists whose length differs from `length`.
 struct FindOtherLength {
   ListReader lists;
   int64_t length;

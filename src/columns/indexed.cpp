@@ -1,4 +1,4 @@
-// Calls on flat values with an index.
+// Carries out a request on flat values with an explicit index, such as offsets= or parents=.
 #include <tuple>
 #include <utility>
 
@@ -57,7 +57,8 @@ void read_index(Space& space, const Request& request, Operands& operands) {
     operands.groups = index_of(space, read_entries(space, {"groups", request.groups}));
 }
 
-// A null entry of the gather is a missing value, and so is one that names a null.
+// Reads gather= into the operands. A value is missing if its gather entry is null, or refers to a
+// null in the inputs.
 void read_gather(Space& space, const Column& given, Operands& operands) {
   auto [entries, present] = read_integers(space, {"gather", &given});
   if (present.exists()) entries = index_with_nulls(space, entries, entries.length, present);
@@ -94,7 +95,8 @@ Mask read_where(Space& space, const Request& request, int64_t count) {
           JAGREDUCE_MASK_HAS_BITS};
 }
 
-// The weights' rows must match the first dimensions of the values' rows, and be 1 in the others.
+// Reads per_sample_weights= as the last input. A row of weights must match the leading dimensions
+// of a row of values, and have size 1 in the others.
 void read_per_sample(Space& space, const Column& given, Operands& operands) {
   const RowShape own = shape_of_rows(beneath_selections(given));
   int matching = own.size();
@@ -118,8 +120,8 @@ void read_per_sample(Space& space, const Column& given, Operands& operands) {
   operands.where = both(space, operands.where, present, operands.count);
 }
 
-// Where the last list ends. A negative length counts as none, so that the kernel refuses it at its
-// own position.
+// Returns the position at which the last list ends. A negative length counts as 0 here, so that the
+// kernel can report it with its position.
 int64_t end_of_lists(Space& space, const Operands& operands) {
   const Buffer& index = operands.index;
   if (operands.index_kind == JAGREDUCE_PREPARED) return operands.stops.length;
@@ -139,7 +141,8 @@ int64_t broadcast_size(Space& space, const Request& request, const Operands& ope
                                                                : end_of_lists(space, operands);
 }
 
-// Which values are in a list, by unordered parents or by a prepared index.
+// Returns the mask of the values that belong to some list, for unordered parents or a prepared
+// index.
 Mask in_unordered_lists(Space& space, const Options& options, const Operands& operands) {
   const bool has_parents = operands.index_kind == JAGREDUCE_PARENTS;
   const int64_t count = has_parents ? operands.count : operands.lists;
@@ -154,11 +157,12 @@ Mask in_unordered_lists(Space& space, const Options& options, const Operands& op
   return {static_cast<const uint8_t*>(spread.outputs[0].values.data)};
 }
 
-// A value that is in no list has a null result.
+// For results per value, makes the result null for each value that belongs to no list.
 void keep_those_in_lists(Space& space, const Options& options, const Operands& operands,
                          Reduced& reduced) {
   if (operands.index_kind == JAGREDUCE_PARENTS || operands.index_kind == JAGREDUCE_PREPARED) {
-    // Only a missing value can be in no list, and only a sort gives those a result.
+    // With these indexes, only a missing value can be outside every list. Its result is already
+    // null, except in a sort.
     if (orders_lists(options.function.method()) && operands.where.exists() && operands.count > 0)
       keep_rows(space, in_unordered_lists(space, options, operands), reduced);
     return;
@@ -172,8 +176,8 @@ void keep_those_in_lists(Space& space, const Options& options, const Operands& o
   keep_rows(space, {is_inside}, reduced);
 }
 
-// A uint64 entry past int64's range has reached the kernel as the largest int64. This quotes it as
-// it was.
+// Rethrows an index error with the entry that the caller gave, if that was a uint64 too large for
+// int64. The kernel has seen such an entry as INT64_MAX.
 void restate_unsigned(Space& space, const Request& request, const Failure& failure) {
   if (failure.code != JAGREDUCE_INVALID_INDEX || failure.value != INT64_MAX) return;
   for (const Named& given : {request.index,
@@ -225,7 +229,7 @@ Reduced reduce(Space& space, const Request& request) {
   return reduced;
 }
 
-// The offsets and the order, as the two results of a request.
+// Carries out a "prepare" request, whose two results are the offsets and the order.
 Results prepare(Space& space, const Request& request) {
   Operands operands;
   read_index(space, request, operands);

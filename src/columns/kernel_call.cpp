@@ -6,8 +6,9 @@
 namespace jagreduce::detail::columns {
 namespace {
 
-// Across lists, the kernel finds the number of results, and says so if they do not fit. A first try
-// makes room for so many, and so many more for each group, which nearly always spares it a second.
+// Across lists, only the kernel knows the number of results, and it fails if they do not fit. The
+// first attempt allocates kLikelyResults, plus kLikelyResultsPerGroup for each group, which nearly
+// always avoids a second attempt.
 constexpr int64_t kLikelyResults = 256;
 constexpr int64_t kLikelyResultsPerGroup = 8;
 
@@ -30,8 +31,8 @@ int promoted_dtype(const Options& options, const Operands& operands) {
   return dtype;
 }
 
-// Where results can be null, the extremes of floats have twins that give NaN for a list of NaNs
-// alone.
+// Returns the kernel for the function and dtype. Where results can be null, min, max and their
+// relatives on floats use their "column_" variants, which give NaN for a list of only NaNs.
 const jagreduce_kernel& find_kernel(const Options& options, int dtype) {
   Function function = options.function;
   if (options.nulls == JAGREDUCE_NULLS && function.is_built_in() &&
@@ -43,8 +44,7 @@ const jagreduce_kernel& find_kernel(const Options& options, int dtype) {
   return function.kernel_for(dtype, options.dtype, options.nan);
 }
 
-// The numbers of a parameter or an input, in the dtype of its slot. None of them may change on the
-// way.
+// Converts a parameter or an input to the dtype of its slot, and throws if a number would change.
 Buffer converted(Space& space, const Options& options, const Buffer& numbers,
                  const jagreduce_slot& slot) {
   if (numbers.dtype == slot.dtype) return numbers;
@@ -66,7 +66,7 @@ Buffer converted(Space& space, const Options& options, const Buffer& numbers,
   return {copy, numbers.length, slot.dtype};
 }
 
-// A call's device, and its lists.
+// Returns a jagreduce_call with the device, the index, the gather and the mask filled in.
 jagreduce_call call_of(Space& space, const Options& options, const Operands& operands) {
   jagreduce_call call{};
   call.struct_size = sizeof(call);
@@ -147,7 +147,8 @@ class KernelCall {
     }
   }
 
-  // A number that comes with a text has been rounded, and the text is its exact value.
+  // Adds a number parameter. If the keyword also has a text, the number has been rounded, and the
+  // text is its exact value.
   void set_number(const jagreduce_keyword& keyword) {
     const jagreduce_slot& slot = slot_named(kernel_.info, keyword.name);
     if (keyword.text != nullptr && !is_inexact(slot.dtype))
@@ -172,7 +173,7 @@ class KernelCall {
     reduced_.row.push_back(results);
   }
 
-  // Checks an array of the caller's that has an entry for each list or result.
+  // Checks the row shape of a caller's array that has an entry for each list or result.
   void check_row(const Named& given) {
     const RowShape own = shape_of_rows(beneath_selections(*given.column));
     if (!std::ranges::equal(own, reduced_.row)) {
@@ -201,7 +202,8 @@ class KernelCall {
     if (present.exists()) with_nulls_.push_back({parameter.name, present});
   }
 
-  // The mean of an empty list is null, and may still be passed back as that list's parameter.
+  // Throws if a parameter per list is null for a list that needs it. A null is allowed for an empty
+  // list, so that the mean of such a list, which is null, can be passed back in.
   void refuse_needed_nulls() {
     for (const auto& [name, present] : with_nulls_) {
       const bool knows_empty = !is_per_value_ && columns_ == 1;
@@ -217,8 +219,8 @@ class KernelCall {
     }
   }
 
-  // Whether the kernel can give a null. Those that a scan gives for missing values are added later,
-  // in call_kernel.
+  // Whether the kernel itself can give a null. The nulls of a scan's missing values are added
+  // later, in call_kernel.
   [[nodiscard]] bool may_give_null() const {
     if (options_.nulls != JAGREDUCE_NULLS) return false;
     if (kernel_.method == Method::kSort)
@@ -357,8 +359,8 @@ class KernelCall {
   Vector<WithNulls> with_nulls_{space_.arena()};
 };
 
-// A value that fails its spec's `where` is missing. The generator makes a kernel that tells which
-// pass, if there is such a condition.
+// Returns the mask of the values that pass the `where` condition of a user's spec. For a spec with
+// such a condition, the generator emits a kernel "<name>_Present" that computes this mask.
 Mask passing_own_condition(Space& space, const Options& options, const Operands& operands) {
   if (options.function.is_built_in()) return {};
   Options presence = options;
@@ -373,7 +375,7 @@ Mask passing_own_condition(Space& space, const Options& options, const Operands&
                               : kMaskOfNothing};
 }
 
-// A mask of rows, for each of their elements.
+// Expands a mask with an entry for each result row into one with an entry for each element.
 Mask for_each_element(Space& space, const Mask& rows, const Reduced& reduced) {
   if (!rows.exists() || reduced.elements == reduced.count) return rows;
   const int64_t* offsets = counted(space, 0, reduced.elements / reduced.count, reduced.count + 1);
@@ -403,8 +405,8 @@ std::pair<Buffer, Buffer> prepare_parents(Space& space, const Options& options,
 Reduced call_kernel(Space& space, const Options& options, const Operands& operands) {
   Reduced reduced;
   KernelCall(space, options, operands, reduced).run();
-  // A missing value's result is null. But a sort moves that to the end, and argsort gives its
-  // position.
+  // In a scan, a formula or a broadcast, a missing value has a null result. Sorts differ: sort
+  // moves the null to the end of its list, and argsort gives its position.
   const Method method = options.function.method();
   if (options.nulls == JAGREDUCE_NULLS && method >= Method::kScan && method <= Method::kBroadcast) {
     keep_rows(space, taking_part(space, operands), reduced);

@@ -1,5 +1,5 @@
-// The one place where a kernel's call is put together: it finds the kernel for the operands'
-// dtypes, allocates the results, and runs it.
+// Builds the jagreduce_call for a set of operands: finds the kernel for their dtypes, allocates the
+// results, and runs it.
 #pragma once
 
 #include "columns/operands.hpp"
@@ -10,27 +10,28 @@ struct Output {
   const char* name;
   Buffer values;
   bool has_positions;
-  const char* format;  // these two are as in a node of values
+  const char* format;  // `format` and `size` mean the same as in a jagreduce_column of values.
   int64_t size;
 };
 
 struct Reduced {
   Few<Output, kMostOutputs> outputs;
-  int64_t count = 0;  // of the lists, values or results across lists
-  RowShape row;       // of the results of each of those
+  // The number of result rows: one for each list, each value, or each result across lists.
+  int64_t count = 0;
+  RowShape row;  // the shape of one result row
   int64_t elements = 0;
-  Mask present{};     // of the elements
-  Buffer is_empty{};  // if it was asked for
-  Buffer offsets{};   // of the groups' results
+  Mask present{};     // the validity mask, with an entry for each element
+  Buffer is_empty{};  // the `empty` mask, if the caller asked for it
+  Buffer offsets{};   // across lists, the offsets of each group's results
 };
 
 Reduced call_kernel(Space& space, const Options& options, const Operands& operands);
 
-// The offsets and the order that jagreduce_prepare gives for the operands' parents and mask.
+// Runs jagreduce_prepare on the operands' parents and mask, and returns the offsets and the order.
 std::pair<Buffer, Buffer> prepare_parents(Space& space, const Options& options,
                                           const Operands& operands, bool skips_strays);
 
-// Makes the results null in the rows that are not present in a mask.
+// Makes every element of a result row null if `rows` marks that row as missing.
 void keep_rows(Space& space, const Mask& rows, Reduced& reduced);
 
 }  // namespace jagreduce::detail::columns

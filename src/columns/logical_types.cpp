@@ -5,7 +5,7 @@
 namespace jagreduce::detail::columns {
 namespace {
 
-// Each kind of values has the functions of the kinds before it, and some more.
+// Each kind supports the functions of the kinds before it, plus its entry of kFurtherFunctions.
 enum class Kind { kDate, kTime, kTimestamp, kDuration, kDecimal };
 
 constexpr std::array kKindNames{"dates", "times", "timestamps", "durations", "decimals"};
@@ -13,7 +13,7 @@ constexpr std::array<std::string_view, 5> kFurtherFunctions{
     "min, max, minmax, argmin, argmax, count, cummin, cummax, sort, argsort, top_k, n_unique, ", "",
     "mean, median, quantile, ", "sum, cumsum, std, any, all, count_nonzero, ", "var, "};
 
-// With more values than this, the sum of one limb could overflow.
+// Exact sums add up each 32-bit limb in 64 bits. With more values than this, that could overflow.
 constexpr int64_t kMostValuesSummed = int64_t{1} << 32;
 constexpr int kMostDigits = 38;
 
@@ -96,7 +96,7 @@ class LogicalTypeCall {
     return call_kernel(space_, options, operands_);
   }
 
-  // Whether any stored value with a mark is present, and in a list.
+  // Whether any stored value whose byte in `marks` is set is both present and in a list.
   bool any_takes_part(const uint8_t* marks) {
     const Buffer found =
         call(options_.of_helper("any"), {marks, count_, JAGREDUCE_BOOL}).outputs[0].values;
@@ -106,7 +106,8 @@ class LogicalTypeCall {
     return space_.lowest(some) >= 0;
   }
 
-  // Returns false, and changes nothing, unless every value that takes part fits so many bytes.
+  // Converts the stored integers to `bytes` bytes each. Returns false, and changes nothing, if a
+  // value that is present and in a list does not fit.
   bool narrow_to(int bytes) {
     if (stored_.bytes == bytes) return true;
     const WideIntegers narrow{space_.take<char>(count_ * bytes), bytes};
@@ -128,7 +129,7 @@ class LogicalTypeCall {
     return {floats, count_, JAGREDUCE_FLOAT64};
   }
 
-  // Gives an output new room for `count` values of this format, and returns that.
+  // Replaces an output's buffer by a new one for `count` values of this format, and returns it.
   WideIntegers remake(Output& output, int64_t count, const char* format, int bytes) {
     const int words = greater(bytes / 8, 1);
     const jagreduce_output room =
@@ -137,7 +138,7 @@ class LogicalTypeCall {
     return {room.data, bytes};
   }
 
-  // Gives an output the type of the values.
+  // Converts an output back to the time or decimal type of the input.
   void restore(Output& output) {
     const Buffer made = output.values;
     const int bytes = static_cast<int>(bytes_per_value(leaf_));
@@ -156,7 +157,7 @@ class LogicalTypeCall {
   Reduced unscaled(const Buffer& values) {
     Reduced reduced = call(options_, values);
     const int digits = scale_ * (name_ == "var" ? 2 : 1);
-    double divisor = 1;  // read from text, which rounds it only once
+    double divisor = 1;  // Parsing the power of ten from text rounds it only once.
     const std::string text = "1e" + std::to_string(digits);
     std::from_chars(text.data(), text.data() + text.size(), divisor);
     space_.each(
@@ -165,7 +166,8 @@ class LogicalTypeCall {
     return reduced;
   }
 
-  // An exact sum, or a mean that is rounded only once.
+  // Computes an exact sum, or a mean that is rounded only once, by summing each 32-bit limb of the
+  // values separately.
   Reduced by_limbs() {
     if (operands_.count > kMostValuesSummed)
       overflow("one call sums at most 2^32 " + plural() + "; cut the column into parts");
@@ -189,7 +191,8 @@ class LogicalTypeCall {
       join.counts = static_cast<const int64_t*>(reduced.outputs[0].values.data);
     }
     if (kind_ == Kind::kDecimal) {
-      const bool is_tiny = scale_ > kMostDigits;  // such a scale needs the widest type
+      // A scale above 38 digits needs a 256-bit decimal.
+      const bool is_tiny = scale_ > kMostDigits;
       const std::string format =
           (is_tiny ? "d:76," : "d:38,") + std::to_string(scale_) + (is_tiny ? ",256" : "");
       join.largest = power_of_ten<Int128>(kMostDigits) - 1;
@@ -233,7 +236,7 @@ class LogicalTypeCall {
   Kind kind_;
   std::string_view name_;
   WideIntegers stored_;
-  int64_t count_;  // of the stored values
+  int64_t count_;  // the number of stored values
   int scale_ = 0;  // a decimal's digits after the point
 };
 

@@ -1,17 +1,17 @@
-// Calls on columns of lists of numbers, along any axis, each with one call of a kernel.
+// Reduces columns of nested lists of numbers along any axis, with one kernel call for the values.
 //
-// The dimensions above the axis are only carried over to the result. Regular dimensions below it go
-// to the kernel as the rows of a matrix. With one dimension of varying length there, the kernel
-// combines those lists position by position ("across"). With more, each value is given the number
-// of its result as its parent.
+// The dimensions above the axis are copied to the result. Regular dimensions below the axis go to
+// the kernel as the rows of a matrix. If one variable-length dimension is below the axis, the
+// kernel combines its lists position by position ("across"). If there are more, each value gets the
+// number of its result as its parent, and the kernel reduces by parents.
 #include "columns/apply.hpp"
 #include "columns/logical_types.hpp"
 
 namespace jagreduce::detail::columns {
 namespace {
 
-// The cursors of a walk are: any column that is only walked, then the inputs, and then any
-// condition.
+// Returns a cursor for each column of the request, in this order: `beside` if there is one, the
+// inputs, and `where` if there is one.
 Vector<Cursor> cursors_of(Space& space, const Request& request) {
   Vector<Cursor> cursors(space.arena());
   cursors.reserve(request.inputs.size() + 2);
@@ -22,8 +22,8 @@ Vector<Cursor> cursors_of(Space& space, const Request& request) {
   return cursors;
 }
 
-// The shape of the most dimensions at the bottom of a column, but at most `most`, that can be read
-// as rows.
+// Returns the shape of the innermost regular dimensions that a kernel can read as rows. It takes as
+// many dimensions as it can, up to `most`.
 RowShape rows_at_bottom(const Column& column, int most) {
   for (const Column* node = &column; node->kind > JAGREDUCE_COLUMN_RECORDS; node = node->content) {
     if (node->kind != JAGREDUCE_COLUMN_REGULAR) continue;
@@ -41,7 +41,8 @@ class Walk {
         options_(request.options),
         descent_(space, cursors_of(space, request), request.first_list),
         depth_(depth_of(*request.inputs[0].column)),
-        // A sum of times or decimals within a null list must not count as too large.
+        // Null lists of times or decimals are emptied, so that their sums cannot cause an overflow
+        // error.
         above_(has_logical_type(leaf_of(*request.inputs[0].column)) ? NullLists::kBecomeEmpty
                                                                     : NullLists::kMayKeepEntries) {
     levels_.reserve(4);
@@ -97,13 +98,14 @@ class Walk {
     operands_.listed = bounds.present;
   }
 
-  // The cursors have reached the values or their rows.
+  // Reads the inputs and runs the kernel. The cursors must have reached the values or their rows.
   void run_kernel() {
     const std::span<const Cursor> cursors = descent_.cursors;
     read_inputs(space_, options_,
                 cursors.subspan(request_.chooses() ? 1 : 0, request_.inputs.size()), true,
                 operands_);
-    // Without nulls of their own, the inputs' mask marks only what null lists hide.
+    // If the inputs store no nulls, their mask marks only the entries of null lists, and is not
+    // needed.
     if (operands_.nulls != Nulls::kStored) operands_.where = {};
     if (request_.where != nullptr)
       operands_.where =
@@ -189,8 +191,8 @@ class Walk {
     return std::ranges::all_of(request_.inputs, has_it) ? shape.size() : 0;
   }
 
-  // Where the inner lists are regular, even an empty group needs as many results as their size,
-  // which the kernel across lists would not give.
+  // Whether the kernel across lists can do this reduction. It cannot if the inner lists are regular
+  // and a group may be empty: such a group still needs one result for each position of those lists.
   bool can_go_across(const Dimension& groups) {
     if (descent_.depth() + 1 != depth_) return false;
     if (descent_.next_size() < 0) return true;
@@ -215,7 +217,8 @@ class Walk {
     add_dimension(levels_, {.length = groups.length, .size = size, .offsets = offsets});
   }
 
-  // Each entry is told the result that it goes to, and its position along the axis.
+  // Reduces along an outer axis. For each value, it computes the result that the value goes to (its
+  // parent) and, if the function returns positions, its position along the axis.
   void reduce_by_parents(const Dimension& groups) {
     int64_t results = groups.length;
     int64_t entries = groups.entries;
@@ -262,8 +265,8 @@ class Walk {
     }
   }
 
-  // The offsets of lists that are each as long as the longest of those that have it as their
-  // parent.
+  // Returns the offsets of `results` new lists. New list r is as long as the longest of the given
+  // lists whose parent is r.
   const int64_t* offsets_of_longest(const int64_t* offsets, const Buffer& parents,
                                     int64_t results) {
     auto* sizes = space_.take<int64_t>(parents.length);
@@ -284,15 +287,15 @@ class Walk {
         results);
   }
 
-  // Replaces each position by that entry of `part`, or by -1 if it or its key is missing.
+  // Replaces each position p in `found` by part.at(p), or by -1 if p is negative or its key is NaN.
   void look_up(const Buffer& found, const Buffer& keys, const Part& part) {
     auto* positions = static_cast<int64_t*>(const_cast<void*>(found.data));
     space_.each(found.length, Choose{positions, keys, part,
                                      part.is_range() ? Flag{} : space_.bad_entries(), positions});
   }
 
-  // The best keys are needed too where NaN is skipped, because a list of NaNs alone chooses
-  // nothing.
+  // Sets the options so that min_by and max_by get the global position of each best key. If NaN is
+  // skipped, they need the best key too, because a list of only NaNs chooses no element.
   void ask_for_places() {
     const Column& keys = leaf_of(*request_.inputs[0].column);
     const bool may_skip_nan = keys.kind == JAGREDUCE_COLUMN_VALUES &&
@@ -320,8 +323,8 @@ class Walk {
   const Request& request_;
   Options options_;
   Descent descent_;
-  int depth_;        // the dimensions to enter, which leaves out those of rows
-  NullLists above_;  // for the lists at and above the axis
+  int depth_;        // the number of dimensions to enter, without those that are read as rows
+  NullLists above_;  // how to treat null lists at and above the axis
   Levels levels_{space_.arena()};
   Dimension last_;
   Operands operands_;

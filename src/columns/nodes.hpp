@@ -1,11 +1,11 @@
-// Facts about the nodes of a column, and the check that a caller's nodes make sense.
+// Helpers that build and inspect the nodes of a column, and the check of a caller's nodes.
 #pragma once
 
 #include "columns/space.hpp"
 
 namespace jagreduce::detail::columns {
 
-// A column may have so many nodes from its top to its values.
+// The most nodes on the path from the top of a column to its values.
 inline constexpr int kMostNodesDeep = 128;
 
 inline Column node_of(int kind, int64_t length, Buffer data = {}, const Column* content = nullptr) {
@@ -18,14 +18,15 @@ inline Column node_of(int kind, int64_t length, Buffer data = {}, const Column* 
   return node;
 }
 
-// Lists of one size that lie end to end.
+// Returns a node of `length` contiguous lists of `size` entries each.
 inline Column regular_node(int64_t length, int64_t size) {
   Column node = node_of(JAGREDUCE_COLUMN_REGULAR, length);
   node.size = size;
   return node;
 }
 
-// Without a mask, the node only says that its type allows nulls.
+// Returns a node that applies `mask`. If the mask has no data, the node only marks the type as
+// nullable.
 inline Column masked_node(int64_t length, const Mask& mask) {
   const int64_t end = mask.first + length;
   Column node = node_of(JAGREDUCE_COLUMN_MASKED, length);
@@ -41,14 +42,16 @@ inline bool has_lists(const Column& node) {
   return node.kind >= JAGREDUCE_COLUMN_OFFSETS && node.kind <= JAGREDUCE_COLUMN_REGULAR;
 }
 
-// Whether the node only chooses among the entries of its content, or hides some.
+// Whether the node is a mask, an index or runs, which select entries of their content and add no
+// dimension.
 inline bool selects(const Column& node) { return node.kind >= JAGREDUCE_COLUMN_MASKED; }
 
 inline const Column& beneath_selections(const Column& node) {
   return selects(node) ? beneath_selections(*node.content) : node;
 }
 
-// Whether a node's entries can be null. A mask without data says that they could be, but none is.
+// Whether a node's entries can be null. kOnlyByType is for a mask without data: the type is
+// nullable, but no entry is null.
 enum class Nulls { kNever, kOnlyByType, kStored };
 
 inline Nulls nulls_of(const Column& node) {
@@ -80,7 +83,8 @@ inline int64_t bytes_per_value(const Column& values) {
   return facts(values.data.dtype).size * greater<int64_t>(values.size, 1);
 }
 
-// Stands for a mask of no entries, so that the form of a result does not depend on its length.
+// The data of a mask of zero entries. It is not null, so that an empty result has the same nodes as
+// a longer one.
 inline constexpr uint8_t kMaskOfNothing[1] = {};
 
 inline Mask mask_of(const Column& node) {
@@ -91,31 +95,32 @@ inline Mask mask_of(const Column& node) {
           node.flags | (is_bits ? uint32_t{JAGREDUCE_MASK_HAS_BITS} : 0)};
 }
 
-// A copy of a node, over another content.
+// Returns a copy of `node` with `content` as its content.
 inline Column* over(Space& space, Column node, const Column* content) {
   node.content = content;
   node.next = nullptr;
   return space.keep(node);
 }
 
-// The `count` entries from `first` on. It copies no buffer.
+// Returns a view of the `count` entries from `first` on, without copying any buffer.
 Column* sliced(Space& space, const Column& node, int64_t first, int64_t count);
 
 // The field of these records that has this name, or null.
 const Column* field_named(const Column& records, std::string_view name);
 
-// The column with one field in place of its outermost records.
+// Returns the column with its outermost records replaced by one of their fields.
 const Column* projected(Space& space, const Column& column, const Column& field);
 
-// What a message calls the entries of a node that does not select.
+// Returns the name of a node's type for error messages. The node must not be a mask, an index or
+// runs.
 std::string type_name(const Column& node);
 
 // Throws unless each node of a column is well formed and its buffers are long enough. It does not
 // read the buffers, so offsets and indexes are checked later.
 void check_column(const Column* column, const char* name, Space& space);
 
-// Checks the `struct_size` of one of the caller's structs. A larger one must not use its later
-// fields.
+// Checks the `struct_size` of one of the caller's structs. If the struct is larger than this
+// library's, its extra bytes must be zero.
 void check_struct_size(const void* given, size_t size, const char* type);
 
 }  // namespace jagreduce::detail::columns

@@ -3,7 +3,8 @@
 namespace jagreduce::detail::columns {
 namespace {
 
-// Where a node's entries lie among the values beneath it, counted in those values.
+// The entries of a node, seen as the rows of a matrix. `first` and `stride` count elements of
+// `values`.
 struct Matrix {
   const Column* values;
   int64_t first = 0;
@@ -35,7 +36,8 @@ Operand read_rows(Space& space, const char* name, const Entries& entries) {
   return {name, {copy, part.count * columns, values->data.dtype}, {columns, columns}, values};
 }
 
-// The types that have no values are refused, unless the call only counts.
+// Throws unless the node holds numbers or rows of numbers. A call that only counts also takes
+// opaque entries, except for unions.
 void check_type(const Cursor& cursor, const Column& node, bool only_counts) {
   const bool is_counted = only_counts && node.kind == JAGREDUCE_COLUMN_OPAQUE &&
                           (node.format == nullptr || node.format != std::string_view("unions"));
@@ -63,7 +65,8 @@ bool share_their_index(Space& space, std::span<const Entries> all) {
   });
 }
 
-// An input after the first has that one's rows, or one number for each row.
+// Checks that a later input has either the row shape of the first input or one number per row. Rows
+// of a single number become a flat column.
 void fit_to_row(Space& space, const RowShape& own, const RowShape& row, Operand& input) {
   if (own.empty() || std::ranges::equal(own, row)) return;
   if (row.empty())
@@ -147,7 +150,7 @@ Mask read_condition(Space& space, const Cursor& cursor) {
   if (node.kind != JAGREDUCE_COLUMN_VALUES || (facts(node.data.dtype).size != 1 && node.length > 0))
     wrong_type("where must hold bools, not " + type_name(node));
   if (count == 0) return {kMaskOfNothing};
-  // Where there are no values at all, every entry is null.
+  // If the node has no values, every entry is null, and the validity mask alone gives the result.
   const Mask is_true{
       node.length > 0 ? static_cast<const uint8_t*>(packed_values(space, entries).data) : nullptr};
   return both(space, is_true, presence_of(space, entries), count);

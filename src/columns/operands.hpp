@@ -1,4 +1,4 @@
-// Turns the last entries of a call's columns into the flat arrays that a kernel takes.
+// Turns the innermost entries of a call's columns into the flat arrays that a kernel takes.
 #pragma once
 
 #include "columns/entries.hpp"
@@ -13,7 +13,7 @@ struct Operand {
   const char* name;
   Buffer values;
   jagreduce_rows rows;
-  const Column* leaf;  // which says whether the values are times or decimals
+  const Column* leaf;  // The node of the values, which says whether they are times or decimals.
 };
 
 struct Operands {
@@ -21,40 +21,41 @@ struct Operands {
   RowShape row;
   Buffer gather{};
   bool last_is_per_sample = false;
-  int64_t count = 0;  // of the values that the index counts
-  Mask where{};       // which of those take part, unless their entry of the gather is negative
-  // Whether the inputs can be null. A gather of the caller's may be negative, so it counts as
+  int64_t count = 0;  // the number of values that the index refers to
+  // The validity mask of those values. A negative gather entry also excludes its value.
+  Mask where{};
+  // Whether the inputs can be null. A caller's gather may have negative entries, so it counts as
   // kStored.
   Nulls nulls = Nulls::kNever;
 
   int index_kind = JAGREDUCE_OFFSETS;
   Buffer index{};
-  Buffer stops{};  // or the order of a prepared index
+  Buffer stops{};  // the stops, or the order of a prepared index
   int64_t lists = 0;
   Mask listed{};  // which lists are not null
   bool is_across = false;
   Buffer groups{};
 };
 
-// As Python writes a tuple.
+// Formats a shape as a Python tuple, such as "(3,)" or "(2, 4)".
 std::string shape_text(const RowShape& shape);
 
-// The shape of a node's entries if a kernel can read them as rows, and else nothing.
+// Returns the shape of a node's entries if a kernel can read them as rows, and else an empty shape.
 RowShape shape_of_rows(const Column& node);
 
-// Reads the inputs at these cursors, whose entries are numbers or rows of them. With `may_gather`,
-// inputs that are chosen by the same index are left where they are, and that index becomes the
-// gather.
+// Reads the inputs at these cursors, whose entries are numbers or rows of numbers. If `may_gather`
+// is set and all inputs are selected by the same index, they are not copied, and that index becomes
+// the gather.
 void read_inputs(Space& space, const Options& options, std::span<const Cursor> cursors,
                  bool may_gather, Operands& operands);
 
-// One column of numbers or rows, and which of its entries are present.
+// Reads one column of numbers or rows, and returns it with its validity mask.
 std::pair<Operand, Mask> read_array(Space& space, const Cursor& cursor);
 
-// The entries whose condition is true, and not null.
+// Reads a column of bools, and returns the mask of the entries that are true and not null.
 Mask read_condition(Space& space, const Cursor& cursor);
 
-// The values that take part, by `where` and by the gather.
+// Returns the mask of the values that neither `where` nor a negative gather entry excludes.
 Mask taking_part(Space& space, const Operands& operands);
 
 }  // namespace jagreduce::detail::columns

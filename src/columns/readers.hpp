@@ -12,7 +12,7 @@ namespace jagreduce::detail::columns {
 using Column = jagreduce_column;
 using Buffer = jagreduce_input;
 
-// Host buffers need not be aligned, as Arrow's are not when they come from a socket.
+// Loads element i. Host buffers may be unaligned, as Arrow's are when they come from a socket.
 template <class T>
 JAGREDUCE_INLINE T load(const void* data, int64_t i) {
 #ifdef __CUDA_ARCH__
@@ -24,7 +24,7 @@ JAGREDUCE_INLINE T load(const void* data, int64_t i) {
 #endif
 }
 
-// An element of any integer type. A uint64 that int64 cannot hold reads as INT64_MAX.
+// Returns element i of a buffer of any integer type. A uint64 above INT64_MAX reads as INT64_MAX.
 JAGREDUCE_INLINE int64_t integer_at(const Buffer& buffer, int64_t i) {
   if (buffer.dtype == JAGREDUCE_INT64) [[likely]]
     return load<int64_t>(buffer.data, i);
@@ -45,7 +45,8 @@ JAGREDUCE_INLINE int64_t integer_at(const Buffer& buffer, int64_t i) {
   }
 }
 
-// Where a loop reports something, such as a bad entry. It holds the lowest position reported.
+// A slot in which a loop reports a finding, such as a bad entry. It keeps the lowest position
+// reported.
 struct Flag {
   static constexpr int64_t kUnset = INT64_MAX;
   int64_t* lowest = nullptr;
@@ -60,7 +61,8 @@ struct Flag {
   }
 };
 
-// Some entries of a node: `count` of them from `first` on, or else those at `positions`.
+// A selection of `count` entries of a node: the range from `first` on, or those at `positions` if
+// that is set.
 struct Part {
   static constexpr int64_t kNull = -1;
   static constexpr int64_t kOutside = -2;
@@ -69,11 +71,11 @@ struct Part {
   int64_t count = 0;
   Buffer positions{};
   int64_t limit = 0;       // the length of the node; positions have not been checked against it yet
-  bool has_nulls = false;  // a negative position is a null entry, and not a mistake
+  bool has_nulls = false;  // a negative position means a null entry, and is no error
 
   JAGREDUCE_INLINE bool is_range() const { return positions.dtype == JAGREDUCE_NONE; }
 
-  // The place of entry i in the node, or kNull, or kOutside.
+  // Returns the position of entry i in the node, or kNull, or kOutside if it is out of range.
   JAGREDUCE_INLINE int64_t at(int64_t i) const {
     if (is_range()) return first + i;
     const int64_t position = integer_at(positions, i);
@@ -81,7 +83,7 @@ struct Part {
     return position < limit ? position : kOutside;
   }
 
-  // The same, but an entry that is outside the node is reported.
+  // Like `at`, but also reports an out-of-range entry to `bad`.
   JAGREDUCE_INLINE int64_t checked_at(int64_t i, Flag bad) const {
     const int64_t place = at(i);
     if (place == kOutside) bad.set(i);
@@ -89,11 +91,11 @@ struct Part {
   }
 };
 
-// Which entries are present. Without data, all are.
+// A validity mask of bytes or bits. If `data` is null, all entries are present.
 struct Mask {
   const uint8_t* data = nullptr;
   int64_t first = 0;   // the byte or the bit of entry 0
-  uint32_t flags = 0;  // those of a jagreduce_column
+  uint32_t flags = 0;  // the mask flags of jagreduce_column
 
   JAGREDUCE_INLINE bool exists() const { return data != nullptr; }
   JAGREDUCE_INLINE bool has(uint32_t flag) const { return (flags & flag) != 0; }
@@ -111,7 +113,8 @@ struct Mask {
     return is_set != has(JAGREDUCE_MASK_MARKS_NULLS);
   }
 
-  // Bit k says whether entry i + k is present, for the `count` entries that are left, up to eight.
+  // Returns a byte whose bit k says whether entry i + k is present. `count` is the number of
+  // entries from i on, and no more than that are read.
   JAGREDUCE_INLINE uint8_t eight(int64_t i, int64_t count) const {
     if (data == nullptr) return 0xFF;
     const int64_t at = first + i;
@@ -123,7 +126,8 @@ struct Mask {
     if (has(JAGREDUCE_MASK_HAS_BITS)) {
       bits = (data[at >> 3] | data[(at + 7) >> 3] << 8) >> (at & 7);
     } else {
-      // The top bit of each byte becomes whether the byte is nonzero. The product gathers those.
+      // Set the top bit of each nonzero byte. The multiplication packs those eight bits into one
+      // byte.
       constexpr uint64_t kLow = 0x7F7F7F7F7F7F7F7F;
       uint64_t bytes = 0;
       std::memcpy(&bytes, data + at, sizeof(bytes));
@@ -133,19 +137,20 @@ struct Mask {
   }
 };
 
-// The lists of some entries of a node of any kind that has lists. A null list is empty.
+// Reads the bounds of selected lists from any kind of list node. A null list reads as empty.
 struct ListReader {
   int32_t kind;
   Buffer starts;
   Buffer ends;
-  int64_t first;  // these three are of regular lists
+  int64_t first;  // `first`, `size` and `step` apply only to regular lists.
   int64_t size;
   int64_t step;
   int64_t available;  // the length of the content
   Part part;
   Mask present;
 
-  // Where list i begins and ends. An empty or null one begins at Part::kNull.
+  // Returns the bounds of list i, and reports invalid ones to `bad`. A list that is null, invalid
+  // or empty starts and stops at Part::kNull, unless it is an empty regular list.
   JAGREDUCE_INLINE Span at(int64_t i, Flag bad) const {
     const Span nothing{i, Part::kNull, Part::kNull};
     const int64_t k = present.present(i) ? part.checked_at(i, bad) : Part::kNull;

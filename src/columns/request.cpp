@@ -116,8 +116,8 @@ class Reader {
     check_for_index();
   }
 
-  // The names that the spec declares come first, so that a later keyword of ours hides none of
-  // them.
+  // Reads a keyword that the spec declares, or returns false. This is tried first, so that a
+  // keyword added to the library later cannot hide a name in a user's spec.
   bool read_own(const jagreduce_keyword& keyword) {
     const std::string_view name = keyword.name;
     if (chooses_) return name == "key" && (inputs_[0] = key(keyword), true);
@@ -153,7 +153,7 @@ class Reader {
     options_.numbers.push_back(&keyword);
   }
 
-  // A column, or the name of a field of the values.
+  // Reads key= of min_by or max_by, which is a column or the name of a field of the values.
   Named key(const jagreduce_keyword& keyword) {
     if (keyword.text == nullptr) return named(keyword);
     const Column& records = leaf_of(*request_.beside.column);
@@ -185,7 +185,8 @@ class Reader {
       (name == "stops"    ? request_.stops
        : name == "gather" ? request_.gather
                           : request_.groups) = column(keyword);
-    } else if (name == "order" || name == "_order") {  // A spec cannot have taken the second name.
+      // A spec may declare "order" itself, but never "_order".
+    } else if (name == "order" || name == "_order") {
       request_.order = column(keyword);
     } else if (name == "like" && method_ == Method::kBroadcast) {
       request_.beside = named(keyword);
@@ -197,10 +198,12 @@ class Reader {
     return true;
   }
 
-  // The keywords that begin with an underscore are for the Python package, and may change.
+  // Reads an option, or returns false. The keywords that begin with an underscore are for the
+  // Python package, and may change.
   bool read_option(const jagreduce_keyword& keyword) {
     const std::string_view name = keyword.name;
-    if (name == "_nulls" || name == "nulls") {  // a spec cannot have taken the first name
+    // A spec may declare "nulls" itself, but never "_nulls".
+    if (name == "_nulls" || name == "nulls") {
       const int64_t nulls = integer(keyword);
       if (nulls < JAGREDUCE_NULLS || nulls > JAGREDUCE_NULL_IF_EMPTY)
         bad_argument("nulls is " + std::to_string(nulls));
@@ -238,7 +241,8 @@ class Reader {
     return true;
   }
 
-  // An input such as `weights` turns the function into its extension.
+  // Reads an extra input such as `weights`, which switches to the function that takes it: sum
+  // becomes weighted_sum.
   void read_further_input(const jagreduce_keyword& keyword) {
     const Function longer = chooses_ ? Function{} : options_.function.extension();
     const bool is_per_sample = keyword.name == std::string_view(kPerSample) && name_ == "sum";
@@ -254,7 +258,8 @@ class Reader {
     }
   }
 
-  // In Awkward and pandas, `ascending` is the direction of a sort. Here it describes parents.
+  // Applies ascending=, which declares that the parents ascend. In Awkward and pandas it sets the
+  // direction of a sort, so that use gets an error that explains the difference.
   void check_ascending(bool is_true) {
     const bool has_parents = request_.index_kind == JAGREDUCE_PARENTS;
     const std::string meaning = "ascending= only declares that parents ascend";

@@ -1,4 +1,4 @@
-// What a caller's keywords ask for. Reading them looks at no buffer.
+// Parses a caller's keywords into a Request, without reading any buffer.
 #pragma once
 
 #include <algorithm>
@@ -46,8 +46,8 @@ struct Options {
   Few<const Column*, kMostOutputs> out;
   unsigned outputs = 0;  // bit k asks for output k, if that is optional
   int dtype = JAGREDUCE_NONE;
-  int values_dtype =
-      JAGREDUCE_NONE;  // what the inputs are converted to, in place of their promoted dtype
+  // If set, the inputs are converted to this dtype instead of their promoted dtype.
+  int values_dtype = JAGREDUCE_NONE;
   int nan = JAGREDUCE_NAN_SKIP;
   int nulls = JAGREDUCE_NULLS;
   int threads = 0;
@@ -62,7 +62,7 @@ struct Options {
   }
   [[nodiscard]] bool may_wait() const { return check >= Check::kNow; }
 
-  // Those of a built-in function that helps with this call.
+  // Returns the options for running the built-in function `name` as one step of this call.
   [[nodiscard]] Options of_helper(std::string_view name) const;
 };
 
@@ -70,15 +70,16 @@ struct Request {
   Options options;
   Few<Named, kMostInputs> inputs;  // in the spec's order
   const Column* where = nullptr;
-  // A column that is only walked beside the inputs: the `values` of max_by, or the `like` of
-  // broadcast.
+  // A column that is walked in step with the inputs, but is not passed to the kernel: the `values`
+  // of min_by and max_by, or the `like` of broadcast.
   Named beside{};
   int64_t axis = -1;
   bool keepdims = false;
-  bool indexes_nulls =
-      false;  // null lists come back as an index and not as a mask, as from Awkward
-  int64_t first_list =
-      0;  // what messages call the first entry, where the columns are one chunk of more
+  // If set, results mark null lists with an index instead of a mask, as Awkward's do.
+  bool indexes_nulls = false;
+  // The number that error messages give to the first entry. It is nonzero for the later chunks of a
+  // stream.
+  int64_t first_list = 0;
 
   // These are for flat values with an index.
   Named index{};
@@ -99,10 +100,11 @@ struct Request {
   }
 };
 
-// The kind of index that a keyword gives, or -1.
+// Returns the kind of index that a keyword such as "offsets" names, or -1.
 int index_kind_of(std::string_view keyword);
 
-// Every Arrow keyword must have been turned into a column. The result points into the keywords.
+// Parses and checks the keywords. Every Arrow keyword must have been turned into a column. The
+// result points into the keywords.
 Request read_request(Space& space, const jagreduce_request& given,
                      std::span<const jagreduce_keyword> keywords);
 

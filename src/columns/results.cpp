@@ -10,7 +10,8 @@ class Finisher {
   Finisher(Space& space, const Request& request)
       : kept(space.arena()), space_(space), request_(request) {}
 
-  // The nodes are the call's own, so they are changed in place.
+  // Brings a result into the form that jagreduce_apply promises. The call owns the nodes, so they
+  // are changed in place.
   Column* finish(const Column& given) {
     auto* node = const_cast<Column*>(&given);
     if (node->kind == JAGREDUCE_COLUMN_MASKED) return with_one_mask(given);

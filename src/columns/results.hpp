@@ -1,4 +1,4 @@
-// Builds columns from what a kernel has given.
+// Builds result columns from a kernel's outputs.
 #pragma once
 
 #include "columns/descent.hpp"
@@ -6,19 +6,19 @@
 
 namespace jagreduce::detail::columns {
 
-// A column for each output. Until they are `finished`, their masks may be of any kind, and several
-// deep.
+// A column for each output. Until `finished` is called, a column may have masks of any kind, and
+// several mask nodes in a row.
 using Results = Few<const Column*, kMostOutputs + 2>;
 
-// A flag of a result's mask. It marks results that have no answer, as opposed to those of null
-// lists.
+// An internal flag of a result's mask node. It says that the mask marks results that have no
+// answer, and not null lists of the input.
 inline constexpr uint32_t kMasksValues = 1U << 30;
 
-// The nodes above a kernel's results, from the outermost. They have no content yet.
+// The nodes to put above a kernel's results, outermost first. Their `content` is not set yet.
 using Levels = Vector<Column>;
 
-// Adds a mask node if the lists' type allows nulls. It gets a buffer only for kStored, because
-// otherwise `present` only repeats the nulls of an outer level.
+// Adds a mask node if the lists' type allows nulls. The node gets `present` as its data only for
+// kStored, because otherwise that mask only repeats the nulls of an outer level.
 void add_nulls(Levels& levels, int64_t length, const Mask& present, Nulls nulls);
 
 // Adds a dimension that has been entered, with its mask.
@@ -26,8 +26,8 @@ void add_dimension(Levels& levels, const Dimension& dimension);
 
 Column* under(Space& space, const Levels& levels, Column* content);
 
-// A column of each output, in which the shape of a row has become regular dimensions. With
-// `is_option`, its type allows nulls even if there is no mask.
+// Returns a column for each output, beneath `levels`. The shape of a row becomes regular
+// dimensions. With `is_option`, the values are nullable even if there is no mask.
 Results columns_of(Space& space, const Levels& levels, const Reduced& reduced,
                    bool is_option = false);
 

@@ -100,7 +100,8 @@ const int64_t* Space::add_up(const int64_t* sizes, int64_t count, int64_t* offse
     return offsets;
   }
   int64_t total = offsets[0] = 0;
-  // Lists may overlap, so the sum has no natural bound. Past this one, no memory could hold them.
+  // Lists may overlap, so the sum could overflow. It saturates just above kLargestCount, which no
+  // memory could hold.
   for (int64_t i = 0; i < count; ++i)
     offsets[i + 1] = total = lesser(total + lesser(sizes[i], kLargestCount + 1), kLargestCount + 1);
   return offsets;

@@ -1,4 +1,5 @@
-// Where one call on columns runs: its device, its stream, and all the memory that it takes.
+// The execution context of one call on columns: its device, its stream, and all the memory that it
+// allocates.
 #pragma once
 
 #include <jagreduce/detail/dtype.hpp>
@@ -13,8 +14,8 @@
 
 namespace jagreduce::detail::columns {
 
-// The vectors of a call take their room from its Space, so that a small call allocates next to
-// nothing.
+// A call's vectors allocate from the arena of its Space, so that a small call rarely needs the
+// heap.
 template <class T>
 using Vector = std::pmr::vector<T>;
 
@@ -29,28 +30,30 @@ class Space {
   [[nodiscard]] void* stream() const { return stream_; }
   [[nodiscard]] std::pmr::memory_resource* arena() { return &arena_; }
 
-  // Notes a column whose buffers the call may read. Before the first read, they are checked to be
-  // on the call's device.
+  // Registers a column whose buffers the call may read. Before the first read, the Space checks
+  // that they are on the call's device.
   void will_read(const Column& column) {
     inputs_.push_back(&column);
     is_checked_ = false;
   }
 
-  // A copy of a node or of a text, which lasts as long as this does.
+  // These copy a node or a string into memory that lasts as long as the Space.
   Column* keep(const Column& node);
   const char* keep(std::string_view text);
 
-  // Uninitialised memory on the device, with room for a multiple of eight elements.
+  // Allocates uninitialised memory on the call's device. The count is padded to a multiple of eight
+  // elements.
   template <class T>
   T* take(int64_t count) {
     if (count > kLargestCount) throw std::bad_alloc();
     return static_cast<T*>(allocate(JAGREDUCE_NONE, (count / 8 + 1) * 8 * int64_t{sizeof(T)}));
   }
-  // The same for a result, which the caller's allocator can make as an array of its own library.
+  // Allocates a result. The caller's allocator is told the dtype, so that it can create an array of
+  // its own library.
   jagreduce_output take_result(int dtype, int64_t count) {
     return {allocate(dtype, count), count, dtype};
   }
-  // What a kernel takes its scratch from, or null for CUDA's pool.
+  // Returns the allocator for a kernel's scratch memory, or null to use CUDA's pool.
   [[nodiscard]] const jagreduce_allocator* scratch() const {
     return memory_ != nullptr ? &scratch_ : nullptr;
   }
@@ -75,29 +78,30 @@ class Space {
     }
   }
 
-  // The offsets of lists of these sizes, which are not negative. Without `offsets`, it takes room.
+  // Returns the count + 1 offsets of lists of these sizes, which must not be negative. They are
+  // written to `offsets`, or to new memory if that is null.
   const int64_t* add_up(const int64_t* sizes, int64_t count, int64_t* offsets = nullptr);
 
-  // These wait for a GPU.
+  // On a GPU, `read`, `copy` and `lowest` wait for the stream.
   int64_t read(const Buffer& integers, int64_t i);
   void copy(void* to, const void* from, int64_t bytes);
   // The lowest position that was reported, or -1.
   int64_t lowest(Flag flag);
 
   Flag new_flag();
-  // The one flag for all entries of indexes that are out of range. Steps pass over those, so that
-  // it is enough to look at it once, in `refuse_bad_entries`.
+  // Returns the flag to which all steps report out-of-range index entries. Steps skip such entries,
+  // so it is enough to check the flag once, in `refuse_bad_entries`.
   Flag bad_entries() { return bad_.lowest != nullptr ? bad_ : bad_ = new_flag(); }
   void refuse_bad_entries();
 
-  // Null on the CPU.
+  // Returns the GPU's queue, or null on the CPU. It first checks any newly registered columns.
   cuda::Queue* queue() { return is_checked_ ? queue_.get() : open(); }
 
-  // Ends the call. All blocks are released but those that hold a buffer of `kept`. If those are
-  // from the caller's allocator, they are the caller's from now on.
+  // Ends the call, and releases every block that holds none of the buffers in `kept`. If the
+  // remaining blocks came from the caller's allocator, the caller now owns them.
   void finish(std::span<const void* const> kept);
   [[nodiscard]] bool owns(const void* data) const;
-  // For results that may outlive the stream. They are then freed in the order of the default one.
+  // Call this if the results may outlive the stream. They are then freed on the default stream.
   void leave_stream() { stream_ = nullptr; }
 
  private:
@@ -115,8 +119,8 @@ class Space {
   void* allocate(int dtype, int64_t count);
   void release(void* block) const;
 
-  // A flat call needs no more. The whole Space then has a size that malloc serves from its quickest
-  // cache.
+  // The arena's inline buffer. It is enough for a call on flat values, and keeps the whole Space
+  // small enough for malloc's fastest cache.
   alignas(16) std::byte room_[640];
   std::pmr::monotonic_buffer_resource arena_{room_, sizeof(room_)};
   int device_;
@@ -138,7 +142,7 @@ inline Buffer as_input(const jagreduce_output& output) {
   return {output.data, output.length, output.dtype};
 }
 
-// The product of two counts, which is refused if no memory could hold so many.
+// Returns the product of two counts, or throws std::bad_alloc if it exceeds kLargestCount.
 inline int64_t times(int64_t a, int64_t b) {
   int64_t product = 0;
   if (__builtin_mul_overflow(a, b, &product) || product > kLargestCount) throw std::bad_alloc();

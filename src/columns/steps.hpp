@@ -16,7 +16,7 @@ struct Count {
   JAGREDUCE_INLINE void operator()(int64_t i) const { out[i] = first + i * step; }
 };
 
-// Copies integers as int64, plus a number.
+// out[i] = integers[i] + added, as int64.
 struct Shift {
   Buffer integers;
   int64_t added;
@@ -37,7 +37,7 @@ struct Clip {
   }
 };
 
-// Reports where b[i] is not a[i] plus a number.
+// Reports each i for which b[i] != a[i] + added.
 struct Compare {
   Buffer a;
   Buffer b;
@@ -49,16 +49,16 @@ struct Compare {
   }
 };
 
-// Where some entries of a node lie in its content, by its index or by its runs. An entry that is
-// not present gets Part::kNull. Without either, this writes the places of the entries themselves,
-// plus `first`.
+// Writes the position in a node's content of each selected entry, by following the node's index or
+// runs. An entry that is not present gets Part::kNull. With neither an index nor runs, it writes
+// the entry's own position plus `first`.
 struct Locate {
   Part part;
   Mask present;
   Buffer index;
   bool has_runs;
   bool index_has_nulls;
-  int64_t first;  // the place of entry 0 among the runs
+  int64_t first;  // the offset that is added to a position before the runs are searched
   Flag bad;
   int64_t* out;
 
@@ -77,8 +77,9 @@ struct Locate {
   }
 };
 
-// Writes a bitmap, in which entry i is present if it is in `own`, and its place is in `at_places`.
-// Each call makes one byte. An entry that is outside its node stays, for its reader to report.
+// Writes a bitmap in which entry i is present if it is present in `own`, and part.at(i) is present
+// in `at_places`. Each call makes one byte. An out-of-range entry stays present, so that the step
+// that reads it reports the error.
 struct JoinMasks {
   Mask own;
   Part part;
@@ -116,7 +117,7 @@ struct SpellOut {
 
   JAGREDUCE_INLINE void operator()(int64_t word) const {
     const int64_t left = count - 8 * word;
-    // The product copies the bits into every byte, of which byte k then keeps bit k.
+    // The multiplication copies the eight bits into every byte, and the mask keeps bit k of byte k.
     const uint64_t spread =
         mask.eight(8 * word, left) * uint64_t{0x0101010101010101} & 0x8040201008040201;
     const uint64_t bytes = (spread + 0x7F7F7F7F7F7F7F7F) >> 7 & 0x0101010101010101;
@@ -126,7 +127,7 @@ struct SpellOut {
   }
 };
 
-// Writes each entry's own position, or -1 if it is not present. Each call makes eight.
+// Writes i for each present entry i, and -1 for the others. Each call writes eight entries.
 struct IndexPresent {
   Mask mask;
   int64_t count;
@@ -141,7 +142,7 @@ struct IndexPresent {
   }
 };
 
-// Reports the entries that are missing from `needed` although they are present in the other two.
+// Reports the entries that are missing from `needed` but present in both `a` and `b`.
 struct FindMissing {
   Mask needed;
   Mask a;
@@ -153,12 +154,12 @@ struct FindMissing {
   }
 };
 
-// Marks the entries from `first` up to `last` as present.
+// Writes a byte mask in which the entries in [first, last) are present.
 struct MarkRange {
   int64_t first;
   int64_t last;
   uint8_t* out;
-  Buffer entries{};  // If it is given, its entry i is judged in place of i.
+  Buffer entries{};  // If this is set, entries[i] is tested against the range instead of i.
 
   JAGREDUCE_INLINE void operator()(int64_t i) const {
     const int64_t own = entries.data != nullptr ? integer_at(entries, i) : i;
@@ -166,7 +167,7 @@ struct MarkRange {
   }
 };
 
-// Marks the int64 values that are not the lowest as present.
+// Writes a byte mask in which every int64 value but INT64_MIN (NumPy's NaT) is present.
 struct MarkAboveLowest {
   const void* values;
   uint8_t* out;
@@ -176,7 +177,7 @@ struct MarkAboveLowest {
   }
 };
 
-// Writes the start of each list, and its stop or its size. Any of the three may be null.
+// Writes the start, stop and size of each list. Any of the three outputs may be null.
 struct MeasureLists {
   ListReader lists;
   Flag bad;
@@ -192,14 +193,15 @@ struct MeasureLists {
   }
 };
 
-// The sizes of lists by int64 offsets. It reports the lists that may not be within the values.
+// Writes the size of each list from int64 offsets. It reports a list whose offsets decrease or lie
+// outside [0, values].
 struct SubtractOffsets {
   const int64_t* offsets;
   int64_t values;
   Flag bad;
   int64_t* out;
 
-  // Returns a negative number for a list that has to be reported.
+  // Writes the size of list i, and returns a negative number if the list has to be reported.
   JAGREDUCE_INLINE int64_t put(int64_t i) const {
     const int64_t start = offsets[i];
     const int64_t stop = offsets[i + 1];
@@ -221,8 +223,8 @@ struct FindEmpty {
   }
 };
 
-// For each entry of some lists: a number of its list, plus its place in the list times `stride`.
-// The lists lie end to end from 0, by valid offsets. A negative number stays as it is.
+// Writes numbers[list] + j * stride for entry j of every list, or just numbers[list] if that is
+// negative. The offsets must be valid and start at 0.
 struct Expand {
   const int64_t* offsets;
   int64_t lists;
@@ -238,7 +240,8 @@ struct Expand {
   }
 };
 
-// Copies some entries of `size` bytes, which lie `step` bytes apart. A null one becomes zeros.
+// Gathers the entries that `part` selects. Each has `size` bytes, and they lie `step` bytes apart
+// in the source. A null entry becomes zeros.
 struct Take {
   const char* from;
   int64_t step;
@@ -269,12 +272,13 @@ struct Convert {
   Flag changed;
   void* out;
 
-  // Processors disagree about a float that an integer cannot hold, so that never reaches the cast.
+  // Converts a number, and returns whether it kept its value. A float outside an integer type's
+  // range is refused before the cast, because processors disagree about the result.
   template <class To, class From>
   JAGREDUCE_INLINE static bool holds(From number, To& converted) {
     if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
-      const To half_of_range =
-          scalar::highest<To>() / 2 + 1;  // a power of two, which a float holds exactly
+      // This is a power of two, so a float holds it exactly.
+      const To half_of_range = scalar::highest<To>() / 2 + 1;
       if (!(number >= static_cast<From>(scalar::lowest<To>()) &&
             number < static_cast<From>(half_of_range) * 2))
         return false;
@@ -308,8 +312,8 @@ struct Convert {
   }
 };
 
-// For min_by and max_by: turns the position of each best key into the place of its element, or -1.
-// Where there are `keys`, a best key that is NaN chooses nothing.
+// For min_by and max_by: turns the position of each best key into the position of its element in
+// the node, or -1. If `keys` is set, a best key that is NaN also gives -1.
 struct Choose {
   const int64_t* found;
   Buffer keys;

@@ -50,8 +50,8 @@ struct Resize {
   }
 };
 
-// Cuts integers into limbs of 32 bits. The sums of each limb cannot overflow, and give the exact
-// sum. Limb k of value i is at out[k * count + i]. The last limb has the sign.
+// Splits integers into 32-bit limbs, which can be summed separately without overflow to get the
+// exact sum. Limb k of value i is at out[k * count + i]. Only the last limb is signed.
 struct CutIntoLimbs {
   WideIntegers from;
   int64_t count;
@@ -64,8 +64,8 @@ struct CutIntoLimbs {
   }
 };
 
-// Puts the sums of the limbs together, and reports a sum past `largest`. With `counts`, it writes
-// the mean in its place, to the nearest integer.
+// Combines the sums of the limbs, and reports a total whose magnitude exceeds `largest`. With
+// `counts`, it writes the mean instead, rounded to the nearest integer.
 struct JoinLimbs {
   const int64_t* sums[4];
   int32_t limbs;
@@ -75,7 +75,7 @@ struct JoinLimbs {
   WideIntegers to;
 
   JAGREDUCE_INLINE void operator()(int64_t i) const {
-    Int128 lower = 0;  // of all limbs but the last
+    Int128 lower = 0;  // the sum of all limbs but the last
     for (int k = 0; k < limbs - 1; ++k)
       lower += Int128{static_cast<uint64_t>(sums[k][i])} << 32 * k;
     const int shift = 32 * (limbs - 1);
@@ -93,8 +93,8 @@ struct JoinLimbs {
   }
 };
 
-// Cuts integers of 128 bits into two int64 that have their order: first by `high`, and then by
-// `low`.
+// Splits 128-bit integers into two int64, such that comparing `high` and then `low` gives the order
+// of the originals.
 struct CutInHalves {
   WideIntegers from;
   int64_t* high;
