@@ -65,7 +65,7 @@ inline constexpr int64_t kNullable = 2;  // a bit of a schema's flags
 
 enum DeviceType : int32_t { kCpu = 1, kCuda = 2, kCudaHost = 3, kCudaManaged = 13 };
 
-// One of the structs, which is released with this unless a consumer has moved it.
+// Holds one of Arrow's structs, and releases it on destruction unless a consumer has moved it.
 template <class Struct>
 struct Owned : Struct {
   Owned() : Struct{} {}

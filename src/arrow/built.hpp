@@ -21,21 +21,22 @@ struct Built {
   std::vector<Built> children{};
   std::vector<Built> dictionary{};  // none or one
 
-  // Adds the first buffer.
+  // Adds the validity bitmap, which must be the first buffer, and sets `null_count`.
   void add_validity(Space& space, const Mask& present);
   void list_buffers(Vector<const void*>& all) const;
 };
 
-// One of the results of `apply`. That of max_by is taken from the array that `importer` has read.
+// Builds an Arrow array from one result of `apply`. For min_by and max_by, the chosen elements are
+// copied from the array that `importer` has read.
 Built built_of(Space& space, const Importer& importer, const Column& result, std::string name);
 
-// Some entries of an array. A negative position gives a null.
+// A selection of entries of an Arrow array. A negative position gives a null.
 struct Piece {
   Typed of;
   Part part;
 };
 
-// A copy of the pieces, one after the other. They are of one type, which may be any.
+// Concatenates the pieces into a new array. They must all have the same type, which may be any.
 Built take(Space& space, std::span<const Piece> pieces);
 
 void fill_schema(const Built& built, ArrowSchema& schema);
@@ -45,11 +46,11 @@ void fill_array(const Built& built, const std::shared_ptr<void>& owner, ArrowArr
 struct Chunk {
   Built built;
   std::shared_ptr<void> owner;
-  int64_t gpu;  // its number, or -1
+  int64_t gpu;  // the CUDA device number, or -1 on the CPU
 };
 
-// Fills whichever structs `result` points at. There is at least one chunk, and for an array no
-// more.
+// Exports the chunks into whichever structs `result` points at. There must be at least one chunk,
+// and exactly one if the result is an array.
 void hand_over(std::vector<Chunk> chunks, const jagreduce_arrow& result);
 
 }  // namespace jagreduce::detail::arrow

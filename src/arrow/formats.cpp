@@ -25,8 +25,8 @@ int64_t number_after(std::string_view format, size_t place) {
   return number;
 }
 
-// Metadata is a count of pairs, and then each key and value after its length. This calls visit(key,
-// value) for each pair, and returns where they end.
+// Calls visit(key, value) for each pair of Arrow metadata, and returns the end of the metadata. The
+// layout is an int32 count of pairs, and then each key and value with an int32 length before it.
 template <class Visit>
 const char* for_each_pair(const char* at, Visit visit) {
   const auto number = [&] {

@@ -1,4 +1,4 @@
-// What Arrow's format strings and metadata say.
+// Parses Arrow's format strings and metadata.
 #pragma once
 
 #include <string_view>
@@ -7,8 +7,8 @@
 
 namespace jagreduce::detail::arrow {
 
-// The dtype of a format of plain numbers, or JAGREDUCE_NONE. Arrow's bools are bits, so they have
-// none.
+// Returns the dtype of a plain numeric format, or JAGREDUCE_NONE. Arrow's bools are bits, so they
+// give JAGREDUCE_NONE too.
 int dtype_of_numbers(std::string_view format);
 
 // The format of a dtype, or null if Arrow has none.
@@ -22,7 +22,7 @@ inline bool is_string(std::string_view format) {
 // Whether the format is that of a date, time, timestamp, duration or decimal.
 bool is_time_or_decimal(std::string_view format);
 
-// The bytes of one entry, or 0 for a format whose entries are not of one size in bytes.
+// Returns the bytes of one entry, or 0 if the format has no fixed width in bytes.
 int64_t fixed_width(std::string_view format);
 
 // The N of "+w:N" and "w:N".

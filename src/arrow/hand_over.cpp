@@ -1,4 +1,4 @@
-// Fills Arrow's structs with what has been built, and releases them again.
+// Exports built arrays through Arrow's C structs, with the callbacks that release them.
 #include <cerrno>
 
 #include "arrow/built.hpp"
@@ -6,8 +6,8 @@
 namespace jagreduce::detail::arrow {
 namespace {
 
-// What one schema or array owns. A consumer may move a child out, and release it later than its
-// parent.
+// The private data of one exported schema or array. Each child has its own, because a consumer may
+// move a child out and release it later than its parent.
 template <class Struct>
 struct Node {
   explicit Node(const Built& built) : inner(built.children.size() + built.dictionary.size()) {}
@@ -41,7 +41,7 @@ void fill_chunk(const Chunk& chunk, ArrowArray& array) {
   fill_array(chunk.built, chunk.owner, array);
 }
 
-// The call has waited for its stream, so there is no event.
+// The call has already waited for its CUDA stream, so the consumer needs no sync_event.
 void fill_chunk(const Chunk& chunk, ArrowDeviceArray& array) {
   array = {{}, chunk.gpu, chunk.gpu < 0 ? kCpu : kCuda, nullptr, {}};
   fill_chunk(chunk, array.array);

@@ -11,12 +11,13 @@ void require_valid(bool holds, const char* complaint) {
   if (!holds) bad_argument(std::string("an Arrow array is not valid: ") + complaint);
 }
 
-// An extension type is read only if it is known to hold what its storage seems to.
+// Whether an array can be read as its storage type. That holds if it has no extension type, or one
+// that is known not to change the meaning of the storage.
 bool means_its_storage(const ArrowSchema& type, std::string_view extension) {
   if (extension != "arrow.fixed_shape_tensor") return extension.empty() || extension == "awkward";
   std::string_view shape = metadata_at(type, "ARROW:extension:metadata");
   shape.remove_prefix(lesser(shape.find("\"shape\""), shape.size()));
-  return shape.find(']') < shape.find(',');  // it has one dimension
+  return shape.find(']') < shape.find(',');  // the tensor has one dimension
 }
 
 }  // namespace
@@ -37,7 +38,7 @@ Typed Typed::dictionary() const {
   return {type->dictionary, array != nullptr ? array->dictionary : nullptr};
 }
 
-// Without entries, a producer need not give any buffer.
+// An array without entries may leave out all of its buffers.
 const void* Typed::buffer(int64_t k) const {
   if (length() == 0) return nullptr;
   require_valid(k < array->n_buffers && array->buffers[k] != nullptr, "a buffer is missing");
@@ -163,7 +164,7 @@ const Column* Importer::records(const Typed& typed, int depth) {
   return node;
 }
 
-// One run of a null, over float64 values.
+// Describes an array of Arrow's null type, as nullable float64 values with one run of nulls.
 const Column* Importer::all_null(int64_t length) {
   const Column* nothing =
       space_.keep(node_of(JAGREDUCE_COLUMN_VALUES, 0, {nullptr, 0, JAGREDUCE_FLOAT64}));

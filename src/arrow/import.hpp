@@ -8,8 +8,8 @@ namespace jagreduce::detail::arrow {
 
 using namespace columns;
 
-// An array and its type, with checks on what the producer has left out. Without `array`, it has no
-// entries.
+// An Arrow array and its type. The accessors throw if the producer has left out a part that they
+// need. If `array` is null, there are no entries.
 struct Typed {
   const ArrowSchema* type;
   const ArrowArray* array;
@@ -20,24 +20,24 @@ struct Typed {
   [[nodiscard]] Typed child(int64_t k) const;
   [[nodiscard]] Typed dictionary() const;
   [[nodiscard]] const void* buffer(int64_t k) const;
-  // The array's own part of buffer k, and `extra` more elements.
+  // Returns the elements of buffer k from the array's offset on: length() of them, plus `extra`.
   [[nodiscard]] Buffer elements(int64_t k, int dtype, int64_t extra = 0) const;
   [[nodiscard]] Mask bits(int64_t k) const;
   [[nodiscard]] Mask validity() const;
 };
 
-// The node of the lists, or of the strings as lists of bytes, without its content. Null for other
-// formats.
+// Returns the list node of an array of lists, or of strings seen as lists of bytes, with its
+// content unset. Returns null for other formats.
 Column* lists_of(Space& space, const Typed& typed);
 
 class Importer {
  public:
   explicit Importer(Space& space) : space_(space), sources_(space.arena()) { sources_.reserve(4); }
 
-  // Types that hold no numbers become opaque nodes.
+  // Returns the column that describes an array. Types that hold no numbers become opaque nodes.
   const Column* import(const Typed& typed, int depth = 0);
 
-  // The array that `import` made a node of, or null.
+  // Returns the array from which `import` made this node, or null.
   [[nodiscard]] const Typed* source_of(const Column* node) const;
 
  private:

@@ -104,7 +104,8 @@ void Source::release_all_but_last() {
   while (chunks_.size() > 1) chunks_.pop_front();
 }
 
-// "_repeats" is for Polars, which passes a literal as a column of one row.
+// The keyword "_repeats" asks to repeat each column of one row to the length of the others. It is
+// for Polars, which passes a literal that way.
 Inputs::Inputs(const jagreduce_request& request)
     : is_quantile_(request.table == nullptr && request.function == std::string_view("quantile")) {
   for (const jagreduce_keyword& keyword : std::span(request.keywords, request.keyword_count)) {
@@ -137,7 +138,8 @@ std::span<const jagreduce_keyword> Inputs::whole(Space& space, Importer& importe
   return keywords_;
 }
 
-// Every column of the call has an entry for each row, except for the fractions of a quantile.
+// Slices the columns that are not in Arrow to the next `count` rows. Each has an entry for every
+// row, except for `q` of quantile, which is left whole.
 void Inputs::slice_plain_columns(Space& space, int64_t count) {
   for (size_t k = 0; k < given_.size(); ++k) {
     const auto& [name, column, arrow, text, number] = given_[k];

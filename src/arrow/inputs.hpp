@@ -7,23 +7,25 @@
 
 namespace jagreduce::detail::arrow {
 
-// The chunks of one Arrow keyword. It releases those that it has got from a stream.
+// Reads the chunks of one Arrow keyword. It owns and releases the chunks that come from a stream.
 class Source {
  public:
   Source(const jagreduce_arrow& given, size_t keyword, const char* name);
 
-  // The next chunk that has entries, or one without an array at the end.
+  // Returns the next chunk that has entries. At the end, the result's `array` is null.
   Typed next(Space& space);
-  // All the chunks as one array.
+  // Returns all remaining chunks as one array.
   Typed joined(Space& space);
-  // An array of one entry, so many times over.
+  // Returns an array that repeats the single entry of `one`, `count` times.
   Typed repeated(Space& space, const Typed& one, int64_t count);
   void release_all_but_last();
 
   [[nodiscard]] const ArrowSchema& type() const { return *type_; }
 
-  const size_t keyword;  // its place among the request's
-  Typed head{};          // these two are for the caller's use
+  const size_t keyword;  // its position among the request's keywords
+  // `head` and `used` belong to Inputs: the current chunk, and how many of its entries have been
+  // read.
+  Typed head{};
   int64_t used = 0;
 
  private:
@@ -43,21 +45,25 @@ class Inputs {
  public:
   explicit Inputs(const jagreduce_request& request);
 
-  // Each of these gives the request's keywords, with columns in place of the Arrow ones.
+  // These three return the request's keywords, with columns in place of the Arrow ones. `whole`
+  // reads all chunks of each.
   std::span<const jagreduce_keyword> whole(Space& space, Importer& importer);
-  // The columns have no entries, and nothing has been read from a stream.
+  // Gives columns with the right types but no entries, and takes no chunk from a stream.
   std::span<const jagreduce_keyword> types_only(Space& space, Importer& importer);
-  // The next entries up to where any column's chunk ends, or nothing at the end.
+  // Gives the next rows, up to the nearest end of a chunk in any column. At the end, the span is
+  // empty.
   std::span<const jagreduce_keyword> next_rows(Space& space, Importer& importer);
 
   [[nodiscard]] int64_t rows_before() const { return rows_before_; }
   [[nodiscard]] bool has_stream() const { return has_stream_; }
   [[nodiscard]] bool repeats_literals() const { return repeats_literals_; }
-  // That of the column whose lists the results have.
+  // Returns the name for the results: that of the `like` column if it is in Arrow, or else that of
+  // the first input.
   [[nodiscard]] std::string name() const;
 
  private:
-  static constexpr int64_t kAtEnd = -1;  // as a count: all rows must have been used
+  // As the `count` of slice_plain_columns, this checks that all rows have been used.
+  static constexpr int64_t kAtEnd = -1;
   void slice_plain_columns(Space& space, int64_t count);
 
   std::vector<jagreduce_keyword> given_;

@@ -1,5 +1,5 @@
-// Copies some entries of Arrow arrays of any type. That joins chunks, and gives the elements that
-// max_by chose.
+// Copies selected entries of Arrow arrays of any type. This is used to concatenate chunks, and to
+// fetch the elements that min_by and max_by chose.
 #include <charconv>
 #include <optional>
 #include <unordered_map>
@@ -11,7 +11,7 @@
 namespace jagreduce::detail::arrow {
 namespace {
 
-// The same entries, counted from `first` in a longer array.
+// Returns `part` with `first` added to each position, so that it selects from the array `longer`.
 Part moved(Space& space, const Part& part, int64_t first, const Typed& longer) {
   if (part.is_range()) return {part.first + first, part.count};
   auto* places = space.take<int64_t>(part.count);
@@ -19,8 +19,9 @@ Part moved(Space& space, const Part& part, int64_t first, const Typed& longer) {
   return {0, part.count, int64_buffer(places, part.count), longer.length(), true};
 }
 
-// A view of a string has its size, and then the string itself if that is short. Otherwise it has
-// the first bytes, the number of a buffer, and the string's place in that.
+// An entry of Arrow's string view layout. A string of up to kLongestInView bytes follows its size
+// inline. For a longer one, the view has its first bytes, the number of a data buffer, and its
+// offset in that buffer.
 struct View {
   int32_t size;
   char prefix[4];
@@ -29,7 +30,8 @@ struct View {
 };
 constexpr int32_t kLongestInView = 12;
 
-// The bytes of an entry in host memory, if it is a string or has a fixed width, and is not null.
+// Returns the bytes of entry i, if it is a string or has a fixed width, and is not null. The array
+// must be in host memory.
 std::optional<std::string_view> bytes_at(const Typed& of, int64_t i) {
   const std::string_view format = of.format();
   const auto text = [&](int64_t buffer, int64_t first, int64_t size) {
@@ -76,14 +78,15 @@ class Taker {
   }
 
  private:
-  // Calls visit(piece, done) for each piece, with the number of entries before it.
+  // Calls visit(piece, done) for each piece, where `done` is the number of entries before it.
   template <class Visit>
   void for_each_piece(Visit visit) const {
     int64_t done = 0;
     for (const Piece& piece : pieces_) visit(piece, std::exchange(done, done + piece.part.count));
   }
 
-  // Adds a child, of the piece that `piece_of` gives for each of ours.
+  // Builds a child array and adds it to `children`. piece_of(piece, done) selects the child's
+  // entries for each piece.
   template <class PieceOf>
   void add_child(std::vector<Built>& children, PieceOf piece_of) {
     std::vector<Piece> inner;
@@ -142,8 +145,8 @@ class Taker {
       });
   }
 
-  // Consumers want each entry of a dictionary once, so equal entries of several pieces get one
-  // code.
+  // Copies a dictionary-encoded array. Consumers expect a dictionary without duplicates, so on the
+  // CPU equal entries in the dictionaries of several pieces get one code.
   void take_codes() {
     const int own = dtype_of_numbers(format_);
     auto* codes = space_.take<int64_t>(built_.length);
@@ -179,7 +182,8 @@ class Taker {
     built_.buffers.push_back(narrowed(codes, built_.length, dtype));
   }
 
-  // Writes the sizes of a piece's lists or strings, and returns their entries.
+  // Writes the sizes of a piece's lists or strings, and returns the selection of their elements or
+  // bytes.
   Part entries_of(const Piece& piece, const Mask& present, int64_t available, int64_t* sizes) {
     Column* lists = lists_of(space_, piece.of);
     if (lists == nullptr)
@@ -237,7 +241,7 @@ class Taker {
     }
   }
 
-  // Each entry becomes a run of its own.
+  // Copies a run-end encoded array. Each entry becomes a run of its own.
   void take_runs() {
     const Typed ends = pieces_[0].of.child(0);
     const int own = dtype_of_numbers(ends.format());
@@ -294,8 +298,9 @@ class Taker {
     built_.buffers.insert(built_.buffers.end(), {bytes, total});
   }
 
-  // Every child gets an entry for each of ours, which is null where that is of another child. A
-  // union has no nulls of its own, so a null is one of its first child.
+  // Copies a union. Every child gets an entry for each entry of the union, which is null unless the
+  // entry belongs to that child. A union has no validity bitmap, so a null is stored in its first
+  // child.
   void take_unions() {
     refuse_gpu("unions");
     const bool is_dense = format_.starts_with("+ud");
