@@ -48,14 +48,14 @@ class ArrowCall {
  public:
   explicit ArrowCall(const jagreduce_request& given) : given_(given), inputs_(given) {}
 
-  // The chunks of each result.
+  // Runs the call, and returns the chunks of each result.
   std::vector<std::vector<arrow::Chunk>> run(bool keeps_chunks) {
     if (!inputs_.has_stream() || has_index()) {
       add_chunk(&arrow::Inputs::whole);
       return std::move(chunks_);
     }
-    // A stream can be read only once, so a call on no rows first refuses one that is wrong for its
-    // type.
+    // A stream can be read only once. So first run the call on zero rows, which finds any type
+    // error before the stream is consumed.
     add_chunk(&arrow::Inputs::types_only);
     auto of_no_rows = std::exchange(chunks_, {});
     if (keeps_chunks && works_by_row_ && !inputs_.repeats_literals()) {
@@ -75,7 +75,8 @@ class ArrowCall {
         [](const jagreduce_keyword& keyword) { return index_kind_of(keyword.name) >= 0; });
   }
 
-  // Returns false if there are no more rows.
+  // Runs the call on the rows that `read` gives, and adds a chunk to each result. Returns false if
+  // there are no more rows.
   bool add_chunk(std::span<const jagreduce_keyword> (arrow::Inputs::*read)(Space&,
                                                                            arrow::Importer&)) {
     const auto space = std::make_shared<Space>(given_);

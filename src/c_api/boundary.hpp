@@ -1,4 +1,4 @@
-// No exception crosses the C boundary.
+// Turns exceptions into error codes and messages, so that none crosses the C interface.
 #pragma once
 
 #include <cstdio>

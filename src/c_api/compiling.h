@@ -6,7 +6,7 @@
 
 extern "C" {
 
-/* Adds a folder of Python packages to those in which NVRTC is looked for. */
+/* Adds a folder of Python packages to the search path for NVRTC. */
 JAGREDUCE_API void jagreduce_detail_look_among_packages(const char* folder);
 
 /* Finds the cache's entry for a key, as in cache/cache.hpp. `build` fills a folder, and returns

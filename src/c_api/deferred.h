@@ -12,10 +12,12 @@ struct Products;
 // When a call on a GPU reports a bad index. On the CPU, every call does so at once.
 enum class Check : int64_t {
   kNever,
-  kRecord,  // It does not wait. Its results become NaN (or -1), and the process keeps the error.
-  kLater,   // The same, and it first returns any error that has been kept.
-  kNow,     // It returns any error that has been kept, and then waits to return its own.
-  kOwnNow   // It waits to return its own, as the public functions do.
+  // The call does not wait. On an error its results become NaN (or -1), and the process stores the
+  // error for later.
+  kRecord,
+  kLater,  // Like kRecord, but the call first returns any stored error.
+  kNow,    // The call returns any stored error, and otherwise waits and returns its own.
+  kOwnNow  // The call waits and returns only its own error, as the public functions do.
 };
 
 }  // namespace jagreduce::detail
@@ -39,7 +41,7 @@ JAGREDUCE_API int32_t jagreduce_detail_multiply(const jagreduce::detail::Product
                                                 int32_t device, int32_t threads, void* stream,
                                                 jagreduce_error* error);
 
-/* Returns the first error that was kept since the last one was returned, if a GPU has met one by
- * now. It waits only if so. While `stream` is being captured, it leaves the error for later. */
+/* Returns the first deferred error since the last one was returned, if a GPU has stored one by now.
+ * It waits only in that case. While `stream` is being captured, it leaves the error for later. */
 JAGREDUCE_API int32_t jagreduce_detail_deferred_error(void* stream, jagreduce_error* error);
 }

@@ -1,4 +1,4 @@
-// jagreduce_doctor: what was built, what is here, and whether a kernel runs on each backend.
+// jagreduce_doctor: reports the build and the machine, and runs a test kernel on each backend.
 #include <vector>
 
 #include "c_api/boundary.hpp"

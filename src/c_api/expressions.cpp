@@ -24,7 +24,8 @@ std::vector<const Node*> nodes_of(const jagreduce_expression* const* expressions
   return nodes;
 }
 
-// Arrow results share the memory, and may be released after the columns.
+// The results of jagreduce_compute. The Space is shared with any Arrow results, which may be
+// released after the columns.
 struct Computed : columns::FirstResult {
   std::shared_ptr<Space> space;
 };

@@ -5,7 +5,8 @@
 
 namespace jagreduce::detail::columns {
 
-// The first result. jagreduce_free_results deletes it, and with it all that the results point into.
+// The first result of a call, which owns the memory of all results. jagreduce_free_results deletes
+// it.
 struct FirstResult : Column {
   FirstResult() : Column() {}
   FirstResult(const FirstResult&) = delete;
@@ -17,7 +18,8 @@ struct FirstResult : Column {
 // the caller has nothing to free if the call fails. Returns whether it asks for a stream.
 bool mark_released(const jagreduce_arrow& result, int device);
 
-// Element k of a caller's array. A caller that was built against a later header has longer structs.
+// Returns element k of a caller's array. The stride is `struct_size`, because a caller that was
+// built against a later header has longer structs.
 inline const jagreduce_arrow& nth_of(const jagreduce_arrow* results, int64_t k) {
   return *reinterpret_cast<const jagreduce_arrow*>(reinterpret_cast<const char*>(results) +
                                                    k * results->struct_size);

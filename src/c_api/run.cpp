@@ -15,8 +15,9 @@ namespace {
 // The size of jagreduce_call in each earlier release.
 constexpr std::array<uint64_t, 1> kReleasedCallSizes{offsetof(jagreduce_call, allocator)};
 
-// A program built against another header passes a struct of another size. The fields that it lacks
-// are zero, and those that this library lacks must be unused.
+// Copies a call from a program that may have been built against another header, whose struct has
+// another size. Fields that the caller lacks become zero. Fields that this library lacks must be
+// zero.
 jagreduce_call in_current_layout(const jagreduce_call* given) {
   constexpr uint64_t kLargestPlausible = 4096;
   const auto* bytes = reinterpret_cast<const char*>(given);
