@@ -38,7 +38,7 @@ std::optional<Number> read_all(std::string_view text, Base... base) {
   return number;
 }
 
-// Whether a decimal number has no digit but 0 after its point, once its exponent has moved that.
+// Whether a decimal text is a whole number, taking its exponent into account: "1.5e1" is one.
 bool is_whole(std::string_view decimal) {
   const std::string_view digits = decimal.substr(0, decimal.find('e'));
   const size_t last = digits.find_last_of("123456789");

@@ -1,4 +1,4 @@
-// The likely fix for a misspelt name.
+// Helpers for error messages that quote a misspelt name and suggest a fix.
 #pragma once
 
 #include <string>
