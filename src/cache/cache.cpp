@@ -20,10 +20,11 @@ namespace fs = std::filesystem;
 
 constexpr const char* kSeal = "seal";
 constexpr size_t kNameLength = 32;
-// An entry that was found so recently may be about to be opened, so it is not removed to make room.
+// An entry that was looked up within this time may be about to be opened, so it is not evicted.
 constexpr std::chrono::seconds kInUse{60};
 
-// It tells keys apart and finds damage. Permissions, and not this, keep other users out.
+// Returns a hash that tells keys apart and detects damaged files. It is not cryptographic: file
+// permissions are what keep other users out.
 std::string checksum(std::string text) {
   const size_t first = std::hash<std::string>()(text);
   const size_t second = std::hash<std::string>()(text += '+');
@@ -32,7 +33,7 @@ std::string checksum(std::string text) {
   return digits;
 }
 
-// The folder and all that it holds, in order.
+// Returns the sorted paths of a folder and of everything in it.
 std::vector<path> paths_in(const path& folder) {
   std::vector<path> paths(fs::recursive_directory_iterator(folder), {});
   paths.push_back(folder);
@@ -59,7 +60,8 @@ bool is_sound(const path& folder) {
   }
 }
 
-// The first two digits of an entry's name choose one of 256 lock files. Those are never removed.
+// An exclusive lock on an entry, between processes. The first two hex digits of the entry's name
+// choose one of 256 lock files, which are never removed.
 class Lock {
  public:
   Lock(const path& folder, bool waits) {
@@ -72,7 +74,8 @@ class Lock {
     close(file_);
     throw_errno("cannot lock", file);
   }
-  // Closing alone would not unlock it if another thread has forked meanwhile.
+  // Unlock explicitly: if another thread has forked meanwhile, the child shares the descriptor, and
+  // closing it would not release the lock.
   ~Lock() {
     flock(file_, LOCK_UN);
     close(file_);
@@ -86,7 +89,7 @@ class Lock {
   int file_;
 };
 
-// A folder gets its name only once it is whole.
+// Builds an entry under a temporary name and then renames it, so that no reader sees half of one.
 void build_entry(const path& folder, const std::function<void(const path&)>& build) {
   const path partial = folder.string() + ".partial";
   fs::remove_all(folder);
@@ -109,7 +112,8 @@ uintmax_t most_bytes() {
   return given != nullptr ? std::strtoull(given, nullptr, 10) : uintmax_t{1} << 30;
 }
 
-// Removes the entries that were used longest ago, until the others fit. It touches nothing else.
+// Evicts the least recently used entries until the cache fits its size limit. Files that are not
+// named like entries are left alone.
 void trim(const path& root) {
   std::vector<std::tuple<fs::file_time_type, uintmax_t, path>> found;
   uintmax_t total = 0;

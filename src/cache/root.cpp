@@ -26,7 +26,8 @@ struct User {
   bool exists;
 };
 
-// Many systems give each user a group of their own, and let it write to their files.
+// Whether this is the user's private group, with no other members. Many systems give each user such
+// a group, and let it write to their files.
 bool is_own_group(gid_t number) {
   const User user;
   std::array<char, 4096> room{};
@@ -57,7 +58,8 @@ path chosen_root() {
   return root.has_filename() ? root : root.parent_path();
 }
 
-// It is removed when the process that has made it ends, and not when a forked child does.
+// A temporary folder that is removed when the process that made it exits, but not when a forked
+// child does.
 struct TemporaryFolder {
   TemporaryFolder() {
     if (mkdtemp(name.data()) == nullptr) throw_errno("cannot make", name);
