@@ -1,4 +1,5 @@
-// What the generated Awkward symbols share: one call of the C interface, answered Awkward's way.
+// The code behind the generated awkward_reduce_* symbols. Each makes one call of the C interface,
+// and returns its status as Awkward's Error struct.
 #pragma once
 
 #include <jagreduce/jagreduce.h>
@@ -28,7 +29,8 @@ class Call {
   template <class T>
   Call& with_identity(T identity) {
     if constexpr (std::is_floating_point_v<T>) {
-      // Nothing beats a NaN identity. The complex kernels take one themselves.
+      // No value compares better than a NaN identity, so every result is NaN. The complex kernels
+      // handle that case themselves.
       if (std::isnan(identity) && call_.out.dtype < JAGREDUCE_COMPLEX64) {
         std::fill_n(static_cast<T*>(call_.out.data), call_.out.length, identity);
         done_ = true;
@@ -52,7 +54,7 @@ class Call {
     return *this;
   }
 
-  // The message lasts until this thread's next failure.
+  // Runs the call. An error's message stays valid until this thread's next failure.
   [[nodiscard]] Error run() const {
     thread_local jagreduce_error error;
     if (done_ || jagreduce_run(kernel_, &call_, &error) == JAGREDUCE_OK) {
@@ -87,7 +89,7 @@ class Mapped {
     return {kernel_, call};
   }
 
-  // This form is not told how many values there are; the last offset is all that is known.
+  // Awkward does not pass the number of values with offsets, so it is taken from the last offset.
   Call by_offsets(void* out, const void* values, const int64_t* offsets, int64_t lists) const {
     static constexpr int64_t kNoLists = 0;
     if (lists == 0) offsets = &kNoLists;
@@ -100,7 +102,8 @@ class Mapped {
   }
 
  private:
-  // One thread, like the kernels that these replace: their callers bring their own.
+  // The call runs on one thread, like the Awkward kernels that it replaces, whose callers do their
+  // own threading.
   jagreduce_call common(void* out, const void* values, int64_t count, int64_t lists) const {
     jagreduce_call call{};
     call.struct_size = sizeof(call);
