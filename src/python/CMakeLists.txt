@@ -4,7 +4,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-# STABLE_ABI takes effect only where scikit-build-core has asked for it, in the component above.
+# STABLE_ABI takes effect only if scikit-build-core has requested it, by setting
+# SKBUILD_SABI_COMPONENT above.
 nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
                     call.cpp columns.cpp compiling.cpp driver.cpp expressions.cpp function.cpp module.cpp
                     polars.cpp xla.cpp)
@@ -36,7 +37,8 @@ if(SKBUILD)
   install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ DESTINATION _kit)
   install(TARGETS _core LIBRARY DESTINATION .)
 
-  # The module has nanobind and its hash map compiled in. The map's licence heads its source.
+  # nanobind and its hash map, robin_map, are compiled into the module, so the wheel ships their
+  # licences. robin_map's licence is the comment at the top of its header.
   set(licences ${SKBUILD_METADATA_DIR}/licenses/bundled)
   file(GLOB nanobind_licence ${nanobind_ROOT}/../../nanobind-*.dist-info/licenses/LICENSE)
   install(FILES ${nanobind_licence} DESTINATION ${licences}/nanobind)

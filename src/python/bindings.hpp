@@ -19,21 +19,24 @@ struct Kernel {
 // A node of a column, and the objects that keep its buffers and its content alive.
 struct Column {
   jagreduce_column node{};
-  std::vector<jagreduce_column>
-      inner{};                      // the further dimensions of an array, or the fields of records
-  nb::object array{};               // if this is the column of one array
-  std::vector<nb::object> parts{};  // otherwise, the Columns and texts that it is made of
+  // The nodes for an array's dimensions after the first, or for the fields of records.
+  std::vector<jagreduce_column> inner{};
+  // If the column describes one array, this keeps that array alive.
+  nb::object array{};
+  // The Columns and Python strings that `node` points into.
+  std::vector<nb::object> parts{};
   bool is_writable = false;
 };
 
-// A NumPy array as it lies in memory. Nothing if it needs a copy first, or has a dtype that NumPy's
-// own codes do not name.
+// Describes a NumPy array as a Column, without copying it. Returns nullopt if the array cannot be
+// read in place, or if its dtype is unsupported or user-defined (as bfloat16 is).
 std::optional<Column> from_numpy(nb::handle array);
+// Returns whether the object is a numpy.ndarray, and not a subclass of it.
 bool is_plain_numpy(nb::handle object);
-// A new flat array, of bytes for JAGREDUCE_NONE, and its address.
+// Allocates a flat NumPy array, and returns it with its address. JAGREDUCE_NONE gives raw bytes.
 std::pair<nb::object, void*> new_numpy(int dtype, int64_t count);
 
-// Waits for the stream.
+// Copies GPU memory to the host on `stream`, and waits until the stream has finished.
 void copy_from_gpu(void* to, const void* from, int64_t bytes, void* stream);
 
 void bind_columns(nb::module_& module);

@@ -13,10 +13,11 @@ namespace {
 
 using detail::facts, detail::arrow::Owned;
 
-// A call on fewer entries than this keeps the GIL. It ends sooner than another thread could take
-// that over.
+// A call on fewer entries than this does not release the GIL, because it would finish before
+// another thread could acquire it.
 constexpr int64_t kWorthReleasingGil = 1024;
-constexpr int kMostResults = 6;  // four outputs, the mask of empty lists, and the offsets of groups
+// A call returns at most four outputs, the mask of empty lists, and the offsets of groups.
+constexpr int kMostResults = 6;
 
 bool is_small(const jagreduce_column* node) {
   return node == nullptr ||
@@ -41,7 +42,8 @@ nb::capsule capsule_of(Struct& filled, const char* name) {
           }};
 }
 
-// The array among a column's parts that holds this address.
+// Searches a column and its parts for the int64 array that contains `address`. Returns null if
+// there is none.
 const Column* holder_of(const Column& column, const void* address) {
   const jagreduce_input& data = column.node.data;
   const auto distance =
@@ -103,13 +105,13 @@ bool Call::add_plain(const char* name, nb::handle value) {
     if (overflow != 0) keyword.number = {0, 0, 0, 0, JAGREDUCE_UINT64};
     if (overflow != 0 && !nb::try_cast(value, keyword.number.uint64)) return false;
     if (is_threads) {
-      // The library takes an int, and never starts this many.
+      // Clamp the count, because the library takes an int32. It never starts this many threads.
       request_.threads = static_cast<int32_t>(
           std::clamp<int64_t>(overflow != 0 ? INT64_MAX : keyword.number.int64, 0, 1 << 16));
       return request_.threads > 0;
     }
-    is_small_ =
-        is_small_ && keyword.number.int64 < kWorthReleasingGil;  // as a length or k, it is work
+    // A large integer may be a `length` or a `k`, which makes the call long even on few values.
+    is_small_ = is_small_ && keyword.number.int64 < kWorthReleasingGil;
   } else if (PyFloat_CheckExact(object)) {
     keyword.number = {0, 0, PyFloat_AsDouble(object), 0, JAGREDUCE_FLOAT64};
   } else if (PyComplex_CheckExact(object)) {
@@ -165,7 +167,8 @@ void Call::place(nb::handle allocate, nb::handle stream) {
   is_small_ = false;
 }
 
-// The arrays free themselves, so nothing is released.
+// The library's allocation callback. Each block is a Python array, which reference counting frees,
+// so there is no release callback. JAGREDUCE_NONE asks for scratch memory.
 void* Call::allocate(void* context, int32_t dtype, int64_t count) {
   auto& self = *static_cast<Call*>(context);
   std::optional<nb::gil_scoped_acquire> held;
@@ -190,8 +193,9 @@ void* Call::allocate(void* context, int32_t dtype, int64_t count) {
   }
 }
 
-// An Arrow producer may wait, in any of its callbacks, for a thread of its own that runs Python
-// code. So none of them is called with the GIL held.
+// Calls into the library, releases the Arrow inputs, and raises any error as a Python exception.
+// Arrow's callbacks are never called with the GIL held, because a producer may wait in any of them
+// for another thread that runs Python code.
 template <class Run>
 void Call::run(Run run) {
   request_.keywords = keywords_.data();
@@ -213,6 +217,7 @@ void Call::run(Run run) {
   nb::raise_from(*failure_, PyExc_MemoryError, "%s", error.message);
 }
 
+// Returns the Python array, or the slice of one, that holds a buffer of a result.
 nb::object Call::array_of(const jagreduce_input& buffer) {
   const auto* data = static_cast<const char*>(buffer.data);
   for (const Block& block : blocks_) {
@@ -233,7 +238,8 @@ nb::object Call::array_of(const jagreduce_input& buffer) {
     return part_of(array, data - first, bytes_of(buffer.dtype, buffer.length))
         .attr("view")(facts(buffer.dtype).name);
   }
-  for (const Column* column : columns_) {  // a result shares the offsets of an input
+  // Otherwise the result must be reusing the offsets of an input.
+  for (const Column* column : columns_) {
     if (const Column* holder = holder_of(*column, data))
       return part_of(holder->array, (data - static_cast<const char*>(holder->node.data.data)) / 8,
                      buffer.length);
@@ -246,7 +252,8 @@ nb::object Call::tree_of(const jagreduce_column& node) {
     return nb::make_tuple(node.kind, node.length, own, content);
   };
   if (node.kind == JAGREDUCE_COLUMN_VALUES) {
-    // The format of NumPy's times is two letters of Arrow's, and then the dtype.
+    // For datetimes and timedeltas, the format is two letters of Arrow's format followed by NumPy's
+    // dtype, such as "ts<M8[ns]".
     return node.format != nullptr ? array_of(node.data).attr("view")(node.format + 2)
                                   : array_of(node.data);
   }

@@ -1,5 +1,5 @@
-// One call of jagreduce_apply, jagreduce_apply_arrow or jagreduce_compute, from Python's objects
-// and back.
+// Converts Python arguments for one call of jagreduce_apply, jagreduce_apply_arrow or
+// jagreduce_compute, makes the call, and converts its results back to Python objects.
 #pragma once
 
 #include <jagreduce/expressions.h>
@@ -16,23 +16,27 @@ class Call {
   Call(const char* function, uintptr_t table);
 
   // Adds a keyword whose value is a bool, an int, a float, a complex, a str or a NumPy array that
-  // can be read in place. Returns false for any other. Both objects must outlive the call.
+  // can be read in place. Returns false for any other value. `name` and `value` must outlive the
+  // call.
   bool add_plain(const char* name, nb::handle value);
-  // The value may also be a Column, anything that exports to Arrow, or a tuple: of Columns for
-  // `out`, and else of a rounded number and its exact text.
+  // Adds a keyword as add_plain does, but also accepts a Column, an object that exports to Arrow,
+  // or a tuple. For `out`, the tuple holds Columns. For other keywords, it holds a rounded number
+  // and the text of the exact one.
   void add(const char* name, nb::handle value);
   void add_integer(const char* name, int64_t integer);
 
-  // Takes memory from allocate(dtype, count), which gives an array and its address, and not from
-  // NumPy. With a stream that is not None, the call is on the GPU.
+  // Chooses the allocator and the device. Unless `allocate` is None, memory comes from
+  // `allocate(dtype, count)`, which returns an array and its address, and not from NumPy. Unless
+  // `stream` is None, the call runs on the GPU.
   void place(nb::handle allocate, nb::handle stream);
 
-  // A tree of arrays for each result. `Tree` in _core.pyi has their form.
+  // Runs the call, and returns a tree of arrays for each result. See `Tree` in _core.pyi.
   nb::list apply();
-  // The capsules of each result: of a stream, or of a schema and an array.
+  // Runs the call, and returns each result as Arrow capsules: a stream if `as_streams` is set, and
+  // otherwise a pair of a schema and an array.
   nb::list apply_arrow(bool as_streams);
-  // Binds the keywords, which must all be columns, to `inputs` in their order. It gives a tree for
-  // each expression, or Arrow's capsules for those that `as_arrow` marks.
+  // Computes expressions. Keyword k, which must be a column, is bound to inputs[k]. Returns a tree
+  // for each expression, or Arrow capsules for those that `as_arrow` marks.
   nb::list compute(jagreduce_computation computation,
                    const std::vector<const jagreduce_expression*>& inputs,
                    const std::vector<bool>& as_arrow);
@@ -63,9 +67,12 @@ class Call {
   std::pmr::vector<nb::object> capsules_{&arena_};
   std::pmr::vector<Block> blocks_{&arena_};
   nb::handle allocate_;
-  std::optional<nb::python_error> failure_;  // of an allocation, or of a signal's handler
+  // The exception that the allocator or a signal handler raised inside a callback.
+  std::optional<nb::python_error> failure_;
   bool scratch_has_failed_ = false;
+  // Whether the call is short enough to run without releasing the GIL.
   bool is_small_ = true;
+  // Whether the function is min_by or max_by.
   bool chooses_;
   int given_outputs_ = 0;
 };

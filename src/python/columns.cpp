@@ -1,5 +1,5 @@
-// Describes arrays of NumPy, of DLPack and at addresses as columns, and builds nested columns of
-// them. Nothing is copied.
+// Describes NumPy arrays, DLPack tensors and raw addresses as columns, and builds nested columns
+// from them. Nothing is copied.
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
@@ -47,9 +47,10 @@ jagreduce_column node_of(int kind, int64_t length) {
   return node;
 }
 
-// An array of one dimension is a node of values, and each further one is a node of regular lists
-// above it. Only the first dimension may have gaps. Strides count `unit`s to an element, and may be
-// null.
+// Describes a strided array as a column, or returns nullopt if it cannot be read in place. A flat
+// array becomes a node of values, and each further dimension adds a node of regular lists above it.
+// Only the first dimension may have gaps. `unit` is the stride of one element: its size if strides
+// are in bytes, and 1 if they are in elements. Null `strides` mean a contiguous array.
 template <class Size>
 std::optional<Column> describe(void* data, int dtype, std::span<const Size> shape,
                                const Size* strides, int64_t unit) {
@@ -74,7 +75,8 @@ std::optional<Column> describe(void* data, int dtype, std::span<const Size> shap
     column.node.step = stride == unit ? 0 : stride / unit * facts(dtype).size;
     return column;
   }
-  // Rows with gaps may begin between two of the inner lists, so they cannot be described.
+  // With three or more dimensions, the row stride is counted in inner lists. A stride that is not a
+  // whole number of those cannot be described.
   if (shape.size() > 2 && columns > 0 && stride / unit % (columns / shape[1]) != 0)
     return std::nullopt;
   column.inner.resize(shape.size() - 1);
@@ -123,7 +125,8 @@ std::optional<Column> from_dlpack(nb::handle capsule) {
   return holding(describe(tensor), owner, is_writable);
 }
 
-// The table of C functions that DLPack 1.3 has a library publish, as far as we use it.
+// The part that we use of DLPack 1.3's exchange API, a table of C functions that an array library
+// publishes.
 struct ExchangeApi {
   uint32_t major;
   uint32_t minor;
@@ -132,7 +135,8 @@ struct ExchangeApi {
   int (*describe)(void* array, nb::dlpack::dltensor* described);
 };
 
-// It takes a tenth of the time of asking a tensor for its address, dtype, shape and strides.
+// Describes a tensor through DLPack's exchange API. This takes a tenth of the time of asking the
+// tensor for its address, dtype, shape and strides.
 std::optional<Column> from_exchange_api(nb::handle capsule, nb::handle array) {
   const auto* api =
       static_cast<const ExchangeApi*>(PyCapsule_GetPointer(capsule.ptr(), "dlpack_exchange_api"));
@@ -199,7 +203,8 @@ jagreduce_column& values_of(Column& array) {
   return array.inner.empty() ? array.node : array.inner.back();
 }
 
-// For a dtype that the array's library has lent under another name of the same size.
+// Changes an array's dtype to another of the same size. NumPy's bfloat16 and time arrays are passed
+// as integer views, and then relabelled here. A `format` marks times, whose NaT is null.
 void set_dtype(Column& array, int dtype, nb::handle format) {
   jagreduce_column& values = values_of(array);
   if (facts(dtype).size != facts(values.data.dtype).size)
@@ -210,7 +215,7 @@ void set_dtype(Column& array, int dtype, nb::handle format) {
   values.flags = JAGREDUCE_LOWEST_IS_NULL;
 }
 
-// The first bytes of a flat array, as `length` values of any dtype.
+// Reinterprets the start of a flat, contiguous array as `length` values of `dtype`.
 void reinterpret(Column& array, int dtype, int64_t length) {
   jagreduce_column& node = array.node;
   if (!detail::is_dtype(dtype) || node.kind != JAGREDUCE_COLUMN_VALUES || node.step != 0)
@@ -243,7 +248,8 @@ std::optional<Column> from_numpy(nb::handle object) {
 }
 
 std::pair<nb::object, void*> new_numpy(int dtype, int64_t count) {
-  // In the order of the dtypes' codes. NumPy has no bfloat16, and whoever passes one has ml_dtypes.
+  // NumPy's type for each of our dtype codes. NumPy has no bfloat16, so that is allocated as uint16
+  // and viewed through ml_dtypes, which any caller with bfloat16 arrays has installed.
   constexpr std::array kCodes{NPY_UINT8,     NPY_BOOL,       NPY_INT8,    NPY_INT16,
                               NPY_INT32,     NPY_INT64,      NPY_UINT8,   NPY_UINT16,
                               NPY_UINT32,    NPY_UINT64,     NPY_FLOAT32, NPY_FLOAT64,

@@ -1,4 +1,4 @@
-// The cache of compiled code, and where NVRTC is looked for.
+// Binds the cache of compiled code, and the functions that locate and run NVRTC.
 #include "c_api/compiling.h"
 
 #include <nanobind/stl/filesystem.h>

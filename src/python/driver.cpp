@@ -1,5 +1,5 @@
-// What the package needs of the CUDA driver: ordering two libraries' streams, and tying arrays to
-// a graph.
+// The CUDA driver calls that the package needs: ordering the streams of two array libraries,
+// keeping arrays alive for a CUDA graph, and copying results to the host.
 #include <memory>
 #include <mutex>
 #include <string>
@@ -11,7 +11,7 @@
 namespace jagreduce::python {
 namespace {
 
-using Handle = uintptr_t;  // of a stream, an event, a context or a graph
+using Handle = uintptr_t;  // a CUDA stream, event, context or graph
 
 template <class... Arguments>
 int try_driver(const char* name, Arguments... arguments) {
@@ -38,13 +38,15 @@ int gpu_of_address(uintptr_t address) {
   return gpu;
 }
 
-// The legacy default stream cannot be captured, and asking about it fails while another stream is.
+// Returns whether the stream is being captured into a CUDA graph. The legacy default stream is not
+// queried: it cannot be captured, and the query fails while another stream is being captured.
 bool is_capturing(Handle stream) {
   int status = 0;
   return stream != 0 && try_driver("cuStreamIsCapturing", stream, &status) == 0 && status != 0;
 }
 
-// This thread may not have used the GPU yet, and then has no context of its own.
+// Makes a GPU's primary context current for a scope. A thread that has not used the GPU yet has no
+// current context.
 class InPrimaryContext {
  public:
   explicit InPrimaryContext(int gpu) {
@@ -65,8 +67,9 @@ class InPrimaryContext {
   int device_ = 0;
 };
 
-// Makes later work on `then` wait for the work so far on `first`. A graph cannot wait for work
-// outside it: whoever launches the graph orders it.
+// Makes later work on `then` wait for the work queued so far on `first`. Does nothing if only one
+// of them is being captured: a graph cannot wait for work outside it, so whoever launches the graph
+// must order the two.
 void order_streams(int gpu, Handle first, Handle then) {
   constexpr unsigned kWithoutTiming = 2;
   const InPrimaryContext context(gpu);
@@ -79,8 +82,9 @@ void order_streams(int gpu, Handle first, Handle then) {
   driver("cuStreamWaitEvent", then, event, 0U);
 }
 
-// CUDA reports the end of a graph on a thread of its own, which may not call CUDA, as freeing an
-// array does. So the arrays wait here. This is never destroyed, because a graph may outlive it.
+// The arrays of destroyed CUDA graphs, which wait here until release_after_graphs frees them. CUDA
+// reports a graph's destruction on an internal thread that must not call CUDA, and freeing an array
+// would. The list itself is never destroyed, because a graph may outlive static objects.
 struct Released {
   std::mutex lock;
   std::vector<PyObject*> objects;

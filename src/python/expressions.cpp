@@ -13,7 +13,7 @@ struct Node {
   std::shared_ptr<const jagreduce_expression> expression;
 };
 
-// An integer that needs over 64 bits becomes a float.
+// Converts a Python number to a scalar. An integer that needs over 64 bits becomes a float.
 jagreduce_scalar number_of(nb::handle value) {
   jagreduce_scalar number{};
   const bool is_integer = PyLong_Check(value.ptr());

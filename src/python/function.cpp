@@ -1,5 +1,5 @@
-// The public functions as C++ callables, and the two ways in for Python's adapters of other
-// libraries.
+// Binds the public functions as C++ callables, and `apply` and `apply_arrow`, which the Python
+// adapters for other libraries call.
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
@@ -12,7 +12,8 @@
 namespace jagreduce::python {
 namespace {
 
-// What a keyword takes. Those that only Python can interpret, such as a dtype, have no role.
+// The kind of value that a keyword takes: a number or string, an array, or an index array such as
+// `offsets`. A keyword that only Python can interpret, such as `dtype`, has no role.
 enum Role : int { kPlain, kArray, kIndex };
 
 // The base of `Function` in _calls/function.py.
@@ -23,8 +24,8 @@ struct Function {
   nb::dict roles;
 };
 
-// Reads the arrays of a call, which are all of the type of the first. `lend` describes one that is
-// not NumPy's.
+// Adds the array arguments to a call. They must all have the Python type of the first. Unless that
+// is NumPy's, `lend` is the Python function that describes one as a Column.
 struct Arrays {
   nb::handle type;
   nb::object lend{};
@@ -50,8 +51,8 @@ bool has_index(const Function& function, PyObject* keywords) {
   return false;
 }
 
-// Returns false unless each argument is an array that can be read as it is, or a plain number or
-// text.
+// Adds all arguments to the call. Returns false unless each is an array that can be read in place,
+// a plain number or a string.
 bool add_arguments(const Function& function, PyObject* arguments, PyObject* keywords,
                    Arrays& arrays, Call& call) {
   for (Py_ssize_t k = 0; const std::string& name : function.inputs) {
@@ -71,8 +72,8 @@ bool add_arguments(const Function& function, PyObject* arguments, PyObject* keyw
   return true;
 }
 
-// The result of a call on flat arrays of one library, or nothing if it needs one of Python's
-// adapters.
+// The fast path, for flat arrays of one library with an index. Returns the result, or a null object
+// if the call needs one of the Python adapters.
 nb::object call_on_arrays(nb::handle self, PyObject* arguments, PyObject* keywords) {
   const Function& function = *nb::inst_ptr<Function>(self);
   if (PyTuple_Size(arguments) != std::ssize(function.inputs) || !has_index(function, keywords))
@@ -102,7 +103,8 @@ nb::object call_function(nb::handle self, PyObject* arguments, PyObject* keyword
              : nb::steal(PyObject_Call(self.attr("_adapted").ptr(), arguments, keywords));
 }
 
-// nanobind's own dispatch of keywords would take as long as a small call does.
+// The tp_call slot of Function. It bypasses nanobind's keyword dispatch, which would take as long
+// as a small call itself.
 PyObject* call_slot(PyObject* self, PyObject* arguments, PyObject* keywords) noexcept try {
   return call_function(self, arguments, keywords).release().ptr();
 } catch (nb::python_error& error) {
@@ -134,7 +136,9 @@ nb::list apply_arrow(const char* function, uintptr_t table, const nb::dict& keyw
   return call.apply_arrow(as_streams);
 }
 
-// Each array is flat and contiguous, and the sizes agree. `groups` results go to each parent.
+// Computes the dot products of core/products.hpp, with `groups` results for each entry of
+// `parents`. The caller ensures that the arrays are flat and contiguous, and that their sizes
+// agree.
 void multiply(const Column& values, const Column& per_list, const Column& parents,
               const Column* gather, const Column* where, const Column& out,
               std::array<int64_t, 2> groups_and_span, int threads,

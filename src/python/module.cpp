@@ -1,4 +1,5 @@
-// jagreduce._core: what the Python package asks about kernels and the build, and its exceptions.
+// Defines the module jagreduce._core, with its queries about kernels and the build, and turns error
+// codes into Python exceptions.
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 
@@ -30,7 +31,8 @@ nb::list slots_of(const Kernel& kernel) {
   return slots;
 }
 
-// One kernel of each listed reduction. The others have slots of the same names and kinds.
+// Returns one kernel of each listed reduction, by name. Any one will do as an example, because all
+// kernels of a reduction have slots of the same names and kinds.
 nb::dict examples_in(uintptr_t table) {
   nb::dict examples;
   const jagreduce_kernel_table kernel_at = table != 0 ? table_at(table) : jagreduce_kernel_at;

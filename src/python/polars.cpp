@@ -20,7 +20,8 @@ namespace {
 
 using detail::arrow::Owned;
 
-// How Polars passes a Series. The receiver takes over each array, and then releases the rest.
+// A Series as Polars' plugin interface passes it. The receiver takes ownership of each array, and
+// then calls `release` for the rest.
 struct Series {
   ArrowSchema* field;
   ArrowArray** arrays;
@@ -31,8 +32,8 @@ struct Series {
 
 thread_local std::string last_error;
 
-// The chunks of a Series, as a stream unless there is just one. It lends the schema, which is
-// Polars' to release.
+// Presents the chunks of a Series to the library: as one Arrow array if there is one chunk, and
+// otherwise as a stream. The schema is only borrowed, and Polars releases it.
 struct Chunks : ArrowArrayStream {
   Chunks(const ArrowSchema& own_field, std::span<ArrowArray*> own_arrays)
       : ArrowArrayStream{}, field(own_field), arrays(own_arrays) {
@@ -60,7 +61,8 @@ struct Chunks : ArrowArrayStream {
   jagreduce_arrow arrow{sizeof(jagreduce_arrow), nullptr, nullptr, nullptr, this, nullptr};
 };
 
-// Texts that each end with a zero byte. They follow a marker, somewhere within a pickle.
+// Reads the description of a call from the pickled keywords that Polars passes. The description is
+// a sequence of NUL-terminated strings, which begins at the marker "jagreduce 1".
 class Description {
  public:
   explicit Description(std::string_view pickle) : left_(pickle) {
@@ -87,7 +89,8 @@ class Description {
   std::string_view left_;
 };
 
-// A query names a user's spec by the path of its library, but only jagreduce.load ever opens one.
+// Returns the kernel table in the shared library of a user's spec, or null for the built-in
+// kernels. The path comes from the query, so this never opens it: jagreduce.load must have done so.
 jagreduce_kernel_table table_in(const char* library) {
   if (*library == '\0') return nullptr;
   void* loaded = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
@@ -125,7 +128,7 @@ void apply(Description description, std::deque<Chunks>& inputs, ArrowArrayStream
     fractions.data = {several.data(), fractions.length = std::ssize(several), JAGREDUCE_FLOAT64};
     keyword.column = &fractions;
   }
-  // A literal comes as one row, which stands for every row.
+  // Polars passes a literal as a column of one row, which has to be repeated for every row.
   if (std::ranges::any_of(inputs,
                           [&](const Chunks& own) { return own.length != inputs[0].length; }))
     keywords.push_back({"_repeats", nullptr, nullptr, nullptr, {}});
@@ -163,7 +166,8 @@ Series series_of(ArrowArrayStream& stream) {
           exported.release()};
 }
 
-// Polars takes a result that has been left empty for a failure, and then asks for the message.
+// Runs `body`, and saves the message of any exception. Polars treats a result that was left empty
+// as a failure, and then asks for that message.
 template <class Body>
 void keeping_error(Body body) noexcept {
   try {
@@ -185,7 +189,7 @@ JAGREDUCE_API uint32_t _polars_plugin_get_version() { return 1; }
 
 JAGREDUCE_API const char* _polars_plugin_get_last_error_message() { return last_error.c_str(); }
 
-// The type of the result is that of a call on no rows.
+// Reports the type of the result, which it finds by making the call on zero rows.
 JAGREDUCE_API void _polars_plugin_field_apply(const ArrowSchema* fields, size_t count,
                                               ArrowSchema* type, const char* pickle, size_t size) {
   keeping_error([&] {

@@ -19,8 +19,8 @@
 namespace jagreduce::python {
 namespace {
 
-// A compiled program names its kernel by a key, because an address means nothing to another
-// process.
+// The kernels that JAX has traced, by key. A compiled program refers to its kernel by a key,
+// because an address would mean nothing in another process.
 class Kept {
  public:
   static void add(const std::string& key, const Kernel& kernel) {
@@ -41,14 +41,14 @@ class Kept {
   inline static std::map<std::string, const jagreduce_kernel*, std::less<>> kernels;
 };
 
-// The attribute `settings`.
+// The layout of the call's `settings` attribute, an array of int64 that in_jax.py fills.
 struct Settings {
   int64_t index_kind;
   int64_t lists;
   int64_t has_where;
   int64_t has_gather;
   detail::Check check;
-  int64_t is_per_sample;  // Whether the last input is.
+  int64_t is_per_sample;  // Whether the last input is per_sample_weights.
   int64_t positions;
 };
 
@@ -86,14 +86,15 @@ const T* array_attribute(const xla::CallFrame& frame, int position) {
       static_cast<const xla::ArrayAttribute*>(frame.attributes.each[position])->data);
 }
 
-// Whether there was an error, which it disposes of.
+// Returns whether an XLA function returned an error, and destroys that error.
 bool failed(const xla::CallFrame& frame, void* error) {
   xla::OldError destroyed{.error = error};
   if (error != nullptr) frame.api->destroy_error(&destroyed);
   return error != nullptr;
 }
 
-// XLA hands freed memory only to later work on the same stream.
+// Allocates scratch memory from XLA. The stream can be ignored, because XLA reuses freed memory
+// only for later work on the same stream.
 void* allocate(void* context, int64_t bytes, void* /*stream*/) {
   const auto& frame = *static_cast<xla::CallFrame*>(context);
   xla::Allocation block{
@@ -114,9 +115,9 @@ void* stream_of(const xla::CallFrame& frame) {
   return request.stream;
 }
 
-// One call of the handler. Its attributes are `kernel`, `numbers`, which has a jagreduce_scalar for
-// each slot, and `settings`. Its operands are the arrays of floats, and then the index, the order
-// of a prepared one, and any mask and gather.
+// Runs one call from XLA. The call has three attributes: `kernel` (a key), `numbers` (a
+// jagreduce_scalar for each slot) and `settings`. Its operands are the float arrays, then the
+// index, then the order if the index is prepared, then the mask and the gather if there are any.
 class Handler {
  public:
   Handler(xla::CallFrame& frame, int device)
@@ -157,8 +158,8 @@ class Handler {
     call_.out = result(0);
   }
 
-  // The arrays are the inputs and the parameters per list. The results are the first output, and
-  // perhaps the mask of empty lists.
+  // Runs a kernel. The float operands are its inputs, followed by its per-list parameters. The
+  // results are its first output, and optionally the mask of empty lists.
   int run_kernel(const jagreduce_kernel* kernel) {
     const auto* numbers = array_attribute<jagreduce_scalar>(frame_, 1);
     call_.rows = rows_of(*operand_);
@@ -191,7 +192,8 @@ class Handler {
     return jagreduce_detail_prepare_checked(&call_, settings_.check, skips_strays, &error_);
   }
 
-  // The two arrays have the shapes [rows, groups, span] and [lists, groups, span].
+  // Computes the dot products of core/products.hpp. The two float operands have the shapes
+  // [rows, groups, span] and [lists, groups, span].
   int multiply() {
     const int64_t* shape = (*operand_)->shape;
     const jagreduce_input values = next();
@@ -221,8 +223,9 @@ class Handler {
   jagreduce_error error_{};
 };
 
-// The version of the interface that the handler claims: XLA's own if we know that one, and else the
-// newest that we know, so that XLA can refuse us. Releases that do not state theirs speak 0.1.
+// Returns the interface version that the handler reports. That is XLA's own if we support it, and
+// otherwise our newest, so that XLA can refuse the handler. Releases of XLA that do not state a
+// version use 0.1.
 xla::Version version_for(const xla::Api* api) {
   const int theirs = api == nullptr ? xla::kOldestMinorVersion : api->version.minor;
   const bool is_known = api == nullptr || (api->version.major == xla::kMajorVersion &&

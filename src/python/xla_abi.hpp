@@ -8,7 +8,7 @@
 
 namespace jagreduce::python::xla {
 
-// The layout below is that of versions 0.1 up to this one.
+// The structs below have this layout in versions 0.1 to 0.4 of the interface.
 inline constexpr int kMajorVersion = 0;
 inline constexpr int kOldestMinorVersion = 1;
 inline constexpr int kNewestMinorVersion = 4;
@@ -27,7 +27,7 @@ struct Extension {
   Metadata* metadata;
 };
 
-// How most structs begin.
+// The first members of most structs.
 struct Head {
   size_t size;
   Extension* extension = nullptr;
@@ -76,7 +76,7 @@ struct Attributes {
   int64_t count;
   const void* kinds;
   const void* names;
-  const void* const* each;  // in the order of their names
+  const void* const* each;  // sorted by the attributes' names
 };
 
 // The arguments of the functions in Api. Each of those returns an error, or null.

@@ -44,7 +44,7 @@ __all__ += _reductions.__all__
 
 
 def __getattr__(name: str) -> _Module:
-    """These import their frameworks, so they are loaded on first use."""
+    """Imports the torch, jax and pyg submodules on first use, since each imports a framework."""
     if name in ("torch", "jax", "pyg"):
         return _importlib.import_module(f".{name}", __name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

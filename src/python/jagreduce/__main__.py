@@ -27,7 +27,7 @@ def main() -> int:
     print(f"{report}Python {sys.version.split()[0]}: {', '.join(sorted(neighbours))}")
     if importlib.util.find_spec("awkward") is not None:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # the report says what they would
+            warnings.simplefilter("ignore")  # The report already says what the warnings would.
             print(awkward._report())
     return 0 if works else 1
 

@@ -10,7 +10,7 @@ from .__main__ import main as doctor
 
 
 def main() -> NoReturn:
-    if sys.argv[1:2] == ["doctor"]:  # Python's also knows the array libraries
+    if sys.argv[1:2] == ["doctor"]:  # Python's doctor also reports the array libraries.
         sys.exit(doctor())
     program = Path(__file__).parent / "bin" / "jagreduce"
     if not program.exists():

@@ -2,7 +2,7 @@
 
 
 class InvalidIndexError(ValueError):
-    """A bad entry of an index, a gather or groups: the lowest, and its value."""
+    """An index, a gather or groups has a bad entry. `position` and `value` give the first one."""
 
     position: int
     value: int

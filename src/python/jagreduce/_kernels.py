@@ -10,10 +10,10 @@ from ._constants import FLOAT32, FOLLOWS_VALUES, HALVES, OPTIONAL, OUTPUT
 
 
 class Table:
-    """The kernels of one module of functions. These are the built-in ones."""
+    """A table of kernels. The base class stands for the built-in ones."""
 
-    library = ""  # the path of a user's
-    address = 0  # This is that of a user's jagreduce_kernel_table.
+    library = ""  # The path of the shared library, for a user's spec.
+    address = 0  # The address of the jagreduce_kernel_table, for a user's spec.
 
     def pickled(self, function: str) -> str | tuple[Any, ...]:
         """What `__reduce__` gives for one of the table's functions."""
@@ -24,7 +24,7 @@ class Table:
 
     @functools.cached_property
     def examples(self) -> dict[str, _core.Kernel]:
-        """One kernel of each reduction. The others have slots of the same names and kinds."""
+        """One kernel of each reduction. All its kernels have slots of the same names and kinds."""
         return _core.examples(self.address)
 
 

@@ -32,7 +32,7 @@ class _Polars(Protocol):
     def diff(self, *, n: int) -> Any: ...
 
 
-# An array of CuPy, PyTorch or JAX, which gives its own kind.
+# An array of CuPy, PyTorch or JAX. The result has the same type.
 Tensor = TypeVar("Tensor", bound=_Tensor)
-# A Series or an expression, which gives its own kind if it is a column of lists.
+# A Polars Series or expression. If it is a column of lists, the result has the same type.
 Polars = TypeVar("Polars", bound=_Polars)

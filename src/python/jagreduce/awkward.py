@@ -43,7 +43,8 @@ class _State:
         self.lock = threading.RLock()
         self.threads = 1
         self.calls = 0
-        # Whoever wants jagreduce enabled, with their number of threads. The latest one's counts.
+        # The active `enable()` and `enabled()` requests, with their thread counts. The most recent
+        # count applies.
         self.holders: dict[object, int] = {}
         self.originals: dict[tuple[Any, str], Any] = {}  # None for a method that was inherited
         self.listeners: dict[object, list[Decision]] = {}
@@ -65,7 +66,7 @@ os.register_at_fork(
 
 
 def _record(objections: dict[str, str]) -> None:
-    """Warns of those that are new."""
+    """Records why operations are left to Awkward, and warns of reasons that are new."""
     version = release.version()
     with _state.lock:
         new = {n: why for n, why in objections.items() if (version, n) not in _state.objections}
@@ -80,7 +81,10 @@ def _record(objections: dict[str, str]) -> None:
 
 
 def _objection_to(name: str) -> str:
-    """On a release that we have not seen. The first time, this runs the operation's trial."""
+    """Returns why an untested release of Awkward keeps this operation, or "" if it does not.
+
+    The first call for each operation runs its trial.
+    """
     key = release.version(), name
     if key not in _state.objections:
         _record({name: importlib.import_module("._takeover.trial", __package__).objection_to(name)})
@@ -88,7 +92,10 @@ def _objection_to(name: str) -> str:
 
 
 def _trying_first(ours: Callable[..., Any], name: str, original: Any) -> Any:
-    """Stands in for one of Awkward's private functions, which runs whenever ours declines."""
+    """Wraps one of Awkward's private functions, so that ours runs first.
+
+    If ours raises `Declined`, the original runs instead.
+    """
     is_unseen = release.is_unseen()
     trials = importlib.import_module("._takeover.trial", __package__).running if is_unseen else None
 

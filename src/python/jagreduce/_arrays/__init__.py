@@ -1,4 +1,5 @@
-"""Flat arrays of NumPy, CuPy, PyTorch, JAX and others: lending one to a call, and making one.
+"""Adapters for the flat arrays of NumPy, CuPy, PyTorch, JAX and other libraries.
 
-None of those libraries but NumPy is imported unless the caller has passed one of its arrays.
+Each adapter describes its library's arrays to the C++ code, and allocates results. Apart from
+NumPy, a library is imported only once the caller has passed one of its arrays.
 """

@@ -1,4 +1,4 @@
-"""NumPy, which also states what is asked of every other library."""
+"""The adapter for NumPy, which is also the base class of the other libraries' adapters."""
 
 from __future__ import annotations
 
@@ -15,12 +15,13 @@ import numpy as np
 from .. import _core
 from .._constants import BFLOAT16, DTYPE_NAMES, DTYPES, INT64
 
-ANY_GPU = -1  # where an empty GPU array is, if it has no address to tell by
+ANY_GPU = -1  # The GPU number of an empty array that has no address from which to find its GPU.
 NO_SCOPE = nullcontext()
 LOSES_MASK = "a masked array would lose its mask; pass its data, and where=~mask"
 _TIMES = {"M": "ts", "m": "tD"}  # NumPy's kinds, and how Arrow's formats for them begin
 
-# How to lend an array, how to make one as `Library.new` does, and the stream or None for the CPU.
+# What the C++ fast path needs for a library's arrays: a function that describes an array as a
+# Column, an allocator `(dtype, count) -> (array, address)`, and the stream, or None on the CPU.
 Place = tuple[
     Callable[[Any], _core.Column | None], Callable[[int, int], tuple[Any, int]], int | None
 ]
@@ -28,14 +29,17 @@ Place = tuple[
 
 @functools.cache
 def numpy_dtype(code: int) -> Any:
-    """Bytes for 0. NumPy has no bfloat16, but whoever has such an array has ml_dtypes."""
+    """Returns the NumPy dtype for a dtype code, or uint8 for code 0, which means raw bytes.
+
+    NumPy has no bfloat16, but a caller with such an array has ml_dtypes installed.
+    """
     if code == BFLOAT16:
         return np.dtype(importlib.import_module("ml_dtypes").bfloat16)
     return np.dtype(DTYPE_NAMES[code] if code else "uint8")
 
 
 def dtype_code(dtype: Any) -> int:
-    """The code of a name, or of any library's dtype."""
+    """Returns our code for a dtype, given as a name or as any library's dtype object."""
     name = str(dtype).removeprefix("torch.").lower()
     if name not in DTYPES:
         try:
@@ -48,7 +52,10 @@ def dtype_code(dtype: Any) -> int:
 
 
 class Library:
-    """NumPy, and whatever NumPy can convert. The other libraries override what differs."""
+    """The adapter for NumPy arrays, and anything that NumPy can convert.
+
+    The adapters of other libraries override what differs.
+    """
 
     waits = False  # whether a call must be complete before it returns
     has_one_stream = False  # whether `stream_of` is the same for all of its arrays
@@ -58,7 +65,7 @@ class Library:
         return None
 
     def stream_of(self, _array: Any, _gpu: int) -> int | None:
-        """The stream that the array's pending work is on, or None if `lend` sees to that."""
+        """Returns the stream of the array's pending work, or None if `lend` synchronizes it."""
         return None
 
     def on_stream(self, _gpu: int, _stream: int) -> AbstractContextManager[Any]:
@@ -66,7 +73,7 @@ class Library:
         return NO_SCOPE
 
     def lend(self, array: Any, _stream: int) -> _core.Column | None:
-        """The array's memory as it is, or None if it needs `tidy`."""
+        """Describes the array as a Column without copying, or returns None if it needs `tidy`."""
         column = _core.from_numpy(array)
         if column is not None or not isinstance(array, np.ndarray) or not array.dtype.isnative:
             return column
@@ -79,12 +86,15 @@ class Library:
         return column
 
     def place_of(self, _array: Any) -> Place | None:
-        """For a call whose arrays all have this one's type. None if the call needs a Workspace: to
-        switch the device, to keep memory for a graph, or to refuse it."""
+        """Returns what the C++ fast path needs for a call whose arrays all have this type.
+
+        Returns None if the call needs a Workspace: to switch the device, to keep memory alive for a
+        CUDA graph, or to raise an error.
+        """
         return None
 
     def tidy(self, array: Any, name: str) -> Any:
-        """The same values as an array that `lend` takes."""
+        """Converts or copies an array into one that `lend` can describe."""
         try:
             converted = np.asanyarray(array)
         except ValueError as error:
@@ -93,9 +103,8 @@ class Library:
             raise TypeError(LOSES_MASK)
         if isinstance(array, list | tuple) and converted.dtype.kind in "fc":
             _refuse_rounded_integers(array, converted, name)
-        is_tidy = (
-            converted is not array and self.lend(converted, 0) is not None
-        )  # as a buffer may be
+        # Converting a buffer object may already give a readable array, which needs no copy.
+        is_tidy = converted is not array and self.lend(converted, 0) is not None
         return (
             converted
             if is_tidy
@@ -103,23 +112,23 @@ class Library:
         )
 
     def new(self, _like: Any, _gpu: int | None, dtype: int, count: int) -> tuple[Any, int]:
-        """A flat array on the device of one of the library's own, and its address."""
+        """Allocates a flat array on the device of `_like`, and returns it with its address."""
         made = np.empty(count, numpy_dtype(dtype))
         return made, made.ctypes.data
 
     def shaped(self, array: Any, shape: list[int]) -> Any:
-        """One that `new` has made, with more dimensions."""
+        """Reshapes a flat array that `new` has allocated."""
         return array.reshape(shape)
 
     def will_write(self, _array: Any) -> None:
-        """Hears that an array of the caller's is about to be overwritten."""
+        """Is called before one of the caller's arrays is overwritten with a result."""
 
     def graph_owns_memory(self) -> bool:
         """Whether what the library allocates during a capture belongs to the graph."""
         return False
 
     def finish(self, result: Any, _given: list[Any]) -> Any:
-        """A result that `new` made, as the caller gets it. `given` are the call's arrays."""
+        """Converts a result from `new` to what the caller gets. `_given` are the inputs."""
         return result
 
 

@@ -16,7 +16,7 @@ from .base import NO_SCOPE, Library, Place, numpy_dtype
 
 @functools.lru_cache(maxsize=64)
 def _code_of(dtype: Any) -> int:
-    """A dtype's name takes microseconds to look up."""
+    """Returns our code for a dtype, or 0. It is cached because `dtype.name` takes microseconds."""
     return DTYPES.get(dtype.name, 0) if dtype.isnative else 0
 
 
@@ -84,6 +84,6 @@ class CuPy(Library):
         return made, made.data.ptr
 
     def adopt(self, array: Any) -> Any:
-        """Another library's GPU array as CuPy's, without a copy."""
+        """Wraps another library's GPU array as a CuPy array, without a copy."""
         has_interface = hasattr(array, "__cuda_array_interface__")
         return self._cupy.asarray(array) if has_interface else self._cupy.from_dlpack(array)

@@ -1,4 +1,4 @@
-"""Arrays that are known only by DLPack or by the CUDA array interface, and Numba's."""
+"""Adapters for Numba's arrays, and for any array with DLPack or the CUDA array interface."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _GPU_DEVICE_TYPES = (2, 13)  # DLPack's codes for CUDA memory and CUDA managed m
 
 
 class Foreign(Library):
-    """On a GPU, CuPy makes the results and copies."""
+    """The adapter for an unknown library. On a GPU, CuPy allocates results and makes copies."""
 
     @staticmethod
     def _cupy() -> CuPy:
@@ -73,7 +73,7 @@ class Foreign(Library):
             export = functools.partial(array.__dlpack__, stream=stream or streams.LEGACY)
             try:  # only DLPack 1.0 and later can say that an array is read-only
                 capsule = export(max_version=(1, 0))
-            except TypeError:  # which is how the protocol tells an older producer
+            except TypeError:  # A producer from before DLPack 1.0 rejects max_version.
                 capsule = export()
             return _core.from_dlpack(capsule)
         return _core.from_numpy(np.from_dlpack(array))
@@ -88,7 +88,7 @@ class Foreign(Library):
 
 
 class Numba(Foreign):
-    """Numba makes the results. It has no function that copies, so CuPy does that."""
+    """The adapter for Numba. Numba allocates results, but has no copy function, so CuPy copies."""
 
     def __init__(self) -> None:
         self._cuda = importlib.import_module("numba.cuda")

@@ -11,13 +11,13 @@ from .base import Library, numpy_dtype
 
 
 def enable_x64(is_on: bool) -> Any:
-    """A context manager, which has moved between JAX's releases."""
+    """Returns JAX's `enable_x64` context manager, whose module depends on the JAX release."""
     has_moved = hasattr(importlib.import_module("jax"), "enable_x64")
     return importlib.import_module("jax" if has_moved else "jax.experimental").enable_x64(is_on)
 
 
 class Jax(Library):
-    waits = True  # JAX shows no stream to order a result on
+    waits = True  # JAX exposes no stream on which to order a result, so every call waits.
 
     def __init__(self) -> None:
         self._jax = importlib.import_module("jax")
@@ -45,7 +45,7 @@ class Jax(Library):
             )
         if gpu is None:
             return super().new(like, gpu, dtype, count)
-        # A fresh buffer that nothing else has seen, so filling it breaks no promise of JAX's.
+        # JAX arrays are immutable, but nothing else has seen this new one, so it is safe to fill.
         devices = self._jax.local_devices(backend="cuda")
         with self._jax.default_device(next(d for d in devices if d.local_hardware_id == gpu)):
             made = self._jax.numpy.zeros(count, wanted).block_until_ready()

@@ -13,7 +13,7 @@ PER_THREAD = 2
 
 
 class Lent:
-    """A handle, as an object that follows the CUDA stream protocol."""
+    """Wraps a stream handle in an object that follows the CUDA stream protocol."""
 
     def __init__(self, handle: int) -> None:
         self._handle = handle
@@ -23,7 +23,7 @@ class Lent:
 
 
 def handle_of(stream: Any) -> int:
-    """The cudaStream_t of an integer, or of any library's stream object."""
+    """Returns the cudaStream_t handle of a stream, given as an integer or any library's object."""
     handle = _as_handle(stream)
     if not isinstance(handle, numbers.Integral) or isinstance(handle, bool):
         raise TypeError(f"stream must be a CUDA stream or its handle, not {stream!r}")
@@ -36,7 +36,7 @@ def _as_handle(stream: Any) -> Any:
     if (protocol := getattr(stream, "__cuda_stream__", None)) is not None:
         return (protocol() if callable(protocol) else protocol)[1]
     if hasattr(stream, "stream_id") and stream.device.type == "cuda":
-        # A torch.Stream is for any accelerator, and only PyTorch's CUDA class shows the handle.
+        # The generic torch.Stream does not expose its handle, so convert it to a torch.cuda.Stream.
         names = ("stream_id", "device_index", "device_type")
         cuda = importlib.import_module("torch").cuda
         return cuda.Stream(**{name: getattr(stream, name) for name in names}).cuda_stream

@@ -14,7 +14,7 @@ from .. import _core
 from .._constants import DTYPES
 from .base import LOSES_MASK, NO_SCOPE, Library, Place
 
-_UNORDERED = -1  # as a DLPack stream, it asks the producer not to order anything
+_UNORDERED = -1  # As the stream of a DLPack export, -1 asks the producer not to synchronize.
 
 
 class Torch(Library):
@@ -24,7 +24,8 @@ class Torch(Library):
         self._torch = importlib.import_module("torch")
         self._codes = {getattr(self._torch, name, None): code for name, code in DTYPES.items()}
         self._dtypes = {code: dtype for dtype, code in self._codes.items()} | {0: self._torch.uint8}
-        self._is_tracing = getattr(self._torch._C, "_is_tracing", bool)  # TorchScript is retiring
+        # PyTorch is retiring TorchScript, so this function may be absent.
+        self._is_tracing = getattr(self._torch._C, "_is_tracing", bool)
         self._exchange_api = getattr(self._torch.Tensor, "__dlpack_c_exchange_api__", None)
         self._forward_mode, self._native = self._torch.autograd.forward_ad, self._torch._C
 
@@ -51,7 +52,7 @@ class Torch(Library):
             yield
 
     def lend_plain(self, array: Any) -> _core.Column | None:
-        """As `lend`, but whatever PyTorch's modes are, and whether or not it needs a gradient."""
+        """Describes a tensor as `lend` does, but ignores PyTorch's modes and `requires_grad`."""
         if array.is_neg() or array.is_conj():
             return None
         if self._exchange_api and (column := _core.from_exchange_api(self._exchange_api, array)):
@@ -80,7 +81,7 @@ class Torch(Library):
         return self._lend_without_gradient, functools.partial(self.new, array, gpu), stream
 
     def new(self, like: Any, gpu: int | None, dtype: int, count: int) -> tuple[Any, int]:
-        if type(like) is self._torch.Tensor:  # this is the quicker way, but keeps a subclass
+        if type(like) is self._torch.Tensor:  # new_empty is quicker, but would keep a subclass.
             made = like.new_empty(count, dtype=self._dtypes[dtype])
         else:
             made = self._torch.empty(
@@ -89,7 +90,7 @@ class Torch(Library):
         return made, made.data_ptr()
 
     def shaped(self, array: Any, shape: list[int]) -> Any:
-        """Autograd would not let a view be changed in place."""
+        """Resizes in place, because autograd would forbid in-place changes to a reshaped view."""
         return array.resize_(shape)
 
     def is_undisturbed(self) -> bool:
@@ -103,7 +104,10 @@ class Torch(Library):
         )
 
     def _refuse_what_would_be_lost(self, array: Any) -> None:
-        """A tracer would record that the result is allocated, but not that a kernel fills it."""
+        """Raises TypeError if PyTorch is tracing, or if the tensor has a forward-mode tangent.
+
+        A tracer would record that the result is allocated, but not that a kernel fills it.
+        """
         proxies = importlib.import_module("torch.fx.experimental.proxy_tensor")
         if self._is_tracing() or proxies.get_proxy_mode() is not None:
             raise TypeError("PyTorch cannot trace this function; use the one in jagreduce.torch")

@@ -18,7 +18,7 @@ _ONE_DEVICE = "put all arrays on one device"
 
 
 class Workspace:
-    """A call on the CPU. Its results are arrays of `home`, which is the library of `like`."""
+    """The workspace of a CPU call. Its results are arrays of `home`, the library of `like`."""
 
     gpu: int | None = None
     stream = 0
@@ -33,7 +33,7 @@ class Workspace:
         pass
 
     def read(self, array: Any, name: str = "a buffer") -> _core.Column:
-        """The memory of an argument, or of a copy that the library can read."""
+        """Describes an argument as a Column, and copies it first if it cannot be read in place."""
         library = self._admit(array, name)
         try:
             if (column := library.lend(array, self.stream)) is not None:
@@ -49,7 +49,7 @@ class Workspace:
         raise TypeError(f"{name} has dtype {array.dtype}; jagreduce takes {', '.join(DTYPES)}")
 
     def write(self, array: Any, name: str) -> _core.Column:
-        """The memory of an array that the caller has given for a result."""
+        """Describes an `out` array as a Column, and checks that it is writable."""
         library = self._admit(array, name)
         library.will_write(array)
         if (column := library.lend(array, self.stream)) is None:
@@ -63,7 +63,10 @@ class Workspace:
         return _core.apply(function, table.address, keywords, allocate)
 
     def placement(self) -> tuple[Any, int | None]:
-        """How `_core.compute` is to allocate, and its stream. On the CPU it makes NumPy arrays."""
+        """Returns the `allocate` and `stream` arguments for `_core.compute`.
+
+        On the CPU both are None, so the results are NumPy arrays.
+        """
         return None, None
 
     def _allocate(self, dtype: int, count: int) -> tuple[Any, int]:
@@ -79,16 +82,17 @@ class Workspace:
         return NO_SCOPE
 
     def _keep(self, array: Any) -> Any:
-        """Makes a temporary array last as long as the call's work may run."""
+        """Keeps a temporary array alive for as long as the call's work may run."""
         return array
 
 
 class GpuWorkspace(Workspace):
-    """A call on a GPU.
+    """The workspace of a GPU call.
 
-    Whatever it allocates, in whichever library, is allocated on the call's own stream. The
-    libraries hand freed memory only to later work on that stream, so it lasts until the kernels
-    have run. A captured call can run again at any time, so its arrays are given to the graph.
+    All memory, from whichever library, is allocated on the call's own stream. The libraries reuse
+    freed memory only for later work on that stream, so it stays valid until the kernels have run. A
+    call that is captured in a CUDA graph can be replayed at any time, so the graph keeps its arrays
+    alive.
     """
 
     gpu: int
@@ -97,7 +101,7 @@ class GpuWorkspace(Workspace):
         self.home, self._like, self.gpu = home, like, gpu
         self._current = current = home.stream_of(like, gpu) or 0
         self.stream = current if stream is None else handle_of(stream)
-        self._followed = {self.stream}  # the streams whose work so far comes before this call
+        self._followed = {self.stream}  # The call already waits for these streams.
         self._readers: list[int] = []  # other libraries' streams that will read a result
         self._made: list[Any] = []
         self._must_wait = home.waits
@@ -168,7 +172,7 @@ ON_HOST = Workspace(NUMPY, np.empty(0))
 
 
 def workspace_for(like: Any, stream: Any = None) -> Workspace:
-    """The workspace on the device and in the library of an array. None stands for NumPy's."""
+    """Returns the workspace for the device and library of `like`, or for NumPy if that is None."""
     if like is None and stream is None:
         return ON_HOST
     home = library_of(like)
@@ -180,7 +184,7 @@ def workspace_for(like: Any, stream: Any = None) -> Workspace:
 
 
 def flat_result(tree: _core.Tree, library: Library = NUMPY) -> tuple[Any, Any]:
-    """A result of a call with an index as an array, and as the mask of its nulls or None."""
+    """Converts the result tree of a call with an index to (array, null mask or None)."""
     if type(tree) is not tuple:
         return tree, None
     shape, is_null = [tree[1]], None

@@ -25,7 +25,7 @@ _TEXTS = ("nan", "positions")
 
 @functools.lru_cache(maxsize=256)
 def kind_of(own: type) -> str:
-    """Which adapter takes objects of this type."""
+    """Returns the name of the adapter that takes objects of this type."""
     if own.__module__.startswith("jagreduce._expressions."):
         return "symbolic"
     packages = {base.__module__.partition(".")[0] for base in own.__mro__}
@@ -53,7 +53,11 @@ def thread_count(threads: Any) -> int:
 
 
 def _number(given: Any, name: str) -> int | float | complex | tuple[float, str]:
-    """A number that has to be rounded comes with its text, so that an integer slot refuses it."""
+    """Converts a numeric argument to a Python int, float or complex.
+
+    A number that may have been rounded is returned as (nearest float, exact text), so that an
+    integer parameter can refuse it.
+    """
     number: Any = given
     if hasattr(given, "item") and math.prod(getattr(given, "shape", ())) == 1:
         number = given.item()
@@ -74,7 +78,7 @@ def _number(given: Any, name: str) -> int | float | complex | tuple[float, str]:
 
 
 def several_numbers(given: Any, name: str) -> list[float] | None:
-    """None if `given` is one number."""
+    """Returns a sequence of real numbers as a list, or None if `given` is a single value."""
     items = given.tolist() if hasattr(given, "tolist") else given
     if isinstance(items, str) or not isinstance(items, Iterable):
         return None
@@ -85,7 +89,7 @@ def several_numbers(given: Any, name: str) -> list[float] | None:
 
 
 def plain_keyword(function: Declared, name: str, value: Any) -> Any:
-    """Any argument but an array or a stream."""
+    """Checks and converts one argument that is neither an array nor a stream."""
     if name in function.several and (several := several_numbers(value, name)) is not None:
         return _core.from_numpy(np.array(several, "float64"))
     if name in function.numbers:
@@ -124,7 +128,7 @@ def _column(space: Workspace, name: str, array: Any, is_flat: bool) -> Any:
 
 
 def keywords_of(function: Declared, arguments: Arguments, space: Workspace) -> dict[str, Any]:
-    """An array that is a `_core.Column` already stays as it is."""
+    """Converts a call's arguments to the library's keywords. A `_core.Column` passes unchanged."""
     keywords = {}
     for name, value in arguments.items():
         own: type = type(value)

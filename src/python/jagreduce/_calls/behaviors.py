@@ -1,4 +1,7 @@
-"""Awkward records such as four-vectors say how they add, and that is not field by field."""
+"""Applies Awkward's behaviors, by which records such as four-vectors define their own sums.
+
+Such records must not be reduced field by field.
+"""
 
 from __future__ import annotations
 
@@ -28,7 +31,7 @@ _DEFAULTS = {"nan": "skip", "positions": "local"}
 
 
 def _record_names(form: Any) -> list[Any]:
-    """From the outermost records."""
+    """Returns the names of all record types in a form, outermost first."""
     inner = getattr(form, "contents", None) or (
         [form.content] if hasattr(type(form), "content") and not form.is_record else []
     )
@@ -51,7 +54,7 @@ def rules_for(array: Any) -> list[tuple[Any, ...]]:
 def follow(
     rules: list[tuple[Any, ...]], function: Declared, arguments: Arguments, arrays: dict[str, Any]
 ) -> Any:
-    """What the behavior gives for this call. A call that it does not define is refused."""
+    """Reduces records by their behavior's rule, or raises TypeError if it has none for the call."""
     records, theirs = next(iter(arrays.values())), getattr(ak, function.name, None)
     axis, where = arguments.get("axis", -1), arrays.get("where")
     is_plain = function.table is BUILT_IN and all(
@@ -60,7 +63,8 @@ def follow(
         or (isinstance(value, str) and value == _DEFAULTS.get(name))
         for name, value in arguments.items()
     )
-    # Dropping records would move the others, both across lists and in their positions.
+    # `where` is applied by dropping records, which shifts the others. That would be wrong across
+    # lists, and for argmin and argmax.
     may_drop = axis in (-1, None, records.ndim - 1) and "arg" not in function.name
     if (
         is_plain

@@ -19,12 +19,13 @@ from .._constants import (
 from .._kernels import BUILT_IN, Table, slots_of
 
 INDEXES = ("offsets", "parents", "starts", "lengths")
-Arguments = dict[
-    str, Any
-]  # by name, with the first input first. An optional one that is None is left out.
+# A call's arguments by name, with the first input first. Optional ones that are None are left out.
+Arguments = dict[str, Any]
 
 
 class Declared:
+    """The arguments and outputs of one public function, as its kernels declare them."""
+
     def __init__(self, table: Table, name: str, positional: tuple[str, ...]) -> None:
         self.table, self.name, self.positional = table, name, positional
         self.chooses = table is BUILT_IN and name in ("min_by", "max_by")
@@ -34,7 +35,8 @@ class Declared:
         longer = next((own for own in table.examples.values() if own.extends == name), kernel)
         slots = slots_of(longer)
         self.gives_per_value = kernel.flags & GIVES_PER_VALUE != 0
-        # The columns that have the lists of the first, and all the arguments that are arrays.
+        # `columns` names the arguments that have the same lists as the first input. `arrays` names
+        # all arguments that are arrays.
         self.columns = {
             *positional,
             *(s.name for s in slots[1:] if s.kind == INPUT),
@@ -61,8 +63,11 @@ class Declared:
         return Declared, (self.table, self.name, self.positional)
 
     def gives_one_value(self, keywords: dict[str, Any], depth_of_fields: int = 0) -> bool:
-        """Whether a call's result has no dimension left. If the outermost entries are records, pass
-        the dimensions of a field, since reducing their outermost axis gives one record."""
+        """Returns whether the result is a single value or record, with no dimension left.
+
+        If the outermost entries are records, `depth_of_fields` is the number of dimensions of a
+        field. Reducing the outermost axis of those fields gives one record.
+        """
         axis = keywords.get("axis", -1)
         if keywords.get("keepdims") or self.gives_per_value:
             return False

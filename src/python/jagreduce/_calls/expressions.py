@@ -1,4 +1,4 @@
-"""A Polars expression gives an expression, which calls the library as a plugin of Polars."""
+"""Calls on Polars expressions. Each returns an expression that runs our Polars plugin."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _PLUGIN = Path(_core.__file__)
 
 
 def _described(value: Any) -> list[Any]:
-    """A letter for the kind of a keyword's value, and then that value. polars.cpp reads them."""
+    """Encodes a keyword's value for polars.cpp, as a letter for its type and then the value."""
     if isinstance(value, int):
         return ["i" if value < 1 << 63 else "u", int(value)]
     if isinstance(value, tuple):
@@ -49,7 +49,8 @@ def call(function: Declared, arguments: Arguments) -> list[Any]:
         else:
             keywords[name] = plain_keyword(function, name, value)
             described += [name, *_described(keywords[name])]
-    # An axis below -1 may turn out to be the outermost, so only these are sure to keep the rows.
+    # An axis below -1 may turn out to be the outermost, so only -1 and positive axes are sure to
+    # give one result for each row.
     axis = keywords.get("axis", -1)
     keeps_rows = axis == -1 or axis > 0
     is_scalar = function.gives_one_value(keywords) or (

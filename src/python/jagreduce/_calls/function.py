@@ -1,4 +1,4 @@
-"""Makes a public function of a signature, and picks the adapter for a call."""
+"""Turns a signature into a public function, and picks the adapter for each call."""
 
 from __future__ import annotations
 
@@ -35,7 +35,10 @@ def _lazy_adapter(kind: str) -> Callable[[Declared, Arguments], list[Any]]:
 
 
 def _symbolic_among(arguments: Arguments) -> Any:
-    """Any of our own expressions among the arguments, or None. It knows how to take the call."""
+    """Returns the first jagreduce expression among the arguments, or None.
+
+    Its `_reduce` method then handles the call.
+    """
     for value in arguments.values():
         one = value[0] if type(value) in (tuple, list) and value else value
         own: type = type(one)
@@ -45,8 +48,11 @@ def _symbolic_among(arguments: Arguments) -> Any:
 
 
 class Function(_core.Function):
-    """The base class makes a call on flat arrays of one library, with the help of the first two
-    methods. It hands any other call to `_adapted`."""
+    """A public function, such as jagreduce.sum.
+
+    The C++ base class handles calls on flat arrays of one library, with the help of `_place` and
+    `_assembled`. It passes every other call to `_adapted`.
+    """
 
     __name__: str
 
@@ -88,7 +94,7 @@ class Function(_core.Function):
         ):
             arguments = dict(zip(function.positional, inputs))  # noqa: B905
         else:
-            self._signature(*inputs, **keywords)  # it raises Python's own errors for a wrong call
+            self._signature(*inputs, **keywords)  # This raises Python's own error for a wrong call.
             given = dict(zip(function.positional, inputs, strict=False)) | keywords
             arguments = {name: given[name] for name in function.positional}
         for name, value in keywords.items():
@@ -108,7 +114,7 @@ class Function(_core.Function):
         return one_or_tuple((_ADAPTERS.get(kind) or _lazy_adapter(kind))(function, arguments))
 
     def __get__(self, _instance: Any, _owner: Any = None) -> Function:
-        """With this, `inspect` and `help` take the object for a function."""
+        """Exists so that `inspect` and `help` treat the object as a function."""
         return self
 
     def __reduce__(self) -> str | tuple[Any, ...]:
@@ -119,7 +125,10 @@ class Function(_core.Function):
 
 
 def function_in(table: Table, name: str) -> Callable[[Signature], Signature]:
-    """Decorates a signature with a docstring, which then calls the function of this name."""
+    """Returns a decorator that turns a stub into a call of the function `name` in `table`.
+
+    The stub supplies only the signature and the docstring.
+    """
 
     def decorate(signature: Signature) -> Signature:
         return cast("Signature", Function(table, name, signature))

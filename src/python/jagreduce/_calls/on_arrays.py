@@ -1,4 +1,4 @@
-"""Calls whose results are plain arrays, which hold identities where a column has nulls."""
+"""Calls that return plain arrays. These have no nulls, so they hold the identity instead."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ def call_in(space: Workspace, function: Declared, arguments: Arguments) -> list[
     with space:
         keywords = keywords_of(function, arguments, space)
         has_nat = isinstance(first, np.ndarray) and first.dtype.kind in "mM"
-        if not has_nat:  # NumPy's times have a null of their own
+        if not has_nat:  # Datetimes and timedeltas can hold a null, as NaT.
             keywords["_nulls"] = IDENTITIES
         results = []
         for tree in space.apply(function.name, function.table, keywords):

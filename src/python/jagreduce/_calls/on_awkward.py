@@ -32,7 +32,7 @@ def numbered_axis(array: Any, axis: Any) -> Any:
 
 
 def depth_of_fields(layout: Any) -> int:
-    """0 unless the outermost entries are records of lists."""
+    """Returns the least depth of the fields if the top level is records of lists, or else 0."""
     least: int = layout.minmax_depth[0]
     return least if least > 1 and layout.purelist_depth == 1 else 0
 
@@ -40,11 +40,11 @@ def depth_of_fields(layout: Any) -> int:
 def _attrs_after(
     array: Any, axis: int | None, depth: int, *, keeps_axis: bool
 ) -> dict[str, Any] | None:
-    """The array's attrs, less the name of an axis that is gone."""
+    """Returns the attrs for a result: those of `array`, without the name of a reduced axis."""
     attrs = dict(array.attrs)
     names = attrs.pop(_AXIS_NAMES, None)
     if names and (keeps_axis or axis is not None):
-        # A call may add a dimension at the end, so the places are counted from the outermost.
+        # A call may add a dimension at the end, so number the axes from the outermost.
         gone = array.ndim if keeps_axis or axis is None else axis % depth
         places = {name: place % array.ndim for name, place in names.items()}
         attrs[_AXIS_NAMES] = {n: at - (at > gone) for n, at in places.items() if at != gone}
@@ -54,7 +54,11 @@ def _attrs_after(
 def _columns_of(
     function: Declared, layouts: dict[str, Any], describer: Describer, depth: int
 ) -> dict[str, Any]:
-    """`depth` is that of the entries of the first layout that are only chosen or counted, or 0."""
+    """Describes each layout as a column.
+
+    If `depth` is not 0, the entries of `values` at that depth are only chosen or counted, so they
+    are not read.
+    """
     columns = {}
     for name, layout in layouts.items():
         own = (
@@ -71,7 +75,7 @@ def _columns_of(
 def _applied(
     function: Declared, arguments: Arguments, layouts: dict[str, Any], depth: int, elements: Any
 ) -> tuple[list[Any], bool]:
-    """The layouts of the results, and whether each stands for its one value."""
+    """Makes the call. Returns the results' layouts, and whether each wraps a single value."""
     with workspace_for(
         array_on_device_of(next(iter(layouts.values()))), arguments.get("stream")
     ) as space:
@@ -86,8 +90,10 @@ def _applied(
 
 
 def _grafted(layout: Any, elements: Any) -> Any:
-    """The result of max_by on no rows, with a typetracer of the elements in place of its empty
-    one."""
+    """Puts the typetracer `elements` into the result of min_by or max_by on zero rows.
+
+    It replaces the EmptyArray that stood in for the elements during that call.
+    """
     if layout.content.is_unknown:
         return ak.contents.IndexedOptionArray.simplified(layout.index, elements)
     return layout.copy(content=_grafted(layout.content, elements))
@@ -135,7 +141,10 @@ def _results(
 
 
 def _arrays_of(function: Declared, arguments: Arguments) -> dict[str, Any]:
-    """The columns that have lists, with the one whose library the results are of first."""
+    """Returns the arguments that have lists, as Awkward arrays.
+
+    The first one gives the results their behavior and attrs.
+    """
     names = (
         function.positional[:1]
         if has_index(arguments)
@@ -151,7 +160,7 @@ def _arrays_of(function: Declared, arguments: Arguments) -> dict[str, Any]:
     first, where = names[0], arrays.get("where")
     depth = arrays["key" if function.chooses else first].layout.minmax_depth[0]
     if where is not None and not function.broadcasts and where.layout.minmax_depth[0] < depth:
-        # A condition for each list makes the other lists null.
+        # `where` has one condition for each list, so the lists that fail it become null.
         arrays[first] = ak.mask(arrays[first], ak.fill_none(where, False, axis=-1))
         del arrays["where"], arguments["where"]
     return arrays
@@ -178,7 +187,7 @@ def call(function: Declared, arguments: Arguments) -> list[Any]:
     ):
         if not function.only_counts:
             return [behaviors.follow(rules, function, arguments, arrays)]
-        depth = first.ndim  # such a record is one thing, and is counted whole
+        depth = first.ndim  # A record with its own behavior counts once, and not field by field.
     try:
         layouts, is_one = _results(function, arguments, arrays, depth)
     except UnequalListsError as error:

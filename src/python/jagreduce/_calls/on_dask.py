@@ -22,8 +22,10 @@ def _on_partition(
 
 
 def _in_a_list(call: Any, *arrays: Any) -> Any:
-    """A partition is an array, so this gives an array of the one value that `keepdims` has
-    nested."""
+    """Calls `call`, and flattens its `keepdims` result to an array of one value.
+
+    A partition has to be an array, so it cannot be the bare value.
+    """
     result = call(*arrays)
     for _ in range(result.ndim - 1):
         result = ak.flatten(result, axis=1)

@@ -32,7 +32,7 @@ class ExportedArray:
 
 
 def _name_of_lists(function: Declared, arguments: Arguments) -> str:
-    """The argument whose library the results are of."""
+    """Returns the name of the argument that decides which library the results belong to."""
     return "like" if function.broadcasts and "like" in arguments else function.positional[0]
 
 
@@ -41,7 +41,8 @@ def call_on_arrow(function: Declared, arguments: Arguments) -> list[Any]:
     own: type = type(arguments[name])
     is_polars = kind_of(own) == "polars"
     library = importlib.import_module("polars" if is_polars else "pyarrow")
-    if name == "like":  # the values become Arrow's, because only that can describe their times
+    # Convert `values` to Arrow too, because only Arrow can describe its time types.
+    if name == "like":
         values = arguments["values"]
         given: type = type(values)
         if kind_of(given) == "awkward":
@@ -69,7 +70,7 @@ def call_on_arrow(function: Declared, arguments: Arguments) -> list[Any]:
 
 
 def _has_small_chunks(column: Any) -> bool:
-    """Whether joining the chunks takes less time than a call and a result for each."""
+    """Returns whether merging the chunks is quicker than making a call for each of them."""
     is_series = hasattr(type(column), "n_chunks")
     count = column.n_chunks() if is_series else getattr(column, "num_chunks", 0)
     if count < _MANY_CHUNKS:
@@ -81,7 +82,10 @@ def _has_small_chunks(column: Any) -> bool:
 
 
 def _depth_of(kind: Any) -> int:
-    """Of a type of PyArrow or Polars, along the first field of any struct."""
+    """Returns the number of dimensions of a PyArrow or Polars type.
+
+    For a struct, it follows the first field.
+    """
     if hasattr(kind, "num_fields"):
         return (
             hasattr(kind, "value_field") + _depth_of(kind.field(0).type) if kind.num_fields else 1
@@ -92,7 +96,7 @@ def _depth_of(kind: Any) -> int:
 
 
 def _depth_of_fields(column: Any, is_polars: bool) -> int:
-    """0 unless the column is a table or a struct, whose fields hold lists."""
+    """Returns the depth of the fields if the column is a table or struct of lists, or else 0."""
     library = importlib.import_module("polars" if is_polars else "pyarrow")
     if hasattr(type(column), "schema"):
         kind = (library.Struct if is_polars else library.struct)(column.schema)
@@ -103,7 +107,7 @@ def _depth_of_fields(column: Any, is_polars: bool) -> int:
 
 
 def _rows_of_results(function: Declared, arguments: Arguments, like: Any, depth: int) -> list[Any]:
-    """The arguments that have a row for each result, so that one of them can lend its index."""
+    """Returns the arguments that have a row for each result, whose pandas index it can take."""
     if not has_index(arguments):
         return [like] * (
             function.gives_per_value or arguments.get("axis", -1) not in (0, -depth, None)

@@ -1,4 +1,4 @@
-"""From Awkward's layouts to columns, and from results back to layouts, on either backend."""
+"""Converts Awkward's layouts to columns, and results back to layouts, on the CPU or a GPU."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class PlaceholderError(TypeError):
 
 
 def loaded(array: Any) -> Any:
-    """Loads a virtual array."""
+    """Returns a buffer's data, and loads it first if it is virtual. Raises for a placeholder."""
     if type(array) is not np.ndarray:
         array = array.materialize() if hasattr(array, "materialize") else array
         if not hasattr(array, "flags"):
@@ -54,7 +54,7 @@ def _is_list(layout: Any) -> bool:
 
 
 class Describer:
-    """Turns layouts into columns. `read` lends one buffer."""
+    """Describes layouts as columns. `read` describes one buffer, and `node` builds one node."""
 
     def __init__(self, read: Callable[[Any], Any], node: Callable[..., Any] = _core.Column) -> None:
         self._read, self._node = read, node
@@ -62,9 +62,12 @@ class Describer:
     def column(
         self, layout: Any, depth: int = 0, *, only_counts: bool = False, field: str | None = None
     ) -> Any:
-        """The entries at `depth`, where 1 is the top, are opaque, and nothing beneath them is
-        loaded. With `only_counts`, the same goes for numbers, but their nulls are kept. With
-        `field`, that one field takes the place of the outermost records."""
+        """Describes a layout as a column.
+
+        The entries at `depth` (1 is the top level) become opaque, and nothing beneath them is
+        loaded. With `only_counts`, numbers become opaque too, but keep their nulls. With `field`,
+        that one field takes the place of the outermost records.
+        """
         node, read, length = self._node, self._read, layout.length
         keeps_nulls = only_counts and (layout.is_option or layout.is_indexed)
         if (depth == 1 and not keeps_nulls) or layout.is_union:
@@ -112,7 +115,10 @@ class Describer:
 
 
 def without_strided_rows(layout: Any) -> Any:
-    """Reading such rows may copy them, so this first drops those that are not used."""
+    """Packs a layout whose values are a non-contiguous array of several dimensions.
+
+    Reading such an array may copy it, and packing first drops the rows that are not used.
+    """
     leaf = layout
     while leaf.is_list or leaf.is_option or leaf.is_indexed:
         leaf = leaf.content
@@ -121,7 +127,7 @@ def without_strided_rows(layout: Any) -> Any:
 
 
 def elements_of(layout: Any, depth: int) -> Any:
-    """The layout whose entries `Describer.column` makes opaque."""
+    """Returns the layout at `depth`, whose entries `Describer.column` makes opaque."""
     while depth > 1:
         layout = layout.to_RegularArray() if layout.is_numpy else layout
         depth, layout = depth - layout.is_list, layout.content
@@ -129,8 +135,12 @@ def elements_of(layout: Any, depth: int) -> Any:
 
 
 def layout_of(tree: _core.Tree, elements: Any = None, by_offsets: int = -1) -> Any:
-    """`elements` go beneath the index that max_by gives. Past the first `by_offsets` dimensions,
-    lists have starts and stops, as Awkward's own reducers give them beneath their axis."""
+    """Converts a result tree to a layout.
+
+    `elements` is the content that the index from min_by or max_by points into. If `by_offsets` is
+    not negative, only that many outer dimensions use offsets. Deeper lists use starts and stops, as
+    Awkward's own reducers return them beneath the reduced axis.
+    """
     if type(tree) is not tuple:
         return _contents.NumpyArray(tree)
     kind, length, own, inner = tree

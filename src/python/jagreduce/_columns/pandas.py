@@ -1,4 +1,4 @@
-"""From pandas' columns to ours or to Arrow's, without loss, and from results back to pandas.
+"""Converts pandas columns to our columns or to Arrow without loss, and results back to pandas.
 
 PyArrow's own conversion would read a NaN within a list as null, drop the masks of NumPy's masked
 arrays, round pandas' times to microseconds, and refuse pandas.NA and integers past int64.
@@ -25,8 +25,10 @@ def needs_arrow(column: Any) -> bool:
 
 
 def flat_column(column: Any, name: str, read: Callable[[Any, str], _core.Column]) -> _core.Column:
-    """A NumPy dtype has no null: its NaN is a value, although pandas exports it to Arrow as
-    null."""
+    """Describes a flat pandas column or frame as a Column.
+
+    In a NumPy dtype, NaN stays a value, although pandas would export it to Arrow as null.
+    """
     dtype: Any = getattr(column, "dtype", None)
     if dtype is None and not all(isinstance(own, np.dtype) for own in column.dtypes):
         raise TypeError(f"{name} is a frame whose columns can have nulls; pass them one at a time")
@@ -38,7 +40,7 @@ def flat_column(column: Any, name: str, read: Callable[[Any, str], _core.Column]
         )
         return _core.Column(Node.INDEXED, len(array), entries, codes, flags=Node.NEGATIVE_IS_NULL)
     if hasattr(dtype, "tz"):
-        return read(array.to_numpy(dtype.base), name)  # which is in UTC
+        return read(array.to_numpy(dtype.base), name)  # This gives the times in UTC.
     if hasattr(dtype, "numpy_dtype") and dtype.na_value is importlib.import_module("pandas").NA:
         values, mask = (
             read(array.to_numpy(dtype.numpy_dtype, na_value=0), name),
@@ -49,7 +51,7 @@ def flat_column(column: Any, name: str, read: Callable[[Any, str], _core.Column]
 
 
 def to_arrow(column: Any) -> Any:
-    """A column or a frame as PyArrow's."""
+    """Converts a pandas column to a PyArrow ChunkedArray, or a frame to a Table."""
     pa = importlib.import_module("pyarrow")
     if column.ndim == 2:
         return pa.table(
@@ -72,7 +74,10 @@ def _of_array(array: Any) -> Any:
 
 
 def _of_objects(items: list[Any]) -> Any:
-    """Python objects that stand at one depth. A NaN is a null only where it stands for a list."""
+    """Converts the Python objects at one level of nesting to an Arrow array.
+
+    A NaN becomes null only where it takes the place of a list.
+    """
     pa, pd = importlib.import_module("pyarrow"), importlib.import_module("pandas")
     kinds = set(map(type, items))
     nulls = {type(None), type(pd.NA), type(pd.NaT), type(np.ma.masked)}
@@ -108,7 +113,10 @@ def _of_objects(items: list[Any]) -> Any:
 
 
 def _joined(rows: list[Any]) -> Any:
-    """The entries of all rows. The dtype of an empty array says nothing, unless all are empty."""
+    """Concatenates rows into one Arrow array.
+
+    The dtypes of empty rows are ignored, unless all rows are empty.
+    """
     rows = [row for row in rows if len(row)] or rows[:1]
     if (
         all(isinstance(row, np.ndarray) and row.ndim == 1 for row in rows)
@@ -120,8 +128,7 @@ def _joined(rows: list[Any]) -> Any:
 
 
 def _index_of(candidates: list[Any], length: int) -> Any:
-    """The index of the first of these that is a pandas column or frame with this length, or
-    None."""
+    """Returns the index of the first pandas column or frame with this length, or None."""
     pd = importlib.import_module("pandas")
     fitting = (
         c for c in candidates if isinstance(c, pd.Series | pd.DataFrame) and len(c) == length
@@ -130,7 +137,10 @@ def _index_of(candidates: list[Any], length: int) -> Any:
 
 
 def from_arrow(like: Any, array: Any, rows: list[Any]) -> Any:
-    """A result of a call on `like`. It takes its index from one of `rows`, if it can."""
+    """Converts an Arrow result to a Series or a DataFrame, whichever `like` is.
+
+    The result takes the index of the first of `rows` that has its length.
+    """
     pd = importlib.import_module("pandas")
     index = _index_of(rows, len(array))
     if like.ndim == 1:
@@ -142,9 +152,9 @@ def from_arrow(like: Any, array: Any, rows: list[Any]) -> Any:
 
 
 def flat_in_pandas(like: Any, values: Any, is_null: Any, rows: list[Any]) -> Any:
-    """The same for a result of a call with an index.
+    """Converts the NumPy result of a call with an index to pandas, as `from_arrow` does.
 
-    It has a NumPy dtype if `like` has one and no result is null, and else a dtype that has nulls.
+    The result has a NumPy dtype if `like` has one and nothing is null, and else a nullable dtype.
     """
     pd = importlib.import_module("pandas")
     index = _index_of(rows, len(values))

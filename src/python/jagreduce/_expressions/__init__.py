@@ -1,8 +1,8 @@
 """Expressions over the elements of lists. Python builds their nodes, and the library runs them.
 
-A number is an `Expression`, which wraps one node. The library knows no records, so a `Record` is a
-table of Expressions that are built when they are first asked for. That is why only the fields
-that an analysis uses are ever loaded.
+An `Expression` stands for a number, and wraps one node. The library has no records, so a `Record`
+is a table of Expressions, each built on first use. That is why only the fields that an analysis
+uses are ever loaded.
 """
 
 from .computing import compute, explain

@@ -1,4 +1,4 @@
-"""The axes of histograms: what `bins` and `range` may be, and the axes that UHI describes."""
+"""The axes of histograms: parses `bins` and `range`, and follows the UHI protocol for axes."""
 
 from __future__ import annotations
 
@@ -141,9 +141,8 @@ def _axis_of(bins: Any, bounds: Any) -> Axis:
         if np.shape(bounds) != (2,):
             raise TypeError(f"a number of bins needs range=(low, high), not {bounds!r}")
         low, high = map(float, bounds)
-        Call(
-            "bins", [(None, 0), ("count", int(bins)), ("low", low), ("high", high)]
-        )  # This checks them.
+        # The node is built only so that the library checks the count and the range.
+        Call("bins", [(None, 0), ("count", int(bins)), ("low", low), ("high", high)])
         return Axis(np.linspace(low, high, int(bins) + 1), is_even=True)
     if bounds is not None:
         raise TypeError("range goes with a number of bins; edges and axes have their own")
@@ -157,7 +156,10 @@ def _axis_of(bins: Any, bounds: Any) -> Axis:
 
 
 def axes_of(bins: Any, bounds: Any, dimensions: int) -> list[Axis]:
-    """With several dimensions, `bins` and `bounds` may each be one for all, or one for each."""
+    """Returns an Axis for each dimension.
+
+    `bins` and `bounds` may each be given once for all axes, or once for each axis.
+    """
     is_per_axis = isinstance(bins, (list, tuple)) and len(bins) == dimensions
     has_several_bounds = bounds is not None and not all(
         isinstance(own, numbers.Real) for own in bounds

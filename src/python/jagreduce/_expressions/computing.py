@@ -22,8 +22,10 @@ VARIANT = ""  # Tests name a variant here, such as an instruction set. By defaul
 
 
 def _flattened(wanted: Any, roots: list[Call]) -> Callable[[list[Any], Source], Any]:
-    """Adds the nodes that `wanted` needs to `roots`. Returns a function that puts their results
-    into its shape."""
+    """Appends the nodes in `wanted`, which may be nested, to `roots`.
+
+    Returns a function that arranges the results of `roots` in the same nested structure.
+    """
     if isinstance(wanted, (Expression, PendingHistogram)):
         place = len(roots)
         roots.append(wanted)
@@ -56,7 +58,10 @@ def run(
     threads: int,
     stream: Any = None,
 ) -> list[Any]:
-    """Columns come back in the library of `home`. A histogram comes as the tree of its sums."""
+    """Computes the roots in one call of the library.
+
+    Columns are returned in the array library of `home`, and a histogram as the tree of its sums.
+    """
     are_columns = [root._function != "histogram" for root in roots]
     with workspace_for(home.on_gpu(), stream) as space:
         bound = [
@@ -80,7 +85,10 @@ def run(
 
 
 def _home_of(inputs: Sequence[tuple[Call, Read]]) -> Source:
-    """The source whose library the results are of. NumPy cannot hold lists, so it comes last."""
+    """Returns the source whose library the results will belong to.
+
+    Plain arrays cannot hold lists, so they are the last choice.
+    """
     if not inputs:
         raise ValueError("the expressions read no column, so they have no lists")
     return min(
@@ -90,7 +98,10 @@ def _home_of(inputs: Sequence[tuple[Call, Read]]) -> Source:
 
 
 def _in_input_order(root: Call, result: Any, inputs: Sequence[tuple[Call, Read]]) -> Any:
-    """A result for each flat value comes list by list. This puts it where its value was."""
+    """Puts per-element results back in the order of the flat input values.
+
+    With unordered parents, the library returns them sorted by list.
+    """
     for variable, (source, _) in inputs:
         order = source.index.order if isinstance(source, ArraySource) and source.index else None
         if order is not None and root._node.depends_on(variable._node) == DEPENDS_ALONE:

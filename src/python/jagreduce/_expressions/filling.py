@@ -26,10 +26,11 @@ def _is_matrix(column: Any) -> bool:
 
 
 def _as_expressions(given: dict[str, Any], *, has_expressions: bool) -> dict[str, Any]:
-    """Arrays of lists become the fields of one variable. Flat arrays have a value for each list.
+    """Replaces the arrays among a histogram's arguments by expressions.
 
-    Weights that have one more dimension than the axes' arrays are rows. Beside lists, so is a
-    plain two-dimensional array.
+    Arrays of lists become the fields of one variable, and a flat array has one value for each list.
+    Weights count as a row of weights for each list if they have one more dimension than the axes'
+    arrays, or if they are a plain two-dimensional array and the other arrays hold lists.
     """
     sources: dict[str, Source] = {
         name: source_of(own) for name, own in given.items() if _is_array(own)
@@ -52,7 +53,7 @@ def _as_expressions(given: dict[str, Any], *, has_expressions: bool) -> dict[str
 
 
 def _has_rows(weight: Any) -> bool:
-    """Whether the weight depends on a row, and does not only reduce one."""
+    """Returns whether a weight varies along a row of weights, and does not just reduce the row."""
     calls = calls_under([weight]) if isinstance(weight, Call) else []
     rows = [own for own in calls if own._function == "each" and ("rows", 1) in own._operands]
     return any(weight._node.depends_on(own._node) for own in rows)

@@ -1,6 +1,6 @@
 """Flat arrays as sources, with or without an index.
 
-On the CPU they are read as NumPy's arrays, and give those. On a GPU they stay in their own library.
+On the CPU, inputs and results are NumPy arrays. On a GPU they stay in their own library.
 """
 
 from __future__ import annotations
@@ -35,8 +35,10 @@ def _dtype_name(array: Any) -> str:
 
 
 def _as_array(array: Any, name: str) -> Any:
-    """A flat column of any library, as NumPy's unless it is on a GPU. One with nulls becomes a
-    masked array."""
+    """Converts a flat column of any library to a NumPy array, unless it is on a GPU.
+
+    A column with nulls becomes a masked array.
+    """
     own: type = type(array)
     kind = kind_of(own)
     if kind == "awkward" and array.layout.backend.name == "cuda":
@@ -179,7 +181,7 @@ class ArraySource(Source):
         return content if self.index is None else self.index.lists_of(content, shape[0], space)
 
     def wrapped(self, result: _core.Tree) -> Any:
-        """The entries of all lists come end to end, so a list that is missing has none."""
+        """Converts a result to a flat array. Lists are concatenated, and a null one is skipped."""
         if type(result) is not tuple:
             return library_of(self._array).finish(result, [self._array])
         kind, _, nulls, content = result

@@ -33,7 +33,7 @@ def _type_of(layout: Any) -> str:
 
 class AwkwardSource(Source):
     def __init__(self, array: Any) -> None:
-        """`array` may be of dask-awkward too. That gives a typetracer as its layout."""
+        """`array` may also be a dask-awkward array, whose layout is a typetracer."""
         self.is_lazy = hasattr(type(array), "npartitions")
         self.array = array if self.is_lazy or isinstance(array, ak.Array) else ak.Array(array)
         layout = self.array.layout
@@ -56,8 +56,11 @@ class AwkwardSource(Source):
             self.name = "" if name.startswith("Momentum") else name
 
     def holds_columns(self) -> bool:
-        """Whether it is read as a dict of its fields. That goes for a record of lists, and for the
-        union of records that ak.concatenate makes of different particles."""
+        """Returns whether the array should be read as a dict of its fields.
+
+        That applies to a record of lists, and to the union of records that ak.concatenate makes of
+        different particle types.
+        """
         if self._entries.is_union:
             return bool(self._entries.fields)
         return (
@@ -76,7 +79,7 @@ class AwkwardSource(Source):
     def _described(self, describer: Describer, part: str | Part) -> Any:
         layout = self.array.layout
         if part is Part.LISTS:
-            # The nulls of records belong to the variable, and those of numbers to their field.
+            # Null records are part of the variable's lists. Null numbers are read with the values.
             return describer.column(layout, 2, only_counts=self.fields is not None)
         return describer.column(layout, field=part if isinstance(part, str) else None)
 

@@ -24,7 +24,7 @@ class Histogram:
     def __init__(
         self, axes: tuple[Axis, ...], values: NumPy, variances: NumPy, *, is_weighted: bool
     ) -> None:
-        """The arrays have the flow bins that the axes have."""
+        """`values` and `variances` include the axes' underflow and overflow bins."""
         self.axes, self._values, self._variances, self._is_weighted = (
             axes,
             values,
@@ -59,7 +59,7 @@ class Histogram:
             return self
         if not isinstance(other, Histogram):
             return NotImplemented
-        # Where no list had a row of weights, their number is unknown, and there is nothing to add.
+        # If no list had a row of weights, the weights axis is empty, and there is nothing to add.
         if self.axes[:-1] == other.axes[:-1] and 0 in (len(self.axes[-1]), len(other.axes[-1])):
             return self if len(self.axes[-1]) else other
         if self.axes != other.axes:
@@ -110,7 +110,11 @@ class Shape(NamedTuple):
     has_several_weights: bool
 
     def filled(self, tree: _core.Tree) -> Histogram:
-        """The library gives every axis both flow bins, and adds an axis for the weights."""
+        """Builds the Histogram from the library's sums.
+
+        Those always have both flow bins on every axis, and a last axis for the weights, so this
+        drops the ones that the histogram lacks.
+        """
         sums = [
             tree[3][name].reshape([*(len(axis) + 2 for axis in self.axes), -1 if tree[1] else 0])
             for name in ("values", "variances")

@@ -23,7 +23,7 @@ def _entries(table: Any, function: str) -> list[Any]:
 
 
 def _joined(parts: list[Any], join: Callable[[Any, Any], Any]) -> Any:
-    """Joins halves, which keeps the expression shallow."""
+    """Combines the parts with `join` as a balanced tree, which keeps the expression shallow."""
     middle = len(parts) // 2
     return (
         join(_joined(parts[:middle], join), _joined(parts[middle:], join)) if middle else parts[0]
@@ -35,7 +35,7 @@ def _isin(element: Expression, test_elements: Any) -> Any:
 
 
 def _searchsorted(a: Any, v: Expression, side: str = "left") -> Any:
-    """NaN comes after every edge."""
+    """Counts the edges that `v` is past, as numpy.searchsorted does. NaN is past every edge."""
     edges = _entries(a, "searchsorted")
     if side not in ("left", "right") or not (np.diff(edges) >= 0).all():
         raise ValueError("the edges must ascend, and side must be 'left' or 'right'")

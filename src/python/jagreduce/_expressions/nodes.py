@@ -22,7 +22,7 @@ class Symbolic:
     """Anything that stands for values that have not been computed yet."""
 
     __slots__ = ()
-    # reductions.py sets this. jagreduce.sum and its kin hand their calls to it.
+    # reductions.py sets this. jagreduce.sum and the other reductions pass it calls on expressions.
     _reduce: Callable[[Any, Declared, Arguments], Any]
 
     def __bool__(self) -> NoReturn:
@@ -61,8 +61,11 @@ class Call(Symbolic):
 
 
 def operand_of(value: Any, role: str) -> Any:
-    """An expression or a number as a node takes it. As in NumPy, Python's numbers take the type
-    of the other operands, and NumPy's keep their own."""
+    """Converts an expression or a number to an operand of a node.
+
+    As in NumPy, a Python number takes the type of the other operands, and a NumPy scalar keeps its
+    own.
+    """
     if type(value) in _PASSED_AS_THEY_ARE or isinstance(value, Call):
         return value
     if isinstance(value, (bool, np.generic, np.ndarray)) and np.ndim(value) == 0:
@@ -81,7 +84,10 @@ def operand_of(value: Any, role: str) -> Any:
 
 
 def calls_under(roots: Iterable[Call]) -> list[Call]:
-    """Each distinct node. They are in order of creation, so operands come before their users."""
+    """Returns the roots and all nodes beneath them, once each.
+
+    They are in order of creation, so operands come before their users.
+    """
     found: dict[int, Call] = {}
     stack = list(roots)
     while stack:

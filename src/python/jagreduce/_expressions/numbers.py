@@ -14,7 +14,7 @@ from .nodes import Call, Operands, operand_of
 
 
 def apply(function: str, *operands: Any, **named: Any) -> Expression:
-    """A function of the library on expressions and numbers."""
+    """Returns the expression that applies a function of the library to these operands."""
     given: Operands = [
         (None, own if type(own) is Expression else operand_of(own, function)) for own in operands
     ]
@@ -149,7 +149,10 @@ def _logical(symbol: str) -> Callable[..., Expression]:
 
 
 def _copysign(size: Any, sign: Any) -> Expression:
-    """NaN counts as positive, because processors give one that they compute different signs."""
+    """Computes copysign, but treats NaN as positive.
+
+    The sign of a computed NaN differs between processors.
+    """
     if isinstance(sign, Expression) and sign.dtype.kind == "f":
         sign = apply("where", apply("isnan", sign), 1, sign)
     return apply("copysign", size, sign)

@@ -18,11 +18,11 @@ from .histograms import Histogram, PendingHistogram
 from .nodes import Call, calls_under
 from .sources import Part, Read, Source
 
-_ADDED_AT_ONCE = 8  # So many partitions' histograms are added by one task.
+_ADDED_AT_ONCE = 8  # One Dask task adds the histograms of this many partitions.
 
 
 class _Earlier(int):
-    """An operand that is an earlier step of a recipe."""
+    """An operand that refers to an earlier step of a recipe, by its position."""
 
 
 class _Recipe:
@@ -48,12 +48,18 @@ class _Recipe:
         return [self._places[id(root)] for root in roots]
 
     def __getstate__(self) -> dict[str, Any]:
-        """Dask names a task by its pickle, so that must not hold the addresses of objects."""
+        """Leaves out `_places`, which holds object addresses.
+
+        Dask names a task by its pickle, so the pickle must be the same in every run.
+        """
         return {"_steps": self._steps, "_threads": self._threads}
 
     def run(self, places: list[int], arrays: tuple[Any, ...]) -> tuple[list[Any], bool]:
-        """The results, and whether the arrays are typetracers. For those, it marks the buffers
-        that are read, and gives the results of no lists."""
+        """Rebuilds the expressions on one partition's arrays, and computes those at `places`.
+
+        Returns the results, and whether the arrays are typetracers. For typetracers, it marks the
+        buffers that would be read, and computes on zero lists.
+        """
         sources = [AwkwardSource(array) for array in arrays]
         if is_traced := any(source.is_traced for source in sources):
             for _, _, read in self._steps:
@@ -93,7 +99,7 @@ def _columns(recipe: _Recipe, places: list[int], *arrays: Any) -> Any:
 
 
 def _histograms(recipe: _Recipe, places: list[int], shapes: list[Any], *arrays: Any) -> Any:
-    """The histograms of one partition. Dask's tracing wants an array in their place."""
+    """Fills the histograms of one partition. While Dask traces, it returns a dummy array."""
     results, is_traced = recipe.run(places, arrays)
     if is_traced:
         return ak.Array(ak.Array([0]).layout.to_typetracer(forget_length=True))
@@ -119,7 +125,10 @@ def _zipped(names: list[str], name: str | None, anchor: Any, *fields: Any) -> An
 
 
 def compute(roots: list[Call], shaped: Callable[[list[Any], Source], Any], threads: int) -> Any:
-    """Columns stay lazy. Histograms are filled now, and added in the order of the partitions."""
+    """Computes the roots on each partition.
+
+    Columns stay lazy. Histograms are filled now, and added in the order of the partitions.
+    """
     results: dict[int, Any] = {}
 
     def on_partitions(task: Callable[..., Any], own: list[Any], *more: Any) -> Any:

@@ -14,7 +14,11 @@ Value = TypeVar("Value")
 
 
 class UnknownFieldError(AttributeError, KeyError):
-    """It is both, so that `hasattr` works and `x["name"]` fails as a mapping does."""
+    """A record has no such field.
+
+    As an AttributeError it makes `hasattr` work, and as a KeyError it makes `x["name"]` fail as a
+    mapping does.
+    """
 
     __str__ = AttributeError.__str__
 
@@ -37,8 +41,12 @@ class Record(Symbolic):
         *,
         builds_coordinates: bool = False,
     ) -> None:
-        """The anchor is an expression that has the record's variables, and is missing where the
-        record is. `build` makes a field, and with `builds_coordinates` also the derived ones."""
+        """Makes a record whose fields `build(name)` creates on first use.
+
+        `anchor` is an expression that depends on the record's variables, and is missing where the
+        record is. With `builds_coordinates`, `build` also creates a four-vector's derived
+        coordinates.
+        """
         self._anchor, self._fields, self._build = anchor, fields, build
         self._formulas = vectors.formulas_for(fields)
         if builds_coordinates:
@@ -137,10 +145,11 @@ class Record(Symbolic):
 
 
 def mapped(value: Value, change: Callable[[Any], Expression]) -> Value:
-    """A number, a record or a tuple of them, with `change` applied to each number in it.
+    """Applies `change` to each number in an expression, a record or a tuple of them.
 
-    Derived coordinates are changed too, and not derived again. So the px of a member of a pair
-    is the px of its element, which is computed once however many pairs it is in.
+    A four-vector's derived coordinates are passed through `change` too, and are not derived again.
+    So the px of a pair's member is read from its element's px, which is computed once however many
+    pairs the element is in.
     """
     result: Any
     if isinstance(value, (tuple, list)):

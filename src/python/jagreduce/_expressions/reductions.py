@@ -1,4 +1,4 @@
-"""Takes the calls of jagreduce.sum, jagreduce.max_by and their kin on expressions."""
+"""Handles calls of jagreduce.sum, jagreduce.max_by and the other reductions on expressions."""
 
 from __future__ import annotations
 

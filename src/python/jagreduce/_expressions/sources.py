@@ -13,24 +13,27 @@ from .._errors import UnequalListsError
 
 
 class Part(enum.Enum):
-    """What an input reads of a source, where that is not a field."""
+    """The part of a source that an input node reads, if it does not read a named field."""
 
     LISTS = enum.auto()  # These are the bounds of the lists, and which lists and records are null.
     NUMBERS = enum.auto()  # These are the values of a source that has no fields.
 
 
 class Source:
-    """Lists of numbers or of records, or else one number or record for each list."""
+    """A column that expressions read.
+
+    It holds either lists of numbers or records, or one number or record for each list.
+    """
 
     name = ""  # This is what its records are called, if they have a name.
     length = -1  # This is the number of lists, if that is known.
     has_lists = True
     fields: Collection[str] | None = None
-    takes_arrow = False  # Its results have to come as Arrow arrays.
+    takes_arrow = False  # Whether the library must return its results as Arrow arrays.
     is_lazy = False
 
     def type_of(self, part: str | Part) -> str:
-        """The dtype's name, or a word for what the part holds in place of numbers."""
+        """Returns the name of the part's dtype, or a word such as "records" or "lists"."""
         raise NotImplementedError
 
     def read_of(self, part: str | Part) -> Read:
@@ -38,20 +41,25 @@ class Source:
         return Read(self, part)
 
     def on_gpu(self) -> Any:
-        """Any array on the GPU that holds the source, or None if that is in host memory."""
+        """Returns any array on the source's GPU, or None if the source is in host memory."""
         return None
 
     def column(self, part: str | Part, space: Workspace, /) -> Any:
-        """What to bind to the part. It is None for a field that is in the lists' own column."""
+        """Returns the column to bind to the input node that reads `part`.
+
+        Returns None for a field that is already inside the column bound to the lists.
+        """
         raise NotImplementedError
 
     def wrapped(self, result: _core.Tree) -> Any:
-        """A result as a column of the source's library."""
+        """Converts a result to a column of the source's library."""
         raise NotImplementedError
 
     def zipped(self, results: dict[str, Any], anchor: Any, name: str | None, /) -> Any:
-        """Joins wrapped results as records, which are null where the wrapped `anchor` is. Awkward
-        gives them the behavior of `name`."""
+        """Joins results from `wrapped` into records, which are null where `anchor` is.
+
+        With Awkward, the records get the behavior called `name`.
+        """
         raise NotImplementedError
 
 
@@ -73,7 +81,7 @@ def dtype_of(source: Source, part: str | Part, name: str) -> int:
 
 
 class Zipped(Source):
-    """Separate columns as the fields of one record. The first has the lists."""
+    """Separate columns as the fields of one record. The first one supplies the lists' bounds."""
 
     def __init__(self, columns: Mapping[str, Source]) -> None:
         if not columns or not all(isinstance(name, str) for name in columns):

@@ -109,7 +109,7 @@ def each(
 
 
 def values_of(source: Source, name: str) -> Any:
-    """A source that has one number, one record or one row of numbers for each list."""
+    """Returns the expression for a source with one number, record or row of numbers per list."""
     if source.has_lists and source.fields is not None:
         raise TypeError(
             "per_list takes one value for each list, but this column holds lists of records; use "

@@ -46,7 +46,7 @@ _OTHER_NAMES = [
 
 
 def formulas_for(fields: Collection[str]) -> Formulas:
-    """How to derive the coordinates that a record lacks. It is empty for all but four-vectors."""
+    """Returns formulas for a four-vector's other coordinates, or none for any other record."""
     energy: Formulas = (
         {"energy": lambda v: v["E"]} if "E" in fields else {"E": lambda v: v["energy"]}
     )

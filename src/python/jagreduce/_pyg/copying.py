@@ -12,7 +12,7 @@ _Model = TypeVar("_Model", bound=torch.nn.Module)
 
 
 class _SharingTensors(torch.overrides.TorchFunctionMode):
-    """Within this, deepcopy gives a tensor itself, such as an activation that a layer has kept."""
+    """A mode in which deepcopy shares tensors, such as an activation that a layer has stored."""
 
     def __torch_function__(
         self, function: Any, _types: Any, arguments: Any = (), keywords: Any = None
@@ -23,7 +23,10 @@ class _SharingTensors(torch.overrides.TorchFunctionMode):
 
 
 def _following(function: Any, copies: dict[int, Any]) -> Any:
-    """A lambda or a nested function that refers to the copy of each module that it has captured."""
+    """Rebinds a closure so that it refers to the copy of each module that it has captured.
+
+    Anything else is returned unchanged.
+    """
     if not isinstance(function, types.FunctionType) or not function.__closure__:
         return function
 
@@ -48,7 +51,8 @@ def _following(function: Any, copies: dict[int, Any]) -> Any:
 
 
 def structural_copy(model: _Model) -> _Model:
-    # `to` replaces a module's buffers within their dictionary, so the dictionaries are shared too.
+    # `Module.to` replaces buffers inside a module's dictionary. The copy shares those dictionaries
+    # too, so that both models see the change.
     tables = [own for module in model.modules() for own in (module._parameters, module._buffers)]
     copies = {id(own): own for own in (*tables, *model.parameters())}
     with _SharingTensors():

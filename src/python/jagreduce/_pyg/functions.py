@@ -1,4 +1,4 @@
-"""PyG's `scatter` and `softmax`, computed by jagreduce. They leave to PyG what it cannot serve."""
+"""PyG's `scatter` and `softmax` on jagreduce. Unsupported calls fall back to PyG."""
 
 from __future__ import annotations
 
@@ -16,7 +16,10 @@ _SUMS, _MINIMA, _MAXIMA = ("sum", "add"), ("min", "amin"), ("max", "amax")
 
 
 def can_reduce(values: Any, dim: int) -> bool:
-    """Whether these are dense floats on a device of ours, whose rows along `dim` have columns."""
+    """Returns whether `values` is a dense float tensor on the CPU or CUDA.
+
+    `dim` must be one of its dimensions, and none of the others may be empty.
+    """
     return (
         isinstance(values, torch.Tensor)
         and values.dtype in _FLOATS
@@ -28,7 +31,7 @@ def can_reduce(values: Any, dim: int) -> bool:
 
 
 def reduced(values: Any, index: ours.Prepared, dim: int, reduce: str, weights: Any = None) -> Any:
-    """As in PyG, a node without messages gets 0, or 1 as their product."""
+    """Reduces messages for each node. As in PyG, a node with none gets 0, or 1 for a product."""
     if reduce == "mul":
         return ours.prod(values, index=index, dim=dim)
     if reduce in (*_MINIMA, *_MAXIMA):

@@ -1,4 +1,4 @@
-"""A graph's edges, sorted in both directions, and how the layers of a step come to share them."""
+"""A graph's edges sorted by source and by target, and the cache in which layers share them."""
 
 from __future__ import annotations
 
@@ -16,12 +16,16 @@ from .._constants import Check
 from .._errors import InvalidIndexError
 from .._training.in_torch import Torch
 
-# Layers may derive other edges from those that they are given, as by adding self-loops.
+# The most graphs that are cached for one edge tensor. There can be several, because layers may
+# derive other edges from it, as by adding self-loops.
 _MOST_FOR_ONE_INPUT = 4
 
 
 class Graph:
-    """Both sorts check their node numbers, so the calls that use them check nothing."""
+    """A graph's edges, sorted by source and by target.
+
+    Both sorts check the node numbers, so later calls skip that check.
+    """
 
     def __init__(self, sources: Any, targets: Any, sizes: tuple[int, int]) -> None:
         self.sources, self.targets, self.sizes = sources, targets, sizes
@@ -54,13 +58,14 @@ class Graph:
 class _LayerCall:
     """What is known while one layer runs."""
 
-    known: list[Graph]  # These have been made for the edges that the layer was given.
+    known: list[Graph]  # The graphs already made for the edges that the layer was given.
     latest: Graph | None = None
-    latest_edges: tuple[Any, ...] = ()  # The tensor, its version and the sizes that it was made of.
+    # What `latest` was made from: (edge tensor, (its version, sizes)).
+    latest_edges: tuple[Any, ...] = ()
 
 
-# The graphs live as long as the tensor that the layers were given. They hold copies of the edges,
-# so they do not keep it alive, and comparing with the copies shows any change to it.
+# The cached graphs of each edge tensor, which live as long as that tensor. They hold copies of the
+# edges, so they do not keep it alive, and comparing with the copies reveals any change to it.
 _GRAPHS = WeakIdKeyDictionary()
 _CALL: contextvars.ContextVar[_LayerCall | None] = contextvars.ContextVar("call", default=None)
 
@@ -87,7 +92,10 @@ def layer_call(arguments: tuple[Any, ...]) -> Iterator[None]:
 
 
 def _current_call() -> _LayerCall | None:
-    """torch.compile needs no cache, because it merges equal calls of `prepare` by itself."""
+    """Returns the running layer's state, or None outside a layer and under torch.compile.
+
+    torch.compile needs no cache, because it merges equal calls of `prepare` by itself.
+    """
     return None if torch.compiler.is_compiling() else _CALL.get()
 
 
@@ -120,7 +128,10 @@ def graph_of(edges: Any, source_row: int, sizes: tuple[int, int]) -> Graph:
 
 
 def index_of(parents: Any, length: int) -> ours.Prepared:
-    """The sort of the running layer's graph, if these are its targets or sources, or a new one."""
+    """Returns a prepared index for `parents`.
+
+    If they are the targets or sources of the running layer's graph, its sort is reused.
+    """
     call = _current_call()
     if call is not None and (graph := call.latest) is not None:
         if parents is graph.targets and length == graph.sizes[1]:

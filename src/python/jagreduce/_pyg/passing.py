@@ -16,7 +16,8 @@ from .. import torch as ours
 from .functions import can_reduce, reduced
 from .graphs import Graph, graph_of, is_edge_list
 
-# These messages are the source's row of x, times the edge's weights if the layer has that argument.
+# The `message` methods that can be fused with the aggregation. Each returns the source's row of x,
+# times the edge weights in the argument named here, if there is one.
 _WEIGHTS_OF_MESSAGES = {
     MessagePassing.message: "",
     nn.SAGEConv.message: "",
@@ -35,7 +36,7 @@ _HOOKS_OF_ANY_MODULE = frozenset(vars(torch.nn.Module()))
 
 
 class Methods:
-    """What the methods of one class of layers take."""
+    """The argument names of a layer class's message, edge_update, aggregate and update."""
 
     def __init__(self, layer: type[MessagePassing]) -> None:
         def names(method: Any, skipped: int) -> tuple[str, ...]:
@@ -44,7 +45,7 @@ class Methods:
         self.message, self.edge_update = names(layer.message, 1), names(layer.edge_update, 1)
         self.aggregate, self.update = names(layer.aggregate, 2), names(layer.update, 2)
         is_plain = layer.aggregate is MessagePassing.aggregate and not self.update
-        # This is None unless the messages can be fused.
+        # The name of the edge-weight argument ("" for none), or None if messages cannot be fused.
         self.weights = _WEIGHTS_OF_MESSAGES.get(layer.message) if is_plain else None
 
 
@@ -64,7 +65,7 @@ def reduction_of(layer: Any) -> str | None:
 
 
 def obstacle_of(layer: Any) -> str | None:
-    """Why PyG has to pass this layer's messages now, if it has to."""
+    """Returns the reason why PyG itself must run this layer's message passing, or None."""
     if layer.explain:
         return "it is being explained"
     if layer.decomposed_layers != 1:
@@ -89,7 +90,11 @@ class _Step:
         self.graph: Graph
 
     def find_graph(self, names: tuple[str, ...], size: Any) -> bool:
-        """False if the numbers of nodes are unknown or disagree, which PyG knows how to report."""
+        """Sets `self.graph`, and returns whether that succeeded.
+
+        It fails if the numbers of nodes are unknown or disagree, and PyG then handles the call and
+        reports any error.
+        """
         edges, is_reversed = self._edges, self._layer.flow != "source_to_target"
         if hasattr(edges, "as_tensor"):  # It is an EdgeIndex.
             size, edges = edges.sparse_size(), edges.as_tensor()
@@ -172,7 +177,7 @@ def _step_of(
 
 
 def _fused(layer: Any, step: _Step, weights: Any) -> Any:
-    """The aggregated messages, or None if they have to be written out."""
+    """Aggregates the messages without storing them. Returns None if they cannot be fused."""
     values, reduction, dim = step.nodes("x", 0), reduction_of(layer), layer.node_dim
     if reduction is None or not can_reduce(values, dim):
         return None
@@ -193,7 +198,8 @@ def propagate(self: Any, edge_index: Any, *more: Any, size: Any = None, **given:
     names = methods.message + methods.aggregate + methods.update
     step = None if more else _step_of(self, edge_index, size, names, given)
     if step is None:
-        # PyG's generated method knows neither of these two, so PyG goes back to the general one.
+        # PyG's generated `propagate` supports neither `explain` nor `decomposed_layers`, so PyG
+        # uses the general method for those. Do the same.
         is_general = self.explain or self.decomposed_layers != 1
         theirs = (MessagePassing if is_general else self.jagreduce_original).propagate
         return theirs(self, edge_index, *more, **given, **({} if size is None else {"size": size}))

@@ -23,7 +23,10 @@ _SERVED_AGGREGATIONS = (
 
 
 def _is_pygs_own(method: Any, name: str) -> bool:
-    """PyG generates these two methods for each class, in a module whose name ends with theirs."""
+    """Returns whether `propagate` or `edge_updater` is PyG's own, and not a user's override.
+
+    PyG generates both for each class, in a module whose name ends with the method's.
+    """
     return bool(method is getattr(MessagePassing, name) or method.__module__.endswith("_" + name))
 
 
@@ -40,8 +43,11 @@ def _call(self: Any, *arguments: Any, **keywords: Any) -> Any:
 
 
 def _set_attribute(self: Any, name: str, value: Any) -> None:
-    """Setting `explain` assigns PyG's `propagate` to a layer. This ignores that, because ours
-    leaves an explained layer to PyG by itself."""
+    """Sets an attribute, but ignores an assignment of PyG's `propagate`.
+
+    PyG makes one when `explain` is set. Ours can stay, because it falls back to PyG for a layer
+    that is being explained.
+    """
     if name != "propagate" or not _is_pygs_propagate(value):
         self.jagreduce_original.__setattr__(self, name, value)
 
@@ -51,14 +57,14 @@ def _empty_instance(original: type) -> Any:
 
 
 def _reduce(self: Any, protocol: int) -> tuple[Any, ...]:
-    """A subclass has no name to be imported by, so a pickle names the original class."""
+    """Pickles a module by its original class, because the subclass cannot be imported by name."""
     _, _, *state = self.jagreduce_original.__reduce_ex__(self, protocol)
     return _empty_instance, (self.jagreduce_original,), *state
 
 
 @functools.lru_cache(maxsize=1024)
 def subclass_of(original: type) -> type:
-    """This is the class itself if nothing in it would change."""
+    """Returns the subclass that runs on jagreduce, or `original` if nothing would change."""
     members: dict[str, Any] = {}
     refusals = []
     for name in set(dir(original)) - set(dir(torch.nn.Module)) | {"forward"}:

@@ -28,13 +28,16 @@ _INCLUDES = "-I. -Iinclude -isystem kit"
 
 
 class Spec(NamedTuple):
-    name: str  # of its file, whose ending says whether it is JSON
+    name: str  # The file name, whose extension tells JSON from YAML.
     text: bytes
 
 
 def folder_for(spec: Spec) -> Path:
-    """A folder with the library and the Python source of a spec. The library also holds the text
-    from which its GPU kernels are compiled, when a call first needs them."""
+    """Returns the cache folder with a spec's shared library and Python source.
+
+    It builds them if need be. The library also holds the source of the GPU kernels, which are
+    compiled when a call first needs them.
+    """
     compiler, version = _compiler()
 
     def build(folder: Path) -> None:
@@ -98,7 +101,11 @@ def _generate(spec: Spec, folder: Path) -> None:
 
 @functools.cache
 def _release() -> str:
-    """Two builds from source can have one version number and different engines."""
+    """Returns the version and a digest of the generator and headers, for the cache key.
+
+    The version alone is not enough, since two source builds can share it and have different
+    engines.
+    """
     digest = hashlib.sha256()
     files = [
         Path(folder, name) for folder, _, names in os.walk(_KIT, followlinks=True) for name in names

@@ -32,7 +32,7 @@ class CompiledTable(Table):
         return _function_in, (self, function)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """The spec travels to a worker, which compiles it or finds it in its own cache."""
+        """Pickles the spec itself, so that a worker compiles it or finds it in its own cache."""
         return CompiledTable, (self._spec,)
 
 
@@ -41,7 +41,10 @@ def _function_in(table: CompiledTable, name: str) -> Any:
 
 
 def _opened(folder: Path) -> int:
-    """ctypes never unloads a library, so the address stays valid."""
+    """Loads a spec's library, and returns the address of its kernel table.
+
+    ctypes never unloads a library, so the address stays valid.
+    """
     entry = ctypes.CDLL(os.fspath(folder / build.LIBRARY))[build.NAMESPACE + "_kernel_at"]
     return ctypes.cast(entry, ctypes.c_void_p).value or 0
 

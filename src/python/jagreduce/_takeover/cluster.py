@@ -1,11 +1,12 @@
-"""The scheduler keeps a worker plugin, and gives it to workers that join later."""
+"""A Dask plugin that enables jagreduce on each worker, including those that join later."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 
 from distributed import WorkerPlugin
 
-# Workers may share a process, so each has a block of its own, and ends only that one.
+# The open `enabled()` context of each worker. Workers may share a process, so each one closes only
+# its own.
 _OPEN_BLOCKS: dict[int, ExitStack] = {}
 
 

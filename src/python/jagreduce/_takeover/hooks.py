@@ -1,4 +1,4 @@
-"""Finds the places in Awkward where jagreduce steps in, and what goes there."""
+"""Finds the attributes of Awkward that jagreduce replaces, and the replacement for each."""
 
 from __future__ import annotations
 
@@ -30,7 +30,8 @@ _REDUCERS = (
 _STATISTICS = ("mean", "var", "std", "moment", "ptp", "covar", "corr", "linear_fit")
 _BACKENDS = (("awkward._backends.numpy", "NumpyBackend"), ("awkward._backends.cupy", "CupyBackend"))
 
-# Awkward's module and function, the operation that it serves, and our module and function.
+# Each row has Awkward's module and function, the public operation that they implement, and the
+# module and function of our replacement.
 _WHOLE = [
     *[(f"operations.ak_{name}", "_impl", name, "reducers", name + "_of") for name in _REDUCERS],
     *[("_do", name, name, "orders", name) for name in ("sort", "argsort")],
@@ -45,8 +46,8 @@ _WHOLE = [
 
 @dataclass(slots=True)
 class Hooks:
-    # Our function for each whole operation, which takes the number of threads and then Awkward's
-    # own arguments, and the name of the operation.
+    # For each whole operation: our function, and the operation's name. Our function takes the
+    # number of threads, followed by Awkward's own arguments.
     whole: dict[Place, tuple[Callable[..., Any], str]] = field(default_factory=dict)
     kernels: dict[Place, Any] = field(default_factory=dict)
     lost: dict[str, str] = field(default_factory=dict)  # what cannot be hooked, and why
@@ -107,10 +108,11 @@ def _add_kernels(hooks: Hooks, on_call: Callable[[], int]) -> None:
 
 
 def find_hooks(on_call: Callable[[], int]) -> Hooks:
-    """`on_call` hears of each call of a kernel, and returns its number of threads.
+    """Returns the replacements for the installed release of Awkward.
 
-    A release that we have not seen keeps its kernels, so that an operation that is left to it runs
-    none of our code.
+    `on_call` is called once for each kernel call, and returns the number of threads to use. An
+    untested release keeps its own kernels, so that an operation that we decline runs none of our
+    code.
     """
     hooks = Hooks()
     _add_whole_operations(hooks)

@@ -1,4 +1,4 @@
-"""One of Awkward Array's reducer kernels, run on jagreduce with that release's CPU results."""
+"""Runs one of Awkward's reducer kernels on jagreduce, with the results of its CPU kernel."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ def materialized(argument: Any) -> Any:
 
 class AwkwardKernel:
     def __init__(self, key: Key, function: Any, on_call: Callable[[], int]) -> None:
-        """`on_call` hears of each call, and returns its number of threads."""
+        """`on_call` is called once for each call, and returns the number of threads to use."""
         self.key = key
         self._types = function.argtypes
         self._on_call = on_call
@@ -87,7 +87,7 @@ class AwkwardKernel:
         if lists == 0:
             return
         if self._extra == "identity" and extra != extra and self._result.startswith("float"):  # noqa: PLR0124
-            out[:lists] = extra  # nothing beats a NaN
+            out[:lists] = extra  # No value compares less or greater than a NaN identity.
             return
 
         with workspace_for(out) as space:
@@ -127,6 +127,9 @@ class AwkwardKernel:
 
 
 def _padded(means: Any, lists: int) -> Any:
-    """Awkward also reduces any content that is left over after regular lists, and then drops those
-    results. It has no means for them, and its own kernel reads past the array's end."""
+    """Pads `means` with zeros to one for each list.
+
+    Awkward also reduces any content that is left over after regular lists, and then drops those
+    results. It has no means for them, and its own kernel reads past the array's end.
+    """
     return np.pad(means, (0, lists - len(means))) if len(means) < lists else means

@@ -1,7 +1,7 @@
-"""What all of Awkward's whole operations share: reading their arrays, and making the call.
+"""Code shared by our replacements of Awkward's operations: reading arrays, and making the call.
 
-Whatever would not give Awkward's own answer raises `Declined`, which says why. Awkward's code then
-runs, and raises its own errors. Any other exception reaches the caller.
+A call that would not give Awkward's own answer raises `Declined` with the reason. Awkward's code
+then runs, and raises its own errors. Any other exception reaches the caller.
 """
 
 from __future__ import annotations
@@ -50,8 +50,10 @@ class Asked(NamedTuple):
 
 
 def standing_in(ours: Callable[..., Any]) -> Callable[..., Any]:
-    """Makes a function decline a call with an argument that a later Awkward has added or
-    removed."""
+    """Wraps a replacement so that it declines calls that do not fit its signature.
+
+    That happens if a later release of Awkward adds or removes an argument.
+    """
     _threads, *parameters = inspect.signature(ours).parameters.values()
     known = frozenset(own.name for own in parameters)
     needed = sum(own.default is own.empty for own in parameters)
@@ -68,12 +70,17 @@ def standing_in(ours: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class Supported:
-    """A layout of numbers in lists. Making one looks at all of it, but loads no buffer."""
+    """A layout that has been checked to hold only numbers in lists.
+
+    The constructor walks the whole layout without loading a buffer, and raises `Declined` if it is
+    not supported.
+    """
 
     def __init__(self, layout: Any) -> None:
         if layout.backend.name not in ("cpu", "cuda"):
             raise Declined(f"the array is on Awkward's {layout.backend.name} backend")
-        self.sizes: list[int | None] = []  # of each dimension of lists, if it is regular
+        # The size of each dimension of lists, or None if it is not regular.
+        self.sizes: list[int | None] = []
         self.options: list[Any] = [None]  # at each depth, the layout that allows nulls, or None
         node = self.entries = layout  # the layout that the innermost lists hold
         while True:
@@ -81,8 +88,8 @@ class Supported:
                 kinds = "records" if node.is_record else "a union" if node.is_union else "no dtype"
                 raise Declined(f"the array has {kinds}")
             if parameters := node._parameters:
-                # Awkward copies those of an indexed option of lists to its result, and drops
-                # others.
+                # Awkward copies the parameters of an indexed option of lists to its result. It
+                # drops those of other nodes.
                 is_kept = node.is_indexed and node.is_option and node.purelist_depth > 1
                 if is_kept or "__array__" in parameters or "__list__" in parameters:
                     raise Declined(f"the array has the parameters {parameters}")
@@ -117,8 +124,11 @@ def apply(
     depth: int = 0,
     leaf: Callable[[Any], Any] | None = None,
 ) -> list[_core.Tree]:
-    """Times are read as int64, because in Awkward a NaT is a value. The entries at `depth` are not
-    read at all, and `leaf` may replace a buffer of floats."""
+    """Calls the library's function `name` on these layouts, and returns the result trees.
+
+    Times are read as int64, because in Awkward a NaT is a value. The entries at `depth` are not
+    read at all. If `leaf` is given, it transforms each buffer of floats first.
+    """
     try:
         with workspace_for(array_on_device_of(next(iter(inputs.values())).layout)) as space:
 
@@ -144,7 +154,7 @@ def with_values(tree: _core.Tree, values: _core.Tree) -> _core.Tree:
 
 
 def without_masks(tree: _core.Tree) -> tuple[_core.Tree, bool]:
-    """Also returns whether any entry was masked."""
+    """Returns the tree without its mask nodes, and whether any entry was masked."""
     if type(tree) is not tuple:
         return tree, False
     inner, has_null = without_masks(tree[3])
@@ -177,7 +187,7 @@ class Reduction:
             if is_named
             else asked.axis
         )
-        # Awkward reduces a flat array as it does all values of any other.
+        # Awkward reduces a flat array in the same way as with axis=None.
         axis = None if self.number is None else self.x.checked_axis(self.number)
         self.axis = None if self.x.depth == 1 else axis
 
@@ -190,7 +200,7 @@ class Reduction:
         leaf: Callable[[Any], Any] | None = None,
         **keywords: Any,
     ) -> list[_core.Tree]:
-        """With `masks`, an empty list gives None."""
+        """Runs the function `name` along the axis. With `masks`, an empty list gives None."""
         keywords["axis"] = ALL_AXES if self.axis is None else self.axis
         keywords["_nulls"] = NULL_IF_EMPTY if masks else IDENTITIES
         keywords |= {
@@ -201,16 +211,20 @@ class Reduction:
         return apply(name, inputs or self.inputs, keywords, depth, leaf)
 
     def count_of_all(self) -> int:
-        """With `axis=None`, the number of values, the missing ones among them."""
+        """Returns the total number of values, including missing ones. It needs `axis=None`."""
         return int(values_of(self.run("count", False, {"x": self.x}, self.x.depth)[0])[0])
 
     def output(self, tree: _core.Tree) -> Any:
-        """A layout, or what Awkward gives for one value."""
+        """Converts a result to a layout, or to a scalar if no dimension is left."""
         layout = layout_of(tree, None, max((self.axis or 0) - 1, 0))
         return layout[0] if self.axis is None and not self.asked.keepdims else layout
 
     def wrapped(self, tree: _core.Tree, *, keeps_attrs: bool = False) -> Any:
-        """Awkward's reducers leave the old names in the attrs if no new ones replace them."""
+        """Converts a result to what Awkward would return, with the remaining axis names.
+
+        `keeps_attrs` imitates Awkward's reducers, which leave the old names in the attrs if no new
+        ones replace them.
+        """
         names = self.names
         if names and not self.asked.keepdims:
             names = _namedaxis._remove_named_axis(names, self.number, self.x.depth)

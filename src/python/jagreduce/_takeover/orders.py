@@ -22,7 +22,11 @@ _SOFTMAX_DTYPES = ("float32", "float64", "int32", "int64", "uint32", "uint64")
 
 
 def _parameters_of_lists(layout: Any) -> list[Any]:
-    """For each dimension after the first. Awkward has its own rules for those of selections."""
+    """Returns the parameters of each dimension after the first.
+
+    Declines a layout whose option nodes or indexed lists have parameters, because Awkward has its
+    own rules for those.
+    """
     found = []
     while not layout.is_numpy:
         is_selection = layout.is_option or (layout.is_indexed and layout.purelist_depth > 1)
@@ -42,14 +46,17 @@ def _mapped(name: str, known: Supported, axis: Any, **keywords: Any) -> _core.Tr
 
 
 def index_of_present(is_null: Any) -> Any:
-    """Each entry's own position, or -1. The mask may be CuPy's."""
+    """Returns an index with each entry's position, or -1 for a null. The mask may be CuPy's."""
     index = np.arange(len(is_null), like=is_null)
     index |= -is_null.view("int8")
     return ak.index.Index64(index)
 
 
 def _layout_of(tree: _core.Tree, parameters: list[Any], keeps_unmasked: bool) -> Any:
-    """In Awkward's own classes: every list is of variable length, and nulls are indexed."""
+    """Converts a result to the layout classes that Awkward would return.
+
+    Every list has a variable length, and nulls use an IndexedOptionArray.
+    """
     if type(tree) is not tuple:
         return ak.contents.NumpyArray(tree)
     kind, length, own, inner = tree
@@ -78,7 +85,7 @@ def sort(
     ascending: Any = True,
     stable: Any = False,  # noqa: ARG001
 ) -> Any:
-    """Stands for awkward._do.sort. Ours is always stable."""
+    """Replaces awkward._do.sort. Our sort is always stable."""
     return _ordered("sort", threads, layout, axis, ascending)
 
 
@@ -90,13 +97,13 @@ def argsort(
     ascending: Any = True,
     stable: Any = False,  # noqa: ARG001
 ) -> Any:
-    """Stands for awkward._do.argsort. Ours is always stable."""
+    """Replaces awkward._do.argsort. Our sort is always stable."""
     return _ordered("argsort", threads, layout, axis, ascending)
 
 
 @with_asked
 def softmax(threads: int, asked: Asked, x: Any) -> Any:
-    """Stands for the `_impl` of Awkward's module."""
+    """Replaces the `_impl` of ak.softmax."""
     call = Reduction(threads, asked, x=x)
     parameters = _parameters_of_lists(call.x.layout)
     if call.x.dtype.name not in _SOFTMAX_DTYPES:
@@ -106,6 +113,7 @@ def softmax(threads: int, asked: Asked, x: Any) -> Any:
     if any(size is not None for size in call.x.sizes):
         raise Declined("Awkward has its own rules for broadcasting regular dimensions")
     tree = _mapped("softmax", call.x, call.number, threads=threads)
-    if asked.keepdims:  # then the lists are broadcast with those of the sums, which have none
+    # Awkward then broadcasts the lists with the sums' lists, which have no parameters.
+    if asked.keepdims:
         parameters[-1] = None
     return call.context.wrap(_layout_of(tree, parameters, True), highlevel=asked.highlevel)

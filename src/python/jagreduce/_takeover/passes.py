@@ -1,6 +1,7 @@
-"""Replaces those of Awkward's passes after a reducer that outlast it, or that race on a GPU.
+"""Replaces the passes that Awkward runs after a reducer, where they are slow or racy.
 
-Where a release has another signature for one of them, it keeps its own.
+These passes mask empty lists, and make positions local. They take longer than the reducer itself,
+or race on a GPU. A release in which one of them has another signature keeps its own.
 """
 
 from __future__ import annotations
@@ -20,14 +21,17 @@ _APPLY_PARAMETERS = ["self", "array", "offsets", "starts", "shifts", "outlength"
 
 
 def _mask_by_offsets(mask: Any, offsets: Any, lists: int) -> SimpleNamespace:
-    """One comparison, which NumPy hands to CuPy for CuPy's arrays."""
+    """Marks the empty lists with one comparison. NumPy dispatches it to CuPy for CuPy's arrays."""
     mask, offsets = materialized(mask), materialized(offsets)
     np.less_equal(offsets[1 : lists + 1], offsets[:lists], out=mask[:lists].view(np.bool_))
     return SUCCESS
 
 
 def _mask_by_parents(mask: Any, parents: Any, count: int, lists: int) -> SimpleNamespace:
-    """Two launches. Awkward's CUDA kernel has one, so its fill can land after its clearing."""
+    """Marks the empty lists in two launches: fill with ones, then clear each parent's entry.
+
+    Awkward's CUDA kernel does both in one launch, so its fill can overwrite a cleared entry.
+    """
     mask, parents = materialized(mask), materialized(parents)
     mask[: int(lists)] = 1
     mask[parents[: int(count)]] = 0
@@ -35,7 +39,7 @@ def _mask_by_parents(mask: Any, parents: Any, count: int, lists: int) -> SimpleN
 
 
 def mask_kernels(functions: dict[Key, Any], *, on_gpu: bool) -> dict[Key, Any]:
-    """Replacements among awkward-cpp's `functions`."""
+    """Returns our replacements for the mask kernels among awkward-cpp's `functions`, by key."""
     ours: dict[tuple[str, str], Any] = {(_MASK, "int8* int64* int64"): _mask_by_offsets}
     if on_gpu:  # Awkward's CPU loop is right, and faster than NumPy's scatter
         ours[_MASK, "int8* int64* int64 int64"] = _mask_by_parents

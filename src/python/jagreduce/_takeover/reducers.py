@@ -1,6 +1,6 @@
-"""Whole calls of Awkward's reducers, from ak.sum to ak.argmax. They may raise `Declined`.
+"""Our replacements for Awkward's reducers, from ak.sum to ak.argmax. They may raise `Declined`.
 
-Each function whose name ends in `_of` stands for the `_impl` of one of Awkward's modules.
+Each function `<name>_of` replaces the `_impl` of `ak.<name>`.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from .._errors import Declined
 from . import release
 from .operation import NUMPY_TYPES, Asked, Reduction, standing_in, values_of, with_values
 
-# By the reduction and the dtype's kind: the kernel that has Awkward's quirks.
+# The kernel that reproduces Awkward's special cases, by reduction and NumPy dtype kind.
 _QUIRKS = {
     ("min", "b"): "all",
     ("max", "b"): "any",
@@ -30,12 +30,15 @@ _QUIRKS = {
     ("argmin", "c"): "awkward_complex_argmin",
     ("argmax", "c"): "awkward_complex_argmax",
 }
-_LONGEST_PLAIN_SUM = 32  # up to here the one order is a plain loop
+_LONGEST_PLAIN_SUM = 32  # Up to this length, our float sum is a plain left-to-right loop.
 
 
 def nan_rule(call: Reduction, *, keeps_lists: bool) -> dict[str, Any]:
-    """Awkward leaves the extreme of all values to NumPy or CuPy, where a NaN wins. Since 2.16, it
-    uses its own kernel, which skips NaN, if the call keeps a dimension of lists."""
+    """Returns the `nan` keyword that matches Awkward's min and max.
+
+    With axis=None, Awkward calls NumPy or CuPy, where a NaN propagates. Since 2.16, it uses its own
+    kernel, which skips NaN, if the call keeps a dimension of lists.
+    """
     if call.axis is not None:
         return {}
     if call.x.dtype.kind in "bcmM":
@@ -83,7 +86,8 @@ def _reduce(
     call = Reduction(threads, asked, x=array)
     kind, keywords = call.x.dtype.kind, _keywords_for(name, call, initial, dtype)
     if call.axis is None:
-        if (count := call.count_of_all()) == 0:  # the result's shape then has quirks
+        # Awkward has special cases for that result's shape.
+        if (count := call.count_of_all()) == 0:
             raise Declined("there are no values")
         if name == "sum" and kind in "fc" and count <= _LONGEST_PLAIN_SUM:
             raise Declined("so few floats keep the bits of the array library's own sum")

@@ -1,4 +1,4 @@
-"""Which release of Awkward is installed, beside those that jagreduce has been tested with."""
+"""Compares the installed release of Awkward with those that jagreduce has been tested with."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def numbers_of(text: str) -> tuple[int, ...]:
 
 
 def is_unseen() -> bool:
-    """Whether the release may have changed an answer or a private name since we last looked."""
+    """Returns whether the release is untested, and so may differ in results or private names."""
     return numbers_of(version()) >= OLDEST_WHOLE and version() not in _TESTED_WHOLE
 
 

@@ -1,7 +1,7 @@
-"""Whole calls of ak.mean, ak.var and the others that Awkward composes of several reducers.
+"""Replaces ak.mean, ak.var and the other statistics that Awkward builds from several reducers.
 
-Each function stands for the `_impl` of Awkward's module of its name. Like the reducers, it may
-raise `Declined`.
+Each function marked `@with_asked` replaces the `_impl` of Awkward's function of the same name. Like
+the reducers, it may raise `Declined`.
 """
 
 from __future__ import annotations
@@ -33,7 +33,7 @@ _FIT = ["intercept", "slope", "intercept_error", "slope_error"]
 
 
 def _have_same_nulls(a: Any, b: Any) -> bool:
-    """Of two layouts that allow nulls. None stands for one that does not."""
+    """Returns whether two option layouts have the same nulls. None means a non-option layout."""
     if a is None or b is None:
         return a is b
     ours, theirs = a.mask_as_bool(True), b.mask_as_bool(True)
@@ -41,7 +41,10 @@ def _have_same_nulls(a: Any, b: Any) -> bool:
 
 
 def with_asked(ours: Callable[..., Any]) -> Callable[..., Any]:
-    """Takes Awkward's arguments, and gives a function the last six of them as one `Asked`."""
+    """Wraps a replacement so that it gets Awkward's last six arguments as one `Asked`.
+
+    Calls with other arguments than expected are declined.
+    """
     names = [*list(inspect.signature(ours).parameters)[2:], *Asked._fields]
     known = frozenset(names)
 
@@ -73,16 +76,21 @@ class _Statistic(Reduction):
                 self._check_alike(other, has_own_nulls=len(self.inputs) == 2 and name != "y")
 
     def _check_alike(self, other: Supported, *, has_own_nulls: bool) -> None:
-        """With two inputs, Awkward takes some sums over the values that either one alone has."""
+        """Declines unless `other` has the same backend, dimensions and nulls as x.
+
+        With two data inputs, Awkward takes some sums over each input's own present values, so the
+        nulls must agree. `has_own_nulls` waives that, for the weights of a single input.
+        """
         if other.layout.backend is not self.x.layout.backend:
             raise Declined("the arrays are on different backends")
         if other.sizes != self.x.sizes:
             raise Declined("the arrays differ in their dimensions")
+        # Without values, Awkward has special cases for the result's shape.
         if 0 in (
             other.entries.length,
             self.x.entries.length,
             *other.sizes,
-        ):  # the result's shape then has quirks
+        ):
             raise Declined("there are no values")
         for ours, theirs in zip(self.x.options, other.options, strict=True):
             unmasked = [isinstance(own, ak.contents.UnmaskedArray) for own in (ours, theirs)]
@@ -92,7 +100,10 @@ class _Statistic(Reduction):
                 raise Declined("the arrays may miss different values")
 
     def dtype(self, *names: str) -> Any:
-        """Of the product of these inputs, of which Awkward makes integer values floats first."""
+        """Returns the dtype of the product of these inputs and the weights.
+
+        Awkward converts integer inputs to float64 first.
+        """
         dtypes = [self.inputs[name].dtype for name in names]
         floats = [dtype if dtype.kind == "f" else np.float64 for dtype in dtypes]
         return np.result_type(*floats, self.inputs["weights"].dtype)
@@ -127,7 +138,7 @@ class _Statistic(Reduction):
             inputs = {"x": self.x, "y": self.x, "weights": self.inputs["weights"]}
             return self.of_reals("awkward_weighted_covar", inputs, ddof=float(ddof))[0]
         (tree,) = self.of_reals("var", ddof=int(ddof == 1))
-        if ddof not in (0, 1):  # Awkward's is infinite or negative where ours would be NaN
+        if ddof not in (0, 1):  # Awkward's result can be infinite or negative where ours is NaN.
             values, counts = values_of(tree), values_of(self.of_reals("count")[0])
             with np.errstate(invalid="ignore", divide="ignore"):
                 values *= counts / (counts - ddof)
@@ -181,7 +192,7 @@ def ptp(threads: int, asked: Asked, array: Any) -> Any:
         values = (
             highest - lowest if dtype.kind == "M" else np.subtract(highest, lowest, out=highest)
         )
-    if not asked.mask_identity:  # Awkward fills the gaps with an int64
+    if not asked.mask_identity:  # Awkward fills the results of empty lists with an int64 zero.
         values = values.astype(np.result_type(values.dtype, np.int64))
         values[values_of(call.run("count", False)[0]) == 0] = 0
     return call.wrapped(with_values(most, values))

@@ -19,13 +19,14 @@ from .._errors import Declined
 from .operation import Asked, Reduction, standing_in, values_of
 from .orders import index_of_present
 
-# Our kernel makes room for k results of every list. Where that is this many times the lists and
-# values, Awkward's own code needs less memory, and it still sorts by jagreduce.
+# Our kernel allocates k results for every list. If that total exceeds this many times the number of
+# lists plus values, the call is declined. Awkward's own code then needs less memory, and its sort
+# still runs on jagreduce.
 _MOST_PADDING = 4
 
 
 def _flipped(bits: Any) -> Any:
-    """Turns the bits of floats into integers that have the floats' order, and back."""
+    """Maps the bits of floats to integers that sort in the same order. It is its own inverse."""
     flips = bits >> (8 * bits.itemsize - 1)
     flips &= np.iinfo(bits.dtype).max
     flips ^= bits
@@ -33,7 +34,7 @@ def _flipped(bits: Any) -> Any:
 
 
 def _keys_of(floats: Any) -> Any:
-    """Integers in the order that Awkward gives to these floats. All NaNs become the same one."""
+    """Returns integer keys that sort as Awkward sorts these floats. All NaNs get the same key."""
     keys = _flipped(floats.view(f"i{floats.itemsize}"))
     np.copyto(keys, np.array(np.nan, floats.dtype).view(keys.dtype).item(), where=np.isnan(floats))
     return keys
@@ -65,7 +66,7 @@ def top_k(
     attrs: Any,
     output: str,
 ) -> Any:
-    """Stands for the `_impl` of Awkward's three modules. `output` says which one has called."""
+    """Replaces the `_impl` of the three top_k functions. `output` says which one was called."""
     if type(k) is not int or not 0 < k < 1 << 62 or mode not in ("largest", "smallest"):
         raise Declined("k is not a positive int, or the mode is unknown")
     call = Reduction(threads, Asked(axis, False, False, highlevel, behavior, attrs), x=array)
@@ -83,9 +84,8 @@ def top_k(
         raise Declined("k is much more than most lists have")
     keywords = {"k": k, "largest": mode == "largest", "return_values": output != "indices"}
     padded = call.run("top_k", False, leaf=_keys_of, **keywords)
-    is_regular = (
-        known.depth > 1 and known.sizes[-1] is not None
-    )  # then even a null list has entries
+    # In a regular dimension, even a null list has entries.
+    is_regular = known.depth > 1 and known.sizes[-1] is not None
     counts = (np.full_like(lengths, known.sizes[-1]) if is_regular else lengths).clip(max=k)
     kept = np.flatnonzero(np.arange(k, like=counts) < counts[:, None])
     positions, *best = (values_of(tree).take(kept) for tree in padded)

@@ -1,6 +1,6 @@
-"""On a release of Awkward that we have not seen, an operation has to earn being taken over.
+"""Tests an operation on an untested release of Awkward, before jagreduce takes it over.
 
-At its first use, its public function is called on a few small arrays twice: with our code for that
+At its first use, the public function is called twice on a few small arrays: with our code for that
 operation alone, and with none of ours. It is taken over only if all the answers agree.
 """
 
@@ -56,8 +56,11 @@ running = _Running()
 
 @functools.cache
 def _arrays() -> list[Any]:
-    """The first has NaN first, last and alone. It has over 32 values, as has the second, because
-    fewer floats than that are summed by Awkward itself."""
+    """Returns the test arrays.
+
+    The first has lists with NaN first, last and alone. The first two have over 32 values, because a
+    sum of 32 floats or fewer is left to Awkward.
+    """
     many = [float(k * 7 % 11) for k in range(34)]
     numbers = ak.Array([[3, 0, 3], [], [1, 5]])
     return [
@@ -74,11 +77,14 @@ def _arrays() -> list[Any]:
 
 
 def _calls(name: str) -> Iterator[tuple[list[Any], dict[str, Any]]]:
-    """Every axis of every array. On the first array each meets every choice of options, and on the
-    others the choices take turns. The operations that are slow in Awkward get fewer calls."""
+    """Yields the arguments of the trial's calls, which cover every axis of every array.
+
+    The first array is tried with every combination of options, and the others cycle through the
+    combinations. Operations that are slow in Awkward get fewer calls.
+    """
     options = _OPTIONS.get(name, _EVERY_REDUCER)
     choices = [dict(zip(options, own, strict=True)) for own in itertools.product(*options.values())]
-    # With an odd number of turns, each choice meets both the weighted and the plain call.
+    # The cycle has an odd length, so each combination is tried both with and without weights.
     turns = itertools.cycle(enumerate([*choices, choices[-1]]))
     is_slow = name in _WEIGHTED
     for array in _arrays()[: 3 if name in _OF_PAIRS else 6 if is_slow else None]:
@@ -104,7 +110,7 @@ def _described(result: Any) -> Any:
 
 
 def _agree(ours: Any, theirs: Any) -> bool:
-    """Floats may differ in their last bits, as they do on the releases that we have tested."""
+    """Compares two results. Floats may differ in their last bits, as on the tested releases."""
     if type(ours) is not type(theirs):
         return False
     if isinstance(ours, dict):

@@ -1,4 +1,4 @@
-"""One call of a kernel as a framework sees it, and what is asked of the framework."""
+"""Describes a kernel call for PyTorch and JAX, and the interface that each must provide."""
 
 from __future__ import annotations
 
@@ -11,15 +11,16 @@ from .. import _core
 from .._constants import DTYPES, FLOAT32, GIVES_PER_VALUE, HALVES, INPUT, NUMBER, PER_LIST, Check
 from .._kernels import BUILT_IN, Kernel, Table, kernel_for
 
-# A compiled program names a table by its key. That of a user's spec stands for its contents.
+# The kernel tables, by the key with which a compiled program refers to them. The key of a user's
+# spec is the name of its cache folder, which depends on its contents.
 TABLES: dict[str, Table] = {"": BUILT_IN}
 
-# A bad index in the last step of a job has no later call to report it.
+# A GPU call may leave a bad index for the next call to report. After the last call, report it here.
 atexit.register(_core.raise_deferred_error)
 
 
 class Operation(NamedTuple):
-    """A kernel of any dtype, and the numbers that it is given."""
+    """A kernel's name, without a dtype, together with its scalar arguments."""
 
     name: str
     table: str = ""
@@ -30,7 +31,7 @@ class Operation(NamedTuple):
     has_global_positions: bool = False
 
     def numbers_by_name(self) -> dict[str, float]:
-        """Integers stay exact."""
+        """Parses `numbers` into a dict. Integers stay ints, so that they are exact."""
         pairs = (pair.split("=") for pair in self.numbers.split())
         return {name: (int if text.lstrip("-").isdigit() else float)(text) for name, text in pairs}
 
@@ -41,14 +42,16 @@ class Segments(NamedTuple):
     kind: int
     entries: Any  # the offsets, lengths or parents
     lists: int
-    values: int  # that the index counts
+    # The number of values that the index covers. With a gather, it is the gather's length.
+    values: int
     where: Any = None
     gather: Any = None
     check: int = Check.NEVER
-    # What `prepare` has made of unordered parents, if it has.
+    # The offsets and the sort order that `prepare` has computed from unordered parents, if any.
     offsets: Any = None
     order: Any = None
-    # The same for the gather, taken as parents. A backward pass sums by these.
+    # The same two arrays for the gather, sorted as if it were parents. The backward pass uses them
+    # to sum the gradients of each gathered row.
     gather_offsets: Any = None
     gather_order: Any = None
 
@@ -68,17 +71,18 @@ class Segments(NamedTuple):
         )
 
 
-# Three operations are no kernels. The first two sort parents, and give the order and then the
-# offsets as one array. To the second, a parent that is out of range is no error.
+# PREPARE, TRANSPOSE and PRODUCTS are not kernels of a spec. The first two sort parents, and return
+# the order followed by the offsets, in one array. TRANSPOSE skips a parent that is out of range,
+# where PREPARE reports it.
 PREPARE, TRANSPOSE = Operation("prepare"), Operation("transpose")
-# From values [rows, groups, span] and [lists, groups, span], this gives the dot product of each
-# value's row with its list's, for each group.
+# PRODUCTS takes values [rows, groups, span] and a per-list array [lists, groups, span]. For each
+# value and group, it returns the dot product of the value's row with its list's row.
 PRODUCTS = Operation("products")
 SUM, BROADCAST = Operation("sum"), Operation("broadcast")
 
 
 class Outline(NamedTuple):
-    """Stands for an array whose contents a derivative does not need."""
+    """The shape and dtype of an array whose contents a derivative does not need."""
 
     shape: tuple[int, ...]
     dtype: Any
@@ -104,32 +108,32 @@ class Framework(Protocol):
     name: str
 
     def run(self, operation: Operation, arrays: list[Any], lists: Segments, dtype: Any) -> Any:
-        """The kernel's first output, as `dtype`. It is differentiable."""
+        """Runs the operation differentiably, and returns its first output as `dtype`."""
 
     def as_array(self, given: Any, name: str, like: Any = None) -> Any: ...
     def kind_of(self, array: Any) -> str:
-        """NumPy's letter for the kind of its dtype."""
+        """Returns NumPy's letter for the kind of the array's dtype, such as "f" or "i"."""
 
     def cast(self, array: Any, dtype: Any) -> Any: ...
     def arange(self, count: int, like: Any) -> Any: ...
     def ones(self, count: int, dtype: Any, like: Any) -> Any: ...
     def moved(self, array: Any, source: int, destination: int) -> Any:
-        """As NumPy's moveaxis."""
+        """Moves one dimension, as numpy.moveaxis does."""
 
     def detached(self, array: Any) -> Any:
         """The same numbers, through which no derivative flows."""
 
     def taken(self, array: Any, positions: Any) -> Any:
-        """Entries of a flat array. The positions are in range."""
+        """Returns `array[positions]` for a flat array. The positions must be in range."""
 
     def integers(self) -> Any:
         """The dtype of counts and positions."""
 
     def size_of(self, given: Any, name: str) -> Any:
-        """An int, or one of a compiler's symbolic sizes, from an array of one integer."""
+        """Converts an array of one integer to an int, or to a compiler's symbolic size."""
 
     def require_size(self, size: Any, name: str) -> None:
-        """Raises an error if it is negative."""
+        """Raises an error if `size` is negative."""
 
     def is_on_cpu(self, array: Any) -> bool: ...
     def may_differentiate(self) -> bool:
@@ -147,7 +151,7 @@ class Framework(Protocol):
 
 @functools.cache
 def signature_of(table: str, name: str) -> Signature | None:
-    """None if there is no such kernel for floats."""
+    """Returns the signature of a reduction, or None if it has no kernel for floats."""
     for dtype in ("float32", "float64"):
         with contextlib.suppress(TypeError, ValueError):
             kernel = kernel_for(TABLES[table].address, name, DTYPES[dtype], 0, False)
@@ -180,8 +184,11 @@ def result_shape(operation: Operation, values: Any, lists: Segments) -> tuple[in
 
 
 def as_columns(xp: Any, arrays: Any, axes: Any) -> list[Any]:
-    """Makes one call of a batch of calls that share an index: the batch becomes the last dimension
-    of every array's rows. `axes` has the batch's dimension in each array, or None."""
+    """Rearranges the arrays of a vmapped call, so that one call computes the whole batch.
+
+    The batch becomes the last dimension of every array, so its members must share one index. `axes`
+    gives the batch dimension of each array, or None.
+    """
     size = next(array.shape[k] for array, k in zip(arrays, axes, strict=True) if k is not None)
     moved = [
         a[..., None] if k is None else xp.moveaxis(a, k, -1)
@@ -197,7 +204,10 @@ def as_columns(xp: Any, arrays: Any, axes: Any) -> list[Any]:
 
 
 def kernel_of(operation: Operation, dtypes: list[int], wanted: int) -> Kernel:
-    """For inputs of these dtypes. It rounds to half precision only if that is what is wanted."""
+    """Returns the kernel for inputs of these dtypes.
+
+    Its result is in half precision only if `wanted` is that dtype, and is float32 otherwise.
+    """
     address, promoted = (
         TABLES[operation.table].address,
         functools.reduce(_core.promote, dtypes),

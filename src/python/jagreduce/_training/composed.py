@@ -1,4 +1,4 @@
-"""Kernels that have no derivative, restated by operations that can be differentiated repeatedly.
+"""Rewrites kernels that have no derivative as operations that can be differentiated repeatedly.
 
 A framework runs these in place of the kernel only while it differentiates the call.
 """

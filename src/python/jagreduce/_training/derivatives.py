@@ -1,9 +1,9 @@
-"""The derivatives of a call by one of its arrays, backwards and forwards.
+"""The derivative of a call with respect to one of its arrays, in reverse and forward mode.
 
-Most come from kernels that are generated from the `derivative` in a spec. Those cannot be
-differentiated again, unless composed.py can stand in for them. The operations that are linear in
-each array have their transposes in place of such kernels: sum's is broadcast, and so on. Those can
-be differentiated any number of times.
+Most derivatives are kernels generated from the `derivative` in a spec. Those cannot be
+differentiated again, unless composed.py has a replacement. An operation that is linear in each
+array uses its transpose instead (that of sum is broadcast), and can be differentiated any number of
+times.
 """
 
 from __future__ import annotations
@@ -39,7 +39,7 @@ _WEIGHTED_SUM = Operation("weighted_sum")
 _SUM_PER_SAMPLE = Operation("weighted_sum", is_per_sample=True)
 _SUMS = ("sum", "mean", "weighted_sum", "weighted_mean")
 _LINEAR = (*_SUMS, "broadcast", "cumsum", "products")
-_GRADIENT = "_gradient_"  # between the names of a reduction and an input
+_GRADIENT = "_gradient_"  # A gradient kernel is named <reduction>_gradient_<input>.
 
 
 def is_linear_in(operation: Operation, by: int) -> bool:
@@ -51,17 +51,19 @@ def is_linear_in(operation: Operation, by: int) -> bool:
 
 
 def needed_by(operation: Operation, by: int, arrays: int) -> set[int]:
-    """The arrays whose contents the derivative by one of them reads. The output follows the
-    last."""
+    """Returns the positions of the arrays that the derivative with respect to array `by` reads.
+
+    The call has `arrays` arrays, and position `arrays` stands for its output.
+    """
     if operation.table or operation.name not in _LINEAR:
         return set(range(arrays + 1))
     return set(range(arrays)) - ({by} if is_linear_in(operation, by) else set())
 
 
 class Derivative:
-    """Of `output`, which the operation has made of `arrays`, by array number `by`.
+    """The derivative of `output = operation(arrays)` with respect to `arrays[by]`.
 
-    An `Outline` will do for any of those that is not in `needed_by`.
+    An `Outline` can stand in for any array, or the output, that `needed_by` does not list.
     """
 
     def __init__(
@@ -74,7 +76,8 @@ class Derivative:
         by: int,
     ) -> None:
         self._fw, self._operation, self._arrays, self._output = fw, operation, arrays, output
-        # An index that the call has not waited for may be bad, and must then give NaN here too.
+        # If the forward call did not wait for its index check, the index may be bad. The derivative
+        # must then give NaN too.
         is_in_doubt = lists.check in (Check.RECORD, Check.LATER)
         self._by, self._lists = (
             by,
@@ -98,7 +101,7 @@ class Derivative:
         raise NotImplementedError(f"the spec of {operation.name} states no derivative by {name}")
 
     def backward(self, gradient: Any) -> Any:
-        """From the output's gradient to the array's."""
+        """Returns the array's gradient, given the output's."""
         fw, lists, array = self._fw, self._lists, self._arrays[self._by]
         if self._built_in == "broadcast":
             return run_sorted(fw, SUM, [gradient], lists, array.dtype)
@@ -126,7 +129,7 @@ class Derivative:
         return scattered(fw, entries, lists, array.shape[0], array.dtype)
 
     def forward(self, tangent: Any) -> Any:
-        """From the array's tangent to the output's."""
+        """Returns the output's tangent, given the array's."""
         fw, lists, dtype = self._fw, self._lists, self._output.dtype
         if self._built_in == "weighted_mean" and self._by == 1:
             return fw.cast(self._tangent_of_mean_by_weights(tangent), dtype)
@@ -142,7 +145,11 @@ class Derivative:
         return fw.run(_WEIGHTED_SUM, [slopes, gathered(fw, tangent, lists)], self._in_place, dtype)
 
     def _by_kernel(self, gradient: Any, dtype: Any) -> Any:
-        """The gradient of each value that the index counts, with the columns of the first input."""
+        """Runs the generated gradient kernel.
+
+        The result has a row for each value that the index covers, with the columns of the first
+        input.
+        """
         arrays, own = list(self._arrays), signature(self._operation)
         place = len(own.inputs) if own.gives_per_value else len(arrays)
         is_rounded = len(own.inputs) > 1 and self._output.dtype != self._wide
@@ -150,8 +157,11 @@ class Derivative:
         return self._fw.run(self._kernel, arrays, self._lists, dtype)
 
     def _wide_output(self) -> Any:
-        """The gradient of a weight is a difference from the output, whose rounding to the values'
-        dtype would swamp it. So this computes the output again."""
+        """Computes the output again, in float32 or wider.
+
+        A weight's gradient is a difference from the output, and rounding the output to the values'
+        dtype would swamp that difference.
+        """
         operation = self._operation._replace(empty=0.0)
         return self._fw.run(operation, self._arrays, self._lists, self._wide)
 
@@ -159,13 +169,17 @@ class Derivative:
         return self._fw.run(BROADCAST, [per_list], self._in_place, per_list.dtype)
 
     def _totals(self) -> Any:
-        """What a mean divides by, in a shape that broadcasts against it."""
+        """Returns each list's count or sum of weights, shaped to broadcast against the means."""
         fw, (values, *weights) = self._fw, self._arrays
         terms = weights or [fw.ones(values.shape[0], self._wide, self._lists.entries)]
         return like_rows(fw.run(SUM, terms, self._lists, self._wide), values)
 
     def _of_sum_by_values(self, gradient: Any) -> Any:
-        """This is a sum too, by the transposed index. It never makes a row for each entry."""
+        """Returns the gradient of a sum with respect to its values.
+
+        That is another sum, over the transposed index, so it never stores a row for each entry of
+        the gather.
+        """
         fw, lists, (values, *weights) = self._fw, self._lists, self._arrays
         if not weights and lists.gather is None:
             return self._spread(fw.cast(gradient, values.dtype))
@@ -194,16 +208,20 @@ class Derivative:
         fw, lists, (values, per_list) = self._fw, self._lists, self._arrays
         if self._by == 0:
             lists = transposed(fw, lists, values.shape[0])
-        elif lists.order is None:  # These parents may be those of offsets, with -1 outside them.
+        # Parents made from offsets are -1 for values in no list, and TRANSPOSE skips those.
+        elif lists.order is None:
             lists = prepared(fw, lists, sorting=TRANSPOSE)
         arrays = [per_list if self._by == 0 else values, gradient[..., None]]
         return fw.run(_SUM_PER_SAMPLE, arrays, lists, self._wide)
 
     def _of_mean_by_weights(self, gradient: Any, dtype: Any) -> Any:
-        """`gradient` has been divided by the totals."""
+        """Returns the gradient of a weighted mean with respect to its weights.
+
+        The caller has already divided `gradient` by the sums of the weights.
+        """
         fw, values = self._fw, gathered(self._fw, self._arrays[0], self._lists)
         differences = values - self._spread(self._wide_output())
-        # What is missing or in no list may be NaN, which a product with zero would keep.
+        # A value that is missing or in no list may be NaN, and multiplying by zero would keep that.
         differences = fw.xp.where(like_rows(presence(fw, self._in_place), values), differences, 0)
         return fw.cast(self._spread(fw.cast(gradient, self._wide)) * differences, dtype)
 
@@ -215,7 +233,11 @@ class Derivative:
         return (moments - means * added) / xp.where(totals == 0, 1, totals)
 
     def _of_cumsum(self, gradient: Any) -> Any:
-        """A missing value has a result, which depends on the values before it."""
+        """Returns the gradient of cumsum, which is the cumsum of `gradient` in reverse.
+
+        The mask is applied only at the end, because a missing value still has a result, which
+        depends on the values before it.
+        """
         fw, xp, where = self._fw, self._fw.xp, self._lists.where
         backwards = reversed_lists(fw, self._lists)
         sums = fw.run(self._operation, [xp.flip(gradient, (0,))], backwards, gradient.dtype)

@@ -107,7 +107,8 @@ class Functions(Generic[Array]):
         lists = segments_of(fw, self._like(index), None, index)
         count = lists.lists if sources is None else count_of(fw, sources, "sources")
         lists = prepared(fw, lists, count if fw.may_differentiate() else None)
-        # Later calls have only the gather left to check, and they do not wait for that.
+        # After this, only the gather can still be unchecked, and later calls check it without
+        # waiting.
         has_checked = lists.order is not None and lists.gather is None
         check = Check.NEVER if has_checked or lists.check == Check.NEVER else Check.LATER
         return Prepared(lists._replace(check=check))
@@ -289,7 +290,7 @@ class Functions(Generic[Array]):
         return result if dim == 0 else fw.moved(result, 0, dim)
 
     def _size_of(self, index: Index, lists: Segments) -> int:
-        """Where the last list ends."""
+        """Returns the end of the last list, which is the default size of a broadcast's result."""
         name = "offsets" if lists.kind == OFFSETS else "lengths"
         entries: Any = index.get(name, lists.entries)
         if isinstance(entries, (list, tuple, np.ndarray)):
@@ -322,7 +323,10 @@ class Functions(Generic[Array]):
         return module
 
     def _function_of(self, table: str, forms: dict[str, Signature]) -> Callable[..., Any]:
-        """`forms` are a reduction and perhaps its extension, which takes one more input."""
+        """Builds the Python function for one reduction of a user's spec.
+
+        `forms` holds the reduction, and optionally its extension, which takes one more input.
+        """
         (plain, own), (extension, longer) = next(iter(forms.items())), list(forms.items())[-1]
 
         def function(*inputs: Any, empty: Any = None, nan: Nan = "skip", **keywords: Any) -> Any:

@@ -1,8 +1,9 @@
 """One JAX primitive, which is lowered to a call of the handler in xla.cpp.
 
-The tangent of a linear call is a call of the same kind. For any other, the primitive also stands
-for the tangent by one of its arrays. Either is linear, and its transpose is the backward pass, so
-one rule serves both modes of differentiation.
+The tangent of a linear call is a call of the same kind. For a nonlinear call, the primitive has a
+second form, which computes the tangent with respect to one array. Both forms are linear in the
+tangent, and their transposes are the backward pass, so one rule serves both modes of
+differentiation.
 """
 
 from __future__ import annotations
@@ -45,7 +46,7 @@ _SCALAR = np.dtype(
 
 
 def _emptied(lists: Segments) -> tuple[list[Any], Segments]:
-    """The arrays that an index has, and the index with True in place of each."""
+    """Splits an index into its arrays, and a copy that has True in place of each array."""
     arrays = lists.arrays()
     marked = lists.with_arrays([None if own is None else True for own in arrays])
     return [own for own in arrays if own is not None], marked
@@ -64,15 +65,18 @@ jax.tree_util.register_pytree_node(Prepared, lambda index: _emptied(index.segmen
 
 
 class _Plan(NamedTuple):
-    """All but the operands, which are the arrays and then those of the index that it has."""
+    """The primitive's static parameters.
+
+    Its operands are the call's `arrays` float arrays, followed by the arrays of the index.
+    """
 
     operation: Operation
     lists: Segments  # with True in place of each array
     dtype: Any
     arrays: int
-    by: int | None = (
-        None  # for a tangent, whose last two arrays are the output and array by's tangent
-    )
+    # If this is set, the primitive computes the tangent with respect to array `by`. Its last two
+    # float arrays are then the output and the tangent of that array.
+    by: int | None = None
 
     def split(self, operands: Any) -> tuple[list[Any], Segments]:
         return list(operands[: self.arrays]), _filled(self.lists, operands[self.arrays :])
@@ -89,7 +93,7 @@ _RUN = Primitive("jagreduce")
 def _handled(
     key: str, results: list[Any], plan: _Plan, arrays: list[Any], lists: Segments, numbers: Any = ()
 ) -> Any:
-    """One call of the handler. `results` has the shape and the dtype of each."""
+    """Emits one call of the XLA handler. `results` has the shape and dtype of each result."""
     operation = plan.operation
     needs_parents = not operation.table and operation.name in ("broadcast", "products")
     is_prepared = lists.kind == PARENTS and lists.order is not None and not needs_parents
@@ -145,7 +149,7 @@ def _tangent(plan: _Plan, *operands: Any) -> Any:
 def _lowered(context: Any, *operands: Any, plan: _Plan) -> Any:
     if plan.by is not None:
         return mlir.lower_fun(functools.partial(_tangent, plan), False)(context, *operands)
-    # A kernel may give float64 or int64, which only this code sees.
+    # A kernel may return float64 or int64. The result is cast before the caller's code sees it.
     with enable_x64(True):
         return mlir.lower_fun(functools.partial(_called, plan), False)(context, *operands)
 
@@ -161,7 +165,7 @@ def _eagerly(*operands: Any, plan: _Plan) -> Any:
 
 
 def _type_of_result(*operands: Any, plan: _Plan) -> Any:
-    """Under shard_map, the result varies between devices as the operands do."""
+    """Returns the result's abstract value. Under shard_map, it varies as the operands do."""
     first = operands[0]
     changed = {"shape": result_shape(plan.operation, first, plan.lists), "dtype": plan.dtype}
     if hasattr(first.sharding, "update"):  # XLA gathers a sharded operand for the call
@@ -176,8 +180,11 @@ def _varying_axes(array: Any) -> frozenset[Any]:
 
 
 def _bind(operands: Any, plan: _Plan) -> Any:
-    """An operand that all devices share is marked as varying if another does. The transpose of that
-    mark is what sums its gradient over the devices."""
+    """Binds the primitive, after making all operands vary over the same axes of shard_map.
+
+    An operand that all devices share is marked as varying if another one varies. The transpose of
+    that mark sums its gradient over the devices.
+    """
     own = [_varying_axes(operand) for operand in operands]
     if any(own):
         vary = (
@@ -240,7 +247,11 @@ def _transposed(gradient: Any, *operands: Any, plan: _Plan) -> list[Any]:
 
 
 def _batched(operands: Any, axes: Any, *, plan: _Plan) -> tuple[Any, int]:
-    """Under one index, the batch becomes further columns. Other batches go one member at a time."""
+    """The vmap rule.
+
+    If the batch shares one index, it becomes extra columns of a single call. Otherwise, and for
+    PRODUCTS, each member is a call of its own.
+    """
     batched = {
         k: jnp.moveaxis(operands[k], axis, 0) for k, axis in enumerate(axes) if axis is not None
     }
@@ -315,7 +326,10 @@ class Jax:
             raise ValueError(f"{name} is {size}, which is no number of lists or values")
 
     def is_on_cpu(self, array: Any) -> bool:  # noqa: ARG002
-        """A traced array has no device yet. A wrong guess costs time, but changes no result."""
+        """Guesses from JAX's default backend, because a traced array has no device yet.
+
+        A wrong guess costs time, but changes no result.
+        """
         return bool(jax.default_backend() == "cpu")
 
     def may_differentiate(self) -> bool:

@@ -129,7 +129,11 @@ def _autograd(operator: Any, keys: Any, arrays: list[Any], dtype: Any, *fields: 
 
 
 def _batched(operator: Any, batch: Any, axes: Any, arrays: list[Any], *others: Any) -> Any:
-    """Under one index, the batch becomes further columns. Other batches go one member at a time."""
+    """The vmap rule.
+
+    If the batch shares one index, it becomes extra columns of a single call. Otherwise, and for
+    PRODUCTS, each member is a call of its own.
+    """
     if all(axis is None for axis in axes[1:]) and _unpacked(others[1:])[0] != PRODUCTS:
         columns = as_columns(torch, arrays, axes[0])
         return operator(columns, *others), columns[0].ndim - 1
@@ -164,7 +168,7 @@ _define("run_quietly", [])
 
 
 def _is_unobserved(arrays: Any) -> bool:
-    """Whether no tracer, mode or subclass would see the operator, which can then be passed over."""
+    """Returns whether no tracer, mode or subclass would see the call, so it can skip dispatch."""
     for array in arrays:
         if array is not None and (
             type(array) not in _PLAIN
@@ -186,8 +190,11 @@ class Torch:
     name = "torch"
 
     def run(self, operation: Operation, arrays: list[Any], lists: Segments, dtype: Any) -> Any:
-        """PyTorch takes longer to dispatch the operator than a small call takes, so an eager call
-        goes around it where it can."""
+        """Runs the operation.
+
+        An eager call bypasses PyTorch's dispatcher where it can, because dispatch takes longer than
+        a small call does.
+        """
         if torch.compiler.is_compiling() or not _is_unobserved((*arrays, *lists.arrays())):
             reports = lists.check in (Check.LATER, Check.NOW)
             operator = torch.ops.jagreduce.run if reports else torch.ops.jagreduce.run_quietly
@@ -203,9 +210,8 @@ class Torch:
             if like is None:
                 raise TypeError(f"{name} must be a tensor, not {type(given).__name__}")
             array = torch.as_tensor(given, device=like.device)
-            if (
-                like.dtype == torch.float64 and array.is_floating_point()
-            ):  # Python's floats were rounded
+            # as_tensor has rounded Python's floats to its default dtype, so convert them again.
+            if like.dtype == torch.float64 and array.is_floating_point():
                 return torch.as_tensor(given, dtype=like.dtype, device=like.device)
             return array
         if like is not None and given.device != like.device:

@@ -1,4 +1,4 @@
-"""Work on indexes. None of it has to wait for a GPU."""
+"""Sorts, transposes and reverses indexes. None of these functions has to wait for a GPU."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ _MOST_INT32 = (1 << 31) - 1
 
 
 def like_rows(array: Any, rows: Any) -> Any:
-    """One number for each row becomes a column that broadcasts against the rows."""
+    """Appends dimensions of size 1 to `array`, so that it broadcasts against `rows`."""
     return array.reshape(*array.shape, *[1] * (rows.ndim - array.ndim))
 
 
 def _sorted(fw: Framework, operation: Operation, lists: Segments) -> tuple[Any, Any]:
-    """The offsets and the order of some parents."""
+    """Sorts the parents of an index, and returns (offsets, order)."""
     dtype = fw.xp.int32 if lists.values <= _MOST_INT32 else fw.xp.int64
     both = fw.run(operation, [lists.entries], lists, dtype)
     return both[lists.values :], both[: lists.values]
@@ -31,7 +31,10 @@ def _sorted_gather(fw: Framework, lists: Segments, sources: int) -> tuple[Any, A
 def prepared(
     fw: Framework, lists: Segments, sources: int | None = None, sorting: Operation = PREPARE
 ) -> Segments:
-    """Sorts unordered parents. Given the number of rows that a gather reads, it sorts that too."""
+    """Returns the index with its unordered parents sorted.
+
+    If `sources`, the number of rows that the gather reads from, is given, the gather is sorted too.
+    """
     if lists.kind == PARENTS and lists.order is None:
         offsets, order = _sorted(fw, sorting, lists.without_gather())
         lists = lists._replace(offsets=offsets, order=order)
@@ -44,8 +47,12 @@ def prepared(
 def run_sorted(
     fw: Framework, operation: Operation, arrays: list[Any], lists: Segments, dtype: Any
 ) -> Any:
-    """Runs a reduction. Left with unordered parents, a GPU would wait to learn whether they ascend,
-    and the backward pass would sort them again. The CPU often needs no sort for a flat column."""
+    """Runs a reduction, after sorting any unordered parents.
+
+    Otherwise a GPU call would wait to learn whether they ascend, and the backward pass would sort
+    them again. A flat column on the CPU is not sorted first, because the CPU often needs no sort
+    for it.
+    """
     if (
         lists.kind == PARENTS
         and lists.order is None
@@ -64,7 +71,7 @@ def _offsets_of(fw: Framework, lists: Segments) -> Any:
 
 
 def parents_of(fw: Framework, lists: Segments) -> Any:
-    """A value that is in no list gets a parent that is out of range."""
+    """Returns the parent of each value. A value in no list gets one that is out of range."""
     if lists.kind in (PARENTS, ASCENDING_PARENTS):
         return lists.entries
     plain = Segments(lists.kind, lists.entries, lists.lists, lists.values)
@@ -73,7 +80,11 @@ def parents_of(fw: Framework, lists: Segments) -> Any:
 
 
 def transposed(fw: Framework, lists: Segments, sources: int) -> Segments:
-    """The index whose lists are the `sources` stored rows, and which gathers from the old lists."""
+    """Returns the transposed index, with which a backward pass sums gradients.
+
+    It has a list for each of the `sources` stored rows, and that list gathers from the original
+    lists that read the row.
+    """
     parents = parents_of(fw, lists)
     if lists.gather is None:
         each = fw.arange(sources + 1, parents)
@@ -83,7 +94,7 @@ def transposed(fw: Framework, lists: Segments, sources: int) -> Segments:
 
 
 def gathered(fw: Framework, array: Any, lists: Segments) -> Any:
-    """An entry for each value that the index counts, and zero for one that the gather lacks."""
+    """Returns `array[gather]`, with zeros for missing entries, or `array` if there is no gather."""
     if lists.gather is None:
         return array
     size, each = lists.values, fw.arange(lists.values + 1, lists.gather)
@@ -93,7 +104,7 @@ def gathered(fw: Framework, array: Any, lists: Segments) -> Any:
 
 
 def ungathered(fw: Framework, arrays: list[Any], lists: Segments) -> tuple[list[Any], Segments]:
-    """Copies of what the gather reads, and their index."""
+    """Applies the gather to each array, and returns the copies with an index that has no gather."""
     if lists.gather is None:
         return arrays, lists
     where = lists.gather >= 0 if lists.where is None else lists.where & (lists.gather >= 0)
@@ -102,7 +113,7 @@ def ungathered(fw: Framework, arrays: list[Any], lists: Segments) -> tuple[list[
 
 
 def scattered(fw: Framework, entries: Any, lists: Segments, sources: int, dtype: Any) -> Any:
-    """For each of the stored rows, the sum of the entries that have gathered it."""
+    """Adds up the entries that were gathered from each of the `sources` stored rows."""
     if lists.gather is None:
         return fw.cast(entries, dtype)
     offsets, order = _sorted_gather(fw, lists, sources)
@@ -112,13 +123,13 @@ def scattered(fw: Framework, entries: Any, lists: Segments, sources: int, dtype:
 
 
 def presence(fw: Framework, lists: Segments) -> Any:
-    """Which values are present and in a list. The index has no gather."""
+    """Returns a mask of the values that are present and in a list. `lists` must have no gather."""
     ones = fw.ones(lists.lists, fw.xp.float32, lists.entries)
     return fw.run(BROADCAST, [ones], lists, ones.dtype) != 0
 
 
 def reversed_lists(fw: Framework, lists: Segments) -> Segments:
-    """The index of the same values from last to first. It masks only those that are in no list."""
+    """Returns the index for the values in reverse order. It masks only values in no list."""
     xp, count = fw.xp, lists.lists
     if lists.kind in (OFFSETS, LENGTHS):
         offsets = lists.values - xp.flip(_offsets_of(fw, lists), (0,))

@@ -83,11 +83,10 @@ def _integers(fw: Framework, given: Any, name: str, like: Any, count: int | None
 
 
 def count_of(fw: Framework, given: Any, name: str) -> Any:
-    """An int, or one of a compiler's symbolic sizes, from either or from an array of one
-    integer."""
+    """Converts a size, or an array of one integer, to an int or a compiler's symbolic size."""
     if isinstance(given, fw.array_type):
         given = fw.size_of(given, name)
-    elif isinstance(given, (np.generic, np.ndarray, float)):  # Dynamo traces no union
+    elif isinstance(given, (np.generic, np.ndarray, float)):  # Dynamo cannot trace `A | B` here.
         given = operator.index(given)  # type: ignore[arg-type]
     fw.require_size(given, name)
     return given
@@ -135,8 +134,11 @@ def _of_prepared(fw: Framework, like: Any, count: Any, index: Index) -> Segments
 
 
 def segments_of(fw: Framework, like: Any, count: Any, index: Index) -> Segments:
-    """`count` is the number of values, unless there is a gather. If it is None and the index does
-    not tell it either, so is the result's."""
+    """Checks the index keywords, and returns them as Segments.
+
+    `count` is the number of values, and a gather's length overrides it. If it is None, and no array
+    of the index gives it, the result's `values` is None too.
+    """
     for keyword in index:
         if keyword not in _KEYWORDS:
             raise TypeError(f"unexpected keyword argument {keyword!r}")
@@ -180,7 +182,7 @@ def along_first(fw: Framework, array: Any, dim: int) -> Any:
 
 
 def _beside(name: str, array: Any, values: Any) -> Any:
-    """An input after the first has that one's shape, or one number for each row."""
+    """Checks that a further input has the shape of `values`, or one number for each row."""
     if array.shape[0] == values.shape[0] and array.shape[1:] == values.shape[1:]:
         return array
     if array.shape[0] == values.shape[0] and math.prod(array.shape[1:]) == 1:
@@ -192,8 +194,11 @@ def _beside(name: str, array: Any, values: Any) -> Any:
 
 
 def _per_sample(fw: Framework, weights: Any, values: Any, count: int) -> Any:
-    """A kernel takes weights whose rows are those of the values, with the last sizes replaced by 1.
-    Any other shape that broadcasts is widened to that."""
+    """Checks per_sample_weights, and gives them a shape that the kernel takes.
+
+    Their rows must match the values' rows, except for trailing sizes of 1: for rows of shape (4,
+    8), that allows (4, 8) and (4, 1). Any other shape that broadcasts, such as (1, 8), is expanded.
+    """
     own, row = tuple(weights.shape[1:]), tuple(values.shape[1:])
     if weights.shape[0] == count and math.prod(own) == 1:
         return weights.reshape(count)
@@ -215,7 +220,10 @@ def _per_sample(fw: Framework, weights: Any, values: Any, count: int) -> Any:
 def call(
     fw: Framework, operation: Operation, own: Signature, given: list[Any], index: Index
 ) -> Any:
-    """`given` are the inputs, and then the parameters per list."""
+    """Checks the arguments and runs the operation.
+
+    `given` has the inputs, followed by the per-list parameters.
+    """
     dim, names = index.get("dim", 0), ("values", *own.inputs[1:], *own.per_list)
     values = along_first(fw, floats(fw, given[0], "values"), dim)
     lists = segments_of(fw, values, values.shape[0], index)
@@ -233,7 +241,8 @@ def call(
             raise ValueError(f"{names[k]} has shape {tuple(array.shape)}, not {needed}")
         arrays.append(array)
     if own.gives_per_value:
-        # The gradient kernel reads the results beside the inputs, so both need the same places.
+        # The gradient kernel reads inputs and results at the same positions, so apply any gather
+        # first.
         inputs, lists = ungathered(fw, arrays[: len(own.inputs)], lists)
         result = fw.run(operation, inputs + arrays[len(own.inputs) :], lists, values.dtype)
     elif not operation.table and operation.name in _INTEGER_RESULTS:

@@ -30,7 +30,7 @@ _INDEXES = {OFFSETS: "offsets", LENGTHS: "lengths"}
 def _keywords_of(
     operation: Operation, dtypes: tuple[Any, ...], wanted: Any
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The dtype that each array needs, by its name, and the keywords that do not change."""
+    """Returns the dtype that each array needs, by name, and the keywords common to all calls."""
     own = signature(operation)
     codes = [dtype_code(dtype) for dtype in dtypes[: len(own.inputs)]]
     kernel = kernel_of(operation, codes, dtype_code(wanted))
@@ -62,7 +62,10 @@ def _lent(tensor: Any) -> _core.Column:
 
 
 def _applied(name: str, table: str, keywords: dict[str, Any], like: Any, check: int) -> list[Any]:
-    """The tensors are on one device and the current stream, so the call needs no Workspace."""
+    """Calls the library, and returns the results as tensors.
+
+    No Workspace is needed, because the tensors are on one device and use the current stream.
+    """
     if (gpu := _TENSORS.gpu_of(like)) is None:
         keywords["threads"], stream = torch.get_num_threads(), None
     else:
