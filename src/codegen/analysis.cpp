@@ -131,7 +131,7 @@ Operator with_signed_types(Operator op, TermPool& pool) {
 }
 
 std::optional<Operator> on_converted_inputs(Operator op, TermPool& pool) {
-  std::set<int> targets;  // JAGREDUCE_NONE stands for a use of an input as it is
+  std::set<int> targets;  // JAGREDUCE_NONE means that an input is used unconverted.
   op.for_each_root([&](const Term* root) {
     if (root->kind == Kind::kInput) targets.insert(JAGREDUCE_NONE);
   });
@@ -164,8 +164,9 @@ std::vector<Operator> in_two_stages(const Operator& op, TermPool& pool) {
   first.passes.erase(first.passes.end() - 2);
   first.passes.back().load = {shared};
 
-  // The second stage has neither the values nor what the earlier passes gave. To tell the term from
-  // the values, it is input 1 at first.
+  // The second stage can read neither the original values nor the results of earlier passes. The
+  // shared term is first replaced by input 1, so that any remaining use of the values (input 0) can
+  // be detected, and is then renumbered to input 0.
   Operator second = op;
   second.passes = {fold, op.passes.back()};
   rewrite(second, pool, [&](Term& term) {

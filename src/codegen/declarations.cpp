@@ -10,7 +10,8 @@ namespace {
 
 using detail::in_quotes;
 
-// Inputs and parameters become Python arguments beside these.
+// The keywords of the generated Python functions, which a spec's inputs and parameters must not
+// use.
 constexpr std::string_view kCallKeywords =
     " offsets parents length ascending starts stops where where_bit_offset out threads stream check"
     " dtype positions lengths gather axis groups keepdims same_bits ";

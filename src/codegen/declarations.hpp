@@ -19,7 +19,7 @@ class Declared {
   std::set<std::string> names_;
 };
 
-// On one line.
+// Reads a description, and collapses its whitespace so that it is one line.
 std::string read_description(const Node& node);
 
 void read_arguments(const Node& node, Declared& declared, Reduction& reduction);

@@ -1,4 +1,5 @@
-// Both parsers feed one builder with events, so limits apply before a large tree exists.
+// Parses YAML and JSON into Nodes. Both parsers send events to one builder, which enforces the size
+// limits before a large tree exists.
 #include "codegen/document.hpp"
 
 #include <yaml-cpp/eventhandler.h>
@@ -93,7 +94,8 @@ class Builder {
     }
   }
 
-  // A map's own keys win over merged ones, and an earlier merge over a later one.
+  // Turns a map's alternating keys and values into entries, and applies YAML's `<<` merges. The
+  // map's own keys win over merged ones, and an earlier merge wins over a later one.
   static void pair_up(Node& map) {
     std::set<std::string> seen;
     std::vector<const Node*> merged;
@@ -178,7 +180,8 @@ void parse_yaml(std::istream& stream, const std::string& file, Builder& builder)
   }
 }
 
-// nlohmann's parser gives no places, so they come from how far it has read.
+// Passes JSON events to the builder. nlohmann's parser reports no line or column, so they are
+// computed from how far it has read.
 class JsonEvents : public nlohmann::json_sax<nlohmann::json> {
  public:
   JsonEvents(Builder& builder, std::string_view text, std::istream& stream, const std::string& file)

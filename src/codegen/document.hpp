@@ -1,4 +1,4 @@
-// A YAML or JSON file as one kind of tree, whose nodes know where they came from.
+// The tree of a YAML or JSON file. Each node knows its file, line and column.
 #pragma once
 
 #include <filesystem>
@@ -56,7 +56,7 @@ struct Node {
   void allow_only(const std::vector<std::string>& keys) const;
 };
 
-// JSON if the name ends in .json, else YAML.
+// Parses the text as JSON if `file` ends in .json, and otherwise as YAML.
 NodePointer parse_document(std::string_view text, const std::string& file);
 NodePointer read_document(const std::filesystem::path& path);
 

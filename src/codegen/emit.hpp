@@ -7,25 +7,25 @@
 
 namespace jagreduce::codegen {
 
-// The C++ structs of one operator, which engine/operator.hpp describes.
+// Returns the C++ structs of one operator, in the form that engine/operator.hpp describes.
 std::string operator_text(const Compiled& compiled);
 
-// Operators, CPU and CUDA kernels, the registry and the tests.
+// Emits the operators, the CPU and CUDA kernels, the registry and the tests.
 void emit_kernels(const Project& project, Files& files);
 
-// The typed C++ entry points, and for a user's project a C header.
+// Emits the typed C++ entry points, and for a user's project a C header.
 void emit_headers(const Project& project, Files& files);
 
 void emit_python(const Project& project, Files& files);
 
-// For jagreduce itself: the lists that CMake reads, and the manual's table.
+// These two are only for the built-in kernels: the lists that CMake reads, and the manual's table.
 void emit_cmake(const Project& project, Files& files);
 std::string kernel_table(const Project& project);
 
-// The symbols of Awkward Array's kernel library, and the table of the Python adapter.
+// Emits the symbols of Awkward Array's kernel library, and their table for the Python package.
 void emit_awkward(const Project& project, const Node& mapping, Files& files);
 
-// "JAGREDUCE_UINT8", "uint8_t" and "JAGREDUCE_ORDER_ANY"
+// These spell values in C++, such as "JAGREDUCE_UINT8", "uint8_t" and "JAGREDUCE_ORDER_ANY".
 std::string dtype_constant(int dtype);
 using detail::cpp_type;
 std::string order_constant(int order);

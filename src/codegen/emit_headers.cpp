@@ -48,7 +48,7 @@ std::string function_text(const Kernels& kernels, const std::string& kernel_at) 
     pairs.push_back("{" + dtype_constant(kernel->choice.values_dtype) + ", " +
                     dtype_constant(kernel->choice.result_dtype) + "}");
   }
-  // Names from the spec end in _, so that none is a keyword.
+  // Names from the spec get a trailing underscore, so that none is a C++ keyword.
   std::vector<std::string> all_types{"Values"};
   std::vector<std::string> types = all_types;  // These are promoted to choose the kernel.
   std::vector<std::string> parameters{"const Values& values"};

@@ -96,13 +96,14 @@ std::string in_namespace(Words words, const std::string& rows) {
   return fill(kInNamespace, words);
 }
 
-// A unit of algorithms has only tests. A user's project always has its one unit.
+// Returns whether a unit has operators to compile. A built-in unit of algorithms, such as the
+// sorts, has only tests. The one unit of a user's project is always compiled.
 bool is_compiled(const Project& project, const std::string& unit) {
   return !project.built_in || std::ranges::count(project.operators, unit, &Compiled::unit) > 0;
 }
 
-// The text from which NVRTC compiles a unit's operators. The library holds the built-in ones'
-// files.
+// Returns the definition of kSource, the text from which NVRTC compiles a unit's operators. For
+// built-in operators it is only an #include, because the library embeds their files.
 std::string source_constant(const Project& project, const Words& words,
                             const std::vector<std::string>& operators) {
   std::istringstream source(project.built_in ? fill("#include \"operators/@unit@.hpp\"", words)

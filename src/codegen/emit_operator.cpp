@@ -1,4 +1,5 @@
-// Writes typed trees as C++. No text of the spec reaches the result but checked names and numbers.
+// Writes an operator's typed trees as C++. Only checked names and numbers from the spec reach the
+// output.
 #include <algorithm>
 #include <set>
 
@@ -43,7 +44,8 @@ std::string spelling(const Type& type) {
   return type == kPositionType ? "Position" : cpp_type(type.dtype);
 }
 
-// One function. A term that it uses twice, or that the spec has named, becomes a variable.
+// Builds one generated function. A term that is used more than once, or that the spec has named,
+// becomes a local variable.
 class Body {
  public:
   explicit Body(const Terms& roots) {
@@ -146,7 +148,7 @@ std::string members_text(const std::vector<Member>& members) {
   return text;
 }
 
-// A function that returns a struct, with `describe(member)` for each of its members.
+// Returns a function body that returns a struct, with `describe(member)` for each member.
 template <class Describe>
 Body memberwise(const std::vector<Member>& members, Describe describe) {
   std::vector<std::string> parts;
@@ -244,7 +246,7 @@ std::string output_functions(const Operator& op) {
                                        "class M, class Sink");
 }
 
-// Members that have their default are left out.
+// Returns the definition of a pass's kTraits. Most members are left out if they have their default.
 std::string traits_text(const Compiled& compiled, int pass) {
   static const std::vector<std::string> kShortcuts{"None",     "IntegerSum", "Least",
                                                    "Greatest", "SeeksLeast", "SeeksGreatest"};

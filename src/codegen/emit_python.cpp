@@ -13,9 +13,9 @@
 namespace jagreduce::codegen {
 namespace {
 
-// Imports begin with _, so that no name of a spec hides them. jagreduce.load gives a user's module
-// its _TABLE. A function states only its signature and docstring, and the decorator makes it a
-// callable.
+// The template of the Python module. Its imports begin with an underscore, so that no name from a
+// spec hides them. For a user's module, jagreduce.load supplies _TABLE. Each function is only a
+// signature and a docstring, which the decorator turns into a callable.
 constexpr std::string_view kModule = R"(from __future__ import annotations
 
 from typing import Any, Literal
@@ -46,7 +46,7 @@ def @name@(
 @example@    """
 )";
 
-// A keyword of most functions.
+// A keyword argument that most functions take.
 struct Common {
   const char* name;
   const char* annotation;
@@ -99,7 +99,7 @@ struct Arguments {
     explained += line(8, name + ": " + meaning);
   }
 
-  // Adds those that the method takes.
+  // Adds the keywords in `all` that apply to this method.
   void add_common(const std::vector<Common>& all, Method method) {
     for (const auto& [name, annotation, fallback, meaning, is_taken] : all) {
       if (is_taken(method)) add(name, std::string(annotation) + " = " + fallback, meaning);
@@ -107,7 +107,8 @@ struct Arguments {
   }
 };
 
-// One signature for type checkers. An empty annotation in `changed` leaves its argument out.
+// Returns one @overload signature. `changed` overrides the annotations of some arguments, and an
+// empty one leaves its argument out.
 std::string overload_text(const std::string& name, const Arguments& arguments, size_t inputs,
                           const std::map<std::string, std::string>& changed,
                           const std::string& result) {
@@ -120,8 +121,9 @@ std::string overload_text(const std::string& name, const Arguments& arguments, s
   return "@_overload\ndef " + name + "(" + join(declared, ", ") + ") -> " + result + ": ...\n";
 }
 
-// The result's type follows that of the first input, and is a tuple if more is asked for. The last
-// signature takes every call, such as one on a library that has no annotations.
+// Returns a function's @overload signatures. The result's type follows that of the first input, and
+// is a tuple if a return_* option is set. The last signature accepts every call, such as one on
+// arrays of a library without annotations.
 std::string overloads_of(const std::string& name, const Arguments& arguments,
                          const Reduction& reduction) {
   const std::string& first = arguments.annotated[0].first;
@@ -151,7 +153,7 @@ std::string overloads_of(const std::string& name, const Arguments& arguments,
   return singles + tuples + text({{first, "_types.Anything"}}, "Any");
 }
 
-// A call on three lists, with ones for the parameters that have no default.
+// Returns the docstring's example: a call on three lists, with 1 for each required parameter.
 std::string example_of(const std::string& name, const Reduction& reduction) {
   const bool takes_floats = std::ranges::count(reduction.value_dtypes, JAGREDUCE_FLOAT64) > 0;
   const std::string dtype = detail::facts(reduction.value_dtypes.back()).name;
@@ -166,7 +168,8 @@ std::string example_of(const std::string& name, const Reduction& reduction) {
   return line(8, name + "(" + join(arguments, ", ") + ")");
 }
 
-// A default that is a plain number shows in the signature.
+// Returns the default to show in a parameter's signature. Returns nullopt unless the default is a
+// finite number, and the spec never asks whether the parameter was given.
 std::optional<std::string> shown_default(const Parameter& parameter, const Kernels& kernels) {
   const Expression& fallback = parameter.fallback->expression;
   const bool matters_whether_given = std::ranges::any_of(kernels, [&](const Kernel* kernel) {
@@ -195,7 +198,7 @@ std::string function_text(const std::string& name, const Kernels& kernels,
   }
   arguments.declared += line(4, "*,");
   arguments.add_common(kOfLists, reduction.method);
-  // A spec may have taken this name for itself.
+  // Add the keyword `index`, unless the spec has an input or a parameter of that name.
   const auto takes_name = [](const Reduction& own) {
     return std::ranges::count(own.inputs, "index") > 0 ||
            std::ranges::count(own.parameters, "index", &Parameter::name) > 0;
@@ -258,7 +261,7 @@ void emit_python(const Project& project, Files& files) {
   std::string functions;
   for (const Kernels& kernels : listed) {
     const Reduction& reduction = *kernels[0]->reduction;
-    // broadcast has another signature than all others, and a function of its own in the package.
+    // broadcast has a different signature from the others, so it is written out in _elements.py.
     if (!reduction.extends.empty() || reduction.method == Method::kBroadcast) continue;
     const Reduction* extension = nullptr;
     for (const Kernels& other : listed) {

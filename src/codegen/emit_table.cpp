@@ -35,7 +35,7 @@ speed. That includes vectors on the CPU, unless they count, scan or go from left
 |---|---|---|
 @paths@)";
 
-// "all", "real", or the names.
+// Returns "all" or "real" if the dtypes are exactly that group, and otherwise lists their names.
 std::string dtypes_text(const std::vector<int>& dtypes) {
   std::vector<std::string> names;
   names.reserve(dtypes.size());
@@ -46,7 +46,7 @@ std::string dtypes_text(const std::vector<int>& dtypes) {
   return is_real ? "real" : join(names, ", ");
 }
 
-// "bool, int8 → int64; float32 → float32", for the kernels that pass the test.
+// Lists the types of the kernels that pass `test`, as in "bool, int8 → int64; float32 → float32".
 template <class Test>
 std::string signatures(const Kernels& kernels, Test test) {
   using Group = std::pair<std::string, std::vector<int>>;

@@ -18,7 +18,7 @@ struct Binary {
   int precedence;
 };
 
-// As in C. A symbol comes before any that is its prefix.
+// The binary operators, with C's precedence. The first match wins, so "<<" must come before "<".
 constexpr auto kBinary = std::to_array<Binary>({{"||", 1},
                                                 {"&&", 2},
                                                 {"|", 3},

@@ -19,7 +19,7 @@ struct Expression {
   int depth = 1;
 };
 
-// An expression, and where its errors point.
+// An expression, and the place in the spec that its error messages point to.
 struct Formula {
   Expression expression;
   Place place;

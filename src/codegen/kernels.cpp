@@ -26,7 +26,8 @@ std::vector<int> results_of(const Reduction& reduction, int values) {
   return results;
 }
 
-// Adds the kernel, and beside it the operator that it would have if it shared none.
+// Adds a kernel to the project, and its own unshared operator to `own_operators`. Returns whether
+// the NaN rule matters, in which case a second kernel is needed for the other rule.
 bool add_kernel(const Reduction& reduction, const Choice& choice, bool is_default, Project& project,
                 std::vector<Operator>& own_operators) {
   std::string name = reduction.name + "-" + facts(choice.values_dtype).name;
@@ -40,7 +41,7 @@ bool add_kernel(const Reduction& reduction, const Choice& choice, bool is_defaul
   bool sees_nan_rule = false;
   Operator& op =
       own_operators.emplace_back(type_operator(reduction, choice, project.pool, sees_nan_rule));
-  // The promise is only about real numbers whose NaNs are skipped.
+  // A spec's `seeks` promise holds only for real numbers with NaNs skipped.
   if (choice.nan == JAGREDUCE_NAN_PROPAGATE || is_complex(op.dtype)) op.seeks.clear();
   if (op.inputs * facts(op.dtype).size > detail::kMostItemBytes) {
     throw SpecError(reduction.place, "one value of each input may take " +
@@ -63,7 +64,8 @@ void expand(const Reduction& reduction, Project& project, std::vector<Operator>&
   }
 }
 
-// Integers with another result type than the default are rare, whatever their dtype.
+// Returns whether the spec wants tuned loops for this kernel. An integer kernel with a non-default
+// result type is rarely used, so it never asks for them.
 bool asks_for_tuning(const Kernel& kernel) {
   const int dtype = kernel.choice.values_dtype;
   return std::ranges::count(kernel.reduction->tuned_dtypes, dtype) > 0 &&
@@ -78,8 +80,9 @@ Compiled& compiled_as(const Operator& op, const Kernel& kernel, Project& project
                                                  in_two_stages(op, project.pool)});
 }
 
-// A kernel that is not tuned takes a tuned operator if one has its very arithmetic. Failing that,
-// it has its inputs converted, and shares the operator of the type that they become.
+// Picks the operator for a kernel. A kernel that is not tuned reuses an existing operator with
+// identical arithmetic. Failing that, it has its inputs converted if it can, and shares the
+// operator of the type that they become.
 void assign_operator(Kernel& kernel, const Operator& own, Project& project) {
   const Operator in_place = with_signed_types(own, project.pool);
   const bool has_twin = std::ranges::count(project.operators, in_place, &Compiled::op) > 0;
@@ -89,7 +92,8 @@ void assign_operator(Kernel& kernel, const Operator& own, Project& project) {
       converted ? with_signed_types(*converted, project.pool) : in_place, kernel, project);
   kernel.compiled = &compiled;
   kernel.is_converted = converted.has_value();
-  // Several inputs may differ in type, and a kernel of float32 also reads the half types.
+  // The operator must also be able to convert its inputs if there are several, which may differ in
+  // type, or if they are float32, whose kernel also reads float16 and bfloat16.
   compiled.converts |=
       compiled.op.inputs > 0 && (kernel.is_converted || kernel.reduction->inputs.size() > 1 ||
                                  kernel.choice.values_dtype == JAGREDUCE_FLOAT32);
@@ -110,7 +114,7 @@ uint32_t Kernel::flags() const {
 }
 
 int Kernel::order() const {
-  // What a formula for each value gives depends on the order of the passes before it.
+  // A per-value formula depends on all its earlier passes, so it has the strictest of their orders.
   if (reduction->method == Method::kEach)
     return std::ranges::max(compiled->op.passes, {}, &TypedPass::order).order;
   return compiled != nullptr ? compiled->op.passes.back().order : JAGREDUCE_ORDER_ANY;
@@ -136,7 +140,7 @@ Project::Project(std::string space, bool is_built_in, const std::vector<Reductio
       if (reduction.listed == listed) expand(reduction, *this, own_operators);
     }
   }
-  // Kernel names become identifiers, in which "a-int8-int32" and "a_int8-int32" would meet.
+  // Kernel names become C++ identifiers, in which "a-int8-int32" and "a_int8-int32" would collide.
   std::map<std::string, const Kernel*> seen;
   for (const Kernel& kernel : kernels) {
     const auto [other, is_new] = seen.emplace(identifier(kernel.name), &kernel);

@@ -10,7 +10,7 @@ namespace jagreduce::codegen {
 // An operator as it is compiled.
 struct Compiled {
   Operator op;
-  std::string name;  // after the first kernel that uses it
+  std::string name;  // taken from the first kernel that uses it
   std::string unit;  // the file that it is compiled in
   bool is_tuned = false;
   bool converts = false;
@@ -23,7 +23,7 @@ struct Kernel {
   Choice choice;
   bool is_default_result;
   const Compiled* compiled = nullptr;  // null for an algorithm
-  bool is_converted = false;           // its operator computes on another type than its values'
+  bool is_converted = false;           // the values are converted for its operator
 
   [[nodiscard]] uint32_t flags() const;
   [[nodiscard]] int order() const;
@@ -40,9 +40,10 @@ struct Project {
   Project(const Project&) = delete;
   Project& operator=(const Project&) = delete;
 
-  // The listed reductions, in order, each as its kernels.
+  // Returns the kernels of each listed reduction, in order.
   [[nodiscard]] std::vector<Kernels> listed() const;
-  // Built-in reductions are compiled by spec file, so that a build can use many cores.
+  // Returns the translation unit of a reduction. Each built-in spec file has its own, so that a
+  // build can use many cores. A user's project has only one.
   [[nodiscard]] std::string unit_of(const Reduction& reduction) const;
   [[nodiscard]] std::vector<std::string> units() const;
 

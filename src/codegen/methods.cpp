@@ -13,7 +13,8 @@ namespace {
 using detail::in_quotes;
 using Rule = TypeRule::Kind;
 
-// The formula is the `load` of a last pass, whose identity is what a missing value gets.
+// Appends a last pass that computes a formula for each value. The formula is the pass's `load`, and
+// a missing value gets the pass's identity, which is 0.
 void end_with_formula(const Formula& formula, const Definitions& definitions,
                       const TypeRule& result, Reduction& reduction) {
   Pass& pass = reduction.passes.emplace_back();
@@ -74,7 +75,7 @@ Reduction read_scan(const Node& node, const Reduction& heading,
   scan.seeks.clear();
   if (node.find("values") != nullptr) scan.value_dtypes = heading.value_dtypes;
   if (node.find("tuned") != nullptr) scan.tuned_dtypes = heading.tuned_dtypes;
-  // The symbol is no name, so the reduction's expressions cannot mean it.
+  // The symbol starts with an underscore, so it cannot collide with a name in the spec.
   scan.parameters.push_back({"exclusive",
                              "_exclusive",
                              {Rule::kFixed, JAGREDUCE_BOOL},
@@ -139,7 +140,7 @@ std::vector<Reduction> read_derivative(const Node& node, const Reduction& reduct
     std::erase_if(*dtypes, [](int dtype) { return !detail::is_float(dtype); });
   if (shared.value_dtypes.empty() || reduction.outputs[0].type.kind == Rule::kPosition)
     throw SpecError(node.place, "a derivative needs float values, and a result that is a number");
-  // Both have the shape of the reduction's result.
+  // The derivative also takes `gradient` and `output`, which have the shape of the result.
   for (const char* name : {"gradient", "output"}) {
     if (!declared.reserve(name))
       throw SpecError(node.place, "a derivative needs the name " + in_quotes(name) + " for itself");
@@ -152,7 +153,8 @@ std::vector<Reduction> read_derivative(const Node& node, const Reduction& reduct
   check_count(node, shared.inputs.size(), detail::kMostInputs, "inputs, with gradient and output");
   check_count(node, shared.parameters.size(), detail::kMostParameters,
               "parameters, with gradient and output");
-  // A definition is typed only where it is used, so the reduction's may come along.
+  // The derivative inherits the reduction's definitions. Unused ones are harmless, because a
+  // definition is typed only where it is used.
   Definitions definitions = reduction.passes.back().definitions;
   read_earlier_passes(node, declared, definitions, shared);
 

@@ -19,8 +19,8 @@ Names joined(Names names, const Names& more) {
   return names;
 }
 
-// The engines load all inputs as one type. Where some have types of their own, it is a type that
-// loses nothing of any of them, and Builder::input converts each one back.
+// Returns the one dtype in which the engines load all inputs. If some inputs have their own dtypes,
+// it is a type that loses nothing of any of them, and Builder::input converts each one back.
 int loaded_dtype(const Reduction& spec, int values) {
   int loaded = values;
   bool has_floats = detail::is_inexact(values);
@@ -62,7 +62,8 @@ class Builder {
   Operator build() {
     for (size_t k = 0; k < spec_.parameters.size(); ++k) add_parameter(static_cast<int>(k));
     for (const Pass& pass : spec_.passes) {
-      // No engine shifts the position that a formula for each value sees, so it can be a number.
+      // The engines never adjust the position that a per-value formula sees, so the formula can use
+      // it as an ordinary int64.
       if (op_.method == Method::kEach && &pass == &spec_.passes.back())
         item_["position"] = pool_.cast(item_["position"], kCountType);
       add_pass(pass);
@@ -84,9 +85,10 @@ class Builder {
   [[nodiscard]] bool sees_nan_rule() const { return setting_.sees_nan_rule; }
 
  private:
-  // Input k as `dtype`. A 64-bit integer that is loaded as a float64 has kept its bits (see
-  // core/job.cpp). A narrower one has become a whole float, and adding 1.5 times the power of two
-  // at which floats are spaced 1 apart moves it into the low bits.
+  // Returns input k, converted from the loaded dtype back to `dtype`. A 64-bit integer that is
+  // loaded as a float64 has kept its bits (see core/job.cpp). A narrower integer has become a whole
+  // float. Adding 1.5 * 2^52 to that (1.5 * 2^23 for float32) moves the integer into the float's
+  // low bits.
   const Term* input(int k, int dtype) {
     const Type loaded = number_type(op_.dtype);
     const Term* term = pool_.intern({Kind::kInput, loaded, "", k});
@@ -129,7 +131,8 @@ class Builder {
     return pool_.intern({Kind::kField, field.type, field.name, accumulator});
   }
 
-  // The names of accumulator a or b. The latter may stand for other terms than its fields.
+  // Returns the terms for the names of accumulator a (`which` is 0) or b (1), such as "a.best". If
+  // `instead` is given, the names stand for those terms, and not for the accumulator's fields.
   Names accumulator(const Pass& pass, const TypedPass& typed, int which,
                     const Terms& instead = {}) {
     Names names;
@@ -178,7 +181,8 @@ class Builder {
     op_.passes.push_back(std::move(typed));
   }
 
-  // The condition goes into the steps themselves, so the engines need not know of it.
+  // Builds the spec's `where` condition into the pass's steps, so that the engines need not handle
+  // it. Also adds a field that counts the values that are kept.
   void add_filter(const Pass& pass, TypedPass& typed) {
     const Term* keeps = Scope(setting_, pass.definitions, joined(item_, context_))
                             .typed(*spec_.where, kConditionType);
@@ -209,7 +213,7 @@ class Builder {
     std::erase_if(op_.context, [&](const Member& member) {
       return member.source != Source::kCarried && !used.contains(member.name);
     });
-    // Then the dtype is of no account, and one operator serves all.
+    // If no input is read, the dtype does not matter, and one operator serves all dtypes.
     if (!reads_inputs) {
       op_.inputs = 0;
       op_.dtype = JAGREDUCE_UINT8;

@@ -33,7 +33,8 @@ struct TypedPass {
 struct Operator {
   int dtype;  // of its inputs
   int inputs;
-  bool filters;  // then each pass has a last field that counts the values that `where` keeps
+  // Whether the spec has a `where`. Each pass then has a last field that counts the kept values.
+  bool filters;
   std::string seeks;
   Method method = Method::kReduce;
   std::vector<Member> context{};
@@ -50,14 +51,15 @@ struct Operator {
   [[nodiscard]] Terms all_terms() const;
 };
 
-// What decides one kernel of a reduction.
+// The dtypes and the NaN rule that identify one kernel of a reduction.
 struct Choice {
   int values_dtype;
   int result_dtype;
   int nan;
 };
 
-// Sets `sees_nan_rule` if the other rule would give another operator.
+// Builds the typed operator of one kernel. Sets `sees_nan_rule` if the other NaN rule would give a
+// different operator.
 Operator type_operator(const Reduction& reduction, const Choice& choice, TermPool& pool,
                        bool& sees_nan_rule);
 

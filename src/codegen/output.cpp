@@ -37,7 +37,7 @@ bool stays_inside(const fs::path& relative) {
          std::find(relative.begin(), relative.end(), "..") == relative.end();
 }
 
-// Creates the missing folders on the way to `folder`, and notes them.
+// Creates the missing folders on the way to `folder`, and appends them to `created`.
 void create_folders(const fs::path& folder, std::vector<fs::path>& created) {
   if (folder.empty() || fs::exists(folder)) return;
   create_folders(folder.parent_path(), created);

@@ -8,22 +8,23 @@
 
 namespace jagreduce::codegen {
 
-// Text by path, which is relative to the output folder.
+// The text of each file, by its path relative to the output folder.
 using Files = std::map<std::string, std::string>;
 
-// What must change for a folder to hold exactly some generated files.
+// The writes and removals that bring a folder's generated files up to date.
 class Update {
  public:
   // Gives each file its "generated" notice, and adds the manifest that lets a later update tell
   // its own files from others. Throws if a file in the way is not a generated one.
   Update(const std::filesystem::path& folder, const Files& files);
 
-  // One more file, outside the folder and its manifest.
+  // Adds one more file, which may be outside the folder and is not listed in the manifest.
   void add(const std::filesystem::path& path, const std::string& text);
 
   [[nodiscard]] std::vector<std::filesystem::path> stale() const;
 
-  // Writes every new text beside its place first, so that a failure changes nothing.
+  // Makes the changes. All files are first written under temporary names and then renamed, so that
+  // a failed write changes nothing.
   void apply() const;
 
  private:

@@ -17,7 +17,7 @@ std::string lower_case(std::string text) {
   return text;
 }
 
-// Which of `names` or, after them, of the dtypes the node holds, in any letter case.
+// Returns the position of the node's text in `names` followed by the dtype names, ignoring case.
 size_t name_or_dtype(const Node& node, std::vector<std::string> names) {
   for (const std::string& name : detail::dtype_names()) names.push_back(name);
   Node lowered = node;

@@ -18,10 +18,11 @@ bool is_built_in_name(const std::string& name);
 
 bool is_python_keyword(const std::string& name);
 
-// Reads order, accumulator, identity, load, combine and step. With one input, load defaults to it.
+// Reads order, accumulator, identity, load, combine and step. With one input and an unnamed field,
+// `load` defaults to that input.
 Pass read_pass(const Node& node, const Reduction& reduction, const Definitions& definitions);
 
-// An output after the first.
+// Reads an output other than the first.
 Output read_output(const std::string& name, const Node& node);
 
 }  // namespace jagreduce::codegen

@@ -51,15 +51,15 @@ void replace(Expression& expression, const std::string& name, const Expression& 
   for (Expression& operand : expression.operands) replace(operand, name, replacement);
 }
 
-// `outer` with its name "it" replaced.
+// Parses `outer`, and substitutes `inner` for the name "it" in it.
 Expression around(std::string_view outer, const Formula& inner) {
   Expression expression = parse_formula(outer, inner.place).expression;
   replace(expression, "it", inner.expression);
   return expression;
 }
 
-// The reduction that gives the centre, as a first pass. It always skips NaN, and has its own
-// default for `initial`.
+// Turns the reduction named by `centre_from` into a first pass that gives the centre. That pass
+// always skips NaN, and keeps its own default for `initial`.
 Pass first_pass_of(const Reduction& source, const Node& source_node, bool takes_initial) {
   Pass pass = source.passes.back();
   const Formula& finish = source.outputs[0].finish;

@@ -139,7 +139,8 @@ std::vector<Reduction> read_arithmetic(const Node& node, Reduction& reduction) {
                                : std::vector<Reduction>();
 }
 
-// One function serves both reductions, so they must agree in everything that a caller passes.
+// Checks a reduction that `extends` another. One function serves both, so they must have the same
+// arguments and outputs, apart from the extension's extra input.
 void check_extension(const Reduction& extension, const std::vector<Reduction>& reductions) {
   const auto base = std::ranges::find(reductions, extension.extends, &Reduction::name);
   if (base == reductions.end() || !base->extends.empty() || base->method != extension.method ||

@@ -35,7 +35,9 @@ struct Field {
 
 struct Parameter {
   std::string name;
-  std::string symbol;  // in expressions; only in a migrated spec does it differ from the name
+  // The parameter's name in expressions. It differs from `name` only for format 1's `centres` and a
+  // scan's `exclusive`.
+  std::string symbol;
   TypeRule type;
   std::optional<Formula> fallback{};
   bool per_list = false;
@@ -63,7 +65,7 @@ struct Pass {
   Step load;
   Step combine;
   Step step;                                           // may be empty
-  std::vector<std::pair<std::string, Formula>> gives;  // to later passes
+  std::vector<std::pair<std::string, Formula>> gives;  // results for later passes
 };
 
 struct Reduction {
@@ -87,11 +89,11 @@ struct Reduction {
   std::string seeks;  // "least", "greatest" or empty
 };
 
-// The reductions of all these documents, in today's format.
+// Reads the reductions of all these documents, and converts older formats to the current one.
 std::vector<Reduction> read_specs(const std::vector<NodePointer>& documents,
                                   bool is_built_in = false);
 
-// Returns the version.
+// Checks the document's `format` key, and returns that version.
 int check_format(const Node& document);
 
 // Expands dtype names and groups such as `integer`, in the order of their codes.
@@ -99,7 +101,8 @@ std::vector<int> read_dtypes(const Node& node);
 
 TypeRule read_type_rule(const Node& node, const std::vector<std::string>& rules);
 
-// JAGREDUCE_NONE where the rule has no meaning for these values. A position is an int64.
+// Returns the dtype that a rule gives for these values, or JAGREDUCE_NONE if the rule does not
+// apply to them. A position is an int64.
 int resolve(const TypeRule& rule, int values_dtype, int result_dtype = JAGREDUCE_NONE);
 
 }  // namespace jagreduce::codegen

@@ -30,7 +30,8 @@ std::string line(int indent, std::string_view text) {
   constexpr size_t kColumns = 100;
   std::string lines;
   for (size_t margin = indent;; margin = indent + 4) {
-    // The best break follows the outermost comma or brace that leaves the line half full.
+    // Break after the least nested comma, but prefer a later one if the line would be under half
+    // full.
     size_t best = std::string_view::npos;
     int best_depth = INT32_MAX;
     int depth = 0;

@@ -13,18 +13,19 @@ std::string fill(std::string_view pattern, const std::map<std::string, std::stri
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
-// The line, indented and ended, and broken after commas or at spaces to fit 100 columns.
+// Returns the text indented and ended by a newline, and broken after commas to fit 100 columns.
 std::string line(int indent, std::string_view text);
 
-// Text that is safe between double quotes in C++ and Python.
+// Escapes text so that it is safe between double quotes in C++ and Python.
 std::string escaped(std::string_view text);
 
-// Text that is safe in a line comment or a table cell: ASCII, less what could end or continue one.
+// Makes text safe in a line comment or a Markdown table cell. A dot replaces each character that is
+// not printable ASCII, or that could end or continue the comment or cell.
 std::string inert(std::string_view text);
 
 std::string upper_case(std::string text);
 
-// "min-uint8" as "min_uint8".
+// Turns a kernel's name into a C++ identifier: "min-uint8" becomes "min_uint8".
 std::string identifier(std::string name);
 
 }  // namespace jagreduce::codegen

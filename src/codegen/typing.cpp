@@ -16,7 +16,8 @@ using detail::in_quotes, detail::is_complex, detail::is_inexact;
 using Syntax = Expression::Kind;
 using Kind = Type::Kind;
 
-// Definitions may refer to each other, so this is more than one expression's depth.
+// The limit on recursion while typing. It exceeds one expression's depth, because definitions may
+// refer to each other.
 constexpr int kDeepestTyping = 4 * kDeepestExpression;
 
 bool is_known(const Term* condition) { return condition->kind == Term::Kind::kTruth; }
@@ -43,7 +44,7 @@ unsigned domain_of(const Type& type) {
   return kIntegers;
 }
 
-// One spelling for each number. A float has a point or an exponent.
+// Returns the canonical spelling of a number. A float always has a point or an exponent.
 std::string number_text(const jagreduce_scalar& number) {
   if (detail::is_nan(number)) return "nan";
   const std::string text = detail::to_string(number);
@@ -181,7 +182,8 @@ const Term* Scope::inverted(const Term* term) {
   return is_known(term) ? pool_.truth(term->index == 0) : pool_.call("!", kConditionType, {term});
 }
 
-// What a known condition rules out is not typed, so one formula can serve unlike dtypes.
+// Types !, && and ||. An operand that a constant condition rules out is not typed, so one formula
+// can serve dtypes for which that operand would be an error.
 const Term* Scope::logical(const Expression& expression) {
   const Term* left = condition(expression.operands[0]);
   if (expression.text == "!") return inverted(left);
@@ -260,7 +262,8 @@ const Term* Scope::apply(const Expression& expression, const Hint& hint) {
   return expression.text == "!=" ? inverted(term) : term;
 }
 
-// Operands that must share a type. The typed ones go first, and lend it to the constants.
+// Types operands that must share one type. Those with a type of their own go first, and the
+// constants then take that type.
 Terms Scope::alike(const std::vector<const Expression*>& operands, const Hint& hint,
                    const std::string& user) {
   Terms terms(operands.size());

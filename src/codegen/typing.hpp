@@ -10,7 +10,7 @@ namespace jagreduce::codegen {
 
 using Names = std::map<std::string, const Term*>;
 
-// What all of a kernel's expressions are typed in.
+// The types and the NaN rule of one kernel, which all of its expressions share.
 struct Setting {
   TermPool& pool;
   std::string reduction;
@@ -20,7 +20,7 @@ struct Setting {
   bool sees_nan_rule = false;  // set once an expression consults `propagate`
 };
 
-// The expressions of one step, such as combine.
+// Types the expressions of one step, such as combine.
 class Scope {
  public:
   // `names` are what this step may refer to, beside constants and definitions. "given(p)" among
@@ -31,9 +31,10 @@ class Scope {
         definitions_(definitions),
         names_(std::move(names)) {}
 
-  // The formula, converted to `target`.
+  // Types the formula, and converts it to `target`.
   const Term* typed(const Formula& formula, const Type& target);
-  // A formula that must be a number, of whatever type. If a position will do, it becomes an int64.
+  // Types a formula that must be a number, of any dtype. With `may_be_position`, a position is
+  // accepted too, and becomes an int64.
   const Term* number(const Formula& formula, bool may_be_position);
 
  private:
