@@ -18,17 +18,19 @@ inline jagreduce_input values_of(const Lists& lists) {
   return {lists.values.data(), std::ssize(lists.present), lists.dtype};
 }
 
-// The library refuses any that the kernel does not take.
+// Builds the named arguments of a call, and owns their buffers. The library refuses any argument
+// that the kernel does not take.
 class Arguments {
  public:
   Arguments(const Request& request, const Table& table, const jagreduce_kernel* kernel);
 
   [[nodiscard]] const std::vector<jagreduce_argument>& all() const { return all_; }
 
-  // Of a list, if top_k's k or several quantiles make them an array.
+  // The number of results for each list, if top_k's k or several quantiles give it an array of
+  // them.
   [[nodiscard]] std::optional<int64_t> width() const { return width_; }
 
-  // An array with an element for each result, which lives as long as this does.
+  // Allocates an output array with an element for each result. This object owns the memory.
   jagreduce_output output(int dtype);
 
  private:
@@ -40,7 +42,7 @@ class Arguments {
 
   const Request& request_;
   const jagreduce_kernel_info& info_;
-  int64_t count_;  // of the lists, or of the values if each has a result
+  int64_t count_;  // The number of lists, or of values if each value has a result.
   std::optional<int64_t> width_;
   std::vector<double> several_;
   std::map<std::string, std::vector<double>> per_list_;

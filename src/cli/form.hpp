@@ -29,7 +29,8 @@ void each_row(Scanner& scanner, const Shape& shape, Row row) {
   } while (!scanner.at_end());
 }
 
-// Returns the column that is `wanted`, or without one the only column of lists.
+// Returns the name of the column to read: `wanted` if it is given, and otherwise the only column
+// that holds lists. Throws if there is no such column.
 std::string choose_column(Scanner scanner, const Shape& shape,
                           const std::optional<std::string>& wanted);
 

@@ -77,7 +77,8 @@ Number any_number(Scanner& scanner) {
 
 class Reader {
  public:
-  // With JAGREDUCE_NONE as the dtype, it only finds out how the numbers are written.
+  // If `dtype` is JAGREDUCE_NONE, the reader stores no values, and only finds the widest type among
+  // the numbers (see widest_seen).
   Reader(Scanner scanner, int dtype, bool dtype_was_given)
       : scanner_(std::move(scanner)), may_round_(dtype_was_given) {
     lists_.dtype = dtype;

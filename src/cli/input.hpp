@@ -24,17 +24,18 @@ struct Lists {
   int64_t count = 0;
   std::vector<int64_t> null_lists;
   bool is_from_records = false;
-  // What the flat form holds beside the values.
+  // The flat form's other keys: its per-list parameters, and the names of its further inputs.
   std::map<std::string, std::vector<double>> per_list;
   std::set<std::string> other_inputs;
 };
 
-// JAGREDUCE_NONE infers the dtype. Errors begin with `file`, the line and the column. The
-// values are those of `column` in records, and those under `key` in the flat form.
+// Parses the input text. The values are read from `column` in records, and from `key` in the flat
+// form. A `dtype` of JAGREDUCE_NONE is inferred from the numbers. Error messages begin with `file`,
+// the line and the column.
 Lists read_lists(std::string_view text, const std::string& file, int dtype,
                  const std::optional<std::string>& column, const std::string& key = "values");
 
-// A number, true, false, or {"real": 1, "imag": 2}.
+// Parses a number, true, false, or {"real": 1, "imag": 2}. Error messages begin with `what`.
 detail::Literal read_number(std::string_view text, const std::string& what);
 
 }  // namespace jagreduce::cli

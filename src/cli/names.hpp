@@ -1,4 +1,5 @@
-// The names that the built-in specs declare. Each becomes an option, and some a key of the input.
+// The argument names that the built-in specs declare. Each becomes a command-line option, and some
+// also become keys of the JSON input.
 #pragma once
 
 #include <jagreduce/jagreduce.h>
@@ -10,8 +11,9 @@
 
 namespace jagreduce::cli {
 
-// The names of one kind of slot, other than first inputs and the outputs that are always given.
-// With `only_dtype`, those that have it for float64 values.
+// Returns the names of all built-in slots of one kind, except for first inputs and the outputs that
+// are always returned. With `only_dtype`, it returns only the slots that have that dtype in a
+// kernel for float64 values.
 inline std::set<std::string> declared_names(int kind, int only_dtype = JAGREDUCE_NONE) {
   std::set<std::string> names;
   for (int64_t k = 0; const jagreduce_kernel* kernel = jagreduce_kernel_at(k); ++k) {

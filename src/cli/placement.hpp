@@ -1,4 +1,4 @@
-// Runs a call whose buffers are on the host, on copies in GPU memory if it asks for CUDA.
+// Runs a call whose buffers are in host memory. For CUDA, it copies them to the GPU and back.
 #pragma once
 
 #include <jagreduce/jagreduce.h>
@@ -44,7 +44,8 @@ inline void run_from_host(const jagreduce_kernel* kernel, const jagreduce_call& 
       check(cudaMemcpy(copy, input.data, bytes(input), cudaMemcpyDefault));
       input.data = copy;
     };
-    std::vector<std::pair<void*, jagreduce_output>> outputs;  // where each goes on the host
+    // Each output's host address, and its buffer on the GPU.
+    std::vector<std::pair<void*, jagreduce_output>> outputs;
     const auto make_room = [&](jagreduce_output& output) {
       if (bytes(output) == 0) return;
       void* on_host = std::exchange(output.data, arena.take<char>(bytes(output)));

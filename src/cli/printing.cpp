@@ -14,7 +14,7 @@ namespace {
 
 using detail::facts, detail::Family, detail::Method;
 
-// As Python's json module writes it.
+// Formats a float32 or a float64 as Python's json module would.
 std::string float_text(const char* bytes, int size) {
   float narrow = 0;
   double wide = 0;
@@ -52,7 +52,7 @@ void print_array(int64_t first, int64_t last, PrintItem print_item) {
   std::cout << ']';
 }
 
-// Where a list's values begin, by offsets or by ascending parents.
+// Returns the position of a list's first value. The index is offsets or ascending parents.
 int64_t start_of(const Lists& lists, int64_t list) {
   if (lists.index_kind == JAGREDUCE_OFFSETS) return lists.index[list];
   return std::ranges::lower_bound(lists.index, list) - lists.index.begin();

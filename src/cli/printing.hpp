@@ -5,7 +5,7 @@
 
 namespace jagreduce::cli {
 
-// The call has run. With a `width`, each list has an array of that many results.
+// Prints the results of a finished call. With a `width`, each list has an array of that many.
 void print(const Request& request, const Lists& lists, const jagreduce_kernel* kernel,
            const jagreduce_call& call, std::optional<int64_t> width);
 

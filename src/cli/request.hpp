@@ -19,18 +19,18 @@ struct Request {
   std::string reduction;
   std::string file = "-";
   std::optional<std::string> column;
-  std::map<std::string, std::string> columns;     // of the inputs after the first
-  std::map<std::string, std::string> parameters;  // read once the kernel is known
-  std::set<std::string> outputs;                  // that are given on request
+  std::map<std::string, std::string> columns;     // the column for each input after the first
+  std::map<std::string, std::string> parameters;  // unparsed until the kernel is known
+  std::set<std::string> outputs;                  // the optional outputs that were requested
   int dtype = JAGREDUCE_NONE;
   int result_dtype = JAGREDUCE_NONE;
   int nan = JAGREDUCE_NAN_SKIP;
   bool return_empty = false;
   bool wants_help = false;
-  jagreduce_call call{};  // with the options, and no buffers yet
+  jagreduce_call call{};  // has the options, but no buffers yet
 };
 
-// argv[0] is the command.
+// Parses the arguments of `jagreduce run`. argv[0] is the word "run".
 Request read_request(int argc, char** argv);
 
 int read_device(const std::string& text);

@@ -23,7 +23,8 @@ const jagreduce_kernel* find(const Request& request, const std::string& reductio
   return kernel;
 }
 
-// The kernel of the inputs' promoted dtype. With weights, for example, sum is weighted_sum.
+// Finds the kernel for the inputs' promoted dtype. An extra input selects the extension that takes
+// it: with weights, for example, sum becomes weighted_sum.
 const jagreduce_kernel* find(const Request& request, const Table& table) {
   int dtype = table.first.dtype;
   for (const auto& [name, other] : table.others) dtype = jagreduce_promote(dtype, other.dtype);

@@ -21,7 +21,7 @@ class Scanner {
     }
   }
 
-  // The next character that is no space, or '\0' at the end.
+  // Skips whitespace, and returns the next character without consuming it, or '\0' at the end.
   char peek() {
     token_ = at_ = std::min(text_.find_first_not_of(" \t\r\n", at_), text_.size());
     return at_ < text_.size() ? text_[at_] : '\0';
@@ -39,7 +39,7 @@ class Scanner {
     if (!take(symbol)) unexpected(std::string("'") + symbol + "'");
   }
 
-  // A bare word or number, or the inside of a string with its escapes as they are.
+  // Reads a bare word or number, or the contents of a string with its escapes left undecoded.
   std::string_view word() {
     const bool is_quoted = take('"');
     size_t end = text_.find_first_of(is_quoted ? "\\\"\n" : ",:[]{}\" \t\r\n", at_);
@@ -53,7 +53,7 @@ class Scanner {
     return word;
   }
 
-  // The key of an object's member, and the colon after it. Errors then point at the key.
+  // Reads an object's key and the colon after it. An error raised next will point at the key.
   std::string key() {
     std::string name(word());
     if (name.find('\\') != std::string::npos) {
@@ -104,7 +104,7 @@ class Scanner {
         (at_end() ? ", but the text ends" : " before " + detail::in_quotes(text_.substr(at_, 12))));
   }
 
-  // Points at the token that was looked at last.
+  // Throws an error with the line and column of the most recent token.
   [[noreturn]] void fail(const std::string& problem) const {
     const std::string_view before = text_.substr(0, token_);
     throw std::runtime_error(file_ + ":" + std::to_string(std::ranges::count(before, '\n') + 1) +

@@ -10,7 +10,8 @@
 namespace jagreduce::cli {
 namespace {
 
-// C++ streams would swallow a failure to read or to allocate, and return part of the text.
+// Reads a whole file, or standard input for "-". It uses C's stdio, because C++ streams would
+// swallow a failure to read or to allocate, and return part of the text.
 std::string contents(const std::string& name) {
   const std::unique_ptr<FILE, int (*)(FILE*)> file(
       name == "-" ? stdin : std::fopen(name.c_str(), "rb"), std::fclose);
@@ -46,6 +47,8 @@ void set_null_lists(Lists& lists, const std::vector<int64_t>& null_lists) {
   lists.null_lists = null_lists;
 }
 
+// Checks that all inputs have the same lists. A list or a value that is null in any input becomes
+// null in the first.
 void align(Table& table) {
   Lists& first = table.first;
   std::set<int64_t> nulls(first.null_lists.begin(), first.null_lists.end());

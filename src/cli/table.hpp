@@ -1,4 +1,4 @@
-// The inputs of one call, on one index.
+// The input columns of one call, which share one index.
 #pragma once
 
 #include <map>
@@ -8,7 +8,7 @@
 
 namespace jagreduce::cli {
 
-// `first` has the index. Its mask and its null lists are those of all inputs together.
+// `first` holds the index. Its mask and its null lists combine those of all the inputs.
 struct Table {
   Lists first;
   std::map<std::string, Lists> others;
