@@ -15,8 +15,8 @@ int64_t count_bits(const uint8_t* bits, int64_t count) {
   return set;
 }
 
-Built chosen(Space& space, const Importer& importer, const Column& index, const Mask& present) {
-  const Typed* elements = importer.source_of(index.content);
+BuiltArray chosen(Space& space, const Importer& importer, const Column& index, const Mask& present) {
+  const ArrayView* elements = importer.source_of(index.content);
   if (elements == nullptr)
     wrong_type("for an Arrow result, the values of min_by and max_by must be an Arrow column");
   const Buffer places = index_with_nulls(space, index.data, index.length, present);
@@ -27,33 +27,33 @@ Built chosen(Space& space, const Importer& importer, const Column& index, const 
 }  // namespace
 
 // On a GPU the nulls are left uncounted, as Arrow allows.
-void Built::add_validity(Space& space, const Mask& present) {
+void BuiltArray::add_validity(Space& space, const Mask& present) {
   const uint8_t* bits =
       present.exists() && length > 0 ? bitmap_of(space, present, length) : nullptr;
   if (bits != nullptr) null_count = space.is_gpu() ? -1 : length - count_bits(bits, length);
   buffers.push_back(null_count != 0 ? bits : nullptr);
 }
 
-void Built::list_buffers(Vector<const void*>& all) const {
+void BuiltArray::list_buffers(Vector<const void*>& all) const {
   all.insert(all.end(), buffers.begin(), buffers.end());
   for (const auto* inner : {&children, &dictionary}) {
-    for (const Built& own : *inner) own.list_buffers(all);
+    for (const BuiltArray& own : *inner) own.list_buffers(all);
   }
 }
 
-Built built_of(Space& space, const Importer& importer, const Column& result, std::string name) {
+BuiltArray built_of(Space& space, const Importer& importer, const Column& result, std::string name) {
   const int64_t length = result.length;
   Mask present;
   const Column* node = &result;
   for (; node->kind == JAGREDUCE_COLUMN_MASKED; node = node->content)
     present = both(space, present, mask_of(*node), length);
   if (node->kind == JAGREDUCE_COLUMN_INDEXED) {
-    Built elements = chosen(space, importer, *node, present);
+    BuiltArray elements = chosen(space, importer, *node, present);
     elements.name = std::move(name);
     elements.flags |= kNullable;
     return elements;
   }
-  Built built{.format = "+s", .name = std::move(name), .length = length};
+  BuiltArray built{.format = "+s", .name = std::move(name), .length = length};
   built.buffers.reserve(2);
   built.add_validity(space, present);
   if (node->kind == JAGREDUCE_COLUMN_VALUES) {

@@ -10,7 +10,7 @@
 namespace jagreduce::detail::arrow {
 
 // An array and its type. The buffers belong to the Space that it was built in.
-struct Built {
+struct BuiltArray {
   std::string format;
   std::string name;
   std::string metadata{};
@@ -18,8 +18,8 @@ struct Built {
   int64_t length = 0;
   int64_t null_count = 0;
   std::vector<const void*> buffers{};
-  std::vector<Built> children{};
-  std::vector<Built> dictionary{};  // none or one
+  std::vector<BuiltArray> children{};
+  std::vector<BuiltArray> dictionary{};  // none or one
 
   // Adds the validity bitmap, which must be the first buffer, and sets `null_count`.
   void add_validity(Space& space, const Mask& present);
@@ -28,23 +28,23 @@ struct Built {
 
 // Builds an Arrow array from one result of `apply`. For min_by and max_by, the chosen elements are
 // copied from the array that `importer` has read.
-Built built_of(Space& space, const Importer& importer, const Column& result, std::string name);
+BuiltArray built_of(Space& space, const Importer& importer, const Column& result, std::string name);
 
 // A selection of entries of an Arrow array. A negative position gives a null.
 struct Piece {
-  Typed of;
+  ArrayView of;
   Part part;
 };
 
 // Concatenates the pieces into a new array. They must all have the same type, which may be any.
-Built take(Space& space, std::span<const Piece> pieces);
+BuiltArray take(Space& space, std::span<const Piece> pieces);
 
-void fill_schema(const Built& built, ArrowSchema& schema);
+void fill_schema(const BuiltArray& built, ArrowSchema& schema);
 // `owner` is kept until the array and all its children have been released.
-void fill_array(const Built& built, const std::shared_ptr<void>& owner, ArrowArray& array);
+void fill_array(const BuiltArray& built, const std::shared_ptr<void>& owner, ArrowArray& array);
 
 struct Chunk {
-  Built built;
+  BuiltArray built;
   std::shared_ptr<void> owner;
   int64_t gpu;  // the CUDA device number, or -1 on the CPU
 };

@@ -10,11 +10,11 @@ namespace {
 // move a child out and release it later than its parent.
 template <class Struct>
 struct Node {
-  explicit Node(const Built& built) : inner(built.children.size() + built.dictionary.size()) {}
+  explicit Node(const BuiltArray& built) : inner(built.children.size() + built.dictionary.size()) {}
 
   template <class Fill>
-  void fill_inner(const Built& built, Struct& filled, Fill fill) {
-    for (const Built& child : built.children)
+  void fill_inner(const BuiltArray& built, Struct& filled, Fill fill) {
+    for (const BuiltArray& child : built.children)
       fill(child, *children.emplace_back(&inner[children.size()]));
     filled.n_children = std::ssize(children);
     filled.children = children.data();
@@ -83,7 +83,7 @@ void fill_stream(std::vector<Chunk> chunks, Stream& stream) {
 
 }  // namespace
 
-void fill_schema(const Built& built, ArrowSchema& schema) {
+void fill_schema(const BuiltArray& built, ArrowSchema& schema) {
   auto node = std::make_unique<Node<ArrowSchema>>(built);
   schema = {};
   schema.format = (node->texts[0] = built.format).c_str();
@@ -94,7 +94,7 @@ void fill_schema(const Built& built, ArrowSchema& schema) {
   give(std::move(node), schema);
 }
 
-void fill_array(const Built& built, const std::shared_ptr<void>& owner, ArrowArray& array) {
+void fill_array(const BuiltArray& built, const std::shared_ptr<void>& owner, ArrowArray& array) {
   auto node = std::make_unique<Node<ArrowArray>>(built);
   node->owner = owner;
   node->buffers = built.buffers;
@@ -104,7 +104,7 @@ void fill_array(const Built& built, const std::shared_ptr<void>& owner, ArrowArr
   array.n_buffers = std::ssize(node->buffers);
   array.buffers = node->buffers.data();
   node->fill_inner(built, array,
-                   [&](const Built& inner, ArrowArray& own) { fill_array(inner, owner, own); });
+                   [&](const BuiltArray& inner, ArrowArray& own) { fill_array(inner, owner, own); });
   give(std::move(node), array);
 }
 

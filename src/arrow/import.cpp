@@ -13,7 +13,7 @@ void require_valid(bool holds, const char* complaint) {
 
 // Whether an array can be read as its storage type. That holds if it has no extension type, or one
 // that is known not to change the meaning of the storage.
-bool means_its_storage(const ArrowSchema& type, std::string_view extension) {
+bool is_readable_as_storage(const ArrowSchema& type, std::string_view extension) {
   if (extension != "arrow.fixed_shape_tensor") return extension.empty() || extension == "awkward";
   std::string_view shape = metadata_at(type, "ARROW:extension:metadata");
   shape.remove_prefix(lesser(shape.find("\"shape\""), shape.size()));
@@ -22,44 +22,44 @@ bool means_its_storage(const ArrowSchema& type, std::string_view extension) {
 
 }  // namespace
 
-std::string_view Typed::format() const {
+std::string_view ArrayView::format() const {
   require_valid(type != nullptr && type->format != nullptr, "a type has no format");
   return type->format;
 }
 
-Typed Typed::child(int64_t k) const {
+ArrayView ArrayView::child(int64_t k) const {
   require_valid(k < type->n_children && (array == nullptr || k < array->n_children),
                 "a child is missing");
   return {type->children[k], array != nullptr ? array->children[k] : nullptr};
 }
 
-Typed Typed::dictionary() const {
+ArrayView ArrayView::dictionary() const {
   require_valid(array == nullptr || array->dictionary != nullptr, "its dictionary is missing");
   return {type->dictionary, array != nullptr ? array->dictionary : nullptr};
 }
 
 // An array without entries may leave out all of its buffers.
-const void* Typed::buffer(int64_t k) const {
+const void* ArrayView::buffer(int64_t k) const {
   if (length() == 0) return nullptr;
   require_valid(k < array->n_buffers && array->buffers[k] != nullptr, "a buffer is missing");
   return array->buffers[k];
 }
 
-Buffer Typed::elements(int64_t k, int dtype, int64_t extra) const {
+Buffer ArrayView::elements(int64_t k, int dtype, int64_t extra) const {
   return slice({buffer(k), 0, dtype}, offset(), length() + extra);
 }
 
-Mask Typed::bits(int64_t k) const {
+Mask ArrayView::bits(int64_t k) const {
   return {static_cast<const uint8_t*>(buffer(k)), offset(), JAGREDUCE_MASK_HAS_BITS};
 }
 
-Mask Typed::validity() const {
+Mask ArrayView::validity() const {
   const bool has_bitmap = length() > 0 && array->null_count != 0 && array->n_buffers > 0 &&
                           array->buffers[0] != nullptr;
   return has_bitmap && !format().starts_with("+u") ? bits(0) : Mask{};
 }
 
-Column* lists_of(Space& space, const Typed& typed) {
+Column* lists_of(Space& space, const ArrayView& typed) {
   const std::string_view format = typed.format();
   const int64_t length = typed.length();
   if (format.starts_with("+w:")) {
@@ -81,7 +81,7 @@ Column* lists_of(Space& space, const Typed& typed) {
   return space.keep(node);
 }
 
-const Column* Importer::import(const Typed& typed, int depth) {
+const Column* Importer::import(const ArrayView& typed, int depth) {
   require_valid(depth < kMostNodesDeep, "its type is nested too deeply");
   require_valid(typed.length() >= 0 && typed.offset() >= 0 &&
                     typed.length() <= kLargestCount - typed.offset(),
@@ -94,12 +94,12 @@ const Column* Importer::import(const Typed& typed, int depth) {
   return node;
 }
 
-const Typed* Importer::source_of(const Column* node) const {
-  const auto found = std::ranges::find(sources_, node, &std::pair<const Column*, Typed>::first);
+const ArrayView* Importer::source_of(const Column* node) const {
+  const auto found = std::ranges::find(sources_, node, &std::pair<const Column*, ArrayView>::first);
   return found != sources_.end() ? &found->second : nullptr;
 }
 
-const Column* Importer::without_nulls(const Typed& typed, int depth) {
+const Column* Importer::without_nulls(const ArrayView& typed, int depth) {
   const std::string_view format = typed.format();
   const int64_t length = typed.length();
   const std::string_view extension = metadata_at(*typed.type, "ARROW:extension:name");
@@ -108,7 +108,7 @@ const Column* Importer::without_nulls(const Typed& typed, int depth) {
     return space_.keep(node_of(JAGREDUCE_COLUMN_VALUES, length,
                                {bytes_of(space_, bytes, length), length, JAGREDUCE_BOOL}));
   }
-  if (!means_its_storage(*typed.type, extension)) return opaque(typed, extension);
+  if (!is_readable_as_storage(*typed.type, extension)) return opaque(typed, extension);
   if (const int dtype = dtype_of_numbers(format); dtype != JAGREDUCE_NONE) {
     const Column* entries =
         typed.type->dictionary != nullptr ? import(typed.dictionary(), depth + 1) : nullptr;
@@ -133,7 +133,7 @@ const Column* Importer::without_nulls(const Typed& typed, int depth) {
     return space_.keep(node);
   }
   if (format == "+r") {
-    const Typed ends = typed.child(0);
+    const ArrayView ends = typed.child(0);
     Column node =
         node_of(JAGREDUCE_COLUMN_RUNS, length, ends.elements(1, dtype_of_numbers(ends.format())));
     node.first = typed.offset();
@@ -150,11 +150,11 @@ const Column* Importer::without_nulls(const Typed& typed, int depth) {
 }
 
 // A struct's own offset and length apply to its children too.
-const Column* Importer::records(const Typed& typed, int depth) {
+const Column* Importer::records(const ArrayView& typed, int depth) {
   Column* node = space_.keep(node_of(JAGREDUCE_COLUMN_RECORDS, typed.length()));
   const Column** link = &node->content;
   for (int64_t k = 0; k < typed.type->n_children; ++k) {
-    const Typed child = typed.child(k);
+    const ArrayView child = typed.child(k);
     require_valid(child.length() >= typed.offset() + typed.length(),
                   "a field is shorter than its struct");
     Column* field = sliced(space_, *import(child, depth + 1), typed.offset(), typed.length());
@@ -175,7 +175,7 @@ const Column* Importer::all_null(int64_t length) {
       node_of(JAGREDUCE_COLUMN_RUNS, length, int64_buffer(counted(space_, length, 0, 1), 1), null));
 }
 
-const Column* Importer::opaque(const Typed& typed, std::string_view name) {
+const Column* Importer::opaque(const ArrayView& typed, std::string_view name) {
   Column node = node_of(JAGREDUCE_COLUMN_OPAQUE, typed.length());
   node.format = space_.keep(name);
   return space_.keep(node);

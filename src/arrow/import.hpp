@@ -10,15 +10,15 @@ using namespace columns;
 
 // An Arrow array and its type. The accessors throw if the producer has left out a part that they
 // need. If `array` is null, there are no entries.
-struct Typed {
+struct ArrayView {
   const ArrowSchema* type;
   const ArrowArray* array;
 
   [[nodiscard]] std::string_view format() const;
   [[nodiscard]] int64_t length() const { return array != nullptr ? array->length : 0; }
   [[nodiscard]] int64_t offset() const { return length() > 0 ? array->offset : 0; }
-  [[nodiscard]] Typed child(int64_t k) const;
-  [[nodiscard]] Typed dictionary() const;
+  [[nodiscard]] ArrayView child(int64_t k) const;
+  [[nodiscard]] ArrayView dictionary() const;
   [[nodiscard]] const void* buffer(int64_t k) const;
   // Returns the elements of buffer k from the array's offset on: length() of them, plus `extra`.
   [[nodiscard]] Buffer elements(int64_t k, int dtype, int64_t extra = 0) const;
@@ -28,26 +28,26 @@ struct Typed {
 
 // Returns the list node of an array of lists, or of strings seen as lists of bytes, with its
 // content unset. Returns null for other formats.
-Column* lists_of(Space& space, const Typed& typed);
+Column* lists_of(Space& space, const ArrayView& typed);
 
 class Importer {
  public:
   explicit Importer(Space& space) : space_(space), sources_(space.arena()) { sources_.reserve(4); }
 
   // Returns the column that describes an array. Types that hold no numbers become opaque nodes.
-  const Column* import(const Typed& typed, int depth = 0);
+  const Column* import(const ArrayView& typed, int depth = 0);
 
   // Returns the array from which `import` made this node, or null.
-  [[nodiscard]] const Typed* source_of(const Column* node) const;
+  [[nodiscard]] const ArrayView* source_of(const Column* node) const;
 
  private:
-  const Column* without_nulls(const Typed& typed, int depth);
-  const Column* records(const Typed& typed, int depth);
+  const Column* without_nulls(const ArrayView& typed, int depth);
+  const Column* records(const ArrayView& typed, int depth);
   const Column* all_null(int64_t length);
-  const Column* opaque(const Typed& typed, std::string_view name);
+  const Column* opaque(const ArrayView& typed, std::string_view name);
 
   Space& space_;
-  Vector<std::pair<const Column*, Typed>> sources_;
+  Vector<std::pair<const Column*, ArrayView>> sources_;
 };
 
 }  // namespace jagreduce::detail::arrow

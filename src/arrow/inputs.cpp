@@ -70,7 +70,7 @@ const ArrowArray* Source::fetch(Space& space) {
   return given_.stream != nullptr ? &held : admitted(space, name_, chunk, &held);
 }
 
-Typed Source::next(Space& space) {
+ArrayView Source::next(Space& space) {
   if (space.is_gpu() && given_.device_array == nullptr && given_.device_stream == nullptr)
     check_device_type(space, name_, kCpu);
   const ArrowArray* chunk = fetch(space);
@@ -78,24 +78,24 @@ Typed Source::next(Space& space) {
   return {type_, chunk};
 }
 
-Typed Source::kept(Space& space, std::span<const Piece> pieces) {
+ArrayView Source::kept(Space& space, std::span<const Piece> pieces) {
   Importer checker(space);
   for (const Piece& piece : pieces) check_column(checker.import(piece.of), name_, space);
-  const Built copy = take(space, pieces);
+  const BuiltArray copy = take(space, pieces);
   fill_schema(copy, copies_types_.emplace_back());
   fill_array(copy, nullptr, chunks_.emplace_back());
   return {&copies_types_.back(), &chunks_.back()};
 }
 
-Typed Source::joined(Space& space) {
+ArrayView Source::joined(Space& space) {
   std::vector<Piece> pieces;
-  for (Typed chunk = next(space); chunk.array != nullptr; chunk = next(space))
+  for (ArrayView chunk = next(space); chunk.array != nullptr; chunk = next(space))
     pieces.push_back({chunk, {0, chunk.length()}});
   if (pieces.size() > 1) return kept(space, pieces);
-  return pieces.empty() ? Typed{type_, nullptr} : pieces[0].of;
+  return pieces.empty() ? ArrayView{type_, nullptr} : pieces[0].of;
 }
 
-Typed Source::repeated(Space& space, const Typed& one, int64_t count) {
+ArrayView Source::repeated(Space& space, const ArrayView& one, int64_t count) {
   const Piece piece{one, {0, count, int64_buffer(counted(space, 0, 0, count), count), 1}};
   return kept(space, {&piece, 1});
 }

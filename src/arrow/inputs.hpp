@@ -13,11 +13,11 @@ class Source {
   Source(const jagreduce_arrow& given, size_t keyword, const char* name);
 
   // Returns the next chunk that has entries. At the end, the result's `array` is null.
-  Typed next(Space& space);
+  ArrayView next(Space& space);
   // Returns all remaining chunks as one array.
-  Typed joined(Space& space);
+  ArrayView joined(Space& space);
   // Returns an array that repeats the single entry of `one`, `count` times.
-  Typed repeated(Space& space, const Typed& one, int64_t count);
+  ArrayView repeated(Space& space, const ArrayView& one, int64_t count);
   void release_all_but_last();
 
   [[nodiscard]] const ArrowSchema& type() const { return *type_; }
@@ -25,12 +25,12 @@ class Source {
   const size_t keyword;  // its position among the request's keywords
   // `head` and `used` belong to Inputs: the current chunk, and how many of its entries have been
   // read.
-  Typed head{};
+  ArrayView head{};
   int64_t used = 0;
 
  private:
   const ArrowArray* fetch(Space& space);
-  Typed kept(Space& space, std::span<const Piece> pieces);
+  ArrayView kept(Space& space, std::span<const Piece> pieces);
 
   const jagreduce_arrow& given_;
   const char* name_;

@@ -12,7 +12,7 @@ namespace jagreduce::detail::arrow {
 namespace {
 
 // Returns `part` with `first` added to each position, so that it selects from the array `longer`.
-Part moved(Space& space, const Part& part, int64_t first, const Typed& longer) {
+Part moved(Space& space, const Part& part, int64_t first, const ArrayView& longer) {
   if (part.is_range()) return {part.first + first, part.count};
   auto* places = space.take<int64_t>(part.count);
   space.each(part.count, Locate{part, {}, {}, false, true, first, space.bad_entries(), places});
@@ -32,7 +32,7 @@ constexpr int32_t kLongestInView = 12;
 
 // Returns the bytes of entry i, if it is a string or has a fixed width, and is not null. The array
 // must be in host memory.
-std::optional<std::string_view> bytes_at(const Typed& of, int64_t i) {
+std::optional<std::string_view> bytes_at(const ArrayView& of, int64_t i) {
   const std::string_view format = of.format();
   const auto text = [&](int64_t buffer, int64_t first, int64_t size) {
     return size > 0 ? std::string_view(static_cast<const char*>(of.buffer(buffer)) + first, size)
@@ -61,7 +61,7 @@ class Taker {
     for (const Piece& piece : pieces) built_.length += piece.part.count;
   }
 
-  Built take() && {
+  BuiltArray take() && {
     if (format_ == "n") {
       built_.null_count = built_.length;
     } else if (format_ == "+r") {
@@ -69,7 +69,7 @@ class Taker {
     } else if (format_.starts_with("+u")) {
       take_unions();
     } else {
-      present_ = bits([](const Typed& of) { return of.validity(); });
+      present_ = bits([](const ArrayView& of) { return of.validity(); });
       built_.add_validity(space_, present_);
       take_contents();
     }
@@ -88,7 +88,7 @@ class Taker {
   // Builds a child array and adds it to `children`. piece_of(piece, done) selects the child's
   // entries for each piece.
   template <class PieceOf>
-  void add_child(std::vector<Built>& children, PieceOf piece_of) {
+  void add_child(std::vector<BuiltArray>& children, PieceOf piece_of) {
     std::vector<Piece> inner;
     for_each_piece(
         [&](const Piece& piece, int64_t done) { inner.push_back(piece_of(piece, done)); });
@@ -101,7 +101,7 @@ class Taker {
     for_each_piece([&](const Piece& piece, int64_t done) {
       const int64_t count = piece.part.count;
       space_.each(ceil_div(count, 8),
-                  SpellOut{joined(space_, {}, piece.part, mask_of(piece.of)), count, bytes + done});
+                  MaskToBytes{joined(space_, {}, piece.part, mask_of(piece.of)), count, bytes + done});
     });
     return {bytes};
   }
@@ -133,7 +133,7 @@ class Taker {
     if (type_.dictionary != nullptr) return take_codes();
     if (format_ == "b")
       return built_.buffers.push_back(
-          bitmap_of(space_, bits([](const Typed& of) { return of.bits(1); }), built_.length));
+          bitmap_of(space_, bits([](const ArrayView& of) { return of.bits(1); }), built_.length));
     if (format_ == "vu" || format_ == "vz") return take_views();
     if (const int64_t width = fixed_width(format_); width > 0 || format_ == "w:0")
       return static_cast<void>(add_fixed(1, width));
@@ -153,7 +153,7 @@ class Taker {
     std::unordered_map<std::string_view, int64_t> known;
     int64_t entries = 0;
     add_child(built_.dictionary, [&](const Piece& piece, int64_t done) {
-      const Typed dictionary = piece.of.dictionary();
+      const ArrayView dictionary = piece.of.dictionary();
       const int64_t size = dictionary.length();
       Part kept{0, size};
       auto* renumbered = const_cast<int64_t*>(counted(space_, entries, 1, size));
@@ -215,7 +215,7 @@ class Taker {
     std::vector<Piece> inner;
     int64_t entries = 0;
     for_each_piece([&](const Piece& piece, int64_t done) {
-      const Typed content = has_child ? piece.of.child(0) : piece.of;
+      const ArrayView content = has_child ? piece.of.child(0) : piece.of;
       entries +=
           inner
               .emplace_back(Piece{
@@ -243,7 +243,7 @@ class Taker {
 
   // Copies a run-end encoded array. Each entry becomes a run of its own.
   void take_runs() {
-    const Typed ends = pieces_[0].of.child(0);
+    const ArrayView ends = pieces_[0].of.child(0);
     const int own = dtype_of_numbers(ends.format());
     const int dtype = std::cmp_less_equal(built_.length, integer_max(own)) ? own : JAGREDUCE_INT64;
     built_.children.push_back({.format = format_of(dtype),
@@ -332,12 +332,12 @@ class Taker {
   std::span<const Piece> pieces_;
   const ArrowSchema& type_;
   std::string_view format_;
-  Built built_;
+  BuiltArray built_;
   Mask present_;
 };
 
 }  // namespace
 
-Built take(Space& space, std::span<const Piece> pieces) { return Taker(space, pieces).take(); }
+BuiltArray take(Space& space, std::span<const Piece> pieces) { return Taker(space, pieces).take(); }
 
 }  // namespace jagreduce::detail::arrow

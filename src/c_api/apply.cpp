@@ -23,8 +23,8 @@ std::span<const jagreduce_keyword> checked_keywords(const jagreduce_request* req
   return {request->keywords, static_cast<size_t>(request->keyword_count)};
 }
 
-struct Held : FirstResult {
-  explicit Held(const jagreduce_request& request) : space(request) {}
+struct ApplyResults : FirstResult {
+  explicit ApplyResults(const jagreduce_request& request) : space(request) {}
 
   Space space;
   std::unique_ptr<arrow::Inputs> inputs;
@@ -32,7 +32,7 @@ struct Held : FirstResult {
 
 const Column* apply_to_columns(const jagreduce_request* given) {
   std::span<const jagreduce_keyword> keywords = checked_keywords(given);
-  auto held = std::make_unique<Held>(*given);
+  auto held = std::make_unique<ApplyResults>(*given);
   Space& space = held->space;
   if (std::ranges::any_of(keywords, &jagreduce_keyword::arrow)) {
     arrow::Importer importer(space);

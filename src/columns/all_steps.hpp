@@ -20,7 +20,7 @@ struct StepList {
 };
 
 using AllSteps =
-    StepList<Count, Shift, Clip, Compare, Locate, JoinMasks, PackBits, SpellOut, IndexPresent,
+    StepList<Count, Shift, Clip, Compare, Locate, JoinMasks, PackBits, MaskToBytes, IndexPresent,
              FindMissing, MarkRange, MarkAboveLowest, MeasureLists, SubtractOffsets, FindEmpty,
              Expand, Take, Convert, Choose, Resize, CutIntoLimbs, JoinLimbs, CutInHalves,
              JoinHalves, ToFloat64, Divide, Round, DescribeList, FindOtherLength, WidenHalves>;

@@ -81,7 +81,7 @@ Dimension Descent::enter(NullLists nulls) {
 
 Dimension Descent::enter(Lists& lists, NullLists nulls) {
   const bool must_empty = nulls != NullLists::kMayKeepEntries && lists.shared.present.exists();
-  if (must_empty && nulls == NullLists::kVanish) lists.shared.size = -1;
+  if (must_empty && nulls == NullLists::kAlwaysEmpty) lists.shared.size = -1;
   if (must_empty || !std::ranges::all_of(lists.each, is_contiguous) || !enter_in_place(lists))
     enter_by_positions(lists);
   for (size_t k = 0; k < cursors.size(); ++k) cursors[k].node = lists.each[k].node->content;

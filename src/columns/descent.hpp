@@ -31,7 +31,7 @@ enum class NullLists {
   kMayKeepEntries,
   // The list becomes empty. A regular list instead keeps its size, and its entries become null.
   kBecomeEmpty,
-  kVanish  // The list becomes empty, even if it is regular.
+  kAlwaysEmpty  // The list becomes empty, even if it is regular.
 };
 
 class Descent {

@@ -73,7 +73,7 @@ const uint8_t* bitmap_of(Space& space, const Mask& mask, int64_t count) {
 
 const uint8_t* bytes_of(Space& space, const Mask& mask, int64_t count) {
   auto* bytes = static_cast<uint8_t*>(space.take_result(JAGREDUCE_BOOL, count).data);
-  space.each(ceil_div(count, 8), SpellOut{mask, count, bytes});
+  space.each(ceil_div(count, 8), MaskToBytes{mask, count, bytes});
   return bytes;
 }
 

@@ -354,14 +354,14 @@ class KernelCall {
   bool is_per_value_;
   jagreduce_call call_;
   int64_t columns_ = 1;
-  Few<jagreduce_argument, kMostInputs + kMostParameters + kMostOutputs> arguments_;
-  Few<Named, kMostParameters + kMostOutputs> given_;
+  InlineVector<jagreduce_argument, kMostInputs + kMostParameters + kMostOutputs> arguments_;
+  InlineVector<Named, kMostParameters + kMostOutputs> given_;
   Vector<WithNulls> with_nulls_{space_.arena()};
 };
 
 // Returns the mask of the values that pass the `where` condition of a user's spec. For a spec with
 // such a condition, the generator emits a kernel "<name>_Present" that computes this mask.
-Mask passing_own_condition(Space& space, const Options& options, const Operands& operands) {
+Mask spec_where_mask(Space& space, const Options& options, const Operands& operands) {
   if (options.function.is_built_in()) return {};
   Options presence = options;
   presence.function =
@@ -410,7 +410,7 @@ Reduced call_kernel(Space& space, const Options& options, const Operands& operan
   const Method method = options.function.method();
   if (options.nulls == JAGREDUCE_NULLS && method >= Method::kScan && method <= Method::kBroadcast) {
     keep_rows(space, taking_part(space, operands), reduced);
-    reduced.present = both(space, reduced.present, passing_own_condition(space, options, operands),
+    reduced.present = both(space, reduced.present, spec_where_mask(space, options, operands),
                            reduced.elements);
   }
   return reduced;

@@ -15,7 +15,7 @@ struct Output {
 };
 
 struct Reduced {
-  Few<Output, kMostOutputs> outputs;
+  InlineVector<Output, kMostOutputs> outputs;
   // The number of result rows: one for each list, each value, or each result across lists.
   int64_t count = 0;
   RowShape row;  // the shape of one result row

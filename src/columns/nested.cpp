@@ -72,7 +72,7 @@ class Walk {
     check_depths();
     const int axis = axis_number(request_, depth_);
     if (gives_per_value(method)) return for_each_value(axis);
-    if (request_.chooses()) ask_for_places();
+    if (request_.chooses()) request_global_positions();
     if (axis < 0) {
       reduce_all();
     } else {
@@ -211,7 +211,7 @@ class Walk {
 
   void reduce_all() {
     check_per_list(false);
-    for (int k = 0; k < depth_; ++k) enter(NullLists::kVanish);
+    for (int k = 0; k < depth_; ++k) enter(NullLists::kAlwaysEmpty);
     by_offsets({.length = 1, .size = descent_.cursors[0].part.count});
     run_kernel();
     if (request_.keepdims) levels_.assign(depth_, regular_node(1, 1));
@@ -265,7 +265,7 @@ class Walk {
     std::optional<Operand> weights;
     if (weighs_lists_) weights = take_weights_of_lists();
     const int64_t size = descent_.next_size();
-    by_bounds(descent_.enter_last(NullLists::kVanish, true));
+    by_bounds(descent_.enter_last(NullLists::kAlwaysEmpty, true));
     operands_.is_across = true;
     if (groups.length != 1) operands_.groups = offsets_of(space_, groups);
     run_kernel(weights);
@@ -291,7 +291,7 @@ class Walk {
                                                : nullptr;
     while (descent_.depth() < depth_) {
       const int64_t size = descent_.next_size();
-      const Dimension lists = enter(NullLists::kVanish);
+      const Dimension lists = enter(NullLists::kAlwaysEmpty);
       offsets = checked_offsets_of(space_, lists);
       const int64_t* places =
           size >= 0 ? counted(space_, 0, size, results + 1)
@@ -354,7 +354,7 @@ class Walk {
 
   // Sets the options so that min_by and max_by get the global position of each best key. If NaN is
   // skipped, they need the best key too, because a list of only NaNs chooses no element.
-  void ask_for_places() {
+  void request_global_positions() {
     const Column& keys = leaf_of(*request_.inputs[0].column);
     const bool may_skip_nan = keys.kind == JAGREDUCE_COLUMN_VALUES &&
                               is_inexact(computed_as(keys.data.dtype)) &&

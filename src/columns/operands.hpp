@@ -7,7 +7,7 @@
 namespace jagreduce::detail::columns {
 
 // The sizes of the regular dimensions within one row, from the outermost.
-using RowShape = Few<int64_t, 32>;
+using RowShape = InlineVector<int64_t, 32>;
 
 struct Operand {
   const char* name;
@@ -17,7 +17,7 @@ struct Operand {
 };
 
 struct Operands {
-  Few<Operand, kMostInputs> inputs;
+  InlineVector<Operand, kMostInputs> inputs;
   RowShape row;
   Buffer gather{};
   bool last_is_per_sample = false;

@@ -12,7 +12,7 @@ namespace jagreduce::detail::columns {
 
 // A vector of at most kMost items that needs no allocation.
 template <class T, int kMost>
-class Few {
+class InlineVector {
  public:
   void push_back(const T& item) {
     if (size_ == kMost) bad_argument("the call has too many arguments or dimensions");
@@ -41,9 +41,9 @@ struct Named {
 // The keywords that choose a kernel and its outputs, and say how it runs.
 struct Options {
   Function function;
-  Few<const jagreduce_keyword*, kMostParameters> numbers;
-  Few<Named, kMostParameters> per_list;
-  Few<const Column*, kMostOutputs> out;
+  InlineVector<const jagreduce_keyword*, kMostParameters> numbers;
+  InlineVector<Named, kMostParameters> per_list;
+  InlineVector<const Column*, kMostOutputs> out;
   unsigned outputs = 0;  // bit k asks for output k, if that is optional
   int dtype = JAGREDUCE_NONE;
   // If set, the inputs are converted to this dtype instead of their promoted dtype.
@@ -68,7 +68,7 @@ struct Options {
 
 struct Request {
   Options options;
-  Few<Named, kMostInputs> inputs;  // in the spec's order
+  InlineVector<Named, kMostInputs> inputs;  // in the spec's order
   const Column* where = nullptr;
   // A column that is walked in step with the inputs, but is not passed to the kernel: the `values`
   // of min_by and max_by, or the `like` of broadcast.

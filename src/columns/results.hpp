@@ -8,7 +8,7 @@ namespace jagreduce::detail::columns {
 
 // A column for each output. Until `finished` is called, a column may have masks of any kind, and
 // several mask nodes in a row.
-using Results = Few<const Column*, kMostOutputs + 2>;
+using Results = InlineVector<const Column*, kMostOutputs + 2>;
 
 // An internal flag of a result's mask node. It says that the mask marks results that have no
 // answer, and not null lists of the input.

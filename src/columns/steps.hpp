@@ -110,7 +110,7 @@ struct PackBits {
 };
 
 // Writes 1 for each entry that is present and 0 for the others. Each call makes eight bytes.
-struct SpellOut {
+struct MaskToBytes {
   Mask mask;
   int64_t count;
   uint8_t* out;

@@ -25,7 +25,7 @@ struct Job {
   Index index;
   // For a prepared index, the position of each value in list order. `index` is then offsets into
   // this array.
-  Places order;
+  PositionArray order;
   bool skips_strays;  // A parent that is out of range is no error, and its value is in no list.
   bool any_order;     // Float sums by unordered parents may be added in any order.
   bool clears_outside;

@@ -9,7 +9,7 @@ namespace {
 
 // Returns a copy whose row i is row order[i] of `data`.
 const char* sorted_copy(const void* data, int64_t row_bytes, int64_t stride_bytes, int64_t count,
-                        const Places& order, uint8_t fill, Mover& mover) {
+                        const PositionArray& order, uint8_t fill, Mover& mover) {
   char* copy = mover.take(count * row_bytes);
   mover.copy(RowCopy{.from = static_cast<const char*>(data),
                      .to = copy,
@@ -22,7 +22,7 @@ const char* sorted_copy(const void* data, int64_t row_bytes, int64_t stride_byte
   return copy;
 }
 
-Job in_sorted_order(const Job& job, const Places& order, Mover& mover) {
+Job in_sorted_order(const Job& job, const PositionArray& order, Mover& mover) {
   Job sorted = job;
   sorted.order = {};
   Args& args = sorted.args;
@@ -51,7 +51,7 @@ Job in_sorted_order(const Job& job, const Places& order, Mover& mover) {
 
 }  // namespace
 
-void run_by_order(const Job& job, const Places& order, Mover& mover) {
+void run_by_order(const Job& job, const PositionArray& order, Mover& mover) {
   const int64_t count = job.args.value_count;
   if (count == 0) return mover.run(job);
   Job sorted = in_sorted_order(job, order, mover);

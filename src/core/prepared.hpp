@@ -15,8 +15,8 @@ struct RowCopy {
   int64_t row_bytes;
   int64_t from_stride;  // in bytes
   int64_t from_rows;
-  Places sources{};
-  Places targets{};
+  PositionArray sources{};
+  PositionArray targets{};
   Where where{};     // Row i has no source if this excludes i.
   uint8_t fill = 0;  // A row without a source, or with one out of range, is filled with this byte.
 
@@ -34,7 +34,7 @@ struct RowCopy {
 // Sets to[i] to whether value order[i] is present.
 struct MaskCopy {
   Where where;
-  Places order;
+  PositionArray order;
   int64_t count;
   uint8_t* to;
 
@@ -48,7 +48,7 @@ struct MaskCopy {
 struct PositionLookup {
   int64_t* positions;
   int64_t count;
-  Places order;
+  PositionArray order;
   Index lists;  // the offsets of the lists among the sorted values
   // For scans and argsort, this is the number of columns, and for reductions it is 0. The results
   // of a value that is in no list stay 0.
@@ -81,7 +81,7 @@ class Mover {
 
 // Runs a job whose offsets point into `order`, which holds the position of every value. All other
 // arrays of the job are in the input's order.
-void run_by_order(const Job& job, const Places& order, Mover& mover);
+void run_by_order(const Job& job, const PositionArray& order, Mover& mover);
 
 // Returns the copy that performs a broadcast by parents, which needs no sort. A value whose parent
 // is out of range gets zeros.

@@ -19,8 +19,8 @@ struct Products {
   int64_t count;  // This is the length of `parents`.
   int64_t groups;
   int64_t span;
-  Places parents;
-  Places gather;
+  PositionArray parents;
+  PositionArray gather;
   Where where;
 
   JAGREDUCE_INLINE int64_t row_of(int64_t value) const {

@@ -25,7 +25,7 @@ void reduce_long_list(const Job& job, const CpuLoops& loops, const Span& span) {
 void reduce_staged(StagedBlock& block, const CpuLoops& loops, const Batch& batch) {
   if (const int span = batch.stops[batch.count - 1] - batch.starts[0];
       batch.contiguous && span <= block.capacity()) {
-    return loops.lists(block.holding_in_turn(batch.base + batch.starts[0], span), batch);
+    return loops.lists(block.stage_with_readahead(batch.base + batch.starts[0], span), batch);
   }
   for (int first = 0, last = 0; first < batch.count; first = last) {
     int start = INT32_MAX;

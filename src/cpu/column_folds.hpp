@@ -17,7 +17,7 @@ struct Segment {
 // The partial results of a segment's chunks. Each chunk has enough cells for its widest item.
 struct Partials {
   std::vector<int64_t> offsets;  // Where each chunk's result begins, counted in cells.
-  Room cells;
+  ScratchBuffer cells;
 
   [[nodiscard]] int64_t count() const { return std::ssize(offsets) - 1; }
 };
@@ -77,7 +77,7 @@ class ColumnFolder {
   bool expects_full_rows_;  // No mask is given, and no missing row has been met so far.
   int window_width_;
   RowLoader loader_;
-  Room lanes_;  // The accumulators of all lanes, for one window of a chunk.
+  ScratchBuffer lanes_;  // The accumulators of all lanes, for one window of a chunk.
   // The current batch: its runs of consecutive items, and the two arrays of its Segments.
   ItemRange ranges_[kChunk + 1];
   ItemRange* last_range_ = nullptr;

@@ -13,7 +13,7 @@ namespace jagreduce::detail::cpu {
 namespace {
 
 // A call, viewed as a sequence of segments: lists of rows, or groups of lists.
-struct Sheet {
+struct SegmentedJob {
   Job job;  // A copy of the job that computes positions relative to each segment.
   const ColumnLoops& loops;
   const AcrossPlan* plan;
@@ -51,15 +51,15 @@ const ColumnLoops& column_loops_of(const Job& job, const Target& target) {
 // combines the chunks' results level by level.
 class LongSegments {
  public:
-  LongSegments(const Sheet& sheet, ColumnFolder& folder, int threads)
-      : sheet_(sheet), folder_(folder), threads_(threads) {}
+  LongSegments(const SegmentedJob& work, ColumnFolder& folder, int threads)
+      : work_(work), folder_(folder), threads_(threads) {}
 
   void reduce(const Segment& segment) {
-    const ColumnLoops& loops = sheet_.loops;
-    const int64_t cells = sheet_.cells_for(segment.width);
+    const ColumnLoops& loops = work_.loops;
+    const int64_t cells = work_.cells_for(segment.width);
     char* contexts = contexts_.reserve(cells * loops.context_size);
     folder_.make_contexts(segment.result, contexts, cells);
-    for (const ColumnSteps& steps : std::span(loops.steps, sheet_.job.kernel->cpu->passes)) {
+    for (const ColumnSteps& steps : std::span(loops.steps, work_.job.kernel->cpu->passes)) {
       fold_values(steps, segment);
       while (partials_.count() > 1) fold_partials(steps);
       folder_.complete(steps, segment.result, partials_.cells.data(), contexts, cells);
@@ -68,8 +68,8 @@ class LongSegments {
 
  private:
   [[nodiscard]] int64_t width_of_chunk(const Segment& segment, int64_t chunk) const {
-    if (sheet_.plan == nullptr || segment.stop - segment.start <= kChunk) return segment.width;
-    return sheet_.plan->longest_in_chunks(segment.start)[chunk] * sheet_.job.args.columns;
+    if (work_.plan == nullptr || segment.stop - segment.start <= kChunk) return segment.width;
+    return work_.plan->longest_in_chunks(segment.start)[chunk] * work_.job.args.columns;
   }
 
   // Computes the partial results in `into`, dividing their cells among the threads. The callback
@@ -77,7 +77,7 @@ class LongSegments {
   // task's range of items and fold them.
   template <class Fold>
   void fill(const ColumnSteps& steps, Partials& into, Fold fold) {
-    const ColumnLoops& loops = sheet_.loops;
+    const ColumnLoops& loops = work_.loops;
     const std::vector<int64_t>& offsets = into.offsets;
     char* cells = into.cells.reserve(offsets.back() * steps.cell_size);
     const auto fill_range = [&](ColumnFolder& folder, int64_t at, int64_t end) {
@@ -103,7 +103,7 @@ class LongSegments {
     const int shares = threads_ * tuning::kSharesPerThread;
     const int64_t each = ceil_div(offsets.back(), shares);
     parallel_for(threads_, ceil_div(offsets.back(), each), [&](int64_t k) {
-      ColumnFolder folder(sheet_.job, loops, 0);
+      ColumnFolder folder(work_.job, loops, 0);
       fill_range(folder, k * each, lesser((k + 1) * each, offsets.back()));
     });
   }
@@ -117,7 +117,7 @@ class LongSegments {
     partials_.offsets.assign(1, 0);
     for (int64_t k = 0; k < (is_sequential ? 1 : chunks); ++k) {
       const int64_t width = is_sequential ? segment.width : width_of_chunk(segment, k);
-      partials_.offsets.push_back(partials_.offsets.back() + sheet_.cells_for(width));
+      partials_.offsets.push_back(partials_.offsets.back() + work_.cells_for(width));
     }
     fill(steps, partials_, [&](ColumnFolder& folder, int64_t k, const ChunkTask& columns) {
       for (int64_t chunk = k; chunk < (is_sequential ? chunks : k + 1); ++chunk) {
@@ -149,22 +149,22 @@ class LongSegments {
     std::swap(partials_, next_);
   }
 
-  const Sheet& sheet_;
+  const SegmentedJob& work_;
   ColumnFolder& folder_;
   int threads_;
-  Room contexts_;
+  ScratchBuffer contexts_;
   Partials partials_;
   Partials next_;
 };
 
 // Reduces the segments [first, last), and returns false if one has invalid bounds. Segments of over
 // `longest` items are appended to `left`, for all threads to reduce together later.
-bool reduce_share(const Sheet& sheet, int64_t first, int64_t last, int64_t longest,
+bool reduce_share(const SegmentedJob& work, int64_t first, int64_t last, int64_t longest,
                   std::vector<Segment>& left) {
-  ColumnFolder folder(sheet.job, sheet.loops, sheet.first_result(last));
-  LongSegments long_segments(sheet, folder, 1);
-  const Index segments = sheet.segments;
-  const int64_t* first_results = sheet.plan != nullptr ? sheet.plan->first_results() : nullptr;
+  ColumnFolder folder(work.job, work.loops, work.first_result(last));
+  LongSegments long_segments(work, folder, 1);
+  const Index segments = work.segments;
+  const int64_t* first_results = work.plan != nullptr ? work.plan->first_results() : nullptr;
   for (int64_t k = first; k < last;) {
     if (const int64_t next = folder.reduce_batch(segments, first_results, k, last); next > k) {
       k = next;
@@ -172,7 +172,7 @@ bool reduce_share(const Sheet& sheet, int64_t first, int64_t last, int64_t longe
     }
     const Span span = segments.span_of(k++);
     if (!segments.is_list(span.start, span.stop)) return false;
-    const Segment segment = sheet.segment(span);
+    const Segment segment = work.segment(span);
     if (segment.width == 0) continue;
     if (span.stop - span.start > longest) {
       left.push_back(segment);
@@ -186,15 +186,15 @@ bool reduce_share(const Sheet& sheet, int64_t first, int64_t last, int64_t longe
 // Turns positions within segments into positions among all values. A local position is the number
 // of an item. Across lists that item is a list, and the result's place in its group says which of
 // that list's values is meant.
-void make_positions_global(const Sheet& sheet, int64_t* positions) {
-  const int64_t columns = sheet.job.args.columns;
-  for (int64_t k = 0; k < sheet.segments.lists; ++k) {
-    const Segment segment = sheet.segment(sheet.segments.span_of(k));
+void make_positions_global(const SegmentedJob& work, int64_t* positions) {
+  const int64_t columns = work.job.args.columns;
+  for (int64_t k = 0; k < work.segments.lists; ++k) {
+    const Segment segment = work.segment(work.segments.span_of(k));
     for (int64_t c = 0; c < segment.width; ++c) {
       int64_t& position = positions[segment.result + c];
       if (position < 0) continue;
       position += segment.start;
-      if (sheet.plan != nullptr) position = sheet.job.index.at(position) + c / columns;
+      if (work.plan != nullptr) position = work.job.index.at(position) + c / columns;
     }
   }
 }
@@ -204,33 +204,33 @@ void make_positions_global(const Sheet& sheet, int64_t* positions) {
 bool reduce_columns(const Job& job, const Target& target, int requested_threads) {
   std::optional<AcrossPlan> plan;
   if (job.across != nullptr) plan.emplace(job, requested_threads);
-  Sheet sheet{job, column_loops_of(job, target), plan ? &*plan : nullptr,
+  SegmentedJob work{job, column_loops_of(job, target), plan ? &*plan : nullptr,
               plan ? plan->groups() : job.index};
-  sheet.job.args.global_positions = false;
+  work.job.args.global_positions = false;
 
-  const int64_t items = values_in_lists(sheet.segments);
+  const int64_t items = values_in_lists(work.segments);
   const int threads =
-      threads_for((items + sheet.segments.lists) * sheet.item_width(), requested_threads);
+      threads_for((items + work.segments.lists) * work.item_width(), requested_threads);
   const int shares = threads == 1 ? 1 : threads * tuning::kSharesPerThread;
-  const std::vector<Cut> cuts = cut_shares(sheet.segments, kListWeight, shares);
+  const std::vector<Cut> cuts = cut_shares(work.segments, kListWeight, shares);
   if (cuts.empty()) return false;
   std::vector<std::vector<Segment>> left(shares);
   std::atomic<bool> valid = true;
   parallel_for(threads, shares, [&](int64_t k) {
     if (cuts[k].list == cuts[k + 1].list || !valid) return;
-    if (!reduce_share(sheet, cuts[k].list, cuts[k + 1].list,
+    if (!reduce_share(work, cuts[k].list, cuts[k + 1].list,
                       greater<int64_t>(items / shares, kChunk), left[k]))
       valid = false;
   });
   if (!valid) return false;
   for (const std::vector<Segment>& segments : left) {
     for (const Segment& segment : segments) {
-      ColumnFolder folder(sheet.job, sheet.loops, segment.result + segment.width);
-      LongSegments(sheet, folder, threads).reduce(segment);
+      ColumnFolder folder(work.job, work.loops, segment.result + segment.width);
+      LongSegments(work, folder, threads).reduce(segment);
     }
   }
   job.for_each_global_positions(
-      [&](int64_t* positions) { make_positions_global(sheet, positions); });
+      [&](int64_t* positions) { make_positions_global(work, positions); });
   return true;
 }
 

@@ -16,7 +16,7 @@
 namespace jagreduce::detail::cpu {
 
 // A scratch buffer for cells, contexts or staged values, aligned for SIMD access. It never shrinks.
-class Room {
+class ScratchBuffer {
  public:
   char* reserve(int64_t bytes) {
     if (bytes > std::ssize(lines_) * kLine) lines_.resize(ceil_div(bytes, kLine));
@@ -97,7 +97,7 @@ class RowLoader {
   // The row pointers of one input or of the mask, and the buffer for any rows that were copied.
   struct Loaded {
     const void* rows[kMost];
-    Room room;
+    ScratchBuffer room;
   };
 
   const Rows& load_pointers(std::span<const ItemRange> ranges, const Window& window);

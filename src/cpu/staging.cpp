@@ -149,7 +149,7 @@ const Args& StagedBlock::holding(int64_t first, int count) {
   return args_;
 }
 
-const Args& StagedBlock::holding_in_turn(int64_t first, int count) {
+const Args& StagedBlock::stage_with_readahead(int64_t first, int count) {
   if (first >= first_ && first + count <= last_) return args_;
   // Staging has a fixed cost, so a short request stages enough for this many calls of its size.
   // Longer requests are faster one by one, because reading memory then overlaps with folding.

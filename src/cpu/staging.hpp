@@ -27,7 +27,7 @@ class StagedBlock {
   const Args& holding(int64_t first, int count);
   // Like `holding`, for a caller that goes through the values in order. A short request also stages
   // many of the following values, so that the next calls find them ready.
-  const Args& holding_in_turn(int64_t first, int count);
+  const Args& stage_with_readahead(int64_t first, int count);
 
  private:
   static constexpr int kBytes = kChunk * kMostItemBytes;

@@ -24,7 +24,7 @@ namespace {
 using cpu::Share;
 using tuning::kBatchLists, tuning::kLongestInBatch, tuning::kBlockValues;
 
-HWY_INLINE void hand_on(const Share& share, const Batch& batch) {
+HWY_INLINE void dispatch_batch(const Share& share, const Batch& batch) {
   const Job& job = share.job;
   if (!has_operator(job.kernel->method)) return algorithm_of(job, share.target).batch(job, batch);
   cpu::reduce_batch(job, cpu::loops_of(*job.kernel->cpu, share.target.loops), batch, share.block);
@@ -33,7 +33,7 @@ HWY_INLINE void hand_on(const Share& share, const Batch& batch) {
 // Sets the batch's `longest` to an upper bound, the bitwise OR of all lengths, and runs the batch.
 HWY_INLINE void run_batch(const Share& share, Batch batch) {
   for (int k = 0; k < batch.count; ++k) batch.longest |= batch.stops[k] - batch.starts[k];
-  hand_on(share, batch);
+  dispatch_batch(share, batch);
 }
 
 HWY_INLINE void prefetch_ahead(const void* entries, size_t bytes) {
@@ -76,7 +76,7 @@ bool walk_offsets(const Share& share) {
       if (bounds[k + 1] - bounds[k] <= kLongestInBatch) continue;
       share.long_lists.push_back({list + k, entries[k], entries[k + 1]});
     }
-    hand_on(share, {list, bounds[count] == 0 ? 0 : base, bounds, bounds + 1, count,
+    dispatch_batch(share, {list, bounds[count] == 0 ? 0 : base, bounds, bounds + 1, count,
                     static_cast<int>(all_lengths), true});
     list += count;
   }
@@ -112,7 +112,7 @@ bool walk_starts_stops(const Share& share) {
       stops[k] = static_cast<int32_t>(stop);
     }
     if (all_bounds <= INT32_MAX && all_lengths <= kLongestInBatch && all_spare >= 0) {
-      hand_on(share, {list, base, starts, stops, count, static_cast<int>(all_lengths), false});
+      dispatch_batch(share, {list, base, starts, stops, count, static_cast<int>(all_lengths), false});
       list += count;
       continue;
     }

@@ -77,7 +77,7 @@ JAGREDUCE_INLINE int64_t read_entry(const void* array, int dtype, int64_t i) {
 }
 
 // An optional array of positions, as int32 or int64. It is absent if `data` is null.
-struct Places {
+struct PositionArray {
   const void* data;
   int dtype;
 

@@ -132,7 +132,7 @@ std::vector<const Column*> Inputs::chunks_of(const jagreduce_binding& binding,
     chunks = {binding.column};
   } else {
     arrow::Source& source = sources_.emplace_back(*binding.arrow, 0, lasting_name);
-    for (arrow::Typed chunk = source.next(space_); chunk.array != nullptr || chunks.empty();
+    for (arrow::ArrayView chunk = source.next(space_); chunk.array != nullptr || chunks.empty();
          chunk = source.next(space_))
       chunks.push_back(importer_.import(chunk));
   }

@@ -77,7 +77,7 @@ nb::object part_of(nb::handle array, int64_t first, int64_t count) {
 }  // namespace
 
 Call::Call(const char* function, uintptr_t table)
-    : chooses_(table == 0 && std::string_view(function).ends_with("_by")) {
+    : is_min_or_max_by_(table == 0 && std::string_view(function).ends_with("_by")) {
   request_.struct_size = sizeof(request_);
   request_.function = function;
   request_.table = table_at(table);
@@ -264,7 +264,7 @@ nb::object Call::tree_of(const jagreduce_column& node) {
       fields[field->name] = tree_of(*field);
     return tree((node.flags & JAGREDUCE_UNNAMED_FIELDS) != 0, fields);
   }
-  const bool is_choice = chooses_ && node.kind == JAGREDUCE_COLUMN_INDEXED;
+  const bool is_choice = is_min_or_max_by_ && node.kind == JAGREDUCE_COLUMN_INDEXED;
   return tree(node.data.dtype != JAGREDUCE_NONE ? array_of(node.data) : nb::none(),
               is_choice ? nb::none() : tree_of(*node.content));
 }

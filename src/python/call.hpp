@@ -73,7 +73,7 @@ class Call {
   // Whether the call is short enough to run without releasing the GIL.
   bool is_small_ = true;
   // Whether the function is min_by or max_by.
-  bool chooses_;
+  bool is_min_or_max_by_;
   int given_outputs_ = 0;
 };
 

@@ -85,11 +85,11 @@ void order_streams(int gpu, Handle first, Handle then) {
 // The arrays of destroyed CUDA graphs, which wait here until release_after_graphs frees them. CUDA
 // reports a graph's destruction on an internal thread that must not call CUDA, and freeing an array
 // would. The list itself is never destroyed, because a graph may outlive static objects.
-struct Released {
+struct PendingFrees {
   std::mutex lock;
   std::vector<PyObject*> objects;
 };
-Released& released = *new Released;
+PendingFrees& released = *new PendingFrees;
 
 void keep_while_graph_lives(Handle stream, nb::handle arrays) {
   constexpr unsigned kDestructorIsUnordered = 1;

@@ -21,7 +21,7 @@ namespace {
 
 // The kernels that JAX has traced, by key. A compiled program refers to its kernel by a key,
 // because an address would mean nothing in another process.
-class Kept {
+class TracedKernels {
  public:
   static void add(const std::string& key, const Kernel& kernel) {
     const std::scoped_lock held(mutex);
@@ -137,7 +137,7 @@ class Handler {
     const std::string_view key(text.data, text.length);
     const int code = key == "prepare" || key == "transpose" ? prepare(key == "transpose")
                      : key == "products"                    ? multiply()
-                                                            : run_kernel(Kept::at(key));
+                                                            : run_kernel(TracedKernels::at(key));
     if (code != JAGREDUCE_OK) throw std::runtime_error(error_.message);
   }
 
@@ -251,7 +251,7 @@ void* handle(xla::CallFrame* frame) try {
 }  // namespace
 
 void bind_xla(nb::module_& module) {
-  module.def("keep_for_xla", Kept::add);
+  module.def("keep_for_xla", TracedKernels::add);
   module.def("xla_handler", [](bool on_gpu) {
     return nb::capsule(
         reinterpret_cast<void*>(on_gpu ? handle<JAGREDUCE_CUDA> : handle<JAGREDUCE_CPU>));

@@ -75,7 +75,7 @@ int Planner::mask_of(const Terms& conditions, int scope) {
   return dense(mask, scopes_[scope].domain);
 }
 
-int Planner::narrowed(int scope, Terms& conditions, const Terms& wanted, bool applies_all) {
+int Planner::apply_filters(int scope, Terms& conditions, const Terms& wanted, bool applies_all) {
   const auto gains = [&](const Terms& left) {
     return applies_all || is_costly(left, scope) || is_costly(wanted, scope);
   };
@@ -122,10 +122,10 @@ int Planner::narrowed(int scope, Terms& conditions, const Terms& wanted, bool ap
 
 int Planner::filtered(int scope, const Terms& conditions) {
   Terms left = conditions;
-  return narrowed(scope, left, {}, true);
+  return apply_filters(scope, left, {}, true);
 }
 
-int Planner::widened(int values, int filter, int scope) {
+int Planner::scatter_back(int values, int filter, int scope) {
   if (filter == scope) return values;
   const int domain = scopes_[filter].domain;
   int rows = kNone;
@@ -138,15 +138,15 @@ int Planner::widened(int values, int filter, int scope) {
 
 int Planner::conjunction(const Term* term, int scope) {
   Terms conditions = term->operands;
-  const int filter = narrowed(scope, conditions, {}, false);
-  return widened(mask_of(conditions, filter), filter, scope);
+  const int filter = apply_filters(scope, conditions, {}, false);
+  return scatter_back(mask_of(conditions, filter), filter, scope);
 }
 
 int Planner::guarded(const Term* term, const Terms& conditions, int scope) {
   if (!is_costly({term}, scope)) return value(term, scope);
   Terms left = conditions;
-  const int filter = narrowed(scope, left, {term}, false);
-  return widened(value(term, filter), filter, scope);
+  const int filter = apply_filters(scope, left, {term}, false);
+  return scatter_back(value(term, filter), filter, scope);
 }
 
 }  // namespace jagreduce::detail::cpu::interpreter

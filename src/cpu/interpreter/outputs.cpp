@@ -10,7 +10,7 @@ int Planner::rows_of(const Result& result, const Term* product) {
   for (const Terms* terms : {&result.present, &result.values, &result.weights}) {
     for (const Term* term : *terms) depth = greater(depth, terms_.depth(term));
   }
-  return ranged(filtered(0, result.listed), product, depth + 1);
+  return scope_over(filtered(0, result.listed), product, depth + 1);
 }
 
 // A missing value is written as 0, so that the bits beneath a null are the same on every backend.

@@ -110,7 +110,7 @@ class Planner {
   int picked(int scope, const Term* variable, const Term* position);
   // Returns the scope with a row for each entry of `product`, within each row of `scope`.
   // Reductions of equal nesting depth share a loop.
-  int ranged(int scope, const Term* product, int depth);
+  int scope_over(int scope, const Term* product, int depth);
   void bind_in_loop(int loop, const Terms& variables);
 
   // ---- values.cpp ----
@@ -118,7 +118,7 @@ class Planner {
   [[nodiscard]] Path path_from(int scope, const Terms& variables) const;
   int rows_between(int from, int to, const Terms& variables);
   // Gathers `values` from the scope path[home] to the rows of the path's first scope.
-  int fetched(int values, const Path& path, size_t home, const Terms& variables);
+  int gather_along(int values, const Path& path, size_t home, const Terms& variables);
   // Gives each row of `scope` its list's entry of `values`, which is an array of the scope `lists`.
   int from_lists(int values, int lists, int scope);
   [[nodiscard]] size_t home_of(const Term* term, const Path& path) const;
@@ -137,10 +137,10 @@ class Planner {
   // Filters the scope by some of the conditions, removes those from `conditions`, and returns the
   // filtered scope. Unless `applies_all` is set, it stops as soon as neither the remaining
   // conditions nor the terms in `wanted` are costly.
-  int narrowed(int scope, Terms& conditions, const Terms& wanted, bool applies_all);
+  int apply_filters(int scope, Terms& conditions, const Terms& wanted, bool applies_all);
   int filtered(int scope, const Terms& conditions);
   // Scatters the values of a filter back to the rows of its ancestor `scope`. Dropped rows get 0.
-  int widened(int values, int filter, int scope);
+  int scatter_back(int values, int filter, int scope);
   int conjunction(const Term* term, int scope);
   // Computes the term at least in the rows where the conditions hold. Other rows have arbitrary
   // values.

@@ -162,7 +162,7 @@ int Planner::picked(int scope, const Term* variable, const Term* position) {
                                  .bindings = {binding}});
 }
 
-int Planner::ranged(int scope, const Term* product, int depth) {
+int Planner::scope_over(int scope, const Term* product, int depth) {
   const Terms& variables = product->operands;
   if (variables.empty()) return scope;
   if (scopes_[scope].has_lists && variables.size() == 1 &&

@@ -57,13 +57,13 @@ int Planner::rows_between(int from, int to, const Terms& variables) {
 // A gather is avoided where possible: kSpread repeats an outer row's value for its inner rows, and
 // kJoin copies a contiguous run for each outer row. Otherwise the index arrays along the path are
 // composed first, so that the values are gathered only once.
-int Planner::fetched(int values, const Path& path, size_t home, const Terms& variables) {
+int Planner::gather_along(int values, const Path& path, size_t home, const Terms& variables) {
   const Scope& own = scopes_[path[0].scope];
   const int domain = own.domain;
   const int dtype = program_.instructions[values].dtype;
   if (home == 0 || program_.instructions[values].op == Op::kNumber) return values;
   if (own.bounds != kNone && path[1].scope == own.parent) {
-    const int outer = fetched(values, {path.begin() + 1, path.end()}, home - 1, variables);
+    const int outer = gather_along(values, {path.begin() + 1, path.end()}, home - 1, variables);
     return emit({Op::kSpread, domain, dtype, {own.bounds, outer}});
   }
   if (own.kind == Scope::Kind::kElements ||
@@ -89,7 +89,7 @@ int Planner::fetched(int values, const Path& path, size_t home, const Terms& var
 
 int Planner::from_lists(int values, int lists, int scope) {
   const Path path = path_from(scope, {});
-  return fetched(values, path, std::ranges::find(path, lists, &Hop::scope) - path.begin(), {});
+  return gather_along(values, path, std::ranges::find(path, lists, &Hop::scope) - path.begin(), {});
 }
 
 size_t Planner::home_of(const Term* term, const Path& path) const {
@@ -141,7 +141,7 @@ int Planner::value(const Term* term, int scope) {
   const Terms& variables = terms_.variables(term);
   const Path path = path_from(scope, variables);
   if (const size_t home = home_of(term, path); home > 0)
-    return fetched(value(term, path[home].scope), path, home, variables);
+    return gather_along(value(term, path[home].scope), path, home, variables);
   const int computed = compute(term, scope);
   for (size_t k = 1; k < path.size() && is_costly_itself(term); ++k)
     ++partial_uses_[{term, path[k].scope}];
@@ -251,7 +251,7 @@ int Planner::reduction(const Term* term, int scope) {
   const int outer = scopes_[scope].domain;
   const Term* mask = term->operands[1];
   const bool has_mask = mask != terms_.truth(true);
-  const int inner = ranged(scope, term->operands[0], terms_.depth(term));
+  const int inner = scope_over(scope, term->operands[0], terms_.depth(term));
   const int domain = scopes_[inner].domain;
   const Fold* own = &terms_.fold_of(term);
   const auto number = std::ranges::find(program_.folds, own) - program_.folds.begin();

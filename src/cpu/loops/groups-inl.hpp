@@ -30,7 +30,7 @@ HWY_INLINE bool lie_within(int width, const Batch& batch, int k) {
 }
 
 // A group of lists without missing values.
-struct WholeGroup {
+struct UnmaskedGroup {
   const int32_t* starts;
   // How many values of each list are folded. It is 0 for a list of over kLanes values.
   Eight<int32_t> counts;
@@ -51,7 +51,7 @@ struct WholeGroup {
 
 // A group of lists with a validity mask. Bit k of a list's lane in `present` says whether the list
 // has a value k that is not missing.
-struct ThinnedGroup : WholeGroup {
+struct MaskedGroup : UnmaskedGroup {
   Eight<uint32_t> present;
 
   template <class Count>

@@ -129,7 +129,7 @@ struct VectorMap {
     const int32_t* starts = batch.starts + k;
     const InputsOf<Op> values = inputs_at<Op>(args, batch.base);
     auto c = VectorOp::template context<Folding>(EightParameters{{args, batch.first_list + k}});
-    ThinnedGroup group{{starts, counts, lie_within(kWidth, batch, k), *starts}, low_bits(counts)};
+    MaskedGroup group{{starts, counts, lie_within(kWidth, batch, k), *starts}, low_bits(counts)};
     prefetch_group<Op>(values, group);
     if (Op::kTraits.pass > 0 && args.where.data != nullptr) {
       group.present = bits_and(group.present, present_in_lists(args.where, batch.base, starts,

@@ -314,7 +314,7 @@ int64_t scatter(const Args& call, const Scatter& share) {
   if (Op::kTraits.has_positions && !args.global_positions) return -1;
 
   if constexpr (OutputCells<Op>::kExist) {
-    if (args.has_plain_output && OutputCells<Op>::pay_off(args, share)) {
+    if (args.has_plain_output && OutputCells<Op>::is_worthwhile(args, share)) {
       const OutputCells<Op> fold(args, 0);
       auto* out = static_cast<typename Op::Result*>(args.outputs[0]) + share.first_list;
       std::fill_n(out, lists, fold.of_empty);

@@ -18,10 +18,10 @@ concept AccumulatesInOutput = Op::kTraits.acc_is_result && !Op::kTraits.has_per_
 
 // The base of the folds below: the inputs, the context, and the result of an empty list.
 template <class Op>
-struct OnOutput {
+struct OutputFoldBase {
   using Result = typename Op::Result;
 
-  OnOutput(const Args& args, int64_t first_value)
+  OutputFoldBase(const Args& args, int64_t first_value)
       : values(inputs_at<Op>(args, first_value)),
         context(context_of<Op, Positions32>(args, 0)),
         of_empty(Op::finish(Op::identity(context), 0, context)) {}
@@ -44,11 +44,11 @@ struct OnOutput {
 // In the general case, a branch resets the accumulator for each new list. The branch is often
 // mispredicted, so this fold pays only if most lists are empty.
 template <class Op>
-struct RunningFold : OnOutput<Op> {
+struct RunningFold : OutputFoldBase<Op> {
   static constexpr int kFewestLists = tuning::kFewestListsByBranch;
 
   RunningFold(const Args& args, int64_t first_value)
-      : OnOutput<Op>(args, first_value), origin(args.global_positions ? first_value : -1) {}
+      : OutputFoldBase<Op>(args, first_value), origin(args.global_positions ? first_value : -1) {}
 
   JAGREDUCE_INLINE void step(typename Op::Result* out, int i, int64_t list, int64_t before) {
     const auto& c = this->context;
@@ -73,9 +73,9 @@ struct RunningFold : OnOutput<Op> {
 // If the accumulator is the result, it is loaded from the output, which the caller has filled with
 // the identity. No reset is needed.
 template <AccumulatesInOutput Op>
-struct RunningFold<Op> : OnOutput<Op> {
+struct RunningFold<Op> : OutputFoldBase<Op> {
   static constexpr int kFewestLists = tuning::kFewestListsInOutput;
-  using OnOutput<Op>::OnOutput;
+  using OutputFoldBase<Op>::OutputFoldBase;
 
   JAGREDUCE_INLINE void step(typename Op::Result* out, int i, int64_t list, int64_t /*before*/) {
     out[list] = this->stepped(out[list], i);
@@ -85,9 +85,9 @@ struct RunningFold<Op> : OnOutput<Op> {
 // An integer sum stays in a register and is reset by a bit mask, so that a step need not wait for
 // the previous step's store.
 template <AccumulatesInOutput Op>
-requires(Op::kTraits.adds) struct RunningFold<Op> : OnOutput<Op> {
+requires(Op::kTraits.adds) struct RunningFold<Op> : OutputFoldBase<Op> {
   static constexpr int kFewestLists = tuning::kFewestListsInRegister;
-  using OnOutput<Op>::OnOutput;
+  using OutputFoldBase<Op>::OutputFoldBase;
   using Result = typename Op::Result;
 
   JAGREDUCE_INLINE void step(Result* out, int i, int64_t list, int64_t before) {
@@ -109,13 +109,13 @@ struct OutputCells {
 };
 
 template <AccumulatesInOutput Op>
-requires(!SeeksExtreme<Op>) struct OutputCells<Op> : OnOutput<Op> {
+requires(!SeeksExtreme<Op>) struct OutputCells<Op> : OutputFoldBase<Op> {
   static constexpr bool kExist = true;
-  using OnOutput<Op>::OnOutput;
+  using OutputFoldBase<Op>::OutputFoldBase;
 
   // Whether to use this fold. It cannot follow the one order of a float sum, which depends on the
   // list's length, so such an operator uses it only if the call allows any order.
-  static bool pay_off(const Args& /*args*/, const Scatter& share) {
+  static bool is_worthwhile(const Args& /*args*/, const Scatter& share) {
     return Op::kTraits.order != JAGREDUCE_ORDER_LANES || share.any_order;
   }
   JAGREDUCE_INLINE void step(typename Op::Result& cell, const InputsOf<Op>& block,
@@ -127,13 +127,13 @@ requires(!SeeksExtreme<Op>) struct OutputCells<Op> : OnOutput<Op> {
 // For argmin and argmax, the output holds the position of each list's best value so far. That value
 // is read from the input again for each comparison.
 template <SeeksExtreme Op>
-struct OutputCells<Op> : OnOutput<Op> {
+struct OutputCells<Op> : OutputFoldBase<Op> {
   static constexpr bool kExist = true;
-  using OnOutput<Op>::OnOutput;
+  using OutputFoldBase<Op>::OutputFoldBase;
 
   // Whether to use this fold. Reading the best value again costs a cache miss, unless the lists are
   // few or seldom have a second value.
-  static bool pay_off(const Args& args, const Scatter& share) {
+  static bool is_worthwhile(const Args& args, const Scatter& share) {
     // The best value may have left the buffer of converted values.
     if (args.converts) return false;
     return (share.last_list - share.first_list) * kCacheLine <= tuning::kScatterCacheBytes ||

@@ -65,7 +65,7 @@ struct VectorPass {
   }
 
   // Loads values `at` to `at` + 3 of each list, so that items[j] has value `at` + j of all eight.
-  static HWY_INLINE void load_four(const InputsOf<Op>& values, const WholeGroup& group, int at,
+  static HWY_INLINE void load_four(const InputsOf<Op>& values, const UnmaskedGroup& group, int at,
                                    Item<Op>* items) {
 #pragma GCC unroll 4
     for (int k = 0; k < kInputs; ++k) {
@@ -167,7 +167,7 @@ struct VectorPass {
 };
 
 template <class Op>
-HWY_INLINE void prefetch_group(const InputsOf<Op>& values, const WholeGroup& group) {
+HWY_INLINE void prefetch_group(const InputsOf<Op>& values, const UnmaskedGroup& group) {
   prefetch_item<Op>(values, group.starts[0]);
   for (int lane = 1; !group.is_dense && lane < kWidth; ++lane) {
     prefetch_item<Op>(values, group.starts[lane]);
@@ -214,13 +214,13 @@ HWY_NOINLINE void reduce_alone(const Args& args, const Batch& batch, int k, unsi
 // again by itself.
 template <class Op, class VectorOp, bool kTakesMasks>
 HWY_INLINE void reduce_group(const Args& args, const Batch& batch, const InputsOf<Op>& values,
-                             int k, const WholeGroup& whole, unsigned& alone) {
+                             int k, const UnmaskedGroup& whole, unsigned& alone) {
   using Last = VectorPass<Op, VectorOp>;
   const int64_t list = batch.first_list + k;
   const EightOutputs sink{args, list, batch.base, load_eight<int32_t>(whole.starts)};
   auto c = VectorOp::template context<typename Last::M>(EightParameters{{args, list}});
   if constexpr (kTakesMasks) {
-    ThinnedGroup group{whole, low_bits(whole.counts)};
+    MaskedGroup group{whole, low_bits(whole.counts)};
     auto skipped = splat(0);
     int32_t room[kWidth];
     if (args.where.data != nullptr) {
@@ -263,7 +263,7 @@ HWY_NOINLINE void reduce_groups(const Args& call, const Batch& given) {
       const auto longer = less(splat(kLanes), lengths);
       alone = bits_of(longer);
       if (alone != 0xFF) {
-        const WholeGroup group{first, select(longer, splat(0), lengths),
+        const UnmaskedGroup group{first, select(longer, splat(0), lengths),
                                lie_within(kWidth, batch, k), *first};
         if (batch.contiguous) [[likely]] {
           prefetch_group<Op>(values, group);

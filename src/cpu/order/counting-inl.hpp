@@ -60,7 +60,7 @@ HWY_INLINE hn::Vec<D> counted(D d, hn::Vec<D> counts, hn::Mask<D> mask) {
 
 // Prefetches the values and results that will be needed soon. The prefetches are spread over the
 // counting loops, because a burst of them would stall.
-struct Ahead {
+struct Prefetches {
   const char* values;
   int value_size;
   int count;
@@ -96,7 +96,7 @@ struct CountedLists {
   // Sorts each list. `bounds` are the lists' offsets, starting at 0, and no list is longer than
   // `longest`.
   void sort(const int32_t* bounds, int lists, int longest, const uint8_t* present,
-            const Ahead ahead) {
+            const Prefetches ahead) {
     const int count = bounds[lists];
     std::fill_n(key_room, kMargin, 0);
     std::fill_n(keys() + count, kMargin, 0);
@@ -162,7 +162,7 @@ struct CountedLists {
   // same list. A vector holds neighbouring keys of any lists, so no branch depends on a list's
   // length.
   template <int kReach>
-  HWY_INLINE void count_neighbours(int count, const Ahead& ahead) {
+  HWY_INLINE void count_neighbours(int count, const Prefetches& ahead) {
     const D d;
     for (int at = 0; at < count; at += kStep) {
       for (int k = 0; k < kStep; k += 8) ahead.request(at + k);
@@ -203,7 +203,7 @@ struct CountedLists {
     }
   }
 
-  HWY_INLINE void count_list(int start, int stop, const Ahead& ahead) {
+  HWY_INLINE void count_list(int start, int stop, const Prefetches& ahead) {
     for (int key = start; key < stop; key += 8) ahead.request(key);
     int at = start;
     for (; stop - at > 3 * kStep; at += 4 * kStep) count_part<4>(start, stop, at);

@@ -37,7 +37,7 @@ class LongList {
         words_(count_),
         loaded_(cpu::load_run(job, span.start, count_, reinterpret_cast<char*>(values_.get()),
                               present_.get())),
-        has_others_(make_keys(how_, loaded_, keys_.get()) > 0) {}
+        has_nan_or_missing_(make_keys(how_, loaded_, keys_.get()) > 0) {}
 
   void run() {
     if (gives_per_value(how_.method)) put_order();
@@ -51,7 +51,7 @@ class LongList {
     return loaded_.present == nullptr || loaded_.present[i] != 0;
   }
   [[nodiscard]] bool is_number(int64_t i) const {
-    return !has_others_ ||
+    return !has_nan_or_missing_ ||
            (is_present(i) && !(how_.has_floats() && keys_[i] == key_of_nan<Key>(how_)));
   }
   [[nodiscard]] Key* room() const { return reinterpret_cast<Key*>(words_.get()); }
@@ -127,7 +127,7 @@ class LongList {
                                 ? count_
                                 : count_ - std::count(loaded_.present, loaded_.present + count_, 0);
     const int64_t numbers =
-        has_others_ ? keep_keys(keys_.get(), [&](int64_t i) { return is_number(i); }) : count_;
+        has_nan_or_missing_ ? keep_keys(keys_.get(), [&](int64_t i) { return is_number(i); }) : count_;
     const bool is_nan = numbers == 0 || (how_.nan_wins && numbers < present);
     const bool sorts = !is_nan && how_.width > tuning::kSelectionsPerSort;
     if (sorts) sort_words(std::copy_n(keys_.get(), numbers, words_.get()) - numbers, numbers);
@@ -165,7 +165,7 @@ class LongList {
   cpu::Temporary<Key> keys_;
   cpu::Temporary<int64_t> words_;
   cpu::Loaded loaded_;
-  bool has_others_;  // Whether make_keys counted any missing value or NaN.
+  bool has_nan_or_missing_;  // Whether make_keys counted any missing value or NaN.
 };
 
 }  // namespace jagreduce::detail::HWY_NAMESPACE

@@ -69,7 +69,7 @@ class ShortLists {
     first_ = first;
     lists_ = last - first;
     load();
-    has_others_ = make_keys(how_, loaded_, sorted_.keys()) > 0;
+    has_nan_or_missing_ = make_keys(how_, loaded_, sorted_.keys()) > 0;
     sorted_.sort(bounds_, lists_, batch_.longest, loaded_.present, ahead());
     if (how_.method == Method::kArgsort) put_positions();
     if (gives_per_value(how_.method)) put_sorted<Key>(job_, loaded_, start_of(0), sorted_.order);
@@ -92,7 +92,7 @@ class ShortLists {
 
   // Returns what to prefetch while sorting: the next block's values, and this block's results if
   // the method has one per value.
-  [[nodiscard]] Ahead ahead() const {
+  [[nodiscard]] Prefetches ahead() const {
     const int size = gives_per_value(how_.method) ? job_.output_size(0) : 0;
     return {static_cast<const char*>(loaded_.values), facts(how_.dtype).size,
             static_cast<int>(loaded_.count),
@@ -148,7 +148,7 @@ class ShortLists {
   // Like end_of_present, but also leaves out NaNs that sort last. If NaNs sort first and the list
   // has one, this returns the list's start, so that the list counts as empty.
   HWY_INLINE int end_of_numbers(int k) {
-    if (!has_others_) [[likely]]
+    if (!has_nan_or_missing_) [[likely]]
       return bounds_[k + 1];
     int end = end_of_present(k);
     if (!how_.has_floats()) return end;
@@ -174,7 +174,7 @@ class ShortLists {
     const Args args = job_.args;  // a copy cannot alias the outputs, so it stays in registers
     const int64_t width = how_.width;
     sorted_.order[loaded_.count] = 0;
-    if (args.has_plain_output && !args.global_positions && !has_others_) return put_plain_winners();
+    if (args.has_plain_output && !args.global_positions && !has_nan_or_missing_) return put_plain_winners();
     for (int k = 0; k < lists_; ++k) {
       const int end = end_of_numbers(k);
       const int64_t start = start_of(k);
@@ -243,7 +243,7 @@ class ShortLists {
   const Batch& batch_;
   int first_ = 0;
   int lists_ = 0;
-  bool has_others_ = false;  // Whether make_keys counted any missing value or NaN.
+  bool has_nan_or_missing_ = false;  // Whether make_keys counted any missing value or NaN.
   cpu::Loaded loaded_{};
   int32_t bounds_[tuning::kBatchLists + 1];
   alignas(Key) char values_[tuning::kSortedValues * sizeof(Key)];

@@ -139,7 +139,7 @@ __global__ __launch_bounds__(tuning::kExpressionThreads) void run_light_lists(
     for (int64_t list = grid_thread(); list < call.lists; list += grid_threads())
       leave_to_heavy_kernel(call, list);
   } else {
-    constexpr int kRoom = tuning::room_of_warp(Program::kRowBytes);
+    constexpr int kRoom = tuning::table_bytes_per_warp(Program::kRowBytes);
     __shared__ List all_lists[kWarps][kLists];
     __shared__ uint4 rooms[kWarps][kRoom / kVectorBytes];
     List* lists = all_lists[threadIdx.x / kWarp];

@@ -35,13 +35,13 @@ void Body::enclose(const std::string& before, const std::string& after) {
 
 // ---- variables ----
 
-std::string Body::kept_count(const Program::Kept& kept) {
+std::string Body::kept_count(const Program::MaskedVariable& kept) {
   if (kept.second == terms_.truth(true)) return length_of(kept.first);
   wanted_kept.push_back(kept);
   return joined("f.list.kept", program_.table_for(kept).number);
 }
 
-std::string Body::kept_position(const Program::Kept& kept, const std::string& rank,
+std::string Body::kept_position(const Program::MaskedVariable& kept, const std::string& rank,
                                 bool may_be_missing) {
   if (kept.second == terms_.truth(true)) return rank;
   wanted_kept.push_back(kept);
@@ -67,7 +67,7 @@ std::string Body::ways_of(const Term* variable) {
 }
 
 std::string Body::ways(const Term* product) {
-  std::string all = "Ways{1, 1}";
+  std::string all = "TupleCount{1, 1}";
   for (const Term* variable : product->operands) all += " * " + ways_of(variable);
   return joined("(", all, ")");
 }
@@ -175,7 +175,7 @@ std::string Body::computed(const Term* term, const Bindings& bindings) {
     case Kind::kAt:
       return at(term, bindings);
     case Kind::kNthKept: {
-      const Program::Kept kept{operands[0], operands[1]};
+      const Program::MaskedVariable kept{operands[0], operands[1]};
       const std::string nth = value(operands[2], bindings);
       const std::string rank =
           joined("static_cast<int>(within<int64_t>(", nth, ", ", kept_count(kept), "))");
@@ -263,7 +263,7 @@ std::string Body::from_parts(const Term* term, const Bindings& bindings) {
   std::string text;
   std::string rank = whole.position;
   for (size_t k = 0; 2 * k < parts.size(); ++k) {
-    const Program::Kept kept{parts[2 * k], parts[2 * k + 1]};
+    const Program::MaskedVariable kept{parts[2 * k], parts[2 * k + 1]};
     const auto [own, is_new] = derived_.try_emplace({whole.position, k});
     if (is_new) {
       const std::string inside =

@@ -31,7 +31,7 @@ class Body {
   // Adds statements that store a reduction's inputs in `item` and return true, or return false if
   // the entry is masked out.
   void read_item(const Term* reduction) { read_item(reduction, bindings_); }
-  // Returns C++ for the number of entries that `product` has in a list, as a Ways.
+  // Returns C++ for the number of entries that `product` has in a list, as a TupleCount.
   std::string ways(const Term* product);
 
   void add(const std::string& statement) { scopes_.back().text += "    " + statement + "\n"; }
@@ -47,7 +47,7 @@ class Body {
 
   // The tables that the statements read. The jobs that fill them must run first.
   Terms wanted_tables;
-  std::vector<Program::Kept> wanted_kept;
+  std::vector<Program::MaskedVariable> wanted_kept;
 
  private:
   struct Scope {
@@ -73,8 +73,8 @@ class Body {
 
   std::string length_of(const Term* variable);
   std::string ways_of(const Term* variable);
-  std::string kept_count(const Program::Kept& kept);
-  std::string kept_position(const Program::Kept& kept, const std::string& rank,
+  std::string kept_count(const Program::MaskedVariable& kept);
+  std::string kept_position(const Program::MaskedVariable& kept, const std::string& rank,
                             bool may_be_missing);
   Binding bind(const Term* variable, int scope, const std::string& position, bool loops);
   void bind_all(const Term* product, const std::string& position, Bindings& bindings);

@@ -142,7 +142,7 @@ struct Frame {
 
   // Returns a number of tuples for use as a value in an expression. The limit here is the range of
   // int64, and not kMostWork.
-  __device__ __forceinline__ int64_t counted(Ways ways) const {
+  __device__ __forceinline__ int64_t counted(TupleCount ways) const {
     return allows(ways.rough, 0x1p63 - 1024) ? ways.exact : 0;
   }
 

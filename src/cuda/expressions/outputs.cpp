@@ -27,7 +27,7 @@ std::string Program::stored_value(const Output& output, Body& body) {
   const std::string type =
       cpp_type(is_length ? JAGREDUCE_INT64 : sink.result->values[0]->type.dtype);
   if (is_length) {
-    body.add(joined("const Ways all = ", body.ways(output.product), ";"));
+    body.add(joined("const TupleCount all = ", body.ways(output.product), ";"));
     body.add("value = f.allows(all.rough) ? all.exact : 0;");
   } else {
     body.add(joined("value = ", body.value(sink.result->values[0]), ";"));

@@ -171,7 +171,7 @@ Program::Table& Program::table_for(const Term* term) {
   return table->second;
 }
 
-Program::Table& Program::table_for(const Kept& kept) {
+Program::Table& Program::table_for(const MaskedVariable& kept) {
   const auto [table, is_new] = kept_.try_emplace(kept, Table{static_cast<int>(kept_.size())});
   if (!is_new) return table->second;
   for (const Term* owner : Terms{nullptr, kept.first})
@@ -274,7 +274,7 @@ std::string Program::opening() {
 // Adds the jobs that fill the tables which a body reads. Tables with the same variable and guard
 // share a job, so that they share their subterms and one pass over the elements.
 void Program::add_wanted_jobs(const Body& body) {
-  for (const Kept& kept : body.wanted_kept) {
+  for (const MaskedVariable& kept : body.wanted_kept) {
     if (table_for(kept).state == State::kWanted) add_keep_job(kept);
   }
   for (const Term* term : body.wanted_tables) {
@@ -333,7 +333,7 @@ void Program::add_fold_job(const Term* reduction) {
   for (const Term* own : outputs) table_for(own).state = State::kDone;
 }
 
-void Program::add_keep_job(const Kept& kept) {
+void Program::add_keep_job(const MaskedVariable& kept) {
   const Term* product = terms_.product({kept.first});
   Body body(*this, product, "i");
   body.require({kept.second});
@@ -351,7 +351,7 @@ void Program::add_job(JobFacts facts, const Term* product, const Terms& guard, c
                       const std::string& members, const std::string& count) {
   Body size(*this, terms_.product({}), "");
   size.require(guard, "{0, 0}");
-  size.add(joined("const Ways all = ", size.ways(product), ";"));
+  size.add(joined("const TupleCount all = ", size.ways(product), ";"));
   size.add(joined("const int64_t count = ", count.empty() ? "all.exact" : count, ";"));
   size.add(joined("return {count, all.rough * (", entry.work(), ")};"));
   add_wanted_jobs(size);

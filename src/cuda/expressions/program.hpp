@@ -61,7 +61,7 @@ class Program {
 
   enum class State { kWanted, kBegun, kDone };
   // A variable and a mask, which stand for the variable's elements that pass the mask.
-  using Kept = std::pair<const Term*, const Term*>;
+  using MaskedVariable = std::pair<const Term*, const Term*>;
   struct Table {
     int number;
     State state = State::kWanted;
@@ -91,7 +91,7 @@ class Program {
   Terms guard_of(const Term* term);
   void add_member(const Term* variable, int dtype, const std::string& name);
   Table& table_for(const Term* term);
-  Table& table_for(const Kept& kept);
+  Table& table_for(const MaskedVariable& kept);
   std::string row_at(const Term* variable, const std::string& position);
   int reader_of(int input);
   std::string start_of(int input);
@@ -102,7 +102,7 @@ class Program {
   void add_wanted_jobs(const Body& body);
   void add_table_job(const Terms& targets);
   void add_fold_job(const Term* reduction);
-  void add_keep_job(const Kept& kept);
+  void add_keep_job(const MaskedVariable& kept);
   // Adds a job, after the jobs that fill the tables it reads. If `count` is not empty, it is C++
   // for the job's number of entries in a list, and replaces the size of `product`.
   void add_job(JobFacts facts, const Term* product, const Terms& guard, const Body& entry,
@@ -127,7 +127,7 @@ class Program {
   std::map<const Term*, int> weights_;
   std::map<const Term*, int> costs_;
   std::map<const Term*, Table> tables_;
-  std::map<Kept, Table> kept_;
+  std::map<MaskedVariable, Table> kept_;
   std::map<const Term*, Row> rows_;
   Terms variables_with_rows_;
   std::map<int, int> readers_;

@@ -12,13 +12,13 @@ inline constexpr int kExpressionThreads = 128;
 // each adds its counters to the histograms with atomics.
 inline constexpr int kMostExpressionBlocks = 4096;
 
-// These two constants and room_of_warp keep a block within the 48 KiB of shared memory that every
+// These two constants and table_bytes_per_warp keep a block within the 48 KiB of shared memory that every
 // GPU allows.
 inline constexpr int kListBytesPerWarp = 4096;
 inline constexpr int kMostSharedCounters = 2816;
 // Returns the bytes of shared memory for a warp's tables. Up to a cap, they hold a batch of lists
 // with eight elements each.
-JAGREDUCE_INLINE constexpr int room_of_warp(int row_bytes) {
+JAGREDUCE_INLINE constexpr int table_bytes_per_warp(int row_bytes) {
   return row_bytes == 0 ? 16 : lesser(5120, 512 + 256 * row_bytes);
 }
 

@@ -8,22 +8,22 @@ namespace jagreduce::detail::cuda::compiled {
 
 // A number of tuples. `exact` may have overflowed, so it is valid only if `rough` shows that it
 // fits an int64.
-struct Ways {
+struct TupleCount {
   int64_t exact;
   double rough;
 };
 
-__device__ __forceinline__ Ways operator*(Ways a, Ways b) {
+__device__ __forceinline__ TupleCount operator*(TupleCount a, TupleCount b) {
   return {scalar::multiply(a.exact, b.exact), a.rough * b.rough};
 }
 
 // Returns the number of ways to choose kMembers of n elements.
 template <int kMembers>
-__device__ __forceinline__ Ways ways(int n) {
+__device__ __forceinline__ TupleCount ways(int n) {
   if constexpr (kMembers == 1) {
     return {n, static_cast<double>(n)};
   } else {
-    const Ways fewer = ways<kMembers - 1>(n);
+    const TupleCount fewer = ways<kMembers - 1>(n);
     const auto before = static_cast<uint64_t>(fewer.exact);
     const uint32_t left = greater(n - kMembers + 1, 0);
     // Dividing first keeps the product from overflowing where the result does not.

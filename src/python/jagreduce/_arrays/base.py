@@ -73,7 +73,7 @@ class Library:
         return NO_SCOPE
 
     def lend(self, array: Any, _stream: int) -> _core.Column | None:
-        """Describes the array as a Column without copying, or returns None if it needs `tidy`."""
+        """Describes the array as a Column without copying, or returns None if it needs `make_readable`."""
         column = _core.from_numpy(array)
         if column is not None or not isinstance(array, np.ndarray) or not array.dtype.isnative:
             return column
@@ -93,7 +93,7 @@ class Library:
         """
         return None
 
-    def tidy(self, array: Any, name: str) -> Any:
+    def make_readable(self, array: Any, name: str) -> Any:
         """Converts or copies an array into one that `lend` can describe."""
         try:
             converted = np.asanyarray(array)

@@ -76,7 +76,7 @@ class CuPy(Library):
             return None
         return self.lend, functools.partial(self.new, array, gpu), stream
 
-    def tidy(self, array: Any, _name: str) -> Any:
+    def make_readable(self, array: Any, _name: str) -> Any:
         return array.copy(order="C")
 
     def new(self, _like: Any, _gpu: int | None, dtype: int, count: int) -> tuple[Any, int]:

@@ -78,10 +78,10 @@ class Foreign(Library):
             return _core.from_dlpack(capsule)
         return _core.from_numpy(np.from_dlpack(array))
 
-    def tidy(self, array: Any, name: str) -> Any:
+    def make_readable(self, array: Any, name: str) -> Any:
         if self.gpu_of(array) is None:
-            return NUMPY.tidy(np.from_dlpack(array), name)
-        return self._cupy().tidy(self._cupy().adopt(array), name)
+            return NUMPY.make_readable(np.from_dlpack(array), name)
+        return self._cupy().make_readable(self._cupy().adopt(array), name)
 
     def new(self, like: Any, gpu: int | None, dtype: int, count: int) -> tuple[Any, int]:
         return (NUMPY if gpu is None else self._cupy()).new(like, gpu, dtype, count)
@@ -100,9 +100,9 @@ class Numba(Foreign):
         with self._cuda.gpus[gpu]:
             yield
 
-    def tidy(self, array: Any, name: str) -> Any:
+    def make_readable(self, array: Any, name: str) -> Any:
         with super().on_stream(*self._current.place):
-            return super().tidy(array, name)
+            return super().make_readable(array, name)
 
     def new(self, _like: Any, _gpu: int | None, dtype: int, count: int) -> tuple[Any, int]:
         handle = self._current.place[1]

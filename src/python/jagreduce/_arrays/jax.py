@@ -32,7 +32,7 @@ class Jax(Library):
         order = {} if self.gpu_of(array) is None else {"stream": stream or streams.LEGACY}
         return _core.from_dlpack(array.block_until_ready().__dlpack__(**order))
 
-    def tidy(self, array: Any, _name: str) -> Any:
+    def make_readable(self, array: Any, _name: str) -> Any:
         """Gathers a sharded array on the first of its devices."""
         return self._jax.device_put(array, self._first_device(array))
 

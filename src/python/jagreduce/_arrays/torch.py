@@ -127,7 +127,7 @@ class Torch(Library):
         array = self._without_gradient(array)
         return _core.from_dlpack(array.__dlpack__(stream=_UNORDERED if array.is_cuda else None))
 
-    def tidy(self, array: Any, _name: str) -> Any:
+    def make_readable(self, array: Any, _name: str) -> Any:
         array = self._without_gradient(array).resolve_conj().resolve_neg()
         return array.clone(memory_format=self._torch.contiguous_format)
 

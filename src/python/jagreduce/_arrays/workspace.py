@@ -41,7 +41,7 @@ class Workspace:
         except BufferError as error:
             raise TypeError(f"{name} cannot be read as a plain array: {error}") from None
         with self._computing_in(library):
-            array = self._keep(library.tidy(array, name))
+            array = self._keep(library.make_readable(array, name))
         if (column := library_of(array).lend(array, self.stream)) is not None:
             return column
         if array.ndim == 0:

@@ -38,7 +38,7 @@ NUMPY_TYPES = {
 _INTEGERS = (int, np.integer)
 
 
-class Asked(NamedTuple):
+class ReducerOptions(NamedTuple):
     """The arguments that the signatures of all reducers and statistics have."""
 
     axis: Any
@@ -49,7 +49,7 @@ class Asked(NamedTuple):
     attrs: Any
 
 
-def standing_in(ours: Callable[..., Any]) -> Callable[..., Any]:
+def declines_unknown_arguments(ours: Callable[..., Any]) -> Callable[..., Any]:
     """Wraps a replacement so that it declines calls that do not fit its signature.
 
     That happens if a later release of Awkward adds or removes an argument.
@@ -69,7 +69,7 @@ def standing_in(ours: Callable[..., Any]) -> Callable[..., Any]:
     return checked
 
 
-class Supported:
+class CheckedLayout:
     """A layout that has been checked to hold only numbers in lists.
 
     The constructor walks the whole layout without loading a buffer, and raises `Declined` if it is
@@ -119,7 +119,7 @@ class Supported:
 
 def apply(
     name: str,
-    inputs: dict[str, Supported],
+    inputs: dict[str, CheckedLayout],
     keywords: dict[str, Any],
     depth: int = 0,
     leaf: Callable[[Any], Any] | None = None,
@@ -166,7 +166,7 @@ def without_masks(tree: _core.Tree) -> tuple[_core.Tree, bool]:
 class Reduction:
     """One call of a reducer or a statistic on some arrays, of which the first is `x`."""
 
-    def __init__(self, threads: int, asked: Asked, **arrays: Any) -> None:
+    def __init__(self, threads: int, asked: ReducerOptions, **arrays: Any) -> None:
         context, self.inputs = HighLevelContext(asked.behavior, asked.attrs), {}
         for name, own in arrays.items():
             is_wrapped = isinstance(own, ak.Array)
@@ -175,7 +175,7 @@ class Reduction:
                 if is_wrapped
                 else context.unwrap(own, allow_record=False, primitive_policy="error")
             )
-            self.inputs[name] = Supported(layout)
+            self.inputs[name] = CheckedLayout(layout)
         context.finalize()
         self.threads, self.asked, self.context, self.x = threads, asked, context, self.inputs["x"]
         self.names = _namedaxis._get_named_axis(context) if context.attrs else {}
@@ -195,7 +195,7 @@ class Reduction:
         self,
         name: str,
         masks: bool,
-        inputs: dict[str, Supported] | None = None,
+        inputs: dict[str, CheckedLayout] | None = None,
         depth: int = 0,
         leaf: Callable[[Any], Any] | None = None,
         **keywords: Any,

@@ -14,8 +14,8 @@ import awkward as ak
 from .. import _core
 from .._constants import ALL_AXES, Node
 from .._errors import Declined
-from .operation import Asked, Reduction, Supported, apply, standing_in, values_of, with_values
-from .statistics import with_asked
+from .operation import ReducerOptions, Reduction, CheckedLayout, apply, declines_unknown_arguments, values_of, with_values
+from .statistics import with_reducer_options
 
 # NumPy's exponential of a narrower integer is a float32 or a float16, where ours is a float64.
 _SOFTMAX_DTYPES = ("float32", "float64", "int32", "int64", "uint32", "uint64")
@@ -37,7 +37,7 @@ def _parameters_of_lists(layout: Any) -> list[Any]:
     return found + [None] * len(layout.inner_shape)
 
 
-def _mapped(name: str, known: Supported, axis: Any, **keywords: Any) -> _core.Tree:
+def _mapped(name: str, known: CheckedLayout, axis: Any, **keywords: Any) -> _core.Tree:
     if known.dtype.kind == "c":
         raise Declined("the values are complex")
     if axis is None or known.checked_axis(axis) != known.depth - 1:
@@ -70,14 +70,14 @@ def _layout_of(tree: _core.Tree, parameters: list[Any], keeps_unmasked: bool) ->
 
 
 def _ordered(name: str, threads: int, layout: Any, axis: Any, ascending: Any) -> Any:
-    known, parameters = Supported(layout), _parameters_of_lists(layout)
+    known, parameters = CheckedLayout(layout), _parameters_of_lists(layout)
     tree = _mapped(name, known, axis, threads=threads, nan="first", descending=not ascending)
     if known.dtype.kind in "mM" and name == "sort":
         tree = with_values(tree, values_of(tree).view(known.dtype))
     return _layout_of(tree, parameters, False)
 
 
-@standing_in
+@declines_unknown_arguments
 def sort(
     threads: int,
     layout: Any,
@@ -89,7 +89,7 @@ def sort(
     return _ordered("sort", threads, layout, axis, ascending)
 
 
-@standing_in
+@declines_unknown_arguments
 def argsort(
     threads: int,
     layout: Any,
@@ -101,8 +101,8 @@ def argsort(
     return _ordered("argsort", threads, layout, axis, ascending)
 
 
-@with_asked
-def softmax(threads: int, asked: Asked, x: Any) -> Any:
+@with_reducer_options
+def softmax(threads: int, asked: ReducerOptions, x: Any) -> Any:
     """Replaces the `_impl` of ak.softmax."""
     call = Reduction(threads, asked, x=x)
     parameters = _parameters_of_lists(call.x.layout)

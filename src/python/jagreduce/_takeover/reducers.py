@@ -17,7 +17,7 @@ import awkward as ak
 from .._arrays.base import dtype_code
 from .._errors import Declined
 from . import release
-from .operation import NUMPY_TYPES, Asked, Reduction, standing_in, values_of, with_values
+from .operation import NUMPY_TYPES, ReducerOptions, Reduction, declines_unknown_arguments, values_of, with_values
 
 # The kernel that reproduces Awkward's special cases, by reduction and NumPy dtype kind.
 _QUIRKS = {
@@ -81,7 +81,7 @@ def _keywords_for(name: str, call: Reduction, initial: Any, dtype: Any) -> dict[
 
 
 def _reduce(
-    name: str, threads: int, array: Any, asked: Asked, initial: Any = None, dtype: Any = None
+    name: str, threads: int, array: Any, asked: ReducerOptions, initial: Any = None, dtype: Any = None
 ) -> Any:
     call = Reduction(threads, asked, x=array)
     kind, keywords = call.x.dtype.kind, _keywords_for(name, call, initial, dtype)
@@ -97,7 +97,7 @@ def _reduce(
     return call.wrapped(tree, keeps_attrs=True)
 
 
-@standing_in
+@declines_unknown_arguments
 def sum_of(
     threads: int,
     array: Any,
@@ -113,13 +113,13 @@ def sum_of(
         "sum",
         threads,
         array,
-        Asked(axis, keepdims, mask_identity, highlevel, behavior, attrs),
+        ReducerOptions(axis, keepdims, mask_identity, highlevel, behavior, attrs),
         dtype=dtype,
     )
 
 
 def _extreme(name: str) -> Callable[..., Any]:
-    @standing_in
+    @declines_unknown_arguments
     def reducer(
         threads: int,
         array: Any,
@@ -135,7 +135,7 @@ def _extreme(name: str) -> Callable[..., Any]:
             name,
             threads,
             array,
-            Asked(axis, keepdims, mask_identity, highlevel, behavior, attrs),
+            ReducerOptions(axis, keepdims, mask_identity, highlevel, behavior, attrs),
             initial,
         )
 
@@ -143,7 +143,7 @@ def _extreme(name: str) -> Callable[..., Any]:
 
 
 def _plain(name: str) -> Callable[..., Any]:
-    @standing_in
+    @declines_unknown_arguments
     def reducer(
         threads: int,
         array: Any,
@@ -155,7 +155,7 @@ def _plain(name: str) -> Callable[..., Any]:
         attrs: Any,
     ) -> Any:
         return _reduce(
-            name, threads, array, Asked(axis, keepdims, mask_identity, highlevel, behavior, attrs)
+            name, threads, array, ReducerOptions(axis, keepdims, mask_identity, highlevel, behavior, attrs)
         )
 
     return reducer

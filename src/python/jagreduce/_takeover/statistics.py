@@ -1,6 +1,6 @@
 """Replaces ak.mean, ak.var and the other statistics that Awkward builds from several reducers.
 
-Each function marked `@with_asked` replaces the `_impl` of Awkward's function of the same name. Like
+Each function marked `@with_reducer_options` replaces the `_impl` of Awkward's function of the same name. Like
 the reducers, it may raise `Declined`.
 """
 
@@ -19,7 +19,7 @@ import awkward as ak
 from .. import _core
 from .._constants import FLOAT64
 from .._errors import Declined
-from .operation import Asked, Reduction, Supported, values_of, with_values, without_masks
+from .operation import ReducerOptions, Reduction, CheckedLayout, values_of, with_values, without_masks
 from .reducers import nan_rule
 
 _OF_FLOAT64 = (
@@ -40,12 +40,12 @@ def _have_same_nulls(a: Any, b: Any) -> bool:
     return ours.shape == theirs.shape and bool((ours == theirs).all())
 
 
-def with_asked(ours: Callable[..., Any]) -> Callable[..., Any]:
-    """Wraps a replacement so that it gets Awkward's last six arguments as one `Asked`.
+def with_reducer_options(ours: Callable[..., Any]) -> Callable[..., Any]:
+    """Wraps a replacement so that it gets Awkward's last six arguments as one `ReducerOptions`.
 
     Calls with other arguments than expected are declined.
     """
-    names = [*list(inspect.signature(ours).parameters)[2:], *Asked._fields]
+    names = [*list(inspect.signature(ours).parameters)[2:], *ReducerOptions._fields]
     known = frozenset(names)
 
     @functools.wraps(ours)
@@ -53,13 +53,13 @@ def with_asked(ours: Callable[..., Any]) -> Callable[..., Any]:
         given = dict(zip(names, arguments, strict=False), **keywords)
         if len(arguments) > len(names) or given.keys() != known:
             raise Declined("the call has other arguments than jagreduce knows")
-        return ours(threads, Asked(*map(given.pop, Asked._fields)), **given)
+        return ours(threads, ReducerOptions(*map(given.pop, ReducerOptions._fields)), **given)
 
     return call
 
 
 class _Statistic(Reduction):
-    def __init__(self, threads: int, asked: Asked, **given: Any) -> None:
+    def __init__(self, threads: int, asked: ReducerOptions, **given: Any) -> None:
         """`given` are x, y and weights. The last may be None."""
         if any(array is None for name, array in given.items() if name != "weights"):
             raise Declined("an array is None")
@@ -70,12 +70,12 @@ class _Statistic(Reduction):
                 spread = ak.broadcast_arrays(self.x.layout, weights.layout, highlevel=False)[1]
             except ValueError:
                 raise Declined("the weights cannot be broadcast") from None
-            self.inputs["weights"] = Supported(spread)
+            self.inputs["weights"] = CheckedLayout(spread)
         for name, other in self.inputs.items():
             if name != "x" and not (name == "weights" and self._are_of_lists(other)):
                 self._check_alike(other, has_own_nulls=len(self.inputs) == 2 and name != "y")
 
-    def _are_of_lists(self, weights: Supported) -> bool:
+    def _are_of_lists(self, weights: CheckedLayout) -> bool:
         """Whether the library reads these as they are, as one weight for each innermost list.
 
         Awkward has rules of its own for regular lists, nulls and arrays without values.
@@ -88,10 +88,10 @@ class _Statistic(Reduction):
             and self.x.entries.length > 0
         )
 
-    def _needs_broadcast(self, weights: Supported) -> bool:
+    def _needs_broadcast(self, weights: CheckedLayout) -> bool:
         return weights.depth < self.x.depth and not self._are_of_lists(weights)
 
-    def _check_alike(self, other: Supported, *, has_own_nulls: bool) -> None:
+    def _check_alike(self, other: CheckedLayout, *, has_own_nulls: bool) -> None:
         """Declines unless `other` has the same backend, dimensions and nulls as x.
 
         With two data inputs, Awkward takes some sums over each input's own present values, so the
@@ -125,7 +125,7 @@ class _Statistic(Reduction):
         return np.result_type(*floats, self.inputs["weights"].dtype)
 
     def of_reals(
-        self, name: str, inputs: dict[str, Supported] | None = None, **keywords: Any
+        self, name: str, inputs: dict[str, CheckedLayout] | None = None, **keywords: Any
     ) -> list[_core.Tree]:
         dtypes = [known.dtype for known in self.inputs.values()]
         if any(dtype.kind in "cmM" for dtype in dtypes):
@@ -136,7 +136,7 @@ class _Statistic(Reduction):
         return self.of_any(name, inputs, **keywords)
 
     def of_any(
-        self, name: str, inputs: dict[str, Supported] | None = None, **keywords: Any
+        self, name: str, inputs: dict[str, CheckedLayout] | None = None, **keywords: Any
     ) -> list[_core.Tree]:
         masks = bool(self.asked.mask_identity)
         trees = self.run(name, masks or self.axis is None, inputs, _weighs_lists=True, **keywords)
@@ -161,20 +161,20 @@ class _Statistic(Reduction):
         return tree
 
 
-@with_asked
-def mean(threads: int, asked: Asked, x: Any, weight: Any) -> Any:
+@with_reducer_options
+def mean(threads: int, asked: ReducerOptions, x: Any, weight: Any) -> Any:
     call = _Statistic(threads, asked, x=x, weights=weight)
     return call.wrapped(*call.of_reals("awkward_weighted_mean" if call.is_weighted else "mean"))
 
 
-@with_asked
-def var(threads: int, asked: Asked, x: Any, weight: Any, ddof: Any) -> Any:
+@with_reducer_options
+def var(threads: int, asked: ReducerOptions, x: Any, weight: Any, ddof: Any) -> Any:
     call = _Statistic(threads, asked, x=x, weights=weight)
     return call.wrapped(call.variances(ddof))
 
 
-@with_asked
-def std(threads: int, asked: Asked, x: Any, weight: Any, ddof: Any) -> Any:
+@with_reducer_options
+def std(threads: int, asked: ReducerOptions, x: Any, weight: Any, ddof: Any) -> Any:
     call = _Statistic(threads, asked, x=x, weights=weight)
     if weight is None and isinstance(ddof, numbers.Real) and ddof in (0, 1):
         return call.wrapped(*call.of_reals("std", ddof=float(ddof)))
@@ -184,8 +184,8 @@ def std(threads: int, asked: Asked, x: Any, weight: Any, ddof: Any) -> Any:
     return call.wrapped(tree)
 
 
-@with_asked
-def moment(threads: int, asked: Asked, x: Any, n: Any, weight: Any) -> Any:
+@with_reducer_options
+def moment(threads: int, asked: ReducerOptions, x: Any, n: Any, weight: Any) -> Any:
     if type(n) is not int or abs(n) >= 1 << 63:
         raise Declined("n is not an int64")
     call = _Statistic(threads, asked, x=x, weights=weight)
@@ -196,8 +196,8 @@ def moment(threads: int, asked: Asked, x: Any, n: Any, weight: Any) -> Any:
     )
 
 
-@with_asked
-def ptp(threads: int, asked: Asked, array: Any) -> Any:
+@with_reducer_options
+def ptp(threads: int, asked: ReducerOptions, array: Any) -> Any:
     call = _Statistic(threads, asked, x=array)
     dtype = call.x.dtype
     if dtype.kind in "bc" or (dtype.kind in "mM" and not asked.mask_identity):
@@ -214,28 +214,28 @@ def ptp(threads: int, asked: Asked, array: Any) -> Any:
     return call.wrapped(with_values(most, values))
 
 
-def _of_pairs(threads: int, asked: Asked, x: Any, y: Any, weight: Any) -> _Statistic:
+def _of_pairs(threads: int, asked: ReducerOptions, x: Any, y: Any, weight: Any) -> _Statistic:
     if not (asked.axis is None or isinstance(asked.axis, numbers.Integral)):
         raise Declined("the axis is a name")
     return _Statistic(threads, asked, x=x, y=y, weights=weight)
 
 
-@with_asked
-def covar(threads: int, asked: Asked, x: Any, y: Any, weight: Any) -> Any:
+@with_reducer_options
+def covar(threads: int, asked: ReducerOptions, x: Any, y: Any, weight: Any) -> Any:
     call = _of_pairs(threads, asked, x, y, weight)
     return call.wrapped(*call.of_reals("awkward_weighted_covar" if call.is_weighted else "covar"))
 
 
-@with_asked
-def corr(threads: int, asked: Asked, x: Any, y: Any, weight: Any) -> Any:
+@with_reducer_options
+def corr(threads: int, asked: ReducerOptions, x: Any, y: Any, weight: Any) -> Any:
     call = _of_pairs(threads, asked, x, y, weight)
     if call.names and not asked.keepdims:
         raise Declined("ak.corr has its own rule for the names of axes")
     return call.wrapped(*call.of_reals("awkward_weighted_corr" if call.is_weighted else "corr"))
 
 
-@with_asked
-def linear_fit(threads: int, asked: Asked, x: Any, y: Any, weight: Any) -> Any:
+@with_reducer_options
+def linear_fit(threads: int, asked: ReducerOptions, x: Any, y: Any, weight: Any) -> Any:
     call = _Statistic(threads, asked, x=x, y=y, weights=weight)
     trees = call.of_reals(f"awkward_{'weighted_' * call.is_weighted}linear_fit")
     if call.is_weighted:

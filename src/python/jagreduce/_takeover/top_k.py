@@ -16,7 +16,7 @@ import awkward as ak
 from .. import _core
 from .._columns.awkward import layout_of
 from .._errors import Declined
-from .operation import Asked, Reduction, standing_in, values_of
+from .operation import ReducerOptions, Reduction, declines_unknown_arguments, values_of
 from .orders import index_of_present
 
 # Our kernel allocates k results for every list. If that total exceeds this many times the number of
@@ -54,7 +54,7 @@ def _has_parameters(layout: Any) -> bool:
     return bool(layout._parameters) or (not layout.is_numpy and _has_parameters(layout.content))
 
 
-@standing_in
+@declines_unknown_arguments
 def top_k(
     threads: int,
     array: Any,
@@ -69,7 +69,7 @@ def top_k(
     """Replaces the `_impl` of the three top_k functions. `output` says which one was called."""
     if type(k) is not int or not 0 < k < 1 << 62 or mode not in ("largest", "smallest"):
         raise Declined("k is not a positive int, or the mode is unknown")
-    call = Reduction(threads, Asked(axis, False, False, highlevel, behavior, attrs), x=array)
+    call = Reduction(threads, ReducerOptions(axis, False, False, highlevel, behavior, attrs), x=array)
     known = call.x
     if known.dtype.kind in "cmM" or _has_parameters(known.layout):
         raise Declined("the values are not plain real numbers")

@@ -81,7 +81,7 @@ PRODUCTS = Operation("products")
 SUM, BROADCAST = Operation("sum"), Operation("broadcast")
 
 
-class Outline(NamedTuple):
+class ShapeAndDtype(NamedTuple):
     """The shape and dtype of an array whose contents a derivative does not need."""
 
     shape: tuple[int, ...]

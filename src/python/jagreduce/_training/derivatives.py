@@ -63,7 +63,7 @@ def needed_by(operation: Operation, by: int, arrays: int) -> set[int]:
 class Derivative:
     """The derivative of `output = operation(arrays)` with respect to `arrays[by]`.
 
-    An `Outline` can stand in for any array, or the output, that `needed_by` does not list.
+    An `ShapeAndDtype` can stand in for any array, or the output, that `needed_by` does not list.
     """
 
     def __init__(

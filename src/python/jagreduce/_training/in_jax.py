@@ -27,7 +27,7 @@ from .calls import (
     PRODUCTS,
     TRANSPOSE,
     Operation,
-    Outline,
+    ShapeAndDtype,
     Segments,
     as_columns,
     kernel_of,
@@ -239,7 +239,7 @@ def _transposed(gradient: Any, *operands: Any, plan: _Plan) -> list[Any]:
     by, *others = (k for k, array in enumerate(arrays) if ad.is_undefined_primal(array))
     if others or not is_linear_in(plan.operation, by):
         raise NotImplementedError(f"{plan.operation.name} is not linear, so it has no transpose")
-    arrays[by] = Outline(arrays[by].aval.shape, arrays[by].aval.dtype)
+    arrays[by] = ShapeAndDtype(arrays[by].aval.shape, arrays[by].aval.dtype)
     gradients[by] = Derivative(Jax(), plan.operation, arrays, lists, gradient, by).backward(
         gradient
     )

@@ -18,7 +18,7 @@ from torch.autograd import forward_ad
 from torch.autograd.function import _SingleLevelFunction
 
 from .._constants import Check
-from .calls import PRODUCTS, Operation, Outline, Segments, as_columns, result_shape
+from .calls import PRODUCTS, Operation, ShapeAndDtype, Segments, as_columns, result_shape
 from .composed import composition_of
 from .derivatives import Derivative, needed_by
 from .torch_kernels import run_kernel
@@ -62,7 +62,7 @@ class _Differentiable(_SingleLevelFunction):
             needed |= needed_by(operation, k, len(arrays)) if has_gradient else set()
         index, floats = lists.arrays(), (*arrays, output)
         ctx.operation, ctx.lists = operation, lists.with_arrays([None] * _INDEX_ARRAYS)
-        ctx.outlines = [Outline(own.shape, own.dtype) for own in floats]
+        ctx.outlines = [ShapeAndDtype(own.shape, own.dtype) for own in floats]
         ctx.save_for_backward(
             *index, *[own if k in needed else None for k, own in enumerate(floats)]
         )

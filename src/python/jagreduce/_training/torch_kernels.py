@@ -53,7 +53,7 @@ def _keywords_of(
 def _lent(tensor: Any) -> _core.Column:
     column = _TENSORS.lend_plain(tensor)
     if column is None and tensor.layout is torch.strided:
-        column = _TENSORS.lend_plain(_TENSORS.tidy(tensor.detach(), ""))
+        column = _TENSORS.lend_plain(_TENSORS.make_readable(tensor.detach(), ""))
     if column is None:
         raise TypeError(
             f"a tensor is {tensor.layout} on {tensor.device}, but must be dense, on the CPU or CUDA"
