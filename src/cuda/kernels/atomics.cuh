@@ -1,6 +1,7 @@
-// Parents in any order, for operators whose result cannot depend on order and whose accumulator
-// fits a word, and for float sums whose caller allows any order: each value updates its list's cell
-// atomically.
+// Reduces by unordered parents with atomics. Each list has a "cell", a word in global memory that
+// holds its accumulator, and each value updates its list's cell. This serves operators whose
+// accumulator fits in a word and whose result does not depend on the order, and float sums whose
+// caller allows any order.
 #pragma once
 
 #include "cuda/kernels/order.cuh"
@@ -10,13 +11,14 @@ namespace jagreduce::detail::cuda {
 
 using tuning::kBlockThreads;
 
+// Converts between an accumulator and the word that holds it in a cell.
 template <class Op>
 struct Cells {
   using Acc = typename Op::template Acc<Positions32>;
   using Word = std::conditional_t<sizeof(Acc) <= 4, unsigned, unsigned long long>;
 
   __device__ __forceinline__ static Word pack(const Acc& acc) {
-    // Field by field, so that padding is zero and equal accumulators are equal words.
+    // Packing field by field leaves the padding zero, so equal accumulators give equal words.
     Word word = 0;
     int used = 0;
     const auto put = [&](auto field) {
@@ -42,7 +44,7 @@ struct Cells {
   }
 };
 
-// Clears the cells, or turns them into results.
+// Sets every cell to the identity or, with `launch.finishes_cells`, turns every cell into a result.
 template <class Op>
 __global__ __launch_bounds__(kBlockThreads) void visit_cells(const Launch launch) {
   using Cell = Cells<Op>;
@@ -70,15 +72,16 @@ __device__ __forceinline__ void compare_and_swap(Word* cell, const Acc& loaded,
   }
 }
 
-// The ways to add a loaded value to its cell. Any operator can compare and swap.
+// The overloads of `update` combine one loaded value into its cell atomically. This general one
+// uses compare-and-swap, which works for any operator.
 template <class Op, class Word, class Acc, class Context>
 __device__ __forceinline__ void update(Word* cell, const Acc& loaded, const Context& context,
                                        const Index& /*index*/) {
   compare_and_swap<Op>(cell, loaded, context);
 }
 
-// The hardware's addition of floats flushes subnormal numbers to zero. That changes no sum to which
-// a number of 2^-100 or more is added, and the rare smaller ones go the slow way.
+// Float sums use atomicAdd, which flushes float32 subnormals to zero. Flushing changes no sum when
+// the addend's magnitude is 2^-100 or more, so only the rare smaller addends use compare-and-swap.
 template <class Op, class Word, class Acc, class Context>
 requires(Op::kTraits.adds_floats) __device__ __forceinline__
     void update(Word* cell, const Acc& loaded, const Context& context, const Index& /*index*/) {
@@ -94,12 +97,14 @@ requires(Op::kTraits.adds) __device__ __forceinline__
   atomicAdd(cell, Cells<Op>::pack(loaded));
 }
 
-// Floats order like their bits as signed integers from zero up, and backwards as unsigned below.
+// Minima and maxima use integer atomics. Floats with a clear sign bit are ordered like their bits
+// read as signed integers. Negative floats are ordered in reverse of their bits read as unsigned.
 template <class Op, class Word, class Acc, class Context>
 requires(KeepsExtreme<Op> && sizeof(Acc) >= 4) __device__ __forceinline__
     void update(Word* cell, const Acc& loaded, const Context& /*context*/, const Index& index) {
   using Value = typename Op::Value;
-  // In longer lists most values change nothing, and then a read is enough.
+  // With more values than lists, most values do not beat the cell, so a plain read saves the
+  // atomic.
   if (index.values > index.lists ? !beats<Op>(loaded.value_, Cells<Op>::unpack(__ldcg(cell)).value_)
                                  : scalar::is_nan(loaded.value_)) {
     return;

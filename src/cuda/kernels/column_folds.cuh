@@ -1,7 +1,8 @@
-// The fold of one column that reads from global memory, in any layout and from any dtype.
+// Folds one column straight from global memory, for any layout and any dtype.
 //
-// take<kBatch, kHeld>(lanes, at, stride, length) steps items at, at + stride, ... that lie below
-// `length`, item k into lanes[k % kHeld]. It requests all of them before it uses the first.
+// take<kBatch, kHeld>(lanes, at, stride, length) folds a batch of items at, at + stride, ...,
+// skipping those at or past `length`. The k-th item of the batch goes into lanes[k % kHeld]. All
+// loads are issued before the first is used.
 #pragma once
 
 #include "cuda/kernels/column_tasks.cuh"
@@ -9,7 +10,8 @@
 
 namespace jagreduce::detail::cuda {
 
-// A batch of items, in which those from `length` on are negative.
+// Returns the item numbers first + at, first + at + stride, ..., with -1 for those at or past first
+// + length.
 template <int kBatch>
 __device__ __forceinline__ Array<int64_t, kBatch> items_from(int64_t first, int at, int stride,
                                                              int length) {
@@ -20,7 +22,8 @@ __device__ __forceinline__ Array<int64_t, kBatch> items_from(int64_t first, int 
   return items;
 }
 
-// Args::row_of for a batch of values, whose loads are in flight together.
+// Replaces each value number by the row that stores it, or by a negative number if the value is
+// missing. This is Args::row_of, batched so that the loads are in flight together.
 template <int kBatch>
 __device__ __forceinline__ void locate_values(const Args& args, Array<int64_t, kBatch>& rows) {
   if (args.where.data != nullptr) {
@@ -40,7 +43,8 @@ __device__ __forceinline__ void locate_values(const Args& args, Array<int64_t, k
   for (int64_t& row : rows.at) row = args.gather.row_of(row);
 }
 
-// The same for items. Across lists, an item's value is its number `reach`.
+// Like locate_values, but also for reductions across lists. There each item is a list, and the row
+// returned is that of the list's value at position `reach`, or -1 if the list is too short.
 template <int kBatch>
 __device__ __noinline__ Array<int64_t, kBatch> locate_items(const Launch& launch,
                                                             Array<int64_t, kBatch> rows,
@@ -76,11 +80,11 @@ __device__ __noinline__ Array<To, kBatch> read_rows_converted(const Args& args, 
   return values;
 }
 
-// What a fold knows of its columns. Across lists of rows, the segment's column counts both the
-// values of a list and the columns of each.
+// Identifies the column that a fold reads. Across lists, a segment's column number stands for both
+// a position in the lists and a column of the row there: it is reach * args.columns + column.
 struct ColumnOfItems {
-  int64_t first;  // item
-  int64_t reach;
+  int64_t first;  // the number of the first item
+  int64_t reach;  // across lists, the position that is read in each list
   int64_t column;
 
   __device__ __forceinline__ ColumnOfItems(const Launch& launch, int64_t first_item,
@@ -102,7 +106,7 @@ struct OneColumn {
   const Launch& launch;
   ContextOf<Op, M> context;
   ColumnOfItems items;
-  Item position = 0;  // of the first item
+  Item position = 0;  // the position of the first item in its segment
   // Neighbouring columns can share a per-sample weight. This is the column of that weight.
   int64_t sample_column = Op::kTraits.inputs > 1 && launch.args.sample_span > 0
                               ? items.column / launch.args.sample_span

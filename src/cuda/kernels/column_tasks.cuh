@@ -1,5 +1,5 @@
-// Finds the work of the kernels that read straight from global memory. Those serve starts and
-// stops, rows, and reductions across lists. Nothing here knows the operator.
+// Finds, queues and hands out the work of the kernels that read straight from global memory, which
+// serve starts and stops, rows, and reductions across lists. Nothing here depends on the operator.
 //
 // A "segment" is the items that are reduced together: a list's values or rows, or across lists a
 // group's lists. Each of its columns gives one result.
@@ -10,7 +10,8 @@
 
 namespace jagreduce::detail::cuda {
 
-// Most callers change nothing, and then a read is enough.
+// Atomically raises `*greatest` to `number`. Most calls change nothing, so it reads first to save
+// the atomic.
 __device__ __forceinline__ void raise_to(int64_t* greatest, int64_t number) {
   if (number > __ldcg(greatest)) atomicMax(reinterpret_cast<unsigned long long*>(greatest), number);
 }
@@ -19,19 +20,20 @@ __device__ __forceinline__ Span span_of_group(const Index& groups, int64_t group
   return groups.data == nullptr ? Span{0, 0, groups.values} : groups.span_of(group);
 }
 
-// The run that holds `value`, among `count` runs with these offsets.
+// Returns the k for which offsets[k] <= value < offsets[k + 1], among `count` ranges.
 __device__ __forceinline__ int64_t run_around(const int64_t* offsets, int64_t count,
                                               int64_t value) {
   return first_past(value, 1, count, offsets[count], [&](int64_t k) { return offsets[k]; }) - 1;
 }
 
-// One thread's columns of a whole segment.
+// The segment that one thread reduces, and the first of the columns that the thread takes.
 struct OwnColumns {
   Span segment;
   int64_t column;
-  int64_t result;  // of that column; -1 where the thread has nothing to do
+  int64_t result;  // the index of that column's result, or -1 if the thread has nothing to do
 };
 
+// Finds this thread's group and column in a reduction across lists, which has a thread per result.
 __device__ __noinline__ inline OwnColumns find_own_result(const Launch& launch) {
   const AcrossLevel& across = launch.across;
   const int64_t columns = launch.args.columns;
@@ -41,8 +43,8 @@ __device__ __noinline__ inline OwnColumns find_own_result(const Launch& launch) 
   return {span_of_group(across.groups, group), result - across.results[group] * columns, result};
 }
 
-// A thread has kWidth columns of a list; 0 stands for a flat column. A bad list is made empty, and
-// gives no result.
+// Finds this thread's list and the first of its kWidth columns. kWidth is 0 for flat values. If the
+// list's bounds are invalid, it sets `bad` and returns an empty segment with no result.
 template <int kWidth>
 __device__ __forceinline__ OwnColumns find_own_columns(const Launch& launch, bool& bad) {
   const auto thread = static_cast<uint64_t>(grid_thread());
@@ -73,8 +75,9 @@ __device__ __forceinline__ OwnColumns find_own_columns(const Launch& launch) {
   return own;
 }
 
-// Calls run(columns, is_wanted) for the warp's middling lists, four at a time. The whole warp must
-// call it, and each thread says which of the four it helps with.
+// Calls run(columns, is_wanted) for the warp's medium lists (over kLanes and up to kLongestForGroup
+// items), four lists at a time. `which`, from 0 to 3, selects the one that this thread works on,
+// and `is_wanted` is false if fewer lists are left. The whole warp must call it.
 template <class Run>
 __device__ __forceinline__ void for_each_middling(const OwnColumns& own, int which, Run run) {
   __shared__ OwnColumns all[tuning::kColumnThreads];
@@ -90,8 +93,8 @@ __device__ __forceinline__ void for_each_middling(const OwnColumns& own, int whi
     run(queue[lesser(first + which, count - 1)], first + which < count);
 }
 
-// One atomic addition serves a warp, for they all go to one address. Returns the sum before this
-// thread's own amount.
+// Adds every thread's `amount` to `*total` with one atomic per warp, because all warps contend for
+// that address. Returns the total as it was just before this thread's amount.
 __device__ __forceinline__ uint64_t add_by_warp(unsigned long long* total, uint64_t amount) {
   const int lane = static_cast<int>(threadIdx.x % kWarp);
   uint64_t sum = amount;
@@ -143,26 +146,30 @@ __device__ __noinline__ inline void queue_some_lists(const Launch& launch, const
   }
 }
 
-// Leaves the wanted lists for the next kernel. The whole warp must call it.
+// Queues `span` for the next kernel in each thread where `is_wanted` is true. The whole warp must
+// call it.
 __device__ __forceinline__ void queue_lists(const Launch& launch, const Span& span,
                                             bool is_wanted) {
   if (__any_sync(kWholeWarp, is_wanted)) queue_some_lists(launch, span, is_wanted);
 }
 
-// Where a kernel's tasks come from. kChunks is the queues less their middling lists.
+// The source of a kernel's tasks. kQueued is everything in the ListQueues, and kChunks is only
+// their chunks of long lists. kAcross is an AcrossLevel. kEither picks kQueued or kAcross at run
+// time.
 enum class Tasks { kQueued, kChunks, kAcross, kEither };
 
-// Some neighbouring columns of a chunk, or of a whole segment that is no longer than one.
+// One unit of work: a few neighbouring columns of a chunk, or of a whole segment of up to kChunk
+// items.
 struct ColumnTask {
-  int64_t first;     // item
-  int64_t position;  // of that item in its segment
-  int64_t column;
-  int64_t result;        // of that column
-  int64_t context;       // where that column's is kept between passes
-  int64_t partial;       // where its result goes, or -1 for a whole segment
-  int64_t partial_step;  // from one column to the next
+  int64_t first;         // the number of the first item
+  int64_t position;      // the position of that item in its segment
+  int64_t column;        // the first column
+  int64_t result;        // the index of that column's result
+  int64_t context;       // the index at which that column's context is kept between passes
+  int64_t partial;       // the index of that column's partial, or -1 for a whole segment
+  int64_t partial_step;  // the distance between the partials of neighbouring columns
   int length;
-  int results;           // how many of the columns have one; the others only pad a chunk's partials
+  int results;           // how many columns have a result; the others only pad a chunk's partials
   uint32_t live_rounds;  // bit r says whether any of items 32r to 32r + 31 reaches the column
 };
 
@@ -203,7 +210,8 @@ __device__ __noinline__ inline void find_task_across(const Launch& launch, int64
       live_rounds};
 }
 
-// Chunks come first, because they take the longest.
+// Returns task `number` of the queues. The chunks of long lists come first, because they take the
+// longest.
 __device__ __forceinline__ ColumnTask task_from_queues(const Launch& launch, int64_t number,
                                                        int width, int64_t chunks) {
   const ListQueues& queues = launch.queues;
@@ -242,9 +250,9 @@ __device__ __forceinline__ ColumnTask task_from_queues(const Launch& launch, int
           UINT32_MAX};
 }
 
-// Calls run(task, leads) with kHeld tasks to a warp, until all are done. They wait in shared
-// memory, which leaves the registers to the folds. A task past the last has no items and no
-// results.
+// Calls run(task, leads) for every task, with each warp working on kHeld tasks at a time. `leads`
+// is true in one thread per task. The tasks are kept in shared memory, to leave the registers to
+// the folds. A warp's last batch is padded with tasks that have no items and no results.
 template <Tasks kTasks, int kWidth, int kHeld, class Run>
 __device__ __forceinline__ void for_each_task(const Launch& launch, Run run) {
   __shared__ ColumnTask tasks[tuning::kColumnThreads / kWarp * kHeld];

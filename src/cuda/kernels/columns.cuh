@@ -1,8 +1,10 @@
 // The kernels for starts and stops, rows, and reductions across lists.
 //
-// 1. A thread reduces its columns of each short segment, and queues each longer list.
-// 2. A few threads fold those columns of each middling segment, and of each chunk of a long one.
-// 3. finish.cuh folds the chunk results of lists, and fold_chunk_results those of groups.
+// 1. A thread reduces its columns of a segment of up to kLanes items, or queues a longer list.
+// 2. A few threads fold the columns of each remaining segment of up to kChunk items, and of each
+//    chunk of a longer segment.
+// 3. The chunk results are folded: by finish.cuh within lists, and by fold_chunk_results across
+//    lists.
 //
 // Steps 2 and 3 run once for each pass. The kernels here take any layout and dtype. spans.cuh and
 // rows.cuh have quicker ones for common cases.
@@ -47,9 +49,9 @@ __global__ __launch_bounds__(kColumnThreads, kResidentColumnBlocks<Op>) void red
   });
 }
 
-// A warp folds kHeld runs of up to kChunk items, with every kHeld-th thread on the same run, so
-// that neighbouring threads read neighbouring columns. Each thread holds kHeld lanes of the order.
-// The whole warp must call it, and its first kHeld threads have the results.
+// Folds kHeld tasks of up to kChunk items each with one warp. Thread t works on task t % kHeld, so
+// that neighbouring threads read neighbouring columns. Each thread holds kHeld of its task's kLanes
+// accumulators. The whole warp must call it, and its first kHeld threads have the results.
 template <int kHeld, class Fold>
 __device__ __forceinline__ auto fold_columns_by_group(const Fold& fold, int length,
                                                       uint32_t live_rounds) {
@@ -60,7 +62,8 @@ __device__ __forceinline__ auto fold_columns_by_group(const Fold& fold, int leng
   for (auto& lane : lanes) lane = fold.identity();
   const int member = static_cast<int>(threadIdx.x % kWarp / kHeld);
   fold.ask_ahead(member * (kAhead / kGroup), length);
-  // The last chunk of a list may be short. Then one lane takes it all, an item to a round.
+  // A list's last chunk may have kLanes items or fewer, which must be folded left to right. One
+  // thread then takes them all, one item per iteration.
   const bool is_short = length <= kLanes;
   const int stride = is_short ? kLanes : kGroup;
 #pragma unroll 1
@@ -79,7 +82,8 @@ __device__ __forceinline__ auto* kept_contexts(const Launch& launch) {
   return static_cast<ContextOf<Pass, Positions64>*>(launch.contexts);
 }
 
-// A task with no results has no context either.
+// Returns the context for a task's pass. A padding task, which has no results, has no stored
+// context or per-list parameters to read.
 template <class Pass>
 __device__ __forceinline__ ContextOf<Pass, Positions64> context_of_task(const Launch& launch,
                                                                         const ColumnTask& task) {
@@ -113,8 +117,8 @@ __global__ __launch_bounds__(kColumnThreads, kResidentColumnBlocks<Pass>) void f
   });
 }
 
-// One column of the chunk results of a group. A chunk that is too narrow for it stands for the
-// identity.
+// Folds one column of a group's chunk results. A chunk whose lists are all too short to reach the
+// column contributes the identity.
 template <class Pass>
 struct ChunkResultsFold : PartialFold<Pass> {
   const int64_t* places;

@@ -1,5 +1,5 @@
-// Small inputs, in one launch and with no scratch: a thread per list, straight from global memory,
-// with help from its warp and block for longer lists.
+// Reduces small inputs in one launch, with no scratch buffer. Each thread reads one list straight
+// from global memory. Longer lists are then folded by a warp, or by the whole block.
 #pragma once
 
 #include "cuda/kernels/order.cuh"
@@ -15,8 +15,8 @@ __device__ __noinline__ Counted<Pass, Positions32> fold_values_by_warp(
   return fold_by_warp<2>(fold, length);
 }
 
-// The block folds a list of up to kChunk chunks, and every thread gets the result. Chunk c belongs
-// to lane c % kLanes of the order, which only one warp ever touches.
+// Folds a list of up to kChunk chunks with the whole block, and returns the result to every thread.
+// Chunk c goes into accumulator c % kLanes, so each accumulator is only ever touched by one warp.
 template <class Pass>
 __device__ __forceinline__ Partial<Pass> fold_by_block(const Args& args,
                                                        const ContextOf<Pass, Positions64>& context,

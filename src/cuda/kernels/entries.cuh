@@ -1,5 +1,5 @@
-// The function of each entry of table.hpp, for one operator. Generated code includes this file
-// alone, and so does the source that NVRTC compiles for a user's spec.
+// Maps each Entry of table.hpp to its kernel function, for one operator. This is the only kernel
+// header that generated code includes, or the source that NVRTC compiles for a user's spec.
 #pragma once
 
 #include "cuda/kernels/atomics.cuh"
@@ -74,7 +74,7 @@ constexpr CudaKernel::Function pass_function() {
   }
 }
 
-// It is null for an entry that the operator lacks.
+// Returns the kernel function for an entry, or null if the operator does not have that entry.
 template <class Op, int kEntry>
 constexpr CudaKernel::Function function_of() {
   if constexpr (!has_entry(kShapeOf<Op>, kEntry)) {
@@ -113,7 +113,8 @@ inline int start_function(CudaKernel::Function function, const Grid& grid, const
   return start(function, grid, launch);
 }
 
-// The table with the given entries, or else with all that the operator has.
+// Builds an operator's kernel table from the entries kWanted, or from all of its entries if none is
+// listed.
 template <class Op, int... kWanted>
 constexpr CudaKernel make_kernel() {
   CudaKernel kernel{start_function, {}};

@@ -14,9 +14,9 @@ __device__ __noinline__ Partial<Op> fold_partials_by_warp(const PartialFold<Op> 
   return fold_by_warp<kRounds>(fold, length);
 }
 
-// One column of a long list, by its slot.
+// One column of a long list, and where its chunk results begin in `launch.partials`.
 struct LongColumn {
-  Span span;  // with the number of the result in place of the list's
+  Span span;  // span.list holds the index of the result, not of the list
   int64_t first_partial;
 };
 
@@ -40,8 +40,8 @@ __device__ __noinline__ inline LongColumn long_column_at(const Launch& launch, i
 template <class Op>
 __global__ __launch_bounds__(kFinishThreads) void finish_long_lists(
     const JAGREDUCE_GRID_CONSTANT Launch launch) {
-  // Neighbouring slots go to different blocks, so that they share the work. Where each has a byte
-  // to say if it is used, they go in runs of a warp.
+  // Neighbouring slots go to different blocks, to balance the load. If the slots are flagged in
+  // `slot_is_used`, each warp takes kWarp consecutive ones, and so reads consecutive bytes.
   const auto slot_of = [&](unsigned thread) {
     if (launch.queues.first_chunks != nullptr) return int64_t{thread} * gridDim.x + blockIdx.x;
     return (int64_t{thread / kWarp} * gridDim.x + blockIdx.x) * kWarp + thread % kWarp;
@@ -71,7 +71,7 @@ __global__ __launch_bounds__(kFinishThreads) void finish_long_lists(
                            partials_of(column) + first * stride, stride};
   };
 
-  // A thread finishes each list of few chunks, and queues the others.
+  // Each thread finishes its own list if that has at most kLanes chunks, and queues it otherwise.
   if (is_used) {
     const int64_t slot = slot_of(threadIdx.x);
     const LongColumn column = long_column_at(launch, slot);
@@ -86,8 +86,8 @@ __global__ __launch_bounds__(kFinishThreads) void finish_long_lists(
   }
   __syncthreads();
 
-  // The block folds a queued list level by level, each result over the first of its inputs, until
-  // one warp can finish it.
+  // The block reduces each queued list level by level, until one warp can finish it. This is done
+  // in place: the result of kChunk partials overwrites the first of them.
   constexpr int kWarps = kFinishThreads / kWarp;
   const int warp = static_cast<int>(threadIdx.x / kWarp);
   const bool leads = threadIdx.x % kWarp == 0;

@@ -1,4 +1,4 @@
-// The sizes of a GPU's parts, and the shape of one launch.
+// The warp and vector widths of the GPU, and the shape of one kernel launch.
 #pragma once
 
 #include "engine/base.hpp"
@@ -20,8 +20,8 @@ struct Grid {
   int threads;
   void* stream;
   int shared_bytes = 0;
-  bool kernel_waits = false;  // it calls wait_for_earlier_kernel
-  int layers = 1;             // of that many blocks each
+  bool kernel_waits = false;  // true if the kernel calls wait_for_earlier_kernel
+  int layers = 1;             // gridDim.y; `blocks` is gridDim.x
 };
 
 }  // namespace jagreduce::detail::cuda

@@ -7,7 +7,7 @@
 
 namespace jagreduce::detail::cuda {
 
-// The whole warp must call it; lane 0 has the result.
+// Folds one chunk from global memory. The whole warp must call it, and lane 0 has the result.
 template <class Pass>
 __device__ __forceinline__ Counted<Pass, Positions32> fold_chunk(
     const Launch& launch, const ContextOf<Pass, Positions32>& context, int64_t start, int length) {
@@ -22,8 +22,9 @@ __device__ __forceinline__ Counted<Pass, Positions32> fold_chunk(
   return fold_columns_by_group<1>(fold, length, UINT32_MAX);
 }
 
-// Neighbouring chunks go to different warps. Each lane looks at one place for a partial, and then
-// the warp folds those that are in use.
+// Recomputes the partial of every chunk for a later pass. Each thread checks one entry of
+// `chunk_marks`, and then its warp folds the chunks whose entries are set. Neighbouring chunks go
+// to different warps.
 template <class Pass>
 __global__ __launch_bounds__(kWarpsThreads, kResidentWarpBlocks<Pass>) void fold_chunks_again(
     const JAGREDUCE_GRID_CONSTANT Launch launch) {

@@ -1,7 +1,7 @@
-// Across one group of lists that are likely to be narrow, a warp measures a chunk while it folds
-// it, so the index is read from memory once and not twice. Each chunk gets kWidestNarrowList
-// partials. If that is too few, or the index is bad, the longest length that the kernel reports is
-// greater.
+// Reduces across a single group of lists that are probably all short. A warp measures the lists of
+// a chunk while it folds them, so the index is read from memory once instead of twice. Each chunk
+// has room for kWidestNarrowList partials. If a list is longer than that, or the index is bad, the
+// kernel reports a greater length in `launch.longest`, and the host falls back to the general plan.
 #pragma once
 
 #include "cuda/kernels/rows.cuh"
@@ -24,7 +24,8 @@ __global__ __launch_bounds__(
   wait_for_earlier_kernel();
   if (first >= launch.index.lists) return;
   const int length = static_cast<int>(lesser<int64_t>(kChunk, launch.index.lists - first));
-  // The last chunk may be short. Then one lane takes it all, a list to a round.
+  // The last chunk may have kLanes lists or fewer, which must be folded left to right. Lane 0 then
+  // takes them all, one list per round.
   const bool is_short = length <= kLanes;
   const int step = is_short ? 1 : kLanes;
   uint32_t live_rounds = UINT32_MAX >> (kLanes - (length + step - 1) / step);

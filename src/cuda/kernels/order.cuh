@@ -1,4 +1,5 @@
-// The one order on a thread, on a few lanes, and on a warp.
+// Folds that follow the one order (see docs/semantics.md) on one thread, on a group of threads, or
+// on a warp.
 //
 // The shuffles are written out because the order of CUB's WarpReduce is not part of its contract.
 #pragma once
@@ -20,7 +21,8 @@ __device__ __forceinline__ T shuffled(T value, Shuffle shuffle) {
   }
 }
 
-// The sum of the numbers of the threads up to this one. The whole warp must call these two.
+// Returns the inclusive prefix sum of `number` over the warp. The whole warp must call this
+// function, and greatest_in_warp too.
 __device__ __forceinline__ int running_sum(int number) {
 #pragma unroll
   for (int by = 1; by < kWarp; by *= 2) {
@@ -41,7 +43,8 @@ __device__ __forceinline__ Word greatest_in_warp(Word number) {
 #endif
 }
 
-// The first lane of a group has a pass's result, but all of them need it for the next pass.
+// Broadcasts a pass's result from the first thread of each group of kWidth threads, because all of
+// them need it for the next pass. It does nothing after the last pass.
 template <int kWidth, class Pass>
 __device__ __forceinline__ Counted<Pass, Positions32> for_next_pass(
     const Counted<Pass, Positions32>& folded) {
@@ -56,10 +59,10 @@ __device__ __forceinline__ Counted<Pass, Positions32> for_next_pass(
   }
 }
 
-// The next two functions are the halving tree of the one order. A loop that is not unrolled takes
-// less time to compile.
+// The next two functions form the halving tree of the one order. With kUnrolls false, their loops
+// are not unrolled, which saves compile time.
 
-// Combines the lanes that one thread holds, into the first.
+// Combines the kHeld accumulators that one thread holds into lanes[0].
 template <int kHeld, bool kUnrolls = true, class State, class Combine>
 __device__ __forceinline__ void combine_lanes(State* lanes, Combine combine) {
 #pragma unroll(kUnrolls ? kLanes : 1)
@@ -97,8 +100,8 @@ __device__ __forceinline__ State from_first_thread(const State& state) {
   });
 }
 
-// A warp folds up to kChunk items, from item `first` on, with one copy of the step's code. The
-// whole warp must call it, and its first thread has the result.
+// Folds up to kChunk items, starting at item `first`, with a warp. The step is inlined only once,
+// which keeps the code small. The whole warp must call it, and its first thread has the result.
 template <bool kUnrollsTree = false, class Fold, class Integer>
 __device__ __forceinline__ auto fold_chunk_compactly(const Fold& fold, Integer first, int length) {
   const bool is_short = length <= kLanes;
@@ -110,8 +113,9 @@ __device__ __forceinline__ auto fold_chunk_compactly(const Fold& fold, Integer f
   return is_short ? state : combine_threads<kUnrollsTree>(fold, state, kWarp);
 }
 
-// One thread folds up to kLanes items from left to right. Lengths differ across a warp, so steps
-// are predicated: a remainder loop would diverge. The loop begins with `delay` idle steps.
+// Folds up to kLanes items from left to right on one thread. Lengths differ across a warp, so the
+// steps are predicated: a remainder loop would diverge. The loop begins with `delay` idle steps,
+// which lets a caller stagger its threads to avoid bank conflicts.
 template <int kUnroll, int kBeforeLoop = 0, class Fold>
 __device__ __forceinline__ auto fold_by_thread(const Fold& fold, int length, int delay = 0) {
   auto state = fold.identity();
@@ -134,7 +138,7 @@ __device__ __forceinline__ auto fold_by_thread(const Fold& fold, int length, int
   return fold.finished(state, length);
 }
 
-// Sums of bytes, and extremes of bools, can take four values at a time.
+// Sums of bytes or bools, and extremes of bools, can fold four values at once as a 32-bit word.
 template <class Fold>
 concept TakesWords = std::is_same_v<Fold, NumberFold<typename Fold::Op>> &&
     (std::is_same_v<typename Fold::Value, bool> ||
@@ -150,8 +154,8 @@ __device__ __forceinline__ int take_word(const Fold& /*fold*/, int state, uint32
                                         : (word != 0 ? 1 : state);
 }
 
-// As fold_by_group, for values in shared memory, eight bytes to a load. It reads up to seven bytes
-// on either side of them.
+// Like fold_by_group, for one-byte values in shared memory, which it loads eight at a time. It
+// reads up to seven bytes before and after the values.
 template <int kWidth, TakesWords Fold>
 __device__ __forceinline__ auto fold_by_words(const Fold& fold, int length) {
   const int member = static_cast<int>(threadIdx.x % kWidth);
@@ -162,7 +166,8 @@ __device__ __forceinline__ auto fold_by_words(const Fold& fold, int length) {
     return take_word(fold, take_word(fold, state, static_cast<uint32_t>(word)),
                      static_cast<uint32_t>(word >> 32));
   };
-  // Two threads take the first and the last word, with the bytes of other lists made harmless.
+  // Threads 0 and 1 of the group take the first and the last word, and replace the bytes that lie
+  // outside the list by the identity.
   const uint64_t harmless = static_cast<uint8_t>(fold.identity()) * 0x0101010101010101U;
   uint64_t own =
       member == 0 ? UINT64_MAX << 8 * skew : UINT64_MAX >> 8 * (8 * last + 8 - skew - length);
@@ -173,9 +178,9 @@ __device__ __forceinline__ auto fold_by_words(const Fold& fold, int length) {
   return fold.finished(combine_threads(fold, state, kWidth), length);
 }
 
-// A group of kWidth threads folds over kLanes items. Each holds kLanes / kWidth of the order's
-// lanes, or just one if any order will do. The whole warp must call it; a group's first thread has
-// the result.
+// Folds a list of more than kLanes items with a group of kWidth threads. Each thread holds kLanes /
+// kWidth accumulators, or just one if the order does not matter. The whole warp must call it, and
+// each group's first thread has the result.
 template <int kWidth, int kRounds, class Fold>
 __device__ __forceinline__ auto fold_by_group(const Fold& fold, int length) {
   constexpr int kHeld = Fold::Op::kTraits.order == JAGREDUCE_ORDER_ANY ? 1 : kLanes / kWidth;
@@ -198,8 +203,8 @@ __device__ __forceinline__ auto fold_by_group(const Fold& fold, int length) {
   return fold.finished(combine_threads(fold, lanes[0], kWidth), length);
 }
 
-// A warp folds in any order, with 16-byte loads. The values before the first aligned vector and
-// after the last go to half of the warp each.
+// Folds with a warp and 16-byte loads, for operators that allow any order. The lower half of the
+// warp takes the values before the first aligned vector, and the upper half those after the last.
 template <int kInFlight, class Fold>
 __device__ __forceinline__ auto fold_by_vectors(const Fold& fold, int length) {
   using Value = typename Fold::Value;

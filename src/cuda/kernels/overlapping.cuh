@@ -1,13 +1,14 @@
-// Lists that overlap so much that their chunks overflow the queues. There are then many of them, so
-// each gets one warp for all of its length, which needs no memory.
+// The fallback for lists that overlap so much that their chunks overflow the queues. There are many
+// lists in that case, so one warp folds each list in full, which needs no scratch memory.
 #pragma once
 
 #include "cuda/kernels/columns.cuh"
 
 namespace jagreduce::detail::cuda {
 
-// The whole warp must call it, and every thread gets the result. At each level of the one order,
-// thread t holds lane t. Three levels hold more values than any card.
+// Folds one column of a list of any length, and returns the result to every thread. The whole warp
+// must call it. Thread t holds accumulator t of each level of chunk results. Three levels cover
+// more values than any GPU can store.
 template <class Pass>
 __device__ __forceinline__ Partial<Pass> fold_list_by_warp(
     const Launch& launch, const ContextOf<Pass, Positions64>& context, const Span& span,
@@ -26,7 +27,8 @@ __device__ __forceinline__ Partial<Pass> fold_list_by_warp(
         fold_columns_by_group<1>(fold, static_cast<int>(lesser<int64_t>(kChunk, span.stop - first)),
                                  UINT32_MAX),
         chunk * kChunk);
-    // The result goes up for as long as it is the last of its chunk.
+    // Add the result to the next level. If it is the last item of a chunk there, finish that chunk
+    // and carry its result up in the same way.
     int64_t count = chunks;
     int64_t number = chunk;
 #pragma unroll 1

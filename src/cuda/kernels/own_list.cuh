@@ -1,11 +1,13 @@
-// Finds the list of each thread, for the kernels that give one to a thread and need no scratch.
+// Finds and checks each thread's list, for the kernels that have a thread per list and no scratch
+// buffer.
 #pragma once
 
 #include "cuda/kernels/report.cuh"
 
 namespace jagreduce::detail::cuda {
 
-// The searches are monotonic in the list whatever the parents hold, so the span is within bounds.
+// Finds a list's values by binary search in ascending parents. Even for invalid parents, the
+// searches are monotonic in `list`, so the span stays within bounds.
 __device__ __noinline__ inline Span span_by_parents(Index index, int64_t list) {
   const int64_t start = first_true(0, index.values, [&](int64_t i) { return index.at(i) >= list; });
   int64_t reach = 8;
@@ -23,7 +25,8 @@ __device__ __noinline__ inline bool share_of_parents_is_bad(Index index) {
   return bad;
 }
 
-// Returns whether this thread has met a bad entry. Its list is then empty.
+// Sets `span` to this thread's list. Returns whether the thread found a bad index entry, in which
+// case the span is empty.
 __device__ __forceinline__ bool find_own_list(const Index& index, Span& span) {
   span = {grid_thread(), 0, 0};
   bool bad = index.by_parents() && share_of_parents_is_bad(index);

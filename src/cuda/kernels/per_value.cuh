@@ -1,10 +1,11 @@
-// Scans, and formulas for each value, straight from global memory. Their lists lie end to end.
+// Scans and per-value formulas that read straight from global memory. The lists must be contiguous.
 //
-// 1. A thread takes one column of each short list, and queues each longer list. For the commonest
-//    layouts, per_value_tiles.cuh takes this step's place, and queues far fewer.
-// 2. For a formula, each earlier pass runs over the chunks of the long lists. For a scan, those
-//    chunks are added up, and their totals are scanned a level at a time.
-// 3. A team writes the results of each chunk, and of each queued list that is no longer than one.
+// 1. A thread computes one column of a short list, or queues a longer list. For the commonest
+//    layouts, per_value_tiles.cuh replaces this step, and queues far fewer lists.
+// 2. For a formula, each earlier pass runs over the chunks of the long lists. For a scan, each of
+//    those chunks is reduced to a total, and the totals are scanned level by level.
+// 3. A team of threads writes the results of each chunk, and of each queued list of up to kChunk
+//    values.
 #pragma once
 
 #include "cuda/kernels/sequential.cuh"
@@ -16,7 +17,7 @@ template <class Op>
 inline constexpr int kResidentPerValueBlocks = resident_blocks(
     kColumnThreads, tuning::resident_per_value_threads(kItemSize<Op> + sizeof(Partial<Op>)));
 
-// One thread takes a list of any length, a chunk at a time.
+// Computes one column of a list of any length on a single thread, a chunk at a time.
 template <class Op>
 __device__ __forceinline__ void run_sequentially(const Launch& launch, const OwnColumns& own) {
   const int64_t length = own.segment.stop - own.segment.start;
@@ -42,7 +43,8 @@ __device__ __forceinline__ void run_sequentially(const Launch& launch, const Own
   }
 }
 
-// If a pass has to go left to right, every list counts as short.
+// Step 1: computes the short lists and queues the others. If the operator has a pass that must go
+// left to right, nothing is queued, and each thread computes its list however long it is.
 template <class Run, class Op = typename Run::Op>
 __global__ __launch_bounds__(kColumnThreads, kResidentPerValueBlocks<Op>) void run_short_lists(
     const JAGREDUCE_GRID_CONSTANT Launch launch) {
@@ -79,7 +81,8 @@ __global__ __launch_bounds__(kColumnThreads, kResidentPerValueBlocks<Pass>) void
   });
 }
 
-// A list that is no longer than a chunk gets all of its passes here, while it is in the cache.
+// Step 3 for a formula. A queued list of up to kChunk values also gets its earlier passes here,
+// while it is in the cache.
 template <class Run, int kHeld, class Op = typename Run::Op>
 __global__ __launch_bounds__(kColumnThreads, kResidentPerValueBlocks<Op>) void apply_to_queued(
     const JAGREDUCE_GRID_CONSTANT Launch launch) {
@@ -95,9 +98,10 @@ __global__ __launch_bounds__(kColumnThreads, kResidentPerValueBlocks<Op>) void a
   });
 }
 
-// The members of a level are runs of `stride` chunks, and form groups of kLanes. The partial of a
-// member's last chunk holds that member's total, and becomes the total of its group so far. Where
-// that is a whole group's, the next level takes it up.
+// Scans one level of a long list's chunk totals in place. At this level, the chunks form spans of
+// `stride` chunks, and a thread scans a group of kLanes spans. The partial of a span's last chunk
+// holds the span's total on entry, and the group's running total on exit. The last partial of a
+// full group thus holds the total that the next level reads.
 template <class Op>
 __global__ __launch_bounds__(kColumnThreads) void scan_chunk_totals(
     const JAGREDUCE_GRID_CONSTANT Launch launch) {
@@ -117,7 +121,8 @@ __global__ __launch_bounds__(kColumnThreads) void scan_chunk_totals(
     totals[k] = total = fold.combine(total, totals[k]);
 }
 
-// What comes before a chunk: the earlier members of its group at each level, from the top.
+// Returns the total of all chunks before the task's chunk. From the top level down, it combines the
+// running totals that scan_chunk_totals left for the earlier spans in the chunk's group.
 template <class Op>
 __device__ __forceinline__ Partial<Op> before_chunk(const Launch& launch, const ColumnTask& task,
                                                     const PartialFold<Op>& fold) {
@@ -136,8 +141,8 @@ __device__ __forceinline__ Partial<Op> before_chunk(const Launch& launch, const 
   return before;
 }
 
-// Calls scan(copy) on a copy of a flat run with no mask, so that the warp's loads and stores are
-// contiguous.
+// Copies a flat, unmasked run to shared memory, calls scan(copy), and writes the results out if
+// `stores` is true. The copy makes the warp's global loads and stores coalesced.
 template <class Op, class Scan>
 __device__ __forceinline__ void scan_in_shared(const PlainRun<Op>& run, int length, bool stores,
                                                Scan scan) {
@@ -158,7 +163,8 @@ __device__ __forceinline__ void scan_in_shared(const PlainRun<Op>& run, int leng
   for (int i = lane; stores && i < length; i += kWarp) run.put(i, cells[i]);
 }
 
-// A scan that goes through shared memory cannot be exclusive.
+// Scans the queued lists and chunks or, with `launch.only_adds_up`, stores only the chunks' totals.
+// kInShared stages the values in shared memory, and does not support exclusive scans.
 template <class Run, int kHeld, bool kInShared, class Op = typename Run::Op>
 __global__ __launch_bounds__(kColumnThreads, kResidentPerValueBlocks<Op>) void scan_queued(
     const JAGREDUCE_GRID_CONSTANT Launch launch) {

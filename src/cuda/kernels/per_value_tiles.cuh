@@ -1,9 +1,8 @@
-// Scans, and formulas for each value, over tiles of whole lists in shared memory. This is for
-// values that are all present, and whose rows lie end to end.
+// Scans and per-value formulas over tiles of whole lists in shared memory. No value may be missing,
+// and the rows must be contiguous.
 //
 // 1. Stage the tile's values and bounds, and sort its lists by length.
-// 2. A warp, four threads or one thread put the results of each column of a list in its values'
-// place.
+// 2. Overwrite each column of each list with its results, using a warp, four threads or one thread.
 // 3. Copy the tile to the output.
 #pragma once
 
@@ -12,7 +11,8 @@
 
 namespace jagreduce::detail::cuda {
 
-// As `stage`, for halves that become floats. It reads up to a vector on either side of them.
+// Like `stage`, but converts float16 or bfloat16 values to float. It reads up to one vector before
+// and after the values.
 __device__ __noinline__ inline int stage_halves(const uint16_t* halves, int dtype, int count,
                                                 int room) {
   constexpr int kPerVector = kVectorBytes / sizeof(uint16_t);
@@ -43,8 +43,8 @@ __device__ __noinline__ inline int stage_halves(const uint16_t* halves, int dtyp
   return room + skew * static_cast<int>(sizeof(float));
 }
 
-// Stages elements [first, first + count) of an input, and returns the offset at which they will
-// lie.
+// Copies elements [first, first + count) of an input to shared memory, at or just after byte offset
+// `room`, converting them if necessary. Returns the byte offset of the first element.
 template <class Value>
 __device__ __noinline__ int stage_cells(const Args& args, int input, int64_t first, int count,
                                         int room) {
@@ -62,16 +62,17 @@ __device__ __noinline__ int stage_cells(const Args& args, int input, int64_t fir
   return room;
 }
 
-// The lists that have values, from the longest down, so that the threads of a warp finish theirs
-// together. Each number is the end of a part of that order.
+// A tile's non-empty lists are sorted from the longest down, so that the threads of a warp finish
+// together. These are the ends of three consecutive ranges of that order: the lists that get a
+// warp, a group of threads, and a single thread.
 struct ListsByLength {
   int for_warps;
   int for_groups;
-  int all;  // -1 if the offsets fall
+  int all;  // -1 if the offsets decrease somewhere
 };
 
-// Writes the order after the bounds. `sizes` is a warp's worth of zeros. The whole block must call
-// it.
+// Sorts the tile's non-empty lists by length class, and writes their numbers to shared memory after
+// the bounds. `sizes` must point to kWarp zeros. The whole block must call it.
 __device__ __noinline__ inline ListsByLength sort_by_length(int lists, bool has_warp_teams,
                                                             int* sizes) {
   constexpr int kLastMiddling = (tuning::kLongestForGroup - kLanes) / 16;
@@ -105,7 +106,7 @@ __device__ __noinline__ inline ListsByLength sort_by_length(int lists, bool has_
           __shfl_sync(kWholeWarp, end, kWarp - 1)};
 }
 
-// Stands for the parameters of a list, and only asks the cache for them.
+// A ParameterSource that only prefetches a list's parameters, and returns dummy values.
 struct ParametersAhead : ParameterSource {
   template <class T>
   __device__ __forceinline__ T per_list(int k) const {
@@ -176,7 +177,7 @@ __global__ __launch_bounds__(kBlockThreads, kResidentPerValueTiles<Op>) void run
           context_of<Op, Positions64>(args, tile.from.list * columns + (list * columns + column)),
           first + mine < last ? bounds[list + 1] - bounds[list] : 0, false);
     }
-    // The next part begins with the warps that have had the least of this one.
+    // Start the next range with the warps that got the least work in this one.
     turn = (first - last) / kHeld;
   };
   run_lists.template operator()<1>(0, sorted.for_warps);

@@ -1,4 +1,5 @@
-// Finds and reports the lowest bad entry. This runs only after an index has been found wrong.
+// Finds and reports the first bad entry of an index. This runs only after a kernel has noticed that
+// the index is invalid.
 #pragma once
 
 #include "cuda/kernels/start.cuh"
@@ -6,7 +7,7 @@
 
 namespace jagreduce::detail::cuda {
 
-// A status keeps its first error.
+// Writes `error` to `status`, unless that is null or already holds an error.
 __device__ __forceinline__ void publish(IndexError* status, const IndexError& error) {
   if (status == nullptr ||
       atomicCAS(reinterpret_cast<int*>(&status->fault), 0, static_cast<int>(error.fault)) != 0) {
@@ -18,7 +19,8 @@ __device__ __forceinline__ void publish(IndexError* status, const IndexError& er
   status->bound = error.bound;
 }
 
-// Called by every thread of a grid. The last block to finish knows the answer.
+// Searches for the first bad entry with the whole grid, every thread of which must call it. The
+// last block to finish publishes the error.
 __device__ __noinline__ inline void report_from_grid(Index index, ScratchHeader* header,
                                                      IndexError* status, Where where = {}) {
   const volatile unsigned long long& first_bad = header->first_bad;
@@ -36,7 +38,8 @@ __device__ __noinline__ inline void report_from_grid(Index index, ScratchHeader*
   }
 }
 
-// Called by every thread of one block, which needs no scratch and no help from the others.
+// Searches for the first bad entry with one block, every thread of which must call it. It needs no
+// scratch buffer and no other block.
 __device__ __noinline__ inline void report_from_block(Index index, IndexError* status) {
   if (status == nullptr) return;
   const volatile Fault& reported = status->fault;

@@ -1,11 +1,12 @@
-// The folds of several neighbouring columns of floats, compiled for each way of reading them.
+// Faster kernels for rows of floats, in which a thread folds several neighbouring columns at once.
+// They are compiled once for each Reading in table.hpp.
 #pragma once
 
 #include "cuda/kernels/columns.cuh"
 
 namespace jagreduce::detail::cuda {
 
-// `Element` is float, or uint16_t for both half types.
+// A fold of kColumns neighbouring columns. `Element` is float, or uint16_t for both half types.
 template <class Operator, class Element, Reading kReading, int kColumns>
 struct SeveralColumns {
   using Op = Operator;
@@ -16,8 +17,9 @@ struct SeveralColumns {
   static constexpr bool kFoldsMiddlingLists = kReading == Reading::kElements;
   static constexpr int kRoundsInFlight =
       sizeof(Element) == 2 && kReading == Reading::kVectors ? 2 : 1;
-  // Across lists there is a count of 16 bits for each column. Without a mask or a gather, the count
-  // is the length.
+  // The number of words of State::counts in use. Across lists, each column has a 16-bit count.
+  // Under a mask or a gather, all columns share one count. Otherwise the count is simply the
+  // length.
   static constexpr int kCountWords =
       kIsAcross ? kWidth / 2 : (kReading == Reading::kLocatedVectors ? 1 : 0);
 
@@ -30,9 +32,10 @@ struct SeveralColumns {
 
   const Launch& launch;
   ContextOf<Op, Positions32> context;
-  int64_t first;  // item
-  const Element*
-      values;  // at the first column, of the first item or where that has to be located of row 0
+  int64_t first;  // the number of the first item
+  // Points to the fold's first column: in the first item, or in row 0 if items have to be located
+  // through a mask, a gather or the bounds of lists.
+  const Element* values;
   int64_t column;
   int stride;
   int width;
@@ -57,8 +60,8 @@ struct SeveralColumns {
     return state;
   }
 
-  // Narrow rows are asked of the L2 cache ahead of their loads, which alone would keep too few
-  // bytes in flight.
+  // Prefetches narrow rows into the L2 cache, because their loads alone would keep too few bytes in
+  // flight. `byte` is an offset from `values`.
   __device__ __forceinline__ void ask_ahead(int byte, int length) const {
     if (kReading != Reading::kElements || stride > kWidth ||
         byte >= length * stride * static_cast<int>(sizeof(Element)))
@@ -66,7 +69,8 @@ struct SeveralColumns {
     prefetch(values, byte);
   }
 
-  // Where each item's first column is, and how many columns it has.
+  // For a batch of items, sets rows[k] to the address of the first column, and widths[k] to the
+  // number of columns present, which is 0 for a missing item.
   template <int kBatch>
   __device__ __forceinline__ void locate(int at, int step, int length, const Element** rows,
                                          int* widths) const {
@@ -192,7 +196,7 @@ struct SeveralColumns {
     return {state.accs[c], kCountWords > 0 ? static_cast<int32_t>(state.counts[0]) : length};
   }
 
-  // Writes kWidth numbers, which are aligned as a whole.
+  // Writes kWidth numbers with vector stores, so the destination must be aligned to a vector.
   template <class T>
   __device__ __forceinline__ static void store_vectors(const Array<T, kWidth>& numbers,
                                                        void* output, int64_t result) {
@@ -225,7 +229,8 @@ struct SeveralColumns {
         return;
       }
     }
-    // The columns take turns in the first place, so that this loop need not be unrolled.
+    // Each iteration stores accs[0] and shifts the other columns down. The state is thus indexed
+    // only by constants, and this loop need not be unrolled.
     State rest = state;
 #pragma unroll 1
     for (int c = 0; c < count; ++c) {
@@ -244,8 +249,9 @@ constexpr int kResidentRowBlocks =
     resident_blocks(kColumnThreads, tuning::resident_row_threads(sizeof(Fold::State::accs),
                                                                  Fold::kFoldsMiddlingLists));
 
-// As reduce_short_segments. Rows that are not read as vectors are narrow as a rule, and share their
-// sectors of memory with other lists, so their middling lists are folded here too.
+// Replaces reduce_short_segments for rows of floats. Rows that are read element by element are
+// usually narrow, and share memory sectors with other lists, so this kernel also folds their lists
+// of up to kLongestForGroup items.
 template <class Fold>
 __global__ __launch_bounds__(kColumnThreads, kResidentRowBlocks<Fold>) void reduce_short_rows(
     const JAGREDUCE_GRID_CONSTANT Launch launch) {
@@ -275,7 +281,7 @@ __global__ __launch_bounds__(kColumnThreads, kResidentRowBlocks<Fold>) void redu
   queue_lists(launch, own.segment, own.column == 0 && length > kLongestHere);
 }
 
-// As fold_column_chunks.
+// Replaces fold_column_chunks for rows of floats.
 template <class Fold>
 __global__ __launch_bounds__(
     kColumnThreads,

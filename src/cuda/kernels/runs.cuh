@@ -1,8 +1,10 @@
-// A run is one column of some consecutive values of a list, with the places for their results.
+// Readers and writers for scans and per-value formulas. A "run" is one column of some consecutive
+// values of a list, together with the outputs for their results. Every type of run offers:
 //
-// read<kSize>(at, step, length) gives items at, at + step, ... and requests all of them before it
-// uses the first. put(i, state, context) writes the result of item i. from(i) is the run that
-// begins there.
+// - read<kSize>(at, step, length), which returns items at, at + step, ... and issues all of their
+//   loads before it uses the first;
+// - put(i, state, context), which writes the result of item i;
+// - from(i), which returns the run that begins at item i.
 #pragma once
 
 #include "cuda/kernels/columns.cuh"
@@ -12,7 +14,7 @@ namespace jagreduce::detail::cuda {
 template <class Op, int kSize>
 struct Batch {
   ItemOf<Op> items[kSize];
-  uint32_t missing;  // bit k is for item k
+  uint32_t missing;  // bit k is set if item k is missing
 };
 
 __device__ __forceinline__ bool is_among(int item, int length) {
@@ -24,7 +26,8 @@ JAGREDUCE_INLINE constexpr bool uses_input(int input) {
   return input < Op::kTraits.inputs && (Op::kTraits.unused_inputs >> input & 1) == 0;
 }
 
-// Batch::missing for values first, first + step, ... of which `left` exist.
+// Returns the Batch::missing bits of values first, first + step, ... The mask is not read at or
+// past first + left.
 template <int kSize>
 __device__ __noinline__ uint32_t missing_among(const Where where, int64_t first, int step,
                                                int left) {
@@ -35,18 +38,18 @@ __device__ __noinline__ uint32_t missing_among(const Where where, int64_t first,
   return missing;
 }
 
-// In any layout, from any dtype, and with all the outputs that the call wants.
+// The general run: it reads any layout and dtype, and writes every output that the call asks for.
 template <class Operator>
 struct AnyRun {
   using Op = Operator;
   static constexpr int kThreadBatch = 1;
   static constexpr int kTeamBatch = kItemsInFlight<Op>;
   static constexpr bool kIsShared = false;
-  static constexpr bool kCounts = true;  // the values of a scan, for its masks
+  static constexpr bool kCounts = true;  // a scan counts its values, which the output masks need
 
   const Launch& launch;
   int64_t first;
-  int64_t position;  // of the first value in its list
+  int64_t position;  // the position of the first value in its list
   int64_t column;
 
   __device__ __forceinline__ AnyRun from(int i) const {
@@ -78,7 +81,7 @@ struct AnyRun {
   }
 };
 
-// For a launch that is plain. It may have a mask.
+// The faster run for a plain call, as defined at RunForm in table.hpp. It supports a validity mask.
 template <class Operator>
 struct PlainRun {
   using Op = Operator;
@@ -163,8 +166,8 @@ JAGREDUCE_INLINE constexpr int first_used_input() {
   return input;
 }
 
-// A copy of values that are all present. Each result takes the place of a value of the first input
-// that is used.
+// A run that has been copied to shared memory and has no missing values. Each result overwrites the
+// corresponding value of the first input that the operator uses.
 template <class Op>
 struct InShared {
   using Value = typename Op::Value;

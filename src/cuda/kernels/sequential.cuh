@@ -1,4 +1,5 @@
-// Operators that must go left to right: one launch, and a thread for each list however long.
+// The kernel for operators that must fold from left to right. It takes one launch, and gives each
+// list to one thread, however long the list is.
 #pragma once
 
 #include "cuda/kernels/columns.cuh"
@@ -13,7 +14,7 @@ __device__ __forceinline__ Fold from_item(Fold fold, int64_t item) {
   return fold;
 }
 
-// A fold whose items are runs of kChunk^kLevel values, each reduced in the one order.
+// A fold whose items are blocks of kChunk^kLevel values, each of which is reduced in the one order.
 template <class Values, int kLevel>
 struct LevelFold : Values {
   int64_t first;
@@ -43,8 +44,9 @@ struct LevelFold : Values {
   }
 };
 
-// Another pass of the same operator may have lanes, and then this thread follows that order alone.
-// Four levels hold more values than any card.
+// Folds a segment of any length on one thread. An operator with a sequential pass may have other
+// passes that use the one order, which this thread then reproduces by itself. Four levels of chunks
+// cover more values than any GPU can store.
 template <int kLevel = 3, class Fold>
 __device__ __forceinline__ auto fold_alone(const Fold& fold, const Span& segment) {
   const int64_t length = segment.stop - segment.start;
@@ -54,7 +56,7 @@ __device__ __forceinline__ auto fold_alone(const Fold& fold, const Span& segment
     }
     return LevelFold<Fold, kLevel>{fold, 0, length}.reduced();
   } else {
-    // Across lists, a chunk in which no list reaches the column is passed over.
+    // Across lists, skip each chunk whose lists are all too short to reach the column.
     const AcrossLevel& across = fold.launch.across;
     const int64_t* places = fold.launch.is_across() && length > kLanes
                                 ? across.places + across.first_chunks[segment.list]
@@ -71,8 +73,8 @@ __device__ __forceinline__ auto fold_alone(const Fold& fold, const Span& segment
   }
 }
 
-// kFlat is for one pass over a flat column of the operator's type, with no mask, whose positions
-// fit 32 bits. Parents may be the index only where a list has one result.
+// kFlat selects the fast form: a one-pass operator on an unmasked flat column of its own type, with
+// positions that fit in 32 bits. The index may be parents only if each list has a single result.
 template <class Op, bool kFlat>
 __global__ __launch_bounds__(
     tuning::kBlockThreads,

@@ -1,5 +1,6 @@
-// The kernels of columns.cuh for the commonest case: starts and stops into a flat column of the
-// operator's own type, with no mask. That is what selecting some lists of an array leaves.
+// Faster versions of the kernels of columns.cuh for the commonest case: starts and stops into an
+// unmasked flat column of the operator's own type. Selecting some lists of an array gives this
+// case.
 #pragma once
 
 #include "cuda/kernels/columns.cuh"
@@ -7,7 +8,8 @@
 
 namespace jagreduce::detail::cuda {
 
-// A thread reduces each short list, and a few threads each middling one, through all passes.
+// Runs all passes over each list of up to kLongestForGroup values, with one thread for up to kLanes
+// values and with a few threads above that. Longer lists are queued.
 template <class Op>
 __global__ __launch_bounds__(
     kColumnThreads,
@@ -46,7 +48,7 @@ __global__ __launch_bounds__(
   queue_lists(launch, own.segment, length > tuning::kLongestForGroup);
 }
 
-// A warp folds each longer list, or each chunk of it.
+// Folds each queued list, or each chunk of a long one, with one warp.
 template <class Pass>
 __global__ __launch_bounds__(kColumnThreads, kResidentWarpBlocks<Pass>) void fold_span_chunks(
     const JAGREDUCE_GRID_CONSTANT Launch launch) {

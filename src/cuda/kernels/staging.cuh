@@ -1,4 +1,5 @@
-// Brings a tile's values and its lists' bounds into shared memory. Nothing here knows the operator.
+// Copies a tile's values and list bounds to shared memory. A parameter named `room` is a byte
+// offset into that memory. Nothing here depends on the operator's arithmetic.
 #pragma once
 
 #include "cuda/kernels/order.cuh"
@@ -8,13 +9,13 @@ namespace jagreduce::detail::cuda {
 
 using tuning::kBlockThreads, tuning::kLoadsInFlight;
 
-// Carved up by each tile: bounds first, then values, then the mask.
+// A tile's dynamic shared memory. It holds the list bounds, then the values, then the mask.
 extern __shared__ uint4 tile_memory[];
 
 __device__ __forceinline__ char* tile_bytes() { return reinterpret_cast<char*>(tile_memory); }
 
-// These two are written out because NVRTC has no headers of the toolkit, and because
-// __pipeline_memcpy_async works out the address in shared memory anew for each copy.
+// The next two functions use inline PTX, because NVRTC lacks the toolkit's headers, and because
+// __pipeline_memcpy_async recomputes the shared memory address for each copy.
 __device__ __forceinline__ void start_copying_vector(uint32_t shared_address, const char* source) {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address), "l"(source)
@@ -31,15 +32,16 @@ __device__ __forceinline__ void wait_for_copies() {
 #endif
 }
 
-// Starts copying bytes [first, first + count) of `buffer` to offset `room`, and returns the offset
-// at which they will lie. Copies are 16 bytes wide, except where that would leave the buffer.
+// Starts copying bytes [first, first + count) of `buffer` to shared memory. Returns the offset of
+// the first byte, which is `room` plus the source's misalignment. Copies are 16 bytes wide, except
+// where that would read outside the buffer.
 __device__ __forceinline__ int stage(const void* buffer, int64_t buffer_size, int64_t first,
                                      int count, int room) {
   const char* source = static_cast<const char*>(buffer) + first;
   const int skew = static_cast<int>(reinterpret_cast<uintptr_t>(source) % kVectorBytes);
   const int mine = static_cast<int>(threadIdx.x);
   if (first >= skew && first + count + kVectorBytes <= buffer_size) {
-    // Warps are lined up with cache lines, so that no line is asked for by two of them.
+    // Each warp's copies are aligned to cache lines, so that no two warps request the same line.
     const int before = static_cast<int>(reinterpret_cast<uintptr_t>(source - skew) % 128);
     constexpr int kRound = kBlockThreads * kVectorBytes;
     const int end = skew + count;
@@ -69,9 +71,8 @@ __device__ __forceinline__ int stage(const void* buffer, int64_t buffer_size, in
   return room + skew;
 }
 
-// As `stage`, for values that are gathered, or stored as another type than To. `room` is aligned
-// for that. With a gather it also writes a byte for each value at `mask_room`, to say if it is
-// present.
+// Like `stage`, for values that are gathered or have to be converted to To. `room` must be aligned
+// for To. With a gather, it also writes a validity byte for each value, from offset `mask_room` on.
 template <class To, bool kMayConvert>
 __device__ __noinline__ void stage_one_by_one(const void* input, int dtype, const Gather gather,
                                               const Where where, int64_t first, int count, int room,
@@ -146,7 +147,8 @@ __device__ __forceinline__ InputsOf<Op> stage_inputs(const Args& args, int64_t f
   return staged;
 }
 
-// A tile's mask, in shared memory. Bytes and bits are told apart by data, not by a branch.
+// A tile's validity mask in shared memory. `shift` and `probe` let the same branch-free code read a
+// byte mask and a bitmap.
 struct StagedWhere {
   const uint8_t* data;
   int first;
@@ -161,10 +163,11 @@ struct StagedWhere {
 
 __device__ __forceinline__ StagedWhere stage_where(const Args& args, int64_t first_value,
                                                    int length, int room) {
-  // The pointer is made once, at the end: the compiler then knows that it is to shared memory.
+  // `where.data` is assigned once, at the end, so that the compiler knows that it points to shared
+  // memory.
   StagedWhere where{nullptr, 0, 31, -1};
   if (args.gather.data != nullptr) {
-    where.shift = 0;  // the values were staged with their mask
+    where.shift = 0;  // stage_one_by_one has already written a validity byte for each value
   } else if (args.where.data == nullptr) {
     if (threadIdx.x == 0) tile_bytes()[room] = 1;
   } else {
@@ -180,8 +183,9 @@ __device__ __forceinline__ StagedWhere stage_where(const Args& args, int64_t fir
   return where;
 }
 
-// Writes bounds[0 .. lists], counted from `base`, and returns whether one lies outside the tile.
-// The cuts gave the first and the last; whoever reads the others checks that they ascend.
+// Writes bounds[0 .. lists] to shared memory as offsets from `base`, and returns whether this
+// thread found one outside the tile. The first and the last bound come from the cuts. The code that
+// reads the bounds later must check that they ascend.
 template <class Offset>
 __device__ __forceinline__ bool stage_offsets(const Offset* offsets, int64_t base, int lists,
                                               int values) {
@@ -212,10 +216,10 @@ __device__ __forceinline__ bool stage_offsets(const Offset* offsets, int64_t bas
 
 inline constexpr uint16_t kNoList = UINT16_MAX;
 
-// Writes a (start, stop) pair for each list that has values into pairs that are zero, and returns
-// whether a parent falls or names a list outside the tile. A warp takes a run of rows, so that the
-// parent before each one is a shuffle away. If `heads` is given, it gets for each value the list
-// that the value begins, or kNoList.
+// Turns a tile's parents into a 16-bit (start, stop) pair for each non-empty list. The pairs must
+// be zero beforehand. Returns whether this thread found a parent that decreases or lies outside the
+// tile. A warp takes consecutive parents, so each thread gets the previous one with a shuffle. If
+// `heads` is not null, heads[i] becomes the list that begins at value i, or kNoList.
 template <class Parent>
 __device__ __forceinline__ bool stage_parents(const Parent* parents, int64_t first_list, int lists,
                                               int values, uint16_t* heads) {
@@ -252,7 +256,7 @@ __device__ __forceinline__ bool stage_parents(const Parent* parents, int64_t fir
       if (heads != nullptr && at < values) heads[at] = list != before || at == 0 ? list : kNoList;
       if (list == before) continue;
       bad |= static_cast<uint32_t>(before) > static_cast<uint32_t>(list);
-      // Atomic only because bad parents can name a list twice.
+      // The updates are atomic only because invalid parents can name a list twice.
       if (!bad) {
         atomicOr(pairs + before, at << 16);
         atomicOr(pairs + list, at);
@@ -265,8 +269,8 @@ __device__ __forceinline__ bool stage_parents(const Parent* parents, int64_t fir
   return bad;
 }
 
-// Returns, to every thread alike, whether the index is bad. Ends with a barrier, after which all
-// that was staged is in place.
+// Stages the tile's list bounds from offsets or parents, and returns to every thread whether the
+// index is bad. It ends with a barrier, after which all staged data, including values, can be read.
 __device__ __forceinline__ bool stage_bounds(const void* data, int dtype, bool by_parents,
                                              const Cut& from, int64_t origin, int lists, int values,
                                              uint16_t* heads = nullptr) {
@@ -295,7 +299,7 @@ __device__ __forceinline__ bool stage_bounds(const void* data, int dtype, bool b
   return __syncthreads_or(bad) != 0;
 }
 
-// Inlined, the above is a large part of every tile kernel's time to compile.
+// An out-of-line stage_bounds. Inlining it accounts for much of a tile kernel's compile time.
 __device__ __noinline__ inline bool call_stage_bounds(const void* data, int dtype, bool by_parents,
                                                       Cut from, int64_t origin, int lists,
                                                       int values) {

@@ -1,4 +1,5 @@
-// Starting kernels, one after another or overlapping.
+// Launches kernels, overlapping consecutive launches where the GPU can, and defines small helpers
+// that many kernels use.
 #pragma once
 
 #include <type_traits>
@@ -13,13 +14,14 @@ __device__ __forceinline__ int64_t grid_thread() {
 
 __device__ __forceinline__ int64_t grid_threads() { return int64_t{gridDim.x} * blockDim.x; }
 
-// Asks the L2 cache for an address, which need not be valid.
+// Prefetches `from + bytes_ahead` into the L2 cache. The address need not be valid.
 __device__ __forceinline__ void prefetch(const void* from, int bytes_ahead) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(static_cast<const char*>(from) + bytes_ahead));
 }
 
-// From Hopper on, a kernel can be made ready while the one before it runs, which hides the gap
-// between them. Such a kernel must wait before it touches memory. Elsewhere these do nothing.
+// From Hopper on, a kernel can start while the previous one still runs (programmatic dependent
+// launch), which hides the gap between them. Such a kernel must call wait_for_earlier_kernel before
+// it touches memory. On older GPUs the next two functions do nothing.
 __device__ __forceinline__ void wait_for_earlier_kernel() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
@@ -32,16 +34,16 @@ __device__ __forceinline__ void let_next_kernel_start() {
 #endif
 }
 
-// Functions that are not inlined take the launch by reference. This spares each thread a copy of
-// it.
+// Marks a kernel parameter that is passed by reference to functions that are not inlined. Without
+// it, every thread would make its own copy of the parameter.
 #if __CUDA_ARCH__ >= 700
 #define JAGREDUCE_GRID_CONSTANT __grid_constant__
 #else
 #define JAGREDUCE_GRID_CONSTANT
 #endif
 
-// For __launch_bounds__. Turing holds only 1024 threads per multiprocessor, and most later cards
-// 1536.
+// Returns the blocks per multiprocessor for __launch_bounds__, limited to what the architecture can
+// hold: only 1024 threads on Turing, and 1536 on most later GPUs.
 constexpr int resident_blocks(int block_threads, int wanted_threads) {
 #if __CUDA_ARCH__ == 750
   wanted_threads = lesser(wanted_threads, 1024);
@@ -65,7 +67,8 @@ class SmallDivisor {
 };
 
 #ifndef __CUDACC_RTC__
-// Returns this launch's own error, and leaves alone any that the caller has yet to collect.
+// Launches a kernel and returns the error of this launch only. An earlier error that the caller has
+// not yet collected stays pending.
 template <class... Parameters>
 cudaError_t start(void (*kernel)(Parameters...), const Grid& grid,
                   std::type_identity_t<Parameters>... parameters) {
@@ -79,7 +82,7 @@ cudaError_t start(void (*kernel)(Parameters...), const Grid& grid,
                             &overlap,
                             0};
   if (grid.kernel_waits) {
-    // What counts is the code, not the card: Hopper may be running PTX for an older one.
+    // Overlap depends on the compiled code, not on the GPU: Hopper may be running older PTX.
     cudaFuncAttributes code{};
     if (const cudaError_t error = cudaFuncGetAttributes(&code, kernel)) return error;
     config.numAttrs = code.ptxVersion >= 90 ? 1 : 0;

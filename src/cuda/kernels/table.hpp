@@ -1,24 +1,25 @@
-// Which CUDA kernels an operator has. entries.cuh names each one's function, and the engine starts
-// them by their number, so that they can be compiled ahead by nvcc or at run time by NVRTC.
+// Lists the CUDA kernels that an operator can have. The engine starts a kernel by its number, so it
+// can be compiled either ahead of time by nvcc or at run time by NVRTC. entries.cuh maps each
+// number to a function.
 #pragma once
 
 #include "cuda/kernels/launch.hpp"
 
 namespace jagreduce::detail::cuda {
 
-// How the kernels of rows.cuh read floats. Each way has a form for float32, and kReadings places
-// later one for both half types.
+// The ways in which the kernels of rows.cuh read floats. A kernel's "form" is its Reading for
+// float32, and its Reading plus kReadings for the two half types.
 enum Reading : int {
   kVectors,         // aligned rows
   kElements,        // any other rows
   kLocatedVectors,  // aligned rows, under a mask or a gather
-  kAcross,          // a flat column across lists, with neither
+  kAcross,          // a flat column across lists, with no mask or gather
   kReadings
 };
 
-// How the kernels of per_value.cuh read. A call is *plain* if it has no gather and wants only the
-// first output, its inputs' rows lie end to end, and their dtype is the operator's or one half
-// type.
+// The ways in which the kernels of per_value.cuh read. A call is *plain* if it has no gather, wants
+// only the first output, and has inputs whose rows are contiguous and whose dtype is the operator's
+// or one half type.
 enum RunForm : int {
   kAnyRuns,
   kPlainRuns,
@@ -26,8 +27,9 @@ enum RunForm : int {
   kRunForms
 };
 
-// A kernel with several forms has that many numbers. To its name, add the pass, the form of reading
-// or the RunForm. For kEarlierPass, add RunForm * kMostPasses and the pass.
+// The number of each kernel. A kernel with several forms has consecutive numbers: add the pass, the
+// form of Reading or the RunForm to its enumerator, as in kFinish + pass. For kEarlierPass, add
+// RunForm * kMostPasses + pass.
 enum Entry : int {
   kGeneralTiles,
   kTiles,
@@ -56,7 +58,8 @@ enum Entry : int {
   kEntries = kEarlierPass + kRunForms * kMostPasses
 };
 
-// The size of the word that holds an accumulator for atomics, or 0 if they cannot serve.
+// Returns the size of the word that holds an accumulator in atomics.cuh, or 0 if the operator
+// cannot use atomics.
 constexpr int cell_size(const OperatorShape& op) {
   const Traits& traits = op.traits;
   const bool takes_any_order = traits.order == JAGREDUCE_ORDER_ANY ||
@@ -67,7 +70,8 @@ constexpr int cell_size(const OperatorShape& op) {
   return op.accumulator_size <= 4 ? 4 : 8;
 }
 
-// Rows of floats are what neural networks pool, so small operators get kernels for them.
+// Whether the operator gets the kernels of rows.cuh. Neural networks pool rows of floats, so simple
+// float32 operators do.
 constexpr bool folds_rows(const OperatorShape& op) {
   const Traits& traits = op.traits;
   return traits.is_tuned && op.dtype == JAGREDUCE_FLOAT32 && traits.inputs == 1 &&
@@ -75,8 +79,8 @@ constexpr bool folds_rows(const OperatorShape& op) {
          (op.result_is_float || traits.gives_positions);
 }
 
-// The quicker runs take long to compile, so they are for what users call most: tuned scans and
-// formulas of one input, and the gradients of float32 that have no weights.
+// Whether the operator gets the faster per-value kernels. They are slow to compile, so only the
+// most used operators do: tuned scans and formulas of one input, and unweighted float32 gradients.
 constexpr bool has_quick_runs(const OperatorShape& op) {
   const Traits& traits = op.traits;
   const int extras = (traits.inputs > 1 ? 1 : 0) + (traits.has_per_list ? 1 : 0);
@@ -123,7 +127,8 @@ constexpr bool has_entry(const OperatorShape& op, int entry) {
 
 // ---- what a kernel and the host that starts it must agree on ----
 
-// Unrolled loops take long to compile, so only tuned operators get them.
+// The number of items that a thread loads in one batch. Unrolled loops are slow to compile, so only
+// tuned operators load more than one.
 JAGREDUCE_INLINE constexpr int items_in_flight(const Traits& traits) {
   return traits.is_tuned ? 4 : 1;
 }
@@ -133,33 +138,35 @@ constexpr int runs_held(const Traits& traits, int form) {
   return form == kAnyRuns ? items_in_flight(traits) : (form == kPlainRuns ? 8 : 1);
 }
 
-// The columns that a thread of rows.cuh takes. Rows that are read by elements are most often
-// 3-vectors. A short list gives a thread few loads, so there each is as wide as can be.
+// The number of columns that a thread of rows.cuh takes, in a chunk and in a short list. Rows that
+// are read by elements are usually 3-vectors. A short list gives a thread few loads, so there each
+// load is as wide as possible.
 constexpr int chunk_row_width(int form) { return form % kReadings == kElements ? 3 : 4; }
 constexpr int short_row_width(int form) {
   if (form % kReadings == kElements) return chunk_row_width(form);
   return form == kAcross || form >= kReadings ? 8 : 4;
 }
 
-// The room that `stage` needs for this many bytes at any alignment.
+// The bytes of shared memory that `stage` needs to copy `bytes` bytes from any alignment.
 JAGREDUCE_INLINE constexpr int staged_size(int bytes) {
   return (bytes + 2 * kVectorBytes - 1) / kVectorBytes * kVectorBytes;
 }
 
-// The bytes for a tile's bounds and inputs. Each is padded, to be aligned as in global memory.
+// The bytes of shared memory for a tile's bounds and inputs. It includes padding, so that each
+// input can have the same alignment as in global memory.
 JAGREDUCE_INLINE constexpr int tile_room(const OperatorShape& op, bool is_general) {
   return most_keys(tuning::tile_keys(op.item_size, is_general), op.item_size) +
          (2 + 2 * greater(op.traits.inputs, 1)) * kVectorBytes;
 }
 
-// A general tile also has a byte for each value's mask.
+// All of a tile's dynamic shared memory. A general tile also has a validity byte for each value.
 constexpr int tile_shared_bytes(const OperatorShape& op, bool is_general) {
   const int room = tile_room(op, is_general);
   return room + (is_general ? staged_size(room / op.item_size + 1) : 0);
 }
 
-// In per_value_tiles.cuh, each input is padded by up to a vector of halves at both ends, which
-// widens to two of floats.
+// The padding of each input in per_value_tiles.cuh. stage_halves reads up to one extra vector at
+// each end, and each becomes two vectors when it is converted to float.
 inline constexpr int kCellPadding = 4 * kVectorBytes;
 inline constexpr int kPerValueTileBytes =
     tuning::kMostPerValueKeys + kVectorBytes + kMostInputs * (kCellPadding + kVectorBytes);

@@ -1,8 +1,8 @@
-// Folds, formulas and scans over the runs of runs.cuh.
+// Folds, formulas and scans in which a team of threads works on one run (see runs.cuh).
 //
-// A warp works on kHeld runs at a time, and every kHeld-th thread is in the team of the same run.
-// So neighbouring threads read neighbouring columns. Unless a team is one thread, the whole warp
-// must make each of these calls.
+// A warp works on kHeld runs at a time, and thread t is in the team of run t % kHeld, so that
+// neighbouring threads read neighbouring columns. Unless each team is a single thread (kHeld is
+// kWarp), the whole warp must call these functions.
 #pragma once
 
 #include "cuda/kernels/runs.cuh"
@@ -29,7 +29,7 @@ __device__ __forceinline__ void visit_batch(const Run& run, int at, int step, in
   }
 }
 
-// The state of one member of the team.
+// Returns the `state` that another member of this thread's team holds.
 template <int kHeld, bool kCounts, class Pass, class M>
 __device__ __forceinline__ Counted<Pass, M> state_of(int member, const Counted<Pass, M>& state) {
   const int lane = member * kHeld + static_cast<int>(threadIdx.x % kHeld);
@@ -54,7 +54,8 @@ __device__ __forceinline__ Counted<Pass, Positions32> fold_chunk_of(
   for (auto& lane : lanes) lane = Pass::identity(c);
   int count = 0;
   const int member = member_of_team<kHeld>();
-  // One lane takes all of a short chunk, an item to a batch.
+  // A chunk of up to kLanes items must be folded left to right, so the first member takes them all,
+  // one item per batch.
   const bool is_short = kHasLanes && to - from <= kLanes;
 #pragma unroll 1
   for (int at = is_short && member > 0 ? to : from + member; at < to;
@@ -69,7 +70,7 @@ __device__ __forceinline__ Counted<Pass, Positions32> fold_chunk_of(
   combine_lanes<kOwn>(lanes, [&](const auto& a, const auto& b) { return Pass::combine(a, b, c); });
   Counted<Pass, Positions32> state{lanes[0], count};
   if constexpr (kTeam > 1) {
-    // No value in shared memory is missing, so those counts need not travel.
+    // A run in shared memory has no missing values, so its counts need not be shuffled.
     using Present = std::conditional_t<Run::kIsShared, AllPresent, PresentFrom>;
     state = combine_threads(ValueFold<Pass, Positions32, Present>{c}, state, kWarp, kHeld);
     state = state_of<kHeld, !Run::kIsShared>(0, state);
@@ -78,7 +79,8 @@ __device__ __forceinline__ Counted<Pass, Positions32> fold_chunk_of(
   return state;
 }
 
-// Runs the passes before the formula over a whole list of up to kLanes chunks.
+// Runs the passes that precede the formula over a whole list of up to kLanes chunks, and returns
+// the context for the formula.
 template <class Op, int kHeld, class Run>
 __device__ __forceinline__ ContextOf<Op, Positions64> after_passes_over(
     const Run& run, const ContextOf<Op, Positions64>& context, int length) {
@@ -116,8 +118,8 @@ __device__ __forceinline__ void apply_formula(const Run& run, const ContextOf<Op
   }
 }
 
-// One thread steps the items from left to right, after `delay` idle steps, and calls visit(i,
-// state) after each.
+// Folds the items from left to right on one thread, and calls visit(i, state) after each. The loop
+// begins with `delay` idle steps.
 template <class Op, class Run, class Visit>
 __device__ __forceinline__ Partial<Op> step_along(const Run& run,
                                                   const ContextOf<Op, Positions64>& c,
@@ -135,7 +137,8 @@ __device__ __forceinline__ Partial<Op> step_along(const Run& run,
   return state;
 }
 
-// Where the results of a scan go. The list has `left` values from the run's first.
+// Writes the results of a scan over a run. `left` is the number of values from the start of the run
+// to the end of its list.
 template <class Op, class Run>
 struct ScanResults {
   Run run;
@@ -162,8 +165,9 @@ struct ScanResults {
   }
 };
 
-// The members take the blocks of a chunk in turn. `before` is what comes before the chunk. Returns
-// the total of a full chunk.
+// Scans one chunk with a team, whose members take blocks of kLanes values in turn. `before` is the
+// total of everything before the chunk. Returns the chunk's total, if the chunk is full. With
+// `only_adds_up`, it writes no results.
 template <int kHeld, class Op, class Run>
 __device__ __forceinline__ Partial<Op> scan_chunk(const ScanResults<Op, Run>& chunk,
                                                   const Partial<Op>& before, int length,
@@ -171,7 +175,8 @@ __device__ __forceinline__ Partial<Op> scan_chunk(const ScanResults<Op, Run>& ch
   constexpr int kTeam = kWarp / kHeld;
   const PartialFold<Op>& fold = chunk.fold;
   const int member = member_of_team<kHeld>();
-  // The blocks all begin in one bank of shared memory, so each member starts a step later.
+  // All blocks begin in the same bank of shared memory. To avoid bank conflicts, each member starts
+  // one step later than the previous one.
   const int delay = Run::kIsShared ? member : 0;
   auto total = fold.identity();
 #pragma unroll 1
@@ -198,7 +203,8 @@ __device__ __forceinline__ Partial<Op> scan_chunk(const ScanResults<Op, Run>& ch
   return total;
 }
 
-// All the results of a list of up to kLanes chunks, or for a team of one of up to kLanes values.
+// Writes all results of a list of up to kLanes chunks. For a team of one thread, the list may have
+// at most kLanes values.
 template <class Op, int kHeld, class Run>
 __device__ __forceinline__ void run_whole_list(const Run& run,
                                                const ContextOf<Op, Positions64>& context,

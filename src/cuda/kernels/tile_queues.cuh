@@ -1,4 +1,5 @@
-// A tile's lists in the order in which its threads take them. Nothing here knows the operator.
+// The queues in shared memory that distribute a tile's lists among its threads. Nothing here
+// depends on the operator.
 #pragma once
 
 #include "cuda/kernels/staging.cuh"
@@ -13,7 +14,7 @@ struct WarpTask {
   uint16_t is_chunk;
 };
 
-// Falling offsets can ask for more than the queues hold; what does not fit is dropped, and the
+// Offsets that decrease can produce more work than the queues hold. The excess is dropped, and the
 // tile gives up at the next barrier.
 template <int kMostValues, int kMostHeads>
 struct Queues {
@@ -21,16 +22,17 @@ struct Queues {
   static constexpr int kMostOrdered = greater(kMostValues / kLanes + 1, tuning::kMostSortedLists);
 
   WarpTask tasks[kMostTasks];
-  uint16_t
-      order[kMostOrdered + kMostHeads];  // the middling lists; once sorted, the others follow them
+  // The medium lists (over kLanes and up to kLongestForGroup values). After `sort`, the other lists
+  // follow them.
+  uint16_t order[kMostOrdered + kMostHeads];
   int class_sizes[kWarp];
   int task_count;
   int middling_count;
 
-  // See stage_parents.
+  // For a sparse tile, the list that begins at each value. See stage_parents.
   __device__ __forceinline__ uint16_t* heads() { return order + kMostOrdered; }
 
-  // The first warp must call it.
+  // Empties the queues. Exactly the threads of the block's first warp must call it.
   __device__ __forceinline__ void clear() {
     class_sizes[threadIdx.x] = 0;
     if (threadIdx.x == 0) task_count = middling_count = 0;
@@ -50,8 +52,8 @@ struct Queues {
     }
   }
 
-  // Lists are sorted into classes of about equal work: the middling ones from the longest down,
-  // then the short ones likewise, and last those that are long or bad.
+  // `sort` groups lists into classes of about equal work: first the medium lists from the longest
+  // down, then the short lists from the longest down, and last the long or invalid ones.
   static constexpr int kFirstShortClass = (tuning::kLongestForGroup - kLanes) / 16;
   static constexpr int kLastClass = kFirstShortClass + kLanes / 4 + 1;
 
@@ -61,8 +63,8 @@ struct Queues {
                                               : kLastClass;
   }
 
-  // Sorts lists [first, last), so that the threads of a warp finish theirs together. The whole
-  // block must call it. Returns how many are middling.
+  // Sorts lists [first, last) by length class into `order`, so that the threads of a warp finish
+  // together. The whole block must call it. Returns the number of medium lists.
   __device__ __forceinline__ int sort(int first, int last, int bounds_stride) {
     constexpr int kEach = tuning::kMostSortedLists / kBlockThreads;
     int classes[kEach] = {};

@@ -2,7 +2,8 @@
 //
 // 1. Stage the tile's values and bounds in shared memory.
 // 2. A thread folds each short list, and queues each longer one.
-// 3. A few lanes fold each middling list; a warp folds each longer list or chunk.
+// 3. A few threads fold each medium list, of up to kLongestForGroup values. A warp folds each
+//    longer list, or each chunk of it.
 //
 // A list of up to kChunk values goes through all of its passes here, so it is read from global
 // memory once. The chunks of a longer list get the first pass, and their results go to scratch, for
@@ -22,9 +23,9 @@ struct TileShape {
   static_assert(kMostValues <= UINT16_MAX, "bounds are 16 bits wide");
 };
 
-// Where nearly all lists are empty and results are narrow, visiting each list would take longer
-// than memory does. Then all get the result of an empty list, and only those with values are
-// visited.
+// Whether a sparse tile may first fill its output with the result of an empty list, and then visit
+// only the non-empty lists. If nearly all lists are empty and results are narrow, visiting every
+// list would take longer than the memory traffic does.
 template <class Op, bool kGeneral>
 inline constexpr bool kFillsFirst =
     Op::kTraits.is_tuned && !kGeneral && sizeof(typename Op::Result) <= 2 &&
@@ -59,7 +60,8 @@ __device__ __forceinline__ bool fill_if_sparse(const Launch& launch, const TileE
   return true;
 }
 
-// A staged tile. Its lists and values count from the first cut.
+// A tile that has been staged in shared memory. Its list and value numbers are relative to its
+// first cut.
 template <class Op, bool kGeneral>
 struct Tile {
   using Shape = TileShape<Op, kGeneral>;
@@ -75,8 +77,8 @@ struct Tile {
   const Cut& from;
   int64_t first_list;
   int lists;
-  bool last_goes_on;  // into the next tile
-  int bounds_stride;  // offsets share a bound between neighbours; parents give pairs
+  bool last_goes_on;  // true if the last list continues in the next tile
+  int bounds_stride;  // 1 for offsets, which share bounds; 2 for the pairs of stage_parents
   InputsOf<Op> values;
   Present present;
 
@@ -99,7 +101,8 @@ struct Tile {
     }
   }
 
-  // Runs every pass over a list that lies whole in the tile. in_order(fold) gives a Counted.
+  // Runs every pass over a list that lies entirely in the tile. in_order(fold) must run one pass
+  // and return its Counted result.
   template <class InOrder>
   __device__ __forceinline__ void reduce(int list, int start, bool stores, InOrder in_order) const {
     reduce_list<Op, Positions32>(
@@ -119,18 +122,21 @@ struct Tile {
     }
   }
 
-  // A list that crosses a cut is long, however little of it is here.
+  // The range of lists that lie entirely in the tile. A list that crosses a cut is treated as long,
+  // however little of it is in this tile.
   __device__ __forceinline__ int first_whole() const { return from.inside_list() ? 1 : 0; }
   __device__ __forceinline__ int last_whole() const { return lists - (last_goes_on ? 1 : 0); }
 
-  // The length that the lists seem to share, or 0.
+  // Guesses whether all lists have the same length, by comparing list 1 with the mean. Returns that
+  // length, or 0.
   __device__ __forceinline__ int common_length(int values) const {
     const int length = bounds(1)[1] - bounds(1)[0];
     return 2 * abs(length * lists - values) < lists ? length : 0;
   }
 
-  // Takes lists [first, last), or those entries of `order`. Returns whether this thread met offsets
-  // that fall.
+  // Folds the short lists among [first, last), one per thread, and queues the longer ones. With
+  // `has_order`, the range indexes `order` instead. Returns whether this thread found offsets that
+  // decrease.
   template <class Work>
   __device__ __forceinline__ int fold_short_lists(Work& queues, const uint16_t* order,
                                                   bool has_order, int first, int last,
@@ -165,14 +171,16 @@ struct Tile {
 
   template <class Work>
   __device__ __forceinline__ void fold_middling_lists(const Work& queues, int count) const {
-    // A thread of the group holds kLanes / kGroup accumulators where the order is fixed. What a
-    // group does between passes costs the same for a small group as for a large one.
+    // If the order is fixed, each thread holds kLanes / kGroup accumulators, which favours large
+    // groups. The work between passes costs a small group as much as a large one, which favours
+    // small groups.
     constexpr bool kIsSmall =
         Op::kTraits.order == JAGREDUCE_ORDER_ANY ||
         (Op::kTraits.passes > 1 && Op::kTraits.inputs == 1 && Op::kTraits.is_tuned && !kGeneral &&
          sizeof(AccOf<Op, Positions32>) <= 8);
     constexpr int kGroup = kIsSmall ? 4 : 8;
-    // The last warps go first: the first ones have had the most short lists.
+    // The last warps take the first lists, because the first warps have folded the most short
+    // lists.
     const int thread = static_cast<int>(threadIdx.x ^ (kBlockThreads - kWarp));
     const int group_in_warp = thread % kWarp / kGroup;
 #pragma unroll 1
@@ -249,7 +257,7 @@ __global__ __launch_bounds__(kBlockThreads, resident_tile_blocks<Op, kGeneral>()
   __shared__ Queues<Shape::kMostValues, kFillsFirst<Op, kGeneral> ? tuning::kMostSparseValues : 0>
       queues;
 
-  // Kept here and not in registers, which the loads of the index need.
+  // The cut is kept in shared memory, to leave the registers for the loads of the index.
   __shared__ Cut first_cut;
   wait_for_earlier_kernel();
 
@@ -258,7 +266,8 @@ __global__ __launch_bounds__(kBlockThreads, resident_tile_blocks<Op, kGeneral>()
   const int lists = extent.lists;
   const int length = extent.values;
   const int64_t origin = launch.header->origin;
-  // A trial gives up as soon as any tile knows that the parents do not ascend.
+  // If the parents are only being tried as ascending, stop as soon as any tile finds that they are
+  // not.
   if (launch.is_trial && __syncthreads_or(*static_cast<volatile int*>(&launch.header->bad)) != 0)
     return;
   if (lists < 0) {
@@ -302,8 +311,9 @@ __global__ __launch_bounds__(kBlockThreads, resident_tile_blocks<Op, kGeneral>()
   bool may_queue = true;
   if (Op::kTraits.is_tuned && length >= 7 * lists && lists > kWarp) {
     if (const int common = tile.common_length(length); common > 0) {
-      // Lists of one even length begin in few banks of shared memory. Threads that share a bank
-      // then start at different steps, which leaves conflicts of two.
+      // Lists that all have the same even length begin in only a few banks of shared memory.
+      // Threads that share a bank therefore start at different steps, which leaves only two-way
+      // conflicts.
       if (common % 8 == 0)
         delay =
             static_cast<int>(threadIdx.x % kWarp * (common & -common) / (2 * kWarp) % (kWarp / 2));

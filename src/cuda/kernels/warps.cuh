@@ -1,8 +1,9 @@
-// Offsets whose lists are long on average: warps read straight from global memory, with no cuts.
+// Reduces by offsets when the lists are long on average. Warps read straight from global memory,
+// without tiles.
 //
-// The first kernel gives a warp to each list of up to kRunValues values. The second, which has
-// nothing to do unless there are longer ones, gives a warp to each run of those; its chunk results
-// go to scratch, for finish.cuh.
+// The first kernel gives a warp to each list of up to kRunValues values. The second splits any
+// longer lists into runs of kRunValues values, gives a warp to each run, and leaves the chunk
+// results in scratch for finish.cuh.
 #pragma once
 
 #include "cuda/kernels/order.cuh"
@@ -17,7 +18,7 @@ template <class Op>
 inline constexpr int kResidentWarpBlocks =
     resident_blocks(kWarpsThreads, tuning::resident_warp_threads(sizeof(Partial<Op>)));
 
-// The whole warp must call it; lane 0 has the result.
+// Folds `length` values from global memory. The whole warp must call it, and lane 0 has the result.
 template <class Op>
 __device__ __forceinline__ Counted<Op, Positions32> fold_from_global(const Args& args, int64_t list,
                                                                      int64_t start, int length) {
@@ -26,7 +27,8 @@ __device__ __forceinline__ Counted<Op, Positions32> fold_from_global(const Args&
       length);
 }
 
-// Whether the fold takes a list's last run, the longest kind, at once and not chunk by chunk.
+// Whether the fold can take a whole run at once instead of chunk by chunk. A list's last run can
+// have nearly 2 * kRunValues values; see fold_run.
 template <class Op>
 inline constexpr bool kFoldsWholeRuns = UnmaskedFold<Op>::kLongest >= 2 * kRunValues;
 
@@ -67,7 +69,8 @@ __global__ __launch_bounds__(kWarpsThreads,
   }
 }
 
-// The last list that starts at or before `value`, by a search in which each lane makes a probe.
+// Returns the last list that starts at or before `value`. The warp searches together, with each
+// lane probing one offset per round.
 __device__ __forceinline__ Span list_around(const Index& offsets, int64_t value) {
   int64_t low = 0;
   for (int64_t range = offsets.lists; range > 1;) {
@@ -81,8 +84,9 @@ __device__ __forceinline__ Span list_around(const Index& offsets, int64_t value)
   return {low, offsets.at(low), offsets.at(low + 1)};
 }
 
-// Slot s stands for the run, counted from its list's start, that holds value s * kRunValues. A
-// list's last run may hold no such value, and then goes with the one before it.
+// Folds the run that contains value slot * kRunValues, if that value is in a long list. Runs are
+// counted from the start of their list. If a list's last run contains no multiple of kRunValues, it
+// is folded together with the run before it.
 template <class Op>
 __device__ __forceinline__ void fold_run(const Launch& launch, int64_t slot) {
   const int lane = static_cast<int>(threadIdx.x % kWarp);
@@ -104,7 +108,8 @@ __device__ __forceinline__ void fold_run(const Launch& launch, int64_t slot) {
   auto* partials =
       static_cast<Partial<Op>*>(launch.partials) + first_partial(span.start) + offset / kChunk;
   if constexpr (kFoldsWholeRuns<Op>) {
-    // Any order will do, so the first chunk stands for the whole run.
+    // The order does not matter here, so the first chunk's partial holds the result of the whole
+    // run, and the other partials hold the identity.
     const auto whole =
         as_partial<Op>(fold_from_global<Op>(launch.args, span.list, first, length), offset);
     const Partial<Op> nothing{Op::identity(context_of<Op, Positions64>(launch.args, span.list)), 0};
@@ -119,7 +124,8 @@ __device__ __forceinline__ void fold_run(const Launch& launch, int64_t slot) {
   }
 }
 
-// It runs only on offsets that the first kernel has found good.
+// Folds the runs of the long lists. It does nothing if reduce_by_warps found no long list, or found
+// bad offsets.
 template <class Op>
 __global__ __launch_bounds__(kWarpsThreads,
                              kResidentWarpBlocks<Op>) void reduce_runs(const Launch launch) {
