@@ -1,4 +1,5 @@
-// The CUDA backend of a build without CUDA: every request is refused, with the remedy.
+// The CUDA backend of a build without CUDA. Every request throws an error that says how to get CUDA
+// support.
 #include "core/failure.hpp"
 #include "cuda/backend.hpp"
 #include "cuda/expressions/compute.hpp"

@@ -1,8 +1,8 @@
 // Plans a reduction across lists, and starts its kernels.
 //
 // A group of over kLanes lists is cut into chunks, and a chunk has as many partials as its longest
-// list has values. Those are again lists in groups, so the same plan is made of them, level by
-// level, until every group has one chunk.
+// list has values. Each chunk's partials can be seen as one list of the same group, so the same
+// planning is repeated on them, level by level, until every group has one chunk.
 #include "cuda/kernels/column_tasks.cuh"
 #include "cuda/plain_kernels.cuh"
 #include "cuda/strategies.hpp"
@@ -10,18 +10,18 @@
 namespace jagreduce::detail::cuda {
 namespace {
 
-// One level, while it is planned.
+// The working state of one AcrossLevel while it is being planned.
 struct Draft {
   Index items;
-  Index groups;            // of the items
-  int64_t most_unchunked;  // items of a group that gets no chunk
-  int padding;             // a chunk's partials are a multiple of this
-  int64_t* chunk_counts;   // of each group
+  Index groups;            // divides the items into groups
+  int64_t most_unchunked;  // a group with at most this many items gets no chunks
+  int padding;             // a chunk's number of partials is rounded up to a multiple of this
+  int64_t* chunk_counts;   // the number of chunks in each group
   int64_t* first_chunks;
-  int64_t* longest;  // of each group; null above the first level
+  int64_t* longest;  // the length of each group's longest list; null above the first level
   AcrossChunk* chunks;
   int64_t* widths;
-  int64_t chunk_count;  // it may be more than there are
+  int64_t chunk_count;  // an upper bound on the number of chunks
   ScratchHeader* header;
 };
 
@@ -55,7 +55,8 @@ struct Measures {
   bool bad;
 };
 
-// The whole warp must call it.
+// Finds the longest list of a chunk and of each of its rounds of kLanes lists, and checks their
+// bounds. The whole warp must call it.
 __device__ __forceinline__ Measures measure_chunk(const Index index, int64_t first, int length) {
   constexpr int kInFlight = 8;
   const int lane = static_cast<int>(threadIdx.x % kWarp);
@@ -88,7 +89,7 @@ __device__ __forceinline__ Measures measure_chunk(const Index index, int64_t fir
   return measures;
 }
 
-// A warp takes a chunk.
+// Fills in `draft.chunks` and `draft.widths`, with one warp per chunk.
 __global__ void measure_chunks(const Draft draft) {
   const int64_t number = grid_thread() / kWarp;
   const int lane = static_cast<int>(threadIdx.x % kWarp);
@@ -116,7 +117,8 @@ __global__ void measure_chunks(const Draft draft) {
   if (draft.longest != nullptr) raise_to(draft.longest + group, longest);
 }
 
-// The plan of one group whose chunks all have the same width.
+// Writes the plan for a single group whose chunks all have kWidestNarrowList partials, and clears
+// `totals`.
 __global__ void lay_out_evenly(int64_t* first_chunks, int64_t* places, int64_t chunks,
                                int64_t* totals) {
   if (grid_thread() <= chunks) places[grid_thread()] = grid_thread() * tuning::kWidestNarrowList;
@@ -131,7 +133,8 @@ __global__ void collect_totals(const AcrossLevel level, int64_t* totals) {
   totals[1] = level.places[level.chunk_count];
 }
 
-// A local position is a list's number in its group.
+// Turns each local position, which is a list's number within its group, into a position among all
+// values.
 __global__ void make_positions_global(const JAGREDUCE_GRID_CONSTANT Launch launch,
                                       int64_t* positions) {
   const OwnColumns own = find_own_result(launch);
@@ -144,7 +147,8 @@ class Planner {
  public:
   Planner(const Job& job, Workspace& space) : job_(job), space_(space), start_(*space.start()) {}
 
-  // Waits for the totals, and throws if the index or the groups are bad.
+  // Plans the first level, and waits for the numbers of results and partials. Throws if the index
+  // or the groups are bad.
   AcrossLevel first_level(int padding) {
     const Index& groups = job_.groups;
     start_clearing(&start_.header, space_.stream());
@@ -166,8 +170,8 @@ class Planner {
     return level;
   }
 
-  // Plans and folds the first level in one launch, where that is likely to work, and says if it
-  // has.
+  // Tries to plan and fold the first level in one launch (see narrow_across.cuh), if the lists are
+  // likely to be short enough. Returns whether it succeeded.
   bool folded_narrow_lists(Launch& launch) {
     const Index& index = job_.index;
     const int entry = column_kernels_for(job_, space_.kernels).narrow_lists;
@@ -194,7 +198,8 @@ class Planner {
     return true;
   }
 
-  // A group with one chunk is done. No level has more partials than the first.
+  // Plans the level whose items are the chunks of `below`. A group with only one chunk there is
+  // already finished. No level has more partials than the first.
   AcrossLevel level_above(const AcrossLevel& below) {
     const Index items{below.places, nullptr,           below.chunk_count,
                       partials_,    JAGREDUCE_OFFSETS, JAGREDUCE_INT64};
@@ -243,7 +248,7 @@ class Planner {
             nullptr};
   }
 
-  // The groups are searched first, if one of them is bad.
+  // Throws the first index error, if there is one. The groups are searched before the lists' index.
   void throw_if_bad(const ScratchStart& seen) {
     IndexError error = seen.own_status;
     for (const Index& index : {job_.groups, job_.index}) {
@@ -262,7 +267,7 @@ class Planner {
   int64_t partials_ = 0;
 };
 
-// The launches of the levels above this one.
+// Returns a launch for each level above the one in `launch.across`.
 std::vector<Launch> plan_upper_levels(const Job& job, Launch launch, Planner& planner,
                                       Arena& arena) {
   const int64_t partials = planner.most_partials() * job.args.columns;

@@ -1,21 +1,24 @@
-// The methods other than reductions. Their index is offsets, or for some starts and stops. Each
-// sets `header->bad` if that is wrong.
+// Starts the methods other than reductions: scans, per-value formulas, broadcasts and sorts. All
+// accept offsets, and some accept starts and stops. Each sets `header->bad` if the index is
+// invalid.
 #pragma once
 
 #include "cuda/strategies.hpp"
 
 namespace jagreduce::detail::cuda {
 
-// Scans, and formulas for each value.
+// Starts a scan or a per-value formula.
 void start_per_value(const Job& job, Launch launch, Workspace& space);
 
 void start_broadcasting(const Job& job, Launch launch, Arena& arena);
 
-// For top_k of a small k, by offsets.
+// top_k with a small k and offsets needs no sort. The first function says whether a job qualifies,
+// and the second starts it.
 bool selects_without_sorting(const Job& job);
 void start_selecting(const Job& job, const Launch& launch, Workspace& space);
 
-// It waits to learn which lists are too long for a block.
+// Runs a method that sorts each list. It waits for the stream, to learn which lists are too long
+// for one block to sort.
 void order_lists(const Job& job, ScratchHeader* header, Arena& arena);
 
 }  // namespace jagreduce::detail::cuda

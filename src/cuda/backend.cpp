@@ -1,4 +1,4 @@
-// A CUDA call: brings its index into a form that the kernels take, and reports its errors.
+// Runs one CUDA call: converts its index to a form that the kernels accept, and reports its errors.
 #include "cuda/backend.hpp"
 
 #include "core/moving.hpp"
@@ -65,8 +65,8 @@ class Run final : Mover {
     return job_.index.kind == JAGREDUCE_PARENTS && job_.keeps_input_order();
   }
 
-  // Testing whether parents ascend waits for the stream. A call that keeps the input's order tests
-  // that only if it will wait for its status anyway.
+  // Whether to try unordered parents as ascending first. The trial waits for the stream, so a call
+  // that keeps the input's order makes it only if the call waits for its status anyway.
   [[nodiscard]] bool may_try_ascending() const {
     return !has_to_keep_order() || waits_for_status();
   }
@@ -80,7 +80,8 @@ class Run final : Mover {
     if (index_status_ == nullptr) index_status_ = status_;
   }
 
-  // If the error is deferred, the outputs of `spoiled` become NaN.
+  // Defers the call's index error, or waits for it and throws, as the caller asked. A deferred
+  // error overwrites the outputs of `spoiled` with NaN.
   void report(const Job& spoiled) {
     if (job_.defers_errors) start_deferring(spoiled, status_, stream());
     if (!waits_for_status()) return;
@@ -88,7 +89,8 @@ class Run final : Mover {
       throw Failure(error);
   }
 
-  // Waiting would fail, and would spoil the caller's capture too.
+  // Throws if the call has to wait for a stream that is being captured in a graph. The wait would
+  // fail, and would invalidate the caller's capture too.
   void refuse_to_wait_in_capture(bool tries_ascending) const {
     const char* reason = nullptr;
     if (waits_for_status())
@@ -117,13 +119,14 @@ class Run final : Mover {
     return {job.args, job.index, index_status_, &space_.start()->header};
   }
 
-  // Offsets for a job's ascending parents.
+  // Converts a job's ascending parents to offsets.
   Index bounds_of(const Job& job) {
     return job.skips_empty_lists() ? offsets_of_runs(job.index, space_.arena)
                                    : offsets_of_ascending(job.index, space_.arena);
   }
 
-  // Lists that are runs of values.
+  // Runs a job in which each list's values are consecutive, so the index is anything but unordered
+  // parents.
   void reduce_in_order(Job job) {
     if (job.needs_bounds() && job.index.by_parents()) {
       const Launch checking = checking_launch(job);
@@ -155,7 +158,8 @@ class Run final : Mover {
     const OperatorShape& op = space_.kernels.shape();
     const Args& args = job_.args;
     const bool changes_bits = op.traits.order != JAGREDUCE_ORDER_ANY;
-    // A cell has no count, and knows a position only among all values.
+    // An atomic cell keeps no count, which the output masks need, and can hold only a global 32-bit
+    // position.
     if (!space_.kernels.has(kVisitCells) || !job_.is_flat() || (changes_bits && !job_.any_order) ||
         args.outputs[kEmptyMask] != nullptr || args.outputs[kNullMask] != nullptr ||
         (op.traits.has_positions && (!args.global_positions || job_.index.values > INT32_MAX))) {
@@ -184,7 +188,9 @@ class Run final : Mover {
   void reduce_sorted() {
     Regrouped regrouped = sort(job_);
     Job& job = regrouped.job;
-    // A masked value may have no valid parent, and the kernels of rows take no parents.
+    // Convert the sorted parents to offsets in two cases. Under a mask, excluded values may have an
+    // out-of-range parent, which offsets leave outside every list. And the kernels for rows do not
+    // accept parents.
     if (job.args.where.data != nullptr || job.has_columns()) job.index = bounds_of(job);
     reduce_in_order(job);
     job.for_each_global_positions([&](int64_t* positions) {
@@ -217,8 +223,9 @@ class Run final : Mover {
   Job job_;
   const jagreduce_call& call_;
   Workspace space_;
-  // The caller reads the first, and the kernels write index errors to the second. They differ only
-  // across lists and where errors are deferred. Both are null if nobody will read them.
+  // The call's errors are reported through `status_`, and the kernels write index errors to
+  // `index_status_`. The two differ only across lists and where errors are deferred. Both are null
+  // if nobody will read them.
   IndexError* status_ = nullptr;
   IndexError* index_status_ = nullptr;
 };

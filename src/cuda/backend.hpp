@@ -9,11 +9,11 @@
 
 namespace jagreduce::detail::cuda {
 
-// Empty where no device can be used.
+// Returns the names of the strategies that a call can ask for, or none if no GPU is usable.
 std::vector<const char*> variants();
 
 void run(const Job& job, const jagreduce_call& call, const Regions& regions);
-// See check_preparation.
+// Builds a prepared index from unordered parents. See check_preparation.
 void prepare(const Job& job, const jagreduce_call& call, const Regions& regions);
 void multiply(const Products& products, void* stream);
 // See c_api/deferred.h.
@@ -25,8 +25,9 @@ void read_status(jagreduce_status* status, void* stream);
 void look_among_packages(const char* folder);
 void compile_all(const jagreduce_kernel& kernel, int architecture);
 
-// Appends lines about the build, the driver and each device, and runs `job`, whose memory is the
-// host's, on each. Throws the reason if there is no device or one of them fails.
+// Appends lines about the build, the driver and each device to `report`. It repeats `call`, whose
+// buffers are in host memory and hold the expected result, on each device. Throws if there is no
+// device or if one of them fails.
 void examine(std::string& report, const jagreduce_kernel& kernel, const jagreduce_call& call);
 
 }  // namespace jagreduce::detail::cuda

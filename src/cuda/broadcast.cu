@@ -9,16 +9,16 @@ namespace {
 
 using tuning::kBlockThreads;
 
-// A tile has at most this many values, and as many lists. A cut overshoots by a value and a list or
-// two.
+// The most values, and also the most lists, in one tile. kTileKeys is a little smaller, because a
+// cut can overshoot by one value and a list or two.
 constexpr int kMostInTile = 4096;
 constexpr int kTileKeys = (kMostInTile - 16) * kListWeight;
 // An entry of more words than this is shared among several blocks.
 constexpr int kWidestSlice = 1024;
 
-// Gives each value of the tile the number of its list, counted from 1. Each list marks its first
-// value, and a warp spreads the marks over a run. Returns false, to the whole block, for a bad
-// index.
+// Sets owners[i] to the number of value i's list within the tile, counted from 1. Each list writes
+// its number at its first value and at each multiple of kRun within it, and then a warp fills the
+// gaps in each run of kRun values. Returns false to the whole block if the index is bad.
 __device__ __noinline__ bool find_owners(const Index& index, const TileExtent& tile, int* owners) {
   constexpr int kRun = 4 * kWarp;
   constexpr int kInFlight = 4;
@@ -43,7 +43,7 @@ __device__ __noinline__ bool find_owners(const Index& index, const TileExtent& t
           return static_cast<int>(lesser<int64_t>(
               greater<int64_t>(wrapping_sub(bound, tile.from.value), 0), tile.values));
         };
-        // Atomic only because lists overlap in a bad index.
+        // The update is atomic only because lists can overlap if the index is bad.
 #pragma unroll 1
         for (int at = within(span.start); at < within(span.stop); at = (at + kRun) & -kRun)
           atomicMax(owners + at, static_cast<int>(span.list) + 1);
@@ -68,7 +68,8 @@ __device__ __noinline__ bool find_owners(const Index& index, const TileExtent& t
   return true;
 }
 
-// `width` and `stride` are those of the entries, in words.
+// Copies each list's entry to all of its values in one tile. `width` is the size of an entry and
+// `stride` the distance between entries, both in words.
 template <class Word>
 __global__ __launch_bounds__(kBlockThreads) void broadcast(
     const JAGREDUCE_GRID_CONSTANT Launch launch, int64_t width, int64_t stride) {
@@ -81,7 +82,7 @@ __global__ __launch_bounds__(kBlockThreads) void broadcast(
     launch.header->bad = 1;
     return;
   }
-  // From here on, 0 stands for a value that gets zeros.
+  // Values that the mask excludes get owner 0, which makes their output zero.
   if (args.where.data != nullptr) {
     for (int value = threadIdx.x; value < tile.values; value += kBlockThreads) {
       if (!args.where.present(tile.from.value + value)) owners[value] = 0;
@@ -126,7 +127,8 @@ void start_broadcasting(const Job& job, Launch launch, Arena& arena) {
   const auto by_words = [&]<class Word>(Word /*type*/) {
     constexpr int64_t kSize = sizeof(Word);
     constexpr int64_t kMostSlices = UINT16_MAX;
-    // Values take no shared memory beyond their owners, so each counts for half of its bytes.
+    // A value needs no shared memory except its entry in `owners`, so it counts as only half of its
+    // bytes when the tiles are cut.
     const auto weight =
         static_cast<int>(greater<int64_t>(lesser(width, kWidestSlice * kSize) / 2, kListWeight));
     launch.tiles = last_key(job.index.values, job.index.lists, weight) / kTileKeys + 1;

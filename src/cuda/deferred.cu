@@ -11,10 +11,11 @@
 namespace jagreduce::detail::cuda {
 namespace {
 
-// The process has one of these, in pinned memory, which every GPU can write and the host can read.
+// Carries a deferred error to the host. The process has one Mailbox, in pinned memory, which every
+// GPU can write and the host can read.
 struct Mailbox {
   int is_claimed;  // set by the one thread that will write the rest
-  int is_full;     // set once it has
+  int is_full;     // set once that thread has finished writing
   int device;
   IndexError error;
 };
@@ -41,7 +42,8 @@ struct Outputs {
   int64_t bytes[kNullMask + 1];
 };
 
-// A float whose bits are all set is a NaN. The masks are cleared, so that none hides it.
+// If `status` holds an error, overwrites the outputs and posts the error to the mailbox. All output
+// bits are set, which makes floats NaN. The masks are cleared, so that they do not hide the NaNs.
 __global__ void defer_if_bad(const IndexError* status, const Outputs outputs, Mailbox* box,
                              int device) {
   if (status->fault == Fault::kNone) return;
@@ -59,7 +61,7 @@ __global__ void defer_if_bad(const IndexError* status, const Outputs outputs, Ma
 }  // namespace
 
 void start_deferring(const Job& job, const IndexError* status, cudaStream_t stream) {
-  // Nearly every launch finds no error, so it is kept small.
+  // The grid is small, because nearly every launch finds no error.
   constexpr int kThreads = 16 * tuning::kBlockThreads;
   Outputs outputs{};
   for (int k = 0; k <= kNullMask; ++k) {
@@ -77,7 +79,8 @@ void throw_deferred_error(void* stream) {
   if (stream != nullptr && is_capturing(static_cast<cudaStream_t>(stream))) return;
   const std::scoped_lock held(mailbox_mutex);
   if (box->is_full == 0) return;
-  // Calls that are still queued may have the same bad index, which should be reported only once.
+  // Wait for the queued calls before emptying the mailbox. They may use the same bad index, which
+  // should be reported only once.
   const OnDevice on_device(box->device);
   check(cudaDeviceSynchronize());
   throw Failure(std::exchange(*box, {}).error,

@@ -1,4 +1,5 @@
-// Keeps the index error of a call that does not wait, where the host can see it without waiting.
+// Deferred errors: a call that does not wait for the GPU leaves its index error in host memory,
+// where a later call can see it without waiting.
 #pragma once
 
 #include "core/job.hpp"
@@ -6,8 +7,8 @@
 
 namespace jagreduce::detail::cuda {
 
-// Once the job has run: if `status` holds an error, overwrites the results and keeps the error for
-// throw_deferred_error.
+// Queues a kernel to follow the job. If `status` then holds an error, the kernel overwrites the
+// results and saves the error for throw_deferred_error.
 void start_deferring(const Job& job, const IndexError* status, cudaStream_t stream);
 
 }  // namespace jagreduce::detail::cuda

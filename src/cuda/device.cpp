@@ -6,7 +6,7 @@
 namespace jagreduce::detail::cuda {
 namespace {
 
-// Asks the kernel, which answers with an error where a plain read would crash.
+// Tests an address with a system call, which returns an error where a plain read would crash.
 bool host_can_read(const void* address) {
   char byte = 0;
   const iovec local{&byte, 1};
@@ -22,8 +22,9 @@ bool is_capturing(cudaStream_t stream) {
   return capture != cudaStreamCaptureStatusNone;
 }
 
-// cudaSetDevice creates the device's context, which takes hundreds of megabytes. A thread that has
-// never used CUDA counts as being on GPU 0, so what is restored is its context, which may be none.
+// The destructor restores the previous context, which may be null, and not the previous device. A
+// thread that has never used CUDA counts as being on GPU 0, and cudaSetDevice(0) would create a
+// context there, which takes hundreds of megabytes.
 OnDevice::OnDevice(int device) {
   int current = 0;
   check(cudaGetDevice(&current));
@@ -65,7 +66,7 @@ int DeviceFinder::device() const {
 #if CUDART_VERSION >= 12080
   if (is_capturing(stream_)) return device;
   const cudaError_t error = cudaStreamGetDevice(stream_, &device);
-  // An error that stays recorded would be found by CUB in a later call, and taken for its own.
+  // Clear the error, or CUB would find it in a later call and report it as its own.
   if (error != cudaSuccess) cudaGetLastError();
   if (error != cudaErrorCallRequiresNewerDriver) check(error);
 #endif

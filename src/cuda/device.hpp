@@ -1,4 +1,4 @@
-// Which device a call runs on, and making it current.
+// Finds the device on which a call runs, and makes it the current one.
 #pragma once
 
 #include <cuda.h>
@@ -11,7 +11,7 @@ namespace jagreduce::detail::cuda {
 
 bool is_capturing(cudaStream_t stream);
 
-// Makes a device current for this thread while it lives.
+// Makes a device current on this thread for the lifetime of the object.
 class OnDevice {
  public:
   explicit OnDevice(int device);
@@ -31,8 +31,9 @@ class DeviceFinder {
 
   void add(const Region& region);
 
-  // If no buffer decides, the stream does. CUDA can say which device a stream has only from 12.8
-  // on, and not during a capture; then it is the current one.
+  // Returns the device of the buffers or, if none is in device memory, that of the stream. CUDA can
+  // tell a stream's device only from 12.8 on, and not during a capture. Failing that, it returns
+  // the current device.
   [[nodiscard]] int device() const;
 
  private:

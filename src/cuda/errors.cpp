@@ -13,7 +13,8 @@ Stack current_stack() {
       cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, device) == cudaSuccess) {
     stack.capability = 10 * major + minor;
   }
-  // Otherwise CUB would find this error again in a later call and take it for its own.
+  // Clear any error from these queries, or CUB would find it in a later call and report it as its
+  // own.
   cudaGetLastError();
   return stack;
 }

@@ -1,4 +1,4 @@
-// The CUDA part of the doctor's report.
+// Writes the CUDA part of the diagnostic report that `doctor` prints.
 #include <algorithm>
 #include <optional>
 

@@ -16,7 +16,8 @@ struct CappedSum {
   __host__ __device__ int64_t operator()(int64_t a, int64_t b) const { return lesser(a + b, cap); }
 };
 
-// Term k is the length of list k - 1. That of `first`, where a scan begins, is the sum so far.
+// The input of the prefix sum: term k is the length of list k - 1. A long sum is done in several
+// scans, so the term at `first`, where this scan begins, also includes the sum so far.
 struct Term {
   Index lengths;
   const int64_t* offsets;
@@ -30,7 +31,7 @@ struct Term {
   }
 };
 
-// A few lengths take one launch in place of two, and no storage.
+// Sums a few lengths in one block. That takes one launch instead of two, and no temporary storage.
 __global__ void add_up_few(Index lengths, int64_t* offsets) {
   using Scan = cub::BlockScan<int64_t, tuning::kBlockThreads>;
   __shared__ typename Scan::TempStorage storage;
@@ -48,7 +49,8 @@ __global__ void report_bad_length(Index lengths, const int64_t* offsets, IndexEr
                    lengths.values - offsets[list]});
 }
 
-// The search is monotonic in the list whatever the parents hold.
+// Finds each list's offset by binary search. The search is monotonic in `list` even for invalid
+// parents, so the offsets always ascend.
 __global__ void find_offsets(Index parents, int64_t* offsets) {
   for (int64_t list = grid_thread(); list <= parents.lists; list += grid_threads()) {
     offsets[list] = first_true(0, parents.values, [&](int64_t i) { return parents.at(i) >= list; });

@@ -7,7 +7,7 @@ namespace {
 
 using tuning::kBlockThreads, tuning::kColumnThreads, tuning::kFinishThreads, tuning::kWarpsThreads;
 
-// The warps of some kernels take one task after another, so there need be no more than this.
+// The largest grid, in warps, of the kernels whose warps loop over their tasks.
 constexpr int64_t kMostWarps = int64_t{tuning::kMostRunBlocks} * kWarpsThreads / kWarp;
 
 }  // namespace
@@ -21,7 +21,7 @@ Grid Launcher::plain_grid(int64_t threads) const {
   return {blocks_for(threads, kBlockThreads), kBlockThreads, stream_};
 }
 
-// It has enough threads for the lists, and for checking the index.
+// Returns a grid with a thread per list, and with enough threads to check the index.
 Grid Launcher::grid_of_lists(const Index& index) const {
   return plain_grid(greater(index.lists, index.entries() / tuning::kDirectMeanLength));
 }
@@ -48,7 +48,8 @@ void Launcher::finish(int pass, const Launch& launch) const {
         launch);
 }
 
-// This follows the kernel that has left the first pass's results for the chunks of long lists.
+// Finishes the long lists, through all passes. An earlier kernel must have stored the first pass's
+// results for their chunks.
 void Launcher::finish_all_passes(const Launch& launch) const {
   for (int pass = 0; pass < shape().traits.passes; ++pass) {
     if (pass > 0)

@@ -7,20 +7,20 @@
 
 namespace jagreduce::detail::cuda {
 
-// The first two kernels of columns.cuh, or quicker ones in their place.
+// The entries chosen for steps 1 and 2 of columns.cuh: the general kernels, or faster replacements.
 struct ColumnKernels {
   int short_segments = kShortSegments;
   int chunks = kColumnChunks;  // Add the pass to this.
-  int short_width = 1;         // A thread of each kernel takes so many columns.
+  int short_width = 1;         // These two are the columns per thread of each kernel.
   int chunk_width = 1;
   int chunks_per_warp = 1;
-  int narrow_lists = -1;  // Across lists, this can take the place of `chunks`.
+  int narrow_lists = -1;  // Across lists, this entry can replace `chunks`; -1 if there is none.
 };
 
 class Launcher {
  public:
-  // Without `compiled`, each kernel is compiled from the operator's source when it is first
-  // started.
+  // If `compiled` is null, NVRTC compiles each kernel from the operator's source on its first
+  // launch.
   Launcher(const OperatorFacts& op, const CudaKernel* compiled, const Variant& variant,
            cudaStream_t stream)
       : op_(op), compiled_(compiled), variant_(variant), stream_(stream) {}
@@ -41,8 +41,8 @@ class Launcher {
   void short_lists(const Launch& launch, RunForm form) const;
   void queued_lists(Launch launch, RunForm form) const;
 
-  // These start one kernel of columns.cuh. The first has a thread for each of the launch's tasks,
-  // and the warps of the second take `per_warp` tasks at a time.
+  // Each of these starts one kernel of columns.cuh or finish.cuh. `threads` has a thread for each
+  // of `launch.most_tasks`. In `tasks`, each warp takes `per_warp` tasks at a time.
   void threads(int entry, const Launch& launch) const;
   void tasks(int entry, int per_warp, const Launch& launch) const;
   void finish(int pass, const Launch& launch) const;

@@ -7,7 +7,8 @@
 
 namespace jagreduce::detail::cuda {
 
-// Blocks are released in stream order, so the work that uses them may still be in flight.
+// Owns a call's temporary device memory. The destructor frees it in stream order, so kernels that
+// use it may still be running.
 class Arena {
  public:
   // CUB and the 16-byte loads of the kernels count on the alignment that cudaMalloc gives.
@@ -41,7 +42,7 @@ class Arena {
     return reinterpret_cast<T*>(static_cast<char*>(block) + bytes_to_alignment(block));
   }
 
-  // For a call that needs many arrays: the small ones share a block.
+  // Like `take`, but small arrays share one allocation. This is for calls that need many arrays.
   template <class T>
   T* take_small(int64_t count) {
     constexpr int64_t kShared = 1 << 16;

@@ -4,7 +4,7 @@
 namespace jagreduce::detail::cuda {
 namespace {
 
-// A thread has one word, so that neighbouring threads read and write neighbouring memory.
+// Copies rows with one thread per word, so that neighbouring threads access neighbouring memory.
 template <class Word>
 __global__ void copy_words(const RowCopy copy, int64_t words_in_row) {
   for (int64_t k = grid_thread(); k < copy.count * words_in_row; k += grid_threads()) {
@@ -26,7 +26,8 @@ __global__ void run_step(const Step step) {
   for (int64_t i = grid_thread(); i < step.count; i += grid_threads()) step(i);
 }
 
-// Copies int64 entries as `dtype`. It writes zeros if there is a header and that says "bad".
+// Copies int64 entries, converting them to `dtype`. It writes zeros instead if `header` is given
+// and its `bad` flag is set.
 __global__ void narrow_entries(const int64_t* from, int64_t count, void* to, int dtype,
                                const ScratchHeader* header) {
   const bool is_bad = header != nullptr && header->bad != 0;

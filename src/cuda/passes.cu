@@ -27,13 +27,14 @@ __global__ void cut_tiles(const Launch launch, const Cutting cutting) {
   if (grid_thread() == 0)
     reset(launch.header, index.by_parents() ? 0 : origin_of(index), launch.chunk_marks == nullptr);
 
-  // The last thread's cut only ends the block's last tile.
+  // Each thread finds one cut. A tile needs the cuts at both of its ends, so a block writes only
+  // kCutThreads - 1 tiles.
   __shared__ Cut cuts[kCutThreads];
   const int64_t tile = int64_t{blockIdx.x} * (kCutThreads - 1) + threadIdx.x;
   if (tile <= launch.tiles) cuts[threadIdx.x] = cut_at(index, tile * tile_keys, item_size, granule);
   __syncthreads();
   if (tile >= launch.tiles || threadIdx.x == kCutThreads - 1) return;
-  // Cuts from a bad index may enclose anything.
+  // Cuts from a bad index can be out of order or too far apart, so check that the tile fits.
   const Cut& from = cuts[threadIdx.x];
   const Cut& to = cuts[threadIdx.x + 1];
   const int64_t lists = to.list - from.list + (to.inside_list() ? 1 : 0);
@@ -44,7 +45,8 @@ __global__ void cut_tiles(const Launch launch, const Cutting cutting) {
                           static_cast<uint16_t>(to.inside_list())};
 }
 
-// A tile has the lists that begin in it, so only its last can be too long for it.
+// Cuts tiles at list boundaries only. A tile has the lists that begin in it, so only its last list
+// can overflow it. Such a list is left out of the tile and queued.
 __global__ void cut_between_lists(const JAGREDUCE_GRID_CONSTANT Launch launch, int row_bytes) {
   const Index& index = launch.index;
   let_next_kernel_start();
@@ -93,7 +95,8 @@ __global__ void report_if_bad(const Launch launch) {
   report_from_grid(launch.index, launch.header, launch.status, launch.args.where);
 }
 
-// Offsets that lie outside the values are bad, or all equal.
+// Zeroes the output rows before the first list and after the last. The offsets are clamped, because
+// they can lie outside the values if they are invalid or all equal.
 __global__ void clear_outside(Index offsets, char* output, int64_t row_bytes) {
   const auto bound = [&](int64_t list) {
     return lesser(greater<int64_t>(offsets.at(list), 0), offsets.values) * row_bytes;
@@ -104,8 +107,8 @@ __global__ void clear_outside(Index offsets, char* output, int64_t row_bytes) {
     output[i < first ? i : i + inside] = 0;
 }
 
-// A warp takes each list of starts and stops. Other lists lie end to end, so the grid takes them as
-// one.
+// Reports the first bad gather entry that lies in a list. With starts and stops, a warp searches
+// each list. Other lists are contiguous, so the grid searches them as one range.
 __global__ void report_bad_gather(const Launch launch, GatherCheck* state) {
   if (state->met_bad == 0) return;
   const Index& index = launch.index;

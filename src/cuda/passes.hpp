@@ -8,12 +8,12 @@
 namespace jagreduce::detail::cuda {
 
 struct Cutting {
-  int tile_keys;  // from one cut to the next
+  int tile_keys;  // the bytes of work from one cut to the next
   int item_size;
   int granule = kChunk;  // see cut_offsets
 };
 
-// Resets the header and the long lists, and cuts the tiles.
+// Resets the scratch header and the long-list slots, and writes the extent of each tile.
 void start_cutting(const Launch& launch, const Cutting& cutting, cudaStream_t stream);
 
 // Cuts offsets into the tiles of per_value_tiles.cuh, and queues the lists that do not fit theirs.
@@ -28,40 +28,42 @@ void start_reporting(const Launch& launch, cudaStream_t stream);
 // Sets to zero the results per value that lie outside every list of a job's offsets.
 void start_clearing_outside(const Job& job, cudaStream_t stream);
 
-// It starts as zeros.
+// The device state of start_checking_gather. It must be zeroed before use.
 struct GatherCheck {
   int met_bad;  // see Gather
   unsigned blocks_done;
-  unsigned long long entries_from_bad;
+  unsigned long long entries_from_bad;  // index.values minus the first bad position; 0 if none
 };
 
-// If the kernels have met a bad entry of the gather, puts the lowest that is in a list into the
-// status.
+// If a kernel has met a bad gather entry, writes the first bad entry that lies in a list to
+// `status`.
 void start_checking_gather(const Job& job, GatherCheck* state, IndexError* status,
                            cudaStream_t stream);
 
-// Writes the `lists` + 1 running sums of some lengths. A sum stops at one past `lengths.values`,
-// and a negative length takes it there.
+// Writes the `lengths.lists` + 1 prefix sums of the lengths, starting with 0. The sums saturate at
+// `lengths.values` + 1, and a negative length saturates them at once.
 void start_adding_up(const Index& lengths, int64_t* offsets, Arena& arena);
 
-// Offsets for the same lists. Bad lengths are reported, and give offsets that are bad too.
+// Converts lengths to offsets. Bad lengths are reported in `status`, and give bad offsets too.
 Index offsets_of_lengths(const Index& lengths, IndexError* status, Arena& arena);
-// Whatever the parents hold, the offsets are valid.
+// Converts ascending parents to offsets, which are valid even if the parents are not.
 Index offsets_of_ascending(const Index& parents, Arena& arena);
-// As many lists as there are values, among which are those of the parents that are not empty.
+// Converts ascending parents to offsets with one list per value. List k is the run of equal parents
+// that begins at value k, or is empty. The size thus does not depend on `parents.lists`.
 Index offsets_of_runs(const Index& parents, Arena& arena);
-// Sets `header->bad` if a parent is bad, as `inspect` judges that.
+// Sets `header->bad` if `inspect` finds a bad parent.
 void start_checking_parents(const Index& parents, ScratchHeader* header, cudaStream_t stream,
                             const Where& where = {});
 
-// A job by ascending parents. Under a mask, values that are in no list come last, and their parent
-// is the number of lists.
+// A job whose values have been sorted by parent, so that its index is ascending parents. Under a
+// mask, the values that are in no list come last, and their parent is the number of lists.
 struct Regrouped {
   Job job;
-  const int64_t* sources;  // for global positions: where each value came from
+  const int64_t* sources;  // the original position of each value, for global positions
 };
 
-// For a bad index it sets `header->bad`, and gives a job that is safe but means nothing.
+// Sorts a job's values stably by parent. For a bad index it sets `header->bad`, and returns a job
+// that is safe to run but whose results mean nothing.
 Regrouped sort_by_parents(const Job& job, ScratchHeader* header, Arena& arena);
 
 }  // namespace jagreduce::detail::cuda

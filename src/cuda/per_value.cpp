@@ -7,7 +7,8 @@
 namespace jagreduce::detail::cuda {
 namespace {
 
-// What the tiles and the plain kernels both need.
+// Whether the inputs are contiguous rows with no gather, and only the first output is wanted. Both
+// the tiles and the PlainRun kernels require this.
 bool is_dense(const Job& job, const Launch& launch) {
   const Args& args = job.args;
   bool is_dense = args.gather.data == nullptr && launch.wants_first_output_alone &&
@@ -24,7 +25,8 @@ bool has_plain_dtypes(const Job& job) {
   });
 }
 
-// Wide rows take the tiles only if their lists are short, for else most would be queued.
+// Whether the tiles are worth using. Wide rows use them only if the lists are short, because
+// otherwise most lists would overflow their tile and be queued.
 bool lists_fit_tiles(const Index& index, int64_t row_bytes) {
   const int64_t mean_length = index.values / greater<int64_t>(index.lists, 1) + 1;
   return row_bytes <= tuning::kWidestTiledRow ||

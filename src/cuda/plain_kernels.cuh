@@ -1,4 +1,4 @@
-// Starts kernels that give a thread to each element, and CUB's algorithms.
+// Helpers that launch a kernel with one thread per element, or run a CUB algorithm.
 #pragma once
 
 #include "cuda/kernels/report.cuh"

@@ -64,15 +64,16 @@ class StreamQueue final : public Queue {
     return state == cudaSuccess;
   }
 
-  // A copy on another stream needs no multiprocessor, so it does not wait for the kernels.
+  // The flag is set by a copy on another stream. A copy needs no multiprocessor, so it does not
+  // wait for the running kernels.
   void interrupt(unsigned long long* flag) override {
     const unsigned long long set = 1;
     cudaStream_t beside = nullptr;
     check(cudaStreamCreateWithFlags(&beside, cudaStreamNonBlocking));
     const std::unique_ptr<CUstream_st, decltype(&cudaStreamDestroy)> owner(beside,
                                                                            cudaStreamDestroy);
-    // Work that is still waiting on the stream may clear the flag, so it is set until that has
-    // ended.
+    // Work that is still queued on the stream may clear the flag, so keep setting it until the
+    // stream is idle.
     do {
       check(cudaMemcpyAsync(flag, &set, sizeof(set), cudaMemcpyHostToDevice, beside));
       check(cudaStreamSynchronize(beside));
@@ -92,7 +93,8 @@ class StreamQueue final : public Queue {
   [[nodiscard]] int device() const override { return device_; }
 
  private:
-  // Waiting would fail, and would spoil the caller's capture too.
+  // Throws if the stream is being captured in a graph. Waiting for it would fail, and would
+  // invalidate the caller's capture too.
   void refuse_capture() const {
     if (!is_capturing(stream_)) return;
     bad_argument(

@@ -1,5 +1,5 @@
-// What the walker of nested columns and expressions need of CUDA. A build without CUDA links
-// absent.cpp instead.
+// The CUDA operations that the walker of nested columns and the expressions need. A build without
+// CUDA links absent.cpp instead.
 #pragma once
 
 #include <memory>
@@ -11,7 +11,8 @@
 
 namespace jagreduce::detail::cuda {
 
-// A stream. The device that holds some buffers is the current one while this lives.
+// A CUDA stream. While a Queue exists, the device that holds the buffers given to `open` is the
+// current device.
 class Queue {
  public:
   // Throws unless all `regions` can be reached from one GPU.
@@ -27,7 +28,7 @@ class Queue {
   virtual void start_compiled(const runtime::Source& source, const Grid& grid,
                               std::initializer_list<const void*> arguments) = 0;
 
-  // Copies between any two places, and waits for the stream.
+  // Copies between any two host or device addresses, and waits for the stream.
   virtual void copy(void* to, const void* from, int64_t bytes) = 0;
   virtual void wait() = 0;
   virtual bool is_idle() = 0;
@@ -39,7 +40,7 @@ class Queue {
   [[nodiscard]] virtual int device() const = 0;
 };
 
-// Frees what a Queue has allocated, after the work that is on `stream`.
+// Frees a block from Queue::allocate, once the work now queued on `stream` has run.
 void free_block(void* block, void* stream);
 
 }  // namespace jagreduce::detail::cuda

@@ -4,7 +4,7 @@
 
 namespace jagreduce::detail::cuda {
 
-// No sort needs more storage than that of the most pairs by all bits.
+// Allocates temporary storage for the largest sort, which is `most` pairs by all bits of the key.
 template <class Key, class Payload>
 RadixSort<Key, Payload>::RadixSort(int64_t most, Arena& arena) : stream_(arena.stream()) {
   const Pairs<const Key, const Payload> from{};

@@ -11,8 +11,8 @@ struct Pairs {
   Payload* payloads;
 };
 
-// Sorts by the lowest bits of the keys. A payload is uint32_t or uint64_t, and a key is one of
-// those that is no wider. One object serves many sorts, of up to `most` pairs each.
+// Sorts pairs by the lowest `bits` bits of their keys. Key and Payload are uint32_t or uint64_t,
+// and Key is no wider than Payload. One object can run many sorts, of up to `most` pairs each.
 template <class Key, class Payload>
 class RadixSort {
  public:

@@ -1,4 +1,5 @@
-// Sorts values by their parents, which brings them into a form that the other kernels can take.
+// Sorts values by their unordered parents, so that the kernels for ascending parents can run on
+// them.
 #include <bit>
 
 #include "core/moving.hpp"
@@ -12,8 +13,8 @@ namespace {
 struct Column {
   const void* from;
   char* to;
-  int size;       // of a value, or 0 for an input that is not read
-  int part_size;  // its alignment
+  int size;       // the bytes of one value, or 0 for an input that is not read
+  int part_size;  // the alignment of a value, which is copied in parts of this size
 
   template <class Part>
   __device__ void move(int64_t place, int64_t source) const {
@@ -26,7 +27,8 @@ struct Column {
   }
 };
 
-// Where all that belongs to a value goes. Null where the job does not need that part.
+// Copies one value's inputs, validity and original position to its sorted place. A destination is
+// null if the job does not need it.
 struct Copy {
   Column columns[kMostInputs];
   Where old_where;
@@ -70,7 +72,8 @@ Regrouped on_copy(Job job, const Copy& copy, const Index& index) {
   return {job, copy.sources};
 }
 
-// A value whose parent is out of range gets the key `stray`. Without a header, that is no error.
+// Writes each value's sort key, which is its parent, or `stray` if that is out of range. Such a
+// parent sets `header->bad`, unless `header` is null or the mask excludes the value.
 template <class Key, class Payload>
 __global__ void make_keys(Index parents, Where where, Key stray, Key* keys, Payload* positions,
                           ScratchHeader* header) {
@@ -90,8 +93,9 @@ __global__ void gather_sorted(Copy copy, const Payload* positions, int64_t count
   }
 }
 
-// The radix sort is stable, so each list keeps its order. It carries the values themselves where
-// nothing else has to move with them, which saves a random gather.
+// Sorts a job by parent. The radix sort is stable, so each list keeps its order. With
+// `carry_values`, the payloads are the values instead of their positions, which saves a random
+// gather. That is possible only if nothing else has to move with the values.
 template <class Key, class Payload>
 Regrouped sort_pairs(const Job& job, bool carry_values, ScratchHeader* header, Arena& arena) {
   const int64_t count = job.index.values;
@@ -101,7 +105,8 @@ Regrouped sort_pairs(const Job& job, bool carry_values, ScratchHeader* header, A
   Payload* sorted = arena.take<Payload>(count);
   const Payload* payload =
       carry_values ? static_cast<const Payload*>(job.args.inputs[0]) : positions;
-  // Under a mask, values may belong to no list. They are sorted past the last one.
+  // A value that the mask excludes may have an out-of-range parent. Such values are sorted after
+  // the last list.
   const int64_t lists = job.index.lists;
   const bool masked = job.args.where.data != nullptr || job.skips_strays;
   for_each(make_keys<Key, Payload>, count, arena.stream(), job.index, job.args.where,

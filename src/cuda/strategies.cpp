@@ -9,12 +9,12 @@ namespace {
 
 constexpr int64_t kAlignment = Arena::kAlignment;
 
-// An operator that goes left to right keeps no results of chunks.
+// Returns the bytes of one chunk result, or 0 for a left-to-right operator, which stores none.
 int partial_size_of(const OperatorShape& op) {
   return op.traits.has_sequential_pass ? 0 : op.partial_size;
 }
 
-// Where the parts of scratch begin. A ScratchStart comes first.
+// The byte offsets of the arrays in the scratch buffer, which begins with a ScratchStart.
 struct Layout {
   int tile_keys;
   int64_t tiles;
@@ -26,7 +26,7 @@ struct Layout {
   int64_t partials;
   int64_t bytes;
 
-  // The general tiles are the smaller, so there are more of them.
+  // General tiles are no larger than plain ones, so they need at least as many extents.
   Layout(const jagreduce_kernel& kernel, int64_t values, int64_t lists, bool general_tiles) {
     const auto aligned = [](int64_t size) { return ceil_div(size, kAlignment) * kAlignment; };
     const int64_t slots = long_list_slots(values);
@@ -61,7 +61,8 @@ Layout layout_of(const Job& job, const Launcher& kernels) {
 
 bool takes_direct(const Job& job, const Workspace& space) {
   const Index& index = job.index;
-  // Lists that overlap may hold many times the values, all in one block's share.
+  // Starts and stops get a lower size limit. Overlapping lists can cover the values many times
+  // over, and one block might get all of that work.
   const bool may_overlap =
       index.kind == JAGREDUCE_STARTS_STOPS && !space.variant.asks_for(Strategy::kDirect);
   const bool pays = index.lists <= tuning::kDirectMostLists &&
@@ -79,8 +80,8 @@ bool takes_warps(const Job& job, const Workspace& space) {
                              index.values / index.lists >= tuning::kWarpsMeanLength);
 }
 
-// Tiles serve sparse parents too: it is slower to fill the output first and then visit only the
-// values, or to prefetch later tiles into the L2 cache.
+// The tiles also handle parents with mostly empty lists. Two alternatives were slower: filling the
+// output first and then visiting only the values, and prefetching later tiles into the L2 cache.
 void reduce_by_tiles_or_warps(const Job& job, Launch launch, Workspace& space) {
   const Launcher& kernels = space.kernels;
   const Layout layout = layout_of(job, kernels);
@@ -128,7 +129,7 @@ void reduce_by_columns(const Job& job, Launch launch, Workspace& space) {
   kernels.tasks(kOverlapping, 1, launch);
 }
 
-// All methods but reductions.
+// Runs any method other than a reduction.
 void run_method(const Job& job, Launch launch, Workspace& space) {
   space.variant.confirm(Strategy::kOther);
   const Method method = job.kernel->method;

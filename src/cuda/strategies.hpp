@@ -1,4 +1,4 @@
-// Chooses and starts the kernels for a job whose lists are runs of values.
+// Chooses and starts the kernels for a job in which each list's values are consecutive.
 #pragma once
 
 #include "cuda/launcher.hpp"
@@ -6,19 +6,20 @@
 
 namespace jagreduce::detail::cuda {
 
-// The kernels for rows of floats count the bytes of a chunk in 32 bits.
+// The largest row stride, in elements, for the specialized row kernels. They hold a chunk's size in
+// bytes in 32 bits.
 inline constexpr int64_t kWidestStride = 1 << 18;
 
 // The first part of a call's scratch.
 struct ScratchStart {
   ScratchHeader header;
-  IndexError own_status;  // stands in where the caller gives none
-  IndexError trial;       // of parents that were not declared ascending
+  IndexError own_status;  // used if the caller gives no status
+  IndexError trial;       // the status of trying unordered parents as ascending
   GatherCheck gather;
-  int64_t totals[2];  // of the results and the partials across lists
+  int64_t totals[2];  // across lists, the numbers of results and of partials
 };
 
-// Copies from the device, once the work before it has run.
+// Waits for the work on the stream, and returns a copy of a value in device memory.
 template <class T>
 T wait_for(const T* on_device, cudaStream_t stream) {
   T copy{};
@@ -35,7 +36,7 @@ class Workspace {
 
   [[nodiscard]] cudaStream_t stream() const { return arena.stream(); }
 
-  // Scratch is taken on first use, so that a single launch needs none.
+  // Returns the scratch buffer. It is allocated on first use, so a single-launch call needs none.
   ScratchStart* start();
   [[nodiscard]] bool is_trial(const IndexError* status) const {
     return scratch_ != nullptr && status == &reinterpret_cast<ScratchStart*>(scratch_)->trial;
@@ -52,20 +53,22 @@ class Workspace {
 
 int64_t most_scratch_bytes(const jagreduce_kernel& kernel, int64_t values, int64_t lists);
 
-// The launch of a job, and the kernels of columns.cuh that suit it.
+// These return a job's kernel arguments, and the kernels of columns.cuh that suit the job.
 Launch launch_of(const Job& job, IndexError* status);
 ColumnKernels column_kernels_for(const Job& job, const Launcher& kernels);
 
-// Gives the launch queues, in one block of memory. They hold `most_middling` lists of up to a
-// chunk, all longer lists that do not overlap, and some more that do.
+// Allocates the launch's ListQueues, in one block of memory. They have room for `most_middling`
+// lists of up to kChunk items, and for all longer lists if none overlap. Starts and stops get extra
+// room for some overlap.
 void add_queues(const Job& job, int64_t most_middling, Launch& launch, Arena& arena);
 
-// By offsets, by starts and stops, or by ascending parents if the job does not need bounds. Only
-// the methods that order lists synchronise.
+// Runs a job within each list. The index is offsets, starts and stops, or, unless
+// job.needs_bounds(), ascending parents. Only the methods that sort wait for the stream.
 void reduce_within_lists(const Job& job, IndexError* status, Workspace& space);
 
-// By offsets, or by starts and stops. It waits to learn the number of results, and throws for a bad
-// index, or for any error that is in the scratch's own status by then.
+// Reduces across lists that are given by offsets, or by starts and stops. It waits for the stream
+// to learn the number of results. It throws for a bad index, or for any error that is in
+// ScratchStart::own_status by then.
 void reduce_across_lists(const Job& job, Workspace& space);
 
 }  // namespace jagreduce::detail::cuda

@@ -8,7 +8,8 @@
 namespace jagreduce::detail::cuda {
 namespace {
 
-// Each special path, and an entry that the engine asks about before it takes that path.
+// The name of each special path, and the entry that the engine checks before it takes that path.
+// Switching off the entry thus switches off the path.
 constexpr std::pair<std::string_view, int> kPaths[] = {{"direct", kDirect},
                                                        {"warps", kWarpPerList},
                                                        {"plain-tiles", kTiles},

@@ -1,4 +1,4 @@
-// What the `variant` of a CUDA call asks for. Tests and benchmarks use it to choose among kernels
+// Parses the `variant` option of a CUDA call. Tests and benchmarks use it to choose among kernels
 // that give the same bits.
 #pragma once
 
@@ -10,7 +10,8 @@ namespace jagreduce::detail::cuda {
 
 enum class Strategy { kAutomatic, kTiles, kDirect, kWarps, kOther };
 
-// This stands for the kernels of first_few.cu, which have an operator of their own.
+// An extra entry number that lets a variant switch off the kernels of first_few.cu, which have an
+// operator of their own.
 inline constexpr int kFirstFew = kEntries;
 
 class Variant {
@@ -27,7 +28,7 @@ class Variant {
   }
   [[nodiscard]] bool asks_for(Strategy strategy) const { return asked_ == strategy; }
 
-  // Throws if another strategy was asked for than the one that the call needs.
+  // Throws if the caller asked for a strategy other than `needed`.
   void confirm(Strategy needed) const;
 
  private:
