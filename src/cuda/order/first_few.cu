@@ -1,5 +1,5 @@
-// top_k for a small k is a reduction, whose accumulator is the first few values in order. So it
-// takes the tiles, and sorts nothing.
+// Computes top_k for a small k as a reduction whose accumulator holds the best k values in order.
+// It therefore runs on the tile kernels, and sorts nothing.
 #include "cuda/algorithms.hpp"
 #include "cuda/kernels/entries.cuh"
 #include "cuda/order/key_rule.hpp"
@@ -7,14 +7,15 @@
 namespace jagreduce::detail::cuda {
 namespace {
 
-// The operator's one parameter.
+// The operator's settings, which are passed to the kernels in the bytes of Args::parameters.
 template <class Key>
 struct Selection {
   KeyRule<Key> rule;
   Ordering how;
 };
 
-// A place that nothing has taken has position -1, which as an unsigned number comes last.
+// An operator that keeps the kPlaces smallest (key, position) pairs, in order. An unused place has
+// position -1, which sorts last because positions are compared as unsigned.
 template <class Key, int kPlaces>
 struct FirstFew {
   using Value = Key;
@@ -23,7 +24,8 @@ struct FirstFew {
                                   .inputs = 1,
                                   .is_tuned = sizeof(Key) == 4 && kPlaces == 2,
                                   .has_positions = true};
-  // Its state is large for a fold, but a step needs few registers beside it.
+  // This overrides tuning::resident_tiles. The state is large, but a step needs few other
+  // registers.
   static constexpr int kResidentTiles = kTraits.is_tuned ? 5 : 4;
 
   template <class M>
@@ -56,6 +58,7 @@ struct FirstFew {
     return none;
   }
 
+  // Returns `a` with (key, position) inserted in order. The pair that then comes last is dropped.
   template <class M>
   JAGREDUCE_INLINE static Acc<M> with(const Acc<M>& a, Key key, Of<M, Position> position) {
     using Unsigned = std::make_unsigned_t<Of<M, Position>>;

@@ -1,15 +1,16 @@
-// key_of from core/ordering.hpp, as arithmetic on a value's bits that needs no branch on its dtype.
+// A version of key_of from core/ordering.hpp that works on a value's bits, with no branch on its
+// dtype.
 #pragma once
 
 #include "core/ordering.hpp"
 
 namespace jagreduce::detail::cuda {
 
-// For values that are as wide as their keys.
+// The constants that turn a value's bits into its sort key. The value must be as wide as the key.
 template <class Key>
 struct KeyRule {
-  Key has_sign_bit;  // all ones for floats
-  Key largest_size;  // of a number; what is larger is NaN
+  Key has_sign_bit;  // all ones for floats, and zero for integers
+  Key largest_size;  // the largest magnitude, as bits, that is not a NaN
   Key flip;
   Key of_nan;
 

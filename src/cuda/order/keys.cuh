@@ -1,4 +1,4 @@
-// What is sorted for each value, and the results that follow from a list in order.
+// What all the sorts share: loading each value's sort key, and writing results from a sorted list.
 #pragma once
 
 #include "core/job.hpp"
@@ -7,11 +7,11 @@
 
 namespace jagreduce::detail::cuda {
 
-// A list that is left for a later kernel.
+// The queues in which order_short_lists leaves longer lists for the later kernels.
 struct OrderQueues {
-  int64_t* middling;  // the numbers of those that one block can sort
+  int64_t* middling;  // the numbers of the lists that one block can sort
   Span* long_lists;
-  int64_t room;  // of each; only a bad index needs more
+  int64_t room;  // the capacity of each queue; only a bad index can exceed it
   struct Counts {
     unsigned long long middling;
     unsigned long long long_lists;
@@ -21,7 +21,7 @@ struct OrderQueues {
 struct OrderLaunch {
   Args args;
   Index index;
-  Ordering how;  // with its fractions in device memory
+  Ordering how;  // its `fractions` point to device memory
   ScratchHeader* header;
   OrderQueues queues;
   KeyRule<int64_t> rule;
@@ -54,7 +54,7 @@ __device__ __forceinline__ Keyed<Key> keyed_at(const OrderLaunch& launch, int64_
 template <class Key, int kSize>
 struct Keys {
   Key keys[kSize];
-  uint32_t missing;  // bit k is for key k
+  uint32_t missing;  // bit k is set if value k is missing
 };
 
 template <class Key, int kSize>
@@ -74,7 +74,7 @@ __device__ __noinline__ Keys<Key, kSize> keys_in_any_layout(const OrderLaunch& l
   return loaded;
 }
 
-// The keys of values first, first + step, ... of which `left` exist. The others get kLastKey.
+// Loads the keys of values first, first + step, ... Those at or past first + left get kLastKey.
 template <class Key, int kSize>
 __device__ __forceinline__ Keys<Key, kSize> keys_from(const OrderLaunch& launch, int64_t first,
                                                       int step, int left) {
@@ -94,8 +94,9 @@ __device__ __forceinline__ Keys<Key, kSize> keys_from(const OrderLaunch& launch,
   return loaded;
 }
 
-// Writes the result of sort or argsort at one place of a list. `position` is that of the value that
-// goes there. A value that the mask excludes is moved too, and one that the gather lacks is zero.
+// Writes the result of sort or argsort at index `place` of the list that begins at `start`.
+// `position` is the original index in that list of the value that belongs there. A value that the
+// mask excludes is still copied, and one with no valid gather entry is written as zero.
 template <class Key>
 __device__ __noinline__ void put_sorted(const OrderLaunch& launch, int64_t start, int64_t place,
                                         int64_t position) {
@@ -116,7 +117,8 @@ __device__ __noinline__ void put_sorted(const OrderLaunch& launch, int64_t start
   put_masks(args, start + place, is_missing, is_missing);
 }
 
-// Calls write(put), where put(start, place, position) does what put_sorted does.
+// Calls write(put), where put(start, place, position) is put_sorted or a faster equivalent for this
+// call's layout. The choice is thus made outside the caller's loop.
 template <class Key, class Write>
 __device__ __forceinline__ void with_writer(const OrderLaunch& launch, Write write) {
   const Args& args = launch.args;
@@ -141,7 +143,8 @@ __device__ __forceinline__ void with_writer(const OrderLaunch& launch, Write wri
   }
 }
 
-// A `Sorted` is one list in order. It has keyed(place), and position(place) for the value there.
+// In the functions below, a `Sorted` is a view of one sorted list. keyed(place) gives the key at an
+// index of the sorted order, and position(place) gives that value's original index in the list.
 template <class Key, class Sorted>
 __device__ __forceinline__ bool is_number(const Ordering& how, const Sorted& sorted,
                                           int64_t place) {
@@ -158,7 +161,7 @@ __device__ __forceinline__ bool begins_run(const Sorted& sorted, int64_t place) 
 template <class Key, class Sorted>
 __device__ __forceinline__ double quantile_of(const Ordering& how, const Sorted& sorted,
                                               int64_t length, double fraction) {
-  // If NaN wins, it is first.
+  // If NaN propagates, it sorts first, so checking the first place is enough.
   if (length == 0 || !is_number<Key>(how, sorted, 0)) return NAN;
   const int64_t numbers =
       is_number<Key>(how, sorted, length - 1)
@@ -174,7 +177,8 @@ __device__ __forceinline__ double quantile_of(const Ordering& how, const Sorted&
   return quantile;
 }
 
-// Writes result j of top_k or quantile, and the masks of those and of n_unique.
+// Writes result j of a list for top_k or quantile. It also writes the output masks, for n_unique
+// too.
 template <class Key, class Sorted>
 __device__ __forceinline__ void put_result(const OrderLaunch& launch, const Sorted& sorted,
                                            const Span& span, int64_t j) {
@@ -195,7 +199,8 @@ __device__ __forceinline__ void put_result(const OrderLaunch& launch, const Sort
   put_masks(launch.args, result, is_empty, is_empty && how.method == Method::kQuantile);
 }
 
-// The first kernel has left zero as the count of each list that it queued.
+// Adds `runs` distinct values to a list's n_unique result. order_short_lists has set that result to
+// zero for each list that it queued.
 __device__ __forceinline__ void add_runs(const OrderLaunch& launch, int64_t list, int runs) {
   if (runs > 0) atomicAdd(static_cast<unsigned long long*>(launch.args.outputs[0]) + list, runs);
 }

@@ -1,5 +1,5 @@
-// Sorts long lists together, packed end to end: first all their values by key, and then by list.
-// Both sorts are stable, and carry each value's place in the packing.
+// Sorts all long lists together with two stable radix sorts: first by key, and then by list. The
+// lists are packed end to end, and each value's payload is its "place", its index in that packing.
 #pragma once
 
 #include <bit>
@@ -22,7 +22,8 @@ struct Packing {
 
   static constexpr int kStep = tuning::kLongestSortedByBlock;
 
-  // Every list is longer than a step.
+  // Returns the list that holds `place`. Every list is longer than kStep, so it is either the list
+  // at the previous multiple of kStep or the next list.
   __device__ __forceinline__ int64_t list_around(int64_t place) const {
     const int64_t list = lists_of_steps[static_cast<uint64_t>(place) / kStep];
     const int64_t next = lesser(list + 1, lists - 1);
@@ -57,8 +58,8 @@ struct SortedInGlobal {
 
 inline constexpr int kPackedPerThread = 4;
 
-// Calls store(place, find(place)) for a thread's places. Each find is a chain of loads, so all of
-// them come before the first store.
+// Calls store(place, find(place)) for each of this thread's places. Each `find` is a chain of
+// dependent loads, so all of them come before the first store, which lets them overlap.
 template <class Find, class Store>
 __device__ __forceinline__ void for_own_places(const Packing& packing, Find find, Store store) {
   const int64_t first = int64_t{blockIdx.x} * kBlockThreads * kPackedPerThread + threadIdx.x;
@@ -87,7 +88,8 @@ __global__ void pack_keys(const JAGREDUCE_GRID_CONSTANT OrderLaunch launch, Pack
       });
 }
 
-// A list's missing values form a group of their own, after its others.
+// Writes the keys of the second sort: each value's list number. With `may_lack`, the key is 2 *
+// list, plus 1 for a missing value, so that missing values sort to the end of their list.
 template <class Payload>
 __global__ void find_groups(const JAGREDUCE_GRID_CONSTANT OrderLaunch launch, Packing packing,
                             const Payload* order, bool may_lack, uint32_t* groups) {
@@ -116,7 +118,8 @@ __global__ void put_long_lists(const JAGREDUCE_GRID_CONSTANT OrderLaunch launch,
                       k % how.width);
     if (how.method != Method::kUnique) return;
   }
-  // A thread's places are near each other, so it seldom has to add to a list's count.
+  // A thread's places are close together and mostly in one list, so n_unique needs few atomic
+  // additions.
   const int64_t first = int64_t{blockIdx.x} * blockDim.x * tuning::kPlacesPerThread + threadIdx.x;
   const int64_t last =
       lesser(first + int64_t{blockDim.x} * tuning::kPlacesPerThread, packing.places);
@@ -142,7 +145,8 @@ __global__ void put_long_lists(const JAGREDUCE_GRID_CONSTANT OrderLaunch launch,
   add_runs(launch, packing.spans[list].list, runs);
 }
 
-// Lists that overlap go in several rounds, so that no round has more places than there are values.
+// Sorts the long lists and writes their results. Overlapping lists may be split into several
+// rounds, so that no round packs more values than the input has.
 template <class Key, class Payload>
 void order_long_lists(const OrderLaunch& launch, const std::vector<Span>& spans, Arena& arena) {
   using Bits = std::make_unsigned_t<Key>;

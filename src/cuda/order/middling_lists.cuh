@@ -1,7 +1,8 @@
-// A block sorts one list at a time by merging.
+// Merge-sorts lists of medium length, with one block per list.
 //
-// Each thread sorts a few entries in its registers. Then, at each level, it finds by bisection
-// where its share of two merged runs begins in both, and merges that share back into its registers.
+// Each thread first sorts kShare entries in its registers. At each level, it then finds by binary
+// search where its share of the merged output begins in the two input runs, and merges that share
+// into its registers.
 #pragma once
 
 #include "cuda/order/keys.cuh"
@@ -10,8 +11,8 @@ namespace jagreduce::detail::cuda {
 
 using tuning::kBlockThreads;
 
-// A key, then whether its value is missing, and then its position. No two entries of a list are
-// equal, so any way of sorting them is stable.
+// A SortEntry compares by key, and then by a tag: the value's position in its list, with this bit
+// set if the value is missing. No two entries of a list are equal, so any sort of them is stable.
 inline constexpr uint32_t kMissingBit = 1U << 31;
 
 template <class Key>
@@ -48,7 +49,7 @@ inline constexpr int kShare = tuning::kLongestSortedByBlock / kBlockThreads;
 
 template <class Key>
 struct Entries {
-  // A gap after each share puts the shares in different banks.
+  // One padding entry follows each thread's kShare entries, to avoid shared memory bank conflicts.
   SortEntry<Key> padded[(kShare + 1) * kBlockThreads];
 
   __device__ __forceinline__ static SortEntry<Key> last() {
@@ -70,7 +71,8 @@ struct Entries {
     for (int k = 0; k < kShare; ++k) padded[threadIdx.x * (kShare + 1) + k] = own[k];
   }
 
-  // The runs have `run` entries each, and end at `size`.
+  // Merges this thread's share of two neighbouring sorted runs into `own`. Each run has `run`
+  // entries, except that none extends past entry `size`.
   __device__ __forceinline__ void merge(SortEntry<Key> (&own)[kShare], int run, int size) const {
     const int place = static_cast<int>(threadIdx.x) * kShare;
     const int first = place & -(2 * run);
@@ -100,7 +102,7 @@ struct Entries {
     }
   }
 
-  // The whole block must call it.
+  // Loads one list and sorts it into `padded`. The whole block must call it.
   __device__ __forceinline__ void sort(const OrderLaunch& launch, int64_t start, int length) {
     const int thread = static_cast<int>(threadIdx.x);
     const int threads = (length + kShare - 1) / kShare;

@@ -1,4 +1,5 @@
-// Sort, argsort, top_k, quantiles and n_unique: sends each list to the way that suits its length.
+// Sort, argsort, top_k, quantiles and n_unique. Each list is sorted by one of three algorithms,
+// depending on its length.
 #include "cuda/algorithms.hpp"
 #include "cuda/order/long_lists.cuh"
 #include "cuda/order/middling_lists.cuh"

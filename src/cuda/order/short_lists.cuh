@@ -1,8 +1,8 @@
 // Sorts short lists, many to a warp, and queues the others.
 //
-// Each list is padded to whole quads of four keys, and a thread takes a quad. A key's place is the
-// number of those in its list that go before it, so each load of another quad serves 16
-// comparisons.
+// Each list is padded to a whole number of quads (four keys), and a thread takes one quad. A key's
+// place in the sorted list is found by counting the keys that sort before it. Working in quads lets
+// each load of another quad serve 16 comparisons.
 #pragma once
 
 #include "cuda/kernels/order.cuh"
@@ -12,16 +12,17 @@ namespace jagreduce::detail::cuda {
 
 inline constexpr int kQuad = 4;
 inline constexpr int kShortThreads = 128;
-// All of a warp's lists fit one window, if few of them need a second quad.
+// The capacity of a Window. All of a warp's lists fit in one if few of them have more than one
+// quad.
 inline constexpr int kWindowQuads = (tuning::kListsPerLane + 1) * kWarp;
 
-// A position in a short list has seven bits.
+// A position in a short list needs only seven bits, so the top bit marks a missing value.
 inline constexpr uint8_t kMissingPosition = 0x80;
 static_assert(tuning::kLongestCounted <= kMissingPosition);
 
 __device__ __forceinline__ int quads_of(int length) { return (length + kQuad - 1) >> 2; }
 
-// From C++, the compiler makes three instructions of these two.
+// Adds 1 to `count` if a < b. The inline PTX takes two instructions, where C++ compiles to three.
 __device__ __forceinline__ void count_if_less(int& count, int32_t a, int32_t b) {
   asm("{ .reg .pred p; setp.lt.s32 p, %1, %2; @p add.s32 %0, %0, 1; }"
       : "+r"(count)
@@ -33,12 +34,12 @@ __device__ __forceinline__ void count_if_less(int& count, int64_t a, int64_t b) 
       : "l"(a), "l"(b));
 }
 
-// The lists that a warp is sorting.
+// The shared memory that holds the batch of lists that a warp is sorting.
 template <class Key>
 struct Window {
   struct alignas(16) List {
     int64_t start;
-    int first;  // quad
+    int first;  // the list's first quad
     int length;
   };
   struct alignas(16) Quad {
@@ -48,8 +49,8 @@ struct Window {
   Quad quads[kWindowQuads];
   List lists[tuning::kListsPerLane * kWarp];
   uint8_t owners[kWindowQuads];
-  // Of the values that have kLastKey, the lower four bits mark those that are present, and the
-  // upper four those that are missing.
+  // For each quad, flags for the keys that equal kLastKey, which are placed separately. Bit j is
+  // set if value j is present and has that key, and bit 4 + j is set if value j is missing.
   uint8_t lasts[kWindowQuads];
   uint8_t order[kWindowQuads * kQuad];
 
@@ -66,7 +67,8 @@ struct Window {
     lasts[quad] = static_cast<uint8_t>((present & ~loaded.missing) | loaded.missing << kQuad);
   }
 
-  // The places of a quad's keys that are below kLastKey.
+  // Returns the sorted places of a quad's keys within their list, which is quads [first, end). The
+  // result is valid only for keys below kLastKey.
   __device__ __forceinline__ Array<int, kQuad> count_smaller(int quad, int first, int end) const {
     const Quad own = quads[quad];
     Array<int, kQuad> places{{0, 1, 2, 3}};
@@ -81,7 +83,8 @@ struct Window {
     }
 #pragma unroll
     for (int j = 1; j < kQuad; ++j) places.at[j] -= passed.at[j];
-    // The later quads come first. In the earlier ones, an equal key counts too.
+    // Count in the later quads first, and then wrap around to the earlier ones. There an equal key
+    // must count too, to keep the sort stable, so the bounds are raised by 1.
     Quad bounds = own;
 #pragma unroll 1
     for (int other = quad + 1, left = end - first - 1; left > 0; --left, ++other) {
@@ -98,7 +101,8 @@ struct Window {
     return places;
   }
 
-  // Those that have kLastKey end the list: the present ones, and then the missing ones.
+  // Places a quad's values whose key is kLastKey. Such values go at the end of the list: first the
+  // present ones, and then the missing ones.
   __device__ __noinline__ void place_lasts(int quad, int first, int length) {
     constexpr uint32_t kPresent = (1U << kQuad) - 1;
     int next_present = length;
@@ -159,19 +163,20 @@ __device__ __noinline__ inline void queue_or_refuse(const OrderLaunch& launch, c
   if (slot < queues.room && !is_long) queues.middling[slot] = span.list;
 }
 
-// A thread's lists, among those of its warp with their quads packed end to end. Those that the warp
-// does not sort count as empty.
+// One thread's lists, and where they lie when the quads of all of the warp's lists are packed end
+// to end. A list that is too long for this kernel, or invalid, counts as empty.
 struct OwnLists {
-  int packed[tuning::kListsPerLane];  // where its quads end, times 256, plus its length
+  int packed[tuning::kListsPerLane];  // 256 * (the end of the list's quads) + the list's length
   int all_quads;
 
   __device__ __forceinline__ int end(int k) const { return packed[k] >> 8; }
   __device__ __forceinline__ int length(int k) const { return packed[k] & 0xFF; }
 
-  static constexpr int kTaken = INT32_MAX;  // by an earlier window
+  static constexpr int kTaken = INT32_MAX;  // marks a list that an earlier window has sorted
 };
 
-// It notes only the lists' starts in `lists`.
+// Reads the bounds of the warp's `count` lists, queues the longer ones, and packs the short ones.
+// Of the fields of `lists`, it sets only `start`.
 template <class List>
 __device__ __forceinline__ OwnLists pack_lists(const OrderLaunch& launch, int64_t first_list,
                                                int count, List* lists) {
@@ -197,7 +202,7 @@ __device__ __forceinline__ OwnLists pack_lists(const OrderLaunch& launch, int64_
     own.packed[k] = is_short ? static_cast<int>(length) : 0;
     lists[lane + k * kWarp].start = start;
   }
-  // One running sum serves two rounds of lists, a half of the word each.
+  // One prefix sum serves two of each thread's lists, in the low and the high 16 bits of a word.
   static_assert(kEach % 2 == 0);
 #pragma unroll
   for (int k = 0; k < kEach; k += 2) {
@@ -215,7 +220,8 @@ template <class Key>
 inline constexpr int kResidentShortBlocks = resident_blocks(kShortThreads,
                                                             sizeof(Key) == 4 ? 1280 : 1024);
 
-// A queued list gets the results of an empty one, which a later kernel replaces.
+// Sorts the short lists and writes their results. If the results are per list, a queued list gets
+// those of an empty list, which a later kernel replaces.
 template <class Key, bool kPerValue>
 __global__ __launch_bounds__(kShortThreads, kResidentShortBlocks<Key>) void order_short_lists(
     const JAGREDUCE_GRID_CONSTANT OrderLaunch launch, int lists_per_warp) {
@@ -228,7 +234,7 @@ __global__ __launch_bounds__(kShortThreads, kResidentShortBlocks<Key>) void orde
       static_cast<int>(lesser<int64_t>(lists_per_warp, launch.index.lists - first_list));
   OwnLists own = pack_lists(launch, first_list, lists, window.lists);
 
-  // A window takes the next lists that fit it whole.
+  // Each iteration fills the window with as many of the remaining lists as fit in it whole.
   int base = 0;
 #pragma unroll 1
   do {
