@@ -8,7 +8,8 @@
 namespace jagreduce::detail::cuda::runtime {
 namespace {
 
-// Calls a function of the driver, whose codes have the numbers of the runtime's.
+// Calls a function of the driver API and checks its result. The driver's error codes have the same
+// numbers as the runtime's.
 #define JAGREDUCE_DRIVER(function, ...)                                        \
   do {                                                                         \
     static auto* const kFunction = from_driver<decltype(function)>(#function); \
@@ -25,11 +26,13 @@ int current_architecture() {
   return 10 * major + minor;
 }
 
-// The lock is not held while `make` compiles, so that other threads' kernels need not wait.
+// Returns the cached kernel for `key`, and calls `make` if there is none. The lock is released
+// while `make` compiles, so that other threads need not wait for their own kernels.
 template <class Key, class Make>
 Kernel remembered(const Key& key, Make make) {
   static std::mutex mutex;
-  static auto& known = *new std::map<Key, Kernel>;  // A call may come while the process exits.
+  // The map is never destroyed, because a call may come while the process exits.
+  static auto& known = *new std::map<Key, Kernel>;
   std::unique_lock lock(mutex);
   if (const auto found = known.find(key); found != known.end()) return found->second;
   lock.unlock();
@@ -58,8 +61,8 @@ Kernel kernel_of(const Source& source) {
                     [&] { return loaded(source, architecture); });
 }
 
-// This runs for every launch, and an operator's address is quicker to look up than its text.
-// jagreduce.load never unloads a library, so the address stays that operator's.
+// This runs for every launch, so the cache key is the operator's address, which is quicker to look
+// up than its source. jagreduce.load never unloads a library, so the address is never reused.
 Kernel kernel_of(const OperatorFacts& op, int entry) {
   const int architecture = current_architecture();
   return remembered(std::tuple(architecture, entry, &op),

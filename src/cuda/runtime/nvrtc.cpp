@@ -21,7 +21,7 @@ using std::filesystem::path;
 
 constexpr int kOldestCuda = 12;
 
-// The first four decide the bits of results.
+// NVRTC's options. The first four fix the floating-point behaviour, and so the bits of the results.
 constexpr const char* kOptions[] = {"--fmad=false",     "--ftz=false",       "--prec-div=true",
                                     "--prec-sqrt=true", "--std=c++20",       "--device-int128",
                                     "-default-device",  "--disable-warnings"};
@@ -29,8 +29,8 @@ constexpr const char* kOptions[] = {"--fmad=false",     "--ftz=false",       "--
 std::mutex mutex;
 std::vector<path> package_folders;
 
-// The folders that may hold NVRTC of one major release. The empty one stands for the libraries that
-// are loaded already, and for the loader's own path.
+// Returns the folders that may hold NVRTC of one major release. The empty path makes dlopen try the
+// libraries that are already loaded, and its default search path.
 std::vector<path> folders_for(int major) {
   std::vector<path> folders{""};
   for (const path& packages : package_folders) {
@@ -45,7 +45,8 @@ std::vector<path> folders_for(int major) {
   return folders;
 }
 
-// Its functions are called without nvrtc.h, which a build from pip's or conda's nvcc may lack.
+// An opened NVRTC library. Its functions are looked up by name and called without nvrtc.h, which
+// may be absent when building with pip's or conda's nvcc.
 class Nvrtc {
  public:
   explicit Nvrtc(void* handle) : handle_(handle) {
@@ -56,7 +57,8 @@ class Nvrtc {
     int minor = 0;
     call("nvrtcVersion", &major, &minor);
     release = std::to_string(major) + "." + std::to_string(minor);
-    // NVRTC opens this by its name alone, which fails in a folder that the loader does not search.
+    // Preload the builtins library. NVRTC opens it by file name alone, which fails if its folder is
+    // not on the loader's search path.
     dlopen((file.parent_path() / ("libnvrtc-builtins.so." + release)).c_str(), RTLD_LAZY);
   }
 
@@ -71,7 +73,7 @@ class Nvrtc {
                     name + (" has failed with code " + std::to_string(code)));
   }
 
-  // Calls a pair of functions, such as nvrtcGetPTXSize and nvrtcGetPTX.
+  // Returns the output of a pair of NVRTC functions, such as nvrtcGetPTXSize and nvrtcGetPTX.
   std::string text(const std::string& getter, void* program) const {
     size_t size = 0;
     call((getter + "Size").c_str(), program, &size);
@@ -87,7 +89,8 @@ class Nvrtc {
   void* handle_;
 };
 
-// A driver cannot run code from a newer major release, so none is looked for.
+// Finds and opens NVRTC, trying major releases from `cuda_major` down. Newer releases are not
+// tried, because the driver could not run their code.
 const Nvrtc& nvrtc_for(int cuda_major) {
   static std::map<int, Nvrtc> opened;
   const std::scoped_lock lock(mutex);
@@ -163,7 +166,8 @@ Compiled compile(const std::string& text, const std::string& kernel, const Targe
 
 Compiled compiled(const Source& source, const Target& target) {
   const std::string text = source.text + "\nusing namespace jagreduce::detail;\n";
-  // Every release of NVRTC gives the same bits, so a kernel that is found needs no NVRTC at all.
+  // The key omits NVRTC's version. Every release gives the same result bits, so a cached kernel can
+  // be used without opening NVRTC at all.
   std::string key = std::to_string(target.architecture) + " " + std::to_string(target.cuda_major);
   for (const char* option : kOptions) key += option;
   key.append(kDigestOfHeaders).append(source.kernel).append(text);
@@ -178,7 +182,7 @@ Compiled compiled(const Source& source, const Target& target) {
     return {cache::contents_of(entry.folder / "symbol"),
             cache::contents_of(entry.folder / "image")};
   } catch (const std::filesystem::filesystem_error&) {
-    // A worker on a grid may have no folder that it can write to.
+    // Do without the cache. A worker on a computing grid, for example, may have no writable folder.
     return made ? *made : compile(text, source.kernel, target);
   }
 }

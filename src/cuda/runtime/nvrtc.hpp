@@ -5,8 +5,9 @@
 
 namespace jagreduce::detail::cuda::runtime {
 
-// One kernel: C++ that may include the embedded headers, and a constant expression for the kernel's
-// address. Both are read within the namespace jagreduce::detail.
+// The source of one kernel. `text` is C++ that may include the embedded headers, and `kernel` is a
+// constant expression for the kernel's address. Both can use the names in jagreduce::detail
+// unqualified.
 struct Source {
   std::string text;
   std::string kernel;
@@ -18,7 +19,7 @@ struct Target {
   int cuda_major;    // This is the newest major release of CUDA that the driver supports.
 };
 
-// Without a driver, NVRTC of any major release up to this one serves.
+// The Target::cuda_major to use when there is no driver, which allows any NVRTC up to this release.
 inline constexpr int kNewestCuda = 14;
 
 struct Compiled {
@@ -32,7 +33,7 @@ Compiled compiled(const Source& source, const Target& target);
 // Adds a folder of Python packages to those in which NVRTC is looked for.
 void look_among_packages(const std::string& folder);
 
-// NVRTC's release and path, or else how to install it.
+// Returns a line that gives NVRTC's release and path or, if it is not found, how to install it.
 std::string describe_nvrtc(int cuda_major);
 
 }  // namespace jagreduce::detail::cuda::runtime

@@ -6,7 +6,7 @@
 
 namespace jagreduce::detail::cuda::runtime {
 
-// `entry` is one of cuda/kernels/table.hpp.
+// `entry` is an Entry from cuda/kernels/table.hpp.
 inline Source source_of(const OperatorFacts& op, int entry) {
   return {std::string("#include \"cuda/kernels/entries.cuh\"\n") + op.source,
           std::string("cuda::function_of<") + op.name + ", " + std::to_string(entry) + ">()"};

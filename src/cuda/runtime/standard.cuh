@@ -1,5 +1,6 @@
-// NVRTC comes without a standard library. This is the little of one that the engine uses, and every
-// standard header that the engine includes stands for this file. No other compiler reads it.
+// NVRTC has no standard library, so this file defines the few parts of one that the engine uses.
+// Under NVRTC, every standard header that the engine includes resolves to this file. No other
+// compiler reads it.
 #pragma once
 
 using int8_t = signed char;
@@ -56,7 +57,7 @@ inline constexpr bool is_integral_v = (is_signed_v<T> || is_unsigned_v<T>)&&!is_
 template <class T>
 inline constexpr bool has_unique_object_representations_v = __has_unique_object_representations(T);
 
-// The engine asks this only of types of 4 and 8 bytes.
+// The engine uses this only for types of 4 and 8 bytes.
 template <class T>
 using make_signed_t = conditional_t<sizeof(T) == 8, int64_t, int32_t>;
 
