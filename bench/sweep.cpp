@@ -21,7 +21,10 @@ namespace {
 
 using std::vector;
 
-// One case's input. A fifth of its values may be missing.
+// Small calls are made on so many different values in all.
+constexpr int64_t kLeastValues = 200000;
+
+// One case's input, for `calls` calls of about `size` values. A fifth of its values may be missing.
 template <class T>
 struct Lists {
   double mean_length;
@@ -29,12 +32,12 @@ struct Lists {
   vector<T> values;
   vector<uint8_t> present;  // This is empty if all are.
 
-  Lists(std::mt19937_64& random, int64_t size, bool has_nulls)
+  Lists(std::mt19937_64& random, int64_t size, int64_t calls, bool has_nulls)
       : mean_length(std::min(0.5 * std::pow(1000, std::uniform_real_distribution()(random)),
                              static_cast<double>(size) / 3)) {
     std::poisson_distribution<int64_t> even(mean_length);
     std::geometric_distribution<int64_t> skewed(1 / (1 + mean_length));
-    for (const bool is_even = random() % 2 == 0; offsets.back() < size;)
+    for (const bool is_even = random() % 2 == 0; offsets.back() < size * calls;)
       offsets.push_back(offsets.back() + (is_even ? even(random) : skewed(random)));
     std::uniform_real_distribution<double> value(40, 120);
     for (int64_t i = 0; i < offsets.back(); ++i) {
@@ -167,7 +170,8 @@ struct Case {
 };
 
 template <class T, class Result>
-std::function<void()> our_call(const Case& own, const Lists<T>& lists, vector<Result>& out) {
+std::function<void()> our_calls(const Case& own, const Lists<T>& lists, int64_t calls,
+                                vector<Result>& out) {
   static constexpr jagreduce_argument kTwo{.name = "k",
                                            .number = {.int64 = 2, .dtype = JAGREDUCE_INT64}};
   jagreduce_call call{.struct_size = sizeof(call), .threads = 1};
@@ -187,12 +191,23 @@ std::function<void()> our_call(const Case& own, const Lists<T>& lists, vector<Re
     jagreduce_find_kernel(own.function, call.values.dtype, call.out.dtype, JAGREDUCE_NAN_SKIP,
                           &kernel, nullptr);
   }
-  return [=] { jagreduce_run(kernel, &call, nullptr); };
+  const int64_t each = (call.index.length - 1) / calls;
+  call.index.length = each + 1;
+  if (own.results_per_list > 0) call.out.length = each * own.results_per_list;
+  return [=, &own, &lists, &out]() mutable {
+    for (int64_t first = 0; first < calls * each; first += each) {
+      call.index.data = lists.offsets.data() + first;
+      call.out.data = out.data() + first * own.results_per_list;
+      jagreduce_run(kernel, &call, nullptr);
+    }
+  };
 }
 
+// The lists are cut into `calls` equal parts, with a call for each. If a small call were repeated
+// on one input, the processor would learn its branches, and so flatter the plain loops.
 template <class T, class Result, class Loop>
-void measure(const Case& own, const Lists<T>& lists, Loop loop) {
-  const int64_t count = std::ssize(lists.offsets) - 1;
+void measure(const Case& own, const Lists<T>& lists, int64_t calls, Loop loop) {
+  const int64_t count = (std::ssize(lists.offsets) - 1) / calls * calls;
   const int width = own.results_per_list;
   vector<Result> ours(width == 0 ? lists.values.size() : width * count);
   vector<Result> theirs(ours.size());
@@ -206,14 +221,15 @@ void measure(const Case& own, const Lists<T>& lists, Loop loop) {
            theirs.data() + (width == 0 ? start : width * k));
     }
   };
-  const double seconds = seconds_of(our_call(own, lists, ours));
+  const double seconds = seconds_of(our_calls(own, lists, calls, ours));
   const double peer = seconds_of([&] {
     lists.present.empty() ? run_loop.template operator()<false>()
                           : run_loop.template operator()<true>();
   });
   if (!agree(ours, theirs)) throw std::runtime_error("the results differ in " + own.title);
   std::printf("%g|%s|%s, lists of %.3g|%g\n", seconds / peer, own.title.c_str(),
-              jagreduce_dtype_name(Input(lists.values).buffer.dtype), lists.mean_length, seconds);
+              jagreduce_dtype_name(Input(lists.values).buffer.dtype), lists.mean_length,
+              seconds / calls);
 }
 
 // Each case draws one of the types, and is run by the call that has that `type_number`.
@@ -227,7 +243,9 @@ void sweep(uint64_t type_number, uint64_t types, uint64_t seed, const std::regex
         std::mt19937_64 random(mixed(seed) ^ std::hash<std::string>()(title));
         if (random() % types != type_number || !std::regex_search(title, pattern)) continue;
         const int64_t size = std::max<int64_t>(scaled(std::llround(std::pow(10, exponent))), 10);
-        measure<T, Result>({title, name, width}, Lists<T>(random, size, has_nulls), loop);
+        const int64_t calls = std::max<int64_t>(kLeastValues / size, 1);
+        measure<T, Result>({title, name, width}, Lists<T>(random, size, calls, has_nulls), calls,
+                           loop);
       }
     }
   });

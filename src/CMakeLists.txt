@@ -7,34 +7,55 @@ add_library(jagreduce-common STATIC common/scalar.cpp common/suggest.cpp)
 target_include_directories(jagreduce-common PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 
 list(TRANSFORM JAGREDUCE_UNITS REPLACE ".+" "${generated}/cpu/\\0.cpp" OUTPUT_VARIABLE cpu_kernels)
+
+# Each group of small files is compiled as one, because parsing the standard headers takes most of a
+# small file's time. Their private names must therefore differ within a group.
+function(unity_group list group)
+  set(${list} ${${list}} ${ARGN} PARENT_SCOPE)
+  set_source_files_properties(${ARGN} PROPERTIES UNITY_GROUP ${group})
+endfunction()
+
 # These run once for a call, whatever its size, so they are compiled for a quick build.
-set(once_a_call
+unity_group(once_a_call planner
   cpu/interpreter/chains.cpp cpu/interpreter/explain.cpp cpu/interpreter/filters.cpp
   cpu/interpreter/outputs.cpp cpu/interpreter/schedule.cpp cpu/interpreter/scopes.cpp cpu/interpreter/takes.cpp
-  cpu/interpreter/values.cpp
-  expressions/arithmetic.cpp expressions/build.cpp expressions/lower.cpp expressions/lower_calls.cpp
-  expressions/operands.cpp expressions/reductions.cpp expressions/terms.cpp expressions/text.cpp
-  language/tree.cpp)
-set_source_files_properties(${once_a_call} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O1>)
-add_library(jagreduce SHARED
-  arrow/built.cpp arrow/formats.cpp arrow/hand_over.cpp arrow/import.cpp arrow/inputs.cpp arrow/take.cpp
-  cache/cache.cpp cache/root.cpp
-  c_api/apply.cpp c_api/compiling.cpp c_api/doctor.cpp c_api/expressions.cpp c_api/registry.cpp c_api/run.cpp
+  cpu/interpreter/values.cpp)
+unity_group(once_a_call nodes
+  expressions/arithmetic.cpp expressions/build.cpp expressions/operands.cpp expressions/reductions.cpp
+  expressions/text.cpp)
+unity_group(once_a_call terms
+  expressions/lower.cpp expressions/lower_calls.cpp expressions/terms.cpp language/tree.cpp)
+add_library(jagreduce-planning OBJECT ${once_a_call})
+target_include_directories(jagreduce-planning PRIVATE ${generated} ${generated}/include)
+target_link_libraries(jagreduce-planning PRIVATE jagreduce-common)
+target_compile_options(jagreduce-planning PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+_jagreduce_exact_arithmetic(jagreduce-planning)
+
+unity_group(sources arrow
+  arrow/built.cpp arrow/formats.cpp arrow/hand_over.cpp arrow/import.cpp arrow/inputs.cpp arrow/take.cpp)
+unity_group(sources core
+  cache/cache.cpp cache/root.cpp c_api/apply.cpp c_api/compiling.cpp c_api/expressions.cpp c_api/run.cpp
+  core/failure.cpp core/functions.cpp core/job.cpp core/layout.cpp core/ordering.cpp core/prepared.cpp)
+unity_group(sources columns
   columns/apply.cpp columns/descent.cpp columns/entries.cpp columns/indexed.cpp columns/kernel_call.cpp
   columns/logical_types.cpp columns/nested.cpp columns/nodes.cpp columns/operands.cpp columns/request.cpp
-  columns/results.cpp columns/space.cpp
-  core/failure.cpp core/functions.cpp core/job.cpp core/layout.cpp core/ordering.cpp core/prepared.cpp
-  expressions/compute.cpp expressions/inputs.cpp expressions/sinks.cpp
+  columns/results.cpp columns/space.cpp)
+unity_group(sources expressions expressions/compute.cpp expressions/inputs.cpp expressions/sinks.cpp)
+unity_group(sources interpreter
+  cpu/interpreter/block.cpp cpu/interpreter/folder.cpp cpu/interpreter/histograms.cpp
+  cpu/interpreter/machine.cpp cpu/interpreter/rows.cpp cpu/interpreter/run.cpp)
+add_library(jagreduce SHARED
+  ${generated}/registry.cpp ${cpu_kernels} ${sources} $<TARGET_OBJECTS:jagreduce-planning>
+  c_api/doctor.cpp c_api/registry.cpp
   cpu/across.cpp cpu/batches.cpp cpu/broadcast.cpp cpu/column_folds.cpp cpu/columns.cpp cpu/conversion.cpp
   cpu/grouping.cpp cpu/host_memory.cpp cpu/order/order.cpp cpu/prepared.cpp cpu/reference.cpp
   cpu/row_loader.cpp cpu/run.cpp
   cpu/shares.cpp cpu/staging.cpp cpu/team.cpp cpu/threads.cpp cpu/transposed.cpp cpu/unordered.cpp
-  cpu/walk.cpp
-  cpu/interpreter/block.cpp cpu/interpreter/elementwise.cpp cpu/interpreter/folder.cpp
-  cpu/interpreter/histograms.cpp cpu/interpreter/loops.cpp cpu/interpreter/machine.cpp
-  cpu/interpreter/rows.cpp cpu/interpreter/run.cpp
-  ${once_a_call}
-  ${generated}/registry.cpp ${cpu_kernels})
+  cpu/walk.cpp cpu/interpreter/elementwise.cpp cpu/interpreter/loops.cpp)
+set_target_properties(jagreduce jagreduce-planning PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+# Without this limit, GCC spends 20 s of this file's time on alias queries in the inlined functions.
+set_source_files_properties(cpu/interpreter/elementwise.cpp PROPERTIES COMPILE_OPTIONS
+  $<$<CXX_COMPILER_ID:GNU>:--param=sccvn-max-alias-queries-per-access=50>)
 add_library(jagreduce::jagreduce ALIAS jagreduce)
 target_include_directories(jagreduce
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<BUILD_INTERFACE:${generated}/include>

@@ -15,7 +15,8 @@ int64_t count_bits(const uint8_t* bits, int64_t count) {
   return set;
 }
 
-BuiltArray chosen(Space& space, const Importer& importer, const Column& index, const Mask& present) {
+BuiltArray chosen(Space& space, const Importer& importer, const Column& index,
+                  const Mask& present) {
   const ArrayView* elements = importer.source_of(index.content);
   if (elements == nullptr)
     wrong_type("for an Arrow result, the values of min_by and max_by must be an Arrow column");
@@ -41,7 +42,8 @@ void BuiltArray::list_buffers(Vector<const void*>& all) const {
   }
 }
 
-BuiltArray built_of(Space& space, const Importer& importer, const Column& result, std::string name) {
+BuiltArray built_of(Space& space, const Importer& importer, const Column& result,
+                    std::string name) {
   const int64_t length = result.length;
   Mask present;
   const Column* node = &result;

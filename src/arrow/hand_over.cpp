@@ -103,8 +103,9 @@ void fill_array(const BuiltArray& built, const std::shared_ptr<void>& owner, Arr
   array.null_count = built.null_count;
   array.n_buffers = std::ssize(node->buffers);
   array.buffers = node->buffers.data();
-  node->fill_inner(built, array,
-                   [&](const BuiltArray& inner, ArrowArray& own) { fill_array(inner, owner, own); });
+  node->fill_inner(built, array, [&](const BuiltArray& inner, ArrowArray& own) {
+    fill_array(inner, owner, own);
+  });
   give(std::move(node), array);
 }
 

@@ -100,8 +100,8 @@ class Taker {
     auto* bytes = space_.take<uint8_t>(built_.length);
     for_each_piece([&](const Piece& piece, int64_t done) {
       const int64_t count = piece.part.count;
-      space_.each(ceil_div(count, 8),
-                  MaskToBytes{joined(space_, {}, piece.part, mask_of(piece.of)), count, bytes + done});
+      space_.each(ceil_div(count, 8), MaskToBytes{joined(space_, {}, piece.part, mask_of(piece.of)),
+                                                  count, bytes + done});
     });
     return {bytes};
   }

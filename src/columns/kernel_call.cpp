@@ -410,8 +410,8 @@ Reduced call_kernel(Space& space, const Options& options, const Operands& operan
   const Method method = options.function.method();
   if (options.nulls == JAGREDUCE_NULLS && method >= Method::kScan && method <= Method::kBroadcast) {
     keep_rows(space, taking_part(space, operands), reduced);
-    reduced.present = both(space, reduced.present, spec_where_mask(space, options, operands),
-                           reduced.elements);
+    reduced.present =
+        both(space, reduced.present, spec_where_mask(space, options, operands), reduced.elements);
   }
   return reduced;
 }

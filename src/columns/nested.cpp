@@ -381,7 +381,7 @@ class Walk {
   const Request& request_;
   Options options_;
   Descent descent_;
-  int depth_;        // the number of dimensions to enter, without those that are read as rows
+  int depth_;  // the number of dimensions to enter, without those that are read as rows
   bool weighs_lists_;
   NullLists above_;  // how to treat null lists at and above the axis
   Levels levels_{space_.arena()};

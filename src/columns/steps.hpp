@@ -117,10 +117,7 @@ struct MaskToBytes {
 
   JAGREDUCE_INLINE void operator()(int64_t word) const {
     const int64_t left = count - 8 * word;
-    // The multiplication copies the eight bits into every byte, and the mask keeps bit k of byte k.
-    const uint64_t spread =
-        mask.eight(8 * word, left) * uint64_t{0x0101010101010101} & 0x8040201008040201;
-    const uint64_t bytes = (spread + 0x7F7F7F7F7F7F7F7F) >> 7 & 0x0101010101010101;
+    const uint64_t bytes = bits_as_bytes(mask.eight(8 * word, left));
     if (left >= 8) std::memcpy(out + 8 * word, &bytes, 8);
     for (int k = 0; left < 8 && k < left; ++k)
       out[8 * word + k] = static_cast<uint8_t>(bytes >> 8 * k);

@@ -205,7 +205,7 @@ bool reduce_columns(const Job& job, const Target& target, int requested_threads)
   std::optional<AcrossPlan> plan;
   if (job.across != nullptr) plan.emplace(job, requested_threads);
   SegmentedJob work{job, column_loops_of(job, target), plan ? &*plan : nullptr,
-              plan ? plan->groups() : job.index};
+                    plan ? plan->groups() : job.index};
   work.job.args.global_positions = false;
 
   const int64_t items = values_in_lists(work.segments);

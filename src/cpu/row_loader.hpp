@@ -11,6 +11,7 @@
 
 #include "core/job.hpp"
 #include "cpu/loops/column_steps.hpp"
+#include "cpu/loops/memory.hpp"
 #include "cpu/tuning.hpp"
 
 namespace jagreduce::detail::cpu {
@@ -19,15 +20,14 @@ namespace jagreduce::detail::cpu {
 class ScratchBuffer {
  public:
   char* reserve(int64_t bytes) {
-    if (bytes > std::ssize(lines_) * kLine) lines_.resize(ceil_div(bytes, kLine));
+    if (bytes > std::ssize(lines_) * kCacheLine) lines_.resize(ceil_div(bytes, kCacheLine));
     return data();
   }
   char* data() { return reinterpret_cast<char*>(lines_.data()); }
 
  private:
-  static constexpr int kLine = 64;
-  struct alignas(kLine) Line {
-    char bytes[kLine];
+  struct alignas(kCacheLine) Line {
+    char bytes[kCacheLine];
   };
   std::vector<Line> lines_;
 };

@@ -83,6 +83,20 @@ void stage_elements(const Job& job, int k, const int64_t* elements, int count, v
   stage(job, k, elements, count, UINT64_MAX, static_cast<char*>(room));
 }
 
+void stage_mask(const Where& given, int64_t first, int64_t count, uint8_t* __restrict present) {
+  const Where where = given;
+  const int64_t start = where.offset + first;
+  int64_t i = 0;
+  if (where.is_bitmap) {
+    for (; i < count && (start + i) % 8 != 0; ++i) present[i] = where.present(first + i) ? 1 : 0;
+    for (const uint8_t* bits = where.data + (start + i) / 8; i + 8 <= count; i += 8) {
+      const uint64_t bytes = bits_as_bytes(*bits++);
+      std::memcpy(present + i, &bytes, sizeof(bytes));
+    }
+  }
+  for (; i < count; ++i) present[i] = where.present(first + i) ? 1 : 0;
+}
+
 char* StagedBlock::room_of(int input) {
   return room_ + input * (capacity() + kReadAhead) * facts(job_.kernel->op->dtype).size;
 }
@@ -99,7 +113,7 @@ void StagedBlock::gather(const Entry* entries, int64_t first, int count) {
 
   // Some entry is negative or out of range, so a validity mask is needed. Missing values are read
   // from row 0, which exists unless all values are missing.
-  int64_t rows[kMostValues];
+  int64_t rows[tuning::kMostStagedValues];
   for (int i = 0; i < count; ++i) {
     const int64_t row = given.gather.row_of(entries[i]);
     rows[i] = greater<int64_t>(row, 0);
@@ -151,12 +165,11 @@ const Args& StagedBlock::holding(int64_t first, int count) {
 
 const Args& StagedBlock::stage_with_readahead(int64_t first, int count) {
   if (first >= first_ && first + count <= last_) return args_;
-  // Staging has a fixed cost, so a short request stages enough for this many calls of its size.
-  // Longer requests are faster one by one, because reading memory then overlaps with folding.
-  constexpr int kCalls = 16;
-  if (count * kCalls > kChunk) return holding(first, count);
+  // Only short requests stage ahead. Longer ones are faster one by one, because reading memory then
+  // overlaps with folding.
+  if (count * tuning::kCallsPerStaging > kChunk) return holding(first, count);
   const int64_t left = job_.args.value_count - first;
-  return holding(first, static_cast<int>(lesser<int64_t>(count * kCalls, left)));
+  return holding(first, static_cast<int>(lesser<int64_t>(count * tuning::kCallsPerStaging, left)));
 }
 
 }  // namespace jagreduce::detail::cpu

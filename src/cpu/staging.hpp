@@ -5,11 +5,15 @@
 
 #include "core/job.hpp"
 #include "cpu/loops/kernel.hpp"
+#include "cpu/tuning.hpp"
 
 namespace jagreduce::detail::cpu {
 
 // Writes the given elements of input k to `room`, in the operator's type.
 void stage_elements(const Job& job, int k, const int64_t* elements, int count, void* room);
+
+// Writes one byte for each of the values [first, first + count): 1 if the mask has it, and else 0.
+void stage_mask(const Where& where, int64_t first, int64_t count, uint8_t* present);
 
 // A buffer that holds a range of a flat column's values, gathered and converted.
 class StagedBlock {
@@ -18,7 +22,7 @@ class StagedBlock {
 
   // Returns how many values the buffer holds, which is at least kChunk.
   [[nodiscard]] int capacity() const {
-    return lesser(kBytes / job_.kernel->op->item_size, kMostValues);
+    return lesser(kBytes / job_.kernel->op->item_size, tuning::kMostStagedValues);
   }
 
   // Stages the values [first, first + count), and returns a copy of the job's arguments whose
@@ -31,7 +35,6 @@ class StagedBlock {
 
  private:
   static constexpr int kBytes = kChunk * kMostItemBytes;
-  static constexpr int kMostValues = 4 * kChunk;
 
   template <class Entry>
   void gather(const Entry* entries, int64_t first, int count);
@@ -42,7 +45,7 @@ class StagedBlock {
   int64_t first_ = 0;
   int64_t last_ = -1;
   alignas(64) char room_[kBytes + kReadAhead * kMostItemBytes];
-  uint8_t present_[kMostValues + kReadAhead];
+  uint8_t present_[tuning::kMostStagedValues + kReadAhead];
 };
 
 }  // namespace jagreduce::detail::cpu

@@ -22,11 +22,9 @@ struct Matrix {
 
 template <int kSize>
 void copy_elements(Matrix<const char> from, Matrix<char> to, int64_t rows, int64_t columns) {
-  // The inner loop runs over a tile of rows, because that is the longer dimension. The cache lines
-  // that it touches stay in the cache for the next column.
-  constexpr int64_t kRowsAtOnce = 64;
-  for (int64_t first = 0; first < rows; first += kRowsAtOnce) {
-    const int64_t last = lesser(first + kRowsAtOnce, rows);
+  // The inner loop runs over a tile of rows, because that is the longer dimension.
+  for (int64_t first = 0; first < rows; first += tuning::kTransposedRows) {
+    const int64_t last = lesser(first + tuning::kTransposedRows, rows);
     for (int64_t column = 0; column < columns; ++column) {
 #pragma GCC unroll 4
       for (int64_t row = first; row < last; ++row) {

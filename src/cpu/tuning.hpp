@@ -122,5 +122,22 @@ inline constexpr int kMostKeptWinners = 16;
 inline constexpr int kSortedValues = 2048;
 // Sorting a long list takes about as long as selecting this many ranks from it, one by one.
 inline constexpr int kSelectionsPerSort = 4;
+// Up to this k, top_k makes a pass over each list for every result. That is quicker than a sort,
+// and up to this length also than keeping the best values so far, which mispredicts branches.
+inline constexpr int kMostSelectingPasses = 4;
+inline constexpr int kLongestForPasses = 256;
+// A round of a selection splits the keys' range into at most 2 to this power parts, whose counts
+// fit the first-level cache.
+inline constexpr int kMostPartBits = 11;
+// The most values that are gathered or converted at a time, so that they stay in the cache.
+inline constexpr int kMostStagedValues = 4 * kChunk;
+// Staging has a fixed cost, so a short request stages enough for this many calls of its size.
+inline constexpr int kCallsPerStaging = 16;
+// Rows are transposed this many at a time, so that their cache lines are still there for the next
+// column.
+inline constexpr int64_t kTransposedRows = 64;
+// With ascending parents, each change of parent writes this many bounds at once. That covers any
+// empty lists before it without a branch.
+inline constexpr int kBoundsPerChange = 16;
 
 }  // namespace jagreduce::detail::tuning

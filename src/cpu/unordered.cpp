@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <bit>
-#include <cstring>
 
 #include "cpu/columns.hpp"
 #include "cpu/grouping.hpp"
@@ -29,19 +28,14 @@ class ScatterLoader {
     const Where where = self.args_.where;
     if (where.data == nullptr) return {converted, nullptr};
     if (!where.is_bitmap) return {converted, where.data + where.offset + first};
-    // A multiplication spreads the eight bits of a byte over eight bytes.
-    const int64_t start = where.offset + first;
-    for (int64_t k = 0; k < ceil_div(start % 8 + count, 8); ++k) {
-      const uint64_t bytes = where.data[start / 8 + k] * 0x0101010101010101U & 0x8040201008040201U;
-      std::memcpy(self.present_ + 8 * k, &bytes, sizeof(bytes));
-    }
-    return {converted, self.present_ + start % 8};
+    stage_mask(where, first, count, self.present_);
+    return {converted, self.present_};
   }
 
  private:
   const Args& args_;
   StagedBlock block_;
-  uint8_t present_[kChunk + 8];
+  uint8_t present_[kChunk];
 };
 
 // Returns false where the kernel needs its lists grouped instead.

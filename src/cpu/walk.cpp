@@ -77,7 +77,7 @@ bool walk_offsets(const Share& share) {
       share.long_lists.push_back({list + k, entries[k], entries[k + 1]});
     }
     dispatch_batch(share, {list, bounds[count] == 0 ? 0 : base, bounds, bounds + 1, count,
-                    static_cast<int>(all_lengths), true});
+                           static_cast<int>(all_lengths), true});
     list += count;
   }
   return true;
@@ -112,7 +112,8 @@ bool walk_starts_stops(const Share& share) {
       stops[k] = static_cast<int32_t>(stop);
     }
     if (all_bounds <= INT32_MAX && all_lengths <= kLongestInBatch && all_spare >= 0) {
-      dispatch_batch(share, {list, base, starts, stops, count, static_cast<int>(all_lengths), false});
+      dispatch_batch(share,
+                     {list, base, starts, stops, count, static_cast<int>(all_lengths), false});
       list += count;
       continue;
     }
@@ -161,12 +162,10 @@ HWY_INLINE uint64_t changes(const Parent* parents, int count) {
 // bounds. Returns false if the parents do not ascend or leave the share's lists.
 template <class Parent>
 bool walk_changes(const Share& share) {
-  // Each change of parent writes this many bounds at once, to cover any empty lists before it.
-  constexpr int kFill = 16;
   const auto* parents = static_cast<const Parent*>(share.job.index.data);
   const int64_t last_list = share.last_list;
   const int64_t last_value = share.last_value;
-  int32_t bounds[kBatchLists + 1 + kFill];
+  int32_t bounds[kBatchLists + 1 + tuning::kBoundsPerChange];
   int64_t first = share.first_list;  // The batch's first list.
   int64_t base = share.first_value;
   int64_t open = -1;  // the last list of the batch whose start is known
@@ -179,8 +178,8 @@ bool walk_changes(const Share& share) {
       const auto bound = static_cast<int32_t>(at - base);
       int64_t filled = open + 1;
       do {
-        std::fill_n(bounds + filled, kFill, bound);
-        filled += kFill;
+        std::fill_n(bounds + filled, tuning::kBoundsPerChange, bound);
+        filled += tuning::kBoundsPerChange;
       } while (filled <= last);
       open = last;
       if (HWY_LIKELY(last < kBatchLists)) return;

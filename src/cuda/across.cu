@@ -11,7 +11,7 @@ namespace jagreduce::detail::cuda {
 namespace {
 
 // The working state of one AcrossLevel while it is being planned.
-struct Draft {
+struct LevelPlan {
   Index items;
   Index groups;            // divides the items into groups
   int64_t most_unchunked;  // a group with at most this many items gets no chunks
@@ -25,14 +25,14 @@ struct Draft {
   ScratchHeader* header;
 };
 
-__device__ __forceinline__ int64_t checked_length(const Draft& draft, int64_t item) {
+__device__ __forceinline__ int64_t checked_length(const LevelPlan& draft, int64_t item) {
   const Span span = draft.items.span_of(item);
   if (draft.items.is_list(span.start, span.stop)) return span.stop - span.start;
   draft.header->bad = 1;
   return 0;
 }
 
-__global__ void count_chunks(const Draft draft) {
+__global__ void count_chunks(const LevelPlan draft) {
   for (int64_t group = grid_thread(); group < draft.groups.lists; group += grid_threads()) {
     Span span = span_of_group(draft.groups, group);
     if (!draft.groups.is_list(span.start, span.stop)) {
@@ -90,7 +90,7 @@ __device__ __forceinline__ Measures measure_chunk(const Index index, int64_t fir
 }
 
 // Fills in `draft.chunks` and `draft.widths`, with one warp per chunk.
-__global__ void measure_chunks(const Draft draft) {
+__global__ void measure_chunks(const LevelPlan draft) {
   const int64_t number = grid_thread() / kWarp;
   const int lane = static_cast<int>(threadIdx.x % kWarp);
   if (number >= draft.chunk_count) return;
@@ -152,7 +152,7 @@ class Planner {
   AcrossLevel first_level(int padding) {
     const Index& groups = job_.groups;
     start_clearing(&start_.header, space_.stream());
-    Draft draft = counted({job_.index, groups, kLanes, padding}, take(groups.lists));
+    LevelPlan draft = counted({job_.index, groups, kLanes, padding}, take(groups.lists));
     draft.chunk_count = groups.values > kLanes ? ceil_div(groups.values, kChunk) : 0;
     if (groups.data != nullptr) {
       draft.chunk_count = wait_for(draft.first_chunks + groups.lists, space_.stream());
@@ -205,7 +205,7 @@ class Planner {
                       partials_,    JAGREDUCE_OFFSETS, JAGREDUCE_INT64};
     const Index groups{below.first_chunks, nullptr, job_.groups.lists,
                        below.chunk_count,  kGroups, JAGREDUCE_INT64};
-    Draft draft = counted({items, groups, 1, 1}, nullptr);
+    LevelPlan draft = counted({items, groups, 1, 1}, nullptr);
     draft.chunk_count = lesser(below.chunk_count / 2, below.chunk_count / kChunk + groups.lists);
     AcrossLevel level = measured(draft);
     level.results = below.results;
@@ -224,7 +224,7 @@ class Planner {
     return offsets;
   }
 
-  Draft counted(Draft draft, int64_t* longest) {
+  LevelPlan counted(LevelPlan draft, int64_t* longest) {
     const int64_t groups = draft.groups.lists;
     draft.header = &start_.header;
     draft.longest = longest;
@@ -234,7 +234,7 @@ class Planner {
     return draft;
   }
 
-  AcrossLevel measured(Draft draft) {
+  AcrossLevel measured(LevelPlan draft) {
     draft.chunks = space_.arena.take_small<AcrossChunk>(draft.chunk_count);
     draft.widths = take(draft.chunk_count);
     for_each(measure_chunks, draft.chunk_count * kWarp, space_.stream(), draft);

@@ -9,12 +9,8 @@ namespace {
 
 using tuning::kBlockThreads;
 
-// The most values, and also the most lists, in one tile. kTileKeys is a little smaller, because a
-// cut can overshoot by one value and a list or two.
-constexpr int kMostInTile = 4096;
-constexpr int kTileKeys = (kMostInTile - 16) * kListWeight;
-// An entry of more words than this is shared among several blocks.
-constexpr int kWidestSlice = 1024;
+// This leaves a margin, because a cut can overshoot by one value and a list or two.
+constexpr int kTileKeys = (tuning::kMostInBroadcastTile - 16) * kListWeight;
 
 // Sets owners[i] to the number of value i's list within the tile, counted from 1. Each list writes
 // its number at its first value and at each multiple of kRun within it, and then a warp fills the
@@ -23,7 +19,9 @@ __device__ __noinline__ bool find_owners(const Index& index, const TileExtent& t
   constexpr int kRun = 4 * kWarp;
   constexpr int kInFlight = 4;
   const int thread = static_cast<int>(threadIdx.x);
-  if (tile.lists < 0 || tile.lists > kMostInTile || tile.values > kMostInTile) return false;
+  if (tile.lists < 0 || tile.lists > tuning::kMostInBroadcastTile ||
+      tile.values > tuning::kMostInBroadcastTile)
+    return false;
   for (int value = thread; value < tile.values; value += kBlockThreads) owners[value] = 0;
   __syncthreads();
   bool bad = false;
@@ -74,7 +72,7 @@ template <class Word>
 __global__ __launch_bounds__(kBlockThreads) void broadcast(
     const JAGREDUCE_GRID_CONSTANT Launch launch, int64_t width, int64_t stride) {
   constexpr int kInFlight = sizeof(Word) > 4 ? 4 : 8;
-  __shared__ int owners[kMostInTile];
+  __shared__ int owners[tuning::kMostInBroadcastTile];
   wait_for_earlier_kernel();
   const Args& args = launch.args;
   const TileExtent tile = launch.extents[blockIdx.x];
@@ -89,9 +87,10 @@ __global__ __launch_bounds__(kBlockThreads) void broadcast(
     }
     __syncthreads();
   }
-  for (int64_t left = int64_t{blockIdx.y} * kWidestSlice; left < width;
-       left += int64_t{gridDim.y} * kWidestSlice) {
-    const auto slice = static_cast<int>(lesser<int64_t>(width - left, kWidestSlice));
+  for (int64_t left = int64_t{blockIdx.y} * tuning::kWidestBroadcastSlice; left < width;
+       left += int64_t{gridDim.y} * tuning::kWidestBroadcastSlice) {
+    const auto slice =
+        static_cast<int>(lesser<int64_t>(width - left, tuning::kWidestBroadcastSlice));
     const SmallDivisor by_slice(slice);
     const auto* entries = static_cast<const Word*>(args.inputs[0]) + tile.from.list * stride + left;
     auto* output = static_cast<Word*>(args.outputs[0]) + tile.from.value * width + left;
@@ -129,13 +128,14 @@ void start_broadcasting(const Job& job, Launch launch, Arena& arena) {
     constexpr int64_t kMostSlices = UINT16_MAX;
     // A value needs no shared memory except its entry in `owners`, so it counts as only half of its
     // bytes when the tiles are cut.
-    const auto weight =
-        static_cast<int>(greater<int64_t>(lesser(width, kWidestSlice * kSize) / 2, kListWeight));
+    const auto weight = static_cast<int>(
+        greater<int64_t>(lesser(width, tuning::kWidestBroadcastSlice * kSize) / 2, kListWeight));
     launch.tiles = last_key(job.index.values, job.index.lists, weight) / kTileKeys + 1;
     launch.extents = arena.take_small<TileExtent>(launch.tiles);
     start_cutting(launch, {kTileKeys, weight, 1}, arena.stream());
     Grid grid{launch.tiles, kBlockThreads, arena.stream(), 0, true};
-    grid.layers = static_cast<int>(lesser(blocks_for(width / kSize, kWidestSlice), kMostSlices));
+    grid.layers = static_cast<int>(
+        lesser(blocks_for(width / kSize, tuning::kWidestBroadcastSlice), kMostSlices));
     check(start(broadcast<Word>, grid, launch, width / kSize, stride / kSize));
   };
   if (bytes % 16 == 0) return by_words(uint4{});

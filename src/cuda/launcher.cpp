@@ -115,14 +115,14 @@ void Launcher::queued_lists(Launch launch, RunForm form) const {
   }
   const int64_t blocks =
       blocks_for(launch.queues.most_chunks * launch.args.columns, kColumnThreads);
-  launch.only_adds_up = true;
+  launch.totals_only = true;
   for (launch.stride = 1;
        traits.method == Method::kScan && launch.stride * kChunk < launch.index.values;
        launch.stride *= kLanes) {
     if (launch.stride == 1) tasks(queued, held, launch);
     start(kChunkTotals, {blocks, kColumnThreads, stream_}, launch);
   }
-  launch.only_adds_up = false;
+  launch.totals_only = false;
   tasks(queued, held, launch);
 }
 

@@ -7,9 +7,6 @@ namespace {
 
 using tuning::kFinishThreads;
 
-// Small blocks spread the searches, each a chain of dependent loads, over all multiprocessors.
-constexpr int kCutThreads = 64;
-
 __device__ void reset(ScratchHeader* header, int64_t origin, bool uses_slots) {
   *header = {origin, UINT64_MAX, 0, 0, uses_slots, 0, 0, 0};
 }
@@ -28,12 +25,12 @@ __global__ void cut_tiles(const Launch launch, const Cutting cutting) {
     reset(launch.header, index.by_parents() ? 0 : origin_of(index), launch.chunk_marks == nullptr);
 
   // Each thread finds one cut. A tile needs the cuts at both of its ends, so a block writes only
-  // kCutThreads - 1 tiles.
-  __shared__ Cut cuts[kCutThreads];
-  const int64_t tile = int64_t{blockIdx.x} * (kCutThreads - 1) + threadIdx.x;
+  // tuning::kCutThreads - 1 tiles.
+  __shared__ Cut cuts[tuning::kCutThreads];
+  const int64_t tile = int64_t{blockIdx.x} * (tuning::kCutThreads - 1) + threadIdx.x;
   if (tile <= launch.tiles) cuts[threadIdx.x] = cut_at(index, tile * tile_keys, item_size, granule);
   __syncthreads();
-  if (tile >= launch.tiles || threadIdx.x == kCutThreads - 1) return;
+  if (tile >= launch.tiles || threadIdx.x == tuning::kCutThreads - 1) return;
   // Cuts from a bad index can be out of order or too far apart, so check that the tile fits.
   const Cut& from = cuts[threadIdx.x];
   const Cut& to = cuts[threadIdx.x + 1];
@@ -53,15 +50,15 @@ __global__ void cut_between_lists(const JAGREDUCE_GRID_CONSTANT Launch launch, i
   const int64_t origin = origin_of(index);
   if (grid_thread() == 0) launch.header->origin = origin;
 
-  __shared__ Cut cuts[kCutThreads];
-  const int64_t tile = int64_t{blockIdx.x} * (kCutThreads - 1) + threadIdx.x;
+  __shared__ Cut cuts[tuning::kCutThreads];
+  const int64_t tile = int64_t{blockIdx.x} * (tuning::kCutThreads - 1) + threadIdx.x;
   if (tile <= launch.tiles) {
     cuts[threadIdx.x] =
         cut_offsets(index, tile * tuning::kPerValueKeys, row_bytes, index.values + 1);
   }
   __syncthreads();
   Span left_out{};
-  if (tile < launch.tiles && threadIdx.x < kCutThreads - 1) {
+  if (tile < launch.tiles && threadIdx.x < tuning::kCutThreads - 1) {
     const Cut& from = cuts[threadIdx.x];
     Cut to = cuts[threadIdx.x + 1];
     const auto fits = [&] {
@@ -140,12 +137,14 @@ __global__ void report_bad_gather(const Launch launch, GatherCheck* state) {
 }  // namespace
 
 void start_cutting(const Launch& launch, const Cutting& cutting, cudaStream_t stream) {
-  check(start(cut_tiles, {blocks_for(launch.tiles, kCutThreads - 1), kCutThreads, stream}, launch,
-              cutting));
+  check(start(cut_tiles,
+              {blocks_for(launch.tiles, tuning::kCutThreads - 1), tuning::kCutThreads, stream},
+              launch, cutting));
 }
 
 void start_cutting_between_lists(const Launch& launch, int row_bytes, cudaStream_t stream) {
-  check(start(cut_between_lists, {blocks_for(launch.tiles, kCutThreads - 1), kCutThreads, stream},
+  check(start(cut_between_lists,
+              {blocks_for(launch.tiles, tuning::kCutThreads - 1), tuning::kCutThreads, stream},
               launch, row_bytes));
 }
 

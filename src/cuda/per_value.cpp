@@ -65,7 +65,7 @@ void start_per_value(const Job& job, Launch launch, Workspace& space) {
   }
 
   launch.most_blocks = tuning::kMostPerValueBlocks;
-  launch.most_tasks = (launch.queues.most_middling + launch.queues.most_chunks) * args.columns;
+  launch.most_tasks = (launch.queues.most_medium + launch.queues.most_chunks) * args.columns;
   const bool is_flat =
       kernels.has(kQueued + int{kFlatRuns}) && is_plain && suits_shared && args.columns == 1;
   kernels.queued_lists(launch, is_flat ? kFlatRuns : form);

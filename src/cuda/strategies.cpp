@@ -118,7 +118,7 @@ void reduce_by_columns(const Job& job, Launch launch, Workspace& space) {
   launch.lists_ahead = static_cast<int>(tuning::kThreadsAhead / threads_per_list);
   launch.most_tasks = job.index.lists * threads_per_list;
   kernels.threads(chosen.short_segments, launch);
-  launch.most_tasks = (launch.queues.most_middling + launch.queues.most_chunks) *
+  launch.most_tasks = (launch.queues.most_medium + launch.queues.most_chunks) *
                       ceil_div(job.args.columns, chosen.chunk_width);
   for (int pass = 0; pass < kernels.shape().traits.passes; ++pass) {
     kernels.tasks(chosen.chunks + pass, chosen.chunks_per_warp, launch);
@@ -175,36 +175,36 @@ int64_t most_scratch_bytes(const jagreduce_kernel& kernel, int64_t values, int64
   return Layout(kernel, values, lists, true).bytes + kAlignment;
 }
 
-void add_queues(const Job& job, int64_t most_middling, Launch& launch, Arena& arena) {
+void add_queues(const Job& job, int64_t most_medium, Launch& launch, Arena& arena) {
   const OperatorShape& op = job.kernel->op->shape;
   const auto [data, stops, lists, values, kind, dtype] = job.index;
   ListQueues& queues = launch.queues;
-  queues.most_middling = most_middling;
+  queues.most_medium = most_medium;
   queues.most_chunks = values / kChunk + lesser(lists, values / kChunk);
   if (kind == JAGREDUCE_STARTS_STOPS) {
-    queues.most_middling += tuning::kSpareChunks;
+    queues.most_medium += tuning::kSpareChunks;
     queues.most_chunks = values <= kChunk ? 0
                                           : lesser(lists, int64_t{tuning::kQueuedOverlap}) *
                                                     ceil_div(values, kChunk) +
                                                 lesser(lists, int64_t{tuning::kSpareChunks});
   }
-  queues.most_middling = lesser(queues.most_middling, lists);
+  queues.most_medium = lesser(queues.most_medium, lists);
   queues.most_long =
       lesser(lesser(queues.most_chunks / 2, lists), values / kChunk + tuning::kSpareChunks);
   launch.slots = queues.most_long * job.args.columns;
 
   const std::array<int64_t, 6> sizes{
-      queues.most_middling * int64_t{sizeof(MiddlingList)},
+      queues.most_medium * int64_t{sizeof(MediumList)},
       queues.most_long * int64_t{sizeof(int64_t)},
       queues.most_long * int64_t{sizeof(Span)},
       queues.most_chunks * job.args.columns * partial_size_of(op),
-      (queues.most_long + queues.most_middling) * job.args.columns * op.context_size,
+      (queues.most_long + queues.most_medium) * job.args.columns * op.context_size,
       queues.most_chunks * int64_t{sizeof(uint32_t)}};
   std::array<int64_t, 7> offsets{};
   for (size_t k = 0; k < sizes.size(); ++k)
     offsets[k + 1] = offsets[k] + ceil_div(sizes[k], kAlignment) * kAlignment;
   char* block = arena.take<char>(offsets.back());
-  queues.middling = reinterpret_cast<MiddlingList*>(block);
+  queues.medium = reinterpret_cast<MediumList*>(block);
   queues.first_chunks = reinterpret_cast<int64_t*>(block + offsets[1]);
   launch.long_lists = reinterpret_cast<Span*>(block + offsets[2]);
   launch.partials = block + offsets[3];

@@ -57,10 +57,10 @@ int64_t most_scratch_bytes(const jagreduce_kernel& kernel, int64_t values, int64
 Launch launch_of(const Job& job, IndexError* status);
 ColumnKernels column_kernels_for(const Job& job, const Launcher& kernels);
 
-// Allocates the launch's ListQueues, in one block of memory. They have room for `most_middling`
+// Allocates the launch's ListQueues, in one block of memory. They have room for `most_medium`
 // lists of up to kChunk items, and for all longer lists if none overlap. Starts and stops get extra
 // room for some overlap.
-void add_queues(const Job& job, int64_t most_middling, Launch& launch, Arena& arena);
+void add_queues(const Job& job, int64_t most_medium, Launch& launch, Arena& arena);
 
 // Runs a job within each list. The index is offsets, starts and stops, or, unless
 // job.needs_bounds(), ascending parents. Only the methods that sort wait for the stream.

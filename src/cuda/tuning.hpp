@@ -120,4 +120,12 @@ JAGREDUCE_INLINE constexpr int tile_keys(int item_size, bool masked) {
   return lesser(24 * 1024, 43 * 1024 - kChunk * item_size);
 }
 
+// The threads in a block of the search for cuts. Small blocks spread the searches, each a chain of
+// dependent loads, over all multiprocessors.
+inline constexpr int kCutThreads = 64;
+// The most values, and also the most lists, in one tile of a broadcast.
+inline constexpr int kMostInBroadcastTile = 4096;
+// A broadcast shares an entry of more words than this among several blocks.
+inline constexpr int kWidestBroadcastSlice = 1024;
+
 }  // namespace jagreduce::detail::tuning

@@ -69,6 +69,13 @@ struct Where {
   JAGREDUCE_INLINE bool excludes(int64_t value) const { return data != nullptr && !present(value); }
 };
 
+// Returns a word whose byte k is bit k of `bits`, as 0 or 1.
+JAGREDUCE_INLINE uint64_t bits_as_bytes(uint8_t bits) {
+  // The multiplication copies the eight bits into every byte, and the mask keeps bit k of byte k.
+  const uint64_t spread = bits * uint64_t{0x0101010101010101} & 0x8040201008040201;
+  return (spread + 0x7F7F7F7F7F7F7F7F) >> 7 & 0x0101010101010101;
+}
+
 // Returns entry i of an array of int32, uint32 or int64.
 JAGREDUCE_INLINE int64_t read_entry(const void* array, int dtype, int64_t i) {
   if (dtype == JAGREDUCE_INT64) return static_cast<const int64_t*>(array)[i];

@@ -1,6 +1,7 @@
 #include "cpu/interpreter/chains.hpp"
 
 #include "cpu/interpreter/loops.hpp"
+#include "cpu/interpreter/tuning.hpp"
 
 namespace jagreduce::detail::cpu::interpreter {
 namespace {
@@ -8,9 +9,6 @@ namespace {
 #define JAGREDUCE_ROW(cpp, operands) #cpp,
 constexpr std::string_view kChained[] = {JAGREDUCE_CHAINED_FUNCTIONS(JAGREDUCE_ROW)};
 #undef JAGREDUCE_ROW
-
-// A longer chain would keep many arrays alive until it runs.
-constexpr size_t kMostLinks = 12;
 
 // Returns the index in kChained of the function that an instruction calls, or kNone if the
 // instruction cannot be chained.
@@ -45,7 +43,7 @@ void make_chains(Program& program, const std::vector<bool>& is_needed) {
     for (const int own : all[k].operands) {
       const bool can_go_on = (all[own].op == Op::kChain || place_of(all[own]) != kNone) &&
                              readers[own] == k && all[own].domain == all[k].domain;
-      if (can_go_on && links_of(own) < kMostLinks &&
+      if (can_go_on && links_of(own) < tuning::kMostLinks &&
           (longest == kNone || links_of(own) > links_of(longest)))
         longest = own;
     }

@@ -100,12 +100,11 @@ void Machine::finish() {
 }
 
 void Machine::run(int first, int last) {
-  constexpr int64_t kRowsBetweenPolls = 1 << 22;
   void* const* arrays = arrays_.data();
   for (int place = first; place < last; ++place) {
     const Step& step = steps_[place];
     const int rows = domains_[step.domain].rows;
-    if ((rows_since_poll_ += rows + kRowsAtOnce) > kRowsBetweenPolls) [[unlikely]] {
+    if ((rows_since_poll_ += rows + kRowsAtOnce) > tuning::kRowsBetweenPolls) [[unlikely]] {
       rows_since_poll_ = 0;
       poll_();
     }
@@ -157,11 +156,10 @@ void Machine::run_long_group(int place, Loop& loop, int group, int64_t total) {
   const int groups = domains_[own.domain].rows;
   const bool are_lists = program_.domains[own.domain].name.ends_with("lists");
   const int alike =
-      are_lists
-          ? 1
-          : static_cast<int>(std::partition_point(counts + group, counts + groups,
-                                                  [&](int64_t count) { return count == total; }) -
-                             (counts + group));
+      are_lists ? 1
+                : static_cast<int>(std::find_if(counts + group, counts + groups,
+                                                [&](int64_t count) { return count != total; }) -
+                                   (counts + group));
   const double estimate = repeats_ * static_cast<double>(total) * alike;
   if (estimate > expressions::kMostTuples) expressions::refuse_tuples(estimate);
   const double outer_repeats = std::exchange(repeats_, estimate / kChunk);

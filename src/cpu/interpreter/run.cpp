@@ -19,15 +19,14 @@ using expressions::kBetweenPolls, expressions::Sink;
 struct Stopped {};
 
 // Estimates the program's work, as the number of values that a plain reduction would process in the
-// same time. A loop is assumed to have kRowsOfLoop rows for each value.
+// same time.
 int64_t work_of(const Program& program, const expressions::Inputs& inputs) {
-  constexpr int kInstructionsPerValue = 8;
-  constexpr int kRowsOfLoop = 8;
   int64_t instructions = 0;
   for (const int k : program.order)
-    instructions += program.domains[program.instructions[k].domain].loop != kNone ? kRowsOfLoop : 1;
+    instructions +=
+        program.domains[program.instructions[k].domain].loop != kNone ? tuning::kRowsOfLoop : 1;
   return lesser(inputs.lists + inputs.values, INT64_MAX / instructions / 2) *
-         (instructions / kInstructionsPerValue + 1);
+         (instructions / tuning::kInstructionsPerValue + 1);
 }
 
 // Runs a program on several threads, which take shares of the lists in turn. A share holds a whole

@@ -1,15 +1,12 @@
 // The part of the planner that chooses the scope of each term, and emits the instructions for each
 // kind of term.
 #include "cpu/interpreter/planner.hpp"
+#include "cpu/interpreter/tuning.hpp"
 
 namespace jagreduce::detail::cpu::interpreter {
 namespace {
 
 using Kind = Term::Kind;
-
-// After a costly term has been computed under this many different filters of a scope, it is
-// computed for the whole scope. Many outputs with different cuts then share it.
-constexpr int kMostPartialUses = 2;
 
 }  // namespace
 
@@ -124,7 +121,7 @@ size_t Planner::home_of(const Term* term, const Path& path) const {
       if (!is_costly_itself(term)) break;
       wider = first_with(smallest, [&](int scope) {
         const auto uses = partial_uses_.find({term, scope});
-        return uses != partial_uses_.end() && uses->second >= kMostPartialUses;
+        return uses != partial_uses_.end() && uses->second >= tuning::kMostPartialUses;
       });
   }
   return wider < path.size() ? wider : smallest;

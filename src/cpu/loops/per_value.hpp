@@ -1,4 +1,5 @@
-// Scans, and formulas for each value, in plain C++. Their lists lie end to end.
+// The scalar loops of scans, and of formulas that give a result for each value. Their lists must
+// lie end to end.
 #pragma once
 
 #include "cpu/loops/memory.hpp"
@@ -7,9 +8,10 @@
 
 namespace jagreduce::detail::cpu {
 
-// Scans the values [first, last) of a list. A scan with lanes goes by blocks of kLanes values, and
-// `carried` is then what comes before the chunk, and becomes the chunk's own total. Any other scan
-// goes on from `carried`.
+// Scans the values [first, last) of a list, and calls put(i, state) for each. A float sum follows
+// the one order of scans, in blocks of kLanes values: `carried` comes in as the total of all
+// earlier chunks, and goes out as this chunk's own total. For any other scan, it is the running
+// state.
 template <class Fold, class Put>
 JAGREDUCE_INLINE void scan_values(const Fold& fold, int64_t first, int64_t last,
                                   typename Fold::State& carried, Put put) {
@@ -33,11 +35,10 @@ JAGREDUCE_INLINE void scan_values(const Fold& fold, int64_t first, int64_t last,
   }
 }
 
-// Whether a scan has no mask, and only its first output.
+// Whether a scan can store its results straight into the first output, which is the only one.
 template <class Op>
-JAGREDUCE_INLINE bool scans_plainly(const Args& args) {
-  return Op::kTraits.is_tuned && !Op::kTraits.gives_positions && args.where.data == nullptr &&
-         args.has_plain_output;
+JAGREDUCE_INLINE bool stores_directly(const Args& args) {
+  return Op::kTraits.is_tuned && !Op::kTraits.gives_positions && args.has_plain_output;
 }
 
 template <class Op>
@@ -61,14 +62,18 @@ JAGREDUCE_OUTLINE void scan_piece(const Args& args, const void* context, const P
     store_result<Op>(args, start + i + shift, start, state, c);
   };
   if (args.is_exclusive && piece.offset == 0) store(-1, {Op::identity(c), 0});
-  if (scans_plainly<Op>(args)) {
-    prefetch_scan<Op>(args, piece.start, piece.length);
-    auto* out = static_cast<typename Op::Result*>(args.outputs[0]) + start + shift;
-    scan_values(ValueFold<Op, Positions64, AllPresent>{c, inputs_at<Op>(args, start), {}},
-                piece.offset, last, carried,
-                [&](int64_t i, const auto& state) { out[i] = Op::finish(state.acc, i + 1, c); });
+  const auto masked = masked_fold<Op, Positions64>(args, c, start);
+  if (!stores_directly<Op>(args)) return scan_values(masked, piece.offset, last, carried, store);
+  prefetch_scan<Op>(args, piece.start, piece.length);
+  auto* out = static_cast<typename Op::Result*>(args.outputs[0]) + start + shift;
+  if (args.where.data != nullptr) {
+    scan_values(masked, piece.offset, last, carried, [&](int64_t i, const auto& state) {
+      out[i] = Op::finish(state.acc, state.count, c);
+    });
   } else {
-    scan_values(masked_fold<Op, Positions64>(args, c, start), piece.offset, last, carried, store);
+    scan_values(ValueFold<Op, Positions64, AllPresent>{c, masked.values, {}}, piece.offset, last,
+                carried,
+                [&](int64_t i, const auto& state) { out[i] = Op::finish(state.acc, i + 1, c); });
   }
 }
 
@@ -115,7 +120,7 @@ JAGREDUCE_OUTLINE void scan_in_rounds(const Args& call, const Batch& given) {
 template <class Op>
 void scan_lists(const Args& args, const Batch& batch) {
   if constexpr (Op::kTraits.is_tuned) {
-    if (scans_plainly<Op>(args)) {
+    if (stores_directly<Op>(args) && args.where.data == nullptr) {
       return batch.stops[batch.count - 1] - batch.starts[0] < batch.count
                  ? scan_in_rounds<Op, tuning::kStepsOfSparseScan>(args, batch)
                  : scan_in_rounds<Op, tuning::kStepsOfScan>(args, batch);

@@ -264,7 +264,7 @@ HWY_NOINLINE void reduce_groups(const Args& call, const Batch& given) {
       alone = bits_of(longer);
       if (alone != 0xFF) {
         const UnmaskedGroup group{first, select(longer, splat(0), lengths),
-                               lie_within(kWidth, batch, k), *first};
+                                  lie_within(kWidth, batch, k), *first};
         if (batch.contiguous) [[likely]] {
           prefetch_group<Op>(values, group);
         } else {

@@ -9,6 +9,7 @@
 #include <hwy/highway.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "cpu/loops/memory.hpp"
 #include "cpu/order/loading.hpp"
@@ -94,21 +95,30 @@ struct CountedLists {
   Key* firsts() { return first_room + kMargin; }  // for each key, where its list begins
 
   // Sorts each list. `bounds` are the lists' offsets, starting at 0, and no list is longer than
-  // `longest`.
-  void sort(const int32_t* bounds, int lists, int longest, const uint8_t* present,
+  // `longest`. If `wanted` is above 0, only the first `wanted` places of each list have to be
+  // right. `present` is null, unless a present value has the same key as the missing ones.
+  void sort(const int32_t* bounds, int lists, int longest, int wanted, const uint8_t* present,
             const Prefetches ahead) {
     const int count = bounds[lists];
     std::fill_n(key_room, kMargin, 0);
     std::fill_n(keys() + count, kMargin, 0);
-    mark_firsts(bounds, lists);
     const bool are_short = count <= lists * tuning::kLongestByNeighbours;
+    if (wanted > 0 && !are_short) return select_in_lists(bounds, lists, 0, wanted, ahead);
+    mark_firsts(bounds, lists);
     if (are_short && longest <= 3) count_neighbours<2>(count, ahead);
     if (are_short && longest > 3) count_neighbours<tuning::kLongestByNeighbours - 1>(count, ahead);
     const int done = are_short ? tuning::kLongestByNeighbours : 0;
     for (int k = 0; longest > done && k < lists; ++k) {
-      if (bounds[k + 1] - bounds[k] > done) count_list(bounds[k], bounds[k + 1], ahead);
+      if (bounds[k + 1] - bounds[k] <= done) continue;
+      if (wanted == 0) count_list(bounds[k], bounds[k + 1], ahead);
+      if (wanted > 0) std::iota(places + bounds[k], places + bounds[k + 1], bounds[k]);
     }
+    order_by_places(count, present);
+    if (wanted > 0 && longest > done) select_in_lists(bounds, lists, done, wanted, ahead);
+  }
 
+ private:
+  HWY_INLINE void order_by_places(int count, const uint8_t* present) {
     // Equal keys get the same place, which lowers the sum of all places. So if the sum is that of 0
     // to count - 1, there are no ties.
     Key sum = 0;
@@ -134,7 +144,42 @@ struct CountedLists {
     }
   }
 
- private:
+  // Finds the first `wanted` places of each list that is longer than `skipped`. A place goes to the
+  // least key after that of the place before, where equal keys count in the order of their indexes.
+  HWY_NOINLINE void select_in_lists(const int32_t* bounds, int lists, int skipped, int wanted,
+                                    const Prefetches ahead) {
+    const D d;
+    const auto last_key = hn::Set(d, kLastKey<Key>);
+    for (int k = 0; k < lists; ++k) {
+      const int start = bounds[k];
+      const int stop = bounds[k + 1];
+      if (stop - start <= skipped) continue;
+      auto earlier_key = hn::Set(d, ~kLastKey<Key>);
+      auto earlier_index = hn::Set(d, -1);
+      for (int place = start; place < lesser(start + wanted, stop); ++place) {
+        auto least = last_key;
+        auto least_index = last_key;
+        // Going backwards lets the first of equal keys win without a second comparison.
+        for (int at = stop - kStep; at + kStep > start; at -= kStep) {
+          ahead.request(at);
+          const auto key = hn::LoadU(d, keys() + at);
+          const auto index = hn::Add(hn::Iota(d, 0), hn::Set(d, at));
+          const auto is_later =
+              hn::Or(hn::Lt(earlier_key, key),
+                     hn::And(hn::Eq(earlier_key, key), hn::Lt(earlier_index, index)));
+          const auto wins = hn::AndNot(hn::Lt(least, key),
+                                       hn::And(is_later, hn::Lt(hn::Set(d, start - 1), index)));
+          least = hn::IfThenElse(wins, key, least);
+          least_index = hn::IfThenElse(wins, index, least_index);
+        }
+        earlier_key = hn::MinOfLanes(d, least);
+        earlier_index =
+            hn::MinOfLanes(d, hn::IfThenElse(hn::Eq(least, earlier_key), least_index, last_key));
+        order[place] = static_cast<uint16_t>(hn::GetLane(earlier_index));
+      }
+    }
+  }
+
   HWY_INLINE void mark_firsts(const int32_t* bounds, int lists) {
     const hn::CappedTag<Key, tuning::kLongestByNeighbours> d;
     std::fill_n(first_room, kMargin, -1);

@@ -49,8 +49,7 @@ inline Loaded load_run(const Job& job, int64_t first, int64_t count, char* value
   const Args& args = job.args;
   const int size = facts(job.ordering.dtype).size;
   if (!args.needs_staging()) {
-    for (int64_t i = 0; args.where.data != nullptr && i < count; ++i)
-      present[i] = args.where.present(first + i) ? 1 : 0;
+    if (args.where.data != nullptr) stage_mask(args.where, first, count, present);
     return {static_cast<const char*>(args.inputs[0]) + first * size,
             may_lack_values(job) ? present : nullptr, count};
   }

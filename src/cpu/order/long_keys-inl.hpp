@@ -136,7 +136,6 @@ HWY_INLINE int64_t keep_between(const Key* keys, int64_t count, Key low, Key hig
 // linear.
 template <class Key>
 std::pair<Key, Key> select_keys(const Key* keys, int64_t count, int64_t rank, Key* room) {
-  constexpr int kMostPartBits = 11;
   Key beyond = kLastKey<Key>;  // the least key above those that are kept
   bool has_beyond = false;
   for (;;) {
@@ -148,9 +147,9 @@ std::pair<Key, Key> select_keys(const Key* keys, int64_t count, int64_t rank, Ke
     }
     if (least == greatest) return {least, rank + 1 == count && has_beyond ? beyond : least};
     const int part_bits =
-        std::clamp<int>(std::bit_width(static_cast<uint64_t>(count)) - 2, 3, kMostPartBits);
+        std::clamp<int>(std::bit_width(static_cast<uint64_t>(count)) - 2, 3, tuning::kMostPartBits);
     const int shift = greater<int>(std::bit_width(distance(least, greatest)) - part_bits, 0);
-    int64_t sizes[1 << kMostPartBits];
+    int64_t sizes[1 << tuning::kMostPartBits];
     std::fill_n(sizes, 1 << part_bits, 0);
     for (int64_t i = 0; i < count; ++i) ++sizes[distance(least, keys[i]) >> shift];
     uint64_t part = 0;

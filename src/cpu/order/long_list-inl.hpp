@@ -126,8 +126,9 @@ class LongList {
     const int64_t present = loaded_.present == nullptr
                                 ? count_
                                 : count_ - std::count(loaded_.present, loaded_.present + count_, 0);
-    const int64_t numbers =
-        has_nan_or_missing_ ? keep_keys(keys_.get(), [&](int64_t i) { return is_number(i); }) : count_;
+    const int64_t numbers = has_nan_or_missing_
+                                ? keep_keys(keys_.get(), [&](int64_t i) { return is_number(i); })
+                                : count_;
     const bool is_nan = numbers == 0 || (how_.nan_wins && numbers < present);
     const bool sorts = !is_nan && how_.width > tuning::kSelectionsPerSort;
     if (sorts) sort_words(std::copy_n(keys_.get(), numbers, words_.get()) - numbers, numbers);

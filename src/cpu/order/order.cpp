@@ -33,7 +33,9 @@ template <class Key>
 void order_lists(const Job& job, const Batch& batch) {
   const bool selects = job.ordering.method == Method::kTopK ||
                        (job.ordering.method == Method::kQuantile && job.ordering.width == 1);
-  const int longest = tuning::longest_counted(CountedLists<Key>::kStep, selects);
+  const int longest = selects_by_passes(job.ordering)
+                          ? tuning::kLongestForPasses
+                          : tuning::longest_counted(CountedLists<Key>::kStep, selects);
   ShortLists<Key> block(job, batch);
   if (batch.contiguous && batch.longest <= longest &&
       batch.stops[batch.count - 1] - batch.starts[0] <= tuning::kSortedValues) {

@@ -58,6 +58,11 @@ HWY_INLINE void put_sorted(const Job& job, const cpu::Loaded& loaded, int64_t fi
   }
 }
 
+// Whether to find the results of top_k by one pass over a list for each, in place of a sort.
+inline bool selects_by_passes(const Ordering& how) {
+  return how.method == Method::kTopK && how.width <= tuning::kMostSelectingPasses;
+}
+
 template <class Key>
 class ShortLists {
  public:
@@ -69,8 +74,13 @@ class ShortLists {
     first_ = first;
     lists_ = last - first;
     load();
-    has_nan_or_missing_ = make_keys(how_, loaded_, sorted_.keys()) > 0;
-    sorted_.sort(bounds_, lists_, batch_.longest, loaded_.present, ahead());
+    const bool has_nan_or_missing = make_keys(how_, loaded_, sorted_.keys()) > 0;
+    const bool is_ambiguous = has_nan_or_missing && shares_key_with_missing();
+    const int wanted = selects_by_passes(how_) && !is_ambiguous ? static_cast<int>(how_.width) : 0;
+    sorted_.sort(bounds_, lists_, batch_.longest, wanted, is_ambiguous ? loaded_.present : nullptr,
+                 ahead());
+    present_ends_ = number_ends_ = bounds_ + 1;
+    if (has_nan_or_missing && !gives_per_value(how_.method)) find_ends();
     if (how_.method == Method::kArgsort) put_positions();
     if (gives_per_value(how_.method)) put_sorted<Key>(job_, loaded_, start_of(0), sorted_.order);
     if (how_.method == Method::kTopK) put_winners();
@@ -82,7 +92,6 @@ class ShortLists {
  private:
   [[nodiscard]] int64_t start_of(int k) const { return batch_.base + batch_.starts[first_ + k]; }
   [[nodiscard]] int64_t list_at(int k) const { return batch_.first_list + first_ + k; }
-  Key key_at(int place) { return sorted_.keys()[sorted_.order[place]]; }
 
   void prefetch_results(int64_t first, int64_t count) const {
     const int64_t size = job_.output_size(0);
@@ -135,37 +144,48 @@ class ShortLists {
     }
   }
 
-  // Returns the end of list k in sorted order, leaving out its missing values, which sort last.
-  HWY_INLINE int end_of_present(int k) {
-    int end = bounds_[k + 1];
-    while (loaded_.present != nullptr && end > bounds_[k] &&
-           loaded_.present[sorted_.order[end - 1]] == 0) {
-      --end;
-    }
-    return end;
+  // Whether a present value has the key that stands for missing ones, as the greatest integer has.
+  bool shares_key_with_missing() {
+    const Key* keys = sorted_.keys();
+    const uint8_t* present = loaded_.present;
+    int found = 0;
+    for (int64_t i = 0, count = present != nullptr ? loaded_.count : 0; i < count; ++i)
+      found |= keys[i] == kLastKey<Key> ? present[i] : 0;
+    return found != 0;
   }
 
-  // Like end_of_present, but also leaves out NaNs that sort last. If NaNs sort first and the list
-  // has one, this returns the list's start, so that the list counts as empty.
-  HWY_INLINE int end_of_numbers(int k) {
-    if (!has_nan_or_missing_) [[likely]]
-      return bounds_[k + 1];
-    int end = end_of_present(k);
-    if (!how_.has_floats()) return end;
+  // Fills in `present_ends_` and `number_ends_`. It takes differences of running counts, so that no
+  // branch depends on a list's length.
+  void find_ends() {
+    constexpr int kNan = 1 << 16;  // A count has missing values in its low half, and NaNs above.
+    int32_t before[tuning::kSortedValues + 1];
+    const Key* keys = sorted_.keys();
+    const uint8_t* present = loaded_.present;
     const Key nan = key_of_nan<Key>(how_);
-    while (end > bounds_[k] && key_at(end - 1) == nan) --end;
-    return end > bounds_[k] && key_at(bounds_[k]) == nan ? bounds_[k] : end;
+    const int each_nan = how_.has_floats() ? kNan : 0;
+    const int count = static_cast<int>(loaded_.count);
+    for (int i = 0; i < count; ++i)
+      before[i + 1] = (keys[i] == nan ? each_nan : 0) + (present != nullptr ? 1 - present[i] : 0);
+    for (int i = 1, sum = before[0] = 0; i <= count; ++i) before[i] = sum += before[i];
+    for (int k = 0; k < lists_; ++k) {
+      const int counts = before[bounds_[k + 1]] - before[bounds_[k]];
+      const int end = own_ends_[0][k] = bounds_[k + 1] - (counts & (kNan - 1));
+      own_ends_[1][k] = how_.nan_wins && counts >= kNan ? bounds_[k] : end - counts / kNan;
+    }
+    present_ends_ = own_ends_[0];
+    number_ends_ = own_ends_[1];
   }
 
   void put_plain_winners() {
     const int64_t width = how_.width;
     int64_t* HWY_RESTRICT out = static_cast<int64_t*>(job_.args.outputs[0]) + list_at(0) * width;
+    const int32_t* ends = number_ends_;
     prefetch_results(list_at(0) * width, lists_ * width);
     for (int64_t j = 0; j < width; ++j) {
       const int rank = static_cast<int>(lesser<int64_t>(j, tuning::kSortedValues));
       for (int k = 0, lists = lists_; k < lists; ++k) {
-        const int place = lesser(bounds_[k] + rank, bounds_[k + 1]);
-        out[k * width + j] = (sorted_.order[place] - bounds_[k]) | -int{place == bounds_[k + 1]};
+        const int place = lesser(bounds_[k] + rank, ends[k]);
+        out[k * width + j] = (sorted_.order[place] - bounds_[k]) | -int{place == ends[k]};
       }
     }
   }
@@ -174,9 +194,9 @@ class ShortLists {
     const Args args = job_.args;  // a copy cannot alias the outputs, so it stays in registers
     const int64_t width = how_.width;
     sorted_.order[loaded_.count] = 0;
-    if (args.has_plain_output && !args.global_positions && !has_nan_or_missing_) return put_plain_winners();
+    if (args.has_plain_output && !args.global_positions) return put_plain_winners();
     for (int k = 0; k < lists_; ++k) {
-      const int end = end_of_numbers(k);
+      const int end = number_ends_[k];
       const int64_t start = start_of(k);
       for (int64_t j = 0; j < width; ++j) {
         const int64_t place = bounds_[k] + j;
@@ -193,7 +213,7 @@ class ShortLists {
     for (int i = 0; i < loaded_.count; ++i)
       runs[i + 1] = runs[i] + (sorted_.places[sorted_.order[i]] == i ? 1 : 0);
     for (int k = 0; k < lists_; ++k) {
-      const int end = end_of_present(k);
+      const int end = present_ends_[k];
       static_cast<int64_t*>(job_.args.outputs[0])[list_at(k)] = runs[end] - runs[bounds_[k]];
       if (!job_.args.has_plain_output) put_masks(job_.args, list_at(k), end == bounds_[k], false);
     }
@@ -210,7 +230,7 @@ class ShortLists {
     int count = 0;
     for (int k = 0; k < lists; ++k) {
       chosen[count] = k;
-      ends[count] = end_of_numbers(k);
+      ends[count] = number_ends_[k];
       count += ends[count] > bounds_[k] ? 1 : 0;
     }
     double* HWY_RESTRICT out = static_cast<double*>(job_.args.outputs[0]) + list_at(0) * width;
@@ -232,7 +252,7 @@ class ShortLists {
     const Args args = job_.args;
     const int64_t first = list_at(0) * width;
     for (int k = 0; !args.has_plain_output && k < lists; ++k) {
-      const bool is_empty = end_of_present(k) == bounds_[k];
+      const bool is_empty = present_ends_[k] == bounds_[k];
       for (int64_t j = 0; j < width; ++j)
         put_masks(args, first + k * width + j, is_empty, is_empty);
     }
@@ -243,7 +263,12 @@ class ShortLists {
   const Batch& batch_;
   int first_ = 0;
   int lists_ = 0;
-  bool has_nan_or_missing_ = false;  // Whether make_keys counted any missing value or NaN.
+  // For each list, where its present values end in sorted order. Missing values sort last.
+  const int32_t* present_ends_ = nullptr;
+  // The same without the NaNs that sort last. If NaNs sort first, a list that has one counts as
+  // empty.
+  const int32_t* number_ends_ = nullptr;
+  int32_t own_ends_[2][tuning::kBatchLists];
   cpu::Loaded loaded_{};
   int32_t bounds_[tuning::kBatchLists + 1];
   alignas(Key) char values_[tuning::kSortedValues * sizeof(Key)];

@@ -12,8 +12,8 @@ inline constexpr int kExpressionThreads = 128;
 // each adds its counters to the histograms with atomics.
 inline constexpr int kMostExpressionBlocks = 4096;
 
-// These two constants and table_bytes_per_warp keep a block within the 48 KiB of shared memory that every
-// GPU allows.
+// These two constants and table_bytes_per_warp keep a block within the 48 KiB of shared memory that
+// every GPU allows.
 inline constexpr int kListBytesPerWarp = 4096;
 inline constexpr int kMostSharedCounters = 2816;
 // Returns the bytes of shared memory for a warp's tables. Up to a cap, they hold a batch of lists

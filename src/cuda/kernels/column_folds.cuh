@@ -114,7 +114,7 @@ struct OneColumn {
 
   __device__ __forceinline__ State identity() const { return {Op::identity(context), 0}; }
 
-  __device__ __forceinline__ void ask_ahead(int /*byte*/, int /*length*/) const {}
+  __device__ __forceinline__ void prefetch_rows(int /*byte*/, int /*length*/) const {}
 
   template <int kBatch, int kHeld>
   __device__ __forceinline__ void take(State* lanes, int at, int stride, int length) const {

@@ -79,14 +79,14 @@ __device__ __forceinline__ OwnColumns find_own_columns(const Launch& launch) {
 // items), four lists at a time. `which`, from 0 to 3, selects the one that this thread works on,
 // and `is_wanted` is false if fewer lists are left. The whole warp must call it.
 template <class Run>
-__device__ __forceinline__ void for_each_middling(const OwnColumns& own, int which, Run run) {
+__device__ __forceinline__ void for_each_medium(const OwnColumns& own, int which, Run run) {
   __shared__ OwnColumns all[tuning::kColumnThreads];
   const int64_t length = own.segment.stop - own.segment.start;
-  const bool is_middling = length > kLanes && length <= tuning::kLongestForGroup;
-  const unsigned owners = __ballot_sync(kWholeWarp, is_middling);
+  const bool is_medium = length > kLanes && length <= tuning::kLongestForGroup;
+  const unsigned owners = __ballot_sync(kWholeWarp, is_medium);
   if (owners == 0) return;
   OwnColumns* queue = all + threadIdx.x / kWarp * kWarp;
-  if (is_middling) queue[__popc(owners & ((1U << threadIdx.x % kWarp) - 1))] = own;
+  if (is_medium) queue[__popc(owners & ((1U << threadIdx.x % kWarp) - 1))] = own;
   __syncwarp();
 #pragma unroll 1
   for (int first = 0, count = __popc(owners); first < count; first += 4)
@@ -115,12 +115,12 @@ __device__ __noinline__ inline void queue_some_lists(const Launch& launch, const
   const int64_t length = span.stop - span.start;
   const bool is_whole = is_wanted && length <= kChunk;
   if (const unsigned owners = __ballot_sync(kWholeWarp, is_whole); owners != 0) {
-    const uint64_t earlier = lane == 0 ? atomicAdd(&header.middling_lists, __popc(owners)) : 0;
+    const uint64_t earlier = lane == 0 ? atomicAdd(&header.medium_lists, __popc(owners)) : 0;
     const auto slot = static_cast<int64_t>(__shfl_sync(kWholeWarp, earlier, 0) +
                                            __popc(owners & ((1U << lane) - 1)));
-    if (is_whole && slot < queues.most_middling)
-      queues.middling[slot] = {span.start, span.list * kChunk + length - 1};
-    if (is_whole && slot >= queues.most_middling) header.overflowed = 1;
+    if (is_whole && slot < queues.most_medium)
+      queues.medium[slot] = {span.start, span.list * kChunk + length - 1};
+    if (is_whole && slot >= queues.most_medium) header.overflowed = 1;
   }
   const int64_t chunks = is_wanted && !is_whole ? ceil_div(length, kChunk) : 0;
   if (__ballot_sync(kWholeWarp, chunks > 0) == 0) return;
@@ -179,8 +179,8 @@ __device__ __forceinline__ int64_t count_tasks(const Launch& launch, bool is_acr
     return launch.across.places[launch.across.chunk_count] * launch.args.columns / kWidth;
   const ScratchHeader& header = *launch.header;
   if (header.bad != 0 || header.overflowed != 0) return 0;
-  const uint64_t middling = kTasks == Tasks::kChunks ? 0 : header.middling_lists;
-  return static_cast<int64_t>(middling + (header.long_lists_and_chunks & UINT32_MAX)) *
+  const uint64_t medium = kTasks == Tasks::kChunks ? 0 : header.medium_lists;
+  return static_cast<int64_t>(medium + (header.long_lists_and_chunks & UINT32_MAX)) *
          ceil_div(launch.args.columns, kWidth);
 }
 
@@ -221,7 +221,7 @@ __device__ __forceinline__ ColumnTask task_from_queues(const Launch& launch, int
   const int64_t column = (number - piece * tasks_per_piece) * width;
   const int results = static_cast<int>(lesser<int64_t>(columns - column, width));
   if (piece >= chunks) {
-    const MiddlingList list = queues.middling[piece - chunks];
+    const MediumList list = queues.medium[piece - chunks];
     const auto packed = static_cast<uint64_t>(list.number_and_length);
     return {list.start,
             0,

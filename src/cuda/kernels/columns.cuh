@@ -61,7 +61,7 @@ __device__ __forceinline__ auto fold_columns_by_group(const Fold& fold, int leng
 #pragma unroll
   for (auto& lane : lanes) lane = fold.identity();
   const int member = static_cast<int>(threadIdx.x % kWarp / kHeld);
-  fold.ask_ahead(member * (kAhead / kGroup), length);
+  fold.prefetch_rows(member * (kAhead / kGroup), length);
   // A list's last chunk may have kLanes items or fewer, which must be folded left to right. One
   // thread then takes them all, one item per iteration.
   const bool is_short = length <= kLanes;
@@ -70,7 +70,7 @@ __device__ __forceinline__ auto fold_columns_by_group(const Fold& fold, int leng
   for (int at = is_short && member > 0 ? length : member; at < length;
        at += is_short ? 1 : kLanes * Fold::kRoundsInFlight) {
     if ((live_rounds >> (at / kLanes) & 1) == 0) continue;
-    fold.ask_ahead((at + member * (kHeld - 1)) * fold.launch.row_bytes + kAhead, length);
+    fold.prefetch_rows((at + member * (kHeld - 1)) * fold.launch.row_bytes + kAhead, length);
     fold.template take<kHeld * Fold::kRoundsInFlight, kHeld>(lanes, at, stride, length);
   }
   combine_lanes<kHeld>(lanes, combiner_of(fold));

@@ -23,7 +23,7 @@ struct ScratchHeader {
   int uses_slots;
   // The sizes of the ListQueues. `long_lists_and_chunks` has the number of long lists in its upper
   // 32 bits, and the number of their chunks in the lower 32.
-  unsigned long long middling_lists;
+  unsigned long long medium_lists;
   unsigned long long long_lists_and_chunks;
   int overflowed;
 };
@@ -47,7 +47,7 @@ JAGREDUCE_INLINE constexpr int most_keys(int tile_keys, int item_size) {
 }
 
 // A queued list of up to kChunk items, which is folded whole.
-struct alignas(16) MiddlingList {
+struct alignas(16) MediumList {
   int64_t start;
   int64_t number_and_length;  // number * kChunk + length - 1
 };
@@ -55,11 +55,11 @@ struct alignas(16) MiddlingList {
 // The queues in which the first kernel of columns.cuh leaves lists of over kLanes items for the
 // next kernel. They can overflow only if lists overlap.
 struct ListQueues {
-  MiddlingList* middling;
+  MediumList* medium;
   // For each list in Launch::long_lists, the number of its first chunk among all queued chunks.
   int64_t* first_chunks;
   uint32_t* slots_of_chunks;
-  int64_t most_middling;
+  int64_t most_medium;
   int64_t most_long;
   int64_t most_chunks;
 };
@@ -122,7 +122,7 @@ struct Launch {
 
   // These tell apart the launches of a kernel that runs more than once in a call.
   bool finishes_cells = false;  // see visit_cells
-  bool only_adds_up = false;    // see scan_queued
+  bool totals_only = false;     // see scan_queued
   int64_t stride = 1;           // see scan_chunk_totals
 
   JAGREDUCE_INLINE bool is_across() const { return across.results != nullptr; }

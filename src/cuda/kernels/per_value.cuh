@@ -163,26 +163,26 @@ __device__ __forceinline__ void scan_in_shared(const PlainRun<Op>& run, int leng
   for (int i = lane; stores && i < length; i += kWarp) run.put(i, cells[i]);
 }
 
-// Scans the queued lists and chunks or, with `launch.only_adds_up`, stores only the chunks' totals.
+// Scans the queued lists and chunks or, with `launch.totals_only`, stores only the chunks' totals.
 // kInShared stages the values in shared memory, and does not support exclusive scans.
 template <class Run, int kHeld, bool kInShared, class Op = typename Run::Op>
 __global__ __launch_bounds__(kColumnThreads, kResidentPerValueBlocks<Op>) void scan_queued(
     const JAGREDUCE_GRID_CONSTANT Launch launch) {
-  const bool only_adds_up = launch.only_adds_up;
+  const bool totals_only = launch.totals_only;
   for_each_task<Tasks::kQueued, 1, kHeld>(launch, [&](const ColumnTask& task, bool leads) {
     const bool goes_on = task.position / kChunk + 1 < task.partial_step;
-    const int length = only_adds_up && !goes_on ? 0 : task.length;
+    const int length = totals_only && !goes_on ? 0 : task.length;
     const PartialFold<Op> fold{context_of_task<Op>(launch, task), nullptr, 0};
-    const auto before = only_adds_up ? fold.identity() : before_chunk(launch, task, fold);
+    const auto before = totals_only ? fold.identity() : before_chunk(launch, task, fold);
     const auto scan = [&]<class Source>(const Source& run) {
       const ScanResults<Op, Source> results{run, fold, !kInShared && launch.args.is_exclusive,
                                             length + (goes_on ? 1 : 0)};
-      const auto total = scan_chunk<kHeld>(results, before, length, only_adds_up);
-      if (only_adds_up && goes_on && leads)
+      const auto total = scan_chunk<kHeld>(results, before, length, totals_only);
+      if (totals_only && goes_on && leads)
         static_cast<Partial<Op>*>(launch.partials)[task.partial] = total;
     };
     if constexpr (kInShared) {
-      scan_in_shared(run_of<Run>(launch, task), length, !only_adds_up, scan);
+      scan_in_shared(run_of<Run>(launch, task), length, !totals_only, scan);
     } else {
       scan(run_of<Run>(launch, task));
     }

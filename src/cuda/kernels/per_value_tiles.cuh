@@ -75,14 +75,14 @@ struct ListsByLength {
 // the bounds. `sizes` must point to kWarp zeros. The whole block must call it.
 __device__ __noinline__ inline ListsByLength sort_by_length(int lists, bool has_warp_teams,
                                                             int* sizes) {
-  constexpr int kLastMiddling = (tuning::kLongestForGroup - kLanes) / 16;
+  constexpr int kLastMedium = (tuning::kLongestForGroup - kLanes) / 16;
   constexpr int kLongestExact = 8;
-  constexpr int kLastCoarse = kLastMiddling + (kLanes - kLongestExact) / 4;
+  constexpr int kLastCoarse = kLastMedium + (kLanes - kLongestExact) / 4;
   static_assert(kLastCoarse + kLongestExact < kWarp);
   const auto class_of = [&](int length) {
     if (length <= kLongestExact) return kLastCoarse + 1 + kLongestExact - length;
     if (length <= kLanes) return kLastCoarse - ((length - kLongestExact - 1) >> 2);
-    return greater(kLastMiddling - ((length - kLanes - 1) >> 4), has_warp_teams ? 0 : 1);
+    return greater(kLastMedium - ((length - kLanes - 1) >> 4), has_warp_teams ? 0 : 1);
   };
   __shared__ int next[kWarp];
   auto* bounds = reinterpret_cast<uint16_t*>(tile_memory);
@@ -102,7 +102,7 @@ __device__ __noinline__ inline ListsByLength sort_by_length(int lists, bool has_
       bounds[lists + 1 + atomicAdd(next + class_of(length), 1)] = static_cast<uint16_t>(list);
   }
   __syncthreads();
-  return {__shfl_sync(kWholeWarp, end, 0), __shfl_sync(kWholeWarp, end, kLastMiddling),
+  return {__shfl_sync(kWholeWarp, end, 0), __shfl_sync(kWholeWarp, end, kLastMedium),
           __shfl_sync(kWholeWarp, end, kWarp - 1)};
 }
 
@@ -140,7 +140,7 @@ __global__ __launch_bounds__(kBlockThreads, kResidentPerValueTiles<Op>) void run
   for (int input = 0; input < Op::kTraits.inputs; ++input) {
     if (!uses_input<Op>(input)) continue;
     cells.offsets[input] = stage_cells<Value>(args, input, tile.from.value * columns, count, room);
-    room += (count * kSize + kCellPadding) & -kVectorBytes;
+    room += (count * kSize + kInputPadding) & -kVectorBytes;
   }
   if constexpr (Op::kTraits.has_per_list) {
     constexpr int kPerSector = 32 / kSize;

@@ -14,7 +14,7 @@ struct SeveralColumns {
   static constexpr bool kIsAcross = kReading == Reading::kAcross;
   static constexpr bool kLoadsVectors =
       kReading == Reading::kVectors || kReading == Reading::kLocatedVectors;
-  static constexpr bool kFoldsMiddlingLists = kReading == Reading::kElements;
+  static constexpr bool kFoldsMediumLists = kReading == Reading::kElements;
   static constexpr int kRoundsInFlight =
       sizeof(Element) == 2 && kReading == Reading::kVectors ? 2 : 1;
   // The number of words of State::counts in use. Across lists, each column has a 16-bit count.
@@ -62,7 +62,7 @@ struct SeveralColumns {
 
   // Prefetches narrow rows into the L2 cache, because their loads alone would keep too few bytes in
   // flight. `byte` is an offset from `values`.
-  __device__ __forceinline__ void ask_ahead(int byte, int length) const {
+  __device__ __forceinline__ void prefetch_rows(int byte, int length) const {
     if (kReading != Reading::kElements || stride > kWidth ||
         byte >= length * stride * static_cast<int>(sizeof(Element)))
       return;
@@ -247,7 +247,7 @@ struct SeveralColumns {
 template <class Fold>
 constexpr int kResidentRowBlocks =
     resident_blocks(kColumnThreads, tuning::resident_row_threads(sizeof(Fold::State::accs),
-                                                                 Fold::kFoldsMiddlingLists));
+                                                                 Fold::kFoldsMediumLists));
 
 // Replaces reduce_short_segments for rows of floats. Rows that are read element by element are
 // usually narrow, and share memory sectors with other lists, so this kernel also folds their lists
@@ -263,15 +263,15 @@ __global__ __launch_bounds__(kColumnThreads, kResidentRowBlocks<Fold>) void redu
   const auto context = context_of<Op, Positions32>(launch.args, 0);
   if (own.result >= 0 && length <= kLanes) {
     const Fold fold(launch, context, own.segment.start, own.column);
-    fold.ask_ahead(128, static_cast<int>(length));
-    fold.ask_ahead(256, static_cast<int>(length));
+    fold.prefetch_rows(128, static_cast<int>(length));
+    fold.prefetch_rows(256, static_cast<int>(length));
     fold.store(fold_columns_by_thread(fold, fold.identity(), static_cast<int>(length)),
                static_cast<int>(length), own.result, fold.width);
   }
-  constexpr int kLongestHere = Fold::kFoldsMiddlingLists ? tuning::kLongestForGroup : kLanes;
-  if constexpr (Fold::kFoldsMiddlingLists) {
+  constexpr int kLongestHere = Fold::kFoldsMediumLists ? tuning::kLongestForGroup : kLanes;
+  if constexpr (Fold::kFoldsMediumLists) {
     const int lane = static_cast<int>(threadIdx.x % kWarp);
-    for_each_middling(own, lane % 4, [&](const OwnColumns& its, bool is_wanted) {
+    for_each_medium(own, lane % 4, [&](const OwnColumns& its, bool is_wanted) {
       const Fold fold(launch, context, its.segment.start, its.column);
       const int items = is_wanted ? static_cast<int>(its.segment.stop - its.segment.start) : 0;
       const auto state = fold_columns_by_group<4>(fold, items, UINT32_MAX);

@@ -35,16 +35,16 @@ __global__ __launch_bounds__(
     reduce(own.segment, true,
            [](const auto& fold, int items) { return fold_by_thread<4>(fold, items); });
   }
-  for_each_middling(
-      own, static_cast<int>(threadIdx.x % kWarp / kGroup),
-      [&](const OwnColumns& its, bool is_wanted) {
-        reduce(its.segment, is_wanted && threadIdx.x % kGroup == 0,
-               [](const auto& fold, int items) {
-                 return for_next_pass<kGroup>(
-                     fold_by_group < kGroup,
-                     Op::kTraits.passes * Op::kTraits.inputs == 1 ? 2 : 1 > (fold, items));
-               });
-      });
+  for_each_medium(own, static_cast<int>(threadIdx.x % kWarp / kGroup),
+                  [&](const OwnColumns& its, bool is_wanted) {
+                    reduce(
+                        its.segment, is_wanted && threadIdx.x % kGroup == 0,
+                        [](const auto& fold, int items) {
+                          return for_next_pass<kGroup>(
+                              fold_by_group < kGroup,
+                              Op::kTraits.passes * Op::kTraits.inputs == 1 ? 2 : 1 > (fold, items));
+                        });
+                  });
   queue_lists(launch, own.segment, length > tuning::kLongestForGroup);
 }
 

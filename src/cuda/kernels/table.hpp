@@ -167,9 +167,9 @@ constexpr int tile_shared_bytes(const OperatorShape& op, bool is_general) {
 
 // The padding of each input in per_value_tiles.cuh. stage_halves reads up to one extra vector at
 // each end, and each becomes two vectors when it is converted to float.
-inline constexpr int kCellPadding = 4 * kVectorBytes;
+inline constexpr int kInputPadding = 4 * kVectorBytes;
 inline constexpr int kPerValueTileBytes =
-    tuning::kMostPerValueKeys + kVectorBytes + kMostInputs * (kCellPadding + kVectorBytes);
+    tuning::kMostPerValueKeys + kVectorBytes + kMostInputs * (kInputPadding + kVectorBytes);
 
 }  // namespace jagreduce::detail::cuda
 

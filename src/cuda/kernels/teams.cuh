@@ -167,11 +167,11 @@ struct ScanResults {
 
 // Scans one chunk with a team, whose members take blocks of kLanes values in turn. `before` is the
 // total of everything before the chunk. Returns the chunk's total, if the chunk is full. With
-// `only_adds_up`, it writes no results.
+// `totals_only`, it writes no results.
 template <int kHeld, class Op, class Run>
 __device__ __forceinline__ Partial<Op> scan_chunk(const ScanResults<Op, Run>& chunk,
                                                   const Partial<Op>& before, int length,
-                                                  bool only_adds_up) {
+                                                  bool totals_only) {
   constexpr int kTeam = kWarp / kHeld;
   const PartialFold<Op>& fold = chunk.fold;
   const int member = member_of_team<kHeld>();
@@ -192,7 +192,7 @@ __device__ __forceinline__ Partial<Op> scan_chunk(const ScanResults<Op, Run>& ch
       if (other == member) earlier = total;
       total = fold.combine(total, state_of<kHeld, Run::kCounts>(other, own));
     }
-    if (only_adds_up) continue;
+    if (totals_only) continue;
     earlier = fold.combine(before, earlier);
     const bool is_first = block.run.position == 0;
     block.write(fold.identity(), delay, count, [&](const Partial<Op>& state) {

@@ -27,7 +27,7 @@ struct Queues {
   uint16_t order[kMostOrdered + kMostHeads];
   int class_sizes[kWarp];
   int task_count;
-  int middling_count;
+  int medium_count;
 
   // For a sparse tile, the list that begins at each value. See stage_parents.
   __device__ __forceinline__ uint16_t* heads() { return order + kMostOrdered; }
@@ -35,11 +35,11 @@ struct Queues {
   // Empties the queues. Exactly the threads of the block's first warp must call it.
   __device__ __forceinline__ void clear() {
     class_sizes[threadIdx.x] = 0;
-    if (threadIdx.x == 0) task_count = middling_count = 0;
+    if (threadIdx.x == 0) task_count = medium_count = 0;
   }
 
-  __device__ __forceinline__ void add_middling(int list) {
-    const int slot = atomicAdd(&middling_count, 1);
+  __device__ __forceinline__ void add_medium(int list) {
+    const int slot = atomicAdd(&medium_count, 1);
     if (slot < kMostOrdered) order[slot] = static_cast<uint16_t>(list);
   }
 

@@ -159,7 +159,7 @@ struct Tile {
       } else if (length < 0) {
         falls = 1;
       } else if (length <= tuning::kLongestForGroup) {
-        queues.add_middling(list);
+        queues.add_medium(list);
       } else if (length <= kChunk) {
         queues.add_tasks(list, start, start + length, false);
       } else {
@@ -170,7 +170,7 @@ struct Tile {
   }
 
   template <class Work>
-  __device__ __forceinline__ void fold_middling_lists(const Work& queues, int count) const {
+  __device__ __forceinline__ void fold_medium_lists(const Work& queues, int count) const {
     // If the order is fixed, each thread holds kLanes / kGroup accumulators, which favours large
     // groups. The work between passes costs a small group as much as a large one, which favours
     // small groups.
@@ -319,10 +319,10 @@ __global__ __launch_bounds__(kBlockThreads, resident_tile_blocks<Op, kGeneral>()
             static_cast<int>(threadIdx.x % kWarp * (common & -common) / (2 * kWarp) % (kWarp / 2));
     } else if (lists <= tuning::kMostSortedLists && length >= tuning::kSortedMeanLength * lists) {
       is_sorted = true;
-      const int middling = queues.sort(first, last, tile.bounds_stride);
+      const int medium = queues.sort(first, last, tile.bounds_stride);
       may_queue = last - first < lists || queues.class_sizes[queues.kLastClass] > 0;
       last -= first;
-      first = middling;
+      first = medium;
     }
   }
   const int falls = tile.fold_short_lists(queues, is_filled ? queues.heads() : queues.order,
@@ -331,7 +331,7 @@ __global__ __launch_bounds__(kBlockThreads, resident_tile_blocks<Op, kGeneral>()
     launch.header->bad = 1;
     return;
   }
-  tile.fold_middling_lists(queues, is_sorted ? first : queues.middling_count);
+  tile.fold_medium_lists(queues, is_sorted ? first : queues.medium_count);
   tile.fold_warp_tasks(queues);
 }
 

@@ -9,11 +9,11 @@ namespace jagreduce::detail::cuda {
 
 // The queues in which order_short_lists leaves longer lists for the later kernels.
 struct OrderQueues {
-  int64_t* middling;  // the numbers of the lists that one block can sort
+  int64_t* medium;  // the numbers of the lists that one block can sort
   Span* long_lists;
   int64_t room;  // the capacity of each queue; only a bad index can exceed it
   struct Counts {
-    unsigned long long middling;
+    unsigned long long medium;
     unsigned long long long_lists;
   } * counts;
 };

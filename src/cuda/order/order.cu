@@ -2,7 +2,7 @@
 // depending on its length.
 #include "cuda/algorithms.hpp"
 #include "cuda/order/long_lists.cuh"
-#include "cuda/order/middling_lists.cuh"
+#include "cuda/order/medium_lists.cuh"
 #include "cuda/order/short_lists.cuh"
 
 namespace jagreduce::detail::cuda {
@@ -28,7 +28,7 @@ void order_by_keys(OrderLaunch launch, Arena& arena) {
               launch, lists));
   if (index.values <= tuning::kLongestCounted) return;
   check(
-      start(order_middling_lists<Key>,
+      start(order_medium_lists<Key>,
             {lesser<int64_t>(launch.queues.room, tuning::kMostColumnBlocks), kBlockThreads, stream},
             launch));
   if (index.values <= tuning::kLongestSortedByBlock) return;

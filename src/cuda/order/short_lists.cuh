@@ -158,9 +158,9 @@ __device__ __noinline__ inline void queue_or_refuse(const OrderLaunch& launch, c
   if (span.start == span.stop) return;
   const bool is_long = span.stop - span.start > tuning::kLongestSortedByBlock;
   const auto slot = static_cast<int64_t>(
-      atomicAdd(is_long ? &queues.counts->long_lists : &queues.counts->middling, 1));
+      atomicAdd(is_long ? &queues.counts->long_lists : &queues.counts->medium, 1));
   if (slot < queues.room && is_long) queues.long_lists[slot] = span;
-  if (slot < queues.room && !is_long) queues.middling[slot] = span.list;
+  if (slot < queues.room && !is_long) queues.medium[slot] = span.list;
 }
 
 // One thread's lists, and where they lie when the quads of all of the warp's lists are packed end

@@ -80,7 +80,8 @@ void start(const Kernel& kernel, const Grid& grid, std::initializer_list<const v
   CUlaunchConfig config{};
   config.gridDimX = static_cast<unsigned>(grid.blocks);
   config.blockDimX = grid.threads;
-  config.gridDimY = config.gridDimZ = config.blockDimY = config.blockDimZ = 1;
+  config.gridDimY = grid.layers;
+  config.gridDimZ = config.blockDimY = config.blockDimZ = 1;
   config.sharedMemBytes = grid.shared_bytes;
   config.hStream = static_cast<CUstream>(grid.stream);
   config.attrs = &overlap;

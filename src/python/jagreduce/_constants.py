@@ -4,8 +4,8 @@ from . import _core
 
 DTYPE_NAMES = ("none", *_core.dtype_names())
 DTYPES = {name: code for code, name in enumerate(DTYPE_NAMES) if code}
-INT64, UINT8, FLOAT32, FLOAT64, BFLOAT16 = (
-    DTYPES[name] for name in ("int64", "uint8", "float32", "float64", "bfloat16")
+INT64, FLOAT32, FLOAT64, BFLOAT16 = (
+    DTYPES[name] for name in ("int64", "float32", "float64", "bfloat16")
 )
 HALVES = (DTYPES["float16"], BFLOAT16)
 
@@ -15,7 +15,7 @@ OFFSETS, PARENTS, ASCENDING_PARENTS, STARTS_STOPS, LENGTHS, PREPARED = range(6)
 # The kinds and the flags of a kernel's slots, and the flags of a kernel.
 INPUT, NUMBER, PER_LIST, OUTPUT = range(4)
 OPTIONAL, FOLLOWS_VALUES, COUNTS_RESULTS, MAY_BE_SEVERAL = 1, 16, 32, 64
-GIVES_POSITIONS, IGNORES_VALUES, GIVES_PER_VALUE = 16, 128, 256
+IGNORES_VALUES, GIVES_PER_VALUE = 128, 256
 
 ALL_AXES = -(1 << 63)
 NULLS, IDENTITIES, NULL_IF_EMPTY = range(3)

@@ -73,7 +73,7 @@ class Library:
         return NO_SCOPE
 
     def lend(self, array: Any, _stream: int) -> _core.Column | None:
-        """Describes the array as a Column without copying, or returns None if it needs `make_readable`."""
+        """Describes the array as a Column without a copy. None means it needs `make_readable`."""
         column = _core.from_numpy(array)
         if column is not None or not isinstance(array, np.ndarray) or not array.dtype.isnative:
             return column

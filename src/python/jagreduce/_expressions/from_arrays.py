@@ -95,7 +95,11 @@ def _integers(array: Any, name: str) -> Any:
 
 def _contiguous(array: Any, space: Workspace, name: str) -> _core.Column:
     column = space.read(array, name)
-    return column if column.is_contiguous else space.read(library_of(array).make_readable(array, name), name)
+    return (
+        column
+        if column.is_contiguous
+        else space.read(library_of(array).make_readable(array, name), name)
+    )
 
 
 class Index:

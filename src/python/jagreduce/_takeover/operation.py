@@ -81,7 +81,9 @@ class CheckedLayout:
             raise Declined(f"the array is on Awkward's {layout.backend.name} backend")
         # The size of each dimension of lists, or None if it is not regular.
         self.sizes: list[int | None] = []
-        self.options: list[Any] = [None]  # at each depth, the layout that allows nulls, or None
+        self.option_nodes: list[Any] = [
+            None
+        ]  # at each depth, the layout that allows nulls, or None
         node = self.entries = layout  # the layout that the innermost lists hold
         while True:
             if node.is_record or node.is_union or node.is_unknown:
@@ -97,19 +99,19 @@ class CheckedLayout:
                 break
             if node.is_list:
                 self.sizes.append(node.size if node.is_regular else None)
-                self.options.append(None)
+                self.option_nodes.append(None)
                 self.entries = node.content
             elif node.is_option:
-                self.options[-1] = node
+                self.option_nodes[-1] = node
             node = node.content
         self.dtype = node.dtype
         if self.dtype.type not in NUMPY_TYPES:
             raise Declined(f"the values are {self.dtype}")
         if node.data.ndim > 1:
             self.sizes += node.inner_shape
-            self.options += [None] * len(node.inner_shape)
+            self.option_nodes += [None] * len(node.inner_shape)
             layout = without_strided_rows(layout)
-        self.layout, self.depth = layout, len(self.options)
+        self.layout, self.depth = layout, len(self.option_nodes)
 
     def checked_axis(self, axis: Any) -> int:
         if not isinstance(axis, _INTEGERS) or not -self.depth <= axis < self.depth:
@@ -166,8 +168,8 @@ def without_masks(tree: _core.Tree) -> tuple[_core.Tree, bool]:
 class Reduction:
     """One call of a reducer or a statistic on some arrays, of which the first is `x`."""
 
-    def __init__(self, threads: int, asked: ReducerOptions, **arrays: Any) -> None:
-        context, self.inputs = HighLevelContext(asked.behavior, asked.attrs), {}
+    def __init__(self, threads: int, options: ReducerOptions, **arrays: Any) -> None:
+        context, self.inputs = HighLevelContext(options.behavior, options.attrs), {}
         for name, own in arrays.items():
             is_wrapped = isinstance(own, ak.Array)
             layout = (
@@ -177,15 +179,20 @@ class Reduction:
             )
             self.inputs[name] = CheckedLayout(layout)
         context.finalize()
-        self.threads, self.asked, self.context, self.x = threads, asked, context, self.inputs["x"]
+        self.threads, self.options, self.context, self.x = (
+            threads,
+            options,
+            context,
+            self.inputs["x"],
+        )
         self.names = _namedaxis._get_named_axis(context) if context.attrs else {}
         if self.names and any(_namedaxis._get_named_axis(a) != self.names for a in arrays.values()):
             raise Declined("the arrays name their axes differently")
-        is_named = self.names or isinstance(asked.axis, str)
+        is_named = self.names or isinstance(options.axis, str)
         self.number = (
-            _namedaxis._named_axis_to_positional_axis(self.names, asked.axis)
+            _namedaxis._named_axis_to_positional_axis(self.names, options.axis)
             if is_named
-            else asked.axis
+            else options.axis
         )
         # Awkward reduces a flat array in the same way as with axis=None.
         axis = None if self.number is None else self.x.checked_axis(self.number)
@@ -204,7 +211,7 @@ class Reduction:
         keywords["axis"] = ALL_AXES if self.axis is None else self.axis
         keywords["_nulls"] = NULL_IF_EMPTY if masks else IDENTITIES
         keywords |= {
-            "keepdims": bool(self.asked.keepdims),
+            "keepdims": bool(self.options.keepdims),
             "threads": self.threads,
             "_indexes_nulls": True,
         }
@@ -217,7 +224,7 @@ class Reduction:
     def output(self, tree: _core.Tree) -> Any:
         """Converts a result to a layout, or to a scalar if no dimension is left."""
         layout = layout_of(tree, None, max((self.axis or 0) - 1, 0))
-        return layout[0] if self.axis is None and not self.asked.keepdims else layout
+        return layout[0] if self.axis is None and not self.options.keepdims else layout
 
     def wrapped(self, tree: _core.Tree, *, keeps_attrs: bool = False) -> Any:
         """Converts a result to what Awkward would return, with the remaining axis names.
@@ -226,12 +233,12 @@ class Reduction:
         ones replace them.
         """
         names = self.names
-        if names and not self.asked.keepdims:
+        if names and not self.options.keepdims:
             names = _namedaxis._remove_named_axis(names, self.number, self.x.depth)
         return self.named(self.output(tree), names, keeps_attrs=keeps_attrs)
 
     def named(self, output: Any, names: Any, *, keeps_attrs: bool = False) -> Any:
-        context, highlevel = self.context, self.asked.highlevel
+        context, highlevel = self.context, self.options.highlevel
         if self.names and not keeps_attrs:
             context = context.without_attr(_namedaxis.NAMED_AXIS_KEY)
         wrapped = context.wrap(output, highlevel=highlevel, allow_other=True)

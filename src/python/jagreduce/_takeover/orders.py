@@ -14,7 +14,15 @@ import awkward as ak
 from .. import _core
 from .._constants import ALL_AXES, Node
 from .._errors import Declined
-from .operation import ReducerOptions, Reduction, CheckedLayout, apply, declines_unknown_arguments, values_of, with_values
+from .operation import (
+    CheckedLayout,
+    ReducerOptions,
+    Reduction,
+    apply,
+    declines_unknown_arguments,
+    values_of,
+    with_values,
+)
 from .statistics import with_reducer_options
 
 # NumPy's exponential of a narrower integer is a float32 or a float16, where ours is a float64.
@@ -102,18 +110,18 @@ def argsort(
 
 
 @with_reducer_options
-def softmax(threads: int, asked: ReducerOptions, x: Any) -> Any:
+def softmax(threads: int, options: ReducerOptions, x: Any) -> Any:
     """Replaces the `_impl` of ak.softmax."""
-    call = Reduction(threads, asked, x=x)
+    call = Reduction(threads, options, x=x)
     parameters = _parameters_of_lists(call.x.layout)
     if call.x.dtype.name not in _SOFTMAX_DTYPES:
         raise Declined("Awkward has its own rules for the exponential of this dtype")
-    if asked.mask_identity or not parameters or any(parameters[:-1]):
+    if options.mask_identity or not parameters or any(parameters[:-1]):
         raise Declined("Awkward's sums would change the type of the lists")
     if any(size is not None for size in call.x.sizes):
         raise Declined("Awkward has its own rules for broadcasting regular dimensions")
     tree = _mapped("softmax", call.x, call.number, threads=threads)
     # Awkward then broadcasts the lists with the sums' lists, which have no parameters.
-    if asked.keepdims:
+    if options.keepdims:
         parameters[-1] = None
-    return call.context.wrap(_layout_of(tree, parameters, True), highlevel=asked.highlevel)
+    return call.context.wrap(_layout_of(tree, parameters, True), highlevel=options.highlevel)

@@ -17,7 +17,14 @@ import awkward as ak
 from .._arrays.base import dtype_code
 from .._errors import Declined
 from . import release
-from .operation import NUMPY_TYPES, ReducerOptions, Reduction, declines_unknown_arguments, values_of, with_values
+from .operation import (
+    NUMPY_TYPES,
+    ReducerOptions,
+    Reduction,
+    declines_unknown_arguments,
+    values_of,
+    with_values,
+)
 
 # The kernel that reproduces Awkward's special cases, by reduction and NumPy dtype kind.
 _QUIRKS = {
@@ -71,7 +78,7 @@ def _keywords_for(name: str, call: Reduction, initial: Any, dtype: Any) -> dict[
             raise Declined(f"the sum is to be {dtype}")
         return {"dtype": dtype_code(np.dtype(dtype))}
     elif name in ("min", "max"):
-        keywords = nan_rule(call, keeps_lists=bool(call.asked.keepdims))
+        keywords = nan_rule(call, keeps_lists=bool(call.options.keepdims))
         if initial is not None and kind != "b":
             keywords["initial"] = _exact(initial, call.x.dtype)
         elif kind == "c":
@@ -81,9 +88,14 @@ def _keywords_for(name: str, call: Reduction, initial: Any, dtype: Any) -> dict[
 
 
 def _reduce(
-    name: str, threads: int, array: Any, asked: ReducerOptions, initial: Any = None, dtype: Any = None
+    name: str,
+    threads: int,
+    array: Any,
+    options: ReducerOptions,
+    initial: Any = None,
+    dtype: Any = None,
 ) -> Any:
-    call = Reduction(threads, asked, x=array)
+    call = Reduction(threads, options, x=array)
     kind, keywords = call.x.dtype.kind, _keywords_for(name, call, initial, dtype)
     if call.axis is None:
         # Awkward has special cases for that result's shape.
@@ -91,7 +103,7 @@ def _reduce(
             raise Declined("there are no values")
         if name == "sum" and kind in "fc" and count <= _LONGEST_PLAIN_SUM:
             raise Declined("so few floats keep the bits of the array library's own sum")
-    (tree,) = call.run(_QUIRKS.get((name, kind), name), bool(asked.mask_identity), **keywords)
+    (tree,) = call.run(_QUIRKS.get((name, kind), name), bool(options.mask_identity), **keywords)
     if kind in "mM" and name in ("sum", "min", "max"):
         tree = with_values(tree, values_of(tree).view(call.x.dtype))
     return call.wrapped(tree, keeps_attrs=True)
@@ -155,7 +167,10 @@ def _plain(name: str) -> Callable[..., Any]:
         attrs: Any,
     ) -> Any:
         return _reduce(
-            name, threads, array, ReducerOptions(axis, keepdims, mask_identity, highlevel, behavior, attrs)
+            name,
+            threads,
+            array,
+            ReducerOptions(axis, keepdims, mask_identity, highlevel, behavior, attrs),
         )
 
     return reducer

@@ -1,7 +1,7 @@
 """Replaces ak.mean, ak.var and the other statistics that Awkward builds from several reducers.
 
-Each function marked `@with_reducer_options` replaces the `_impl` of Awkward's function of the same name. Like
-the reducers, it may raise `Declined`.
+Each function marked `@with_reducer_options` replaces the `_impl` of Awkward's function of the same
+name. Like the reducers, it may raise `Declined`.
 """
 
 from __future__ import annotations
@@ -19,7 +19,14 @@ import awkward as ak
 from .. import _core
 from .._constants import FLOAT64
 from .._errors import Declined
-from .operation import ReducerOptions, Reduction, CheckedLayout, values_of, with_values, without_masks
+from .operation import (
+    CheckedLayout,
+    ReducerOptions,
+    Reduction,
+    values_of,
+    with_values,
+    without_masks,
+)
 from .reducers import nan_rule
 
 _OF_FLOAT64 = (
@@ -59,11 +66,13 @@ def with_reducer_options(ours: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class _Statistic(Reduction):
-    def __init__(self, threads: int, asked: ReducerOptions, **given: Any) -> None:
+    def __init__(self, threads: int, options: ReducerOptions, **given: Any) -> None:
         """`given` are x, y and weights. The last may be None."""
         if any(array is None for name, array in given.items() if name != "weights"):
             raise Declined("an array is None")
-        super().__init__(threads, asked, **{n: own for n, own in given.items() if own is not None})
+        super().__init__(
+            threads, options, **{n: own for n, own in given.items() if own is not None}
+        )
         self.is_weighted = "weights" in self.inputs
         if (weights := self.inputs.get("weights")) and self._needs_broadcast(weights):
             try:
@@ -83,8 +92,8 @@ class _Statistic(Reduction):
         return (
             weights.depth + 1 == self.x.depth
             and weights.layout.backend is self.x.layout.backend
-            and all(own is None for own in (*self.x.sizes, *weights.sizes, *weights.options))
-            and all(own is None for own in self.x.options)
+            and all(own is None for own in (*self.x.sizes, *weights.sizes, *weights.option_nodes))
+            and all(own is None for own in self.x.option_nodes)
             and self.x.entries.length > 0
         )
 
@@ -108,7 +117,7 @@ class _Statistic(Reduction):
             *other.sizes,
         ):
             raise Declined("there are no values")
-        for ours, theirs in zip(self.x.options, other.options, strict=True):
+        for ours, theirs in zip(self.x.option_nodes, other.option_nodes, strict=True):
             unmasked = [isinstance(own, ak.contents.UnmaskedArray) for own in (ours, theirs)]
             if unmasked[0] != unmasked[1]:
                 raise Declined("only one array has an UnmaskedArray")
@@ -138,7 +147,7 @@ class _Statistic(Reduction):
     def of_any(
         self, name: str, inputs: dict[str, CheckedLayout] | None = None, **keywords: Any
     ) -> list[_core.Tree]:
-        masks = bool(self.asked.mask_identity)
+        masks = bool(self.options.mask_identity)
         trees = self.run(name, masks or self.axis is None, inputs, _weighs_lists=True, **keywords)
         if self.axis is not None:
             return trees
@@ -162,20 +171,20 @@ class _Statistic(Reduction):
 
 
 @with_reducer_options
-def mean(threads: int, asked: ReducerOptions, x: Any, weight: Any) -> Any:
-    call = _Statistic(threads, asked, x=x, weights=weight)
+def mean(threads: int, options: ReducerOptions, x: Any, weight: Any) -> Any:
+    call = _Statistic(threads, options, x=x, weights=weight)
     return call.wrapped(*call.of_reals("awkward_weighted_mean" if call.is_weighted else "mean"))
 
 
 @with_reducer_options
-def var(threads: int, asked: ReducerOptions, x: Any, weight: Any, ddof: Any) -> Any:
-    call = _Statistic(threads, asked, x=x, weights=weight)
+def var(threads: int, options: ReducerOptions, x: Any, weight: Any, ddof: Any) -> Any:
+    call = _Statistic(threads, options, x=x, weights=weight)
     return call.wrapped(call.variances(ddof))
 
 
 @with_reducer_options
-def std(threads: int, asked: ReducerOptions, x: Any, weight: Any, ddof: Any) -> Any:
-    call = _Statistic(threads, asked, x=x, weights=weight)
+def std(threads: int, options: ReducerOptions, x: Any, weight: Any, ddof: Any) -> Any:
+    call = _Statistic(threads, options, x=x, weights=weight)
     if weight is None and isinstance(ddof, numbers.Real) and ddof in (0, 1):
         return call.wrapped(*call.of_reals("std", ddof=float(ddof)))
     tree = call.variances(ddof)
@@ -185,10 +194,10 @@ def std(threads: int, asked: ReducerOptions, x: Any, weight: Any, ddof: Any) -> 
 
 
 @with_reducer_options
-def moment(threads: int, asked: ReducerOptions, x: Any, n: Any, weight: Any) -> Any:
+def moment(threads: int, options: ReducerOptions, x: Any, n: Any, weight: Any) -> Any:
     if type(n) is not int or abs(n) >= 1 << 63:
         raise Declined("n is not an int64")
-    call = _Statistic(threads, asked, x=x, weights=weight)
+    call = _Statistic(threads, options, x=x, weights=weight)
     if not call.is_weighted:
         return call.wrapped(*call.of_reals("awkward_moment", power=n))
     return call.wrapped(
@@ -197,10 +206,10 @@ def moment(threads: int, asked: ReducerOptions, x: Any, n: Any, weight: Any) -> 
 
 
 @with_reducer_options
-def ptp(threads: int, asked: ReducerOptions, array: Any) -> Any:
-    call = _Statistic(threads, asked, x=array)
+def ptp(threads: int, options: ReducerOptions, array: Any) -> Any:
+    call = _Statistic(threads, options, x=array)
     dtype = call.x.dtype
-    if dtype.kind in "bc" or (dtype.kind in "mM" and not asked.mask_identity):
+    if dtype.kind in "bc" or (dtype.kind in "mM" and not options.mask_identity):
         raise Declined("the values have no difference that is a number")
     least, most = call.of_any("minmax", **nan_rule(call, keeps_lists=True))
     with np.errstate(invalid="ignore", over="ignore"):
@@ -208,39 +217,39 @@ def ptp(threads: int, asked: ReducerOptions, array: Any) -> Any:
         values = (
             highest - lowest if dtype.kind == "M" else np.subtract(highest, lowest, out=highest)
         )
-    if not asked.mask_identity:  # Awkward fills the results of empty lists with an int64 zero.
+    if not options.mask_identity:  # Awkward fills the results of empty lists with an int64 zero.
         values = values.astype(np.result_type(values.dtype, np.int64))
         values[values_of(call.run("count", False)[0]) == 0] = 0
     return call.wrapped(with_values(most, values))
 
 
-def _of_pairs(threads: int, asked: ReducerOptions, x: Any, y: Any, weight: Any) -> _Statistic:
-    if not (asked.axis is None or isinstance(asked.axis, numbers.Integral)):
+def _of_pairs(threads: int, options: ReducerOptions, x: Any, y: Any, weight: Any) -> _Statistic:
+    if not (options.axis is None or isinstance(options.axis, numbers.Integral)):
         raise Declined("the axis is a name")
-    return _Statistic(threads, asked, x=x, y=y, weights=weight)
+    return _Statistic(threads, options, x=x, y=y, weights=weight)
 
 
 @with_reducer_options
-def covar(threads: int, asked: ReducerOptions, x: Any, y: Any, weight: Any) -> Any:
-    call = _of_pairs(threads, asked, x, y, weight)
+def covar(threads: int, options: ReducerOptions, x: Any, y: Any, weight: Any) -> Any:
+    call = _of_pairs(threads, options, x, y, weight)
     return call.wrapped(*call.of_reals("awkward_weighted_covar" if call.is_weighted else "covar"))
 
 
 @with_reducer_options
-def corr(threads: int, asked: ReducerOptions, x: Any, y: Any, weight: Any) -> Any:
-    call = _of_pairs(threads, asked, x, y, weight)
-    if call.names and not asked.keepdims:
+def corr(threads: int, options: ReducerOptions, x: Any, y: Any, weight: Any) -> Any:
+    call = _of_pairs(threads, options, x, y, weight)
+    if call.names and not options.keepdims:
         raise Declined("ak.corr has its own rule for the names of axes")
     return call.wrapped(*call.of_reals("awkward_weighted_corr" if call.is_weighted else "corr"))
 
 
 @with_reducer_options
-def linear_fit(threads: int, asked: ReducerOptions, x: Any, y: Any, weight: Any) -> Any:
-    call = _Statistic(threads, asked, x=x, y=y, weights=weight)
+def linear_fit(threads: int, options: ReducerOptions, x: Any, y: Any, weight: Any) -> Any:
+    call = _Statistic(threads, options, x=x, y=y, weights=weight)
     trees = call.of_reals(f"awkward_{'weighted_' * call.is_weighted}linear_fit")
     if call.is_weighted:
         trees = list(map(_narrowed, trees, [call.dtype("x", "y")] * 2 + [call.dtype("x")] * 2))
-    is_single = call.axis is None and not asked.keepdims
+    is_single = call.axis is None and not options.keepdims
     fields = [
         ak.contents.NumpyArray(values_of(own)) if is_single else call.output(own) for own in trees
     ]

@@ -69,13 +69,15 @@ def top_k(
     """Replaces the `_impl` of the three top_k functions. `output` says which one was called."""
     if type(k) is not int or not 0 < k < 1 << 62 or mode not in ("largest", "smallest"):
         raise Declined("k is not a positive int, or the mode is unknown")
-    call = Reduction(threads, ReducerOptions(axis, False, False, highlevel, behavior, attrs), x=array)
+    call = Reduction(
+        threads, ReducerOptions(axis, False, False, highlevel, behavior, attrs), x=array
+    )
     known = call.x
     if known.dtype.kind in "cmM" or _has_parameters(known.layout):
         raise Declined("the values are not plain real numbers")
     if call.number is None or known.checked_axis(call.number) != known.depth - 1:
         raise Declined("the axis is not the last")
-    if any(isinstance(own, ak.contents.UnmaskedArray) for own in known.options):
+    if any(isinstance(own, ak.contents.UnmaskedArray) for own in known.option_nodes):
         raise Declined("Awkward has its own rules for the type of an UnmaskedArray")
 
     (lists,) = call.run("count", False, depth=known.depth)
@@ -100,7 +102,7 @@ def top_k(
         return call.context.wrap(content, highlevel=highlevel)
 
     indices = ak.contents.NumpyArray(positions)
-    if any(own is not None for own in known.options):
+    if any(own is not None for own in known.option_nodes):
         indices = ak.contents.ByteMaskedArray(
             ak.index.Index8((positions >= 0).view("int8")), indices, True
         )
@@ -109,6 +111,6 @@ def top_k(
     values = ak.contents.NumpyArray(
         _flipped(best[0]).view(known.dtype) if known.dtype.kind == "f" else best[0]
     )
-    if known.options[-1] is not None:
+    if known.option_nodes[-1] is not None:
         values = ak.contents.IndexedOptionArray(index_of_present(positions < 0), values)
     return wrapped(values) if output == "values" else TopKResult(wrapped(values), wrapped(indices))

@@ -18,7 +18,7 @@ from torch.autograd import forward_ad
 from torch.autograd.function import _SingleLevelFunction
 
 from .._constants import Check
-from .calls import PRODUCTS, Operation, ShapeAndDtype, Segments, as_columns, result_shape
+from .calls import PRODUCTS, Operation, Segments, ShapeAndDtype, as_columns, result_shape
 from .composed import composition_of
 from .derivatives import Derivative, needed_by
 from .torch_kernels import run_kernel

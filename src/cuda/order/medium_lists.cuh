@@ -142,14 +142,14 @@ inline constexpr int kResidentMergeBlocks = resident_blocks(kBlockThreads,
                                                             sizeof(Key) == 4 ? 1280 : 768);
 
 template <class Key>
-__global__ __launch_bounds__(kBlockThreads, kResidentMergeBlocks<Key>) void order_middling_lists(
+__global__ __launch_bounds__(kBlockThreads, kResidentMergeBlocks<Key>) void order_medium_lists(
     const JAGREDUCE_GRID_CONSTANT OrderLaunch launch) {
   __shared__ Entries<Key> sorted;
   if (launch.header->bad != 0) return;
   const int thread = static_cast<int>(threadIdx.x);
 #pragma unroll 1
-  for (uint64_t slot = blockIdx.x; slot < launch.queues.counts->middling; slot += gridDim.x) {
-    const Span span = launch.index.span_of(launch.queues.middling[slot]);
+  for (uint64_t slot = blockIdx.x; slot < launch.queues.counts->medium; slot += gridDim.x) {
+    const Span span = launch.index.span_of(launch.queues.medium[slot]);
     const int length = static_cast<int>(span.stop - span.start);
     sorted.sort(launch, span.start, length);
     if (gives_per_value(launch.how.method)) {
