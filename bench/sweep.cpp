@@ -172,14 +172,16 @@ struct Case {
 template <class T, class Result>
 std::function<void()> our_calls(const Case& own, const Lists<T>& lists, int64_t calls,
                                 vector<Result>& out) {
-  static constexpr jagreduce_argument kTwo{.name = "k",
-                                           .number = {.int64 = 2, .dtype = JAGREDUCE_INT64}};
-  jagreduce_call call{.struct_size = sizeof(call), .threads = 1};
+  jagreduce_argument two{};
+  two.name = "k";
+  two.number = {2, 0, 0, 0, JAGREDUCE_INT64};
+  jagreduce_call call{};
+  call.struct_size = sizeof(call);
+  call.threads = 1;
   call.values = Input(lists.values).buffer;
   call.index = Input(lists.offsets).buffer;
   if (!lists.present.empty()) call.where = Input(lists.present).buffer;
   call.out = Output(out).buffer;
-  call.arguments = &kTwo;
   call.argument_count = own.results_per_list == 2 ? 1 : 0;
   const jagreduce_kernel* kernel = nullptr;
   jagreduce_find_kernel(own.function, call.values.dtype, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
@@ -195,6 +197,7 @@ std::function<void()> our_calls(const Case& own, const Lists<T>& lists, int64_t 
   call.index.length = each + 1;
   if (own.results_per_list > 0) call.out.length = each * own.results_per_list;
   return [=, &own, &lists, &out]() mutable {
+    call.arguments = &two;
     for (int64_t first = 0; first < calls * each; first += each) {
       call.index.data = lists.offsets.data() + first;
       call.out.data = out.data() + first * own.results_per_list;

@@ -321,11 +321,12 @@ const Rows& RowLoader::load_pointers(std::span<const ItemRange> ranges, const Wi
 // Returns false if they are near the input's end, or need converting and have wide gaps between
 // them.
 bool RowLoader::point_at_run(int k, const ItemRange& range) {
+  const bool is_converted = converts(k);
   const Source source = source_of(k);
   const int dtype = job_.kernel->op->dtype;
-  const int64_t size = converts(k) ? facts(dtype).size : source.size;
+  const int64_t size = is_converted ? facts(dtype).size : source.size;
   const char* first = source.data + (range.first * source.stride + source.first) * source.size;
-  if (converts(k)) {
+  if (is_converted) {
     const int64_t padded = source.length + source.padding;
     if (source.stride > 2 * padded) return false;
     char* room =

@@ -95,6 +95,8 @@ inline constexpr int kMostCellsPerTask = 1 << 14;
 // longer. The second figure is for a batch with fewer values than lists.
 inline constexpr int kStepsOfScan = 6;
 inline constexpr int kStepsOfSparseScan = 2;
+// The same for a batch of longer lists. It must divide kLanes.
+inline constexpr int kStepsOfLongScan = 8;
 // The size of the buffer between the two stages of a formula, in values. The buffer fits the
 // first-level cache, and holds any list that the loops receive in a batch.
 inline constexpr int kValuesBetweenStages = 2 * kChunk;

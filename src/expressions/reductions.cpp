@@ -71,7 +71,7 @@ std::unique_ptr<Fold> fold_for(const std::string& name, const Node& node, Operan
     bad_argument("nan must be 'skip' or 'propagate', not " + in_quotes(nan));
   if (nan != "skip") fold->options += ", nan='propagate'";
   int dtype = node.operands[0]->dtype;
-  Function function = function_named(nullptr, name);
+  detail::Function function = function_named(nullptr, name);
   std::vector<jagreduce_argument> arguments;
   if (!node.weights.empty()) {
     if (node.weights.size() > 1 || !(function = function.extension()).exists())

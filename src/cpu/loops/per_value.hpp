@@ -2,44 +2,13 @@
 // lie end to end.
 #pragma once
 
+#include <utility>
+
 #include "cpu/loops/memory.hpp"
 #include "cpu/loops/portable.hpp"
 #include "cpu/tuning.hpp"
 
 namespace jagreduce::detail::cpu {
-
-// Scans the values [first, last) of a list, and calls put(i, state) for each. A float sum follows
-// the one order of scans, in blocks of kLanes values: `carried` comes in as the total of all
-// earlier chunks, and goes out as this chunk's own total. For any other scan, it is the running
-// state.
-template <class Fold, class Put>
-JAGREDUCE_INLINE void scan_values(const Fold& fold, int64_t first, int64_t last,
-                                  typename Fold::State& carried, Put put) {
-  if constexpr (Fold::Op::kTraits.order != JAGREDUCE_ORDER_LANES) {
-    auto state = carried;
-    for (int64_t i = first; i < last; ++i) put(i, state = fold.step(state, i));
-    carried = state;
-  } else {
-    auto blocks = fold.identity();
-    for (int64_t block = first; block < last; block += kLanes) {
-      const auto before = fold.combine(carried, blocks);
-      const int64_t end = lesser(block + kLanes, last);
-      auto state = fold.identity();
-      for (int64_t i = block; i < end; ++i) {
-        state = fold.step(state, i);
-        put(i, block == 0 ? state : fold.combine(before, state));
-      }
-      blocks = fold.combine(blocks, state);
-    }
-    carried = blocks;
-  }
-}
-
-// Whether a scan can store its results straight into the first output, which is the only one.
-template <class Op>
-JAGREDUCE_INLINE bool stores_directly(const Args& args) {
-  return Op::kTraits.is_tuned && !Op::kTraits.gives_positions && args.has_plain_output;
-}
 
 template <class Op>
 JAGREDUCE_INLINE void prefetch_scan(const Args& args, int64_t first, int count) {
@@ -49,6 +18,67 @@ JAGREDUCE_INLINE void prefetch_scan(const Args& args, int64_t first, int count) 
     prefetch(args.outputs[0], at * kSize + tuning::kPrefetchBytes);
   }
 }
+
+// Scans the values [first, last) of the list that begins at value `start`, and calls put(i, state)
+// for each. A float sum follows the one order of scans, in blocks of kLanes values: `carried` comes
+// in as the total of all earlier chunks, and goes out as this chunk's own total. For any other
+// scan, it is the running state.
+template <int kUnroll, class Fold, class Put>
+JAGREDUCE_INLINE void scan_values(const Args& args, int64_t start, const Fold& fold, int64_t first,
+                                  int64_t last, typename Fold::State& carried, Put put) {
+  using Op = typename Fold::Op;
+  constexpr bool kHasLanes = Op::kTraits.order == JAGREDUCE_ORDER_LANES;
+  const auto earlier = carried;
+  auto total = kHasLanes ? fold.identity() : earlier;
+  for (int64_t block = first; block < last; block += kLanes) {
+    prefetch_scan<Op>(args, start + block, kLanes);
+    const auto scan_block = [&](auto state, auto result_of) __attribute__((always_inline)) {
+      const int64_t end = lesser(block + kLanes, last);
+      int64_t i = block;
+      for (; kUnroll > 1 && i + kUnroll <= end; i += kUnroll) {
+#pragma GCC unroll 8
+        for (int k = 0; k < kUnroll; ++k) put(i + k, result_of(state = fold.step(state, i + k)));
+      }
+#pragma GCC unroll 1
+      for (; i < end; ++i) put(i, result_of(state = fold.step(state, i)));
+      return state;
+    };
+    if constexpr (kHasLanes) {
+      const auto before = fold.combine(earlier, total);
+      total = fold.combine(total, scan_block(fold.identity(), [&](const auto& state) {
+                             return block == 0 ? state : fold.combine(before, state);
+                           }));
+    } else {
+      total = scan_block(total, [](const auto& state) { return state; });
+    }
+  }
+  carried = total;
+}
+
+// Whether a scan can store its results straight into the first output, which is the only one.
+template <class Op>
+JAGREDUCE_INLINE bool stores_directly(const Args& args) {
+  return Op::kTraits.is_tuned && !Op::kTraits.gives_positions && args.has_plain_output;
+}
+
+// A fold under a mask. Compilers turn ValueFold's choice into a branch, which a random mask makes
+// the processor mispredict. This one looks up either the value or the identity, and combines with
+// that.
+template <class Op>
+struct MaskedScan : ValueFold<Op, Positions64, PresentFrom> {
+  using Base = ValueFold<Op, Positions64, PresentFrom>;
+
+  [[nodiscard]] JAGREDUCE_INLINE Partial<Op> step(const Partial<Op>& state, int64_t i) const {
+    // A sequential operator's identity need only be one on the left.
+    if constexpr (Op::kTraits.has_step || Op::kTraits.filters ||
+                  Op::kTraits.order == JAGREDUCE_ORDER_SEQUENTIAL)
+      return Base::step(state, i);
+    const auto& c = this->context;
+    const int taken = this->present(i) ? 1 : 0;
+    const AccOf<Op, Positions64> terms[2] = {Op::identity(c), Op::load(this->values[i], i, c)};
+    return {Op::combine(state.acc, terms[taken], c), state.count + taken};
+  }
+};
 
 template <class Op>
 JAGREDUCE_OUTLINE void scan_piece(const Args& args, const void* context, const Piece& piece,
@@ -63,17 +93,18 @@ JAGREDUCE_OUTLINE void scan_piece(const Args& args, const void* context, const P
   };
   if (args.is_exclusive && piece.offset == 0) store(-1, {Op::identity(c), 0});
   const auto masked = masked_fold<Op, Positions64>(args, c, start);
-  if (!stores_directly<Op>(args)) return scan_values(masked, piece.offset, last, carried, store);
-  prefetch_scan<Op>(args, piece.start, piece.length);
+  if (!stores_directly<Op>(args))
+    return scan_values<1>(args, start, masked, piece.offset, last, carried, store);
   auto* out = static_cast<typename Op::Result*>(args.outputs[0]) + start + shift;
   if (args.where.data != nullptr) {
-    scan_values(masked, piece.offset, last, carried, [&](int64_t i, const auto& state) {
-      out[i] = Op::finish(state.acc, state.count, c);
-    });
+    scan_values<1>(
+        args, start, MaskedScan<Op>{masked}, piece.offset, last, carried,
+        [&](int64_t i, const auto& state) { out[i] = Op::finish(state.acc, state.count, c); });
   } else {
-    scan_values(ValueFold<Op, Positions64, AllPresent>{c, masked.values, {}}, piece.offset, last,
-                carried,
-                [&](int64_t i, const auto& state) { out[i] = Op::finish(state.acc, i + 1, c); });
+    scan_values<tuning::kStepsOfLongScan>(
+        args, start, ValueFold<Op, Positions64, AllPresent>{c, masked.values, {}}, piece.offset,
+        last, carried,
+        [&](int64_t i, const auto& state) { out[i] = Op::finish(state.acc, i + 1, c); });
   }
 }
 
@@ -85,35 +116,47 @@ JAGREDUCE_OUTLINE void scan_list(const Args& args, const Batch& batch, int k) {
                  {batch.base + batch.starts[k], 0, batch.stops[k] - batch.starts[k]}, &carried);
 }
 
-// A short list takes kSteps steps at a time whatever its length, so that no branch depends on that.
-// The results past its end are then overwritten by those of the next lists.
+// Scans each list kSteps values at a time, and so past its end, so that fewer branches depend on
+// its length. The extra results are then overwritten by those of the next lists.
 template <class Op, int kSteps>
 JAGREDUCE_OUTLINE void scan_in_rounds(const Args& call, const Batch& given) {
-  const Args args = call;  // copies cannot alias the outputs, so they stay in registers
+  const Args args = call;  // Copies cannot alias the outputs, so they stay in registers.
   const Batch batch = given;
   const int shift = args.is_exclusive ? 1 : 0;
   const int last_safe_stop = batch.stops[batch.count - 1] - kSteps - shift;
+  constexpr bool kTakesLong = kSteps == tuning::kStepsOfLongScan;
   for (int k = 0; k < batch.count; ++k) {
     const int length = batch.stops[k] - batch.starts[k];
-    if (length > kLanes || batch.stops[k] > last_safe_stop) [[unlikely]] {
+    if ((!kTakesLong && length > kLanes) || batch.stops[k] > last_safe_stop) [[unlikely]] {
       if (length > 0) scan_list<Op>(call, given, k);
       continue;
     }
-    prefetch_scan<Op>(args, batch.base + batch.starts[k], 1);
+    const int64_t start = batch.base + batch.starts[k];
     const auto c = context_of<Op, Positions64>(args, batch.first_list + k);
-    const auto values = inputs_at<Op>(args, batch.base + batch.starts[k]);
-    auto* out = static_cast<typename Op::Result*>(args.outputs[0]) + batch.base + batch.starts[k];
+    const auto values = inputs_at<Op>(args, start);
+    auto* out = static_cast<typename Op::Result*>(args.outputs[0]) + start;
     auto acc = Op::identity(c);
     if (shift != 0) *out++ = Op::finish(acc, 0, c);
-    int64_t at = 0;
-    do {
+    const auto scan_round = [&](int64_t at, auto result_of) __attribute__((always_inline)) {
+      prefetch_scan<Op>(args, start + at, 1);
 #pragma GCC unroll 8
       for (int64_t i = at; i < at + kSteps; ++i) {
         acc = Op::step(acc, values[i], i, c);
-        out[i] = Op::finish(acc, i + 1, c);
+        out[i] = Op::finish(result_of(acc), i + 1, c);
       }
-      at += kSteps;
-    } while (at < length);
+    };
+    constexpr bool kHasBlocks = kTakesLong && Op::kTraits.order == JAGREDUCE_ORDER_LANES;
+    const int first_block = kHasBlocks ? lesser<int>(length, kLanes) : length;
+    int64_t at = 0;
+    do {
+      scan_round(at, [](const auto& own) { return own; });
+    } while ((at += kSteps) < first_block);
+    // These are the later blocks of scan_values, for a list of at most one chunk.
+    for (auto total = Op::identity(c); kHasBlocks && at < length; at += kSteps) {
+      if (at % kLanes == 0) total = Op::combine(total, std::exchange(acc, Op::identity(c)), c);
+      const auto before = Op::combine(Op::identity(c), total, c);
+      scan_round(at, [&](const auto& own) { return Op::combine(before, own, c); });
+    }
   }
 }
 
@@ -121,9 +164,11 @@ template <class Op>
 void scan_lists(const Args& args, const Batch& batch) {
   if constexpr (Op::kTraits.is_tuned) {
     if (stores_directly<Op>(args) && args.where.data == nullptr) {
-      return batch.stops[batch.count - 1] - batch.starts[0] < batch.count
-                 ? scan_in_rounds<Op, tuning::kStepsOfSparseScan>(args, batch)
-                 : scan_in_rounds<Op, tuning::kStepsOfScan>(args, batch);
+      const int values = batch.stops[batch.count - 1] - batch.starts[0];
+      if (values < batch.count) return scan_in_rounds<Op, tuning::kStepsOfSparseScan>(args, batch);
+      if (values < batch.count * tuning::kStepsOfScan)
+        return scan_in_rounds<Op, tuning::kStepsOfScan>(args, batch);
+      return scan_in_rounds<Op, tuning::kStepsOfLongScan>(args, batch);
     }
   }
   for (int k = 0; k < batch.count; ++k) {

@@ -150,7 +150,7 @@ class ShortLists {
     const uint8_t* present = loaded_.present;
     int found = 0;
     for (int64_t i = 0, count = present != nullptr ? loaded_.count : 0; i < count; ++i)
-      found |= keys[i] == kLastKey<Key> ? present[i] : 0;
+      found |= int{keys[i] == kLastKey<Key>} & present[i];
     return found != 0;
   }
 
