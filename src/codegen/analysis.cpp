@@ -93,6 +93,9 @@ detail::Traits traits_of(const Operator& op, int number) {
                          op.outputs[0]->kind == Kind::kField && !traits.gives_positions;
   traits.adds = adds(pass);
   traits.adds_floats = combines_by(pass, "+") && detail::is_float(pass.fields[0].type.dtype);
+  traits.only_counts = traits.adds && pass.fields[0].type.dtype == JAGREDUCE_INT64 &&
+                       pass.order == JAGREDUCE_ORDER_ANY && !traits.has_step && !op.filters &&
+                       pass.load[0]->kind == Kind::kConstant && pass.load[0]->name == "1";
   traits.shortcut = shortcut_of(op);
   traits.method = op.method;
   traits.unused_inputs = (1 << op.inputs) - 1;

@@ -129,8 +129,17 @@ class KernelCall {
   }
 
  private:
+  // Whether the call is a mean of integers whose sums all fit the 53 bits of a float64. Those sums
+  // are exact, so every order gives the same bits, and the CPU need not sort unordered parents.
+  [[nodiscard]] bool adds_exactly() const {
+    constexpr int kExactBits = 53;
+    return !space_.is_gpu() && options_.is("mean") && operands_.inputs.size() == 1 &&
+           is_integer(dtype_) && facts(dtype_).size < 8 &&
+           operands_.count < int64_t{1} << (kExactBits - 8 * facts(dtype_).size);
+  }
+
   void set_inputs() {
-    call_.any_order = options_.same_bits ? 0 : 1;
+    call_.any_order = options_.same_bits && !adds_exactly() ? 0 : 1;
     call_.clears_outside = options_.out.empty() ? 1 : 0;
     const bool gives_positions = (kernel_.info.flags & JAGREDUCE_GIVES_POSITIONS) != 0;
     call_.positions =

@@ -113,9 +113,10 @@ inline constexpr int kLongestByNeighbours = 8;
 constexpr int longest_counted(int keys_per_vector, bool selects) {
   return greater(keys_per_vector * (selects ? 6 : 16), kLanes);
 }
-// From kFewestForDigits keys on, a radix sort of keys of up to 32 bits is faster than VQSort, which
-// has to compare 64 bits. From kFewestForWideDigits on, three wide digits beat four narrow ones.
-inline constexpr int kFewestForDigits = 256;
+// With kKeysPerDigit keys for each of their bytes, a radix sort of keys of up to 32 bits is faster
+// than VQSort, which has to compare 64 bits. From kFewestForWideDigits keys on, three wide digits
+// beat four narrow ones.
+inline constexpr int kKeysPerDigit = 64;
 inline constexpr int kFewestForWideDigits = 4096;
 // Up to this k, top_k of a long list keeps the best values so far in a sorted array. Inserting a
 // value takes up to k steps.

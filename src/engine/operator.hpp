@@ -96,6 +96,7 @@ struct Traits {
   bool acc_is_result = false;    // the accumulator is one field, and that field is the only output
   bool adds = false;             // the accumulator is one integer, and combine is a + b
   bool adds_floats = false;      // the accumulator is one float, and combine is a + b
+  bool only_counts = false;      // the accumulator is one int64, to which each value adds 1
   Shortcut shortcut = Shortcut::kNone;
   Method method = Method::kReduce;
   int unused_inputs = 0;  // bit k says that no pass needs input k

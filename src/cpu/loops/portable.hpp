@@ -2,6 +2,9 @@
 // processors without a vector target.
 #pragma once
 
+#include <bit>
+#include <cstring>
+
 #include "cpu/loops/kernel.hpp"
 #include "engine/shortcuts.hpp"
 
@@ -12,11 +15,47 @@ JAGREDUCE_INLINE const ContextOf<Pass, Positions64>& typed_context(const void* c
   return *static_cast<const ContextOf<Pass, Positions64>*>(context);
 }
 
+// Returns how many of `length` values from `start` on are present. It reads the mask a word at a
+// time.
+JAGREDUCE_INLINE int count_present(const Args& args, int64_t start, int length) {
+  const Where where = args.where;
+  if (where.data == nullptr) return length;
+  int count = 0;
+  int at = 0;
+  const int in_word = where.is_bitmap ? 56 : 8;  // A bitmap's word loses up to 7 bits to the shift.
+  for (; at < length && start + at + kReadAhead <= args.value_count; at += in_word) {
+    const int64_t first = where.offset + start + at;
+    const int wanted = lesser(length - at, in_word);
+    uint64_t word = 0;
+    std::memcpy(&word, where.data + (where.is_bitmap ? first >> 3 : first), sizeof(word));
+    if (where.is_bitmap) {
+      count += std::popcount(word >> (first & 7) << (64 - wanted));
+    } else {
+      // This leaves 1 in each byte that is not zero, and the multiplication adds the bytes up.
+      constexpr uint64_t kOnes = 0x0101010101010101;
+      word <<= 64 - 8 * wanted;
+      count += static_cast<int>(
+          ((((word & 0x7F * kOnes) + 0x7F * kOnes) | word) >> 7 & kOnes) * kOnes >> 56);
+    }
+  }
+  for (; at < length; ++at) count += where.present(start + at) ? 1 : 0;
+  return count;
+}
+
+template <class Pass>
+JAGREDUCE_INLINE Counted<Pass, Positions32> fold_by_counting(
+    const Args& args, const ContextOf<Pass, Positions32>& context, int64_t start, int length) {
+  const int count = count_present(args, start, length);
+  return {Pass::combine(Pass::identity(context), {count}, context), count};
+}
+
 // Folds up to one piece of a list.
 template <class Pass>
 JAGREDUCE_OUTLINE Counted<Pass, Positions32> portable_fold(
     const Args& args, const ContextOf<Pass, Positions32>& context, int64_t start, int length) {
-  if constexpr (Pass::kTraits.is_tuned) {
+  if constexpr (Pass::kTraits.only_counts) {
+    return fold_by_counting<Pass>(args, context, start, length);
+  } else if constexpr (Pass::kTraits.is_tuned) {
     if (args.where.data == nullptr) {
       return fold_in_order(unmasked_fold<Pass>(context, inputs_at<Pass>(args, start)), length);
     }
@@ -31,6 +70,8 @@ void portable_lists(const Args& call, const Batch& batch) {
     const int64_t start = batch.base + batch.starts[k];
     const int length = batch.stops[k] - batch.starts[k];
     const auto fold_list = [&]<class Pass>(Pass /*pass*/, const auto& context) {
+      if constexpr (Pass::kTraits.only_counts)
+        return fold_by_counting<Pass>(args, context, start, length);
       if (!Op::kTraits.is_tuned || length > kLanes) {
         return portable_fold<Pass>(call, context, start, length);
       }

@@ -80,9 +80,8 @@ constexpr CpuKernel make_kernel(CpuLoops vectors = {}, CpuLoops avx512 = {}) {
   if constexpr (kTraits.is_tuned && kTraits.passes == 1 && kTraits.method == Method::kReduce) {
     // A count reads no values, so it gets long pieces. Otherwise the calls would take most of its
     // time.
-    constexpr bool kOnlyCounts =
-        kTraits.inputs == 0 && kTraits.adds && kTraits.order == JAGREDUCE_ORDER_ANY;
-    kernel.longest_unmasked_piece = kOnlyCounts ? kLongestShortcut : UnmaskedFold<Op>::kLongest;
+    kernel.longest_unmasked_piece =
+        kTraits.only_counts ? kLongestShortcut : UnmaskedFold<Op>::kLongest;
     kernel.by_value.scatter = scatter<Op>;
     if constexpr (!kTraits.has_per_list && !kTraits.uses_count) {
       kernel.by_value.block = fold_parent_block<Op>;

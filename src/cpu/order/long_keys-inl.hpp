@@ -91,7 +91,8 @@ void sort_positions(const Key* keys, int position_bits, int64_t* positions, int6
   const int dropped = greater(key_bits + position_bits - 63, 0);
   for (int64_t i = 0; i < count; ++i)
     positions[i] |= distance(least, keys[positions[i]]) >> dropped << position_bits;
-  if (key_bits <= 32 && count >= tuning::kFewestForDigits && count <= INT32_MAX) {
+  if (key_bits <= 32 && count >= ceil_div(key_bits, 8) * tuning::kKeysPerDigit &&
+      count <= INT32_MAX) {
     sort_by_digits(positions, count, position_bits, key_bits - dropped);
   } else if (count > 2 * kLanes) {
     sort_words(positions, count);
@@ -114,19 +115,15 @@ void sort_positions(const Key* keys, int position_bits, int64_t* positions, int6
 // `keys`.
 template <class Key>
 HWY_INLINE int64_t keep_between(const Key* keys, int64_t count, Key low, Key high, Key* to) {
-  const hn::ScalableTag<Key> d;
-  constexpr int kStep = hn::MaxLanes(d);
+  using Bits = std::make_unsigned_t<Key>;
   int64_t kept = 0;
-  int64_t at = 0;
-  for (; at + kStep <= count; at += kStep) {
-    const auto some = hn::LoadU(d, keys + at);
-    const auto is_outside = hn::Or(hn::Lt(some, hn::Set(d, low)), hn::Lt(hn::Set(d, high), some));
-    hn::StoreU(hn::Compress(some, hn::Not(is_outside)), d, to + kept);
-    kept += kStep - hn::CountTrue(d, is_outside);
-  }
-  for (; at < count; ++at) {
+  // Highway's Compress is slower, because GCC copies its table to the stack for every vector.
+#pragma GCC unroll 4
+  for (int64_t at = 0; at < count; ++at) {
     const Key key = to[kept] = keys[at];
-    kept += low <= key && key <= high ? 1 : 0;
+    kept += static_cast<Bits>(wrapping_sub(key, low)) <= static_cast<Bits>(wrapping_sub(high, low))
+                ? 1
+                : 0;
   }
   return kept;
 }
@@ -158,9 +155,15 @@ std::pair<Key, Key> select_keys(const Key* keys, int64_t count, int64_t rank, Ke
     const auto high = static_cast<Key>(static_cast<uint64_t>(low) +
                                        lesser((uint64_t{1} << shift) - 1, distance(low, greatest)));
     has_beyond |= high < greatest;
-    // Search the higher buckets only if the rank is the last in its bucket, which is rare.
-    for (int64_t i = 0, all = rank + 1 == sizes[part] ? count : 0; i < all; ++i)
-      beyond = lesser(beyond, keys[i] > high ? keys[i] : kLastKey<Key>);
+    // The higher buckets matter only if the rank is the last in its own. As unsigned numbers, the
+    // distances of the keys up to `high` wrap around, and so exceed those of the keys above it.
+    if (rank + 1 == sizes[part] && high < greatest) {
+      using Bits = std::make_unsigned_t<Key>;
+      const Bits next = static_cast<Bits>(high) + 1;
+      Bits nearest = ~Bits{0};
+      for (int64_t i = 0; i < count; ++i) nearest = lesser<Bits>(nearest, keys[i] - next);
+      beyond = static_cast<Key>(next + nearest);
+    }
     count = keep_between(keys, count, low, high, room);
     keys = room;
   }
