@@ -9,7 +9,7 @@ add_executable(jagreduce-tests ${kernel_tests}
   cpp/bad_index_test.cpp cpp/columns_test.cpp cpp/cuts_test.cpp cpp/explicit_test.cpp
   cpp/expression_functions_test.cpp cpp/expressions_test.cpp cpp/gpu_expressions_test.cpp
   cpp/interface_test.cpp
-  cpp/layouts_test.cpp cpp/orders_test.cpp cpp/prepared_test.cpp
+  cpp/layouts_test.cpp cpp/orders_test.cpp cpp/prepared_devices_test.cpp cpp/prepared_test.cpp
   cpp/same_bits_test.cpp cpp/threads_test.cpp
   cpp/time_limit.cpp cpp/unordered_test.cpp cpp/vector_state_test.cpp)
 target_include_directories(jagreduce-tests PRIVATE ${PROJECT_SOURCE_DIR}/generated)

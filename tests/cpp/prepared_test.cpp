@@ -1,5 +1,5 @@
 // Prepared indexes, weights per sample, and results per value by unordered parents, from C++.
-// tests/python/test_prepared.py has the seeded comparisons, which also run on a GPU.
+// prepared_devices_test.cpp has the seeded comparisons, which also run on a GPU.
 #include <gtest/gtest.h>
 
 #include <jagreduce/jagreduce.hpp>

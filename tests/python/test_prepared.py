@@ -200,7 +200,7 @@ def test_a_bad_entry_is_named_at_its_own_place(function, on_device):
         ({"per_sample_weights": [1, 2, 3]}, "has length 3, but needs 2, one per entry of gather"),
         ({"per_sample_weights": np.ones((2, 3))}, r"has rows of shape \(3,\), but needs"),
         ({"per_sample_weights": [1, 2], "weights": [1, 2]}, "and not both"),
-        ({"per_sample_weights": [1, 2], "axis": 0}, "not across them"),
+        ({"per_sample_weights": [1, 2], "axis": 0}, "across lists must be flat"),
     ],
 )
 def test_mistakes_are_named(keywords, message):

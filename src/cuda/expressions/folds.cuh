@@ -2,115 +2,51 @@
 #pragma once
 
 #include "cuda/expressions/frame.cuh"
-#include "cuda/kernels/order.cuh"
+#include "cuda/kernels/levels.cuh"
+#include "cuda/kernels/reader.cuh"
 
 namespace jagreduce::detail::cuda::compiled {
 
-// The one order (docs/semantics.md) is a tree with a fan-in of 1024. This is the number of its
-// levels above the chunks: 1 for a light list, whose positions have 32 bits, and 3 for a heavy one.
+// The levels of the one order above the chunks. A light list, whose positions have 32 bits, needs
+// one.
 template <class Int>
-inline constexpr int kLevelsFor = sizeof(Int) == 4 ? 1 : 3;
+inline constexpr int kLevelsFor = sizeof(Int) == 4 ? 1 : kMostLevels;
 
-// A fold, as engine/folds.hpp describes it, whose values are computed as they are needed.
-// read(position, item) fills in an item, or returns false for one that is missing.
-template <class Pass, class Int, class Frame, class Read>
-struct ExpressionFold : ValueFold<Pass, Scalars<Int>, PresentFrom> {
-  using State = Counted<Pass, Scalars<Int>>;
-
+// A reader whose items are computed as they are needed. compute(position, item) fills in an item,
+// or returns false for one that is missing.
+template <class Item, class Int, class Frame, class Compute>
+struct ExpressionReader {
   Frame frame;
-  Read read;
+  Compute compute;
+  Int first = 0;
 
-  __device__ __forceinline__ State step(const State& state, Int position) const {
-    ItemOf<Pass> item;
-    if (!read(position, item)) return state;
-    return {Pass::step(state.acc, item, position, this->context), state.count + 1};
+  __device__ __forceinline__ ExpressionReader from(Int i) const {
+    return {frame, compute, first + i};
   }
+
+  template <int kSize>
+  __device__ __forceinline__ ItemBatch<Item, kSize> read(int at, int step, int length) const {
+    ItemBatch<Item, kSize> batch;
+    batch.missing = 0;
+#pragma unroll
+    for (int k = 0; k < kSize; ++k) {
+      if (at + k * step < length && !compute(first + (at + k * step), batch.items[k]))
+        batch.missing |= 1U << k;
+    }
+    return batch;
+  }
+
   // The result of a stopped call is never used, so long loops may give up.
   __device__ __forceinline__ bool is_stopped() const {
     return sizeof(Int) == 8 && frame.is_stopped();
   }
 };
 
-template <class Pass, class Int, class Frame, class Read>
-__device__ __forceinline__ ExpressionFold<Pass, Int, Frame, Read> expression_fold(
-    const ContextOf<Pass, Scalars<Int>>& context, const Frame& f, Read read) {
-  return {{context}, f, read};
-}
-
-// Folds up to kChunk items on one thread in the one order, with `step` inlined only once. Visiting
-// the 32 lanes in bit-reversed order walks the tree that combines them from left to right, so only
-// one state for each of its levels has to be stored.
-template <class Fold, class Step>
-__device__ __forceinline__ auto fold_lane_by_lane(const Fold& fold, int length, Step step) {
-  constexpr int kLevels = 5;
-  static_assert(kLanes == 1 << kLevels);
-  typename Fold::State waiting[kLevels];
-  const int stride = length > kLanes ? kLanes : 1;
-#pragma unroll 1
-  for (unsigned turn = 0;; ++turn) {
-    auto state = fold.identity();
-#pragma unroll 1
-    for (int i = __brev(turn) >> (32 - kLevels); i < length; i += stride) state = step(state, i);
-    int level = 0;
-#pragma unroll 1
-    for (; (turn >> level & 1) != 0; ++level) state = fold.combine(waiting[level], state);
-    if (stride == 1 || level == kLevels) return state;
-    waiting[level] = state;
-  }
-}
-
-template <int kLevel, class Int>
-inline constexpr Int kEntriesAt = Int{1} << 10 * kLevel;
-static_assert(kEntriesAt<1, int> == kChunk);
-
-template <int kLevel, class Fold, class Int>
-__device__ __forceinline__ typename Fold::State fold_all_by_thread(const Fold& fold, Int first,
-                                                                   Int count) {
-  if constexpr (Fold::Op::kTraits.order != JAGREDUCE_ORDER_LANES) {
-    auto state = fold.identity();
-#pragma unroll 1
-    for (Int i = 0; i < count && (i % kChunk != kChunk - 1 || !fold.is_stopped()); ++i)
-      state = fold.step(state, first + i);
-    return state;
-  } else if constexpr (kLevel == 0) {
-    return fold_lane_by_lane(fold, static_cast<int>(count),
-                             [&](const auto& state, int i) { return fold.step(state, first + i); });
-  } else {
-    constexpr Int kPiece = kEntriesAt<kLevel, Int>;
-    return fold_lane_by_lane(
-        fold, static_cast<int>((count + kPiece - 1) / kPiece), [&](const auto& state, int k) {
-          if (k > 0 && fold.is_stopped()) return state;
-          return fold.combine(state,
-                              fold_all_by_thread<kLevel - 1>(fold, first + k * kPiece,
-                                                             lesser(kPiece, count - k * kPiece)));
-        });
-  }
-}
-
-// Folds `count` entries with a warp. All its threads must call this function, and all get the
-// result. Thread t holds the accumulator of lane t at each level of the tree.
-template <int kLevel, class Fold, class Int>
-__device__ __forceinline__ typename Fold::State fold_all_by_warp(const Fold& fold, Int first,
-                                                                 Int count) {
-  if constexpr (kLevel == 0) {
-    return from_first_thread<Fold>(
-        fold_chunk_compactly<true>(fold, first, static_cast<int>(count)));
-  } else {
-    constexpr Int kPiece = kEntriesAt<kLevel, Int>;
-    const auto pieces = static_cast<int>((count + kPiece - 1) / kPiece);
-    auto state = fold.identity();
-#pragma unroll 1
-    for (int k = 0; k < pieces; ++k) {
-      if constexpr (requires { fold.is_stopped(); }) {
-        if (k % 8 == 7 && __any_sync(kWholeWarp, fold.is_stopped())) break;
-      }
-      const auto piece = fold_all_by_warp<kLevel - 1>(fold, first + k * kPiece,
-                                                      lesser(kPiece, count - k * kPiece));
-      if (pieces <= kLanes || k % kLanes == lane_in_warp()) state = fold.combine(state, piece);
-    }
-    if (pieces <= kLanes) return state;
-    return from_first_thread<Fold>(combine_threads<false>(fold, state, kWarp));
-  }
+template <class Pass, class Int, class Frame, class Compute>
+__device__ __forceinline__ auto expression_fold(const ContextOf<Pass, Scalars<Int>>& context,
+                                                const Frame& f, Compute compute) {
+  using Source = ExpressionReader<ItemOf<Pass>, Int, Frame, Compute>;
+  return ReaderFold<Pass, Scalars<Int>, Source>{context, {f, compute}};
 }
 
 // The outputs of a fold. The struct also has the interface of an OutputSink, so that Op::extras can

@@ -112,9 +112,10 @@ class HeavyJob {
                             int64_t count) {
         const auto fold = expression_fold<Pass, int64_t>(context_of(list), f, reader_of<Job>(f));
         if constexpr (takes_one_task<Job>()) {
-          if (lane_in_warp() == 0) partials[task] = fold_all_by_thread<3>(fold, first, count);
+          if (lane_in_warp() == 0)
+            partials[task] = fold_all_by_thread<kMostLevels>(fold, first, count);
         } else {
-          const Partial<Pass> folded = fold_all_by_warp<3>(fold, first, count);
+          const Partial<Pass> folded = fold_all_by_warp<kMostLevels>(fold, first, count);
           if (lane_in_warp() == 0) partials[task] = folded;
         }
       });

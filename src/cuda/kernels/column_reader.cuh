@@ -1,12 +1,8 @@
-// Folds one column straight from global memory, for any layout and any dtype.
-//
-// take<kBatch, kHeld>(lanes, at, stride, length) folds a batch of items at, at + stride, ...,
-// skipping those at or past `length`. The k-th item of the batch goes into lanes[k % kHeld]. All
-// loads are issued before the first is used.
+// The reader for one column in global memory, in any layout and of any dtype.
 #pragma once
 
 #include "cuda/kernels/column_tasks.cuh"
-#include "cuda/kernels/order.cuh"
+#include "cuda/kernels/reader.cuh"
 
 namespace jagreduce::detail::cuda {
 
@@ -80,89 +76,78 @@ __device__ __noinline__ Array<To, kBatch> read_rows_converted(const Args& args, 
   return values;
 }
 
-// Identifies the column that a fold reads. Across lists, a segment's column number stands for both
-// a position in the lists and a column of the row there: it is reach * args.columns + column.
-struct ColumnOfItems {
-  int64_t first;  // the number of the first item
-  int64_t reach;  // across lists, the position that is read in each list
-  int64_t column;
+template <class Op>
+JAGREDUCE_INLINE constexpr bool uses_input(int input) {
+  return input < Op::kTraits.inputs && (Op::kTraits.unused_inputs >> input & 1) == 0;
+}
 
-  __device__ __forceinline__ ColumnOfItems(const Launch& launch, int64_t first_item,
-                                           int64_t of_segment)
-      : first(first_item), reach(0), column(of_segment) {
-    if (!launch.is_across()) return;
-    reach = launch.args.columns == 1 ? of_segment : of_segment / launch.args.columns;
-    column -= reach * launch.args.columns;
-  }
-};
-
-template <class Pass, class M = Positions32>
-struct OneColumn {
-  using Op = Pass;
-  using State = Counted<Op, M>;
-  using Item = Of<M, Position>;
-  static constexpr int kRoundsInFlight = 1;
-
+template <class Op>
+struct ColumnReader {
   const Launch& launch;
-  ContextOf<Op, M> context;
-  ColumnOfItems items;
-  Item position = 0;  // the position of the first item in its segment
+  int64_t first;  // The number of the first item.
+  int64_t reach;  // Across lists, the position that is read in each list.
+  int64_t column;
   // Neighbouring columns can share a per-sample weight. This is the column of that weight.
-  int64_t sample_column = Op::kTraits.inputs > 1 && launch.args.sample_span > 0
-                              ? items.column / launch.args.sample_span
-                              : 0;
+  int64_t sample_column = 0;
 
-  __device__ __forceinline__ State identity() const { return {Op::identity(context), 0}; }
+  __device__ __forceinline__ ColumnReader from(int64_t i) const {
+    return {launch, first + i, reach, column, sample_column};
+  }
 
-  __device__ __forceinline__ void prefetch_rows(int /*byte*/, int /*length*/) const {}
-
-  template <int kBatch, int kHeld>
-  __device__ __forceinline__ void take(State* lanes, int at, int stride, int length) const {
+  template <int kSize>
+  __device__ __forceinline__ ItemBatch<ItemOf<Op>, kSize> read(int at, int step, int length) const {
     using Value = typename Op::Value;
     const Args& args = launch.args;
-    auto rows = items_from<kBatch>(items.first, at, stride, length);
-    if (!launch.items_are_rows) rows = locate_items<kBatch>(launch, rows, items.reach);
-    ItemOf<Op> x[kBatch] = {};
+    auto rows = items_from<kSize>(first, at, step, length);
+    if (!launch.items_are_rows) rows = locate_items<kSize>(launch, rows, reach);
+    ItemBatch<ItemOf<Op>, kSize> batch{};
+#pragma unroll
+    for (int k = 0; k < kSize; ++k) batch.missing |= rows.at[k] < 0 ? 1U << k : 0;
 #pragma unroll
     for (int input = 0; input < Op::kTraits.inputs; ++input) {
-      int64_t column = items.column;
-      if (input > 0 && input == Op::kTraits.inputs - 1 && args.sample_span > 0) {
-        column = sample_column;
+      if (!uses_input<Op>(input)) continue;
+      int64_t own_column = column;
+      if (Op::kTraits.method == Method::kReduce && input > 0 && input == Op::kTraits.inputs - 1 &&
+          args.sample_span > 0) {
+        own_column = sample_column;
 #pragma unroll
-        for (int k = 0; k < kBatch; ++k)
-          rows.at[k] = rows.at[k] >= 0 ? items.first + (at + k * stride) : -1;
+        for (int k = 0; k < kSize; ++k) rows.at[k] = rows.at[k] >= 0 ? first + (at + k * step) : -1;
       }
-      if constexpr (Op::kTraits.converts) {
-        if (args.input_dtypes[input] != kDtypeOfValue<Value>) {
-          const auto values = read_rows_converted<Value, kBatch>(args, input, rows, column);
+      // Scans and formulas seldom come here, so they save code by always making the call.
+      if constexpr (Op::kTraits.converts || Op::kTraits.method != Method::kReduce) {
+        if (Op::kTraits.method != Method::kReduce ||
+            args.input_dtypes[input] != kDtypeOfValue<Value>) {
+          const auto values = read_rows_converted<Value, kSize>(args, input, rows, own_column);
 #pragma unroll
-          for (int k = 0; k < kBatch; ++k) x[k].at[input] = values.at[k];
+          for (int k = 0; k < kSize; ++k) batch.items[k].at[input] = values.at[k];
           continue;
         }
       }
 #pragma unroll
-      for (int k = 0; k < kBatch; ++k) {
+      for (int k = 0; k < kSize; ++k) {
         if (rows.at[k] >= 0)
-          x[k].at[input] =
-              read_as<Value, Value>(args.inputs[input], args.element_of(input, rows.at[k], column));
+          batch.items[k].at[input] = read_as<Value, Value>(
+              args.inputs[input], args.element_of(input, rows.at[k], own_column));
       }
     }
-#pragma unroll
-    for (int k = 0; k < kBatch; ++k) {
-      if (rows.at[k] < 0) continue;
-      lanes[k % kHeld].acc =
-          Op::step(lanes[k % kHeld].acc, x[k], position + at + k * stride, context);
-      ++lanes[0].count;
-    }
-  }
-
-  __device__ __forceinline__ State combine(const State& a, const State& b) const {
-    return {Op::combine(a.acc, b.acc, context), a.count + b.count};
-  }
-  template <class Move>
-  __device__ __forceinline__ static State moved(const State& state, Move move) {
-    return {Op::template map<M>(state.acc, move, move), move(state.count)};
+    return batch;
   }
 };
+
+// Returns the fold of one column of a segment, from item `first` on. Across lists, the segment's
+// `column` stands for both a position in the lists and a column of the row there: it is
+// reach * args.columns + that column.
+template <class Pass, class M = Positions32>
+__device__ __forceinline__ ReaderFold<Pass, M, ColumnReader<Pass>> column_fold(
+    const Launch& launch, const ContextOf<Pass, M>& context, int64_t first, int64_t column) {
+  const Args& args = launch.args;
+  int64_t reach = 0;
+  if (launch.is_across()) {
+    reach = args.columns == 1 ? column : column / args.columns;
+    column -= reach * args.columns;
+  }
+  const bool is_per_sample = Pass::kTraits.inputs > 1 && args.sample_span > 0;
+  return {context, {launch, first, reach, column, is_per_sample ? column / args.sample_span : 0}};
+}
 
 }  // namespace jagreduce::detail::cuda

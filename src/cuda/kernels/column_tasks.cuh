@@ -153,6 +153,28 @@ __device__ __forceinline__ void queue_lists(const Launch& launch, const Span& sp
   if (__any_sync(kWholeWarp, is_wanted)) queue_some_lists(launch, span, is_wanted);
 }
 
+// Stands for the `reduce_medium` of a kernel that queues its medium lists.
+struct QueuesMediumLists {};
+
+// The body of every kernel that gives a thread to kWidth columns of each list, or across lists to
+// each result. It calls reduce_short(own, length) for a segment of up to kLanes items, and queues
+// longer lists for the next kernel. Given reduce_medium(own), which the whole warp calls, it queues
+// only those of over kLongestForGroup items.
+template <int kWidth, class Short, class Medium = QueuesMediumLists>
+__device__ __forceinline__ void with_thread_per_list(const Launch& launch, bool is_across,
+                                                     Short reduce_short,
+                                                     Medium reduce_medium = {}) {
+  constexpr bool kTakesMedium = !std::is_same_v<Medium, QueuesMediumLists>;
+  let_next_kernel_start();
+  wait_for_earlier_kernel();
+  const OwnColumns own = is_across ? find_own_result(launch) : find_own_columns<kWidth>(launch);
+  const int64_t length = own.segment.stop - own.segment.start;
+  const bool is_longer = length > (kTakesMedium ? tuning::kLongestForGroup : kLanes);
+  if (!is_across) queue_lists(launch, own.segment, own.column == 0 && is_longer);
+  if (own.result >= 0 && length <= kLanes) reduce_short(own, static_cast<int>(length));
+  if constexpr (kTakesMedium) reduce_medium(own);
+}
+
 // The source of a kernel's tasks. kQueued is everything in the ListQueues, and kChunks is only
 // their chunks of long lists. kAcross is an AcrossLevel. kEither picks kQueued or kAcross at run
 // time.

@@ -10,7 +10,7 @@
 // rows.cuh have quicker ones for common cases.
 #pragma once
 
-#include "cuda/kernels/column_folds.cuh"
+#include "cuda/kernels/column_reader.cuh"
 
 namespace jagreduce::detail::cuda {
 
@@ -35,17 +35,13 @@ inline constexpr int kResidentColumnBlocks = resident_blocks(
 template <class Op>
 __global__ __launch_bounds__(kColumnThreads, kResidentColumnBlocks<Op>) void reduce_short_segments(
     const JAGREDUCE_GRID_CONSTANT Launch launch) {
-  let_next_kernel_start();
-  wait_for_earlier_kernel();
-  const OwnColumns own = launch.is_across() ? find_own_result(launch) : find_own_columns<1>(launch);
-  const int64_t start = own.segment.start;
-  const int64_t length = own.segment.stop - start;
-  if (!launch.is_across()) queue_lists(launch, own.segment, own.column == 0 && length > kLanes);
-  if (own.result < 0 || length > kLanes) return;
-  const ColumnOfItems items(launch, start, own.column);
-  reduce_list<Op, Positions32>(launch.args, own.result, start, true, [&](auto pass, const auto& c) {
-    const OneColumn<decltype(pass)> fold{launch, c, items};
-    return fold_columns_by_thread(fold, fold.identity(), static_cast<int>(length));
+  with_thread_per_list<1>(launch, launch.is_across(), [&](const OwnColumns& own, int length) {
+    const int64_t start = own.segment.start;
+    reduce_list<Op, Positions32>(
+        launch.args, own.result, start, true, [&](auto pass, const auto& c) {
+          const auto fold = column_fold<decltype(pass)>(launch, c, start, own.column);
+          return fold_columns_by_thread(fold, fold.identity(), length);
+        });
   });
 }
 
@@ -61,7 +57,8 @@ __device__ __forceinline__ auto fold_columns_by_group(const Fold& fold, int leng
 #pragma unroll
   for (auto& lane : lanes) lane = fold.identity();
   const int member = static_cast<int>(threadIdx.x % kWarp / kHeld);
-  fold.prefetch_rows(member * (kAhead / kGroup), length);
+  constexpr bool kPrefetches = requires { fold.prefetch_rows(0, 0); };
+  if constexpr (kPrefetches) fold.prefetch_rows(member * (kAhead / kGroup), length);
   // A list's last chunk may have kLanes items or fewer, which must be folded left to right. One
   // thread then takes them all, one item per iteration.
   const bool is_short = length <= kLanes;
@@ -70,7 +67,8 @@ __device__ __forceinline__ auto fold_columns_by_group(const Fold& fold, int leng
   for (int at = is_short && member > 0 ? length : member; at < length;
        at += is_short ? 1 : kLanes * Fold::kRoundsInFlight) {
     if ((live_rounds >> (at / kLanes) & 1) == 0) continue;
-    fold.prefetch_rows((at + member * (kHeld - 1)) * fold.launch.row_bytes + kAhead, length);
+    if constexpr (kPrefetches)
+      fold.prefetch_rows((at + member * (kHeld - 1)) * fold.launch.row_bytes + kAhead, length);
     fold.template take<kHeld * Fold::kRoundsInFlight, kHeld>(lanes, at, stride, length);
   }
   combine_lanes<kHeld>(lanes, combiner_of(fold));
@@ -110,8 +108,8 @@ __global__ __launch_bounds__(kColumnThreads, kResidentColumnBlocks<Pass>) void f
   constexpr int kHeld = kItemsInFlight<Pass>;
   for_each_task<Tasks::kEither, 1, kHeld>(launch, [&](const ColumnTask& task, bool leads) {
     const auto context = context_of_task<Pass>(launch, task);
-    const OneColumn<Pass> fold{
-        launch, context_in<Pass, Positions32>(context), {launch, task.first, task.column}};
+    const auto fold =
+        column_fold<Pass>(launch, context_in<Pass, Positions32>(context), task.first, task.column);
     const auto folded = fold_columns_by_group<kHeld>(fold, task.length, task.live_rounds);
     if (leads) complete_task<Pass>(launch, task, as_partial<Pass>(folded, task.position), context);
   });

@@ -18,7 +18,7 @@ __device__ __forceinline__ Counted<Pass, Positions32> fold_chunk(
           unmasked_fold<Pass>(context, inputs_at<Pass>(args, start)), length);
     }
   }
-  const OneColumn<Pass> fold{launch, context, {launch, start, 0}};
+  const auto fold = column_fold<Pass>(launch, context, start, 0);
   return fold_columns_by_group<1>(fold, length, UINT32_MAX);
 }
 

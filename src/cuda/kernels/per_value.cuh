@@ -22,12 +22,8 @@ template <class Op>
 __device__ __forceinline__ void run_sequentially(const Launch& launch, const OwnColumns& own) {
   const int64_t length = own.segment.stop - own.segment.start;
   const auto context = after_earlier_passes<Op>(
-      context_of<Op, Positions64>(launch.args, own.result), [&](auto pass, const auto& c) {
-        return fold_alone(
-            OneColumn<decltype(pass), Positions64>{
-                launch, c, {launch, own.segment.start, own.column}},
-            own.segment);
-      });
+      context_of<Op, Positions64>(launch.args, own.result),
+      [&](auto pass, const auto& c) { return fold_alone<decltype(pass)>(launch, c, own); });
   const PartialFold<Op> fold{context, nullptr, 0};
   [[maybe_unused]] auto state = fold.identity();
 #pragma unroll 1
@@ -48,18 +44,18 @@ __device__ __forceinline__ void run_sequentially(const Launch& launch, const Own
 template <class Run, class Op = typename Run::Op>
 __global__ __launch_bounds__(kColumnThreads, kResidentPerValueBlocks<Op>) void run_short_lists(
     const JAGREDUCE_GRID_CONSTANT Launch launch) {
-  let_next_kernel_start();
-  wait_for_earlier_kernel();
-  const OwnColumns own = find_own_columns<1>(launch);
-  const int64_t length = own.segment.stop - own.segment.start;
   if constexpr (Op::kTraits.has_sequential_pass) {
-    if (length > 0) run_sequentially<Op>(launch, own);
+    let_next_kernel_start();
+    wait_for_earlier_kernel();
+    const OwnColumns own = find_own_columns<1>(launch);
+    if (own.segment.stop > own.segment.start) run_sequentially<Op>(launch, own);
   } else {
-    queue_lists(launch, own.segment, length > kLanes && own.column == 0);
-    if (length == 0 || length > kLanes) return;
-    run_whole_list<Op, kWarp>(Run{launch, own.segment.start, 0, own.column},
-                              context_of<Op, Positions64>(launch.args, own.result),
-                              static_cast<int>(length), launch.args.is_exclusive);
+    with_thread_per_list<1>(launch, false, [&](const OwnColumns& own, int length) {
+      if (length == 0) return;
+      run_whole_list<Op, kWarp>(Run{launch, own.segment.start, 0, own.column},
+                                context_of<Op, Positions64>(launch.args, own.result), length,
+                                launch.args.is_exclusive);
+    });
   }
 }
 

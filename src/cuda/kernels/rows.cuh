@@ -256,29 +256,29 @@ template <class Fold>
 __global__ __launch_bounds__(kColumnThreads, kResidentRowBlocks<Fold>) void reduce_short_rows(
     const JAGREDUCE_GRID_CONSTANT Launch launch) {
   using Op = typename Fold::Op;
-  let_next_kernel_start();
-  wait_for_earlier_kernel();
-  const OwnColumns own = find_own_columns<Fold::kWidth>(launch);
-  const int64_t length = own.segment.stop - own.segment.start;
-  const auto context = context_of<Op, Positions32>(launch.args, 0);
-  if (own.result >= 0 && length <= kLanes) {
-    const Fold fold(launch, context, own.segment.start, own.column);
-    fold.prefetch_rows(128, static_cast<int>(length));
-    fold.prefetch_rows(256, static_cast<int>(length));
-    fold.store(fold_columns_by_thread(fold, fold.identity(), static_cast<int>(length)),
-               static_cast<int>(length), own.result, fold.width);
-  }
-  constexpr int kLongestHere = Fold::kFoldsMediumLists ? tuning::kLongestForGroup : kLanes;
+  const auto fold_of = [&](const OwnColumns& own) {
+    return Fold(launch, context_of<Op, Positions32>(launch.args, 0), own.segment.start, own.column);
+  };
+  const auto reduce_short = [&](const OwnColumns& own, int length) {
+    const Fold fold = fold_of(own);
+    fold.prefetch_rows(128, length);
+    fold.prefetch_rows(256, length);
+    fold.store(fold_columns_by_thread(fold, fold.identity(), length), length, own.result,
+               fold.width);
+  };
   if constexpr (Fold::kFoldsMediumLists) {
-    const int lane = static_cast<int>(threadIdx.x % kWarp);
-    for_each_medium(own, lane % 4, [&](const OwnColumns& its, bool is_wanted) {
-      const Fold fold(launch, context, its.segment.start, its.column);
-      const int items = is_wanted ? static_cast<int>(its.segment.stop - its.segment.start) : 0;
-      const auto state = fold_columns_by_group<4>(fold, items, UINT32_MAX);
-      if (is_wanted && lane < 4) fold.store(state, items, its.result, fold.width);
+    with_thread_per_list<Fold::kWidth>(launch, false, reduce_short, [&](const OwnColumns& own) {
+      const int lane = static_cast<int>(threadIdx.x % kWarp);
+      for_each_medium(own, lane % 4, [&](const OwnColumns& its, bool is_wanted) {
+        const Fold fold = fold_of(its);
+        const int items = is_wanted ? static_cast<int>(its.segment.stop - its.segment.start) : 0;
+        const auto state = fold_columns_by_group<4>(fold, items, UINT32_MAX);
+        if (is_wanted && lane < 4) fold.store(state, items, its.result, fold.width);
+      });
     });
+  } else {
+    with_thread_per_list<Fold::kWidth>(launch, false, reduce_short);
   }
-  queue_lists(launch, own.segment, own.column == 0 && length > kLongestHere);
 }
 
 // Replaces fold_column_chunks for rows of floats.

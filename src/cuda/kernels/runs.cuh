@@ -1,32 +1,13 @@
-// Readers and writers for scans and per-value formulas. A "run" is one column of some consecutive
-// values of a list, together with the outputs for their results. Every type of run offers:
-//
-// - read<kSize>(at, step, length), which returns items at, at + step, ... and issues all of their
-//   loads before it uses the first;
-// - put(i, state, context), which writes the result of item i;
-// - from(i), which returns the run that begins at item i.
+// The readers of scans and per-value formulas. A "run" is one column of some consecutive values of
+// a list, together with the outputs for their results. Beside the interface of reader.cuh, it
+// offers put(i, state, context), which writes the result of item i.
 #pragma once
 
 #include "cuda/kernels/columns.cuh"
 
 namespace jagreduce::detail::cuda {
 
-template <class Op, int kSize>
-struct Batch {
-  ItemOf<Op> items[kSize];
-  uint32_t missing;  // bit k is set if item k is missing
-};
-
-__device__ __forceinline__ bool is_among(int item, int length) {
-  return static_cast<uint32_t>(item) < static_cast<uint32_t>(length);
-}
-
-template <class Op>
-JAGREDUCE_INLINE constexpr bool uses_input(int input) {
-  return input < Op::kTraits.inputs && (Op::kTraits.unused_inputs >> input & 1) == 0;
-}
-
-// Returns the Batch::missing bits of values first, first + step, ... The mask is not read at or
+// Returns the ItemBatch::missing bits of values first, first + step, ... The mask is not read at or
 // past first + left.
 template <int kSize>
 __device__ __noinline__ uint32_t missing_among(const Where where, int64_t first, int step,
@@ -57,21 +38,8 @@ struct AnyRun {
   }
 
   template <int kSize>
-  __device__ __forceinline__ Batch<Op, kSize> read(int at, int step, int length) const {
-    auto rows = items_from<kSize>(first, at, step, length);
-    if (!launch.items_are_rows) rows = locate_items<kSize>(launch, rows, 0);
-    Batch<Op, kSize> batch{};
-#pragma unroll
-    for (int input = 0; input < Op::kTraits.inputs; ++input) {
-      if (!uses_input<Op>(input)) continue;
-      const auto values =
-          read_rows_converted<typename Op::Value, kSize>(launch.args, input, rows, column);
-#pragma unroll
-      for (int k = 0; k < kSize; ++k) batch.items[k].at[input] = values.at[k];
-    }
-#pragma unroll
-    for (int k = 0; k < kSize; ++k) batch.missing |= rows.at[k] < 0 ? 1U << k : 0;
-    return batch;
+  __device__ __forceinline__ ItemBatch<ItemOf<Op>, kSize> read(int at, int step, int length) const {
+    return ColumnReader<Op>{launch, first, 0, column}.template read<kSize>(at, step, length);
   }
 
   __device__ __forceinline__ void put(int i, const Partial<Op>& state,
@@ -102,8 +70,8 @@ struct PlainRun {
   }
 
   template <class Element, int kSize, class Convert>
-  __device__ __forceinline__ Batch<Op, kSize> load(int at, int step, int length,
-                                                   Convert convert) const {
+  __device__ __forceinline__ ItemBatch<ItemOf<Op>, kSize> load(int at, int step, int length,
+                                                               Convert convert) const {
     const int stride = static_cast<int>(launch.args.columns);
     Element loaded[Op::kTraits.inputs][kSize] = {};
 #pragma unroll
@@ -115,7 +83,7 @@ struct PlainRun {
         if (k * step < length - at) loaded[input][k] = elements[(at + k * step) * stride];
       }
     }
-    Batch<Op, kSize> batch{};
+    ItemBatch<ItemOf<Op>, kSize> batch{};
 #pragma unroll
     for (int k = 0; k < kSize * Op::kTraits.inputs; ++k)
       batch.items[k % kSize].at[k / kSize] = convert(loaded[k / kSize][k % kSize]);
@@ -123,7 +91,7 @@ struct PlainRun {
   }
 
   template <int kSize>
-  __device__ __forceinline__ Batch<Op, kSize> read(int at, int step, int length) const {
+  __device__ __forceinline__ ItemBatch<ItemOf<Op>, kSize> read(int at, int step, int length) const {
     const Args& args = launch.args;
     const auto read_values = [&] {
       if constexpr (kTakesHalves) {
@@ -203,8 +171,8 @@ struct InShared {
   }
 
   template <int kSize>
-  __device__ __forceinline__ Batch<Op, kSize> read(int at, int step, int length) const {
-    Batch<Op, kSize> batch{};
+  __device__ __forceinline__ ItemBatch<ItemOf<Op>, kSize> read(int at, int step, int length) const {
+    ItemBatch<ItemOf<Op>, kSize> batch{};
 #pragma unroll
     for (int k = 0; k < kSize * Op::kTraits.inputs; ++k) {
       const int i = at + k % kSize * step;

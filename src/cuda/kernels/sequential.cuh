@@ -3,70 +3,34 @@
 #pragma once
 
 #include "cuda/kernels/columns.cuh"
+#include "cuda/kernels/levels.cuh"
 #include "cuda/kernels/own_list.cuh"
 
 namespace jagreduce::detail::cuda {
 
-template <class Fold>
-__device__ __forceinline__ Fold from_item(Fold fold, int64_t item) {
-  fold.items.first += item;
-  fold.position += item;
-  return fold;
-}
-
-// A fold whose items are blocks of kChunk^kLevel values, each of which is reduced in the one order.
-template <class Values, int kLevel>
-struct LevelFold : Values {
-  int64_t first;
-  int64_t last;
-
-  static constexpr int64_t kRun = int64_t{1} << 10 * kLevel;
-  static_assert(kChunk == 1 << 10);
-
-  __device__ typename Values::State step(const typename Values::State& state, int64_t i) const {
-    const int64_t start = first + i * kRun;
-    if constexpr (kLevel == 0) {
-      auto next = state;
-      from_item(static_cast<const Values&>(*this), start).template take<1, 1>(&next, 0, 1, 1);
-      return next;
-    } else {
-      const LevelFold<Values, kLevel - 1> below{*this, start, lesser(start + kRun, last)};
-      return Values::combine(state, below.reduced());
-    }
-  }
-
-  __device__ static auto finished(const typename Values::State& state, int64_t /*length*/) {
-    return state;
-  }
-
-  __device__ typename Values::State reduced() const {
-    return fold_in_order(*this, static_cast<int>(ceil_div(last - first, kRun)));
-  }
-};
-
-// Folds a segment of any length on one thread. An operator with a sequential pass may have other
-// passes that use the one order, which this thread then reproduces by itself. Four levels of chunks
-// cover more values than any GPU can store.
-template <int kLevel = 3, class Fold>
-__device__ __forceinline__ auto fold_alone(const Fold& fold, const Span& segment) {
+// Folds one column of a segment of any length on one thread. An operator with a sequential pass may
+// have other passes that use the one order, which this thread then reproduces by itself.
+template <class Pass>
+__device__ __forceinline__ Partial<Pass> fold_alone(const Launch& launch,
+                                                    const ContextOf<Pass, Positions64>& context,
+                                                    const OwnColumns& own) {
+  const Span& segment = own.segment;
   const int64_t length = segment.stop - segment.start;
-  if constexpr (Fold::Op::kTraits.order == JAGREDUCE_ORDER_LANES) {
-    if constexpr (kLevel > 0) {
-      if (length <= LevelFold<Fold, kLevel>::kRun) return fold_alone<kLevel - 1>(fold, segment);
-    }
-    return LevelFold<Fold, kLevel>{fold, 0, length}.reduced();
+  const auto fold = column_fold<Pass, Positions64>(launch, context, segment.start, own.column);
+  if constexpr (Pass::kTraits.order == JAGREDUCE_ORDER_LANES) {
+    return fold_all_by_thread<kMostLevels>(fold, int64_t{0}, length);
   } else {
     // Across lists, skip each chunk whose lists are all too short to reach the column.
-    const AcrossLevel& across = fold.launch.across;
-    const int64_t* places = fold.launch.is_across() && length > kLanes
+    const AcrossLevel& across = launch.across;
+    const int64_t* places = launch.is_across() && length > kLanes
                                 ? across.places + across.first_chunks[segment.list]
                                 : nullptr;
     auto state = fold.identity();
 #pragma unroll 1
     for (int64_t chunk = 0; chunk * kChunk < length; ++chunk) {
-      if (places != nullptr && places[chunk + 1] - places[chunk] <= fold.items.reach) continue;
+      if (places != nullptr && places[chunk + 1] - places[chunk] <= fold.reader.reach) continue;
       state = fold_columns_by_thread(
-          from_item(fold, chunk * kChunk), state,
+          fold.from(chunk * kChunk), state,
           static_cast<int>(lesser<int64_t>(kChunk, length - chunk * kChunk)));
     }
     return state;
@@ -100,9 +64,7 @@ __global__ __launch_bounds__(
           });
     } else {
       reduce_list<Op, Positions64>(args, own.result, start, true, [&](auto pass, const auto& c) {
-        return fold_alone(
-            OneColumn<decltype(pass), Positions64>{launch, c, {launch, start, own.column}},
-            own.segment);
+        return fold_alone<decltype(pass)>(launch, c, own);
       });
     }
   }

@@ -20,10 +20,7 @@ __global__ __launch_bounds__(
                                                                     launch) {
   constexpr int kGroup = 8;
   const Args& args = launch.args;
-  let_next_kernel_start();
-  wait_for_earlier_kernel();
-  const OwnColumns own = find_own_columns<0>(launch);
-  const int64_t length = own.segment.stop - own.segment.start;
+  constexpr int kRounds = Op::kTraits.passes * Op::kTraits.inputs == 1 ? 2 : 1;
   const auto reduce = [&](const Span& span, bool stores, auto in_order) {
     reduce_list<Op, Positions32>(
         args, span.list, span.start, stores, [&](auto pass, const auto& c) {
@@ -31,21 +28,18 @@ __global__ __launch_bounds__(
                           static_cast<int>(span.stop - span.start));
         });
   };
-  if (own.result >= 0 && length <= kLanes) {
+  const auto reduce_short = [&](const OwnColumns& own, int /*length*/) {
     reduce(own.segment, true,
            [](const auto& fold, int items) { return fold_by_thread<4>(fold, items); });
-  }
-  for_each_medium(own, static_cast<int>(threadIdx.x % kWarp / kGroup),
-                  [&](const OwnColumns& its, bool is_wanted) {
-                    reduce(
-                        its.segment, is_wanted && threadIdx.x % kGroup == 0,
-                        [](const auto& fold, int items) {
-                          return for_next_pass<kGroup>(
-                              fold_by_group < kGroup,
-                              Op::kTraits.passes * Op::kTraits.inputs == 1 ? 2 : 1 > (fold, items));
-                        });
-                  });
-  queue_lists(launch, own.segment, length > tuning::kLongestForGroup);
+  };
+  const auto reduce_by_group = [&](const OwnColumns& its, bool is_wanted) {
+    reduce(its.segment, is_wanted && threadIdx.x % kGroup == 0, [&](const auto& fold, int items) {
+      return for_next_pass<kGroup>(fold_by_group<kGroup, kRounds>(fold, items));
+    });
+  };
+  with_thread_per_list<0>(launch, false, reduce_short, [&](const OwnColumns& own) {
+    for_each_medium(own, static_cast<int>(threadIdx.x % kWarp / kGroup), reduce_by_group);
+  });
 }
 
 // Folds each queued list, or each chunk of a long one, with one warp.

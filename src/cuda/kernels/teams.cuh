@@ -17,18 +17,6 @@ __device__ __forceinline__ int member_of_team() {
   return static_cast<int>(threadIdx.x % kWarp / kHeld);
 }
 
-// Calls visit(k, i, is_present, item) for the items i = at + k * step that the run has.
-template <int kSize, class Run, class Visit>
-__device__ __forceinline__ void visit_batch(const Run& run, int at, int step, int length,
-                                            Visit visit) {
-  const auto batch = run.template read<kSize>(at, step, length);
-#pragma unroll
-  for (int k = 0; k < kSize; ++k) {
-    if (is_among(at + k * step, length))
-      visit(k, at + k * step, (batch.missing >> k & 1) == 0, batch.items[k]);
-  }
-}
-
 // Returns the `state` that another member of this thread's team holds.
 template <int kHeld, bool kCounts, class Pass, class M>
 __device__ __forceinline__ Counted<Pass, M> state_of(int member, const Counted<Pass, M>& state) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/job.hpp"
-#include "cuda/kernels/column_folds.cuh"
+#include "cuda/kernels/column_reader.cuh"
 #include "cuda/order/key_rule.hpp"
 
 namespace jagreduce::detail::cuda {
@@ -52,47 +52,53 @@ __device__ __forceinline__ Keyed<Key> keyed_at(const OrderLaunch& launch, int64_
 }
 
 template <class Key, int kSize>
-struct Keys {
-  Key keys[kSize];
-  uint32_t missing;  // bit k is set if value k is missing
-};
-
-template <class Key, int kSize>
-__device__ __noinline__ Keys<Key, kSize> keys_in_any_layout(const OrderLaunch& launch,
-                                                            int64_t first, int step, int left) {
+__device__ __noinline__ ItemBatch<Key, kSize> keys_in_any_layout(const OrderLaunch& launch,
+                                                                 int64_t first, int step,
+                                                                 int left) {
   auto rows = items_from<kSize>(first, 0, step, left);
   locate_values(launch.args, rows);
-  Keys<Key, kSize> loaded{};
+  ItemBatch<Key, kSize> loaded{};
   with_type_of_keys<Key>(launch.how.dtype, [&]<class T>(T /*type*/) {
 #pragma unroll
     for (int k = 0; k < kSize; ++k) {
       const int64_t row = rows.at[k];
-      loaded.keys[k] = row < 0 ? kLastKey<Key> : key_of(stored_at<T>(launch.args, row), launch.how);
+      loaded.items[k] =
+          row < 0 ? kLastKey<Key> : key_of(stored_at<T>(launch.args, row), launch.how);
       loaded.missing |= row < 0 && k * step < left ? 1U << k : 0;
     }
   });
   return loaded;
 }
 
-// Loads the keys of values first, first + step, ... Those at or past first + left get kLastKey.
-template <class Key, int kSize>
-__device__ __forceinline__ Keys<Key, kSize> keys_from(const OrderLaunch& launch, int64_t first,
-                                                      int step, int left) {
-  if (!launch.reads_words) return keys_in_any_layout<Key, kSize>(launch, first, step, left);
-  const Key* words = static_cast<const Key*>(launch.args.inputs[0]) + first;
-  Keys<Key, kSize> loaded{};
+// The reader of sort keys. An item at or past the length gets kLastKey, and does not count as
+// missing.
+template <class Key>
+struct KeyReader {
+  const OrderLaunch& launch;
+  int64_t first;
+
+  __device__ __forceinline__ KeyReader from(int64_t i) const { return {launch, first + i}; }
+
+  template <int kSize>
+  __device__ __forceinline__ ItemBatch<Key, kSize> read(int at, int step, int length) const {
+    const int left = length - at;
+    if (!launch.reads_words) return keys_in_any_layout<Key, kSize>(launch, first + at, step, left);
+    const Key* words = static_cast<const Key*>(launch.args.inputs[0]) + (first + at);
+    ItemBatch<Key, kSize> loaded{};
 #pragma unroll
-  for (int k = 0; k < kSize; ++k) {
-    if (k * step < left) loaded.keys[k] = __ldg(words + k * step);
-  }
-  const KeyRule<Key> rule = launch.rule.as<Key>();
+    for (int k = 0; k < kSize; ++k) {
+      if (k * step < left) loaded.items[k] = __ldg(words + k * step);
+    }
+    const KeyRule<Key> rule = launch.rule.as<Key>();
 #pragma unroll
-  for (int k = 0; k < kSize; ++k) {
-    const Key key = rule.key_of(loaded.keys[k]);
-    loaded.keys[k] = k * step < left ? key : kLastKey<Key>;
+    for (int k = 0; k < kSize; ++k) {
+      const Key key = rule.key_of(loaded.items[k]);
+      loaded.items[k] = k * step < left ? key : kLastKey<Key>;
+    }
+    return loaded;
   }
-  return loaded;
-}
+};
+static_assert(Reader<KeyReader<int32_t>>);
 
 // Writes the result of sort or argsort at index `place` of the list that begins at `start`.
 // `position` is the original index in that list of the value that belongs there. A value that the

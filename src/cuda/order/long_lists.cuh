@@ -80,7 +80,7 @@ __global__ void pack_keys(const JAGREDUCE_GRID_CONSTANT OrderLaunch launch, Pack
       packing,
       [&](int64_t place) {
         const int64_t value = packing.value_at(packing.list_around(place), place);
-        return keys_from<Key, 1>(launch, value, 1, 1).keys[0];
+        return KeyReader<Key>{launch, value}.template read<1>(0, 1, 1).items[0];
       },
       [&](int64_t place, Key key) {
         pairs.keys[place] = static_cast<std::make_unsigned_t<Key>>(key ^ ~kLastKey<Key>);

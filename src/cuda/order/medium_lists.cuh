@@ -108,12 +108,13 @@ struct Entries {
     const int threads = (length + kShare - 1) / kShare;
     SortEntry<Key> own[kShare];
     if (thread < threads) {
-      const auto loaded = keys_from<Key, kShare>(launch, start + thread, threads, length - thread);
+      const auto loaded =
+          KeyReader<Key>{launch, start}.template read<kShare>(thread, threads, length);
 #pragma unroll
       for (int k = 0; k < kShare; ++k) {
         const int position = thread + k * threads;
         const uint32_t tag = position | (loaded.missing >> k & 1) * kMissingBit;
-        own[k] = position < length ? SortEntry<Key>::of(loaded.keys[k], tag) : last();
+        own[k] = position < length ? SortEntry<Key>::of(loaded.items[k], tag) : last();
       }
 #pragma unroll
       for (int round = 0; round < kShare; ++round) {

@@ -58,12 +58,13 @@ struct Window {
     const List list = lists[owners[quad]];
     const int position = (quad - list.first) * kQuad;
     const int left = list.length - position;
-    const auto loaded = keys_from<Key, kQuad>(launch, list.start + position, 1, left);
+    const auto loaded =
+        KeyReader<Key>{launch, list.start + position}.template read<kQuad>(0, 1, left);
     uint32_t present = 0;
 #pragma unroll
     for (int j = 0; j < kQuad; ++j)
-      present |= j < left && loaded.keys[j] == kLastKey<Key> ? 1U << j : 0;
-    quads[quad] = {{loaded.keys[0], loaded.keys[1], loaded.keys[2], loaded.keys[3]}};
+      present |= j < left && loaded.items[j] == kLastKey<Key> ? 1U << j : 0;
+    quads[quad] = {{loaded.items[0], loaded.items[1], loaded.items[2], loaded.items[3]}};
     lasts[quad] = static_cast<uint8_t>((present & ~loaded.missing) | loaded.missing << kQuad);
   }
 
