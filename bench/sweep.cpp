@@ -21,7 +21,7 @@ namespace {
 
 using std::vector;
 
-// Small calls are made on so many different values in all.
+// A case of small calls makes enough of them, on different lists, to cover this many values.
 constexpr int64_t kLeastValues = 200000;
 
 // One case's input, for `calls` calls of about `size` values. A fifth of its values may be missing.
@@ -186,7 +186,8 @@ std::function<void()> our_calls(const Case& own, const Lists<T>& lists, int64_t 
   const jagreduce_kernel* kernel = nullptr;
   jagreduce_find_kernel(own.function, call.values.dtype, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
                         &kernel, nullptr);
-  // An unsigned sum and a float32 mean have types of their own, which the plain loops do not copy.
+  // The plain loops give int64 for every integer sum, which has the bits of our uint64. For any
+  // other result type that is not our default, this asks for the kernel of that type.
   if (const int dtype = jagreduce_describe(kernel)->result_dtype; dtype == JAGREDUCE_UINT64) {
     call.out.dtype = dtype;
   } else if (dtype != call.out.dtype) {
@@ -201,7 +202,8 @@ std::function<void()> our_calls(const Case& own, const Lists<T>& lists, int64_t 
     for (int64_t first = 0; first < calls * each; first += each) {
       call.index.data = lists.offsets.data() + first;
       call.out.data = out.data() + first * own.results_per_list;
-      jagreduce_run(kernel, &call, nullptr);
+      if (jagreduce_error error; jagreduce_run(kernel, &call, &error) != JAGREDUCE_OK)
+        throw std::runtime_error(error.message);
     }
   };
 }
@@ -235,7 +237,8 @@ void measure(const Case& own, const Lists<T>& lists, int64_t calls, Loop loop) {
               seconds / calls);
 }
 
-// Each case draws one of the types, and is run by the call that has that `type_number`.
+// Runs the cases whose values have type T. Each case draws a number below `types`, and T is the
+// type of `type_number`.
 template <class T>
 void sweep(uint64_t type_number, uint64_t types, uint64_t seed, const std::regex& pattern) {
   for_each_function<T>([&]<class Result>(Result /*type*/, const char* name, int width, auto loop) {

@@ -44,7 +44,7 @@ RowShape rows_at_bottom(const Column& column, int most) {
 // Whether the weights have one number for each innermost list, and no nulls among those.
 bool has_weights_of_lists(const Request& request) {
   const auto& [name, weights] = request.inputs[request.inputs.size() - 1];
-  return request.weighs_lists && name == std::string_view("weights") &&
+  return request.allows_list_weights && name == std::string_view("weights") &&
          request.options.function.method() == Method::kReduce &&
          depth_of(*weights) + 1 == depth_of(*request.inputs[0].column) &&
          nulls_of(entries_of(*weights)) == Nulls::kNever && !has_logical_type(leaf_of(*weights));
@@ -58,7 +58,7 @@ class Walk {
         options_(request.options),
         descent_(space, cursors_of(space, request), request.first_list),
         depth_(depth_of(*request.inputs[0].column)),
-        weighs_lists_(has_weights_of_lists(request)),
+        has_list_weights_(has_weights_of_lists(request)),
         // Null lists of times or decimals are emptied, so that their sums cannot cause an overflow
         // error.
         above_(has_logical_type(leaf_of(*request.inputs[0].column)) ? NullLists::kBecomeEmpty
@@ -84,8 +84,8 @@ class Walk {
  private:
   void check_depths() const {
     for (const Cursor& cursor : descent_.cursors) {
-      const bool is_of_lists = weighs_lists_ && &cursor == &descent_.cursors[last_input()];
-      const int own = depth_of(*cursor.node) + (is_of_lists ? 1 : 0);
+      const bool is_list_weights = has_list_weights_ && &cursor == &descent_.cursors[last_input()];
+      const int own = depth_of(*cursor.node) + (is_list_weights ? 1 : 0);
       const bool is_walked = cursor.node == request_.beside.column;
       if (!is_walked && leaf_of(*cursor.node).kind == JAGREDUCE_COLUMN_RECORDS)
         wrong_type(std::string(cursor.name) +
@@ -98,10 +98,12 @@ class Walk {
     }
   }
 
-  // Weights are the last input, and no call that takes them has a column that is only walked.
+  // Returns the number of the weights' cursor. They are the last input, and a call that has weights
+  // has no `beside` column before its inputs.
   [[nodiscard]] int last_input() const { return request_.inputs.size() - 1; }
 
-  // Takes the weights of the lists at the cursors out of the walk, before it enters those lists.
+  // Reads the weights of the lists at the cursors, and removes their cursor, because they have no
+  // lists to enter. A weight can be missing only where its list is, so no mask is returned.
   Operand take_weights_of_lists() {
     const auto cursor = descent_.cursors.begin() + last_input();
     const auto [weights, present] = read_array(space_, *cursor);
@@ -111,7 +113,7 @@ class Walk {
 
   // As Descent::enter. At the innermost lists, it repeats a list's weight for each of its values.
   Dimension enter(NullLists nulls) {
-    if (!weighs_lists_ || descent_.depth() + 1 < depth_) return descent_.enter(nulls);
+    if (!has_list_weights_ || descent_.depth() + 1 < depth_) return descent_.enter(nulls);
     Operands operands;
     operands.inputs.push_back(take_weights_of_lists());
     const Dimension lists = descent_.enter(nulls);
@@ -127,7 +129,7 @@ class Walk {
   }
 
   Bounds enter_last() {
-    if (!weighs_lists_) return descent_.enter_last(above_, options_.may_wait());
+    if (!has_list_weights_) return descent_.enter_last(above_, options_.may_wait());
     const Dimension lists = enter(above_);
     return {lists.length, lists.present, lists.nulls, offsets_of(space_, lists)};
   }
@@ -239,7 +241,7 @@ class Walk {
   }
 
   [[nodiscard]] int dimensions_of_rows(int most) const {
-    if (most == 0 || request_.where != nullptr || request_.chooses() || weighs_lists_) return 0;
+    if (most == 0 || request_.where != nullptr || request_.chooses() || has_list_weights_) return 0;
     const RowShape shape = rows_at_bottom(*request_.inputs[0].column, most);
     const auto has_it = [&](const Named& input) {
       return std::ranges::equal(rows_at_bottom(*input.column, shape.size()), shape);
@@ -263,7 +265,7 @@ class Walk {
 
   void reduce_across(const Dimension& groups) {
     std::optional<Operand> weights;
-    if (weighs_lists_) weights = take_weights_of_lists();
+    if (has_list_weights_) weights = take_weights_of_lists();
     const int64_t size = descent_.next_size();
     by_bounds(descent_.enter_last(NullLists::kAlwaysEmpty, true));
     operands_.is_across = true;
@@ -382,7 +384,7 @@ class Walk {
   Options options_;
   Descent descent_;
   int depth_;  // the number of dimensions to enter, without those that are read as rows
-  bool weighs_lists_;
+  bool has_list_weights_;
   NullLists above_;  // how to treat null lists at and above the axis
   Levels levels_{space_.arena()};
   Dimension last_;

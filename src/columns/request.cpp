@@ -236,7 +236,7 @@ class Reader {
     } else if (name == "_indexes_nulls") {
       request_.indexes_nulls = truth(keyword);
     } else if (name == "_weighs_lists") {
-      request_.weighs_lists = truth(keyword);
+      request_.allows_list_weights = truth(keyword);
     } else {
       return false;
     }

@@ -76,7 +76,7 @@ struct Request {
   int64_t axis = -1;
   bool keepdims = false;
   // Weights may have one number for each innermost list, as they may in Awkward.
-  bool weighs_lists = false;
+  bool allows_list_weights = false;
   // If set, results mark null lists with an index instead of a mask, as Awkward's do.
   bool indexes_nulls = false;
   // The number that error messages give to the first entry. It is nonzero for the later chunks of a

@@ -65,7 +65,8 @@ void check_across(const jagreduce_across& across, Job& job, Regions& regions) {
   }
 }
 
-// Across lists, what is added up are whole lists, so a weight per sample is that of a list.
+// Checks weights per sample for a reduction across lists. Its samples are whole lists, so there
+// must be one weight for each list.
 void check_weights_of_lists(const jagreduce_call& call, const jagreduce_input& weights,
                             bool is_matrix, Args& args) {
   const bool by_offsets = call.index_kind == JAGREDUCE_OFFSETS;
@@ -73,7 +74,8 @@ void check_weights_of_lists(const jagreduce_call& call, const jagreduce_input& w
     bad_argument(std::string(kPerSample) +
                  " across lists must be flat, and needs offsets, or starts and stops");
   }
-  if (const int64_t lists = call.index.length - (by_offsets ? 1 : 0); weights.length != lists) {
+  if (const int64_t lists = call.index.length - (by_offsets ? 1 : 0);
+      lists >= 0 && weights.length != lists) {
     bad_argument(std::string(kPerSample) + " has length " + std::to_string(weights.length) +
                  ", but needs " + std::to_string(lists) + ", one per list");
   }
@@ -146,8 +148,8 @@ void check_per_sample(const jagreduce_call& call, const jagreduce_input& input,
   // Without a gather, weights for each row or for each element are an ordinary input.
   if (!gathers && (columns == args.columns || !is_matrix)) return;
   args.sample_span = args.columns / columns;
-  // On a GPU only the kernels for rows read weights per sample, so a flat column is treated as a
-  // matrix of one column.
+  // On a GPU the tiles cannot read weights per sample, so a flat column goes to the general kernels
+  // of columns.cuh, as rows of width 1.
   if (args.columns == 1 && call.device == JAGREDUCE_CUDA) args.row_inputs |= 1U;
 }
 

@@ -125,7 +125,7 @@ inline constexpr int kMostKeptWinners = 16;
 inline constexpr int kSortedValues = 2048;
 // Sorting a long list takes about as long as selecting this many ranks from it, one by one.
 inline constexpr int kSelectionsPerSort = 4;
-// Up to this k, top_k makes a pass over each list for every result. That is quicker than a sort,
+// Up to this k, top_k searches each list once for every result. That is quicker than a sort,
 // and up to this length also than keeping the best values so far, which mispredicts branches.
 inline constexpr int kMostSelectingPasses = 4;
 inline constexpr int kLongestForPasses = 256;

@@ -177,7 +177,7 @@ struct Args {
   Parameter parameters[kMostParameters];
   // This is 0 unless the last input is per sample. That input then has a row for each value that
   // the index counts, so the gather does not apply to it, and each of its numbers stands for this
-  // many neighbouring columns.
+  // many neighbouring columns. Across lists, it has one number for each list.
   int64_t sample_span;
 
   // Whether the values must be converted or gathered before a fold can read them as one array.

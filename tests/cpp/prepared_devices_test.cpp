@@ -56,22 +56,24 @@ struct Graph {
   [[nodiscard]] int64_t lists() const { return std::ssize(bounds) - 1; }
 
   // The parents as they are, and prepared.
-  std::array<Index, 2> indexes(Copies& there, Device device) const {
-    const Index unordered = jagreduce::parents(there(parents), lists());
-    const auto offsets = there(vector<int32_t>(bounds.size()));
+  std::array<Index, 2> indexes(Copies& copies, Device device) const {
+    const Index unordered = jagreduce::parents(copies(parents), lists());
+    const auto offsets = copies(vector<int32_t>(bounds.size()));
     const Index sorted =
-        prepare(unordered, offsets, there(vector<int32_t>(order.size())), {.device = device});
-    EXPECT_EQ(there.latest(), bytes_of(order));
+        prepare(unordered, offsets, copies(vector<int32_t>(order.size())), {.device = device});
+    EXPECT_EQ(copies.latest(), bytes_of(order));
     return {unordered, sorted};
   }
 };
 
+// As in graph attention, each row is several heads of neighbouring columns, and an edge has one
+// weight for each head.
 TEST_ON_EACH_DEVICE(Prepared, weighted_messages) {
   constexpr int kNodes = 50;
   const auto on = static_cast<Device>(device);
-  for (const auto& [heads, span] : {std::pair{1, 1}, {3, 1}, {2, 3}, {2, 16}}) {
+  for (const auto& [heads, head_width] : {std::pair{1, 1}, {3, 1}, {2, 3}, {2, 16}}) {
     const Graph graph(random);
-    const int columns = heads * span;
+    const int columns = heads * head_width;
     const vector<float> x = random_floats(random, kNodes * columns);
     const vector<float> weights = random_floats(random, graph.parents.size() * heads);
     vector<int32_t> sources(graph.parents.size());
@@ -79,19 +81,19 @@ TEST_ON_EACH_DEVICE(Prepared, weighted_messages) {
     vector<float> messages;
     for (const int32_t edge : graph.order) {
       for (int c = 0; c < columns; ++c)
-        messages.push_back(weights[edge * heads + c / span] * x[sources[edge] * columns + c]);
+        messages.push_back(weights[edge * heads + c / head_width] * x[sources[edge] * columns + c]);
     }
     vector<float> expected(graph.lists() * columns);
     sum(rows(messages, columns), offsets(graph.bounds), expected);
 
-    Copies there(device);
-    const auto values = there(x);
-    const auto shares = there(weights);
-    const Options options{.device = on, .gather = there(sources), .per_sample_weights = true};
-    for (const Index& index : graph.indexes(there, on)) {
-      const auto out = there(vector<float>(expected.size(), 7));
-      sum(rows(values, columns), rows(shares, heads), index, out, options);
-      EXPECT_EQ(there.latest(), bytes_of(expected)) << heads << " heads of " << span;
+    Copies copies(device);
+    const auto values = copies(x);
+    const auto weights_on_device = copies(weights);
+    const Options options{.device = on, .gather = copies(sources), .per_sample_weights = true};
+    for (const Index& index : graph.indexes(copies, on)) {
+      const auto out = copies(vector<float>(expected.size(), 7));
+      sum(rows(values, columns), rows(weights_on_device, heads), index, out, options);
+      EXPECT_EQ(copies.latest(), bytes_of(expected)) << heads << " heads of " << head_width;
     }
   }
 }
@@ -102,17 +104,17 @@ TEST_ON_EACH_DEVICE(Prepared, results_per_value) {
   const vector<float> x = random_floats(random, graph.parents.size());
   vector<float> sorted;
   for (const int32_t i : graph.order) sorted.push_back(x[i]);
-  Copies there(device);
-  const auto values = there(x);
+  Copies copies(device);
+  const auto values = copies(x);
   const auto check = [&](const char* name, auto call) {
     vector<float> by_list(x.size());
     call(sorted, offsets(graph.bounds), by_list, Options{});
     vector<float> expected(x.size());
     for (size_t k = 0; k < x.size(); ++k) expected[graph.order[k]] = by_list[k];
-    for (const Index& index : graph.indexes(there, on)) {
-      const auto out = there(vector<float>(x.size(), 7));
+    for (const Index& index : graph.indexes(copies, on)) {
+      const auto out = copies(vector<float>(x.size(), 7));
       call(values, index, out, Options{.device = on});
-      EXPECT_EQ(there.latest(), bytes_of(expected)) << name;
+      EXPECT_EQ(copies.latest(), bytes_of(expected)) << name;
     }
   };
   check("cumsum", [](auto&&... arguments) { cumsum(arguments...); });
@@ -120,7 +122,7 @@ TEST_ON_EACH_DEVICE(Prepared, results_per_value) {
   check("sort", [](auto&&... arguments) { jagreduce::sort(arguments...); });
 }
 
-TEST_ON_EACH_DEVICE(Prepared, weights_of_lists_across_them) {
+TEST_ON_EACH_DEVICE(WeightsPerSample, across_lists_are_those_of_the_lists) {
   for (const int64_t lists : {20, 100, 2500}) {
     const vector<float> weights = random_floats(random, lists);
     vector<int64_t> bounds{0};
@@ -133,13 +135,13 @@ TEST_ON_EACH_DEVICE(Prepared, weights_of_lists_across_them) {
     Across across;
     sum(x, repeated, offsets(bounds), expected, {.across = &across});
 
-    Copies there(device);
-    const auto values = there(x);
-    const auto shares = there(weights);
-    const Index index = offsets(there(bounds));
-    sum(values, shares, index, there(vector<float>(12)),
+    Copies copies(device);
+    const auto values = copies(x);
+    const auto weights_on_device = copies(weights);
+    const Index index = offsets(copies(bounds));
+    sum(values, weights_on_device, index, copies(vector<float>(12)),
         {.device = static_cast<Device>(device), .across = &across, .per_sample_weights = true});
-    EXPECT_EQ(there.latest(), bytes_of(expected)) << lists << " lists";
+    EXPECT_EQ(copies.latest(), bytes_of(expected)) << lists << " lists";
   }
 }
 

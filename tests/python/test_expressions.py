@@ -467,3 +467,12 @@ def test_a_computed_nan_has_no_sign():
     zeros = jr.per_list(np.array([0.0, -0.0], "float32"))
     assert jr.compute(np.signbit(zeros / 0)).tolist() == [False, False]
     assert jr.compute(np.copysign(2, zeros)).tolist() == [2, -2]
+
+
+def test_equally_long_lists_that_lie_apart_do_not_count_as_one():
+    """Each x is compared with all triples of its list. Only three of the 16,000 have any."""
+    outer, inner = np.array([1, 7999, 1, 3999, 1, 3999]), np.array([900, 0] * 3)
+    x = jr.each(np.ones(outer.sum(), "float32"), lengths=outer)
+    a, b, c = jr.combinations(jr.each(np.ones(inner.sum(), "float32"), lengths=inner), 3)
+    counts = jr.compute(jr.sum(jr.count(a, where=a + b + c > x, over=(a, b, c))))
+    assert counts.tolist() == [900 * 899 * 898 // 6, 0] * 3

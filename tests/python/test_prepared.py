@@ -213,3 +213,14 @@ def test_values_of_another_length_are_refused():
     index = jagreduce.prepare(parents=[0, 0], length=1)
     with pytest.raises(ValueError, match="values has length 3, but the index was prepared for 2"):
         jagreduce.sum([1, 2, 3], index=index)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "int32", "int64"])
+def test_means_of_integers_have_the_bits_of_a_sorted_copy(dtype, on_device):
+    """The sums of narrow integers are exact in any order, but those of int64 are rounded."""
+    random, limits = np.random.default_rng(1), np.iinfo(dtype)
+    values = random.integers(limits.min, limits.max, 20_000, dtype)
+    parents = random.integers(7, size=len(values))
+    got = on_device(jagreduce.mean, values, parents=parents, length=7)
+    by_list = values[np.argsort(parents, kind="stable")]
+    assert got.tobytes() == jagreduce.mean(by_list, lengths=np.bincount(parents)).tobytes()

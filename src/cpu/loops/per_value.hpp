@@ -61,15 +61,15 @@ JAGREDUCE_INLINE bool stores_directly(const Args& args) {
   return Op::kTraits.is_tuned && !Op::kTraits.gives_positions && args.has_plain_output;
 }
 
-// A fold under a mask. Compilers turn ValueFold's choice into a branch, which a random mask makes
-// the processor mispredict. This one looks up either the value or the identity, and combines with
-// that.
+// A fold under a mask. ValueFold chooses between the old and the new accumulator. Compilers turn
+// that into a branch, which a random mask makes the processor mispredict. This one looks up either
+// the value or the identity, and combines with that.
 template <class Op>
 struct MaskedScan : ValueFold<Op, Positions64, PresentFrom> {
   using Base = ValueFold<Op, Positions64, PresentFrom>;
 
   [[nodiscard]] JAGREDUCE_INLINE Partial<Op> step(const Partial<Op>& state, int64_t i) const {
-    // A sequential operator's identity need only be one on the left.
+    // A sequential operator may have only a left identity.
     if constexpr (Op::kTraits.has_step || Op::kTraits.filters ||
                   Op::kTraits.order == JAGREDUCE_ORDER_SEQUENTIAL)
       return Base::step(state, i);
@@ -151,7 +151,8 @@ JAGREDUCE_OUTLINE void scan_in_rounds(const Args& call, const Batch& given) {
     do {
       scan_round(at, [](const auto& own) { return own; });
     } while ((at += kSteps) < first_block);
-    // These are the later blocks of scan_values, for a list of at most one chunk.
+    // The later blocks take the same steps as in scan_values. A float sum's lists in a batch have
+    // at most one chunk, so what comes before the chunk is the identity.
     for (auto total = Op::identity(c); kHasBlocks && at < length; at += kSteps) {
       if (at % kLanes == 0) total = Op::combine(total, std::exchange(acc, Op::identity(c)), c);
       const auto before = Op::combine(Op::identity(c), total, c);

@@ -15,11 +15,12 @@ JAGREDUCE_INLINE const ContextOf<Pass, Positions64>& typed_context(const void* c
   return *static_cast<const ContextOf<Pass, Positions64>*>(context);
 }
 
-// Returns how many of `length` values from `start` on are present. It reads the mask a word at a
-// time.
+// Returns how many of `length` values from `start` on are present. It reads the mask eight bytes at
+// a time, which can be 64 values, except near the mask's end.
 JAGREDUCE_INLINE int count_present(const Args& args, int64_t start, int length) {
   const Where where = args.where;
   if (where.data == nullptr) return length;
+  static_assert(kReadAhead >= 64);
   int count = 0;
   int at = 0;
   const int in_word = where.is_bitmap ? 56 : 8;  // A bitmap's word loses up to 7 bits to the shift.

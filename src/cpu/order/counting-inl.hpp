@@ -107,14 +107,17 @@ struct CountedLists {
     mark_firsts(bounds, lists);
     if (are_short && longest <= 3) count_neighbours<2>(count, ahead);
     if (are_short && longest > 3) count_neighbours<tuning::kLongestByNeighbours - 1>(count, ahead);
-    const int done = are_short ? tuning::kLongestByNeighbours : 0;
-    for (int k = 0; longest > done && k < lists; ++k) {
-      if (bounds[k + 1] - bounds[k] <= done) continue;
+    const int longest_done = are_short ? tuning::kLongestByNeighbours : 0;
+    for (int k = 0; longest > longest_done && k < lists; ++k) {
+      if (bounds[k + 1] - bounds[k] <= longest_done) continue;
       if (wanted == 0) count_list(bounds[k], bounds[k + 1], ahead);
+      // These places are dummies, which keep order_by_places within the list. select_in_lists then
+      // overwrites the start of its order.
       if (wanted > 0) std::iota(places + bounds[k], places + bounds[k + 1], bounds[k]);
     }
     order_by_places(count, present);
-    if (wanted > 0 && longest > done) select_in_lists(bounds, lists, done, wanted, ahead);
+    if (wanted > 0 && longest > longest_done)
+      select_in_lists(bounds, lists, longest_done, wanted, ahead);
   }
 
  private:
@@ -135,25 +138,26 @@ struct CountedLists {
       for (int i = 0; i < count; ++i) order[cursors[places[i]]++] = static_cast<uint16_t>(i);
       return;
     }
-    for (const int wanted : {1, 0}) {
+    for (const int validity : {1, 0}) {
       for (int i = 0; i < count; ++i) {
-        const int takes = present[i] == wanted ? 1 : 0;
+        const int takes = present[i] == validity ? 1 : 0;
         order[takes != 0 ? cursors[places[i]] : count] = static_cast<uint16_t>(i);
         cursors[places[i]] += takes;
       }
     }
   }
 
-  // Finds the first `wanted` places of each list that is longer than `skipped`. A place goes to the
-  // least key after that of the place before, where equal keys count in the order of their indexes.
-  HWY_NOINLINE void select_in_lists(const int32_t* bounds, int lists, int skipped, int wanted,
-                                    const Prefetches ahead) {
+  // Writes the first `wanted` entries of `order` for each list that is longer than
+  // `skipped_length`. For each entry, it searches the list for the least (key, index) pair that is
+  // greater than the previous entry's.
+  HWY_NOINLINE void select_in_lists(const int32_t* bounds, int lists, int skipped_length,
+                                    int wanted, const Prefetches ahead) {
     const D d;
     const auto last_key = hn::Set(d, kLastKey<Key>);
     for (int k = 0; k < lists; ++k) {
       const int start = bounds[k];
       const int stop = bounds[k + 1];
-      if (stop - start <= skipped) continue;
+      if (stop - start <= skipped_length) continue;
       auto earlier_key = hn::Set(d, ~kLastKey<Key>);
       auto earlier_index = hn::Set(d, -1);
       for (int place = start; place < lesser(start + wanted, stop); ++place) {

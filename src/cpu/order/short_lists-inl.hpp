@@ -58,7 +58,7 @@ HWY_INLINE void put_sorted(const Job& job, const cpu::Loaded& loaded, int64_t fi
   }
 }
 
-// Whether to find the results of top_k by one pass over a list for each, in place of a sort.
+// Whether top_k searches each list k times for its next best value, and does not sort it.
 inline bool selects_by_passes(const Ordering& how) {
   return how.method == Method::kTopK && how.width <= tuning::kMostSelectingPasses;
 }
@@ -144,7 +144,9 @@ class ShortLists {
     }
   }
 
-  // Whether a present value has the key that stands for missing ones, as the greatest integer has.
+  // Whether a present value has the key that stands for missing ones, as INT32_MAX has in an
+  // ascending sort. Keys alone then cannot put missing values last, so the block needs a full sort
+  // that also reads the mask.
   bool shares_key_with_missing() {
     const Key* keys = sorted_.keys();
     const uint8_t* present = loaded_.present;

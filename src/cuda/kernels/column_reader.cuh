@@ -109,11 +109,14 @@ struct ColumnReader {
       int64_t own_column = column;
       if (Op::kTraits.method == Method::kReduce && input > 0 && input == Op::kTraits.inputs - 1 &&
           args.sample_span > 0) {
+        // Weights per sample are not gathered, so their rows are the item numbers. They are the
+        // last input, so the stored rows are not needed again.
         own_column = sample_column;
 #pragma unroll
         for (int k = 0; k < kSize; ++k) rows.at[k] = rows.at[k] >= 0 ? first + (at + k * step) : -1;
       }
-      // Scans and formulas seldom come here, so they save code by always making the call.
+      // Scans and formulas seldom use this reader. To save code, they read even their own type
+      // through read_rows_converted, which is not inlined.
       if constexpr (Op::kTraits.converts || Op::kTraits.method != Method::kReduce) {
         if (Op::kTraits.method != Method::kReduce ||
             args.input_dtypes[input] != kDtypeOfValue<Value>) {

@@ -159,7 +159,8 @@ struct QueuesMediumLists {};
 // The body of every kernel that gives a thread to kWidth columns of each list, or across lists to
 // each result. It calls reduce_short(own, length) for a segment of up to kLanes items, and queues
 // longer lists for the next kernel. Given reduce_medium(own), which the whole warp calls, it queues
-// only those of over kLongestForGroup items.
+// only those of over kLongestForGroup items. kWidth is 0 for flat values. Across lists nothing is
+// queued, because across.cu has planned the longer segments.
 template <int kWidth, class Short, class Medium = QueuesMediumLists>
 __device__ __forceinline__ void with_thread_per_list(const Launch& launch, bool is_across,
                                                      Short reduce_short,

@@ -39,10 +39,10 @@ __device__ __forceinline__ auto fold_lane_by_lane(const Fold& fold, int length, 
 }
 
 template <int kLevel, class Int>
-inline constexpr Int kEntriesAt = Int{1} << 10 * kLevel;
-static_assert(kEntriesAt<1, int> == kChunk);
+inline constexpr Int kItemsAt = Int{1} << 10 * kLevel;
+static_assert(kItemsAt<1, int> == kChunk);
 
-// Folds `count` entries on one thread.
+// Folds `count` items on one thread.
 template <int kLevel, class Fold, class Int>
 __device__ __forceinline__ typename Fold::State fold_all_by_thread(const Fold& fold, Int first,
                                                                    Int count) {
@@ -56,7 +56,7 @@ __device__ __forceinline__ typename Fold::State fold_all_by_thread(const Fold& f
     return fold_lane_by_lane(fold, static_cast<int>(count),
                              [&](const auto& state, int i) { return fold.step(state, first + i); });
   } else {
-    constexpr Int kPiece = kEntriesAt<kLevel, Int>;
+    constexpr Int kPiece = kItemsAt<kLevel, Int>;
     return fold_lane_by_lane(fold, static_cast<int>((count + kPiece - 1) / kPiece),
                              [&](const auto& state, int k) {
                                if (k > 0 && is_stopped(fold)) return state;
@@ -67,7 +67,7 @@ __device__ __forceinline__ typename Fold::State fold_all_by_thread(const Fold& f
   }
 }
 
-// Folds `count` entries with a warp. All its threads must call this function, and all get the
+// Folds `count` items with a warp. All its threads must call this function, and all get the
 // result. Thread t holds the accumulator of lane t at each level of the tree.
 template <int kLevel, class Fold, class Int>
 __device__ __forceinline__ typename Fold::State fold_all_by_warp(const Fold& fold, Int first,
@@ -76,11 +76,12 @@ __device__ __forceinline__ typename Fold::State fold_all_by_warp(const Fold& fol
     return from_first_thread<Fold>(
         fold_chunk_compactly<true>(fold, first, static_cast<int>(count)));
   } else {
-    constexpr Int kPiece = kEntriesAt<kLevel, Int>;
+    constexpr Int kPiece = kItemsAt<kLevel, Int>;
     const auto pieces = static_cast<int>((count + kPiece - 1) / kPiece);
     auto state = fold.identity();
 #pragma unroll 1
     for (int k = 0; k < pieces; ++k) {
+      // Asking whether the call was interrupted takes a load, so it is done only now and then.
       if (k % 8 == 7 && __any_sync(kWholeWarp, is_stopped(fold))) break;
       const auto piece = fold_all_by_warp<kLevel - 1>(fold, first + k * kPiece,
                                                       lesser(kPiece, count - k * kPiece));

@@ -3,13 +3,12 @@
 //
 // A reader stands at some item, and offers:
 //
-// - read<kSize>(at, step, length), which returns the items at, at + step, ... It issues all of
-// their
+// - read<kSize>(at, step, length), which returns the items at, at + step, ... It issues all
 //   loads before it uses the first, and loads nothing at or past `length`.
 // - from(i), which returns the reader that stands i items later.
 //
-// ColumnReader serves any layout and dtype. The others are in runs.cuh, order/keys.cuh and
-// expressions/folds.cuh.
+// ColumnReader serves any layout and dtype. The others are the runs of runs.cuh, the KeyReader of
+// order/keys.cuh, and the ExpressionReader of expressions/folds.cuh.
 #pragma once
 
 #include "engine/folds.hpp"
@@ -66,7 +65,8 @@ struct ReaderFold {
 
   __device__ __forceinline__ State identity() const { return {Op::identity(context), 0}; }
 
-  // Folds a batch of items, the k-th of them into lanes[k % kHeld]. Only the first lane counts.
+  // Folds a batch of items, the k-th of them into lanes[k % kHeld]. The count of all present items
+  // is kept in lanes[0].
   template <int kSize, int kHeld>
   __device__ __forceinline__ void take(State* lanes, int at, int stride, int length) const {
     visit_batch<kSize>(reader, at, stride, length,
