@@ -117,20 +117,20 @@ struct ColumnReader {
       }
       // Scans and formulas seldom use this reader. To save code, they read even their own type
       // through read_rows_converted, which is not inlined.
-      if constexpr (Op::kTraits.converts || Op::kTraits.method != Method::kReduce) {
-        if (Op::kTraits.method != Method::kReduce ||
-            args.input_dtypes[input] != kDtypeOfValue<Value>) {
+      if (Op::kTraits.method != Method::kReduce ||
+          (Op::kTraits.converts && args.input_dtypes[input] != kDtypeOfValue<Value>)) {
+        if constexpr (Op::kTraits.method != Method::kReduce || Op::kTraits.converts) {
           const auto values = read_rows_converted<Value, kSize>(args, input, rows, own_column);
 #pragma unroll
           for (int k = 0; k < kSize; ++k) batch.items[k].at[input] = values.at[k];
-          continue;
         }
-      }
+      } else {
 #pragma unroll
-      for (int k = 0; k < kSize; ++k) {
-        if (rows.at[k] >= 0)
-          batch.items[k].at[input] = read_as<Value, Value>(
-              args.inputs[input], args.element_of(input, rows.at[k], own_column));
+        for (int k = 0; k < kSize; ++k) {
+          if (rows.at[k] >= 0)
+            batch.items[k].at[input] = read_as<Value, Value>(
+                args.inputs[input], args.element_of(input, rows.at[k], own_column));
+        }
       }
     }
     return batch;
