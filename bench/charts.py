@@ -19,17 +19,16 @@ def with_python_peers(own: dict[str, float], python: dict[str, float]) -> dict[s
     return {**scaled, **own}
 
 
-def draw_shares(times: Times, path: Path) -> None:
-    figure = new_figure(6.5)
+def draw_shares(times: Times, run: str, python_run: str, path: Path) -> bool:
+    """Returns whether there was anything to draw."""
+    own, python = by_shape(times, run), by_shape(times, python_run)
+    if not own:
+        return False
+    figure = new_figure(3.4)
     figure.suptitle("float32 sum: share of the memory floor (higher is faster)")
-    panels = [(device, kind) for device in ("gpu", "cpu") for kind in ("offsets", "parents")]
-    for axes, (device, kind) in zip(figure.subplots(2, 2).flat, panels, strict=True):
+    for axes, kind in zip(figure.subplots(1, 2), ("offsets", "parents"), strict=True):
         key = ("sum", "float32", kind)
-        own = by_shape(times, device).get(key, [])
-        python = by_shape(times, "python-gpu" if device == "gpu" else "python").get(
-            key, [{}] * len(own)
-        )
-        merged = [with_python_peers(*both) for both in zip(own, python, strict=False)]
+        merged = list(map(with_python_peers, own[key], python.get(key, [{}] * len(SHAPES))))
         names = sorted(
             {name for t in merged for name in t} - {"floor"}, key=lambda n: (n != "jagreduce", n)
         )
@@ -38,17 +37,17 @@ def draw_shares(times: Times, path: Path) -> None:
             places = [s - 0.4 + 0.8 * (k + 0.5) / len(names) for s in range(len(merged))]
             axes.bar(places, heights, 0.8 / len(names), label=name)
         axes.set(
-            title=f"{'GPU' if device == 'gpu' else 'One CPU thread'}, by {kind}",
+            title=f"{'GPU' if run == 'gpu' else 'One CPU thread'}, by {kind}",
             ylabel="% of the floor",
             ylim=(0, 130),
         )
         axes.set_xticks(range(len(SHAPES)), SHAPES)
         axes.axhline(100, color="grey", linewidth=0.6)
-        if names:
-            axes.legend(
-                ncols=len(names), fontsize=7.5, loc="upper center", frameon=False, columnspacing=0.8
-            )
+        axes.legend(
+            ncols=len(names), fontsize=7.5, loc="upper center", frameon=False, columnspacing=0.8
+        )
     figure.savefig(path, dpi=90)
+    return True
 
 
 def draw_analyses(jobs: dict[str, list[float]], path: Path) -> None:
@@ -67,28 +66,24 @@ def draw_analyses(jobs: dict[str, list[float]], path: Path) -> None:
     figure.savefig(path, dpi=90)
 
 
-def draw_whole_calls(times: Times, path: Path) -> None:
-    runs = {
-        "One CPU thread": whole_calls(times, "awkward"),
-        "GPU": whole_calls(times, "awkward-gpu"),
-    }
-    names = list(dict.fromkeys(case.reduction for cases in runs.values() for case in cases))
-    figure = new_figure(7)
-    panels = figure.subplots(1, 2, sharey=True)
-    for axes, (title, cases) in zip(panels, runs.items(), strict=True):
-        if not cases:
-            continue
-        for shift, name, label, colour in (
-            (-0.2, "awkward", "Awkward alone", "darkgrey"),
-            (0.2, "jagreduce", "with jagreduce enabled", "tab:blue"),
-        ):
-            places = [names.index(case.reduction) + shift for case in cases]
-            widths = [t[name] / 1e3 for t in cases.values()]
-            bars = axes.barh(places, widths, 0.4, label=label, color=colour)
-        axes.bar_label(bars, [f"{speedup(t):.1f}x" for t in cases.values()], padding=2, fontsize=7)
-        lists = int(next(iter(cases)).shape)
-        axes.set(title=f"{title}, {lists:,} lists", xlabel="ms (shorter is faster)", xscale="log")
-        axes.legend(loc="upper right", frameon=False)
-    panels[0].set_yticks(range(len(names)), names)
-    panels[0].invert_yaxis()
+def draw_whole_calls(times: Times, run: str, path: Path) -> bool:
+    """Returns whether there was anything to draw."""
+    if not (cases := whole_calls(times, run)):
+        return False
+    figure = new_figure(7, width=7.4)
+    axes = figure.subplots()
+    for shift, name, label, colour in (
+        (-0.2, "awkward", "Awkward alone", "darkgrey"),
+        (0.2, "jagreduce", "with jagreduce enabled", "tab:blue"),
+    ):
+        places = [row + shift for row in range(len(cases))]
+        widths = [t[name] / 1e3 for t in cases.values()]
+        bars = axes.barh(places, widths, 0.4, label=label, color=colour)
+    axes.bar_label(bars, [f"{speedup(t):.1f}x" for t in cases.values()], padding=2, fontsize=7)
+    device, lists = "GPU" if "gpu" in run else "One CPU thread", int(next(iter(cases)).shape)
+    axes.set(title=f"{device}, {lists:,} lists", xlabel="ms (shorter is faster)", xscale="log")
+    axes.legend(loc="upper right", frameon=False)
+    axes.set_yticks(range(len(cases)), [case.reduction for case in cases])
+    axes.invert_yaxis()
     figure.savefig(path, dpi=90)
+    return True

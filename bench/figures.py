@@ -14,7 +14,7 @@ WIDE, NARROW = ("int32", "float32", "float64"), ("uint8", "int16")
 
 
 class Case(NamedTuple):
-    device: str
+    run: str  # the part of scripts/benchmark that measured it, such as "gpu-layouts"
     shape: str
     reduction: str
     dtype: str
@@ -42,19 +42,23 @@ def read(folder: Path) -> tuple[Times, dict[str, object]]:
     return times, contexts
 
 
+def device_of(case: Case) -> str:
+    return "gpu" if "gpu" in case.run else "cpu"
+
+
 def whole_calls(times: Times, run: str) -> Times:
     """Awkward's calls at the largest size. Their shape is the number of lists."""
-    cases = [case for case in times if (case.device, case.kind) == (run, "whole-call")]
+    cases = [case for case in times if (case.run, case.kind) == (run, "whole-call")]
     largest = max((int(case.shape) for case in cases), default=0)
     return {case: times[case] for case in cases if int(case.shape) == largest}
 
 
-def by_shape(times: Times, device: str) -> dict[tuple[str, ...], list[dict[str, float]]]:
-    """The device's cases that were run on all shapes, by reduction, dtype and index."""
+def by_shape(times: Times, run: str) -> dict[tuple[str, ...], list[dict[str, float]]]:
+    """The run's cases that were run on all shapes, by reduction, dtype and index."""
     groups = {
         case[2:]: [times.get(case._replace(shape=s), {}) for s in SHAPES]
         for case in times
-        if case.device == device
+        if case.run == run
     }
     return {key: group for key, group in groups.items() if all(group)}
 
@@ -71,7 +75,7 @@ def against_best_peer(contenders: dict[str, float]) -> tuple[float, str]:
 
 def table(title: str, header: list[str], rows: Iterable[list[str]]) -> str:
     lines = ["| " + " | ".join(row) + " |" for row in (header, ["---"] * len(header), *rows)]
-    return f"### {title}\n\n" + "\n".join(lines) + "\n\n" if len(lines) > 2 else ""
+    return f"## {title}\n\n" + "\n".join(lines) + "\n\n" if len(lines) > 2 else ""
 
 
 def ratio(contenders: dict[str, float]) -> float:
