@@ -108,10 +108,10 @@ void for_each_function(Visit visit) {
   visit(double{}, "median", 1, [](auto list, auto* out) {
     T* first = list.scratch;
     const int64_t count = list.copy(first) - first;
-    std::nth_element(first, first + count / 2, first + count);
-    *out = count == 0 ? NAN : first[count / 2];
-    if (count > 0 && count % 2 == 0)
-      *out = (*out + *std::max_element(first, first + count / 2)) / 2;
+    T* middle = first + count / 2;
+    std::nth_element(first, middle, first + count);
+    *out = count == 0 ? NAN : *middle;
+    if (count > 0 && count % 2 == 0) *out = (*out + *std::max_element(first, middle)) / 2;
   });
   visit(int64_t{}, "n_unique", 1, [](auto list, auto* out) {
     T* last = list.copy(list.scratch);
