@@ -118,6 +118,13 @@ constexpr int longest_counted(int keys_per_vector, bool selects) {
 // beat four narrow ones.
 inline constexpr int kKeysPerDigit = 64;
 inline constexpr int kFewestForWideDigits = 4096;
+// Returns the size of n_unique's hash table. Each collision mispredicts a branch, so a table that
+// fits the second-level cache is kept an eighth full. A larger one is at most half full.
+constexpr int64_t hash_slots(int64_t keys) {
+  return greater(2 * keys, lesser<int64_t>(8 * keys, 1 << 16));
+}
+// How many keys ahead n_unique prefetches a slot of that table.
+inline constexpr int kHashLookahead = 16;
 // Up to this k, top_k of a long list keeps the best values so far in a sorted array. Inserting a
 // value takes up to k steps.
 inline constexpr int kMostKeptWinners = 16;

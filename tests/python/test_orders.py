@@ -63,6 +63,19 @@ def test_selections_agree_with_numpy(dtype, on_device):
         assert best[k, : len(winners)].tolist() == own[winners].tolist()
 
 
+@pytest.mark.parametrize("dtype", ["int32", "int64", "float64"])
+@pytest.mark.parametrize("kinds", [1, 50, 10**9])
+def test_n_unique_of_long_lists_under_a_mask(dtype, kinds, on_device):
+    random = np.random.default_rng(2)
+    values = (random.integers(0, kinds, OFFSETS[-1]) - kinds // 2).astype(dtype)
+    values *= random.choice([-1, 1], len(values))  # A float zero gets both signs.
+    for share in (0, 0.01, 0.9):
+        where = random.random(len(values)) < share
+        counts = on_device(jagreduce.n_unique, values, offsets=OFFSETS, where=where)
+        pairs = zip(lists_of(values), lists_of(where), strict=True)
+        assert counts.tolist() == [len(np.unique(own[present])) for own, present in pairs]
+
+
 def test_selections_take_any_index(on_device):
     values, parents = np.array([5.0, 1, 7, 3, 2]), np.array([1, 0, 1, 0, 1])
     assert on_device(jagreduce.median, values, parents=parents, length=2).tolist() == [2, 5]

@@ -1,4 +1,4 @@
-// Sorts the keys of a long list, or searches them for a few ranks.
+// Sorts the keys of a long list, searches them for a few ranks, or counts the distinct ones.
 #if defined(JAGREDUCE_ORDER_LONG_KEYS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef JAGREDUCE_ORDER_LONG_KEYS_INL
 #undef JAGREDUCE_ORDER_LONG_KEYS_INL
@@ -109,6 +109,35 @@ void sort_positions(const Key* keys, int position_bits, int64_t* positions, int6
     while (last < count && positions[last] <= tied) positions[last++] &= mask;
     if (last - first > 1) sort_positions(keys, position_bits, positions + first, last - first);
   }
+}
+
+// Counts the distinct keys with a hash set that probes linearly. The first key marks an empty slot,
+// so it is counted apart. The table's address seeds the hash, so that no fixed input is slow in
+// every process.
+template <class Key>
+int64_t count_distinct(const Key* keys, int64_t count) {
+  if (count == 0) return 0;
+  const uint64_t slots = tuning::hash_slots(count);
+  const cpu::Temporary<Key> table(slots);
+  const Key empty = keys[0];
+  std::fill_n(table.get(), slots, empty);
+  const auto slot_of = [&](Key key) HWY_ATTR {
+    constexpr uint64_t kOdd = 0x9E3779B97F4A7C15;  // 2^64 over the golden ratio
+    const uint64_t mixed = (key ^ reinterpret_cast<uintptr_t>(table.get())) * kOdd;
+    uint64_t slot = 0;  // The product's high word is below `slots`.
+    hwy::Mul128((mixed ^ mixed >> 32) * kOdd, slots, &slot);
+    return slot;
+  };
+  int64_t distinct = 1;
+  for (int64_t i = 1; i < count; ++i) {
+    cpu::prefetch(table.get() + slot_of(keys[lesser(i + tuning::kHashLookahead, count - 1)]), 0);
+    const Key key = keys[i];
+    uint64_t slot = slot_of(key);
+    while (table[slot] != key && table[slot] != empty) slot = slot + 1 == slots ? 0 : slot + 1;
+    distinct += table[slot] != key ? 1 : 0;
+    table[slot] = key;
+  }
+  return distinct;
 }
 
 // Copies the keys in the range [low, high] to `to`, and returns their number. `to` may equal

@@ -34,7 +34,7 @@ class LongList {
         values_(job.args.needs_staging() ? count_ : 0),
         present_(job.args.needs_staging() || cpu::may_lack_values(job) ? count_ : 0),
         keys_(count_),
-        words_(count_),
+        words_(how_.method == Method::kUnique ? 0 : count_),
         loaded_(cpu::load_run(job, span.start, count_, reinterpret_cast<char*>(values_.get()),
                               present_.get())),
         has_nan_or_missing_(make_keys(how_, loaded_, keys_.get()) > 0) {}
@@ -149,11 +149,10 @@ class LongList {
   }
 
   void put_unique_count() const {
-    const int64_t present = keep_keys(words_.get(), [&](int64_t i) { return is_present(i); });
-    sort_words(words_.get(), present);
-    int64_t runs = present > 0 ? 1 : 0;
-    for (int64_t i = 1; i < present; ++i) runs += words_[i] != words_[i - 1] ? 1 : 0;
-    static_cast<int64_t*>(job_.args.outputs[0])[span_.list] = runs;
+    const int64_t present = loaded_.present == nullptr
+                                ? count_
+                                : keep_keys(keys_.get(), [&](int64_t i) { return is_present(i); });
+    static_cast<int64_t*>(job_.args.outputs[0])[span_.list] = count_distinct(keys_.get(), present);
     put_masks(job_.args, span_.list, present == 0, false);
   }
 
