@@ -16,14 +16,8 @@ from typing import Any
 os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
 
 import torch
+from pyg_import import convert, nn
 from timing import in_turns, scaled
-
-# PyG 2.8 calls torch.jit.script while it is imported, and PyTorch 2.16 has dropped that function.
-if not hasattr(torch.jit, "script"):
-    torch.jit.script = lambda function, *_, **__: function
-
-from jagreduce.pyg import convert
-from torch_geometric import nn
 
 WIDTH = 64
 LAYERS: dict[str, Callable[[], Any]] = {

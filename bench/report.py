@@ -99,7 +99,6 @@ def write_page(times: Times, device: str, folder: Path) -> None:
         f"# Results on the {device.upper()}\n\n"
         "`scripts/benchmark` writes this page. [The method](results.md) names the machine, and "
         "explains the shapes of lists and the floor.\n\n",
-        summary(times),
     ]
     if draw_shares(times, device, python, folder / (chart := f"floor-{device}.png")):
         parts.append(f"![Each contender's share of the memory floor]({chart})\n\n")

@@ -14,6 +14,7 @@ from typing import Any
 import jagreduce.torch
 import numpy as np
 import torch
+from pyg_import import utils
 from timing import Call, Records, in_turns, offsets_of, timed, write
 from torch.nn.functional import embedding_bag
 
@@ -38,7 +39,7 @@ def in_torch(name: str, offsets: Any, parents: Any) -> dict[str, Forward]:
         partial(getattr(jagreduce.torch, name), offsets=offsets, check=False),
     )
     if name == "softmax":
-        theirs = importlib.import_module("torch_geometric.utils").softmax
+        theirs = utils.softmax
         by_parents = partial(theirs, index=parents, num_nodes=count)
         return {"jagreduce": ours, "pyg-index": by_parents, "pyg-ptr": partial(theirs, ptr=offsets)}
 
