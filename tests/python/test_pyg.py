@@ -118,7 +118,7 @@ def step(model, *arguments, **keywords):
 
 
 def agrees(model, *arguments, converted=None, **keywords):
-    got = step(converted or convert(model), *arguments, **keywords)
+    got = step(convert(model) if converted is None else converted, *arguments, **keywords)
     torch.testing.assert_close(got, step(model, *arguments, **keywords))
 
 

@@ -22,6 +22,11 @@ X = np.array([0.5, 1.5, 0.75, 2.0, 1.0, 1.25, 0.25])
 DIRECTION = np.array([1.0, -2.0, 0.5, 0.25, 3.0, -1.0, 2.0])
 
 
+def largest(xp, x, m):
+    # PyTorch 2.6 cannot compile the second tangent of a product with a constant tensor.
+    return xp.amax((m + 0 * x) * x, 1)
+
+
 def gathered(xp, x):
     return xp.stack([x[k] for k in GATHER])
 
@@ -43,8 +48,8 @@ FUNCTIONS = {
     "weighted mean": lambda xp, x, m, u: mean(x, m, x + 1),
     "cumsum": lambda xp, x, m, u: u @ x,
     "broadcast": lambda xp, x, m, u: x[:LISTS] @ m,
-    "max": lambda xp, x, m, u: xp.amax(m * x, 1),
-    "gathered max": lambda xp, x, m, u: xp.amax(m * gathered(xp, x), 1),
+    "max": lambda xp, x, m, u: largest(xp, x, m),
+    "gathered max": lambda xp, x, m, u: largest(xp, gathered(xp, x), m),
     "logsumexp": lambda xp, x, m, u: xp.log(m @ xp.exp(x)),
     "gathered logsumexp": lambda xp, x, m, u: xp.log(m @ xp.exp(gathered(xp, x))),
     "softmax": lambda xp, x, m, u: xp.exp(x) / ((m @ xp.exp(x)) @ m),
@@ -70,7 +75,8 @@ def losses(module, xp, array, name):
 
     def ours(x):
         weights = {"weights": x + 1} if "weighted" in name else {}
-        weights |= {"per_sample_weights": x + 1} if "sampled" in name else {}
+        if "sampled" in name:
+            weights["per_sample_weights"] = x + 1
         own = (
             {"index": module.prepare(**index, sources=len(GATHER))} if "prepared" in name else index
         )

@@ -34,7 +34,7 @@ class Graph:
         backwards = self.by_source.segments
         # This index gathers each edge's source, into the list of its target.
         self.edges = ours.Prepared(
-            self.by_target.segments._replace(
+            self.by_target.segments.replaced(
                 gather=sources,
                 gather_offsets=backwards.offsets,
                 gather_order=backwards.order,

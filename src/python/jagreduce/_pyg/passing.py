@@ -32,7 +32,14 @@ _REDUCTIONS = {
     nn.aggr.MinAggregation: "min",
     nn.aggr.MaxAggregation: "max",
 }
-_HOOKS_OF_ANY_MODULE = frozenset(vars(torch.nn.Module()))
+# The attributes that hold hooks. They are listed ahead, because PyTorch 2.6 cannot compile a loop
+# over a module's __dict__. PyG's register_message_forward_hook fills _message_forward_hooks.
+_MODULE_HOOKS = tuple(name for name in vars(torch.nn.Module()) if name.endswith("_hooks"))
+_MESSAGE_HOOKS = tuple(
+    name.removeprefix("register") + "s"
+    for name in vars(nn.MessagePassing)
+    if name.endswith("_hook")
+)
 
 
 class Methods:
@@ -55,11 +62,11 @@ def reduction_of(layer: Any) -> str | None:
     if (
         aggregation is None
         or layer.jagreduce_methods.weights is None
-        or "message" in vars(layer)
-        or "aggregate" in vars(layer)
+        or "message" in layer.__dict__
+        or "aggregate" in layer.__dict__
     ):
         return None
-    if any(value for name, value in vars(aggregation).items() if name.endswith("_hooks")):
+    if any(len(getattr(aggregation, name)) > 0 for name in _MODULE_HOOKS):
         return None
     return _REDUCTIONS.get(getattr(aggregation, "jagreduce_original", None))
 
@@ -70,9 +77,8 @@ def obstacle_of(layer: Any) -> str | None:
         return "it is being explained"
     if layer.decomposed_layers != 1:
         return "it has decomposed_layers"
-    for name, value in vars(layer).items():
-        if name.endswith("_hooks") and name not in _HOOKS_OF_ANY_MODULE and value:
-            return "it has hooks on its messages"
+    if any(len(getattr(layer, name)) > 0 for name in _MESSAGE_HOOKS):
+        return "it has hooks on its messages"
     return None
 
 

@@ -19,6 +19,11 @@ TABLES: dict[str, Table] = {"": BUILT_IN}
 atexit.register(_core.raise_deferred_error)
 
 
+def _with_changes(own: Any, names: tuple[str, ...], changes: dict[str, Any]) -> list[Any]:
+    """Serves in place of a named tuple's `_replace`, which PyTorch 2.6 cannot compile."""
+    return [changes.get(name, own[k]) for k, name in enumerate(names)]
+
+
 class Operation(NamedTuple):
     """A kernel's name, without a dtype, together with its scalar arguments."""
 
@@ -29,6 +34,9 @@ class Operation(NamedTuple):
     empty: float | None = None  # the result of an empty list, in place of the kernel's own
     is_per_sample: bool = False  # The weights have an entry for each entry of the gather.
     has_global_positions: bool = False
+
+    def replaced(self, **changes: Any) -> Operation:
+        return Operation(*_with_changes(self, _OPERATION_FIELDS, changes))
 
     def numbers_by_name(self) -> dict[str, float]:
         """Parses `numbers` into a dict. Integers stay ints, so that they are exact."""
@@ -55,6 +63,9 @@ class Segments(NamedTuple):
     gather_offsets: Any = None
     gather_order: Any = None
 
+    def replaced(self, **changes: Any) -> Segments:
+        return Segments(*_with_changes(self, _SEGMENTS_FIELDS, changes))
+
     def without_gather(self) -> Segments:
         return self.with_arrays(
             (self.entries, self.where, None, self.offsets, self.order, None, None)
@@ -70,6 +81,8 @@ class Segments(NamedTuple):
             self.kind, entries, self.lists, self.values, where, gather, self.check, *sorts
         )
 
+
+_OPERATION_FIELDS, _SEGMENTS_FIELDS = Operation._fields, Segments._fields
 
 # PREPARE, TRANSPOSE and PRODUCTS are not kernels of a spec. The first two sort parents, and return
 # the order followed by the offsets, in one array. TRANSPOSE skips a parent that is out of range,

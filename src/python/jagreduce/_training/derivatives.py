@@ -81,7 +81,7 @@ class Derivative:
         is_in_doubt = lists.check in (Check.RECORD, Check.LATER)
         self._by, self._lists = (
             by,
-            lists._replace(check=Check.RECORD if is_in_doubt else Check.NEVER),
+            lists.replaced(check=Check.RECORD if is_in_doubt else Check.NEVER),
         )
         self._in_place = self._lists.without_gather()
         self._built_in = "" if operation.table else operation.name
@@ -90,7 +90,7 @@ class Derivative:
             self._wide = fw.xp.promote_types(self._wide, array.dtype)
         own = signature(operation)
         name = (*own.inputs, *own.per_list)[by]
-        self._kernel = operation._replace(name=operation.name + _GRADIENT + name, empty=None)
+        self._kernel = operation.replaced(name=operation.name + _GRADIENT + name, empty=None)
         if self._built_in in _LINEAR or signature_of(operation.table, self._kernel.name):
             return
         if _GRADIENT in operation.name:
@@ -136,7 +136,7 @@ class Derivative:
         if self._built_in in _LINEAR:
             arrays = [tangent if k == self._by else own for k, own in enumerate(self._arrays)]
             empty = 0.0 if self._built_in.endswith("mean") else None
-            return fw.run(self._operation._replace(empty=empty), arrays, lists, dtype)
+            return fw.run(self._operation.replaced(empty=empty), arrays, lists, dtype)
         if self._built_in == "softmax":  # its Jacobian is symmetric
             return self._by_kernel(tangent, dtype)
         if signature(self._operation).gives_per_value:
@@ -162,7 +162,7 @@ class Derivative:
         A weight's gradient is a difference from the output, and rounding the output to the values'
         dtype would swamp that difference.
         """
-        operation = self._operation._replace(empty=0.0)
+        operation = self._operation.replaced(empty=0.0)
         return self._fw.run(operation, self._arrays, self._lists, self._wide)
 
     def _spread(self, per_list: Any) -> Any:
@@ -197,7 +197,7 @@ class Derivative:
             fw.cast(own, self._wide).reshape(own.shape[0], groups, span)
             for own in (values, gradient)
         ]
-        by_parents = lists._replace(kind=PARENTS, entries=parents_of(fw, lists))
+        by_parents = lists.replaced(kind=PARENTS, entries=parents_of(fw, lists))
         products = fw.run(PRODUCTS, both, by_parents, self._wide)
         products = products.reshape(lists.values, *weights.shape[1:])
         if self._operation.is_per_sample:

@@ -111,7 +111,7 @@ class Functions(Generic[Array]):
         # waiting.
         has_checked = lists.order is not None and lists.gather is None
         check = Check.NEVER if has_checked or lists.check == Check.NEVER else Check.LATER
-        return Prepared(lists._replace(check=check))
+        return Prepared(lists.replaced(check=check))
 
     @documented
     def sum(
@@ -129,7 +129,7 @@ class Functions(Generic[Array]):
             return self._call("sum", values, index, weights, fill)
         if weights is not None:
             raise TypeError("give weights= or per_sample_weights=, and not both")
-        operation = _operation("weighted_sum", "", {}, fill)._replace(is_per_sample=True)
+        operation = _operation("weighted_sum", "", {}, fill).replaced(is_per_sample=True)
         given = [values, per_sample_weights]
         result: Array = call(self._fw, operation, _SIGNATURES["weighted_sum"], given, index)
         return result
@@ -205,7 +205,7 @@ class Functions(Generic[Array]):
         if positions not in ("local", "global"):
             raise ValueError(f"positions must be 'local' or 'global', not {positions!r}")
         operation = _operation(name, "", {}, None, nan)
-        operation = operation._replace(has_global_positions=positions == "global")
+        operation = operation.replaced(has_global_positions=positions == "global")
         result: Array = call(self._fw, operation, _SIGNATURES[name], [values], index)
         return result
 
@@ -281,7 +281,7 @@ class Functions(Generic[Array]):
         if lists.gather is not None:
             raise TypeError("broadcast takes no gather; of a prepared index, pass without_gather")
         if lists.values is None:
-            lists = lists._replace(values=self._size_of(index, lists))
+            lists = lists.replaced(values=self._size_of(index, lists))
         if lists.lists != values.shape[0]:
             raise ValueError(
                 f"values has length {values.shape[0]}, but needs {lists.lists}, one per list"

@@ -37,11 +37,11 @@ def prepared(
     """
     if lists.kind == PARENTS and lists.order is None:
         offsets, order = _sorted(fw, sorting, lists.without_gather())
-        lists = lists._replace(offsets=offsets, order=order)
+        lists = lists.replaced(offsets=offsets, order=order)
     if sources is None or lists.gather is None:
         return lists
     offsets, order = _sorted_gather(fw, lists, sources)
-    return lists._replace(gather_offsets=offsets, gather_order=order)
+    return lists.replaced(gather_offsets=offsets, gather_order=order)
 
 
 def run_sorted(
@@ -60,7 +60,7 @@ def run_sorted(
     ):
         lists = prepared(fw, lists)
         if lists.gather is None:  # Nothing is left to check.
-            lists = lists._replace(check=Check.NEVER)
+            lists = lists.replaced(check=Check.NEVER)
     return fw.run(operation, arrays, lists, dtype)
 
 
@@ -99,7 +99,7 @@ def gathered(fw: Framework, array: Any, lists: Segments) -> Any:
         return array
     size, each = lists.values, fw.arange(lists.values + 1, lists.gather)
     singles = Segments(OFFSETS, each, size, size, lists.where, lists.gather, lists.check)
-    singles = singles._replace(gather_offsets=lists.gather_offsets, gather_order=lists.gather_order)
+    singles = singles.replaced(gather_offsets=lists.gather_offsets, gather_order=lists.gather_order)
     return fw.run(SUM, [array], singles, array.dtype)
 
 
@@ -109,7 +109,7 @@ def ungathered(fw: Framework, arrays: list[Any], lists: Segments) -> tuple[list[
         return arrays, lists
     where = lists.gather >= 0 if lists.where is None else lists.where & (lists.gather >= 0)
     copies = [gathered(fw, array, lists) for array in arrays]
-    return copies, lists.without_gather()._replace(where=where)
+    return copies, lists.without_gather().replaced(where=where)
 
 
 def scattered(fw: Framework, entries: Any, lists: Segments, sources: int, dtype: Any) -> Any:
@@ -138,7 +138,7 @@ def reversed_lists(fw: Framework, lists: Segments) -> Segments:
     backwards = Segments(lists.kind, parents, count, lists.values, check=lists.check)
     if lists.order is not None:
         offsets, order = lists.values - lists.offsets, lists.values - 1 - lists.order
-        return backwards._replace(offsets=xp.flip(offsets, (0,)), order=xp.flip(order, (0,)))
+        return backwards.replaced(offsets=xp.flip(offsets, (0,)), order=xp.flip(order, (0,)))
     if lists.kind == PARENTS and lists.where is not None:
-        return backwards._replace(where=(parents >= 0) & (parents < count))
+        return backwards.replaced(where=(parents >= 0) & (parents < count))
     return backwards

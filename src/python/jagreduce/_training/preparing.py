@@ -42,7 +42,7 @@ class Prepared:
     def without_gather(self) -> Prepared:
         """The same lists, for values that have an entry for each entry of the gather."""
         lists = self.segments.without_gather()
-        return Prepared(lists if lists.order is None else lists._replace(check=Check.NEVER))
+        return Prepared(lists if lists.order is None else lists.replaced(check=Check.NEVER))
 
     def __repr__(self) -> str:
         lists = self.segments
@@ -115,9 +115,9 @@ def _of_prepared(fw: Framework, like: Any, count: Any, index: Index) -> Segments
         if lists.gather is not None:
             raise TypeError("index= has a gather already")
         gather = _integers(fw, index["gather"], "gather", like, lists.values)
-        lists = lists._replace(gather=gather, values=gather.shape[0], check=Check.LATER)
+        lists = lists.replaced(gather=gather, values=gather.shape[0], check=Check.LATER)
     elif lists.values is None:
-        lists = lists._replace(values=count)
+        lists = lists.replaced(values=count)
     elif lists.gather is None and count is not None and count != lists.values:
         raise ValueError(
             f"values has length {count}, but the index was prepared for {lists.values}"
@@ -125,11 +125,11 @@ def _of_prepared(fw: Framework, like: Any, count: Any, index: Index) -> Segments
     if index.get("where") is not None:
         where = _mask(fw, index["where"], like, lists.values)
         count = where.shape[0]
-        lists = lists._replace(
+        lists = lists.replaced(
             where=where if lists.where is None else lists.where & where, values=count
         )
     if (waits := index.get("check")) is not None:
-        lists = lists._replace(check=Check.NOW if waits else Check.NEVER)
+        lists = lists.replaced(check=Check.NOW if waits else Check.NEVER)
     return lists
 
 
