@@ -123,7 +123,7 @@ inline constexpr int kFewestForWideDigits = 4096;
 constexpr int64_t hash_slots(int64_t keys) {
   return greater(2 * keys, lesser<int64_t>(8 * keys, 1 << 16));
 }
-// How many keys ahead n_unique prefetches a slot of that table.
+// How many keys ahead n_unique prefetches a slot of its hash table.
 inline constexpr int kHashLookahead = 16;
 // Up to this k, top_k of a long list keeps the best values so far in a sorted array. Inserting a
 // value takes up to k steps.

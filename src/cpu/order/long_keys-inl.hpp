@@ -124,7 +124,8 @@ int64_t count_distinct(const Key* keys, int64_t count) {
   const auto slot_of = [&](Key key) HWY_ATTR {
     constexpr uint64_t kOdd = 0x9E3779B97F4A7C15;  // 2^64 over the golden ratio
     const uint64_t mixed = (key ^ reinterpret_cast<uintptr_t>(table.get())) * kOdd;
-    uint64_t slot = 0;  // The product's high word is below `slots`.
+    // The high 64 bits of hash * slots lie in [0, slots), which spares a division.
+    uint64_t slot = 0;
     hwy::Mul128((mixed ^ mixed >> 32) * kOdd, slots, &slot);
     return slot;
   };
