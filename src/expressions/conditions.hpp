@@ -19,6 +19,15 @@ struct Condition {
   [[nodiscard]] bool depends_on(const Terms& some) const {
     return std::ranges::any_of(variables, [&](const Term* own) { return contains(some, own); });
   }
+  [[nodiscard]] bool depends_on_all(const Terms& some) const {
+    return std::ranges::all_of(some, [&](const Term* own) { return contains(variables, own); });
+  }
+  // Returns the condition that holds where this one or the other does.
+  [[nodiscard]] Condition or_else(const Condition& other, TermBuilder& terms) const {
+    Condition either{terms.call("|", {term, other.term}), variables};
+    insert(either.variables, other.variables);
+    return either;
+  }
   bool operator==(const Condition&) const = default;
 };
 
@@ -42,6 +51,21 @@ class Conditions {
       if (distinct.empty() || distinct.back() != own.term) distinct.push_back(own.term);
     }
     return distinct;
+  }
+
+  // Returns the conditions that are not in `known`. Those that have the same variables are joined
+  // into one, which keeps the set small when choices are nested.
+  [[nodiscard]] Conditions joined_without(const Conditions& known, TermBuilder& terms) const {
+    std::vector<std::pair<Terms, Terms>> groups;  // Each has the variables, and then the terms.
+    for (const Condition& own : all_) {
+      if (known.has(own)) continue;
+      const auto group = std::ranges::find(groups, own.variables, &std::pair<Terms, Terms>::first);
+      (group != groups.end() ? *group : groups.emplace_back(own.variables, Terms{}))
+          .second.push_back(own.term);
+    }
+    Conditions joined;
+    for (const auto& [variables, some] : groups) joined.add({terms.all_of(some), variables});
+    return joined;
   }
 
   [[nodiscard]] bool empty() const { return all_.empty(); }

@@ -87,7 +87,7 @@ class Lowering {
       case Syntax::kPerList:
         return input(node);
       case Syntax::kCall:
-        return call(node);
+        return node.name == "where" ? choice(node) : call(node);
       case Syntax::kCast:
       case Syntax::kLabel:
       case Syntax::kCut:
@@ -145,12 +145,38 @@ class Lowering {
   Lowered call(const Node& node) {
     Lowered own{};
     Terms values;
-    for (const NodePointer& given : node.operands) {
-      const bool is_condition = node.name == "where" && values.empty();
-      values.push_back(
-          operand(given, is_condition ? JAGREDUCE_BOOL : node.operand_dtype, own.present));
-    }
+    for (const NodePointer& given : node.operands)
+      values.push_back(operand(given, node.operand_dtype, own.present));
     own.value = lower_call(node, values, terms_);
+    return own;
+  }
+
+  // Lowers where(test, yes, no). It is missing where the test is, or where the chosen branch is.
+  Lowered choice(const Node& node) {
+    Lowered own{};
+    Conditions of_yes;
+    Conditions of_no;
+    const Term* test = operand(node.operands[0], JAGREDUCE_BOOL, own.present);
+    own.value = terms_.call("?:", {test, operand(node.operands[1], node.dtype, of_yes),
+                                   operand(node.operands[2], node.dtype, of_no)});
+    for (const Condition& condition : of_yes) {
+      if (of_no.has(condition)) own.present.add(condition);
+    }
+    of_yes = of_yes.joined_without(own.present, terms_);
+    of_no = of_no.joined_without(own.present, terms_);
+    const Condition takes_yes = condition_of(*node.operands[0], test);
+    const Condition takes_no{terms_.negated(test), takes_yes.variables};
+    for (const Condition& yes : of_yes) own.present.add(yes.or_else(takes_no, terms_));
+    for (const Condition& no : of_no) own.present.add(no.or_else(takes_yes, terms_));
+    // Where both branches are missing, the result is missing whatever the test says. That needs a
+    // condition of its own if the test has further variables: a reduction over those must then give
+    // a missing result, and not the result of an empty list.
+    for (const Condition& yes : of_yes) {
+      for (const Condition& no : of_no) {
+        const Condition either = yes.or_else(no, terms_);
+        if (!either.depends_on_all(takes_yes.variables)) own.present.add(either);
+      }
+    }
     return own;
   }
 

@@ -51,7 +51,6 @@ const Term* lower_call(const Node& node, const Terms& operands, TermBuilder& ter
   const auto is_one_of = [&](std::initializer_list<std::string_view> names) {
     return std::ranges::count(names, name) > 0;
   };
-  if (name == "where") return terms.call("?:", operands);
   if (name == "pow") return power(operands[0], operands[1], terms);
   if (is_one_of({"==", "!=", "<", "<=", ">", ">="}))
     return compare(name, operands[0], operands[1], terms);

@@ -5,6 +5,7 @@ library. An environment maps "list" to a list's number, and each variable to its
 position, or a tuple of positions.
 """
 
+import functools
 import itertools
 from dataclasses import dataclass, field
 from typing import Any
@@ -50,6 +51,31 @@ def holds(conditions, env):
 def as_condition(term):
     """A missing operand is a condition of its own, so this one may pass where that fails."""
     return (term.variables, lambda env: not holds(term.conditions, env) or bool(term.value(env)))
+
+
+def either(first, second):
+    return (first[0] | second[0], lambda env: first[1](env) or second[1](env))
+
+
+def conditions_of_choice(test, yes, no):
+    """np.where is missing if its test is, if the chosen branch is, or if both branches are."""
+    takes_yes = as_condition(test)
+    takes_no = (test.variables, lambda env: not test.at(env))
+    of_yes, of_no = (by_variables(getattr(own, "conditions", [])) for own in (yes, no))
+    return [
+        *test.conditions,
+        *(either(own, takes_no) for own in of_yes),
+        *(either(own, takes_yes) for own in of_no),
+        *itertools.starmap(either, itertools.product(of_yes, of_no)),
+    ]
+
+
+def by_variables(conditions):
+    """Joins the conditions that have the same variables, so that nested choices stay small."""
+    groups = {}
+    for own in conditions:
+        groups.setdefault(own[0], []).append(own)
+    return [(variables, functools.partial(holds, own)) for variables, own in groups.items()]
 
 
 def split(conditions, variables):
@@ -344,6 +370,15 @@ class Generator:
         built = function(*(own.built if isinstance(own, Term) else own for own in operands))
         assert built.dtype == expected, (function, built)
         variables = frozenset().union(*(own.variables for own in terms))
+        if function is np.where:
+            test, yes, no = operands
+
+            def chosen(env):
+                own = yes if test.value(env) else no
+                value = own.value(env) if isinstance(own, Term) else own
+                return np.asarray(value).astype(expected)[()]
+
+            return Term(built, chosen, variables, conditions_of_choice(*operands))
         value = cached(
             variables,
             lambda env: expected.type(
