@@ -45,6 +45,11 @@ class Scaled(Attending):
         return SCALE * x_j * softmax(x_j, index)
 
 
+class Halving(Attending):
+    def message(self, x_j, index):
+        return x_j * softmax(x_j, index).mul_(0.5)
+
+
 class Network(torch.nn.Module):
     def __init__(self):
         super().__init__()
@@ -311,8 +316,27 @@ def test_hooks_and_explainers_see_the_messages(graph):
 @pytest.mark.parametrize(("row", "node"), [(0, -1), (0, NODES), (1, -1), (1, NODES)])
 def test_a_bad_node_number_is_an_error(row, node, graph):
     graph[1][row, 7] = node
-    with pytest.raises(jagreduce.InvalidIndexError, match=rf"edge_index\[{row}, 7\] is {node}"):
-        convert(on(graph, nn.SAGEConv(WIDTH, 4)))(*graph)
+    for layer in (nn.SAGEConv, nn.GATConv):
+        with pytest.raises(jagreduce.InvalidIndexError, match=rf"edge_index\[{row}\] holds {node}"):
+            convert(on(graph, layer(WIDTH, 4)))(*graph)
+    with pytest.raises(jagreduce.InvalidIndexError, match=rf"edge_index or batch, holds {node}"):
+        convert(nn.SumAggregation())(graph[0].new_ones(EDGES, 2), graph[1][row], dim_size=NODES)
+
+
+def test_a_layer_may_change_its_softmax_in_place(graph):
+    agrees(on(graph, Halving()), *graph)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", ["GCN", "GAT"])
+def test_layers_that_add_self_loops_compile_for_any_size_and_export(name, graph):
+    torch.compiler.reset()
+    (x, edges), model = graph, on(graph, LAYERS[name][1]())
+    compiled = torch.compile(convert(model), fullgraph=True, dynamic=True, backend="aot_eager")
+    for count in (EDGES, 111):
+        agrees(model, x, edges[:, :count].contiguous(), converted=compiled)
+    exported = torch.export.export(convert(model), graph).module()
+    torch.testing.assert_close(exported(*graph), model(*graph))
 
 
 @pytest.mark.parametrize("name", ["SAGE", "GAT of wide heads", "SAGE by max", "Transformer"])

@@ -72,7 +72,10 @@ def softmax(
     src: Any, index: Any = None, ptr: Any = None, num_nodes: int | None = None, dim: int = 0
 ) -> Any:
     if _is_index_of(index, src, dim):
-        return ours.softmax(src, index=_prepared(index, num_nodes), dim=dim)
-    if ptr is not None and ptr.ndim == 1 and can_reduce(src, dim):
-        return ours.softmax(src, offsets=ptr, dim=dim)
-    return utils.softmax(src, index, ptr, num_nodes, dim)
+        shares = ours.softmax(src, index=_prepared(index, num_nodes), dim=dim)
+    elif ptr is not None and ptr.ndim == 1 and can_reduce(src, dim):
+        shares = ours.softmax(src, offsets=ptr, dim=dim)
+    else:
+        return utils.softmax(src, index, ptr, num_nodes, dim)
+    # Our backward pass needs the result, but PyG lets a layer change it in place, as dropout may.
+    return shares.clone() if shares.requires_grad else shares

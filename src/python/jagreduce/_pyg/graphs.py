@@ -118,9 +118,8 @@ def graph_of(edges: Any, source_row: int, sizes: tuple[int, int]) -> Graph:
         except InvalidIndexError as error:
             is_source = not 0 <= sources[error.position] < sizes[0]
             row, count = (source_row, sizes[0]) if is_source else (1 - source_row, sizes[1])
-            error.args = (
-                f"edge_index[{row}, {error.position}] is {error.value}, outside [0, {count})",
-            )
+            # The position is left out, because the layer may have removed or added self-loops.
+            error.args = (f"edge_index[{row}] holds {error.value}, outside [0, {count})",)
             raise
         call.known[:] = [graph, *call.known[: _MOST_FOR_ONE_INPUT - 1]]
     call.latest, call.latest_edges = graph, (edges, made_of)
@@ -138,4 +137,10 @@ def index_of(parents: Any, length: int) -> ours.Prepared:
             return graph.by_target
         if parents is graph.sources and length == graph.sizes[0]:
             return graph.by_source
-    return ours.prepare(parents=parents, length=length)
+    try:
+        return ours.prepare(parents=parents, length=length)
+    except InvalidIndexError as error:
+        error.args = (
+            f"an index, such as edge_index or batch, holds {error.value}, outside [0, {length})",
+        )
+        raise

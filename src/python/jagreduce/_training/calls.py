@@ -19,9 +19,12 @@ TABLES: dict[str, Table] = {"": BUILT_IN}
 atexit.register(_core.raise_deferred_error)
 
 
-def _with_changes(own: Any, names: tuple[str, ...], changes: dict[str, Any]) -> list[Any]:
+def _with_changes(own: Any, places: dict[str, int], changes: dict[str, Any]) -> list[Any]:
     """Serves in place of a named tuple's `_replace`, which PyTorch 2.6 cannot compile."""
-    return [changes.get(name, own[k]) for k, name in enumerate(names)]
+    fields = list(own)
+    for name, value in changes.items():
+        fields[places[name]] = value
+    return fields
 
 
 class Operation(NamedTuple):
@@ -82,7 +85,8 @@ class Segments(NamedTuple):
         )
 
 
-_OPERATION_FIELDS, _SEGMENTS_FIELDS = Operation._fields, Segments._fields
+_OPERATION_FIELDS = {name: place for place, name in enumerate(Operation._fields)}
+_SEGMENTS_FIELDS = {name: place for place, name in enumerate(Segments._fields)}
 
 # PREPARE, TRANSPOSE and PRODUCTS are not kernels of a spec. The first two sort parents, and return
 # the order followed by the offsets, in one array. TRANSPOSE skips a parent that is out of range,
@@ -147,6 +151,9 @@ class Framework(Protocol):
 
     def require_size(self, size: Any, name: str) -> None:
         """Raises an error if `size` is negative."""
+
+    def is_certain(self, comparison: Any) -> bool:
+        """Whether a comparison of sizes holds for every size that compiled code may be given."""
 
     def is_on_cpu(self, array: Any) -> bool: ...
     def may_differentiate(self) -> bool:

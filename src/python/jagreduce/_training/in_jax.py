@@ -325,6 +325,9 @@ class Jax:
         if size < 0:
             raise ValueError(f"{name} is {size}, which is no number of lists or values")
 
+    def is_certain(self, comparison: Any) -> bool:
+        return bool(comparison)
+
     def is_on_cpu(self, array: Any) -> bool:  # noqa: ARG002
         """Guesses from JAX's default backend, because a traced array has no device yet.
 

@@ -258,6 +258,14 @@ class Torch:
         elif size < 0:
             raise ValueError(f"{name} is {size}, which is no number of lists or values")
 
+    def is_certain(self, comparison: Any) -> bool:
+        if not torch.compiler.is_compiling():
+            return bool(comparison)
+        # This module takes a third of a second to import, and the compiler has already done so.
+        from torch.fx.experimental.symbolic_shapes import statically_known_true  # noqa: PLC0415
+
+        return bool(statically_known_true(comparison))
+
     def is_on_cpu(self, array: Any) -> bool:
         return bool(array.device.type == "cpu")
 

@@ -17,7 +17,7 @@ def like_rows(array: Any, rows: Any) -> Any:
 
 def _sorted(fw: Framework, operation: Operation, lists: Segments) -> tuple[Any, Any]:
     """Sorts the parents of an index, and returns (offsets, order)."""
-    dtype = fw.xp.int32 if lists.values <= _MOST_INT32 else fw.xp.int64
+    dtype = fw.xp.int32 if fw.is_certain(lists.values <= _MOST_INT32) else fw.xp.int64
     both = fw.run(operation, [lists.entries], lists, dtype)
     return both[lists.values :], both[: lists.values]
 
