@@ -170,8 +170,10 @@ std::string names_of(const Dependencies& variables) {
 
 void require_condition(const Node& node, const std::string& role) {
   if (node.dtype == JAGREDUCE_BOOL) return;
+  const bool may_be_position = role == "a cut" && is_integer(node.dtype);
   wrong_type(role + " must be a condition, but " + brief_text_of(node) + " is " +
-             facts(node.dtype).name + "; compare it, as in x != 0");
+             facts(node.dtype).name + "; compare it, as in x != 0" +
+             (may_be_position ? ", or look it up as a position with element" : ""));
 }
 
 }  // namespace jagreduce::detail::expressions

@@ -47,7 +47,9 @@ Dependencies read_over(Operands& operands, Node& node, const std::string& functi
   if (node.over.empty() && variables.size() > 1) {
     wrong_type(
         function + " depends on the variables " + names_of(variables) +
-        ", so it needs over= to say which to reduce. Each call of each() makes a new variable");
+        ", so it needs over= to say which to reduce. Each call of each() makes a new variable, "
+        "and two variables range over all their pairs. Columns that go together element by element "
+        "must be fields of one variable");
   }
   for (const Dependency& own :
        node.over.empty() ? variables : variables_named_by_over(node, function))

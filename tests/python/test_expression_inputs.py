@@ -74,6 +74,27 @@ def test_random_awkward_layouts_give_what_their_values_do():
         assert same(sums.to_list(), jr.sum(array).to_list()), (SEED, case)
 
 
+@pytest.mark.parametrize("make", [ak.Array, pyarrow.array, polars.Series])
+def test_a_column_of_lists_becomes_a_field_of_the_same_variable(make):
+    jet = jr.each(make([[{"pt": 40.0}, {"pt": 10.0}], [], [{"pt": 30.0}, {"pt": 50.0}]]))
+    scale = make([[2.0, 3.0], [], [None, 4.0]])
+    hard = jr.with_fields(jet[jet.pt > 20], scale=scale)
+    assert listed(jr.compute(hard.scale)) == [[2, None], [], [None, 4]]
+    assert listed(jr.compute(jr.sum(hard.scale * jet.pt))) == [80, 0, 200]
+    a, b = jr.combinations(hard, 2)
+    assert listed(jr.compute(a.pt * b.scale)) == [[], [], [120]]
+    for wrong in ([[2.0], [3.0], [1.0, 4.0]], [[2.0, 3.0], []]):
+        with pytest.raises(ValueError, match=r"list 0 has 2 elements|equally many lists"):
+            jr.compute(jr.with_fields(jet, scale=make(wrong)).scale)
+
+
+def test_a_lazy_column_of_lists_becomes_a_field():
+    events = ak.Array({"jet": [[{"pt": 4.0}, {"pt": 1.0}], []] * 2, "w": [[2, 3], []] * 2})
+    events = dask_awkward.from_awkward(events, npartitions=2)
+    jet = jr.with_fields(jr.each(events.jet), w=events.w)
+    assert jr.compute(jr.sum(jet.pt * jet.w)).compute().to_list() == [11, 0] * 2
+
+
 def test_columns_of_a_dict_may_differ_in_layout_and_library():
     a = ak.Array([[9, 9], [1, 2], [], [3]])[1:]
     b = pyarrow.chunked_array([[[10, 20]], [[], [30]]])

@@ -1,7 +1,7 @@
 """Expressions: their rules, their messages and their limits."""
 
+import itertools
 import os
-import pickle
 import signal
 import sys
 import threading
@@ -10,7 +10,6 @@ import time
 import jagreduce as jr
 import numpy as np
 import pytest
-import vector
 from conftest import ROOT, run, same
 
 import awkward as ak
@@ -33,24 +32,6 @@ def muon():
 
 def listed(expression):
     return jr.compute(expression).to_list()
-
-
-def random_vectors(seed, dtype, mean=3.0, lists=3000):
-    random = np.random.default_rng(seed)
-    lengths = random.poisson(mean, lists)
-    count = lengths.sum()
-    fields = {
-        "pt": random.exponential(30, count) + 1,
-        "eta": random.normal(0, 1.5, count),
-        "phi": random.uniform(-np.pi, np.pi, count),
-        "mass": random.uniform(0, 20, count),
-    }
-    records = ak.zip(
-        {name: own.astype(dtype) for name, own in fields.items()},
-        with_name="Momentum4D",
-        behavior=vector.backends.awkward.behavior,
-    )
-    return ak.unflatten(records, lengths)
 
 
 def test_cuts_keep_the_variable_and_its_positions(jet):
@@ -77,6 +58,31 @@ def test_a_jet_that_was_cut_is_not_clean_for_want_of_muons(jet, muon):
     busy = jr.count(jet) > 1
     assert listed(jr.sum(jet.pt[busy])) == [75, None, None]
     assert listed(jr.sum(jet.pt, where=busy)) == [75, 0, 0]
+
+
+def test_where_is_missing_only_if_its_condition_or_its_choice_is(jet, muon):
+    second = jr.element(jet, 1)
+    assert listed(np.where(jr.count(jet) > 1, second.pt, -1)) == [10, -1, -1]
+    assert listed(np.where(jr.is_none(second), -1, second.pt)) == [10, -1, -1]
+    assert listed(np.where(jr.count(jet) > 0, second.pt, -1)) == [10, -1, None]
+    assert listed(np.where(second.pt > 0, 1, 2)) == [1, None, None]
+    # A jet that is missing from both branches is missing as a whole, even in a list without muons.
+    first, other = jet[jet.pt > 20].pt, jet[jet.pt > 30].pt
+    closest = jr.sum(np.where(muon.pt > 5, first, other), over=muon)
+    assert listed(closest) == [[40, None, 25], [], [None]]
+
+
+def test_where_takes_nulls_as_awkward_does():
+    rows = itertools.product([0, 1, None], [2, None], [3, None])
+    columns = [ak.Array(list(own)) for own in zip(*rows, strict=True)]
+    test, yes, no = map(jr.per_list, columns)
+    assert listed(np.where(test > 0, yes, no)) == ak.where(columns[0] > 0, *columns[1:]).to_list()
+
+
+def test_select_among_many_elements_that_may_be_missing(jet):
+    choices = [jr.element(jet, k).pt for k in range(300)]
+    last = np.select([jr.count(jet) == k + 1 for k in range(300)], choices, -1)
+    assert listed(last) == [25, -1, 5]
 
 
 def test_a_result_does_not_depend_on_whether_a_column_could_have_nulls():
@@ -219,58 +225,6 @@ def test_ufuncs_have_numpys_types_and_values(name):
             np.testing.assert_array_equal(got, expected, str(case))
 
 
-@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 2e-3), ("float64", 1e-11)])
-def test_four_vectors_agree_with_vector(dtype, tolerance):
-    jets = random_vectors(1, dtype)
-    cartesian = {name: getattr(jets, name) for name in ("px", "py", "pz", "E")}
-    for source in (jets, cartesian):
-        a, b, c = jr.combinations(jr.each(source), 3)
-        x, y, z = ak.unzip(ak.combinations(ak.values_astype(jets, "float64"), 3))
-        pairs = [(a.delta_r(b), x.deltaR(y)), (a.delta_phi(c), x.deltaphi(z))]
-        for name in ("pt", "eta", "phi", "px", "py", "pz", "energy", "E"):
-            pairs += [
-                (b[name], getattr(y, name)),
-                (getattr(a + b + c, name), getattr(x + y + z, name)),
-            ]
-        pairs += [
-            ((a + b + c).mass, (x + y + z).mass),
-            (jr.sum(jr.each(source)).px, ak.sum(jets.px, axis=1)),
-        ]
-        for ours, theirs in pairs:
-            assert ours.dtype == dtype
-            got, expected = (ak.to_numpy(ak.ravel(own)) for own in (jr.compute(ours), theirs))
-            np.testing.assert_allclose(got, expected, rtol=tolerance, atol=tolerance)
-
-
-def test_a_changed_coordinate_changes_those_that_follow_from_it():
-    jets = random_vectors(2, "float32")
-    jet = jr.each(jets)
-    assert listed(jr.with_fields(jet, pt=jet.pt * 2).px) == listed(jet.px * 2)
-    assert jr.with_fields(jet, mass=0.1).energy.dtype == "float32"
-    at_rest = jr.with_fields(jet, px=0, py=0, pz=0)
-    assert listed(at_rest.mass) == listed(jet.energy)
-    mixed = jr.concatenate([jet, at_rest])
-    assert listed(jr.count(mixed.energy)) == (2 * ak.num(jets)).to_list()
-
-
-def test_threads_do_not_change_a_bit():
-    jets, muons = random_vectors(3, "float32", 4, 60_000), random_vectors(4, "float32", 1, 60_000)
-    jet, muon = jr.each(jets), jr.each(muons)
-    a, b, c = jr.combinations(jet[jr.all(jet.delta_r(muon) > 0.4, over=muon)], 3)
-    top = jr.max_by(a + b + c, (a + b + c).pt)
-    wanted = [
-        top.mass,
-        (a + b).mass,
-        jr.histogram((a + b).mass, bins=50, range=(0, 500), weights=c.eta),
-        jr.histogram(top.pt, bins=9, range=(0, 90)),
-    ]
-    results = [jr.compute(wanted, threads=threads) for threads in (1, 2, 7)]
-    assert (
-        len({pickle.dumps([*(ak.to_buffers(own) for own in got[:2]), *got[2:]]) for got in results})
-        == 1
-    )
-
-
 @pytest.mark.parametrize(
     ("code", "error", "message"),
     [
@@ -298,7 +252,20 @@ def test_threads_do_not_change_a_bit():
         ("jet.pt > 30 & jet.pt", TypeError, "put comparisons in brackets"),
         ("jet[jet.id & 4]", TypeError, "`jet.id & 4` is int64; compare it"),
         ("jet[0]", TypeError, "jagreduce.element"),
-        ("jet.pt + np.ones(3)", TypeError, "wrap a column in jagreduce.per_list"),
+        ("jet.pt + np.ones(3)", TypeError, "wrap a flat column in jagreduce.per_list"),
+        ("jet.pt * ak.Array([[1], [], [2]])", TypeError, "jagreduce.with_fields"),
+        ("jet * 2", TypeError, "scale a four-vector with"),
+        ("jet.delta_r(ak.Array([[1]]))", TypeError, "make one with jagreduce.each"),
+        ("jet[jet.id]", TypeError, "look it up as a position with element"),
+        ("jet.pt.sum()", AttributeError, "use functions such as jagreduce.sum"),
+        ("np.ones(9)[jet.id]", TypeError, "use numpy.choose"),
+        ("np.choose(jet.id, np.ones((3, 3)))", ValueError, "ravel the table"),
+        ("jr.with_fields(jet, w=np.ones(3))", TypeError, "wrap a flat column"),
+        (
+            "jr.with_fields(jr.element(jet, 0), w=ak.Array([[1], [], [2]]))",
+            TypeError,
+            "add it before you combine",
+        ),
         ("jr.sum(jet)", TypeError, "take one of its fields"),
         ("jr.sum(jet.pt, axis=0)", TypeError, "over= says what to reduce"),
         ("jr.median(jet.pt)", TypeError, "compute them first"),
@@ -422,19 +389,13 @@ def test_lookups_equal_numpys(look_up):
     assert np.array_equal(jr.compute(look_up(jr.per_list(x))), look_up(x), equal_nan=True)
 
 
+def test_isin_takes_a_set(jet):
+    assert listed(np.isin(jet.id, {2, 6})) == [[True, True, False], [], [False]]
+
+
 def test_fmod_of_the_lowest_integer():
     x = np.array([-128, 127, -1], "int8")
     assert jr.compute(np.fmod(jr.per_list(x), 33.0)).tolist() == [-29, 28, -1]
-
-
-def test_four_vectors_travel_to_and_from_the_vector_package():
-    given = random_vectors(1, "float64")
-    of_vector = vector.zip({name: given[name] for name in given.fields})
-    for stored in (of_vector, of_vector.to_xyzt()):
-        assert "pt" not in stored.fields
-        a, b = jr.combinations(jr.each(stored), 2)
-        first, second = ak.unzip(ak.combinations(given, 2))
-        assert ak.all(abs(jr.compute(a + b).mass - (first + second).mass) < 1e-6)
 
 
 def test_some_fields_of_records_that_also_hold_lists():

@@ -35,7 +35,7 @@ def _flattened(wanted: Any, roots: list[Call]) -> Callable[[list[Any], Source], 
             fields = _flattened({name: wanted[name] for name in wanted.fields}, roots)
         except TypeError as error:
             raise TypeError(f'{error}; choose the fields to compute, as in x[["a", "b"]]') from None
-        name = "Momentum4D" if wanted._formulas else None
+        name = "Momentum4D" if "mass" in wanted._formulas else None
         anchor = _flattened(wanted._anchor, roots)
         return lambda results, source: source.zipped(
             fields(results, source), anchor(results, source), name

@@ -5,7 +5,7 @@ They are written as comparisons with every entry, so their time grows with the t
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,12 @@ _LONGEST = 1000
 
 def _entries(table: Any, function: str) -> list[Any]:
     entries = np.asarray(table)
-    if entries.ndim != 1 or not 0 < len(entries) <= _LONGEST:
+    if entries.ndim > 1:
+        raise ValueError(
+            f"numpy.{function} of an expression takes a flat table; for a position in two "
+            "dimensions, ravel the table and use row * columns + column"
+        )
+    if entries.ndim == 0 or not 0 < len(entries) <= _LONGEST:
         raise ValueError(f"numpy.{function} of an expression takes 1 to {_LONGEST} numbers")
     return list(entries)
 
@@ -31,7 +36,8 @@ def _joined(parts: list[Any], join: Callable[[Any, Any], Any]) -> Any:
 
 
 def _isin(element: Expression, test_elements: Any) -> Any:
-    return _joined([element == own for own in _entries(test_elements, "isin")], np.logical_or)
+    table = sorted(test_elements) if isinstance(test_elements, Set) else test_elements
+    return _joined([element == own for own in _entries(table, "isin")], np.logical_or)
 
 
 def _searchsorted(a: Any, v: Expression, side: str = "left") -> Any:

@@ -38,7 +38,10 @@ class Symbolic:
         )
 
     def __array__(self, *_arguments: Any, **_keywords: Any) -> NoReturn:
-        raise TypeError("an expression has no values yet; pass it to jagreduce.compute")
+        raise TypeError(
+            "an expression has no values yet; pass it to jagreduce.compute. To look it up in a "
+            "table, use numpy.choose"
+        )
 
 
 class Call(Symbolic):
@@ -77,9 +80,12 @@ def operand_of(value: Any, role: str) -> Any:
     if isinstance(value, Symbolic):
         raise TypeError(f"{role} takes numbers, but was given a record; take one of its fields")
     is_column = hasattr(type(value), "__len__") and not isinstance(value, (str, bytes, tuple))
+    hint = (
+        "; wrap a flat column in jagreduce.per_list, and make a column of lists a field of its "
+        "variable with jagreduce.with_fields"
+    )
     raise TypeError(
-        f"{role} takes expressions and real numbers, not {type(value).__name__}"
-        + "; wrap a column in jagreduce.per_list or jagreduce.each" * is_column
+        f"{role} takes expressions and real numbers, not {type(value).__name__}" + hint * is_column
     )
 
 

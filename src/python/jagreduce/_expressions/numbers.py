@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -56,6 +56,17 @@ class Expression(Call):
     def astype(self, dtype: Any) -> Expression:
         """The values as another type. Floats do not convert to integers."""
         return apply("astype", self, dtype=dtype_code(dtype))
+
+    def __getattr__(self, name: str) -> NoReturn:
+        hint = "; use functions such as jagreduce.sum, and jagreduce.compute for the values"
+        if name.startswith("_"):
+            hint = ""
+        elif self._read is not None:
+            hint += (
+                ". Its column holds numbers, or has no elements and so has lost its type: give a "
+                "column of Python objects a type before you select from it"
+            )
+        raise AttributeError(f"an expression of numbers has no {name!r}{hint}")
 
     def __getitem__(self, condition: Any) -> Expression:
         if isinstance(condition, str):

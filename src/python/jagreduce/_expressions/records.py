@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Callable, Collection
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from . import vectors
 from .nodes import Symbolic
@@ -28,7 +28,8 @@ class Record(Symbolic):
 
     Its fields are `x.pt` or `x["pt"]`. `x[condition]` is `x` where the condition holds, and is
     missing elsewhere. Records with pt, eta, phi and mass, or with px, py, pz and energy or E, are
-    four-vectors: they have all those coordinates, and add with `+`.
+    four-vectors: they have all those coordinates, and take `+` and `-`. With only pt and phi, or
+    with no mass, they are vectors of two or three dimensions.
     """
 
     __slots__ = ("_anchor", "_build", "_built", "_fields", "_formulas")
@@ -71,21 +72,15 @@ class Record(Symbolic):
         return built
 
     def _complaint(self, name: str) -> str:
-        known = {
-            own.lower(): own for own in (*self._formulas, *self._fields, "delta_r", "delta_phi")
-        }
-        if (
-            name in vectors.COORDINATES
-            and not self._formulas
-            and known.keys() & set(vectors.COORDINATES)
-        ):
-            hint = vectors.lack_of(self._fields)
+        methods = ("delta_r", "delta_phi", "delta_eta")
+        known = {own.lower(): own for own in (*self._formulas, *self._fields, *methods)}
+        if name in vectors.COORDINATES and known.keys() & set(vectors.COORDINATES):
+            hint = vectors.lack_of(known)
         elif nearest := difflib.get_close_matches(name.lower(), known, 1, 0.6):
             hint = f"did you mean {known[nearest[0]]!r}?"
         else:
-            hint = (
-                "its fields are " + ", ".join(self.fields[:20]) + ", ..." * (len(self._fields) > 20)
-            )
+            names = list(dict.fromkeys([*self._fields, *self._formulas]))
+            hint = "its fields are " + ", ".join(names[:20]) + ", ..." * (len(names) > 20)
         return f"{repr(self).splitlines()[-1]} has no field {name!r}; {hint}"
 
     def __getattr__(self, name: str) -> Expression:
@@ -113,7 +108,8 @@ class Record(Symbolic):
     def __repr__(self) -> str:
         return repr(self._anchor)
 
-    def __add__(self, other: Any) -> Record:
+    def _combined(self, symbol: str, other: Any) -> Record:
+        """Adds or subtracts two vectors, in the dimensions that both have."""
         if not isinstance(other, Record):
             raise TypeError(f"only four-vectors add to a record, and not {type(other).__name__}")
         for own in (self, other):
@@ -121,12 +117,26 @@ class Record(Symbolic):
                 raise TypeError(
                     f"only four-vectors add, and {own!r} is none: {vectors.lack_of(own._fields)}"
                 )
-        anchor = self._anchor + other._anchor
-        return Record(
-            anchor,
-            vectors.CARTESIAN,
-            lambda name: apply("label", self._field(name) + other._field(name), anchor, name=name),
+        anchor = apply(symbol, self._anchor, other._anchor)
+
+        def build(name: str) -> Expression:
+            return apply("label", apply(symbol, self[name], other[name]), anchor, name=name)
+
+        return Record(anchor, vectors.common_components(self, other), build)
+
+    def __add__(self, other: Any) -> Record:
+        return self._combined("+", other)
+
+    def __sub__(self, other: Any) -> Record:
+        return self._combined("-", other)
+
+    def __mul__(self, _factor: Any) -> NoReturn:
+        raise TypeError(
+            "records cannot be multiplied; scale a four-vector with "
+            "jagreduce.with_fields(x, pt=x.pt * factor, mass=x.mass * factor)"
         )
+
+    __rmul__ = __mul__
 
     def __eq__(self, other: object) -> bool:
         raise TypeError(
@@ -137,11 +147,24 @@ class Record(Symbolic):
 
     def delta_phi(self, other: Record) -> Expression:
         """This phi less the other's, from -pi to pi."""
-        return vectors.delta_phi(self, other)
+        return vectors.delta_phi(self, _record(other, "delta_phi"))
+
+    def delta_eta(self, other: Record) -> Expression:
+        """This eta less the other's."""
+        return self.eta - _record(other, "delta_eta").eta
 
     def delta_r(self, other: Record) -> Expression:
         """The distance in eta and phi."""
-        return vectors.delta_r(self, other)
+        return vectors.delta_r(self, _record(other, "delta_r"))
+
+
+def _record(value: Any, role: str) -> Record:
+    if not isinstance(value, Record):
+        raise TypeError(
+            f"{role} takes an expression of records, not {type(value).__name__}; make one with "
+            "jagreduce.each or jagreduce.per_list"
+        )
+    return value
 
 
 def mapped(value: Value, change: Callable[[Any], Expression]) -> Value:

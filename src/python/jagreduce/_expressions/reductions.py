@@ -76,10 +76,12 @@ def _reduce(_symbolic: Symbolic, function: Declared, arguments: Arguments) -> An
     if isinstance(values, Record) and name == "count":
         return reduced(values._anchor)
     if isinstance(values, Record) and name == "sum" and values._formulas:
-        count = reduced(
-            values._anchor, "count", [own for own in options if own[0] in ("where", "over")]
+        ranges = [own for own in options if own[0] in ("where", "over")]
+        return Record(
+            reduced(values._anchor, "sum", ranges),
+            vectors.common_components(values),
+            lambda component: reduced(values[component]),
         )
-        return Record(count, vectors.CARTESIAN, lambda coordinate: reduced(values[coordinate]))
     if isinstance(values, Record) and name == "sum":
         raise TypeError(
             "sum takes numbers and four-vectors, so take one of its fields, or complete it: "

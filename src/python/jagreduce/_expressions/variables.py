@@ -13,7 +13,7 @@ from .._constants import DTYPES
 from . import vectors
 from .from_arrays import ArraySource, Index
 from .from_frames import ArrowSource
-from .nodes import Call, Operands, operand_of
+from .nodes import Call, Operands, Symbolic, operand_of
 from .numbers import Expression, apply
 from .records import Record, anchor_of, mapped
 from .sources import Part, Source, Zipped, dtype_of
@@ -150,6 +150,26 @@ def per_list(column: Any, *, name: str | None = None) -> Any:
     return values_of(source, name or source.name or "column")
 
 
+def _field_from(value: Any, name: str, record: Record) -> Any:
+    """Converts a new field's value. A column of lists is read with the record's own variable."""
+    if isinstance(value, Symbolic) or np.isscalar(value) or getattr(value, "ndim", 1) == 0:
+        return operand_of(value, name)
+    source = source_of(value)
+    if not source.has_lists:
+        return operand_of(value, name)  # This raises the error that points to per_list.
+    variable: Call = record._anchor
+    while variable._function == "cut":
+        variable = variable._operands[0][1]
+    if variable._function != "each":
+        raise TypeError(
+            f"{name} is a column of lists, which only a variable of jagreduce.each can take as a "
+            "field; add it before you combine, concatenate or choose elements"
+        )
+    column = Zipped({name: source})
+    operands: Operands = [(None, variable), ("dtype", dtype_of(column, name, name)), ("name", name)]
+    return Expression("field", operands, column.read_of(name))
+
+
 def with_fields(record: Record, /, **fields: Any) -> Record:
     """The same variable, with fields added or replaced.
 
@@ -157,7 +177,7 @@ def with_fields(record: Record, /, **fields: Any) -> Record:
 
     Args:
         record: A variable or another expression of records.
-        fields: An expression or a number for each field.
+        fields: For each field an expression, a number, or a column with the variable's lists.
 
     Example:
         with_fields(each({"pt": [40.0]}, offsets=[0, 1]), mass=0.105)
@@ -165,15 +185,19 @@ def with_fields(record: Record, /, **fields: Any) -> Record:
     if not isinstance(record, Record):
         raise TypeError(f"with_fields takes a record, not {type(record).__name__}")
     given = {
-        ("energy" if name == "E" and record._formulas else name): operand_of(own, name)
+        ("energy" if name == "E" and record._formulas else name): _field_from(own, name, record)
         for name, own in fields.items()
     }
     names = list(record._fields)
-    if record._formulas and (changed := given.keys() & set(vectors.COORDINATES)):
+    if changed := given.keys() & record._formulas.keys() & set(vectors.COORDINATES):
         system = vectors.POLAR if changed & set(vectors.POLAR) else vectors.CARTESIAN
-        names = [*system, *(name for name in names if name not in vectors.COORDINATES)]
+        outdated = {*vectors.COORDINATES, *vectors.stored_in(record._fields).values()}
+        names = [
+            *(name for name in system if name in record._formulas),
+            *(name for name in names if name not in outdated),
+        ]
 
-    size = next((name for name in ("pt", "px") if name in record._fields), None)
+    size = next((name for name in ("pt", "px", "rho", "x") if name in record._fields), None)
 
     def build(name: str) -> Expression:
         if name not in given:
@@ -223,8 +247,9 @@ def concatenate(parts: Sequence[Any]) -> Any:
     if len(records) < len(parts):
         raise TypeError("concatenate takes either records or numbers, but was given both")
     names = [name for name in records[0]._fields if all(name in part._fields for part in records)]
-    if all(part._formulas for part in records) and not vectors.formulas_for(names):
-        names += vectors.CARTESIAN  # The parts are four-vectors in different coordinates.
+    components = vectors.common_components(*records)
+    if not vectors.formulas_for(names).keys() >= set(components):
+        names += components  # The parts are vectors in different coordinates.
     return Record(
         joined,
         dict.fromkeys(names),

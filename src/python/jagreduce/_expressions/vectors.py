@@ -1,4 +1,7 @@
-"""The coordinates of four-vectors, as expressions. The conventions are those of `vector`."""
+"""The coordinates of momentum vectors, as expressions. The conventions are those of `vector`.
+
+A vector has two dimensions (such as pt and phi), three (with eta) or four (with mass too).
+"""
 
 from __future__ import annotations
 
@@ -26,39 +29,64 @@ def _mass(v: Any) -> Expression:
     return apply("copysign", apply("sqrt", abs(square)), square)
 
 
-_OF_POLAR: Formulas = {
+_TRANSVERSE: Formulas = {
     "px": lambda v: v.pt * apply("cos", v.phi),
     "py": lambda v: v.pt * apply("sin", v.phi),
-    "pz": lambda v: v.pt * apply("sinh", v.eta),
-    "energy": _energy,
-}
-_OF_CARTESIAN: Formulas = {
     "pt": lambda v: apply("sqrt", v.px * v.px + v.py * v.py),
-    "eta": lambda v: apply("where", v.pz == 0, 0, apply("asinh", v.pz / v.pt)),
     "phi": lambda v: apply("atan2", v.py, v.px),
-    "mass": _mass,
 }
-# The packages vector and coffea store their four-vectors under these names.
-_OTHER_NAMES = [
-    (("rho", "phi", "eta", "tau"), ("pt", "phi", "eta", "mass"), _OF_POLAR),
-    (("x", "y", "z", "t"), CARTESIAN, _OF_CARTESIAN),
-]
+_LONGITUDINAL: Formulas = {
+    "pz": lambda v: v.pt * apply("sinh", v.eta),
+    "eta": lambda v: apply("where", v.pz == 0, 0, apply("asinh", v.pz / v.pt)),
+    "theta": lambda v: apply("atan2", v.pt, v.pz),
+    "p": lambda v: apply("sqrt", v.pt * v.pt + v.pz * v.pz),
+}
+_TEMPORAL: Formulas = {
+    "energy": _energy,
+    "E": itemgetter("energy"),
+    "mass": _mass,
+    "rapidity": lambda v: apply("atanh", v.pz / v.energy),
+}
+# These map a field's name to the coordinate that it holds. The packages vector and coffea store
+# their vectors under the second set of names. The sets are never mixed, because a field called z
+# beside pt is more likely a position than a momentum.
+_NAMES = (
+    {name: name for name in (*POLAR, *CARTESIAN, "theta")} | {"E": "energy"},
+    {"rho": "pt", "phi": "phi", "x": "px", "y": "py", "eta": "eta", "theta": "theta", "z": "pz"}
+    | {"tau": "mass", "t": "energy"},
+)
+
+
+def stored_in(fields: Collection[str]) -> dict[str, str]:
+    """Returns the field that holds each stored coordinate, or nothing if it is not a vector."""
+    for names in _NAMES:
+        stored = {coordinate: name for name, coordinate in names.items() if name in fields}
+        if ("pt" in stored and "phi" in stored) or ("px" in stored and "py" in stored):
+            return stored
+    return {}
 
 
 def formulas_for(fields: Collection[str]) -> Formulas:
-    """Returns formulas for a four-vector's other coordinates, or none for any other record."""
-    energy: Formulas = (
-        {"energy": lambda v: v["E"]} if "E" in fields else {"E": lambda v: v["energy"]}
-    )
-    if all(name in fields for name in POLAR):
-        return _OF_POLAR | energy
-    if all(name in fields for name in CARTESIAN[:3]) and ("energy" in fields or "E" in fields):
-        return _OF_CARTESIAN | energy
-    for stored, system, derived in _OTHER_NAMES:
-        if all(name in fields for name in stored):
-            renamed = {new: itemgetter(old) for new, old in zip(system, stored, strict=True)}
-            return derived | renamed | energy
-    return {}
+    """Returns a formula for each coordinate that follows from the fields.
+
+    A record uses a formula only if it has no field of that name, so no formula ends up calling
+    itself.
+    """
+    if not (stored := stored_in(fields)):
+        return {}
+    formulas = dict(_TRANSVERSE)
+    if "eta" in stored or "pz" in stored:
+        formulas |= _LONGITUDINAL
+    elif "theta" in stored:
+        formulas |= _LONGITUDINAL | {"eta": lambda v: -apply("log", apply("tan", v.theta / 2))}
+    if "pz" in formulas and ("mass" in stored or "energy" in stored):
+        formulas |= _TEMPORAL
+    return formulas | {own: itemgetter(stored[own]) for own in stored if own in formulas}
+
+
+def common_components(*vectors: Any) -> list[str]:
+    """Returns those of px, py, pz and energy that all these records have."""
+    return [name for name in CARTESIAN if all(name in own._formulas for own in vectors)]
 
 
 def lack_of(fields: Collection[str]) -> str:
