@@ -332,10 +332,12 @@ def test_a_layer_may_change_its_softmax_in_place(graph):
 def test_layers_that_add_self_loops_compile_for_any_size_and_export(name, graph):
     torch.compiler.reset()
     (x, edges), model = graph, on(graph, LAYERS[name][1]())
-    compiled = torch.compile(convert(model), fullgraph=True, dynamic=True, backend="aot_eager")
-    for count in (EDGES, 111):
-        agrees(model, x, edges[:, :count].contiguous(), converted=compiled)
-    exported = torch.export.export(convert(model), graph).module()
+    compiled = torch.compile(convert(model), fullgraph=True, dynamic=True)
+    # PyG's own code for self-loops needs this setting under older releases of PyTorch.
+    with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
+        for count in (EDGES, 111):
+            agrees(model, x, edges[:, :count].contiguous(), converted=compiled)
+    exported = torch.export.export(convert(model), graph, strict=False).module()
     torch.testing.assert_close(exported(*graph), model(*graph))
 
 

@@ -133,7 +133,8 @@ class _Step:
         count = nodes.shape[self._layer.node_dim]
         if self._size[side] is None:
             self._size[side] = count
-        return bool(self._size[side] == count)
+        is_equal: bool = self._size[side] == count  # PyTorch 2.6 cannot compile bool() of sizes.
+        return is_equal
 
     def nodes(self, name: str, side: int) -> Any:
         data = self._given[name]

@@ -137,6 +137,9 @@ class Framework(Protocol):
     def moved(self, array: Any, source: int, destination: int) -> Any:
         """Moves one dimension, as numpy.moveaxis does."""
 
+    def split(self, array: Any, first: Any, second: Any) -> Any:
+        """Cuts a flat array into two of these sizes."""
+
     def detached(self, array: Any) -> Any:
         """The same numbers, through which no derivative flows."""
 
@@ -153,7 +156,7 @@ class Framework(Protocol):
         """Raises an error if `size` is negative."""
 
     def is_certain(self, comparison: Any) -> bool:
-        """Whether a comparison of sizes holds for every size that compiled code may be given."""
+        """Returns a comparison of sizes, or False if the sizes may yet turn out otherwise."""
 
     def is_on_cpu(self, array: Any) -> bool: ...
     def may_differentiate(self) -> bool:

@@ -307,6 +307,9 @@ class Jax:
     def moved(self, array: Any, source: int, destination: int) -> Any:
         return jnp.moveaxis(array, source, destination)
 
+    def split(self, array: Any, first: Any, second: Any) -> Any:
+        return array[:first], array[first : first + second]
+
     def detached(self, array: Any) -> Any:
         return jax.lax.stop_gradient(array)
 

@@ -236,6 +236,10 @@ class Torch:
     def moved(self, array: Any, source: int, destination: int) -> Any:
         return array.movedim(source, destination)  # vmap has no rule for moveaxis.
 
+    def split(self, array: Any, first: Any, second: Any) -> Any:
+        # PyTorch 2.11 cannot compile a slice whose bounds only the running graph knows.
+        return array.split([first, second])
+
     def detached(self, array: Any) -> Any:
         return array.detach()
 
@@ -259,12 +263,8 @@ class Torch:
             raise ValueError(f"{name} is {size}, which is no number of lists or values")
 
     def is_certain(self, comparison: Any) -> bool:
-        if not torch.compiler.is_compiling():
-            return bool(comparison)
-        # This module takes a third of a second to import, and the compiler has already done so.
-        from torch.fx.experimental.symbolic_shapes import statically_known_true  # noqa: PLC0415
-
-        return bool(statically_known_true(comparison))
+        # Compiled code may get other sizes, or compute them, as PyG's removal of self-loops does.
+        return not torch.compiler.is_compiling() and bool(comparison)
 
     def is_on_cpu(self, array: Any) -> bool:
         return bool(array.device.type == "cpu")

@@ -19,7 +19,8 @@ def _sorted(fw: Framework, operation: Operation, lists: Segments) -> tuple[Any, 
     """Sorts the parents of an index, and returns (offsets, order)."""
     dtype = fw.xp.int32 if fw.is_certain(lists.values <= _MOST_INT32) else fw.xp.int64
     both = fw.run(operation, [lists.entries], lists, dtype)
-    return both[lists.values :], both[: lists.values]
+    order, offsets = fw.split(both, lists.values, lists.lists + 1)
+    return offsets, order
 
 
 def _sorted_gather(fw: Framework, lists: Segments, sources: int) -> tuple[Any, Any]:

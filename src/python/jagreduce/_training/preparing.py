@@ -205,7 +205,7 @@ def _per_sample(fw: Framework, weights: Any, values: Any, count: int) -> Any:
     if (
         weights.shape[0] != count
         or len(own) != len(row)
-        or any(own[k] not in (1, row[k]) for k in range(len(row)))
+        or any(own[k] != 1 and own[k] != row[k] for k in range(len(row)))
     ):
         raise ValueError(
             f"per_sample_weights has shape {tuple(weights.shape)}, but needs ({count},), or "

@@ -75,7 +75,7 @@ def _applied(name: str, table: str, keywords: dict[str, Any], like: Any, check: 
     return [flat_result(tree, _TENSORS)[0] for tree in trees]
 
 
-def _prepare(operation: Operation, lists: Segments) -> Any:
+def _prepare(operation: Operation, lists: Segments, dtype: Any) -> Any:
     keywords = {
         "parents": _lent(lists.entries),
         "length": lists.lists,
@@ -84,7 +84,7 @@ def _prepare(operation: Operation, lists: Segments) -> Any:
     if lists.where is not None:
         keywords["where"] = _lent(lists.where)
     offsets, order = _applied("prepare", "", keywords, lists.entries, lists.check)
-    return torch.cat([order, offsets])
+    return torch.cat([order, offsets]).to(dtype)
 
 
 def _multiply(values: Any, per_list: Any, lists: Segments) -> Any:
@@ -118,7 +118,7 @@ def _add_index(keywords: dict[str, Any], lists: Segments, broadcasts: bool) -> N
 
 def run_kernel(operation: Operation, arrays: Any, lists: Segments, dtype: Any) -> Any:
     if operation in (PREPARE, TRANSPOSE):
-        return _prepare(operation, lists)
+        return _prepare(operation, lists, dtype)
     if operation == PRODUCTS:
         return _multiply(arrays[0], arrays[1], lists)
     needed, constant = _keywords_of(operation, tuple([array.dtype for array in arrays]), dtype)
