@@ -16,10 +16,18 @@ HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 namespace {
 
-// The compiler vectorizes this loop for each instruction set.
+// The compiler vectorizes the loop over a piece for each instruction set.
 template <class From, class To>
 void convert(const void* __restrict from, int64_t count, void* __restrict to) {
-  for (int64_t i = 0; i < count; ++i) static_cast<Stored<To>*>(to)[i] = read_as<To, From>(from, i);
+  constexpr int64_t kSize = sizeof(Stored<From>);
+  constexpr int64_t kPiece = tuning::kConvertedBytes / kSize;
+  for (int64_t first = 0; first < count; first += kPiece) {
+    const int64_t last = lesser(first + kPiece, count);
+    for (int64_t at = first * kSize; at < last * kSize; at += cpu::kCacheLine)
+      cpu::prefetch(from, at + tuning::kPrefetchBytes);
+    for (int64_t i = first; i < last; ++i)
+      static_cast<Stored<To>*>(to)[i] = read_as<To, From>(from, i);
+  }
 }
 
 // Converts float16 or bfloat16 values to float32. `Half` is Highway's type for `kDtype`.

@@ -11,11 +11,6 @@
 namespace jagreduce::detail::cpu {
 namespace {
 
-// Prefetches the input of the next block, which arrives while the current block is processed.
-void prefetch_run(const void* first, int64_t bytes) {
-  for (int64_t at = 0; at < bytes; at += kCacheLine) prefetch(first, at);
-}
-
 // Whether 0 <= entry < limit.
 template <class Entry>
 bool is_below(Entry entry, uint64_t limit) {
@@ -154,7 +149,6 @@ const Args& StagedBlock::holding(int64_t first, int count) {
       if (args_.input_dtypes[k] == op.dtype) continue;
       const int64_t stored = job_.input_size(k);
       const char* input = static_cast<const char*>(args_.inputs[k]) + first * stored;
-      prefetch_run(input + count * stored, count * stored);
       converter_for(args_.input_dtypes[k], op.dtype)(input, count, room_of(k));
     }
     std::memset(room_of(k) + count * size, 0, kReadAhead * size);

@@ -141,6 +141,9 @@ inline constexpr int kLongestForPasses = 256;
 inline constexpr int kMostPartBits = 11;
 // The most values that are gathered or converted at a time, so that they stay in the cache.
 inline constexpr int kMostStagedValues = 4 * kChunk;
+// A conversion alternates between prefetching this many bytes and converting as many. A longer
+// burst of prefetches stalls the loads behind it.
+inline constexpr int kConvertedBytes = 512;
 // Staging has a fixed cost, so a short request stages enough for this many calls of its size.
 inline constexpr int kCallsPerStaging = 16;
 // Rows are transposed this many at a time, so that their cache lines are still there for the next
