@@ -169,8 +169,8 @@ class Lowering {
     for (const Condition& yes : of_yes) own.present.add(yes.or_else(takes_no, terms_));
     for (const Condition& no : of_no) own.present.add(no.or_else(takes_yes, terms_));
     // Where both branches are missing, the result is missing whatever the test says. That needs a
-    // condition of its own if the test has further variables: a reduction over those must then give
-    // a missing result, and not the result of an empty list.
+    // condition of its own if the test has variables on which neither branch's condition depends: a
+    // reduction over those must then give a missing result, and not the result of an empty list.
     for (const Condition& yes : of_yes) {
       for (const Condition& no : of_no) {
         const Condition either = yes.or_else(no, terms_);

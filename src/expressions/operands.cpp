@@ -173,7 +173,7 @@ void require_condition(const Node& node, const std::string& role) {
   const bool may_be_position = role == "a cut" && is_integer(node.dtype);
   wrong_type(role + " must be a condition, but " + brief_text_of(node) + " is " +
              facts(node.dtype).name + "; compare it, as in x != 0" +
-             (may_be_position ? ", or look it up as a position with element" : ""));
+             (may_be_position ? ". To index by position, use element(x, i)" : ""));
 }
 
 }  // namespace jagreduce::detail::expressions

@@ -231,7 +231,7 @@ def test_ufuncs_have_numpys_types_and_values(name):
         ("jet.ptt", AttributeError, "jet has no field 'ptt'; did you mean 'pt'"),
         ("jet['ID']", KeyError, "did you mean 'id'"),
         ("jet.px", AttributeError, "a four-vector needs pt, eta, phi and mass"),
-        ("jet + jet", TypeError, "only four-vectors add"),
+        ("jet + jet", TypeError, r"only vectors take \+"),
         ("jet.pt * jr.per_list([1, 2], name='w')", ValueError, "'jet' has 3 and 'w' has 2"),
         ("jr.sum(jet.pt * muon.pt)", TypeError, "'jet' and 'muon', so it needs over="),
         (
@@ -256,7 +256,7 @@ def test_ufuncs_have_numpys_types_and_values(name):
         ("jet.pt * ak.Array([[1], [], [2]])", TypeError, "jagreduce.with_fields"),
         ("jet * 2", TypeError, "scale a four-vector with"),
         ("jet.delta_r(ak.Array([[1]]))", TypeError, "make one with jagreduce.each"),
-        ("jet[jet.id]", TypeError, "look it up as a position with element"),
+        ("jet[jet.id]", TypeError, "To index by position, use element"),
         ("jet.pt.sum()", AttributeError, "use functions such as jagreduce.sum"),
         ("np.ones(9)[jet.id]", TypeError, "use numpy.choose"),
         ("np.choose(jet.id, np.ones((3, 3)))", ValueError, "ravel the table"),

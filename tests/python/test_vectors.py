@@ -139,3 +139,34 @@ def test_a_position_keeps_its_fields_when_it_gets_an_energy():
     hit = jr.with_fields(hit, energy=4.0)
     doubled = jr.with_fields(hit, energy=2 * hit.energy)
     assert listed(doubled) == [[{"x": 1, "y": 2, "z": 3, "energy": 8}]]
+
+
+def changed(fields, **given):
+    return jr.with_fields(jr.each(ak.Array([[fields]])), **given)
+
+
+@pytest.mark.parametrize(
+    ("fields", "given", "expected"),
+    [
+        ({"pt": 1.0, "phi": 0.0, "mass": 4.0}, {"pt": 3.0}, {"mass": 4, "px": 3}),
+        ({"pt": 1.0, "phi": 0.0, "mass": 4.0}, {"pt": 3.0, "eta": 0.0}, {"energy": 5}),
+        ({"rho": 3.0, "phi": 0.0, "eta": 0.0}, {"mass": 4.0}, {"energy": 5}),
+        ({"x": 3.0, "y": 0.0, "z": 0.0}, {"mass": 4.0}, {"energy": 5, "x": 3}),
+        ({"x": 3.0, "y": 0.0, "z": 0.0, "t": 9.0}, {"mass": 4.0}, {"energy": 5}),
+        ({"pt": 1.0, "phi": 0.0}, {"E": 2.0}, {"E": 2}),
+        ({"pt": 3.0, "eta": 0.0, "phi": 0.0, "mass": 1.0}, {"E": 5.0}, {"mass": 4, "energy": 5}),
+        ({"pt": 3.0, "eta": 0.0, "phi": 0.0, "E": 9.0}, {"energy": 5.0}, {"E": 5}),
+        ({"pt": 3.0, "eta": 2.0, "phi": 0.0}, {"theta": np.pi / 4}, {"pz": 3}),
+        ({"pt": 3.0, "eta": 0.0, "phi": 0.0, "p": 3.0}, {"pt": 6.0}, {"p": 6}),
+        ({"px": 1.0, "py": 0.0, "pz": 0.0, "E": 9.0}, {"px": 3.0, "mass": 4.0}, {"E": 5}),
+        ({"pt": 3.0, "eta": 0.0, "phi": 0.0, "z": 7.0}, {"pt": 1.0}, {"pz": 0, "z": 7}),
+    ],
+)
+def test_new_coordinates_leave_none_stale_and_lose_no_field(fields, given, expected):
+    own = changed(fields, **given)
+    assert {name: jr.compute(own[name])[0, 0] for name in expected} == pytest.approx(expected)
+
+
+def test_a_position_is_not_taken_for_a_momentum():
+    with pytest.raises(AttributeError, match="can add the missing phi"):
+        changed({"x": 1.0, "y": 2.0, "z": 3.0, "pt": 4.0, "eta": 0.0}).pz  # noqa: B018

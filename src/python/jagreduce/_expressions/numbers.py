@@ -63,8 +63,8 @@ class Expression(Call):
             hint = ""
         elif self._read is not None:
             hint += (
-                ". Its column holds numbers, or has no elements and so has lost its type: give a "
-                "column of Python objects a type before you select from it"
+                ". If you expected records: an empty column of Python objects has no fields, so "
+                "set its dtype before you filter it"
             )
         raise AttributeError(f"an expression of numbers has no {name!r}{hint}")
 

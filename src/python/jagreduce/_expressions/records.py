@@ -111,12 +111,13 @@ class Record(Symbolic):
     def _combined(self, symbol: str, other: Any) -> Record:
         """Adds or subtracts two vectors, in the dimensions that both have."""
         if not isinstance(other, Record):
-            raise TypeError(f"only four-vectors add to a record, and not {type(other).__name__}")
+            raise TypeError(
+                f"a record takes {symbol} only with a vector, not {type(other).__name__}"
+            )
         for own in (self, other):
             if not own._formulas:
-                raise TypeError(
-                    f"only four-vectors add, and {own!r} is none: {vectors.lack_of(own._fields)}"
-                )
+                lack = vectors.lack_of(own._fields)
+                raise TypeError(f"only vectors take {symbol}, and {own!r} is none: {lack}")
         anchor = apply(symbol, self._anchor, other._anchor)
 
         def build(name: str) -> Expression:

@@ -177,26 +177,16 @@ def with_fields(record: Record, /, **fields: Any) -> Record:
 
     Args:
         record: A variable or another expression of records.
-        fields: For each field an expression, a number, or a column with the variable's lists.
+        fields: For each field an expression, a number, or a column whose lists have the same
+            lengths as the variable's before any cut.
 
     Example:
         with_fields(each({"pt": [40.0]}, offsets=[0, 1]), mass=0.105)
     """
     if not isinstance(record, Record):
         raise TypeError(f"with_fields takes a record, not {type(record).__name__}")
-    given = {
-        ("energy" if name == "E" and record._formulas else name): _field_from(own, name, record)
-        for name, own in fields.items()
-    }
-    names = list(record._fields)
-    if changed := given.keys() & record._formulas.keys() & set(vectors.COORDINATES):
-        system = vectors.POLAR if changed & set(vectors.POLAR) else vectors.CARTESIAN
-        outdated = {*vectors.COORDINATES, *vectors.stored_in(record._fields).values()}
-        names = [
-            *(name for name in system if name in record._formulas),
-            *(name for name in names if name not in outdated),
-        ]
-
+    given = {name: _field_from(own, name, record) for name, own in fields.items()}
+    names = vectors.kept_beside(given, record._fields)
     size = next((name for name in ("pt", "px", "rho", "x") if name in record._fields), None)
 
     def build(name: str) -> Expression:

@@ -47,23 +47,20 @@ _TEMPORAL: Formulas = {
     "mass": _mass,
     "rapidity": lambda v: apply("atanh", v.pz / v.energy),
 }
-# These map a field's name to the coordinate that it holds. The packages vector and coffea store
-# their vectors under the second set of names. The sets are never mixed, because a field called z
-# beside pt is more likely a position than a momentum.
-_NAMES = (
-    {name: name for name in (*POLAR, *CARTESIAN, "theta")} | {"E": "energy"},
-    {"rho": "pt", "phi": "phi", "x": "px", "y": "py", "eta": "eta", "theta": "theta", "z": "pz"}
-    | {"tau": "mass", "t": "energy"},
-)
+# These map a field's name to the coordinate that it holds.
+_SHARED_NAMES = {name: name for name in ("phi", "eta", "theta", "mass", "energy")} | {"E": "energy"}
+_MOMENTUM_NAMES = {name: name for name in ("pt", "px", "py", "pz")}
+# The packages vector and coffea store their vectors under these names.
+_GEOMETRIC_NAMES = {"rho": "pt", "x": "px", "y": "py", "z": "pz", "tau": "mass", "t": "energy"}
 
 
 def stored_in(fields: Collection[str]) -> dict[str, str]:
     """Returns the field that holds each stored coordinate, or nothing if it is not a vector."""
-    for names in _NAMES:
-        stored = {coordinate: name for name, coordinate in names.items() if name in fields}
-        if ("pt" in stored and "phi" in stored) or ("px" in stored and "py" in stored):
-            return stored
-    return {}
+    # Beside a momentum such as pt, a field called z is a position, and no part of the vector.
+    has_momentum = any(name in fields for name in _MOMENTUM_NAMES)
+    names = (_MOMENTUM_NAMES if has_momentum else _GEOMETRIC_NAMES) | _SHARED_NAMES
+    stored = {coordinate: name for name, coordinate in names.items() if name in fields}
+    return stored if stored.keys() >= {"pt", "phi"} or stored.keys() >= {"px", "py"} else {}
 
 
 def formulas_for(fields: Collection[str]) -> Formulas:
@@ -82,6 +79,26 @@ def formulas_for(fields: Collection[str]) -> Formulas:
     if "pz" in formulas and ("mass" in stored or "energy" in stored):
         formulas |= _TEMPORAL
     return formulas | {own: itemgetter(stored[own]) for own in stored if own in formulas}
+
+
+def kept_beside(given: Collection[str], fields: Collection[str]) -> list[str]:
+    """Returns the fields and coordinates that keep their values when `given` ones are set.
+
+    The others are derived again. For example, a new pt keeps eta, phi and mass, a new px keeps py,
+    pz and energy, and a new mass keeps the momentum.
+    """
+    formulas, stored = formulas_for(fields), stored_in(fields)
+    changed = formulas.keys() & set(given)
+    kept = list(fields)
+    if changed & {"pt", "eta", "theta", "phi", "px", "py", "pz"}:
+        system = CARTESIAN if changed & {"px", "py", "pz"} else POLAR
+        outdated = {*formulas, *(stored[own] for own in stored if own in formulas)}
+        kept = [own for own in system if own in formulas and (own != "eta" or "theta" not in given)]
+        kept += [name for name in fields if name not in outdated]
+    if changed & _TEMPORAL.keys() - {"rapidity"}:
+        outdated = {*_TEMPORAL, *(stored[own] for own in stored if own in _TEMPORAL)}
+        kept = [name for name in kept if name in given or name not in outdated]
+    return kept
 
 
 def common_components(*vectors: Any) -> list[str]:

@@ -156,7 +156,7 @@ class Framework(Protocol):
         """Raises an error if `size` is negative."""
 
     def is_certain(self, comparison: Any) -> bool:
-        """Returns a comparison of sizes, or False if the sizes may yet turn out otherwise."""
+        """Whether a comparison of sizes is known to hold. Under torch.compile none is."""
 
     def is_on_cpu(self, array: Any) -> bool: ...
     def may_differentiate(self) -> bool:
