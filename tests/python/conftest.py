@@ -86,6 +86,11 @@ def listed(column):
     )()
 
 
+def computed(expression):
+    """The entries of an expression's result, with None for a null."""
+    return listed(importlib.import_module("jagreduce").compute(expression))
+
+
 def same(got, expected):
     """Whether two lists are equal, if NaN equals NaN."""
     if isinstance(got, list) and isinstance(expected, list):

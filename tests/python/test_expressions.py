@@ -10,7 +10,7 @@ import time
 import jagreduce as jr
 import numpy as np
 import pytest
-from conftest import ROOT, run, same
+from conftest import ROOT, computed, run, same
 
 import awkward as ak
 
@@ -30,65 +30,61 @@ def muon():
     return jr.each(ak.Array([[{"pt": 30.0}], [{"pt": 1.0}], []]), name="muon")
 
 
-def listed(expression):
-    return jr.compute(expression).to_list()
-
-
 def test_cuts_keep_the_variable_and_its_positions(jet):
     hard = jet[jet.pt > 20]
     a, b = jr.combinations(hard, 2)
-    assert listed(hard.pt + jet.id) == [[46, None, 29], [], [None]]
-    assert listed(jr.local_index(b)) == [[2], [], []]
-    assert listed(jr.local_index(jr.min_by(hard, "pt"))) == [2, None, None]
-    assert listed(jr.local_index(jr.element(hard, 1))) == [2, None, None]
-    assert listed(jr.count(hard)) == [2, 0, 0]
-    assert listed(jr.max_by(hard, jet.id)) == [{"pt": 40, "id": 6}, None, None]
-    assert listed(hard) == [[{"pt": 40, "id": 6}, None, {"pt": 25, "id": 4}], [], [None]]
-    assert listed(jr.element(jet.pt, -1)) == [None] * 3
-    assert listed(a.pt) == [[40], [], []]
+    assert computed(hard.pt + jet.id) == [[46, None, 29], [], [None]]
+    assert computed(jr.local_index(b)) == [[2], [], []]
+    assert computed(jr.local_index(jr.min_by(hard, "pt"))) == [2, None, None]
+    assert computed(jr.local_index(jr.element(hard, 1))) == [2, None, None]
+    assert computed(jr.count(hard)) == [2, 0, 0]
+    assert computed(jr.max_by(hard, jet.id)) == [{"pt": 40, "id": 6}, None, None]
+    assert computed(hard) == [[{"pt": 40, "id": 6}, None, {"pt": 25, "id": 4}], [], [None]]
+    assert computed(jr.element(jet.pt, -1)) == [None] * 3
+    assert computed(a.pt) == [[40], [], []]
 
 
 def test_a_jet_that_was_cut_is_not_clean_for_want_of_muons(jet, muon):
     hard = jet[jet.pt > 20]
-    assert listed(jr.all(abs(hard.pt - muon.pt) > 7, over=muon)) == [
+    assert computed(jr.all(abs(hard.pt - muon.pt) > 7, over=muon)) == [
         [True, None, False],
         [],
         [None],
     ]
     busy = jr.count(jet) > 1
-    assert listed(jr.sum(jet.pt[busy])) == [75, None, None]
-    assert listed(jr.sum(jet.pt, where=busy)) == [75, 0, 0]
+    assert computed(jr.sum(jet.pt[busy])) == [75, None, None]
+    assert computed(jr.sum(jet.pt, where=busy)) == [75, 0, 0]
 
 
 def test_where_is_missing_only_if_its_condition_or_its_choice_is(jet, muon):
     second = jr.element(jet, 1)
-    assert listed(np.where(jr.count(jet) > 1, second.pt, -1)) == [10, -1, -1]
-    assert listed(np.where(jr.is_none(second), -1, second.pt)) == [10, -1, -1]
-    assert listed(np.where(jr.count(jet) > 0, second.pt, -1)) == [10, -1, None]
-    assert listed(np.where(second.pt > 0, 1, 2)) == [1, None, None]
+    assert computed(np.where(jr.count(jet) > 1, second.pt, -1)) == [10, -1, -1]
+    assert computed(np.where(jr.is_none(second), -1, second.pt)) == [10, -1, -1]
+    assert computed(np.where(jr.count(jet) > 0, second.pt, -1)) == [10, -1, None]
+    assert computed(np.where(second.pt > 0, 1, 2)) == [1, None, None]
     # A jet that is missing from both branches is missing as a whole, even in a list without muons.
     first, other = jet[jet.pt > 20].pt, jet[jet.pt > 30].pt
     closest = jr.sum(np.where(muon.pt > 5, first, other), over=muon)
-    assert listed(closest) == [[40, None, 25], [], [None]]
+    assert computed(closest) == [[40, None, 25], [], [None]]
 
 
 def test_where_takes_nulls_as_awkward_does():
     rows = itertools.product([0, 1, None], [2, None], [3, None])
     columns = [ak.Array(list(own)) for own in zip(*rows, strict=True)]
     test, yes, no = map(jr.per_list, columns)
-    assert listed(np.where(test > 0, yes, no)) == ak.where(columns[0] > 0, *columns[1:]).to_list()
+    assert computed(np.where(test > 0, yes, no)) == ak.where(columns[0] > 0, *columns[1:]).to_list()
 
 
 def test_select_among_many_elements_that_may_be_missing(jet):
     choices = [jr.element(jet, k).pt for k in range(300)]
     last = np.select([jr.count(jet) == k + 1 for k in range(300)], choices, -1)
-    assert listed(last) == [25, -1, 5]
+    assert computed(last) == [25, -1, 5]
 
 
 def test_a_result_does_not_depend_on_whether_a_column_could_have_nulls():
     for lists in (ak.Array([[1.0], []]), ak.Array([[1.0], [], [None]])[:2]):
         x = jr.each(lists)
-        assert listed(jr.sum(x[jr.is_none(x)])) == [0, 0]
+        assert computed(jr.sum(x[jr.is_none(x)])) == [0, 0]
 
 
 def test_with_fields_and_the_shapes_that_compute_keeps(jet):
@@ -311,7 +307,7 @@ def test_limits_are_far_off_and_refused_quickly(jet):
     deep = jet.pt
     for _ in range(1990):
         deep = deep + 1
-    assert listed(jr.max(deep)) == [2030, None, 1995]
+    assert computed(jr.max(deep)) == [2030, None, 1995]
     with pytest.raises(ValueError, match="over 2000 operations deep"):
         for _ in range(20):
             deep = deep + 1
@@ -390,7 +386,7 @@ def test_lookups_equal_numpys(look_up):
 
 
 def test_isin_takes_a_set(jet):
-    assert listed(np.isin(jet.id, {2, 6})) == [[True, True, False], [], [False]]
+    assert computed(np.isin(jet.id, {2, 6})) == [[True, True, False], [], [False]]
 
 
 def test_fmod_of_the_lowest_integer():
@@ -402,14 +398,14 @@ def test_some_fields_of_records_that_also_hold_lists():
     x = jr.each(ak.Array([[{"pt": 1.0, "hits": [1, 2]}]]))
     with pytest.raises(TypeError, match=r"x.hits holds lists.*choose the fields"):
         jr.compute(x)
-    assert listed(x[["pt"]]) == [[{"pt": 1.0}]]
+    assert computed(x[["pt"]]) == [[{"pt": 1.0}]]
     with pytest.raises(AttributeError, match="with_fields"):
         x.pt = 2
 
 
 def test_a_union_of_particles_has_their_common_fields():
     muons, electrons = ak.Array([[{"pt": 1.0, "iso": 2}], []]), ak.Array([[{"pt": 4.0}]] * 2)
-    assert listed(jr.sum(jr.each(ak.concatenate([muons, electrons], axis=1)).pt)) == [5, 4]
+    assert computed(jr.sum(jr.each(ak.concatenate([muons, electrons], axis=1)).pt)) == [5, 4]
 
 
 def test_arrow_arrays_that_awkward_has_made():

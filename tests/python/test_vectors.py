@@ -7,12 +7,9 @@ import jagreduce as jr
 import numpy as np
 import pytest
 import vector
+from conftest import computed
 
 import awkward as ak
-
-
-def listed(expression):
-    return jr.compute(expression).to_list()
 
 
 def random_vectors(seed, dtype, mean=3.0, lists=3000):
@@ -31,6 +28,11 @@ def random_vectors(seed, dtype, mean=3.0, lists=3000):
         behavior=vector.backends.awkward.behavior,
     )
     return ak.unflatten(records, lengths)
+
+
+def assert_close(ours, theirs, tolerance=1e-7):
+    got, expected = (ak.to_numpy(ak.ravel(own)) for own in (jr.compute(ours), theirs))
+    np.testing.assert_allclose(got, expected, rtol=tolerance, atol=tolerance)
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 2e-3), ("float64", 1e-11)])
@@ -52,19 +54,18 @@ def test_four_vectors_agree_with_vector(dtype, tolerance):
         ]
         for ours, theirs in pairs:
             assert ours.dtype == dtype
-            got, expected = (ak.to_numpy(ak.ravel(own)) for own in (jr.compute(ours), theirs))
-            np.testing.assert_allclose(got, expected, rtol=tolerance, atol=tolerance)
+            assert_close(ours, theirs, tolerance)
 
 
 def test_a_changed_coordinate_changes_those_that_follow_from_it():
     jets = random_vectors(2, "float32")
     jet = jr.each(jets)
-    assert listed(jr.with_fields(jet, pt=jet.pt * 2).px) == listed(jet.px * 2)
+    assert computed(jr.with_fields(jet, pt=jet.pt * 2).px) == computed(jet.px * 2)
     assert jr.with_fields(jet, mass=0.1).energy.dtype == "float32"
     at_rest = jr.with_fields(jet, px=0, py=0, pz=0)
-    assert listed(at_rest.mass) == listed(jet.energy)
+    assert computed(at_rest.mass) == computed(jet.energy)
     mixed = jr.concatenate([jet, at_rest])
-    assert listed(jr.count(mixed.energy)) == (2 * ak.num(jets)).to_list()
+    assert computed(jr.count(mixed.energy)) == (2 * ak.num(jets)).to_list()
 
 
 def test_threads_do_not_change_a_bit():
@@ -93,11 +94,6 @@ def test_four_vectors_travel_to_and_from_the_vector_package():
         a, b = jr.combinations(jr.each(stored), 2)
         first, second = ak.unzip(ak.combinations(given, 2))
         assert ak.all(abs(jr.compute(a + b).mass - (first + second).mass) < 1e-6)
-
-
-def assert_close(ours, theirs):
-    got, expected = (ak.to_numpy(ak.ravel(own)) for own in (jr.compute(ours), theirs))
-    np.testing.assert_allclose(got, expected, rtol=1e-7, atol=1e-7)
 
 
 @pytest.mark.parametrize(
@@ -138,7 +134,7 @@ def test_a_position_keeps_its_fields_when_it_gets_an_energy():
     hit = jr.each(ak.Array([[{"x": 1.0, "y": 2.0, "z": 3.0}]]))
     hit = jr.with_fields(hit, energy=4.0)
     doubled = jr.with_fields(hit, energy=2 * hit.energy)
-    assert listed(doubled) == [[{"x": 1, "y": 2, "z": 3, "energy": 8}]]
+    assert computed(doubled) == [[{"x": 1, "y": 2, "z": 3, "energy": 8}]]
 
 
 def changed(fields, **given):
