@@ -16,7 +16,8 @@ HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 namespace {
 
-// The compiler vectorizes the loop over a piece for each instruction set.
+// Converts `count` values in pieces of kConvertedBytes, and before each piece prefetches as many
+// bytes further ahead. The compiler vectorizes the converting loop for each instruction set.
 template <class From, class To>
 void convert(const void* __restrict from, int64_t count, void* __restrict to) {
   constexpr int64_t kSize = sizeof(Stored<From>);

@@ -22,7 +22,7 @@ struct Condition {
   [[nodiscard]] bool depends_on_all(const Terms& some) const {
     return std::ranges::all_of(some, [&](const Term* own) { return contains(variables, own); });
   }
-  // Returns the condition that holds where this one or the other does.
+  // Returns the logical OR of two conditions, which depends on the variables of both.
   [[nodiscard]] Condition or_else(const Condition& other, TermBuilder& terms) const {
     Condition either{terms.call("|", {term, other.term}), variables};
     insert(either.variables, other.variables);
@@ -53,18 +53,22 @@ class Conditions {
     return distinct;
   }
 
-  // Returns the conditions that are not in `known`. Those that have the same variables are joined
-  // into one, which keeps the set small when choices are nested.
+  // Returns the conditions that are not in `known`. Those that depend on the same variables are
+  // joined by a logical AND, which keeps the set small when calls of where() are nested.
   [[nodiscard]] Conditions joined_without(const Conditions& known, TermBuilder& terms) const {
-    std::vector<std::pair<Terms, Terms>> groups;  // Each has the variables, and then the terms.
+    struct Group {
+      Terms variables;
+      Terms members;
+    };
+    std::vector<Group> groups;
     for (const Condition& own : all_) {
       if (known.has(own)) continue;
-      const auto group = std::ranges::find(groups, own.variables, &std::pair<Terms, Terms>::first);
-      (group != groups.end() ? *group : groups.emplace_back(own.variables, Terms{}))
-          .second.push_back(own.term);
+      auto group = std::ranges::find(groups, own.variables, &Group::variables);
+      if (group == groups.end()) group = groups.insert(group, Group{own.variables, {}});
+      group->members.push_back(own.term);
     }
     Conditions joined;
-    for (const auto& [variables, some] : groups) joined.add({terms.all_of(some), variables});
+    for (const Group& group : groups) joined.add({terms.all_of(group.members), group.variables});
     return joined;
   }
 

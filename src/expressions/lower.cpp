@@ -151,7 +151,9 @@ class Lowering {
     return own;
   }
 
-  // Lowers where(test, yes, no). It is missing where the test is, or where the chosen branch is.
+  // Lowers where(test, yes, no). The result is missing if `test` is missing, or if the branch that
+  // `test` chooses is missing. So each condition of a branch only has to hold if that branch is
+  // chosen: the result gets "condition OR the other branch is chosen".
   Lowered choice(const Node& node) {
     Lowered own{};
     Conditions of_yes;
@@ -159,6 +161,7 @@ class Lowering {
     const Term* test = operand(node.operands[0], JAGREDUCE_BOOL, own.present);
     own.value = terms_.call("?:", {test, operand(node.operands[1], node.dtype, of_yes),
                                    operand(node.operands[2], node.dtype, of_no)});
+    // A condition of both branches has to hold whichever is chosen, so it is kept as it is.
     for (const Condition& condition : of_yes) {
       if (of_no.has(condition)) own.present.add(condition);
     }
@@ -168,9 +171,10 @@ class Lowering {
     const Condition takes_no{terms_.negated(test), takes_yes.variables};
     for (const Condition& yes : of_yes) own.present.add(yes.or_else(takes_no, terms_));
     for (const Condition& no : of_no) own.present.add(no.or_else(takes_yes, terms_));
-    // Where both branches are missing, the result is missing whatever the test says. That needs a
-    // condition of its own if the test has variables on which neither branch's condition depends: a
-    // reduction over those must then give a missing result, and not the result of an empty list.
+    // The conditions above all depend on the test's variables, so a reduction over those variables
+    // only skips the entries where they fail. But in sum(where(muon.pt > 5, a, b), over=muon), a
+    // jet whose a and b are both missing must give a missing sum, and not 0. That takes the
+    // condition "a or b is present", which does not depend on `muon`.
     for (const Condition& yes : of_yes) {
       for (const Condition& no : of_no) {
         const Condition either = yes.or_else(no, terms_);

@@ -147,11 +147,11 @@ class Record(Symbolic):
     __hash__ = object.__hash__
 
     def delta_phi(self, other: Record) -> Expression:
-        """This phi less the other's, from -pi to pi."""
+        """The difference in azimuth, `self.phi - other.phi`, wrapped to lie from -pi to pi."""
         return vectors.delta_phi(self, _record(other, "delta_phi"))
 
     def delta_eta(self, other: Record) -> Expression:
-        """This eta less the other's."""
+        """The difference in pseudorapidity, `self.eta - other.eta`."""
         return self.eta - _record(other, "delta_eta").eta
 
     def delta_r(self, other: Record) -> Expression:

@@ -49,17 +49,21 @@ def _sized(source: Source, name: str) -> Operands:
     return [("name", name), ("lists", source.length)]
 
 
+def _field_of(variable: Call, source: Source, part: str | Part, shown: str) -> Expression:
+    """Reads a part of `source` at each element of `variable`. Error messages call it `shown`."""
+    named: Operands = [("name", part)] if isinstance(part, str) else []
+    dtype = dtype_of(source, part, shown)
+    return Expression("field", [(None, variable), ("dtype", dtype), *named], source.read_of(part))
+
+
 def variable_over(source: Source, name: str, *, is_row: bool = False) -> Any:
     variable = Expression(
         "each", [*_sized(source, name), ("rows", int(is_row))], source.read_of(Part.LISTS)
     )
 
     def field(part: str | Part) -> Expression:
-        named: Operands = [("name", part)] if isinstance(part, str) else []
-        dtype = dtype_of(source, part, f"{name}.{part}" if named else f"each list of {name}")
-        return Expression(
-            "field", [(None, variable), ("dtype", dtype), *named], source.read_of(part)
-        )
+        shown = f"{name}.{part}" if isinstance(part, str) else f"each list of {name}"
+        return _field_of(variable, source, part, shown)
 
     return field(Part.NUMBERS) if source.fields is None else Record(variable, source.fields, field)
 
@@ -150,8 +154,12 @@ def per_list(column: Any, *, name: str | None = None) -> Any:
     return values_of(source, name or source.name or "column")
 
 
-def _field_from(value: Any, name: str, record: Record) -> Any:
-    """Converts a new field's value. A column of lists is read with the record's own variable."""
+def _new_field(value: Any, name: str, record: Record) -> Any:
+    """Converts a value that was passed to with_fields into an operand.
+
+    A column of lists is matched with the record element by element. So it is read through the
+    record's variable: a variable of its own would pair each of its elements with all the record's.
+    """
     if isinstance(value, Symbolic) or np.isscalar(value) or getattr(value, "ndim", 1) == 0:
         return operand_of(value, name)
     source = source_of(value)
@@ -165,9 +173,7 @@ def _field_from(value: Any, name: str, record: Record) -> Any:
             f"{name} is a column of lists, which only a variable of jagreduce.each can take as a "
             "field; add it before you combine, concatenate or choose elements"
         )
-    column = Zipped({name: source})
-    operands: Operands = [(None, variable), ("dtype", dtype_of(column, name, name)), ("name", name)]
-    return Expression("field", operands, column.read_of(name))
+    return _field_of(variable, Zipped({name: source}), name, name)
 
 
 def with_fields(record: Record, /, **fields: Any) -> Record:
@@ -185,7 +191,7 @@ def with_fields(record: Record, /, **fields: Any) -> Record:
     """
     if not isinstance(record, Record):
         raise TypeError(f"with_fields takes a record, not {type(record).__name__}")
-    given = {name: _field_from(own, name, record) for name, own in fields.items()}
+    given = {name: _new_field(own, name, record) for name, own in fields.items()}
     names = vectors.kept_beside(given, record._fields)
     size = next((name for name in ("pt", "px", "rho", "x") if name in record._fields), None)
 

@@ -47,16 +47,20 @@ _TEMPORAL: Formulas = {
     "mass": _mass,
     "rapidity": lambda v: apply("atanh", v.pz / v.energy),
 }
-# These map a field's name to the coordinate that it holds.
+# Each of these three tables maps the name of a record's field to the coordinate that it holds.
 _SHARED_NAMES = {name: name for name in ("phi", "eta", "theta", "mass", "energy")} | {"E": "energy"}
 _MOMENTUM_NAMES = {name: name for name in ("pt", "px", "py", "pz")}
-# The packages vector and coffea store their vectors under these names.
+# The Python packages `vector` and coffea use geometric names even for a momentum: rho holds its pt.
 _GEOMETRIC_NAMES = {"rho": "pt", "x": "px", "y": "py", "z": "pz", "tau": "mass", "t": "energy"}
 
 
 def stored_in(fields: Collection[str]) -> dict[str, str]:
-    """Returns the field that holds each stored coordinate, or nothing if it is not a vector."""
-    # Beside a momentum such as pt, a field called z is a position, and no part of the vector.
+    """Maps each coordinate that a record stores to its field, as in {"pt": "rho", "phi": "phi"}.
+
+    The map is empty if the record is not a vector, because it lacks both (pt, phi) and (px, py).
+    """
+    # If a record has pt, px, py or pz, then its x, y and z are taken for a position in the
+    # detector, and not for components of its momentum.
     has_momentum = any(name in fields for name in _MOMENTUM_NAMES)
     names = (_MOMENTUM_NAMES if has_momentum else _GEOMETRIC_NAMES) | _SHARED_NAMES
     stored = {coordinate: name for name, coordinate in names.items() if name in fields}

@@ -77,5 +77,6 @@ def softmax(
         shares = ours.softmax(src, offsets=ptr, dim=dim)
     else:
         return utils.softmax(src, index, ptr, num_nodes, dim)
-    # Our backward pass needs the result, but PyG lets a layer change it in place, as dropout may.
+    # Our backward pass reads the result and PyG's does not, so a layer may change it in place, as
+    # dropout with inplace=True does. The layer therefore gets a copy.
     return shares.clone() if shares.requires_grad else shares

@@ -133,7 +133,9 @@ class _Step:
         count = nodes.shape[self._layer.node_dim]
         if self._size[side] is None:
             self._size[side] = count
-        is_equal: bool = self._size[side] == count  # PyTorch 2.6 cannot compile bool() of sizes.
+        # The annotation is for mypy. Calling bool() instead would fail under PyTorch 2.6's
+        # torch.compile, where the sizes can be symbolic.
+        is_equal: bool = self._size[side] == count
         return is_equal
 
     def nodes(self, name: str, side: int) -> Any:

@@ -138,7 +138,7 @@ class Framework(Protocol):
         """Moves one dimension, as numpy.moveaxis does."""
 
     def split(self, array: Any, first: Any, second: Any) -> Any:
-        """Cuts a flat array into two of these sizes."""
+        """Splits a flat array into two parts, whose lengths are `first` and `second`."""
 
     def detached(self, array: Any) -> Any:
         """The same numbers, through which no derivative flows."""
@@ -156,7 +156,10 @@ class Framework(Protocol):
         """Raises an error if `size` is negative."""
 
     def is_certain(self, comparison: Any) -> bool:
-        """Whether a comparison of sizes is known to hold. Under torch.compile none is."""
+        """Returns True only if a comparison of array sizes, such as `n <= 100`, is sure to hold.
+
+        Under torch.compile it always returns False, because the sizes may not be known yet.
+        """
 
     def is_on_cpu(self, array: Any) -> bool: ...
     def may_differentiate(self) -> bool:

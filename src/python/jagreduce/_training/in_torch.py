@@ -263,7 +263,8 @@ class Torch:
             raise ValueError(f"{name} is {size}, which is no number of lists or values")
 
     def is_certain(self, comparison: Any) -> bool:
-        # Compiled code may get other sizes, or compute them, as PyG's removal of self-loops does.
+        # A compiled graph may be reused for other sizes. A size may also depend on the data, as the
+        # number of edges does once PyG has removed the self-loops.
         return not torch.compiler.is_compiling() and bool(comparison)
 
     def is_on_cpu(self, array: Any) -> bool:
