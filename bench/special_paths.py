@@ -47,6 +47,7 @@ CASES = {
         Case("softmax", "huge"),
     ],
     "first-few": [Case("top_k", "short"), Case("top_k", "long")],
+    "quantile-selection": [Case("median", "fixed"), Case("median", "huge")],
 }
 ALL_CASES = [case for cases in CASES.values() for case in cases]
 lists_of = functools.cache(functools.partial(offsets_of, np))

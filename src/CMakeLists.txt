@@ -73,7 +73,7 @@ set_source_files_properties(c_api/doctor.cpp c_api/registry.cpp PROPERTIES
 if(JAGREDUCE_HAS_CUDA)
   list(TRANSFORM JAGREDUCE_UNITS REPLACE ".+" "${generated}/cuda/\\0.cu" OUTPUT_VARIABLE cuda_kernels)
   target_sources(jagreduce PRIVATE cuda/across.cu cuda/backend.cpp cuda/broadcast.cu cuda/deferred.cu
-                                   cuda/device.cpp cuda/moving.cu
+                                   cuda/device.cpp cuda/moving.cu cuda/pinned.cpp
                                    cuda/examine.cpp cuda/indexes.cu cuda/order/first_few.cu
                                    cuda/order/order.cu
                                    cuda/passes.cu cuda/per_value.cpp cuda/queue.cu cuda/radix_sort.cu

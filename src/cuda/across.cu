@@ -82,10 +82,7 @@ __device__ __forceinline__ Measures measure_chunk(const Index index, int64_t fir
     }
   });
   measures.bad = __any_sync(kWholeWarp, measures.bad) != 0;
-#pragma unroll 1
-  for (int half = kWarp / 2; half > 0; half /= 2)
-    measures.longest =
-        greater<int64_t>(measures.longest, __shfl_xor_sync(kWholeWarp, measures.longest, half));
+  measures.longest = greatest_in_warp(measures.longest);
   return measures;
 }
 

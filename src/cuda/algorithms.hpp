@@ -19,6 +19,6 @@ void start_selecting(const Job& job, const Launch& launch, Workspace& space);
 
 // Runs a method that sorts each list. It waits for the stream, to learn which lists are too long
 // for one block to sort.
-void order_lists(const Job& job, ScratchHeader* header, Arena& arena);
+void order_lists(const Job& job, ScratchHeader* header, Workspace& space);
 
 }  // namespace jagreduce::detail::cuda

@@ -1,10 +1,13 @@
 // Runs one CUDA call: converts its index to a form that the kernels accept, and reports its errors.
 #include "cuda/backend.hpp"
 
+#include <optional>
+
 #include "core/moving.hpp"
 #include "cuda/deferred.hpp"
 #include "cuda/device.hpp"
 #include "cuda/moving.hpp"
+#include "cuda/pinned.hpp"
 #include "cuda/runtime/specs.hpp"
 #include "cuda/strategies.hpp"
 
@@ -72,9 +75,10 @@ class Run final : Mover {
   }
 
   void choose_status() {
+    status_ = waits_for_status() ? host_status_.emplace(stream()).on_device()
+                                 : reinterpret_cast<IndexError*>(call_.status);
     // Across lists a bad index ends the call, because the number of results depends on it.
-    status_ = reinterpret_cast<IndexError*>(call_.status);
-    if (waits_for_status() || job_.defers_errors || job_.across != nullptr)
+    if (job_.defers_errors || job_.across != nullptr)
       index_status_ = &cleared(space_.start())->own_status;
     if (status_ == nullptr) status_ = index_status_;
     if (index_status_ == nullptr) index_status_ = status_;
@@ -84,8 +88,8 @@ class Run final : Mover {
   // error overwrites the outputs of `spoiled` with NaN.
   void report(const Job& spoiled) {
     if (job_.defers_errors) start_deferring(spoiled, status_, stream());
-    if (!waits_for_status()) return;
-    if (const IndexError error = wait_for(status_, stream()); error.fault != Fault::kNone)
+    if (!host_status_) return;
+    if (const IndexError error = host_status_->wait(); error.fault != Fault::kNone)
       throw Failure(error);
   }
 
@@ -223,6 +227,7 @@ class Run final : Mover {
   Job job_;
   const jagreduce_call& call_;
   Workspace space_;
+  std::optional<HostStatus> host_status_;
   // The call's errors are reported through `status_`, and the kernels write index errors to
   // `index_status_`. The two differ only across lists and where errors are deferred. Both are null
   // if nobody will read them.

@@ -6,6 +6,7 @@
 
 #include "cuda/backend.hpp"
 #include "cuda/device.hpp"
+#include "cuda/pinned.hpp"
 #include "cuda/plain_kernels.cuh"
 
 namespace jagreduce::detail::cuda {
@@ -23,18 +24,12 @@ struct Mailbox {
 std::atomic<Mailbox*> the_mailbox;
 std::mutex mailbox_mutex;
 
+// Returns the mailbox's address for the current device.
 Mailbox* mailbox() {
   const std::scoped_lock held(mailbox_mutex);
-  if (the_mailbox != nullptr) return the_mailbox;
-  // The first call may come during a graph capture, which by default forbids allocations.
-  cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
-  check(cudaThreadExchangeStreamCaptureMode(&mode));
-  Mailbox* made = nullptr;
-  const cudaError_t error = cudaHostAlloc(&made, sizeof(Mailbox), cudaHostAllocPortable);
-  check(cudaThreadExchangeStreamCaptureMode(&mode));
-  check(error);
-  *made = {};
-  return the_mailbox = made;
+  static const PinnedPage kPage;
+  the_mailbox = static_cast<Mailbox*>(kPage.on_host());
+  return static_cast<Mailbox*>(kPage.on_device());
 }
 
 struct Outputs {

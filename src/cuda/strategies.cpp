@@ -141,7 +141,7 @@ void run_method(const Job& job, Launch launch, Workspace& space) {
   } else if (selects_without_sorting(job) && space.variant.allows(kFirstFew)) {
     start_selecting(job, launch, space);
   } else if (orders_lists(method)) {
-    order_lists(job, launch.header, space.arena);
+    order_lists(job, launch.header, space);
   } else {
     start_per_value(job, launch, space);
   }

@@ -103,8 +103,16 @@ inline constexpr int kLongestCounted = 128;
 // Each thread of the short-list sort reads the bounds of this many lists, so that a warp has enough
 // values to sort even if most lists are empty.
 inline constexpr int kListsPerLane = 4;
-// top_k keeps its candidates in registers if k is at most this. For a larger k, it sorts.
+// top_k keeps its candidates in registers if k is at most this, and up to this many quantiles are
+// selected one after the other. For more, sorting is quicker.
 inline constexpr int kMostSelected = 4;
+// From this length on, a warp selects a quantile in fewer instructions than counting takes.
+inline constexpr int kLongestCountedForQuantiles = 56;
+// The search in a longer list has 16 KiB of counters, which is then no more than its values take.
+inline constexpr int kLongestSelectedByWarp = 4096;
+// The number of values of a long list that one block counts. It amortizes adding the block's
+// counters to the list's.
+inline constexpr int kSelectionSlice = 1 << 15;
 // One block sorts a list of up to this length, whose 16-byte entries fit in shared memory on any
 // GPU.
 inline constexpr int kLongestSortedByBlock = 2048;

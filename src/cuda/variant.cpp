@@ -21,7 +21,8 @@ constexpr std::pair<std::string_view, int> kPaths[] = {{"direct", kDirect},
                                                        {"per-value-tiles", kPerValueTiles},
                                                        {"plain-runs", kQueued + int{kPlainRuns}},
                                                        {"flat-runs", kQueued + int{kFlatRuns}},
-                                                       {"first-few", kFirstFew}};
+                                                       {"first-few", kFirstFew},
+                                                       {"quantile-selection", kQuantileSelection}};
 
 [[noreturn]] void refuse_unknown(const char* name) {
   std::string paths;

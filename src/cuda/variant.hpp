@@ -10,9 +10,10 @@ namespace jagreduce::detail::cuda {
 
 enum class Strategy { kAutomatic, kTiles, kDirect, kWarps, kOther };
 
-// An extra entry number that lets a variant switch off the kernels of first_few.cu, which have an
-// operator of their own.
+// Extra entry numbers that let a variant switch off the kernels of first_few.cu and quantiles.cuh,
+// which are in no operator's table.
 inline constexpr int kFirstFew = kEntries;
+inline constexpr int kQuantileSelection = kEntries + 1;
 
 class Variant {
  public:
@@ -34,7 +35,7 @@ class Variant {
  private:
   const char* name_;
   Strategy asked_ = Strategy::kAutomatic;
-  std::bitset<kEntries + 1> is_off_;
+  std::bitset<kQuantileSelection + 1> is_off_;
 };
 
 }  // namespace jagreduce::detail::cuda

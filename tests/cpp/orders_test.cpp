@@ -118,6 +118,32 @@ TEST_ON_EACH_DEVICE(Orders, top_k_for_every_small_k) {
   }
 }
 
+// A GPU selects a few quantiles by one of three algorithms, depending on the length of the list,
+// and sorts for any more.
+TEST_ON_EACH_DEVICE(Orders, quantiles_around_each_length_that_changes_the_algorithm) {
+  Lengths lengths{0, 1, 56, 57, 127, 128, 129, 700, 4096, 4097, 32'768, 32'769};
+  if (!brief()) lengths.push_back(200'000);
+  const vector<double> fractions{0.5, 1, 0, 0.999, 0.3};
+  for (const int dtype :
+       {JAGREDUCE_FLOAT32, JAGREDUCE_UINT8, JAGREDUCE_INT32, JAGREDUCE_FLOAT64, JAGREDUCE_UINT64}) {
+    for (const Flavour flavour : kFlavours) {
+      if (brief() && random() % 4 != 0) continue;
+      std::shuffle(lengths.begin(), lengths.end(), random);
+      Problem problem =
+          random_problem(random, built_in("quantile", dtype), lengths, kIndexForms[0], flavour);
+      for (int form = 0; form < 3; ++form) {
+        if (form == 1) add_options(random, problem);
+        if (form == 2) add_mask(random, problem);
+        problem.numbers.erase("q");
+        problem.fractions.emplace(fractions.begin(), fractions.end() - up_to(random, 4));
+        ASSERT_TRUE(
+            same_outcome(problem, run(problem, {device, nullptr}), run(problem, kReference)))
+            << "dtype " << dtype << ", form " << form;
+      }
+    }
+  }
+}
+
 // The greatest integer has the same key as a missing value, and has to go before it.
 TEST_ON_EACH_DEVICE(Orders, the_greatest_integer_goes_before_missing_values) {
   Problem problem{built_in("argsort", JAGREDUCE_INT32)};

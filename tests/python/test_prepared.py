@@ -5,9 +5,9 @@ import pickle
 import jagreduce
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
+from conftest import imported
 
 import awkward as ak
 
@@ -153,7 +153,12 @@ def test_sparse_ids_take_no_memory_for_the_empty_lists(on_device):
     assert got.tolist() == [1, 2, 4, 6]
 
 
-@pytest.mark.parametrize("column", [pl.Series, pa.array, ak.Array, pd.Series])
+def polars_series(entries):
+    """Polars is imported late, so that this file's GPU tests run on a machine without it."""
+    return imported("polars").Series(entries)
+
+
+@pytest.mark.parametrize("column", [polars_series, pa.array, ak.Array, pd.Series])
 def test_a_group_by_on_columns(column):
     values = (
         pd.Series([1, None, 3, 4], dtype="Int64")

@@ -22,11 +22,12 @@ __device__ __forceinline__ T shuffled(T value, Shuffle shuffle) {
 }
 
 // Returns the inclusive prefix sum of `number` over the warp. The whole warp must call this
-// function, and greatest_in_warp too.
-__device__ __forceinline__ int running_sum(int number) {
+// function, and the next two.
+template <class Word>
+__device__ __forceinline__ Word running_sum(Word number) {
 #pragma unroll
   for (int by = 1; by < kWarp; by *= 2) {
-    const int before = __shfl_up_sync(kWholeWarp, number, by);
+    const Word before = __shfl_up_sync(kWholeWarp, number, by);
     if (static_cast<int>(threadIdx.x % kWarp) >= by) number += before;
   }
   return number;
@@ -35,11 +36,22 @@ __device__ __forceinline__ int running_sum(int number) {
 template <class Word>
 __device__ __forceinline__ Word greatest_in_warp(Word number) {
 #if __CUDA_ARCH__ >= 800
-  return __reduce_max_sync(kWholeWarp, number);
+  if constexpr (sizeof(Word) == 4) {
+    return __reduce_max_sync(kWholeWarp, number);
+  } else
+#endif
+  {
+    for (int half = kWarp / 2; half > 0; half /= 2)
+      number = greater<Word>(number, __shfl_xor_sync(kWholeWarp, number, half));
+    return number;
+  }
+}
+
+__device__ __forceinline__ uint32_t sum_in_warp(uint32_t number) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_add_sync(kWholeWarp, number);
 #else
-  for (int half = kWarp / 2; half > 0; half /= 2)
-    number = greater(number, __shfl_xor_sync(kWholeWarp, number, half));
-  return number;
+  return __shfl_sync(kWholeWarp, running_sum(number), kWarp - 1);
 #endif
 }
 

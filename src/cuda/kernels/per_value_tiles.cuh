@@ -115,6 +115,20 @@ struct ParametersAhead : ParameterSource {
   }
 };
 
+// Overwrites one column of a list with its results. A formula with two stages, such as softmax,
+// runs them one after the other, so that it computes their costly term once.
+template <int kHeld, class Op>
+__device__ __forceinline__ void run_in_place(const Args& args, const InShared<Op>& run,
+                                             int64_t result, int length) {
+  if constexpr (requires { typename Op::Stage0; }) {
+    run_in_place<kHeld>(args, run.template for_stage<typename Op::Stage0>(), result, length);
+    if (kHeld < kWarp) __syncwarp();
+    run_in_place<kHeld>(args, run.template for_stage<typename Op::Stage1>(), result, length);
+  } else {
+    run_whole_list<Op, kHeld>(run, context_of<Op, Positions64>(args, result), length, false);
+  }
+}
+
 template <class Op>
 inline constexpr int kResidentPerValueTiles = resident_blocks(
     kBlockThreads, tuning::resident_per_value_tile_threads(kItemSize<Op> + sizeof(Partial<Op>)));
@@ -172,10 +186,9 @@ __global__ __launch_bounds__(kBlockThreads, kResidentPerValueTiles<Op>) void run
       const int slot = by_columns.quotient(task);
       const int column = task - slot * columns;
       const int list = bounds[tile.lists + 1 + slot];
-      run_whole_list<Op, kHeld>(
-          cells.after_bytes((bounds[list] * columns + column) * kSize),
-          context_of<Op, Positions64>(args, tile.from.list * columns + (list * columns + column)),
-          first + mine < last ? bounds[list + 1] - bounds[list] : 0, false);
+      run_in_place<kHeld>(args, cells.after_bytes((bounds[list] * columns + column) * kSize),
+                          tile.from.list * columns + (list * columns + column),
+                          first + mine < last ? bounds[list + 1] - bounds[list] : 0);
     }
     // Start the next range with the warps that got the least work in this one.
     turn = (first - last) / kHeld;

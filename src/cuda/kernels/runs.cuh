@@ -150,6 +150,12 @@ struct InShared {
   int stride;
   int64_t position;
 
+  // Returns the same run for one stage of an operator that has two. Those have one input.
+  template <class Stage>
+  __device__ __forceinline__ InShared<Stage> for_stage() const {
+    return {memory, {offsets[0]}, stride, position};
+  }
+
   __device__ __forceinline__ InShared after_bytes(int bytes) const {
     InShared later = *this;
 #pragma unroll

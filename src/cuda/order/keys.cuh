@@ -26,6 +26,17 @@ struct OrderLaunch {
   OrderQueues queues;
   KeyRule<int64_t> rule;
   bool reads_words;  // the values are stored in the width of their keys, with no mask or gather
+  // Quantiles are selected, as in quantiles.cuh. Medium lists are then not queued, and
+  // Counts::medium only says whether there are any.
+  bool selects;
+
+  // These return the lengths of the longest short list, and of the longest medium one.
+  JAGREDUCE_INLINE int longest_short() const {
+    return selects ? tuning::kLongestCountedForQuantiles : tuning::kLongestCounted;
+  }
+  JAGREDUCE_INLINE int longest_medium() const {
+    return selects ? tuning::kLongestSelectedByWarp : tuning::kLongestSortedByBlock;
+  }
 };
 
 template <class Key>
@@ -149,6 +160,27 @@ __device__ __forceinline__ void with_writer(const OrderLaunch& launch, Write wri
   }
 }
 
+// Writes quantile j of a list that has `numbers` values to choose from, and its masks.
+// key_at(rank, is_next) gives the key of the rank at or just below the quantile, or of the next
+// one.
+template <class Key, class KeyAt>
+__device__ __forceinline__ void put_quantile(const OrderLaunch& launch, int64_t list, int64_t j,
+                                             int64_t numbers, bool is_empty, KeyAt key_at) {
+  const Ordering& how = launch.how;
+  double quantile = NAN;
+  if (numbers > 0) {
+    const QuantilePlace place(numbers, how.fraction_at(j));
+    const Key low = key_at(place.below, false);
+    const Key high = key_at(place.above, place.above > place.below);
+    with_type_of_keys<Key>(how.dtype, [&]<class T>(T /*type*/) {
+      quantile = place.between(value_of<T>(low, how), value_of<T>(high, how), how);
+    });
+  }
+  static_cast<double*>(launch.args.outputs[0])[list * how.width + j] = quantile;
+  if (!launch.args.has_plain_output)
+    put_masks(launch.args, list * how.width + j, is_empty, is_empty);
+}
+
 // In the functions below, a `Sorted` is a view of one sorted list. keyed(place) gives the key at an
 // index of the sorted order, and position(place) gives that value's original index in the list.
 template <class Key, class Sorted>
@@ -164,23 +196,14 @@ __device__ __forceinline__ bool begins_run(const Sorted& sorted, int64_t place) 
   return !at.is_missing && (place == 0 || sorted.keyed(place - 1).key != at.key);
 }
 
+// Returns the number of values among which a quantile lies, or 0 if the quantile is NaN.
 template <class Key, class Sorted>
-__device__ __forceinline__ double quantile_of(const Ordering& how, const Sorted& sorted,
-                                              int64_t length, double fraction) {
+__device__ __forceinline__ int64_t count_numbers(const Ordering& how, const Sorted& sorted,
+                                                 int64_t length) {
   // If NaN propagates, it sorts first, so checking the first place is enough.
-  if (length == 0 || !is_number<Key>(how, sorted, 0)) return NAN;
-  const int64_t numbers =
-      is_number<Key>(how, sorted, length - 1)
-          ? length
-          : first_true(1, length, [&](int64_t k) { return !is_number<Key>(how, sorted, k); });
-  const QuantilePlace place(numbers, fraction);
-  const Key low = sorted.keyed(place.below).key;
-  const Key high = sorted.keyed(place.above).key;
-  double quantile = 0;
-  with_type_of_keys<Key>(how.dtype, [&]<class T>(T /*type*/) {
-    quantile = place.between(value_of<T>(low, how), value_of<T>(high, how), how);
-  });
-  return quantile;
+  if (length == 0 || !is_number<Key>(how, sorted, 0)) return 0;
+  if (is_number<Key>(how, sorted, length - 1)) return length;
+  return first_true(1, length, [&](int64_t k) { return !is_number<Key>(how, sorted, k); });
 }
 
 // Writes result j of a list for top_k or quantile. It also writes the output masks, for n_unique
@@ -196,13 +219,13 @@ __device__ __forceinline__ void put_result(const OrderLaunch& launch, const Sort
     return put_winner<Key>(launch.args, how, result, span.start,
                            wins ? span.start + sorted.position(j) : -1);
   }
-  if (how.method == Method::kQuantile) {
-    static_cast<double*>(launch.args.outputs[0])[result] =
-        quantile_of<Key>(how, sorted, length, how.fraction_at(j));
-  }
-  if (launch.args.has_plain_output) return;
   const bool is_empty = length == 0 || sorted.keyed(0).is_missing;
-  put_masks(launch.args, result, is_empty, is_empty && how.method == Method::kQuantile);
+  if (how.method == Method::kQuantile) {
+    put_quantile<Key>(launch, span.list, j, count_numbers<Key>(how, sorted, length), is_empty,
+                      [&](int64_t rank, bool /*is_next*/) { return sorted.keyed(rank).key; });
+  } else if (!launch.args.has_plain_output) {
+    put_masks(launch.args, result, is_empty, false);
+  }
 }
 
 // Adds `runs` distinct values to a list's n_unique result. order_short_lists has set that result to

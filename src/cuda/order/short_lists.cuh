@@ -157,7 +157,11 @@ __device__ __noinline__ inline void queue_or_refuse(const OrderLaunch& launch, c
     return;
   }
   if (span.start == span.stop) return;
-  const bool is_long = span.stop - span.start > tuning::kLongestSortedByBlock;
+  const bool is_long = span.stop - span.start > launch.longest_medium();
+  if (!is_long && launch.selects) {
+    queues.counts->medium = 1;
+    return;
+  }
   const auto slot = static_cast<int64_t>(
       atomicAdd(is_long ? &queues.counts->long_lists : &queues.counts->medium, 1));
   if (slot < queues.room && is_long) queues.long_lists[slot] = span;
@@ -197,7 +201,7 @@ __device__ __forceinline__ OwnLists pack_lists(const OrderLaunch& launch, int64_
   for (int k = 0; k < kEach; ++k) {
     const auto [start, stop] = bounds[k];
     const auto length = static_cast<uint64_t>(wrapping_sub(stop, start));
-    const bool is_short = length <= tuning::kLongestCounted && start >= 0 &&
+    const bool is_short = length <= static_cast<uint64_t>(launch.longest_short()) && start >= 0 &&
                           static_cast<uint64_t>(stop) <= static_cast<uint64_t>(launch.index.values);
     if (!is_short) queue_or_refuse(launch, {first_list + lane + k * kWarp, start, stop});
     own.packed[k] = is_short ? static_cast<int>(length) : 0;
