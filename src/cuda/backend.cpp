@@ -206,9 +206,11 @@ class Run final : Mover {
   void reduce_in_input_order() {
     space_.variant.confirm(Strategy::kOther);
     if (job_.kernel->method == Method::kBroadcast) {
-      const Launch checking = checking_launch(job_);
-      start_checking_parents(job_.index, checking.header, stream(), job_.args.where);
-      start_reporting(checking, stream());
+      if (index_status_ != nullptr) {
+        const Launch checking = checking_launch(job_);
+        start_checking_parents(job_.index, checking.header, stream(), job_.args.where);
+        start_reporting(checking, stream());
+      }
       return copy(broadcast_by_parents(job_));
     }
     const Regrouped regrouped = sort(only_positions_of(job_));

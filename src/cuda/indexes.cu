@@ -106,7 +106,7 @@ Index offsets_of_lengths(const Index& lengths, IndexError* status, Arena& arena)
 }
 
 Index offsets_of_ascending(const Index& parents, Arena& arena) {
-  auto* offsets = arena.take<int64_t>(parents.lists + 1);
+  auto* offsets = arena.take_small<int64_t>(parents.lists + 1);
   for_each(find_offsets, parents.lists + 1, arena.stream(), parents, offsets);
   return as_offsets(offsets, parents);
 }

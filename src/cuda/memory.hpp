@@ -45,7 +45,7 @@ class Arena {
   // Like `take`, but small arrays share one allocation. This is for calls that need many arrays.
   template <class T>
   T* take_small(int64_t count) {
-    constexpr int64_t kShared = 1 << 16;
+    constexpr int64_t kShared = 1 << 18;
     const int64_t bytes = (count * static_cast<int64_t>(sizeof(T)) / kAlignment + 1) * kAlignment;
     if (bytes > kShared / 2) return take<T>(count);
     if (bytes > spare_) shared_ = take<char>(spare_ = kShared);

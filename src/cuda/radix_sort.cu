@@ -11,7 +11,7 @@ RadixSort<Key, Payload>::RadixSort(int64_t most, Arena& arena) : stream_(arena.s
   const Pairs<Key, Payload> to{};
   check(cub::DeviceRadixSort::SortPairs(nullptr, bytes_, from.keys, to.keys, from.payloads,
                                         to.payloads, most, 0, 8 * sizeof(Key), stream_));
-  storage_ = arena.take<char>(static_cast<int64_t>(bytes_));
+  storage_ = arena.take_small<char>(static_cast<int64_t>(bytes_));
 }
 
 template <class Key, class Payload>

@@ -38,6 +38,7 @@ struct Copy {
   __device__ void operator()(int64_t place, int64_t source) const {
     if (where != nullptr) where[place] = old_where.present(source) ? 1 : 0;
     if (sources != nullptr) sources[place] = source;
+#pragma unroll
     for (const Column& column : columns) {
       if (column.size == 0) return;
       if (column.part_size == 1) column.move<uint8_t>(place, source);
@@ -50,14 +51,14 @@ struct Copy {
 
 Copy prepare_copy(const Job& job, int64_t count, Arena& arena) {
   const Args& args = job.args;
-  Copy copy{
-      {},
-      args.where,
-      args.where.data != nullptr ? arena.take<uint8_t>(count) : nullptr,
-      args.global_positions || gathers_by_sources(job) ? arena.take<int64_t>(count) : nullptr};
+  Copy copy{{},
+            args.where,
+            args.where.data != nullptr ? arena.take_small<uint8_t>(count) : nullptr,
+            args.global_positions || gathers_by_sources(job) ? arena.take_small<int64_t>(count)
+                                                             : nullptr};
   const MovedColumns moved = columns_to_move(job);
   for (int k = 0; k < kMostInputs && moved[k].size > 0; ++k) {
-    copy.columns[k] = {moved[k].data, arena.take<char>(count * moved[k].size), moved[k].size,
+    copy.columns[k] = {moved[k].data, arena.take_small<char>(count * moved[k].size), moved[k].size,
                        moved[k].alignment};
   }
   return copy;
@@ -87,7 +88,8 @@ __global__ void make_keys(Index parents, Where where, Key stray, Key* keys, Payl
 }
 
 template <class Payload>
-__global__ void gather_sorted(Copy copy, const Payload* positions, int64_t count) {
+__global__ void gather_sorted(const JAGREDUCE_GRID_CONSTANT Copy copy, const Payload* positions,
+                              int64_t count) {
   for (int64_t i = grid_thread(); i < count; i += grid_threads()) {
     copy(i, static_cast<int64_t>(positions[i]));
   }
@@ -99,10 +101,10 @@ __global__ void gather_sorted(Copy copy, const Payload* positions, int64_t count
 template <class Key, class Payload>
 Regrouped sort_pairs(const Job& job, bool carry_values, ScratchHeader* header, Arena& arena) {
   const int64_t count = job.index.values;
-  Key* keys = arena.take<Key>(count);
-  Key* sorted_keys = arena.take<Key>(count);
-  Payload* positions = carry_values ? nullptr : arena.take<Payload>(count);
-  Payload* sorted = arena.take<Payload>(count);
+  Key* keys = arena.take_small<Key>(count);
+  Key* sorted_keys = arena.take_small<Key>(count);
+  Payload* positions = carry_values ? nullptr : arena.take_small<Payload>(count);
+  Payload* sorted = arena.take_small<Payload>(count);
   const Payload* payload =
       carry_values ? static_cast<const Payload*>(job.args.inputs[0]) : positions;
   // A value that the mask excludes may have an out-of-range parent. Such values are sorted after

@@ -55,6 +55,14 @@ bool needs_column_kernels(const Job& job) {
   return job.needs_bounds() || job.index.kind == JAGREDUCE_STARTS_STOPS;
 }
 
+// Whether a weighted sum of rows is all float32, and the columns of each 16-byte vector share one
+// weight per sample.
+bool has_a_weight_per_vector(const Job& job) {
+  const Args& args = job.args;
+  return job.is_per_sample(1) && args.sample_span % 4 == 0 && job.across == nullptr &&
+         args.input_dtypes[0] == JAGREDUCE_FLOAT32 && args.input_dtypes[1] == JAGREDUCE_FLOAT32;
+}
+
 Layout layout_of(const Job& job, const Launcher& kernels) {
   return {*job.kernel, job.index.values, job.index.lists, needs_general_tiles(job, kernels)};
 }
@@ -166,7 +174,9 @@ Workspace::Workspace(const Job& job, const jagreduce_call& call)
 }
 
 ScratchStart* Workspace::start() {
-  if (scratch_ == nullptr) scratch_ = arena.take<char>(bytes_);
+  // A call whose scratch is only a ScratchStart allocates its other arrays separately.
+  if (scratch_ == nullptr)
+    scratch_ = bytes_ == kAlignment ? arena.take_small<char>(bytes_) : arena.take<char>(bytes_);
   return reinterpret_cast<ScratchStart*>(scratch_);
 }
 
@@ -203,7 +213,7 @@ void add_queues(const Job& job, int64_t most_medium, Launch& launch, Arena& aren
   std::array<int64_t, 7> offsets{};
   for (size_t k = 0; k < sizes.size(); ++k)
     offsets[k + 1] = offsets[k] + ceil_div(sizes[k], kAlignment) * kAlignment;
-  char* block = arena.take<char>(offsets.back());
+  char* block = arena.take_small<char>(offsets.back());
   queues.medium = reinterpret_cast<MediumList*>(block);
   queues.first_chunks = reinterpret_cast<int64_t*>(block + offsets[1]);
   launch.long_lists = reinterpret_cast<Span*>(block + offsets[2]);
@@ -225,13 +235,16 @@ Launch launch_of(const Job& job, IndexError* status) {
 
 ColumnKernels column_kernels_for(const Job& job, const Launcher& kernels) {
   const Args& args = job.args;
+  const bool is_weighted = weighs_rows(kernels.shape());
   const bool is_located = args.where.data != nullptr || args.gather.data != nullptr;
   const ColumnKernels any_layout{.chunks_per_warp = items_in_flight(kernels.shape().traits)};
   if (!job.has_columns()) {
     const bool is_plain = kernels.has(kSpans) && !is_located && !args.converts;
     return is_plain ? ColumnKernels{kSpans, kSpanChunks} : any_layout;
   }
-  if (!kernels.has(kRowChunks) || computed_as(args.input_dtypes[0]) != JAGREDUCE_FLOAT32)
+  if (!kernels.has(kRowChunks + int{kLocatedVectors}) ||
+      computed_as(args.input_dtypes[0]) != JAGREDUCE_FLOAT32 ||
+      (is_weighted && !has_a_weight_per_vector(job)))
     return any_layout;
   const auto reading = [&](Reading way) {
     const int form = way + (is_half(args.input_dtypes[0]) ? kReadings : 0);
@@ -248,8 +261,8 @@ ColumnKernels column_kernels_for(const Job& job, const Launcher& kernels) {
   const uint64_t bytes = reinterpret_cast<uintptr_t>(args.inputs[0]) |
                          reinterpret_cast<uintptr_t>(args.outputs[0]) |
                          (args.columns | args.strides[0]) * job.input_size(0);
-  if (bytes % 16 == 0) return reading(is_located ? kLocatedVectors : kVectors);
-  return is_located ? any_layout : reading(kElements);
+  if (is_located || is_weighted) return bytes % 16 == 0 ? reading(kLocatedVectors) : any_layout;
+  return reading(bytes % 16 == 0 ? kVectors : kElements);
 }
 
 void reduce_within_lists(const Job& job, IndexError* status, Workspace& space) {

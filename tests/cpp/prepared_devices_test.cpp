@@ -71,7 +71,8 @@ struct Graph {
 TEST_ON_EACH_DEVICE(Prepared, weighted_messages) {
   constexpr int kNodes = 50;
   const auto on = static_cast<Device>(device);
-  for (const auto& [heads, head_width] : {std::pair{1, 1}, {3, 1}, {2, 3}, {2, 16}}) {
+  for (const auto& [heads, head_width] :
+       {std::pair{1, 1}, {3, 1}, {2, 3}, {1, 8}, {3, 4}, {2, 16}}) {
     const Graph graph(random);
     const int columns = heads * head_width;
     const vector<float> x = random_floats(random, kNodes * columns);

@@ -157,6 +157,22 @@ def test_weights_in_several_rounds_on_cuda(gpu):
     compare(build)
 
 
+def test_weights_in_many_sections_and_crowded_bins_on_cuda(gpu):
+    """Threads add up the short runs of weights, and warps the long ones and the many sections."""
+
+    def build(move):
+        random = np.random.default_rng(3)
+        x = jr.per_list(move(ak.Array(random.random(600_000) ** 6)))
+        weight = jr.per_list(move(ak.Array(10 ** random.uniform(-9, 9, 600_000))))
+        return [
+            jr.histogram(x, bins=bins, range=(0, 1), weights=own)
+            for bins in (20, 5000)
+            for own in (weight, [weight, x])
+        ]
+
+    compare(build)
+
+
 def test_values_near_the_edges_of_bins_on_cuda(gpu):
     def build(move):
         plots = []

@@ -147,7 +147,8 @@ class Computation {
   int64_t allocate_windows() {
     constexpr double kMostSorted = 1 << 30;
     const auto budget = static_cast<double>(
-        greater(tuning::kLeastEntryBytes, 32 * (work_.inputs.lists + work_.inputs.values)));
+        greater(tuning::kLeastEntryBytes,
+                tuning::kEntryBytesPerValue * (work_.inputs.lists + work_.inputs.values)));
     double share = 0;
     for (const Weighted& own : weighted_) {
       const double bytes = 32.0 + 8 * own.output->entries.stored_weights;

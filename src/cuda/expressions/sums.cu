@@ -16,7 +16,7 @@ struct Run {
 };
 
 __device__ double weight_of(const Entries& entries, const Run& run, int k) {
-  const int64_t place = run.order[lesser(k, run.length - 1)];
+  const int64_t place = run.order[k];
   if (entries.rows == nullptr) return entries.weights[place * entries.stored_weights + run.column];
   const int64_t at = entries.row_starts[place] + run.column;
   const double factor = entries.weights[place];
@@ -25,8 +25,13 @@ __device__ double weight_of(const Entries& entries, const Run& run, int k) {
   return static_cast<const float*>(entries.rows)[at] * static_cast<float>(factor);
 }
 
-__device__ void add_weight(WeightSums& sums, double weight) {
-  sums = {sums.values + weight, sums.variances + weight * weight};
+__device__ WeightSums term_of(const Entries& entries, const Run& run, int k) {
+  const double weight = weight_of(entries, run, k);
+  return {weight, weight * weight};
+}
+
+__device__ WeightSums operator+(const WeightSums& a, const WeightSums& b) {
+  return {a.values + b.values, a.variances + b.variances};
 }
 
 __device__ Run run_of(const Entries& sorted, const Sections& sections, int64_t cell) {
@@ -51,83 +56,87 @@ __device__ Run run_of(const Entries& sorted, const Sections& sections, int64_t c
           static_cast<int>(cell % sections.width)};
 }
 
-// Adds up a run on one thread. A batch of weights is loaded before the first is added, which hides
-// the latency of memory.
-__device__ void add_by_thread(const Entries& sorted, const Run& run, WeightSums& sums) {
-  constexpr int kBatch = 8;
-  for (int first = 0; first < run.length; first += kBatch) {
-    double batch[kBatch];
-#pragma unroll
-    for (int j = 0; j < kBatch; ++j) batch[j] = weight_of(sorted, run, first + j);
-#pragma unroll
-    for (int j = 0; j < kBatch; ++j) {
-      if (first + j < run.length) add_weight(sums, batch[j]);
-    }
-  }
-}
+// The next two functions add term(0) to term(length - 1) to `sums`, in that order.
 
-// Adds up a run with a whole warp. The additions are still sequential, and every thread repeats all
-// of them. But the threads share the loads, so the additions limit the speed, and memory does not.
-__device__ WeightSums added_by_warp(const Entries& sorted, const Run& run, WeightSums sums) {
-  constexpr int kBatch = 16;
-  const int lane = static_cast<int>(threadIdx.x % kWarp);
-  for (int first = 0; first < run.length; first += kBatch * kWarp) {
-    double batch[kBatch];
+// This one runs on one thread. It loads a batch of terms before it adds the first, which hides the
+// latency of memory.
+template <class Term>
+__device__ WeightSums added_by_thread(WeightSums sums, int length, Term term) {
+  constexpr int kBatch = 8;
+  for (int first = 0; first < length; first += kBatch) {
+    WeightSums batch[kBatch];
 #pragma unroll
-    for (int j = 0; j < kBatch; ++j) {
-      const int k = first + j * kWarp + lane;
-      // Padding with 0 changes no bits, because a sum that starts at +0 is never -0.
-      batch[j] = k < run.length ? weight_of(sorted, run, k) : 0;
-    }
+    for (int j = 0; j < kBatch; ++j) batch[j] = term(lesser(first + j, length - 1));
 #pragma unroll
-    for (int j = 0; j < kBatch; ++j) {
-      if (first + j * kWarp >= run.length) break;
-#pragma unroll 8
-      for (int owner = 0; owner < kWarp; ++owner)
-        add_weight(sums, __shfl_sync(kWholeWarp, batch[j], owner));
-    }
+    for (int j = 0; j < kBatch; ++j) sums = first + j < length ? sums + batch[j] : sums;
   }
   return sums;
 }
 
-// Adds one window's sorted entries to the sections' sums. Each thread owns one column of one bin of
-// one section.
-__global__ void add_runs(const Entries sorted, const Sections sections) {
-  const int64_t cell = grid_thread();
-  const bool exists = cell < sections.count * sections.bins * sections.width;
-  const Run run = exists ? run_of(sorted, sections, cell) : Run{};
-  unsigned long_runs = __ballot_sync(kWholeWarp, run.length > tuning::kLongestRunOfThread);
-  if (__popc(long_runs) > tuning::kMostRunsOfWarp) long_runs = 0;
-  const int lane = static_cast<int>(threadIdx.x % kWarp);
-  WeightSums sums = run.length > 0 ? sections.sums[cell] : WeightSums{};
-  if ((long_runs >> lane & 1) == 0) add_by_thread(sorted, run, sums);
-  for (; long_runs != 0; long_runs &= long_runs - 1) {
-    const int owner = __ffs(static_cast<int>(long_runs)) - 1;
-    const auto its = [owner](auto own) { return __shfl_sync(kWholeWarp, own, owner); };
-    const int64_t first = its(run.length > 0 ? run.order - sorted.order : 0);
-    const WeightSums added =
-        added_by_warp(sorted, {sorted.order + first, its(run.length), its(run.column)},
-                      {its(sums.values), its(sums.variances)});
-    if (lane == owner) sums = added;
+// This one runs on a block of one warp. The additions are still sequential, and every thread
+// repeats all of them. But the threads share the loads, so the additions limit the speed, and
+// memory does not.
+template <class Term>
+__device__ WeightSums added_by_warp(WeightSums sums, int length, Term term) {
+  constexpr int kBatch = 16;
+  __shared__ WeightSums staged[kBatch * kWarp];
+  const int lane = static_cast<int>(threadIdx.x);
+  for (int first = 0; first < length; first += kBatch * kWarp) {
+    WeightSums batch[kBatch];
+#pragma unroll
+    for (int j = 0; j < kBatch; ++j) batch[j] = term(lesser(first + j * kWarp + lane, length - 1));
+    __syncwarp();
+#pragma unroll
+    for (int j = 0; j < kBatch; ++j) staged[j * kWarp + lane] = batch[j];
+    __syncwarp();
+    const int count = lesser(length - first, kBatch * kWarp);
+#pragma unroll 16
+    for (int k = 0; k < count; ++k) sums = sums + staged[k];
   }
-  if (run.length > 0) sections.sums[cell] = sums;
+  return sums;
 }
 
+// Adds one window's sorted entries to the sections' sums. Each thread owns one cell: one column of
+// one bin of one section. It leaves a long run to add_long_runs. Rows of weights have a higher
+// limit for that, because the threads of their columns read neighbouring memory.
+__global__ void add_runs(const Entries sorted, const Sections sections, const LongRuns queue) {
+  const int64_t cell = grid_thread();
+  if (cell >= sections.count * sections.bins * sections.width) return;
+  const Run run = run_of(sorted, sections, cell);
+  if (run.length > tuning::kLongestRunOfThread * sections.width) {
+    queue.cells[atomicAdd(queue.count, 1)] = cell;
+  } else if (run.length > 0) {
+    sections.sums[cell] = added_by_thread(sections.sums[cell], run.length,
+                                          [&](int k) { return term_of(sorted, run, k); });
+  }
+}
+
+__global__ __launch_bounds__(kWarp) void add_long_runs(const Entries sorted,
+                                                       const Sections sections,
+                                                       const LongRuns queue) {
+  for (unsigned slot = blockIdx.x; slot < *queue.count; slot += gridDim.x) {
+    const int64_t cell = queue.cells[slot];
+    const Run run = run_of(sorted, sections, cell);
+    const WeightSums sums = added_by_warp(sections.sums[cell], run.length,
+                                          [&](int k) { return term_of(sorted, run, k); });
+    if (threadIdx.x == 0) sections.sums[cell] = sums;
+  }
+}
+
+// Adds up each column of each bin over the sections, with a warp if kByWarp, or else with a thread.
+template <bool kByWarp>
 __global__ void add_up_sections(const Sections sections, double* values, double* variances) {
-  constexpr int kBatch = 16;
   const int64_t size = sections.bins * sections.width;
-  const int64_t i = grid_thread();
+  const int64_t i = kByWarp ? blockIdx.x : grid_thread();
   if (i >= size) return;
+  const auto count = static_cast<int>(sections.count);
+  const auto term = [&](int section) { return sections.sums[section * size + i]; };
   WeightSums total{};
-  for (int64_t first = 0; first < sections.count; first += kBatch) {
-    WeightSums batch[kBatch] = {};
-#pragma unroll
-    for (int j = 0; j < kBatch; ++j) {
-      if (first + j < sections.count) batch[j] = sections.sums[(first + j) * size + i];
-    }
-#pragma unroll
-    for (const WeightSums& own : batch)
-      total = {total.values + own.values, total.variances + own.variances};
+  if constexpr (kByWarp) {
+    total = added_by_warp(total, count, term);
+    if (threadIdx.x != 0) return;
+  } else {
+    total = added_by_thread(total, count, term);
   }
   values[i] = total.values;
   variances[i] = total.variances;
@@ -138,7 +147,9 @@ __global__ void add_up_sections(const Sections sections, double* values, double*
 Adder::Adder(int64_t most_entries, void* stream, const jagreduce_allocator* scratch)
     : arena_(static_cast<cudaStream_t>(stream), scratch),
       sort_(greater<int64_t>(most_entries, 1), arena_),
-      sorted_{arena_.take<uint32_t>(most_entries), arena_.take<uint32_t>(most_entries)} {}
+      sorted_{arena_.take<uint32_t>(most_entries), arena_.take<uint32_t>(most_entries)},
+      long_runs_{arena_.take<int64_t>(most_entries / tuning::kLongestRunOfThread),
+                 arena_.take_small<unsigned>(1)} {}
 
 void Adder::add_window(const Entries& entries, const Sections& sections) const {
   const int64_t cells = sections.count * sections.bins * sections.width;
@@ -150,12 +161,20 @@ void Adder::add_window(const Entries& entries, const Sections& sections) const {
   Entries sorted = entries;
   sorted.bins = sorted_.keys;
   sorted.order = sorted_.payloads;
-  for_each(add_runs, cells, arena_.stream(), sorted, sections);
+  cudaStream_t stream = arena_.stream();
+  check(cudaMemsetAsync(long_runs_.count, 0, sizeof(unsigned), stream));
+  for_each(add_runs, cells, stream, sorted, sections, long_runs_);
+  const int64_t blocks = blocks_for(entries.window.count, tuning::kLongestRunOfThread);
+  check(start(add_long_runs, {lesser<int64_t>(blocks, tuning::kMostColumnBlocks), kWarp, stream},
+              sorted, sections, long_runs_));
 }
 
 void Adder::add_sections(const Sections& sections, double* values, double* variances) const {
-  for_each(add_up_sections, sections.bins * sections.width, arena_.stream(), sections, values,
-           variances);
+  const int64_t size = sections.bins * sections.width;
+  if (sections.count <= tuning::kLongestRunOfThread)
+    return for_each(add_up_sections<false>, size, arena_.stream(), sections, values, variances);
+  check(start(add_up_sections<true>, {blocks_for(size, 1), kWarp, arena_.stream()}, sections,
+              values, variances));
 }
 
 }  // namespace jagreduce::detail::cuda::compiled

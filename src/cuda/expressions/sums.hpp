@@ -37,6 +37,12 @@ struct Entries {
   int64_t* row_starts = nullptr;
 };
 
+// A queue of the cells of Sections::sums that have many entries in the current window.
+struct LongRuns {
+  int64_t* cells;
+  unsigned* count;
+};
+
 class Adder {
  public:
   Adder(int64_t most_entries, void* stream, const jagreduce_allocator* scratch);
@@ -49,6 +55,7 @@ class Adder {
   Arena arena_;
   RadixSort<uint32_t, uint32_t> sort_;
   Pairs<uint32_t, uint32_t> sorted_;
+  LongRuns long_runs_;
 };
 
 }  // namespace jagreduce::detail::cuda::compiled

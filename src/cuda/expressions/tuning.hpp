@@ -34,14 +34,14 @@ inline constexpr int kMostHeavyTasks = 1 << 20;
 // computed again for each tuple.
 inline constexpr int kCostOfTable = 8;
 
-// The memory budget for the entries of weighted histograms in one round is this many bytes, or 32
-// bytes for each list and value if that is more.
+// The memory budget for the entries of weighted histograms in one round is kLeastEntryBytes, or
+// kEntryBytesPerValue for each list and value if that is more. The latter lets a histogram with one
+// weight for each value take a single round.
 inline constexpr int64_t kLeastEntryBytes = int64_t{1} << 28;
+inline constexpr int kEntryBytesPerValue = 48;
 
-// One thread adds up a run of at most kLongestRunOfThread weights. A whole warp is many times as
-// quick on a longer run, so the warp takes its long runs one at a time, unless it has more than
-// kMostRunsOfWarp of them.
+// One thread adds up a run of at most this many weights. A whole warp is many times as quick on a
+// longer run.
 inline constexpr int kLongestRunOfThread = 128;
-inline constexpr int kMostRunsOfWarp = 16;
 
 }  // namespace jagreduce::detail::tuning

@@ -77,10 +77,12 @@ __device__ __forceinline__ Counted<Pass, Positions32> for_next_pass(
 // Combines the kHeld accumulators that one thread holds into lanes[0].
 template <int kHeld, bool kUnrolls = true, class State, class Combine>
 __device__ __forceinline__ void combine_lanes(State* lanes, Combine combine) {
+  // The accumulators stay in registers only if every index is a constant. nvcc unrolls a single
+  // loop early enough for that, but not two nested ones with a count in their pragmas.
 #pragma unroll(kUnrolls ? kLanes : 1)
-  for (int half = kHeld / 2; half > 0; half /= 2) {
-#pragma unroll(kUnrolls ? kLanes : 1)
-    for (int k = 0; k < half; ++k) lanes[k] = combine(lanes[k], lanes[k + half]);
+  for (int from = kHeld - 1, half = kHeld / 2; from > 0; --from) {
+    if (from < half) half /= 2;
+    lanes[from - half] = combine(lanes[from - half], lanes[from]);
   }
 }
 

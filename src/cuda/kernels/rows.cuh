@@ -39,6 +39,7 @@ struct SeveralColumns {
   int64_t column;
   int stride;
   int width;
+  int weight_column = 0;  // The columns share one weight per sample, if the operator has weights.
 
   __device__ __forceinline__ SeveralColumns(const Launch& given,
                                             const ContextOf<Op, Positions32>& c, int64_t first_item,
@@ -51,6 +52,8 @@ struct SeveralColumns {
         stride(static_cast<int>(given.args.strides[0])),
         width(static_cast<int>(lesser<int64_t>(given.args.columns - first_column, kWidth))) {
     if (kCountWords == 0) values += first_item * stride;
+    if constexpr (Op::kTraits.inputs > 1)
+      weight_column = static_cast<int>(first_column) / static_cast<int>(given.args.sample_span);
   }
 
   __device__ __forceinline__ State identity() const {
@@ -146,14 +149,24 @@ struct SeveralColumns {
     Loaded loaded[kBatch];
 #pragma unroll
     for (int k = 0; k < kBatch; ++k) loaded[k] = load(rows[k], widths[k]);
+    ItemOf<Op> items[kBatch] = {};
+    if constexpr (Op::kTraits.inputs > 1) {
+      const Args& args = launch.args;
+#pragma unroll
+      for (int k = 0; k < kBatch; ++k) {
+        if (widths[k] == 0) continue;
+        items[k].at[1] = __ldg(static_cast<const float*>(args.inputs[1]) +
+                               args.element_of(1, first + (at + k * step), weight_column));
+      }
+    }
     const auto step_all = [&]<int kDtype>() {
 #pragma unroll
       for (int i = 0; i < kBatch * kWidth; ++i) {
         const int k = i / kWidth;
         const int c = i % kWidth;
         auto& acc = lanes[k % kHeld].accs[c];
-        if ((kIsAcross ? c : 0) < widths[k])
-          acc = Op::step(acc, {number_at<kDtype>(loaded[k], c)}, at + k * step, context);
+        items[k].at[0] = number_at<kDtype>(loaded[k], c);
+        if ((kIsAcross ? c : 0) < widths[k]) acc = Op::step(acc, items[k], at + k * step, context);
       }
     };
     if constexpr (sizeof(Element) == 4) {

@@ -79,6 +79,14 @@ constexpr bool folds_rows(const OperatorShape& op) {
          (op.result_is_float || traits.gives_positions);
 }
 
+// Whether the operator is a weighted sum that gets the kernels of rows.cuh for float32 and
+// kLocatedVectors. Those serve weights per sample, with which graph networks add up their messages.
+constexpr bool weighs_rows(const OperatorShape& op) {
+  const Traits& traits = op.traits;
+  return traits.is_tuned && op.dtype == JAGREDUCE_FLOAT32 && op.result_is_float &&
+         traits.inputs == 2 && traits.passes == 1 && !traits.has_per_list && traits.adds_floats;
+}
+
 // Whether the operator gets the faster per-value kernels. They are slow to compile, so only the
 // most used operators do: tuned scans and formulas of one input, and unweighted float32 gradients.
 constexpr bool has_quick_runs(const OperatorShape& op) {
@@ -116,7 +124,10 @@ constexpr bool has_entry(const OperatorShape& op, int entry) {
   if (entry == kSequential) return traits.has_sequential_pass;
   if (entry == kFlatSequential) return traits.has_sequential_pass && is_quick;
   if (traits.has_sequential_pass || entry >= kPerValueTiles) return false;
-  if (entry >= kShortRows) return folds_rows(op);
+  if (entry >= kShortRows) {
+    return folds_rows(op) ||
+           (weighs_rows(op) && (entry - kShortRows) % (2 * kReadings) == kLocatedVectors);
+  }
   if (entry == kSpans || entry == kTiles || entry == kDirect) return traits.is_tuned;
   if (entry == kWarpPerList || entry == kRuns) return is_quick;
   if (entry == kVisitCells || entry == kScatterToCells) return cell_size(op) > 0;

@@ -27,8 +27,10 @@ class Graph:
     Both sorts check the node numbers, so later calls skip that check.
     """
 
-    def __init__(self, sources: Any, targets: Any, sizes: tuple[int, int]) -> None:
-        self.sources, self.targets, self.sizes = sources, targets, sizes
+    def __init__(self, pairs: Any, source_row: int, sizes: tuple[int, int]) -> None:
+        """`pairs` has the shape [2, edges], and `sizes` the numbers of sources and of targets."""
+        self._pairs, self._source_row, self.sizes = pairs, source_row, sizes
+        self.sources, self.targets = sources, targets = pairs[source_row], pairs[1 - source_row]
         self.by_source = ours.prepare(parents=sources, length=sizes[0])
         self.by_target = ours.prepare(parents=targets, length=sizes[1])
         backwards = self.by_source.segments
@@ -44,13 +46,12 @@ class Graph:
         # Autograd cannot save tensors that were made in inference mode.
         self._is_for_inference = not torch.compiler.is_compiling() and sources.is_inference()
 
-    def equals(self, sources: Any, targets: Any, sizes: tuple[int, int]) -> bool:
+    def equals(self, pairs: Any, source_row: int, sizes: tuple[int, int]) -> bool:
         return (
-            sizes == self.sizes
+            (source_row, sizes) == (self._source_row, self.sizes)
             and (not self._is_for_inference or torch.is_inference_mode_enabled())
-            and sources.device == self.sources.device
-            and torch.equal(targets, self.targets)
-            and torch.equal(sources, self.sources)
+            and pairs.device == self._pairs.device
+            and torch.equal(pairs, self._pairs)
         )
 
 
@@ -100,10 +101,9 @@ def _current_call() -> _LayerCall | None:
 
 
 def graph_of(edges: Any, source_row: int, sizes: tuple[int, int]) -> Graph:
-    sources, targets = edges[source_row], edges[1 - source_row]
     call = _current_call()
     if call is None or not Torch().is_known(edges) or torch._C._are_functorch_transforms_active():
-        return Graph(sources, targets, sizes)
+        return Graph(edges, source_row, sizes)
     made_of = (0 if edges.is_inference() else edges._version, sizes)
     if (
         call.latest is not None
@@ -111,12 +111,12 @@ def graph_of(edges: Any, source_row: int, sizes: tuple[int, int]) -> Graph:
         and call.latest_edges[1] == made_of
     ):
         return call.latest
-    graph = next((own for own in call.known if own.equals(sources, targets, sizes)), None)
+    graph = next((own for own in call.known if own.equals(edges, source_row, sizes)), None)
     if graph is None:
         try:
-            graph = Graph(sources.clone(), targets.clone(), sizes)
+            graph = Graph(edges.clone(memory_format=torch.contiguous_format), source_row, sizes)
         except InvalidIndexError as error:
-            is_source = not 0 <= sources[error.position] < sizes[0]
+            is_source = not 0 <= edges[source_row, error.position] < sizes[0]
             row, count = (source_row, sizes[0]) if is_source else (1 - source_row, sizes[1])
             # The position is left out, because the layer may have removed or added self-loops.
             error.args = (f"edge_index[{row}] holds {error.value}, outside [0, {count})",)

@@ -25,12 +25,16 @@ def _extreme(
         "arg" + operation.name, "", "", operation.propagates_nan, has_global_positions=True
     )
     winners = fw.run(seeking, [fw.detached(values)], lists, fw.integers())
+    is_empty = winners < 0
     identity = math.inf if operation.name == "min" else -math.inf
     columns = math.prod(values.shape[1:])
     if values.shape[0] == 0 or lists.values == 0:
         chosen = xp.broadcast_to(values[:0].sum(0), winners.shape)
     else:
-        rows = winners.clip(0)
+        # Empty lists look up different rows, because a GPU would serialize their gradients' atomic
+        # additions to a single one.
+        spare = like_rows(fw.arange(lists.lists, winners) % lists.values, winners)
+        rows = xp.where(is_empty, fw.cast(spare, winners.dtype), winners)
         if lists.gather is not None:
             rows = fw.cast(fw.taken(lists.gather, rows.reshape(-1)), rows.dtype).reshape(rows.shape)
             rows = rows.clip(0, values.shape[0] - 1)
@@ -45,7 +49,7 @@ def _extreme(
     if not operation.propagates_nan:
         chosen = xp.where(xp.isnan(chosen), identity, chosen)
     empty = identity if operation.empty is None else operation.empty
-    return fw.cast(xp.where(winners < 0, empty, chosen), dtype)
+    return fw.cast(xp.where(is_empty, empty, chosen), dtype)
 
 
 def _softmax_gradient(

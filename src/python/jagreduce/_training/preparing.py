@@ -178,7 +178,7 @@ def segments_of(fw: Framework, like: Any, count: Any, index: Index) -> Segments:
 def along_first(fw: Framework, array: Any, dim: int) -> Any:
     if not isinstance(dim, int) or not -array.ndim <= dim < array.ndim:
         raise ValueError(f"dim is {dim!r}, but the values have {array.ndim} dimensions")
-    return array if dim == 0 else fw.moved(array, dim, 0)
+    return array if dim in (0, -array.ndim) else fw.moved(array, dim, 0)
 
 
 def _beside(name: str, array: Any, values: Any) -> Any:
@@ -249,4 +249,4 @@ def call(
         result = run_sorted(fw, operation, [fw.detached(values)], lists, fw.integers())
     else:
         result = run_sorted(fw, operation, arrays, lists, values.dtype)
-    return result if dim == 0 else fw.moved(result, 0, dim)
+    return result if dim in (0, -result.ndim) else fw.moved(result, 0, dim)
