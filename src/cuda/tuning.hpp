@@ -9,6 +9,10 @@ inline constexpr int kBlockThreads = 256;
 // The number of tiles that should be resident on a multiprocessor, which limits the registers that
 // the compiler may use. A fold with a large state gains more from registers than from occupancy.
 constexpr int resident_tiles(int state_size) { return state_size > 16 ? 3 : 6; }
+// The same limit, for the state of an earlier pass over 8-byte values. With six tiles, the variance
+// of float64 spills registers in its loops, and takes up to twice as long. That of float32 spills
+// too, but is still a tenth quicker with six.
+constexpr int resident_tiles_for_earlier_pass(int state_size) { return state_size > 24 ? 4 : 6; }
 // A thread folds this many values of a list before it enters its loop. If most lists are empty,
 // that is nearly always the whole list, and the loop's comparisons would otherwise be the tile's
 // bottleneck.

@@ -244,6 +244,10 @@ template <class Op, bool kGeneral>
 constexpr int resident_tile_blocks() {
   using Fold = decltype(std::declval<Tile<Op, kGeneral>>().fold(Op{}, {}, 0));
   int tiles = tuning::resident_tiles(sizeof(typename Fold::State));
+  if constexpr (Op::kTraits.pass > 0 && sizeof(typename Op::Value) >= 8) {
+    tiles = lesser(tiles, tuning::resident_tiles_for_earlier_pass(
+                              sizeof(Counted<typename Op::Earlier, Positions32>)));
+  }
   if constexpr (requires { Op::kResidentTiles; }) tiles = Op::kResidentTiles;
   return resident_blocks(kBlockThreads, kBlockThreads * tiles);
 }
