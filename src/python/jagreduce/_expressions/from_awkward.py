@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import awkward as ak
@@ -20,10 +21,16 @@ def _beneath_selections(layout: Any) -> Any:
     return layout
 
 
+@functools.lru_cache(maxsize=64)
+def _name_of(dtype: Any) -> str:
+    """The name is cached because NumPy takes microseconds to make it."""
+    return str(dtype.name)
+
+
 def _type_of(layout: Any) -> str:
     layout = _beneath_selections(layout)
     if layout.is_numpy and layout.purelist_depth == 1:
-        return str(layout.dtype.name)
+        return _name_of(layout.dtype)
     if layout.is_unknown:
         return "float64"
     if layout.parameter("__array__") in ("string", "bytestring"):

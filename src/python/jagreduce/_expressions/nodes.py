@@ -98,7 +98,9 @@ def calls_under(roots: Iterable[Call]) -> list[Call]:
     stack = list(roots)
     while stack:
         call = stack.pop()
-        if call._serial not in found:
-            found[call._serial] = call
-            stack += [own for _, own in call._operands if isinstance(own, Call)]
+        found[call._serial] = call
+        for _, own in call._operands:
+            if isinstance(own, Call) and own._serial not in found:
+                found[own._serial] = own
+                stack.append(own)
     return [found[serial] for serial in sorted(found)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NoReturn, TypeVar
 
 from . import vectors
@@ -40,18 +40,19 @@ class Record(Symbolic):
         fields: Collection[str],
         build: Callable[[str], Expression],
         *,
-        builds_coordinates: bool = False,
+        coordinates: Collection[str] | None = None,
     ) -> None:
         """Makes a record whose fields `build(name)` creates on first use.
 
         `anchor` is an expression that depends on the record's variables, and is missing where the
-        record is. With `builds_coordinates`, `build` also creates a four-vector's derived
-        coordinates.
+        record is. If a vector's `coordinates` are named, `build` creates those too, and they are not
+        derived from the fields.
         """
         self._anchor, self._fields, self._build = anchor, fields, build
-        self._formulas = vectors.formulas_for(fields)
-        if builds_coordinates:
-            self._formulas = {name: lambda _, own=name: build(own) for name in self._formulas}  # type: ignore[misc]
+        # The formula of each coordinate, or None if `build` creates it.
+        self._formulas: Mapping[str, Callable[[Any], Expression] | None] = (
+            vectors.formulas_for(fields) if coordinates is None else dict.fromkeys(coordinates)
+        )
         self._built: dict[str, Expression] = {}
 
     @property
@@ -65,7 +66,9 @@ class Record(Symbolic):
         if name in self._fields:
             built = self._build(name)
         elif name in self._formulas:
-            built = apply("label", self._formulas[name](self), self._anchor, name=name)
+            formula = self._formulas[name]
+            derived = self._build(name) if formula is None else formula(self)
+            built = apply("label", derived, self._anchor, name=name)
         else:
             raise UnknownFieldError(self._complaint(name))
         self._built[name] = built
@@ -185,7 +188,7 @@ def mapped(value: Value, change: Callable[[Any], Expression]) -> Value:
             changed = change(value._field(name))
             return apply("label", changed, anchor, name=name) if name in value._fields else changed
 
-        result = Record(anchor, value._fields, build, builds_coordinates=True)
+        result = Record(anchor, value._fields, build, coordinates=value._formulas)
     else:
         result = change(value)
     return result  # type: ignore[no-any-return]

@@ -79,15 +79,11 @@ class Derivative:
         # If the forward call did not wait for its index check, the index may be bad. The derivative
         # must then give NaN too.
         is_in_doubt = lists.check in (Check.RECORD, Check.LATER)
-        self._by, self._lists = (
-            by,
-            lists.replaced(check=Check.RECORD if is_in_doubt else Check.NEVER),
-        )
-        self._in_place = self._lists.without_gather()
+        check = Check.RECORD if is_in_doubt else Check.NEVER
+        self._by, self._lists = by, lists if lists.check == check else lists.replaced(check=check)
         self._built_in = "" if operation.table else operation.name
-        self._wide = fw.xp.float32
-        for array in arrays:
-            self._wide = fw.xp.promote_types(self._wide, array.dtype)
+        is_double = any(array.dtype == fw.xp.float64 for array in arrays)
+        self._wide = fw.xp.float64 if is_double else fw.xp.float32
         own = signature(operation)
         name = (*own.inputs, *own.per_list)[by]
         self._kernel = operation.replaced(name=operation.name + _GRADIENT + name, empty=None)
@@ -164,6 +160,11 @@ class Derivative:
         """
         operation = self._operation.replaced(empty=0.0)
         return self._fw.run(operation, self._arrays, self._lists, self._wide)
+
+    @property
+    def _in_place(self) -> Segments:
+        """The lists without their gather."""
+        return self._lists.without_gather()
 
     def _spread(self, per_list: Any) -> Any:
         return self._fw.run(BROADCAST, [per_list], self._in_place, per_list.dtype)

@@ -225,7 +225,7 @@ class Torch:
         return "b" if dtype == torch.bool else "i" if dtype.is_signed else "u"
 
     def cast(self, array: Any, dtype: Any) -> Any:
-        return array.to(dtype)
+        return array if array.dtype == dtype else array.to(dtype)
 
     def arange(self, count: int, like: Any) -> Any:
         return torch.arange(count, device=like.device)
