@@ -45,8 +45,8 @@ class Record(Symbolic):
         """Makes a record whose fields `build(name)` creates on first use.
 
         `anchor` is an expression that depends on the record's variables, and is missing where the
-        record is. If a vector's `coordinates` are named, `build` creates those too, and they are not
-        derived from the fields.
+        record is. If a vector's `coordinates` are named, `build` creates those too, and they are
+        not derived from the fields.
         """
         self._anchor, self._fields, self._build = anchor, fields, build
         # The formula of each coordinate, or None if `build` creates it.
