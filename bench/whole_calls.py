@@ -127,11 +127,16 @@ def chunked_column() -> Records:
 
 
 def records(backend: str) -> Records:
-    wait = importlib.import_module("cupy").cuda.Device().synchronize if backend == "cuda" else int
-    for count in (scaled(LARGEST[backend]), *SMALLER):
-        yield from alone_and_enabled(backend, count, wait)
-    if backend == "cpu":
-        yield from chunked_column()
+    largest = scaled(LARGEST[backend])
+    if backend == "cuda":
+        # The GPU has one size, because under cuda-cccl 1.2 some kernels of Awkward 2.16 keep the
+        # array sizes of their first call. small_calls.py has its small arrays.
+        wait = importlib.import_module("cupy").cuda.Device().synchronize
+        yield from alone_and_enabled(backend, largest, wait)
+        return
+    for count in (largest, *SMALLER):
+        yield from alone_and_enabled(backend, count, int)
+    yield from chunked_column()
 
 
 if __name__ == "__main__":

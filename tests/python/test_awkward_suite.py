@@ -51,7 +51,8 @@ def pytest_collection_modifyitems(config, items):
         names = json.loads(Path(config.option.only).read_text())
         items[:] = [item for item in items if name_in_report(item) in names]
     part, parts = config.option.part
-    items[:] = [item for k, item in enumerate(items) if k // 20 % parts == part]
+    batch = 1 if config.option.only else 20  # Neighbouring tests share compiled CUDA kernels.
+    items[:] = [item for k, item in enumerate(items) if k // batch % parts == part]
 
 def pytest_unconfigure(config):
     print("jagreduce calls:", jagreduce.awkward.call_count())
@@ -121,37 +122,39 @@ def test_awkwards_own_tests(sdist, device, tmp_path):
     # Some of Awkward's CUDA kernels leave output unwritten (pad_none's in 2.9.0, for one). Its
     # tests of them pass or fail by what the memory held, and a failure spoils all later tests.
     options = ["--zeroed-gpu-memory"] if device == "cuda" else []
-    parts = len(os.sched_getaffinity(0))
+    cores = len(os.sched_getaffinity(0))
 
-    def in_parts(name, *more):
+    def in_parts(name, parts, *more):
         def one(k):
             report = tmp_path / f"{name}-{k}.xml"
             return outcomes(sdist, files, report, "--part", k, parts, *options, *more)
 
-        with ThreadPoolExecutor(parts) as pool:
+        with ThreadPoolExecutor(cores) as pool:
             results = list(pool.map(one, range(parts)))
         problems = {name: found for part, _ in results for name, found in part.items()}
         return problems, sum(calls for _, calls in results)
 
-    enabled, calls = in_parts("with", "--with-jagreduce")
+    enabled, calls = in_parts("with", cores, "--with-jagreduce")
     failed = {name: why for name, why in enabled.items() if why}
     # A test is excused if it fails or is skipped without jagreduce too.
-    (tmp_path / "failed.json").write_text(json.dumps(list(failed)))
-    without, calls_without = in_parts("without", "--only", tmp_path / "failed.json")
-    suspects = [name for name in failed if not without.get(name)]
-    # An illegal address in one of Awkward's own CUDA kernels fails all later tests of that process.
-    # So the suspects run once more, without the tests that fail anyway.
+    unexpected = [name for name in failed if name.partition("[")[0] not in OF_INTERNALS]
+    (tmp_path / "failed.json").write_text(json.dumps(unexpected))
+    without, calls_without = in_parts("without", cores, "--only", tmp_path / "failed.json")
+    suspects = [name for name in unexpected if not without.get(name)]
+    # On CUDA, one test can spoil later ones without any help from jagreduce. An illegal address
+    # fails the rest of its process. And under cuda-cccl 1.2, some kernels of Awkward 2.16 keep the
+    # array sizes of their first call. So each suspect runs once more, in a process of its own.
     (tmp_path / "suspects.json").write_text(json.dumps(suspects))
-    again, _ = in_parts("again", "--with-jagreduce", "--only", tmp_path / "suspects.json")
+    again, _ = in_parts("again", len(suspects), "--with-jagreduce", "--only", tmp_path / "suspects.json")
     broken = {name: why for name in suspects if (why := again[name])}
     passed = len(enabled) - len(failed)
     print(f"\nAwkward {ak.__version__}, {device}: of {len(enabled)} tests, {passed} pass with")
     print(
-        f"jagreduce, in {calls} calls, and {len(failed) - len(suspects)} do not pass alone either"
+        f"jagreduce, in {calls} calls, and {len(unexpected) - len(suspects)} do not pass alone either"
     )
     if OUT_OF_BOUNDS in broken:
         assert "was told" in broken.pop(OUT_OF_BOUNDS)[0]
     assert passed > 50
-    assert {n: why for n, why in broken.items() if n.partition("[")[0] not in OF_INTERNALS} == {}
+    assert broken == {}
     assert calls_without == 0
     assert calls > 200
