@@ -129,8 +129,9 @@ def chunked_column() -> Records:
 def records(backend: str) -> Records:
     largest = scaled(LARGEST[backend])
     if backend == "cuda":
-        # The GPU has one size, because under cuda-cccl 1.2 some kernels of Awkward 2.16 keep the
-        # array sizes of their first call. small_calls.py has its small arrays.
+        # On the GPU only the largest count is run, because under cuda-cccl 1.2 some kernels of
+        # Awkward 2.16 keep the array sizes of their first call. small_calls.py times small arrays
+        # there.
         wait = importlib.import_module("cupy").cuda.Device().synchronize
         yield from alone_and_enabled(backend, largest, wait)
         return

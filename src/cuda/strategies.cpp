@@ -174,7 +174,8 @@ Workspace::Workspace(const Job& job, const jagreduce_call& call)
 }
 
 ScratchStart* Workspace::start() {
-  // A call whose scratch is only a ScratchStart allocates its other arrays separately.
+  // If the scratch is only a ScratchStart, which takes kAlignment bytes, the call takes its other
+  // arrays from the arena. They can then share one allocation with it.
   if (scratch_ == nullptr)
     scratch_ = bytes_ == kAlignment ? arena.take_small<char>(bytes_) : arena.take<char>(bytes_);
   return reinterpret_cast<ScratchStart*>(scratch_);

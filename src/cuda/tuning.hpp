@@ -9,9 +9,10 @@ inline constexpr int kBlockThreads = 256;
 // The number of tiles that should be resident on a multiprocessor, which limits the registers that
 // the compiler may use. A fold with a large state gains more from registers than from occupancy.
 constexpr int resident_tiles(int state_size) { return state_size > 16 ? 3 : 6; }
-// The same limit, for the state of an earlier pass over 8-byte values. With six tiles, the variance
-// of float64 spills registers in its loops, and takes up to twice as long. That of float32 spills
-// too, but is still a tenth quicker with six.
+// A tile of a two-pass operator also runs the first pass, whose state may be the larger one. For
+// 8-byte values this limits the resident tiles too: with six, the variance of float64 spills
+// registers in its loops, and takes up to twice as long. That of float32 spills less, and is still
+// a tenth quicker with six.
 constexpr int resident_tiles_for_earlier_pass(int state_size) { return state_size > 24 ? 4 : 6; }
 // A thread folds this many values of a list before it enters its loop. If most lists are empty,
 // that is nearly always the whole list, and the loop's comparisons would otherwise be the tile's
@@ -110,9 +111,11 @@ inline constexpr int kListsPerLane = 4;
 // top_k keeps its candidates in registers if k is at most this, and up to this many quantiles are
 // selected one after the other. For more, sorting is quicker.
 inline constexpr int kMostSelected = 4;
-// From this length on, a warp selects a quantile in fewer instructions than counting takes.
+// For quantiles, lists up to this length are sorted by counting. Above it, radix selection by a
+// warp takes fewer instructions.
 inline constexpr int kLongestCountedForQuantiles = 56;
-// The search in a longer list has 16 KiB of counters, which is then no more than its values take.
+// One warp selects the quantiles of a list up to this length. A longer list gets 16 KiB of
+// counters, which is then at most 4 bytes for each value.
 inline constexpr int kLongestSelectedByWarp = 4096;
 // The number of values of a long list that one block counts. It amortizes adding the block's
 // counters to the list's.

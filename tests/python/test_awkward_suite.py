@@ -51,7 +51,8 @@ def pytest_collection_modifyitems(config, items):
         names = json.loads(Path(config.option.only).read_text())
         items[:] = [item for item in items if name_in_report(item) in names]
     part, parts = config.option.part
-    batch = 1 if config.option.only else 20  # Neighbouring tests share compiled CUDA kernels.
+    # Neighbouring tests share compiled CUDA kernels. Reruns are dealt singly, to keep them apart.
+    batch = 1 if config.option.only else 20
     items[:] = [item for k, item in enumerate(items) if k // batch % parts == part]
 
 def pytest_unconfigure(config):
@@ -136,8 +137,8 @@ def test_awkwards_own_tests(sdist, device, tmp_path):
 
     enabled, calls = in_parts("with", cores, "--with-jagreduce")
     failed = {name: why for name, why in enabled.items() if why}
-    # A test is excused if it fails or is skipped without jagreduce too.
     unexpected = [name for name in failed if name.partition("[")[0] not in OF_INTERNALS]
+    # A test is excused if it fails or is skipped without jagreduce too.
     (tmp_path / "failed.json").write_text(json.dumps(unexpected))
     without, calls_without = in_parts("without", cores, "--only", tmp_path / "failed.json")
     suspects = [name for name in unexpected if not without.get(name)]
@@ -145,13 +146,15 @@ def test_awkwards_own_tests(sdist, device, tmp_path):
     # fails the rest of its process. And under cuda-cccl 1.2, some kernels of Awkward 2.16 keep the
     # array sizes of their first call. So each suspect runs once more, in a process of its own.
     (tmp_path / "suspects.json").write_text(json.dumps(suspects))
-    again, _ = in_parts("again", len(suspects), "--with-jagreduce", "--only", tmp_path / "suspects.json")
+    again, _ = in_parts(
+        "again", len(suspects), "--with-jagreduce", "--only", tmp_path / "suspects.json"
+    )
     broken = {name: why for name in suspects if (why := again[name])}
     passed = len(enabled) - len(failed)
-    print(f"\nAwkward {ak.__version__}, {device}: of {len(enabled)} tests, {passed} pass with")
-    print(
-        f"jagreduce, in {calls} calls, and {len(unexpected) - len(suspects)} do not pass alone either"
-    )
+    print(f"\nAwkward {ak.__version__}, {device}: {len(enabled)} tests")
+    print(f"{passed} pass with jagreduce, in {calls} calls")
+    print(f"{len(unexpected) - len(suspects)} do not pass alone either")
+    print(f"{len(failed) - len(unexpected)} look at Awkward's internals, and are expected to fail")
     if OUT_OF_BOUNDS in broken:
         assert "was told" in broken.pop(OUT_OF_BOUNDS)[0]
     assert passed > 50

@@ -97,8 +97,9 @@ __device__ WeightSums added_by_warp(WeightSums sums, int length, Term term) {
 }
 
 // Adds one window's sorted entries to the sections' sums. Each thread owns one cell: one column of
-// one bin of one section. It leaves a long run to add_long_runs. Rows of weights have a higher
-// limit for that, because the threads of their columns read neighbouring memory.
+// one bin of one section. A run of over kLongestRunOfThread * width entries is queued for
+// add_long_runs. The limit grows with the width because neighbouring threads then read neighbouring
+// weights. It also keeps the queue to one cell for every kLongestRunOfThread entries.
 __global__ void add_runs(const Entries sorted, const Sections sections, const LongRuns queue) {
   const int64_t cell = grid_thread();
   if (cell >= sections.count * sections.bins * sections.width) return;

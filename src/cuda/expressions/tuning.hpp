@@ -40,8 +40,9 @@ inline constexpr int kCostOfTable = 8;
 inline constexpr int64_t kLeastEntryBytes = int64_t{1} << 28;
 inline constexpr int kEntryBytesPerValue = 48;
 
-// One thread adds up a run of at most this many weights. A whole warp is many times as quick on a
-// longer run.
+// One thread adds up at most this many terms in a row: the weights of one cell, or the sums of the
+// sections. A whole warp is many times as quick on more. sums.cu multiplies the limit by the width
+// of a row of weights.
 inline constexpr int kLongestRunOfThread = 128;
 
 }  // namespace jagreduce::detail::tuning

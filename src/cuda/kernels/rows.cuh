@@ -39,7 +39,7 @@ struct SeveralColumns {
   int64_t column;
   int stride;
   int width;
-  int weight_column = 0;  // The columns share one weight per sample, if the operator has weights.
+  int weight_column = 0;  // The column of the weights that these columns share, if there are any.
 
   __device__ __forceinline__ SeveralColumns(const Launch& given,
                                             const ContextOf<Op, Positions32>& c, int64_t first_item,

@@ -12,7 +12,7 @@ namespace jagreduce::detail::cuda {
 enum Reading : int {
   kVectors,         // aligned rows
   kElements,        // any other rows
-  kLocatedVectors,  // aligned rows, under a mask or a gather
+  kLocatedVectors,  // aligned rows, with a mask, a gather or weights per sample
   kAcross,          // a flat column across lists, with no mask or gather
   kReadings
 };
@@ -79,8 +79,8 @@ constexpr bool folds_rows(const OperatorShape& op) {
          (op.result_is_float || traits.gives_positions);
 }
 
-// Whether the operator is a weighted sum that gets the kernels of rows.cuh for float32 and
-// kLocatedVectors. Those serve weights per sample, with which graph networks add up their messages.
+// Whether the operator is a weighted sum. Of the kernels of rows.cuh it gets only those for float32
+// and kLocatedVectors. They serve weights per sample, such as a graph network's edge weights.
 constexpr bool weighs_rows(const OperatorShape& op) {
   const Traits& traits = op.traits;
   return traits.is_tuned && op.dtype == JAGREDUCE_FLOAT32 && op.result_is_float &&

@@ -160,9 +160,10 @@ __device__ __forceinline__ void with_writer(const OrderLaunch& launch, Write wri
   }
 }
 
-// Writes quantile j of a list that has `numbers` values to choose from, and its masks.
-// key_at(rank, is_next) gives the key of the rank at or just below the quantile, or of the next
-// one.
+// Writes quantile j of a list, and its masks. `numbers` counts the values that are neither missing
+// nor NaN, and `is_empty` is true if none is present. key_at(rank, is_next) gives the key at a rank
+// in sorted order. `is_next` serves callers that hold only two keys: it is false for the one at or
+// just below the quantile, and true for the one after that.
 template <class Key, class KeyAt>
 __device__ __forceinline__ void put_quantile(const OrderLaunch& launch, int64_t list, int64_t j,
                                              int64_t numbers, bool is_empty, KeyAt key_at) {
@@ -196,7 +197,7 @@ __device__ __forceinline__ bool begins_run(const Sorted& sorted, int64_t place) 
   return !at.is_missing && (place == 0 || sorted.keyed(place - 1).key != at.key);
 }
 
-// Returns the number of values among which a quantile lies, or 0 if the quantile is NaN.
+// Returns how many values are neither missing nor NaN, or 0 if a NaN propagates.
 template <class Key, class Sorted>
 __device__ __forceinline__ int64_t count_numbers(const Ordering& how, const Sorted& sorted,
                                                  int64_t length) {

@@ -21,8 +21,8 @@ struct LongSearch {
   Census<Count> census;
   Count rank;  // the wanted rank among the keys in the bins
   Count low;   // the distance of the first bin from the least possible key
-  // The distance from the end of the last round's bins to the next key. Its bits are inverted, so
-  // that zero stands for the farthest.
+  // If the key after the wanted one lies beyond the last round's bins, this is its distance from
+  // their end. It is stored inverted, so that atomicMax on zeroed memory finds the minimum.
   Count inverted_gap;
 };
 
@@ -32,10 +32,11 @@ struct LongRound {
   int64_t lists;
   LongSearch* searches;
   int quantile;
-  int shift;  // A bin has 2^shift keys.
+  int shift;  // A bin covers 2^shift key values.
   bool is_first;
 };
 
+// Returns the key at which the first bin begins. ~kLastKey is the least possible key.
 template <class Key>
 __device__ __forceinline__ std::make_unsigned_t<Key> first_key_of(const LongSearch& search) {
   return static_cast<std::make_unsigned_t<Key>>(search.low) + ~kLastKey<Key>;
@@ -119,8 +120,9 @@ __global__ __launch_bounds__(kWarp) void narrow_long_lists(
                     });
 }
 
-// Writes the quantiles of the long lists. Lists that overlap can be so many that their searches
-// would outgrow the input, so they are taken in groups.
+// Writes the quantiles of the long lists. Lists given by starts and stops may overlap, so they are
+// taken in groups. A group has no more searches than disjoint lists could need, and no more slices
+// than a grid may have blocks.
 template <class Key>
 void select_in_long_lists(const OrderLaunch& launch, const std::vector<Span>& spans, Arena& arena) {
   cudaStream_t stream = arena.stream();

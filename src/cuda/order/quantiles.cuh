@@ -25,8 +25,8 @@ struct Census {
     nans += how.has_floats() && key == key_of_nan<Key>(how) ? 1 : 0;
   }
 
-  // Returns the number of values among which a quantile lies. They come first in the sorted list.
-  // It is 0 if the quantile is NaN.
+  // Returns how many values are neither missing nor NaN, or 0 if a NaN propagates. Those values
+  // come first in the sorted list.
   __device__ __forceinline__ int64_t numbers(const Ordering& how, int64_t length) const {
     return how.nan_wins && nans > 0 ? 0 : length - static_cast<int64_t>(missing + nans);
   }
@@ -35,7 +35,7 @@ struct Census {
 // The bin that holds some rank.
 template <class Count>
 struct RankedBin {
-  int number;  // It is past the last bin if the bins do not reach the rank.
+  int number;  // It is kBins if the bins do not reach the rank.
   Count rank;  // the rank among the bin's own keys
   Count size;
 };
@@ -60,7 +60,8 @@ __device__ __forceinline__ RankedBin<Count> find_bin(const Count* counts, Count 
       own = {own.number + 1, own.rank - counts[k], 0};
     }
   }
-  const int owner = __popc(__ballot_sync(kWholeWarp, end <= rank) & kWholeWarp >> 1);
+  // The last lane is not counted, so that it is the owner if the rank lies past all bins.
+  const int owner = __popc(__ballot_sync(kWholeWarp, end <= rank) & (kWholeWarp >> 1));
   return {__shfl_sync(kWholeWarp, own.number, owner), __shfl_sync(kWholeWarp, own.rank, owner),
           __shfl_sync(kWholeWarp, own.size, owner)};
 }
@@ -96,8 +97,9 @@ struct WarpKeys {
 
 inline constexpr int kWarpBinBits = 7;
 
-// Returns the keys of ranks `rank` and `rank` + 1, the first of which lies from `least` to
-// `greatest`. `counts` is the warp's shared memory. The whole warp must call it.
+// Returns the keys at `rank` and `rank` + 1 in sorted order. The second is meaningless if `rank` is
+// the last. `least` and `greatest` are the list's extreme keys, and `counts` is the warp's shared
+// memory. The whole warp must call it.
 template <class Key>
 __device__ __forceinline__ Array<Key, 2> select_by_warp(const WarpKeys<Key>& keys, Key least,
                                                         Key greatest, uint32_t rank,
@@ -105,7 +107,7 @@ __device__ __forceinline__ Array<Key, 2> select_by_warp(const WarpKeys<Key>& key
   using Bits = std::make_unsigned_t<Key>;
   constexpr int kBins = 1 << kWarpBinBits;
   static_assert(kBins * sizeof(uint32_t) == kWarp * sizeof(uint4));
-  Bits low = least;  // The bin has 2^shift keys, from this one on.
+  Bits low = least;  // The bin covers the key values [low, low + 2^shift).
   int shift = 64 - __clzll(static_cast<int64_t>(static_cast<Bits>(greatest) - low));
   RankedBin<uint32_t> bin{};
 #pragma unroll 1
@@ -123,19 +125,23 @@ __device__ __forceinline__ Array<Key, 2> select_by_warp(const WarpKeys<Key>& key
     rank = bin.rank;
   } while (shift > 0 && bin.size > 1);
 
-  // All keys in the bin are now equal. Find that key, and the next one after the bin.
-  Bits ends[] = {low, low + (Bits{1} << shift)};
+  // The bin now holds one key, or is one value wide. Find the least key at or after its start, and
+  // the least one at or after its end.
+  Bits bounds[] = {low, low + (Bits{1} << shift)};
   Bits distances[] = {~Bits{0}, ~Bits{0}};
   keys.each([&](Key key, bool /*exists*/, bool /*is_present*/) {
-    for (int k = 0; k < 2; ++k) distances[k] = lesser<Bits>(distances[k], key - ends[k]);
+    for (int k = 0; k < 2; ++k) distances[k] = lesser<Bits>(distances[k], key - bounds[k]);
   });
-  for (int k = 0; k < 2; ++k) ends[k] += ~greatest_in_warp(~distances[k]);
-  return {{static_cast<Key>(ends[0]), static_cast<Key>(rank + 1 < bin.size ? ends[0] : ends[1])}};
+  for (int k = 0; k < 2; ++k) bounds[k] += ~greatest_in_warp(~distances[k]);
+  return {
+      {static_cast<Key>(bounds[0]), static_cast<Key>(rank + 1 < bin.size ? bounds[0] : bounds[1])}};
 }
 
 // Writes the quantiles of the lists that are too long for order_short_lists, up to
-// kLongestSelectedByWarp values. A warp looks at `lists_per_warp` consecutive lists, because a
-// queue of lists this short would take longer to fill than to work off.
+// kLongestSelectedByWarp values. They are not queued, because the atomics would cost more than
+// selecting does. Instead, each of a warp's first `lists_per_warp` lanes reads one list's bounds.
+// The warp selects in each medium list in turn, and that list's lane keeps the keys and writes the
+// result.
 template <class Key>
 __global__ __launch_bounds__(kSelectionThreads) void select_in_medium_lists(
     const JAGREDUCE_GRID_CONSTANT OrderLaunch launch, int lists_per_warp) {

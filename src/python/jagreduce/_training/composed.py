@@ -31,10 +31,11 @@ def _extreme(
     if values.shape[0] == 0 or lists.values == 0:
         chosen = xp.broadcast_to(values[:0].sum(0), winners.shape)
     else:
-        # Empty lists look up different rows, because a GPU would serialize their gradients' atomic
-        # additions to a single one.
-        spare = like_rows(fw.arange(lists.lists, winners) % lists.values, winners)
-        rows = xp.where(is_empty, fw.cast(spare, winners.dtype), winners)
+        # An empty list has no winner, so it reads a dummy row, whose value is discarded below. Each
+        # gets another row, because a GPU would serialize the backward pass's atomic additions to a
+        # single one.
+        dummies = like_rows(fw.arange(lists.lists, winners) % lists.values, winners)
+        rows = xp.where(is_empty, fw.cast(dummies, winners.dtype), winners)
         if lists.gather is not None:
             rows = fw.cast(fw.taken(lists.gather, rows.reshape(-1)), rows.dtype).reshape(rows.shape)
             rows = rows.clip(0, values.shape[0] - 1)
