@@ -280,6 +280,16 @@ def test_layers_share_their_sorts_until_the_edges_change(graph, sorts):
     assert len(sorts) == 4
 
 
+def test_the_cpu_finds_the_degrees_of_gcn_without_a_sort(sorts):
+    x, edges = torch.randn(30, WIDTH, requires_grad=True), torch.randint(30, (2, 200))
+    converted = convert(nn.GCN(WIDTH, WIDTH, 3))
+    step(converted, x, edges)
+    assert len(sorts) == 2
+    edges[:, 7] = torch.tensor([0, 30])
+    with pytest.raises(jagreduce.InvalidIndexError, match=r"edge_index or batch, holds 30"):
+        converted(x, edges)
+
+
 def test_no_graph_outlives_its_edges(graph):
     converted, edges = convert(on(graph, nn.SAGEConv(WIDTH, 4))), graph[1].clone()
     with torch.inference_mode():

@@ -9,7 +9,7 @@ import torch
 from torch_geometric import utils
 
 from .. import torch as ours
-from .graphs import index_of
+from .graphs import by_parents, index_of
 
 _FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 _SUMS, _MINIMA, _MAXIMA = ("sum", "add"), ("min", "amin"), ("max", "amax")
@@ -52,10 +52,10 @@ def _is_index_of(index: Any, values: Any, dim: int) -> bool:
     )
 
 
-def _prepared(index: Any, length: int | None) -> ours.Prepared:
+def _parents_and_length(index: Any, length: int | None) -> tuple[Any, int]:
     if length is None:
         length = int(index.max()) + 1 if index.numel() > 0 else 0
-    return index_of(index.as_tensor() if hasattr(index, "as_tensor") else index, length)
+    return index.as_tensor() if hasattr(index, "as_tensor") else index, length
 
 
 def scatter(
@@ -65,14 +65,18 @@ def scatter(
         index, src, dim
     ):
         return utils.scatter(src, index, dim, dim_size, reduce)
-    return reduced(src, _prepared(index, dim_size), dim, reduce)
+    parents, length = _parents_and_length(index, dim_size)
+    # The CPU sums a flat column, such as the nodes' degrees, in less time than a sort takes.
+    if reduce in _SUMS and src.ndim == 1 and src.device.type == "cpu":
+        return by_parents(ours.sum, parents, length, src)
+    return reduced(src, index_of(parents, length), dim, reduce)
 
 
 def softmax(
     src: Any, index: Any = None, ptr: Any = None, num_nodes: int | None = None, dim: int = 0
 ) -> Any:
     if _is_index_of(index, src, dim):
-        shares = ours.softmax(src, index=_prepared(index, num_nodes), dim=dim)
+        shares = ours.softmax(src, index=index_of(*_parents_and_length(index, num_nodes)), dim=dim)
     elif ptr is not None and ptr.ndim == 1 and can_reduce(src, dim):
         shares = ours.softmax(src, offsets=ptr, dim=dim)
     else:

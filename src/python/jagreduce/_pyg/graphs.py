@@ -137,8 +137,13 @@ def index_of(parents: Any, length: int) -> ours.Prepared:
             return graph.by_target
         if parents is graph.sources and length == graph.sizes[0]:
             return graph.by_source
+    return by_parents(ours.prepare, parents, length)
+
+
+def by_parents(function: Any, parents: Any, length: int, *values: Any) -> Any:
+    """Calls a function of jagreduce.torch. It names a bad parent as a user of PyG knows it."""
     try:
-        return ours.prepare(parents=parents, length=length)
+        return function(*values, parents=parents, length=length)
     except InvalidIndexError as error:
         error.args = (
             f"an index, such as edge_index or batch, holds {error.value}, outside [0, {length})",
