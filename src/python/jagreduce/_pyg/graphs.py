@@ -5,8 +5,8 @@ from __future__ import annotations
 import contextlib
 import contextvars
 import dataclasses
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 import torch
 from torch.utils.weak import WeakIdKeyDictionary
@@ -15,6 +15,8 @@ from .. import torch as ours
 from .._constants import Check
 from .._errors import InvalidIndexError
 from .._training.in_torch import Torch
+
+Result = TypeVar("Result")
 
 # The most graphs that are cached for one edge tensor. There can be several, because layers may
 # derive other edges from it, as by adding self-loops.
@@ -140,7 +142,7 @@ def index_of(parents: Any, length: int) -> ours.Prepared:
     return by_parents(ours.prepare, parents, length)
 
 
-def by_parents(function: Any, parents: Any, length: int, *values: Any) -> Any:
+def by_parents(function: Callable[..., Result], parents: Any, length: int, *values: Any) -> Result:
     """Calls a function of jagreduce.torch. It names a bad parent as a user of PyG knows it."""
     try:
         return function(*values, parents=parents, length=length)
