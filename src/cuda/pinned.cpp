@@ -17,7 +17,8 @@ struct SparePages {
   std::vector<PinnedPage> pages;
 };
 
-// The list is never destroyed, because other threads may still make calls at exit.
+// The pool of spare pages is leaked on purpose, because other threads may still make calls while
+// the process runs its static destructors.
 SparePages& spare_pages() {
   static auto* const kSpare = new SparePages;
   return *kSpare;

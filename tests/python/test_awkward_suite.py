@@ -144,10 +144,11 @@ def test_awkwards_own_tests(sdist, device, tmp_path):
     suspects = [name for name in unexpected if not without.get(name)]
     # On CUDA, one test can spoil later ones without any help from jagreduce. An illegal address
     # fails the rest of its process. And under cuda-cccl 1.2, some kernels of Awkward 2.16 keep the
-    # array sizes of their first call. So each suspect runs once more, in a process of its own.
+    # array sizes of their first call. So there each suspect reruns in a process of its own.
     (tmp_path / "suspects.json").write_text(json.dumps(suspects))
+    processes = len(suspects) if device == "cuda" else 1
     again, _ = in_parts(
-        "again", len(suspects), "--with-jagreduce", "--only", tmp_path / "suspects.json"
+        "again", processes, "--with-jagreduce", "--only", tmp_path / "suspects.json"
     )
     broken = {name: why for name in suspects if (why := again[name])}
     passed = len(enabled) - len(failed)

@@ -39,7 +39,9 @@ struct SeveralColumns {
   int64_t column;
   int stride;
   int width;
-  int weight_column = 0;  // The column of the weights that these columns share, if there are any.
+  // In a weighted sum, all of this fold's columns take the same weight. This is its column among
+  // the weights per sample.
+  int weight_column = 0;
 
   __device__ __forceinline__ SeveralColumns(const Launch& given,
                                             const ContextOf<Op, Positions32>& c, int64_t first_item,

@@ -150,7 +150,8 @@ struct InShared {
   int stride;
   int64_t position;
 
-  // Returns the same run for one stage of an operator that has two. Those have one input.
+  // Softmax is split into two operators, its stages, that run in turn on the same values. This
+  // returns a view of those values for one stage. Only operators of one input are split.
   template <class Stage>
   __device__ __forceinline__ InShared<Stage> for_stage() const {
     return {memory, {offsets[0]}, stride, position};

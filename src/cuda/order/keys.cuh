@@ -30,7 +30,8 @@ struct OrderLaunch {
   // Counts::medium only says whether there are any.
   bool selects;
 
-  // These return the lengths of the longest short list, and of the longest medium one.
+  // A short list is sorted by counting, a medium one is handled by one block or warp, and a long
+  // one by the whole GPU. These two functions return the greatest lengths of the first two classes.
   JAGREDUCE_INLINE int longest_short() const {
     return selects ? tuning::kLongestCountedForQuantiles : tuning::kLongestCounted;
   }

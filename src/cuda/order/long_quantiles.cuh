@@ -13,7 +13,8 @@ using tuning::kBlockThreads;
 inline constexpr int kLongBinBits = 11;
 inline constexpr int kLongBins = 1 << kLongBinBits;
 
-// The state of the search in one list. It starts as all zeros.
+// What the rounds of one long list's radix selection pass on to each other. The host fills it with
+// zeros before the first round.
 struct LongSearch {
   using Count = unsigned long long;
 
@@ -36,7 +37,8 @@ struct LongRound {
   bool is_first;
 };
 
-// Returns the key at which the first bin begins. ~kLastKey is the least possible key.
+// Returns the lowest key of the current round's first bin. LongSearch::low counts from the least
+// possible key, which is ~kLastKey.
 template <class Key>
 __device__ __forceinline__ std::make_unsigned_t<Key> first_key_of(const LongSearch& search) {
   return static_cast<std::make_unsigned_t<Key>>(search.low) + ~kLastKey<Key>;

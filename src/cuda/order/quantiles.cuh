@@ -32,15 +32,17 @@ struct Census {
   }
 };
 
-// The bin that holds some rank.
+// A rank is a position among the sorted keys, counted from 0. This is the bin in which the key of
+// some rank lies.
 template <class Count>
 struct RankedBin {
-  int number;  // It is kBins if the bins do not reach the rank.
+  int number;  // the bin's index, or the number of bins if they hold too few keys for the rank
   Count rank;  // the rank among the bin's own keys
   Count size;
 };
 
-// Finds the bin that holds `rank`. The whole warp must call it.
+// Given the number of keys in each bin, finds the bin in which the key of this rank lies. With
+// counts of 2, 0 and 3, rank 3 lies in bin 2, where it has rank 1. The whole warp must call it.
 template <int kBins, class Count>
 __device__ __forceinline__ RankedBin<Count> find_bin(const Count* counts, Count rank) {
   constexpr int kOwn = kBins / kWarp;
@@ -60,7 +62,8 @@ __device__ __forceinline__ RankedBin<Count> find_bin(const Count* counts, Count 
       own = {own.number + 1, own.rank - counts[k], 0};
     }
   }
-  // The last lane is not counted, so that it is the owner if the rank lies past all bins.
+  // Each lane has searched its own bins, and the first lane whose bins reach the rank has the
+  // answer. If none does, the mask picks the last lane, whose search has ended at kBins.
   const int owner = __popc(__ballot_sync(kWholeWarp, end <= rank) & (kWholeWarp >> 1));
   return {__shfl_sync(kWholeWarp, own.number, owner), __shfl_sync(kWholeWarp, own.rank, owner),
           __shfl_sync(kWholeWarp, own.size, owner)};
@@ -107,7 +110,8 @@ __device__ __forceinline__ Array<Key, 2> select_by_warp(const WarpKeys<Key>& key
   using Bits = std::make_unsigned_t<Key>;
   constexpr int kBins = 1 << kWarpBinBits;
   static_assert(kBins * sizeof(uint32_t) == kWarp * sizeof(uint4));
-  Bits low = least;  // The bin covers the key values [low, low + 2^shift).
+  // The wanted key lies in [low, low + 2^shift). Each round narrows that range to one of its bins.
+  Bits low = least;
   int shift = 64 - __clzll(static_cast<int64_t>(static_cast<Bits>(greatest) - low));
   RankedBin<uint32_t> bin{};
 #pragma unroll 1

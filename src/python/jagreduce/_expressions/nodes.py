@@ -94,12 +94,10 @@ def calls_under(roots: Iterable[Call]) -> list[Call]:
 
     They are in order of creation, so operands come before their users.
     """
-    found: dict[int, Call] = {}
-    stack = list(roots)
+    found = {root._serial: root for root in roots}
+    stack = list(found.values())
     while stack:
-        call = stack.pop()
-        found[call._serial] = call
-        for _, own in call._operands:
+        for _, own in stack.pop()._operands:
             if isinstance(own, Call) and own._serial not in found:
                 found[own._serial] = own
                 stack.append(own)

@@ -66,7 +66,8 @@ def scatter(
     ):
         return utils.scatter(src, index, dim, dim_size, reduce)
     parents, length = _parents_and_length(index, dim_size)
-    # The CPU sums a flat column, such as the nodes' degrees, in less time than a sort takes.
+    # On the CPU, summing one number for each edge, as GCN does to count degrees, is quicker than
+    # sorting the edges. So this case skips the sort.
     if reduce in _SUMS and src.ndim == 1 and src.device.type == "cpu":
         return by_parents(ours.sum, parents, length, src)
     return reduced(src, index_of(parents, length), dim, reduce)

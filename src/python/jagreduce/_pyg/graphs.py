@@ -143,7 +143,11 @@ def index_of(parents: Any, length: int) -> ours.Prepared:
 
 
 def by_parents(function: Callable[..., Result], parents: Any, length: int, *values: Any) -> Result:
-    """Calls a function of jagreduce.torch. It names a bad parent as a user of PyG knows it."""
+    """Calls a function of jagreduce.torch with `parents` as its index.
+
+    If an entry is out of range, the error speaks of edge_index and batch, because a user of PyG has
+    passed nothing named `parents`.
+    """
     try:
         return function(*values, parents=parents, length=length)
     except InvalidIndexError as error:

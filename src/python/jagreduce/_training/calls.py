@@ -70,7 +70,9 @@ class Segments(NamedTuple):
         return Segments(*_with_changes(self, _SEGMENTS_FIELDS, changes))
 
     def without_gather(self) -> Segments:
-        return Segments(*self[:5], None, self.check, self.offsets, self.order)
+        return self.with_arrays(
+            (self.entries, self.where, None, self.offsets, self.order, None, None)
+        )
 
     def arrays(self) -> tuple[Any, ...]:
         """The fields that hold arrays. Any but the first may be None."""
