@@ -625,6 +625,8 @@ set(JAGREDUCE_KERNELS
   awkward_sum_of_negative_powers-uint64
   awkward_sum_of_negative_powers-float32
   awkward_sum_of_negative_powers-float64
+  awkward_nansum-float32
+  awkward_nansum-float64
   awkward_weighted_mean-float32
   awkward_weighted_mean-float64
   awkward_weighted_moment-float64

@@ -349,6 +349,12 @@ extern const CudaKernel kCuda_awkward_argmax_float32;
 extern const OperatorFacts kFacts_awkward_argmax_float64;
 extern const CpuKernel kCpu_awkward_argmax_float64;
 extern const CudaKernel kCuda_awkward_argmax_float64;
+extern const OperatorFacts kFacts_awkward_nansum_float32;
+extern const CpuKernel kCpu_awkward_nansum_float32;
+extern const CudaKernel kCuda_awkward_nansum_float32;
+extern const OperatorFacts kFacts_awkward_nansum_float64;
+extern const CpuKernel kCpu_awkward_nansum_float64;
+extern const CudaKernel kCuda_awkward_nansum_float64;
 extern const OperatorFacts kFacts_awkward_weighted_mean_float32;
 extern const CpuKernel kCpu_awkward_weighted_mean_float32;
 extern const CudaKernel kCuda_awkward_weighted_mean_float32;
@@ -1878,6 +1884,9 @@ constexpr const char* kAbout_awkward_parents_complex_prod =
 
 constexpr const char* kAbout_awkward_sum_of_negative_powers =
     "sum_of_powers through the C library's pow, which Awkward uses for negative powers.";
+
+constexpr const char* kAbout_awkward_nansum =
+    "The sum of the values that are not NaN.";
 
 constexpr const char* kAbout_awkward_weighted_mean =
     "The weighted mean, which is infinite where the weights cancel.";
@@ -4809,6 +4818,16 @@ constinit const jagreduce_kernel kKernels[] = {
         &kFacts_awkward_sum_of_negative_powers_float64,
         &kCpu_awkward_sum_of_negative_powers_float64,
         JAGREDUCE_IF_CUDA(&kCuda_awkward_sum_of_negative_powers_float64)},
+    {kEngineVersion, {"awkward_nansum-float32", "awkward_nansum", kAbout_awkward_nansum,
+        JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_LANES, 0, kSlots_sum_float32, 2, nullptr}, true, false, Method::kReduce,
+        &kFacts_awkward_nansum_float32, &kCpu_awkward_nansum_float32,
+        JAGREDUCE_IF_CUDA(&kCuda_awkward_nansum_float32)},
+    {kEngineVersion, {"awkward_nansum-float64", "awkward_nansum", kAbout_awkward_nansum,
+        JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64, JAGREDUCE_NONE, JAGREDUCE_NAN_SKIP,
+        JAGREDUCE_ORDER_LANES, 0, kSlots_sum_float64, 2, nullptr}, true, false, Method::kReduce,
+        &kFacts_awkward_nansum_float64, &kCpu_awkward_nansum_float64,
+        JAGREDUCE_IF_CUDA(&kCuda_awkward_nansum_float64)},
     {kEngineVersion, {"awkward_weighted_mean-float32", "awkward_weighted_mean",
         kAbout_awkward_weighted_mean, JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT64, JAGREDUCE_NONE,
         JAGREDUCE_NAN_SKIP, JAGREDUCE_ORDER_LANES, 0, kSlots_weighted_sum_float32_float64, 3,
@@ -5195,6 +5214,6 @@ constinit const jagreduce_kernel kKernels[] = {
 }  // namespace jagreduce::detail::scalar::built_in
 
 const jagreduce_kernel* jagreduce_built_in_kernel(int64_t position) {
-  if (position < 0 || position >= 664) return nullptr;
+  if (position < 0 || position >= 666) return nullptr;
   return &jagreduce::detail::scalar::built_in::kKernels[position];
 }

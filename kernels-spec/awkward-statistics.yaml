@@ -2,6 +2,16 @@
 # whatever it is. They serve jagreduce.awkward alone, and are no part of the public interface.
 format: 2
 reductions:
+  - name: awkward_nansum
+    description: The sum of the values that are not NaN.
+    listed: false
+    values: [float]
+    result: value
+    order: lanes
+    identity: 0
+    load: "isnan(x) ? 0 : x"
+    combine: a + b
+
   - &ratio
     name: awkward_weighted_mean
     description: The weighted mean, which is infinite where the weights cancel.

@@ -44,18 +44,26 @@ unity_group(sources expressions expressions/compute.cpp expressions/inputs.cpp e
 unity_group(sources interpreter
   cpu/interpreter/block.cpp cpu/interpreter/folder.cpp cpu/interpreter/histograms.cpp
   cpu/interpreter/machine.cpp cpu/interpreter/rows.cpp cpu/interpreter/run.cpp)
+unity_group(sources engine
+  cpu/across.cpp cpu/batches.cpp cpu/broadcast.cpp cpu/column_folds.cpp cpu/grouping.cpp cpu/prepared.cpp
+  cpu/reference.cpp cpu/row_loader.cpp cpu/run.cpp cpu/shares.cpp cpu/transposed.cpp cpu/unordered.cpp)
+unity_group(sources system cpu/host_memory.cpp cpu/team.cpp cpu/threads.cpp c_api/doctor.cpp c_api/registry.cpp)
 add_library(jagreduce SHARED
   ${generated}/registry.cpp ${cpu_kernels} ${sources} $<TARGET_OBJECTS:jagreduce-planning>
-  c_api/doctor.cpp c_api/registry.cpp
-  cpu/across.cpp cpu/batches.cpp cpu/broadcast.cpp cpu/column_folds.cpp cpu/columns.cpp cpu/conversion.cpp
-  cpu/grouping.cpp cpu/host_memory.cpp cpu/order/order.cpp cpu/prepared.cpp cpu/reference.cpp
-  cpu/row_loader.cpp cpu/run.cpp
-  cpu/shares.cpp cpu/staging.cpp cpu/team.cpp cpu/threads.cpp cpu/transposed.cpp cpu/unordered.cpp
-  cpu/walk.cpp cpu/interpreter/elementwise.cpp cpu/interpreter/loops.cpp)
+  cpu/columns.cpp cpu/conversion.cpp cpu/order/order.cpp cpu/staging.cpp cpu/walk.cpp
+  cpu/interpreter/elementwise.cpp cpu/interpreter/loops.cpp)
 set_target_properties(jagreduce jagreduce-planning PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-# Without this limit, GCC spends 20 s of this file's time on alias queries in the inlined functions.
-set_source_files_properties(cpu/interpreter/elementwise.cpp PROPERTIES COMPILE_OPTIONS
-  $<$<CXX_COMPILER_ID:GNU>:--param=sccvn-max-alias-queries-per-access=50>)
+# These loops are inlined, unrolled and vectorised by hand. The optimisations that are turned off
+# here would take a third of their compile time, and gain them no speed. The last flag lets GCC
+# vectorise the loops that fill results.
+set(by_hand -O2)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  list(APPEND by_hand -fno-code-hoisting -fno-gcse -fno-ipa-bit-cp -fno-ipa-cp -fno-ipa-icf -fno-ipa-modref
+       -fno-schedule-insns2 -fno-thread-jumps -fno-tree-pre -fno-tree-slp-vectorize -fno-tree-vrp
+       -fvect-cost-model=cheap)
+endif()
+set_source_files_properties(${cpu_kernels} cpu/interpreter/elementwise.cpp cpu/interpreter/loops.cpp
+                            cpu/order/order.cpp PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:${by_hand}>")
 add_library(jagreduce::jagreduce ALIAS jagreduce)
 target_include_directories(jagreduce
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<BUILD_INTERFACE:${generated}/include>
@@ -67,8 +75,7 @@ target_link_libraries(jagreduce PRIVATE jagreduce-common OpenMP::OpenMP_CXX Thre
 target_link_options(jagreduce PRIVATE "LINKER:--version-script=${exports}")
 set_target_properties(jagreduce PROPERTIES SOVERSION 1 LINKER_LANGUAGE CXX)
 _jagreduce_exact_arithmetic(jagreduce)
-set_source_files_properties(c_api/doctor.cpp c_api/registry.cpp PROPERTIES
-                            COMPILE_DEFINITIONS JAGREDUCE_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(jagreduce PRIVATE $<$<COMPILE_LANGUAGE:CXX>:JAGREDUCE_VERSION="${PROJECT_VERSION}">)
 
 if(JAGREDUCE_HAS_CUDA)
   list(TRANSFORM JAGREDUCE_UNITS REPLACE ".+" "${generated}/cuda/\\0.cu" OUTPUT_VARIABLE cuda_kernels)

@@ -24,6 +24,14 @@ namespace jagreduce::detail::scalar::built_in {
 constexpr const char* kSource =
     "#include \042operators/awkward_statistics.hpp\042\n";
 
+extern constinit const OperatorFacts kFacts_awkward_nansum_float32 = cpu::facts_of<awkward_nansum_float32>(
+    "scalar::built_in::awkward_nansum_float32", kSource);
+extern constinit const CpuKernel kCpu_awkward_nansum_float32 =
+    JAGREDUCE_VECTOR_KERNEL(built_in, awkward_nansum_float32);
+extern constinit const OperatorFacts kFacts_awkward_nansum_float64 = cpu::facts_of<awkward_nansum_float64>(
+    "scalar::built_in::awkward_nansum_float64", kSource);
+extern constinit const CpuKernel kCpu_awkward_nansum_float64 =
+    JAGREDUCE_VECTOR_KERNEL(built_in, awkward_nansum_float64);
 extern constinit const OperatorFacts kFacts_awkward_weighted_mean_float32 = cpu::facts_of<awkward_weighted_mean_float32>(
     "scalar::built_in::awkward_weighted_mean_float32", kSource);
 extern constinit const CpuKernel kCpu_awkward_weighted_mean_float32 =

@@ -4,6 +4,10 @@
 
 namespace jagreduce::detail::scalar::built_in {
 
+extern constinit const CudaKernel kCuda_awkward_nansum_float32 =
+    cuda::make_kernel<awkward_nansum_float32>();
+extern constinit const CudaKernel kCuda_awkward_nansum_float64 =
+    cuda::make_kernel<awkward_nansum_float64>();
 extern constinit const CudaKernel kCuda_awkward_weighted_mean_float32 =
     cuda::make_kernel<awkward_weighted_mean_float32>();
 extern constinit const CudaKernel kCuda_awkward_weighted_mean_float64 =

@@ -4,6 +4,10 @@
 
 namespace jagreduce::detail::scalar::built_in {
 
+JAGREDUCE_KERNEL_TESTS(awkward_nansum_float32, testing::built_in("awkward_nansum",
+    JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT32, JAGREDUCE_NAN_SKIP), kSameBits, awkward_nansum_float32)
+JAGREDUCE_KERNEL_TESTS(awkward_nansum_float64, testing::built_in("awkward_nansum",
+    JAGREDUCE_FLOAT64, JAGREDUCE_FLOAT64, JAGREDUCE_NAN_SKIP), kSameBits, awkward_nansum_float64)
 JAGREDUCE_KERNEL_TESTS(awkward_weighted_mean_float32,
     testing::built_in("awkward_weighted_mean", JAGREDUCE_FLOAT32, JAGREDUCE_FLOAT64,
     JAGREDUCE_NAN_SKIP), kSameBits, awkward_weighted_mean_float32)

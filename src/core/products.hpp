@@ -29,13 +29,10 @@ struct Products {
 
   // Writes the dot product for one value and group, or 0 if the value is missing or in no list.
   // Every device uses four running sums, which suit all vector widths and give the same bits
-  // everywhere. Each run of `span` columns must begin at a multiple of kAlignment bytes.
-  template <class T, int kAlignment = alignof(T)>
+  // everywhere.
+  template <class T>
   JAGREDUCE_INLINE void put(int64_t value, int64_t group) const {
     constexpr int kSums = 4;
-    struct alignas(kAlignment) Terms {
-      T at[kSums];
-    };
     const int64_t row = row_of(value);
     const int64_t list = parents.at(value);
     T sums[kSums] = {};
@@ -44,9 +41,7 @@ struct Products {
       const T* b = static_cast<const T*>(per_list) + (list * groups + group) * span;
       int64_t left = span;
       for (; left >= kSums; left -= kSums, a += kSums, b += kSums) {
-        const Terms x = *reinterpret_cast<const Terms*>(a);
-        const Terms y = *reinterpret_cast<const Terms*>(b);
-        for (int k = 0; k < kSums; ++k) sums[k] += x.at[k] * y.at[k];
+        for (int k = 0; k < kSums; ++k) sums[k] += a[k] * b[k];
       }
       for (int k = 0; k < left; ++k) sums[0] += a[k] * b[k];
     }

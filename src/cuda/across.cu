@@ -22,13 +22,13 @@ struct LevelPlan {
   AcrossChunk* chunks;
   int64_t* widths;
   int64_t chunk_count;  // an upper bound on the number of chunks
-  ScratchHeader* header;
+  ScratchStart* start;
 };
 
 __device__ __forceinline__ int64_t checked_length(const LevelPlan& draft, int64_t item) {
   const Span span = draft.items.span_of(item);
   if (draft.items.is_list(span.start, span.stop)) return span.stop - span.start;
-  draft.header->bad = 1;
+  draft.start->header.bad = 1;
   return 0;
 }
 
@@ -36,12 +36,13 @@ __global__ void count_chunks(const LevelPlan draft) {
   for (int64_t group = grid_thread(); group < draft.groups.lists; group += grid_threads()) {
     Span span = span_of_group(draft.groups, group);
     if (!draft.groups.is_list(span.start, span.stop)) {
-      draft.header->bad = 1;
+      draft.start->header.bad = 1;
       span = {};
     }
     const bool has_chunks = span.stop - span.start > draft.most_unchunked;
     draft.chunk_counts[group] = has_chunks ? ceil_div(span.stop - span.start, kChunk) : 0;
     if (draft.longest == nullptr) continue;
+    if (has_chunks) raise_to(&draft.start->largest_group, span.stop - span.start);
     int64_t longest = 0;
     for (int64_t item = span.start; !has_chunks && item < span.stop; ++item)
       longest = greater(longest, checked_length(draft, item));
@@ -101,7 +102,7 @@ __global__ void measure_chunks(const LevelPlan draft) {
   const int64_t first = span.start + position;
   const int length = static_cast<int>(lesser<int64_t>(kChunk, span.stop - first));
   const auto [longest, of_own_round, bad] = measure_chunk(draft.items, first, length);
-  if (bad) draft.header->bad = 1;
+  if (bad) draft.start->header.bad = 1;
   AcrossChunk& chunk = draft.chunks[number];
   chunk.longest[lane] = of_own_round;
   if (lane != 0) return;
@@ -130,6 +131,12 @@ __global__ void collect_totals(const AcrossLevel level, int64_t* totals) {
   totals[1] = level.places[level.chunk_count];
 }
 
+// Writes AcrossLevel::marked_groups, so that a result's thread need search only a few groups.
+__global__ void mark_groups(const AcrossLevel level, int64_t count, int64_t* marks) {
+  for (int64_t k = grid_thread(); k < count; k += grid_threads())
+    marks[k] = run_around(level.results, level.groups.lists, k * kWarp);
+}
+
 // Turns each local position, which is a list's number within its group, into a position among all
 // values.
 __global__ void make_positions_global(const JAGREDUCE_GRID_CONSTANT Launch launch,
@@ -149,6 +156,7 @@ class Planner {
   AcrossLevel first_level(int padding) {
     const Index& groups = job_.groups;
     start_clearing(&start_.header, space_.stream());
+    check(cudaMemsetAsync(&start_.largest_group, 0, sizeof(int64_t), space_.stream()));
     LevelPlan draft = counted({job_.index, groups, kLanes, padding}, take(groups.lists));
     draft.chunk_count = groups.values > kLanes ? ceil_div(groups.values, kChunk) : 0;
     if (groups.data != nullptr) {
@@ -164,6 +172,13 @@ class Planner {
     throw_if_bad(seen);
     announce_results(job_, seen.totals[0]);
     partials_ = seen.totals[1];
+    largest_group_ = seen.largest_group;
+    if (groups.lists > 1) {
+      const int64_t count = ceil_div(seen.totals[0], kWarp) + 1;
+      int64_t* marks = take(count);
+      for_each(mark_groups, count, space_.stream(), level, count, marks);
+      level.marked_groups = marks;
+    }
     return level;
   }
 
@@ -211,6 +226,7 @@ class Planner {
   }
 
   [[nodiscard]] int64_t most_partials() const { return partials_; }
+  [[nodiscard]] int64_t largest_group() const { return largest_group_; }
 
  private:
   int64_t* take(int64_t count) { return space_.arena.take_small<int64_t>(count); }
@@ -223,7 +239,7 @@ class Planner {
 
   LevelPlan counted(LevelPlan draft, int64_t* longest) {
     const int64_t groups = draft.groups.lists;
-    draft.header = &start_.header;
+    draft.start = &start_;
     draft.longest = longest;
     draft.chunk_counts = take(groups);
     for_each(count_chunks, groups, space_.stream(), draft);
@@ -262,6 +278,7 @@ class Planner {
   Workspace& space_;
   ScratchStart& start_;  // on the device
   int64_t partials_ = 0;
+  int64_t largest_group_ = job_.index.lists;  // an upper bound until first_level has run
 };
 
 // Returns a launch for each level above the one in `launch.across`.
@@ -269,7 +286,7 @@ std::vector<Launch> plan_upper_levels(const Job& job, Launch launch, Planner& pl
                                       Arena& arena) {
   const int64_t partials = planner.most_partials() * job.args.columns;
   std::vector<Launch> levels;
-  for (int64_t count = job.index.lists; count > kChunk; count = ceil_div(count, kChunk)) {
+  for (int64_t count = planner.largest_group(); count > kChunk; count = ceil_div(count, kChunk)) {
     launch.across = planner.level_above(launch.across);
     launch.across.partials_below = launch.partials;
     launch.partials = arena.take_small<char>(
@@ -287,8 +304,8 @@ void reduce_chunks(const Job& job, Launch launch, Planner& planner, Workspace& s
   const ColumnKernels chosen = column_kernels_for(job, space.kernels);
   const int64_t partials = planner.most_partials() * job.args.columns;
   launch.contexts = space.arena.take_small<char>(job.results() * op.context_size);
-  launch.partials =
-      space.arena.take_small<char>(job.index.lists > kChunk ? partials * op.partial_size : 0);
+  launch.partials = space.arena.take_small<char>(
+      planner.largest_group() > kChunk ? partials * op.partial_size : 0);
   launch.most_tasks = partials / chosen.chunk_width;
   std::vector<Launch> levels;
   for (int pass = 0; pass < op.traits.passes; ++pass) {

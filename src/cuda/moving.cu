@@ -41,10 +41,10 @@ __global__ void narrow_entries(const int64_t* from, int64_t count, void* to, int
   }
 }
 
-template <class T, int kAlignment = alignof(T)>
+template <class T>
 __global__ void multiply_rows(const Products products) {
   for (int64_t k = grid_thread(); k < products.count * products.groups; k += grid_threads())
-    products.put<T, kAlignment>(k / products.groups, k % products.groups);
+    products.put<T>(k / products.groups, k % products.groups);
 }
 
 }  // namespace
@@ -82,12 +82,7 @@ void start_writing_prepared(const Job& job, const int64_t* offsets, const int64_
 }
 
 void start_multiplying(const Products& products, cudaStream_t stream) {
-  const uint64_t bytes = reinterpret_cast<uintptr_t>(products.values) |
-                         reinterpret_cast<uintptr_t>(products.per_list) |
-                         products.span * sizeof(float);
-  const auto of_floats =
-      bytes % kVectorBytes == 0 ? multiply_rows<float, kVectorBytes> : multiply_rows<float>;
-  for_each(products.dtype == JAGREDUCE_FLOAT32 ? of_floats : multiply_rows<double>,
+  for_each(products.dtype == JAGREDUCE_FLOAT32 ? multiply_rows<float> : multiply_rows<double>,
            products.count * products.groups, stream, products);
 }
 

@@ -28,6 +28,20 @@
 #define JAGREDUCE_ROLLED _Pragma("GCC unroll 1")
 #endif
 
+// Runs a statement for each `k` from 0 to below `count`, which is a constant of at most 4. Small
+// inline functions use this in place of a loop. GCC unrolls loops only after it has inlined them,
+// so it would first optimise every copy with its arrays in memory, which takes twice as long.
+#define JAGREDUCE_FOR_K(count, ...)     \
+  JAGREDUCE_IF_K(0, count, __VA_ARGS__) \
+  JAGREDUCE_IF_K(1, count, __VA_ARGS__) \
+  JAGREDUCE_IF_K(2, count, __VA_ARGS__) \
+  JAGREDUCE_IF_K(3, count, __VA_ARGS__) \
+  static_assert((count) <= 4)
+#define JAGREDUCE_IF_K(number, count, ...)               \
+  if constexpr (constexpr int k = number; k < (count)) { \
+    __VA_ARGS__;                                         \
+  }
+
 namespace jagreduce::detail {
 
 using std::int16_t, std::int32_t, std::int64_t, std::int8_t;

@@ -17,23 +17,21 @@ struct InPlace {
 
   JAGREDUCE_INLINE static InPlace of(const Args& args) {
     InPlace reader{};
-    for (int k = 0; k < kInputs; ++k) {
-      reader.data[k] = static_cast<const Stored<Value>*>(args.inputs[k]);
-    }
+    JAGREDUCE_FOR_K(kInputs, reader.data[k] = static_cast<const Stored<Value>*>(args.inputs[k]));
     return reader;
   }
 
   template <class Integer>
   JAGREDUCE_INLINE InPlace from(Integer i) const {
     InPlace reader{};
-    for (int k = 0; k < kInputs; ++k) reader.data[k] = data[k] + i;
+    JAGREDUCE_FOR_K(kInputs, reader.data[k] = data[k] + i);
     return reader;
   }
 
   template <class Integer>
   JAGREDUCE_INLINE Array<Value, kSize> operator[](Integer i) const {
     Array<Value, kSize> item{};
-    for (int k = 0; k < kInputs; ++k) item.at[k] = static_cast<Value>(data[k][i]);
+    JAGREDUCE_FOR_K(kInputs, item.at[k] = static_cast<Value>(data[k][i]));
     return item;
   }
 };

@@ -205,3 +205,17 @@ def test_a_job_through_dask_awkward(data):
     assert len(got) > 100
     assert sum(decision.taken_over for decision in decisions) >= 3 * 6
     assert all("typetracer" in d.reason for d in decisions if not d.taken_over)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_nansum_skips_nan_as_it_adds(dtype, device):
+    nan, inf = np.nan, np.inf
+    lists = ak.Array([[1.0, nan, None, 4.0], [], None, [nan], [nan, 2.0] * 700, [inf, nan]])
+    array = ak.to_backend(ak.values_astype(lists, dtype), device)
+    with enabled(), explained() as decisions:
+        within, across = ak.nansum(array, axis=1), ak.nansum(array, axis=0)
+    assert within.tolist() == [5, 0, None, 0, 1400, inf]
+    assert across.tolist() == [inf, 2, 0, 6] + [0, 2] * 698
+    assert str(within.type) == f"6 * ?{dtype}"
+    # Before Awkward 2.16, which added top_k, ak.nansum has no function that could be replaced.
+    assert decisions == [Decision("nansum" if hasattr(ak, "top_k") else "sum", True)] * 2

@@ -21,7 +21,7 @@ pytestmark = pytest.mark.skipif(
 )
 
 OPERATIONS = """sum prod min max argmin argmax any all count count_nonzero sort argsort mean var std
-    moment ptp covar corr linear_fit softmax top_k""".split()  # noqa: SIM905
+    moment ptp covar corr linear_fit softmax top_k nansum""".split()  # noqa: SIM905
 LISTS = ak.Array([[1.0, np.nan, 4.0], [], [3.0, 2.0]])
 _versions = (f"2.{minor}.0" for minor in itertools.count(900))
 

@@ -87,7 +87,8 @@ struct ColumnLoops {
   // per-list parameter at or past position `end`.
   void (*make_contexts)(const Args&, const int64_t* results, int64_t end, void* contexts,
                         int count);
-  // Runs every pass over segments of up to kLanes rows, and writes their outputs.
+  // Runs every pass over segments of up to kLanes rows, and writes their outputs. It may be
+  // null, and `steps` then do this work too.
   void (*short_segments)(const Args&, const Rows&, const Segments&);
   ColumnSteps steps[kMostPasses];
   DenseLoops dense{};

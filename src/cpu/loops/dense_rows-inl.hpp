@@ -178,7 +178,14 @@ struct DenseRows {
     Acc* identities = task.accs + (kLanes - 1) * task.cells;
     int i = 0;
     if (task.cells == 1) {
-      fold_rounds(rows, task, c);
+      // Strided rows get their own copy of the loop, in which cells_of has no branch.
+      if (rows.inputs[0].rows == nullptr) {
+        Rows strided = rows;
+        strided.inputs[0].rows = nullptr;
+        fold_rounds(strided, task, c);
+      } else {
+        fold_rounds(rows, task, c);
+      }
       i = task.length / kLanes * kLanes;
     } else {
       for (int k = 0; k < task.cells; ++k) identities[k] = VectorOp::identity(c);

@@ -46,7 +46,7 @@ struct UnmaskedGroup {
   [[nodiscard]] HWY_INLINE bool has_any_from(int at) const {
     return bits_of(less(splat(at), counts)) != 0;
   }
-  HWY_INLINE void drop_eight() { counts = subtract(counts, splat(8)); }
+  HWY_INLINE void drop_four() { counts = subtract(counts, splat(4)); }
 };
 
 // A group of lists with a validity mask. Bit k of a list's lane in `present` says whether the list
@@ -61,7 +61,7 @@ struct MaskedGroup : UnmaskedGroup {
   [[nodiscard]] HWY_INLINE bool has_any_from(int at) const {
     return has_any_bit(shifted_right(present, splat(at)));
   }
-  HWY_INLINE void drop_eight() { present = shifted_bits<-8>(present); }
+  HWY_INLINE void drop_four() { present = shifted_bits<-4>(present); }
 
   // Moves each list's start past its leading missing values, and returns how many each skipped.
   // Argmin and argmax need this, because they start from the first value. `room` receives the new

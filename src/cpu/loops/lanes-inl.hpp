@@ -73,11 +73,9 @@ struct Vectors {
 };
 
 // Returns an `Out`, which is an Eight or a Condition, whose part k is `expression`.
-#define JAGREDUCE_PARTWISE(Out, T, expression) \
-  Out result;                                  \
-  for (int k = 0; k < kParts<T>; ++k) {        \
-    result.part[k] = expression;               \
-  }                                            \
+#define JAGREDUCE_PARTWISE(Out, T, expression)             \
+  Out result;                                              \
+  JAGREDUCE_FOR_K(kParts<T>, result.part[k] = expression); \
   return result
 
 template <class T>
@@ -118,13 +116,12 @@ HWY_INLINE Eight<T> load_eight(const Stored<T>* values) {
 template <class T>
 HWY_INLINE void store_eight(Eight<T> a, T* out) {
   const hn::Rebind<Stored<T>, Tag<T>> stored;
-  for (int k = 0; k < kParts<T>; ++k) {
-    auto* to = reinterpret_cast<Stored<T>*>(out) + kPerPart<T> * k;
-    if constexpr (sizeof(T) >= 4) {
-      hn::StoreU(a.part[k], stored, to);
-    } else {
-      hn::StoreU(hn::DemoteTo(stored, a.part[k]), stored, to);
-    }
+  auto* to = reinterpret_cast<Stored<T>*>(out);
+  if constexpr (sizeof(T) >= 4) {
+    JAGREDUCE_FOR_K(kParts<T>, hn::StoreU(a.part[k], stored, to + kPerPart<T> * k));
+  } else {
+    JAGREDUCE_FOR_K(kParts<T>,
+                    hn::StoreU(hn::DemoteTo(stored, a.part[k]), stored, to + kPerPart<T> * k));
   }
 }
 
@@ -269,12 +266,9 @@ HWY_INLINE Condition<BitsOf<T>> is_nan(Eight<T> a) {
 template <class To, class From>
 HWY_INLINE Eight<To> promoted(Eight<From> a) {
   const hn::Half<Tag<From>> half;
-  Eight<To> result;
-  for (int k = 0; k < kParts<From>; ++k) {
-    result.part[2 * k] = hn::PromoteTo(Tag<To>(), hn::LowerHalf(half, a.part[k]));
-    result.part[2 * k + 1] = hn::PromoteTo(Tag<To>(), hn::UpperHalf(half, a.part[k]));
-  }
-  return result;
+  JAGREDUCE_PARTWISE(Eight<To>, To,
+                     hn::PromoteTo(Tag<To>(), k % 2 == 0 ? hn::LowerHalf(half, a.part[k / 2])
+                                                         : hn::UpperHalf(half, a.part[k / 2])));
 }
 
 // Keeps the low four bytes of each eight-byte lane.
@@ -307,12 +301,14 @@ HWY_INLINE Condition<To> resized(Condition<From> a) {
 
 template <class Bits, class Other>
 HWY_INLINE Condition<Bits> both(Condition<Bits> a, Condition<Other> b) {
-  JAGREDUCE_PARTWISE(Condition<Bits>, Bits, hn::And(a.part[k], resized<Bits>(b).part[k]));
+  const auto fitted = resized<Bits>(b);
+  JAGREDUCE_PARTWISE(Condition<Bits>, Bits, hn::And(a.part[k], fitted.part[k]));
 }
 
 template <class Bits, class Other>
 HWY_INLINE Condition<Bits> either(Condition<Bits> a, Condition<Other> b) {
-  JAGREDUCE_PARTWISE(Condition<Bits>, Bits, hn::Or(a.part[k], resized<Bits>(b).part[k]));
+  const auto fitted = resized<Bits>(b);
+  JAGREDUCE_PARTWISE(Condition<Bits>, Bits, hn::Or(a.part[k], fitted.part[k]));
 }
 
 template <class Bits, class T>
@@ -403,7 +399,7 @@ template <class Bits>
 HWY_INLINE bool any_lane(Condition<Bits> condition) {
   const auto narrow = resized<int32_t>(condition);
   auto any = narrow.part[0];
-  for (int k = 1; k < kParts<int32_t>; ++k) any = hn::Or(any, narrow.part[k]);
+  JAGREDUCE_FOR_K(kParts<int32_t> - 1, any = hn::Or(any, narrow.part[k + 1]));
   return !hn::AllFalse(Tag<int32_t>(), any);
 }
 

@@ -59,7 +59,7 @@ struct VectorMap {
     const int count = static_cast<int>(lesser<int64_t>(kWidth, limit - first));
     const InputsOf<Op> values = inputs_at<Op>(args, first);
     Item<Op> x;
-    for (int k = 0; k < kInputs; ++k) {
+    JAGREDUCE_FOR_K(kInputs, {
       if (first + kWidth <= args.value_count) [[likely]] {
         x.at[k] = load_eight<Value>(values.data[k]);
       } else {
@@ -67,7 +67,7 @@ struct VectorMap {
         std::memcpy(padded, values.data[k], count * sizeof(Value));
         x.at[k] = load_eight<Value>(padded);
       }
-    }
+    });
     auto acc = VectorOp::load(x, positions, c);
     if (args.where.data != nullptr)
       acc = VectorOp::choose(present_lanes(args, first, count), acc, VectorOp::identity(c));

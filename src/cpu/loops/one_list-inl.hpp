@@ -30,18 +30,15 @@ namespace jagreduce::detail::HWY_NAMESPACE {
 template <class Op>
 HWY_INLINE Item<Op> load_item(const InputsOf<Op>& values, int at) {
   Item<Op> item;
-  for (int k = 0; k < Op::kTraits.inputs; ++k) {
-    item.at[k] = load_eight<typename Op::Value>(values.data[k] + at);
-  }
+  JAGREDUCE_FOR_K(Op::kTraits.inputs,
+                  item.at[k] = load_eight<typename Op::Value>(values.data[k] + at));
   return item;
 }
 
 template <class Op>
 HWY_INLINE void prefetch_item(const InputsOf<Op>& values, int at,
                               int64_t bytes_ahead = tuning::kPrefetchBytes) {
-  for (int k = 0; k < Op::kTraits.inputs; ++k) {
-    cpu::prefetch(values.data[k] + at, bytes_ahead);
-  }
+  JAGREDUCE_FOR_K(Op::kTraits.inputs, cpu::prefetch(values.data[k] + at, bytes_ahead));
 }
 
 template <class Bits>
@@ -77,8 +74,8 @@ struct OneList {
 
   static HWY_INLINE void prefetch_round(const InputsOf<Op>& values, int at, int64_t bytes_ahead) {
     constexpr int kValuesPerLine = cpu::kCacheLine / sizeof(Value);
-    for (int line = 0; line < kLanes; line += kValuesPerLine)
-      prefetch_item<Op>(values, at + line, bytes_ahead);
+    JAGREDUCE_FOR_K(ceil_div(kLanes, kValuesPerLine),
+                    prefetch_item<Op>(values, at + k * kValuesPerLine, bytes_ahead));
   }
 
   // Folds the range in the one order, whose kLanes accumulators are held in four Eights. It reads
@@ -96,8 +93,7 @@ struct OneList {
     const auto c = VectorOp::template map_context<M>(
         context, [](auto number) HWY_ATTR { return splat(number); });
     Acc lanes[kHeld];
-#pragma GCC unroll 4
-    for (Acc& lane : lanes) lane = VectorOp::identity(c);
+    JAGREDUCE_FOR_K(kHeld, lanes[k] = VectorOp::identity(c));
     auto position = ascending_from<Place>(0);
     int at = 0;
     for (const int whole = where.data == nullptr ? length : 0; at + kLanes <= whole; at += kLanes) {
@@ -126,11 +122,8 @@ struct OneList {
         position = add(position, splat(Place{kWidth}));
       }
     }
-#pragma GCC unroll 2
-    for (int half = kHeld / 2; half > 0; half /= 2) {
-#pragma GCC unroll 2
-      for (int k = 0; k < half; ++k) lanes[k] = VectorOp::combine(lanes[k], lanes[k + half], c);
-    }
+    JAGREDUCE_FOR_K(kHeld / 2, lanes[k] = VectorOp::combine(lanes[k], lanes[k + kHeld / 2], c));
+    if constexpr (kHeld == 4) lanes[0] = VectorOp::combine(lanes[0], lanes[1], c);
     const auto one = VectorOp::template map<Positions32>(
         halved<1>(halved<2>(halved<4>(lanes[0], c), c), c),
         [](auto field) HWY_ATTR { return first_lane(field); },

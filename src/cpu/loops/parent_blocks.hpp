@@ -23,9 +23,8 @@ bool fold_parent_block(const Args& args, const ParentBlock& block) {
     // The caller reads the next block's last parent first, so this prefetches a whole block
     // further.
     prefetch(parents + first, tuning::kBlockValues * sizeof(int64_t) + tuning::kPrefetchBytes);
-    for (int k = 0; k < Op::kTraits.inputs; ++k) {
-      prefetch(fold.values.data[k] + first, tuning::kPrefetchBytes);
-    }
+    JAGREDUCE_FOR_K(Op::kTraits.inputs,
+                    prefetch(fold.values.data[k] + first, tuning::kPrefetchBytes));
     prefetch(out, before * sizeof(*out) + tuning::kPrefetchBytes);
 #pragma GCC unroll 8
     for (int i = first; i < first + kParentsPerLine; ++i) {

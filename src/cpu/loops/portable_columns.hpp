@@ -26,11 +26,11 @@ struct PortableColumns {
     if (rows.present != nullptr && static_cast<const uint8_t*>(rows.present[i])[column] == 0)
       return;
     ItemOf<Pass> x{};
-    for (int k = 0; k < Pass::kTraits.inputs; ++k) {
+    JAGREDUCE_FOR_K(Pass::kTraits.inputs, {
       const Rows::Input& input = rows.inputs[k];
       x.at[k] = read_as<Value, Value>(input.rows[i],
                                       input.shared != nullptr ? input.shared[column] : column);
-    }
+    });
     cell = {Pass::step(cell.acc, x, position, context), cell.count + 1};
   }
 
@@ -99,8 +99,14 @@ struct PortableColumns {
   }
 };
 
-template <class Op, class Last = PortableColumns<Op>>
-inline constexpr ColumnLoops kPortableColumns = Last::added_to(
-    {1, sizeof(typename Last::Context), Last::make_contexts, Last::short_segments, {}});
+// If the operator has vector loops, only old processors use these, so short_segments is left out to
+// save compile time.
+template <class Op, bool kHasVectors>
+inline constexpr ColumnLoops kPortableColumns = [] {
+  using Last = PortableColumns<Op>;
+  ColumnLoops loops{1, sizeof(typename Last::Context), Last::make_contexts, nullptr, {}};
+  if constexpr (!kHasVectors) loops.short_segments = Last::short_segments;
+  return Last::added_to(loops);
+}();
 
 }  // namespace jagreduce::detail::cpu

@@ -34,8 +34,10 @@ HWY_INLINE uint32_t present_from(const Where& where, int64_t first) {
   const hn::FixedTag<uint8_t, kVectorBytes> d;
   cpu::prefetch(where.data + at, tuning::kPrefetchBytes / 2);
   uint32_t missing = 0;
-  for (int k = 0; k < kLanes; k += kVectorBytes)
-    missing |= mask_bits(d, hn::Eq(hn::LoadU(d, where.data + at + k), hn::Zero(d))) << k;
+  JAGREDUCE_FOR_K(
+      kLanes / kVectorBytes,
+      missing |= mask_bits(d, hn::Eq(hn::LoadU(d, where.data + at + k * kVectorBytes), hn::Zero(d)))
+                 << k * kVectorBytes);
   return ~missing;
 }
 
@@ -43,7 +45,7 @@ HWY_INLINE uint32_t present_from(const Where& where, int64_t first) {
 // case to the target, and x86 gives zero without extra work.
 HWY_INLINE Eight<uint32_t> shifted_right(Eight<uint32_t> bits, Eight<int32_t> by) {
   const auto counts = convert<uint32_t>(by);
-  for (int k = 0; k < kParts<uint32_t>; ++k) bits.part[k] = bits.part[k] >> counts.part[k];
+  JAGREDUCE_FOR_K(kParts<uint32_t>, bits.part[k] = bits.part[k] >> counts.part[k]);
   return HWY_ARCH_X86 ? bits : select(less(counts, splat(32U)), bits, splat(0U));
 }
 
@@ -53,13 +55,13 @@ HWY_INLINE Eight<uint32_t> low_bits(Eight<int32_t> lengths) {
 }
 
 HWY_INLINE Eight<int32_t> count_bits(Eight<uint32_t> bits) {
-  for (auto& part : bits.part) part = hn::PopulationCount(part);
+  JAGREDUCE_FOR_K(kParts<uint32_t>, bits.part[k] = hn::PopulationCount(bits.part[k]));
   return convert<int32_t>(bits);
 }
 
 HWY_INLINE bool has_any_bit(Eight<uint32_t> bits) {
   const Tag<uint32_t> d;
-  for (int k = 1; k < kParts<uint32_t>; ++k) bits.part[0] = hn::Or(bits.part[0], bits.part[k]);
+  JAGREDUCE_FOR_K(kParts<uint32_t> - 1, bits.part[0] = hn::Or(bits.part[0], bits.part[k + 1]));
   return !hn::AllTrue(d, hn::Eq(bits.part[0], hn::Zero(d)));
 }
 
@@ -67,7 +69,7 @@ HWY_INLINE bool has_any_bit(Eight<uint32_t> bits) {
 template <class Bits>
 HWY_INLINE Condition<Bits> has_bit(Eight<Bits> bits, Eight<Bits> bit) {
   Condition<Bits> found;
-  for (int k = 0; k < kParts<Bits>; ++k) found.part[k] = hn::TestBit(bits.part[k], bit.part[k]);
+  JAGREDUCE_FOR_K(kParts<Bits>, found.part[k] = hn::TestBit(bits.part[k], bit.part[k]));
   return found;
 }
 
@@ -80,6 +82,7 @@ HWY_INLINE Eight<uint32_t> present_in_lists(const Where& where, int64_t base, co
                          subtract(load_eight<int32_t>(starts), splat(starts[0])));
   }
   uint32_t words[kWidth];
+#pragma GCC unroll 8
   for (int lane = 0; lane < kWidth; ++lane) words[lane] = present_from(where, base + starts[lane]);
   return load_eight<uint32_t>(words);
 }

@@ -38,7 +38,7 @@ HWY_INLINE hn::Vec<Tag<T>> load_blocks(const Stored<T>* values, const int32_t* p
 template <class T, class Load>
 HWY_INLINE void transpose_columns(Load load, Eight<T>* columns) {
   const Tag<T> d;
-  for (int k = 0; k < kParts<T>; ++k) {
+  JAGREDUCE_FOR_K(kParts<T>, {
     const int lane = k * kPerPart<T>;
     if constexpr (sizeof(T) < 8) {
       const hn::Repartition<std::conditional_t<std::is_same_v<T, float>, double, int64_t>, Tag<T>>
@@ -56,14 +56,16 @@ HWY_INLINE void transpose_columns(Load load, Eight<T>* columns) {
       columns[2].part[k] = hn::BitCast(d, hn::InterleaveLower(w, high01, high23));
       columns[3].part[k] = hn::BitCast(d, hn::InterleaveUpper(w, high01, high23));
     } else {
-      for (int j = 0; j < 4; j += 2) {
-        const auto even = load(lane, j);
-        const auto odd = load(lane + 1, j);
-        columns[j].part[k] = hn::InterleaveLower(d, even, odd);
-        columns[j + 1].part[k] = hn::InterleaveUpper(d, even, odd);
-      }
+      const auto even01 = load(lane, 0);
+      const auto odd01 = load(lane + 1, 0);
+      columns[0].part[k] = hn::InterleaveLower(d, even01, odd01);
+      columns[1].part[k] = hn::InterleaveUpper(d, even01, odd01);
+      const auto even23 = load(lane, 2);
+      const auto odd23 = load(lane + 1, 2);
+      columns[2].part[k] = hn::InterleaveLower(d, even23, odd23);
+      columns[3].part[k] = hn::InterleaveUpper(d, even23, odd23);
     }
-  }
+  });
 }
 
 template <class T>
@@ -80,7 +82,7 @@ HWY_INLINE Eight<T> shifted_down(Eight<T> a) {
   const Tag<T> d;
   constexpr int kBytes = kBy * sizeof(Lane<T>);
   if constexpr (constexpr int kWhole = kBytes / kVectorBytes; kWhole > 0) {
-    for (int k = 0; k < kWhole; ++k) a.part[k] = a.part[k + kWhole];
+    JAGREDUCE_FOR_K(kWhole, a.part[k] = a.part[k + kWhole]);
   } else if constexpr (kBytes == 16) {
     a.part[0] = hn::ConcatUpperUpper(d, a.part[0], a.part[0]);
   } else {
@@ -95,7 +97,7 @@ HWY_INLINE Eight<int32_t> pick_words(Eight<int32_t> words, Eight<int32_t> places
   const Tag<int32_t> d;
   constexpr int kCount = kPerPart<int32_t>;
   Eight<int32_t> picked;
-  for (int k = 0; k < kParts<int32_t>; ++k) {
+  JAGREDUCE_FOR_K(kParts<int32_t>, {
     const auto indices = hn::IndicesFromVec(d, hn::And(places.part[k], hn::Set(d, kCount - 1)));
     picked.part[k] = hn::TableLookupLanes(words.part[0], indices);
     if constexpr (kCount < kWidth) {
@@ -103,7 +105,7 @@ HWY_INLINE Eight<int32_t> pick_words(Eight<int32_t> words, Eight<int32_t> places
           hn::TestBit(places.part[k], hn::Set(d, kCount)),
           hn::TableLookupLanes(words.part[kParts<int32_t> - 1], indices), picked.part[k]);
     }
-  }
+  });
   return picked;
 }
 
@@ -118,14 +120,13 @@ HWY_INLINE Eight<T> pick(const Stored<T>* values, Eight<int32_t> places) {
     // Permute the low and the high four bytes of the values separately, and then join them again.
     const Tag<int32_t> d;
     Eight<int32_t> high;
-    for (int k = 0; k < kParts<int32_t>; ++k) {
-      high.part[k] = hn::ConcatOdd(d, hn::BitCast(d, window.part[2 * k + 1]),
-                                   hn::BitCast(d, window.part[2 * k]));
-    }
+    JAGREDUCE_FOR_K(kParts<int32_t>,
+                    high.part[k] = hn::ConcatOdd(d, hn::BitCast(d, window.part[2 * k + 1]),
+                                                 hn::BitCast(d, window.part[2 * k])));
     high = pick_words(high, places);
     const auto low = pick_words(low_halves(window), places);
     Eight<T> picked;
-    for (int k = 0; k < kParts<int32_t>; ++k) {
+    JAGREDUCE_FOR_K(kParts<int32_t>, {
       // Interleaving works within 16-byte blocks, so on x86 the blocks must be reordered
       // afterwards.
       const auto outer = hn::InterleaveLower(d, low.part[k], high.part[k]);
@@ -135,7 +136,7 @@ HWY_INLINE Eight<T> pick(const Stored<T>* values, Eight<int32_t> places) {
           hn::BitCast(Tag<T>(), kInOrder ? outer : hn::ConcatLowerLower(d, inner, outer));
       picked.part[2 * k + 1] =
           hn::BitCast(Tag<T>(), kInOrder ? inner : hn::ConcatUpperUpper(d, inner, outer));
-    }
+    });
     return picked;
   }
 }
@@ -143,8 +144,8 @@ HWY_INLINE Eight<T> pick(const Stored<T>* values, Eight<int32_t> places) {
 // Returns a word in which bit j says whether the condition holds in lane j.
 HWY_INLINE unsigned bits_of(Condition<int32_t> condition) {
   unsigned bits = 0;
-  for (int k = 0; k < kParts<int32_t>; ++k)
-    bits |= mask_bits(Tag<int32_t>(), condition.part[k]) << kPerPart<int32_t> * k;
+  JAGREDUCE_FOR_K(kParts<int32_t>, bits |= mask_bits(Tag<int32_t>(), condition.part[k])
+                                           << kPerPart<int32_t> * k);
   return bits;
 }
 

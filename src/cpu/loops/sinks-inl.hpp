@@ -45,8 +45,8 @@ HWY_INLINE void store_halves(Eight<float> numbers, int dtype, uint16_t* halves) 
   if (dtype == JAGREDUCE_FLOAT16) {
     const hn::Rebind<hwy::float16_t, Tag<float>> narrow;
     auto* to = reinterpret_cast<hwy::float16_t*>(halves);
-    for (int k = 0; k < kParts<float>; ++k)
-      hn::StoreU(hn::DemoteTo(narrow, numbers.part[k]), narrow, to + kPerPart<float> * k);
+    JAGREDUCE_FOR_K(kParts<float>, hn::StoreU(hn::DemoteTo(narrow, numbers.part[k]), narrow,
+                                              to + kPerPart<float> * k));
     return;
   }
   const auto bits = reinterpreted<int32_t>(numbers);

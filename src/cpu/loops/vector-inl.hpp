@@ -47,9 +47,8 @@ struct VectorPass {
     const Eight<int32_t> places = subtract(load_eight<int32_t>(group.starts), splat(first));
     const auto item_at = [&](int at) HWY_ATTR {
       Item<Op> item;
-      for (int k = 0; k < kInputs; ++k) {
-        item.at[k] = pick<Value>(values.data[k] + first, add(places, splat(at)));
-      }
+      JAGREDUCE_FOR_K(kInputs,
+                      item.at[k] = pick<Value>(values.data[k] + first, add(places, splat(at))));
       return item;
     };
     const auto step = [&](const State& state, const Item<Op>& x, int at) HWY_ATTR {
@@ -67,13 +66,14 @@ struct VectorPass {
   // Loads values `at` to `at` + 3 of each list, so that items[j] has value `at` + j of all eight.
   static HWY_INLINE void load_four(const InputsOf<Op>& values, const UnmaskedGroup& group, int at,
                                    Item<Op>* items) {
-#pragma GCC unroll 4
-    for (int k = 0; k < kInputs; ++k) {
+    JAGREDUCE_FOR_K(kInputs, {
       Eight<Value> columns[4];
       load_columns<Value>(values.data[k] + at, group.starts, columns);
-#pragma GCC unroll 4
-      for (int j = 0; j < 4; ++j) items[j].at[k] = columns[j];
-    }
+      items[0].at[k] = columns[0];
+      items[1].at[k] = columns[1];
+      items[2].at[k] = columns[2];
+      items[3].at[k] = columns[3];
+    });
   }
 
   // Folds a group that is not dense, by loading four values of each list at a time and transposing
@@ -87,18 +87,14 @@ struct VectorPass {
     Item<Op> items[4];
     load_four(values, group, 0, items);
     State state = steps.begin(items[0]);
-    for (int at = 8;; at += 8) {
-#pragma GCC unroll 2
-      for (int half = 0; half < 8; half += 4) {
-        if (half > 0) load_four(values, group, at - 4, items);
+    for (int at = 4;; at += 4) {
 #pragma GCC unroll 4
-        for (int k = 0; k < 4; ++k) {
-          state = steps.step(left.template has<Count>(half + k), state, items[k], position);
-          position = add(position, splat(BitsOf<Value>{1}));
-        }
+      for (int k = 0; k < 4; ++k) {
+        state = steps.step(left.template has<Count>(k), state, items[k], position);
+        position = add(position, splat(BitsOf<Value>{1}));
       }
-      if (!left.has_any_from(8)) return state;
-      left.drop_eight();
+      left.drop_four();
+      if (at % 8 == 0 && !left.has_any_from(0)) return state;
       load_four(values, group, at, items);
     }
   }
@@ -169,9 +165,9 @@ struct VectorPass {
 template <class Op>
 HWY_INLINE void prefetch_group(const InputsOf<Op>& values, const UnmaskedGroup& group) {
   prefetch_item<Op>(values, group.starts[0]);
-  for (int lane = 1; !group.is_dense && lane < kWidth; ++lane) {
-    prefetch_item<Op>(values, group.starts[lane]);
-  }
+  if (group.is_dense) return;
+#pragma GCC unroll 8
+  for (int lane = 1; lane < kWidth; ++lane) prefetch_item<Op>(values, group.starts[lane]);
 }
 
 // Prefetches for a group whose lists have gaps between them. The lists further ahead have their

@@ -50,11 +50,11 @@ struct VectorColumns {
 
   // Prefetches the same cell of a later row.
   static HWY_INLINE void prefetch(const Rows& rows, int i, int cell) {
-    for (int k = 0; k < kInputs; ++k) {
-      if (kInputs > 1 && rows.inputs[k].shared != nullptr) continue;
-      cpu::prefetch(rows.inputs[k].rows[i + Rows::kPadding],
-                    rows.prefetch_bytes + cell * kWidth * sizeof(Value));
-    }
+    JAGREDUCE_FOR_K(kInputs, {
+      if (kInputs == 1 || rows.inputs[k].shared == nullptr)
+        cpu::prefetch(rows.inputs[k].rows[i + Rows::kPadding],
+                      rows.prefetch_bytes + cell * kWidth * sizeof(Value));
+    });
   }
 
   // Folds cell `number` of row i into `cell`, skipping columns that are missing or at or past
@@ -62,12 +62,12 @@ struct VectorColumns {
   static HWY_INLINE void step(Cell& cell, const Rows& rows, int i, int number, int width,
                               int64_t position, const Context& c) {
     auto active = less(ascending_from<int32_t>(number * kWidth), splat(width));
-    if (rows.present != nullptr) {
+    if (rows.present != nullptr) [[unlikely]] {
       const auto* present = static_cast<const uint8_t*>(rows.present[i]) + number * kWidth;
       active = both(active, less(splat(false), load_eight<bool>(present)));
     }
     Item<Op> x;
-    for (int k = 0; k < kInputs; ++k) x.at[k] = load(rows.inputs[k], i, number);
+    JAGREDUCE_FOR_K(kInputs, x.at[k] = load(rows.inputs[k], i, number));
     cell.acc = Steps{c}.step(resized<typename Steps::Count>(active), cell.acc, x,
                              splat(static_cast<BitsOf<Value>>(position)));
     cell.count = subtract(cell.count, all_ones_where(active));
@@ -99,7 +99,8 @@ struct VectorColumns {
     int at = 0;
     do {
 #pragma GCC unroll 4
-      for (int n = at; n < at + kSteps; ++n) {
+      for (int k = 0; k < kSteps; ++k) {
+        const int n = at + k;
         if (Op::kTraits.pass == 0) prefetch(rows, first + n, number);
         step(cell, rows, first + n, number, rows.widths[first + n] & (n - size) >> 31, n, c);
       }

@@ -39,7 +39,12 @@ __device__ __noinline__ inline OwnColumns find_own_result(const Launch& launch) 
   const int64_t columns = launch.args.columns;
   const int64_t result = grid_thread();
   if (result >= across.results[across.groups.lists] * columns) return {{}, 0, -1};
-  const int64_t group = run_around(across.results, across.groups.lists, result / columns);
+  const int64_t row = columns == 1 ? result : result / columns;
+  int64_t group = 0;
+  if (across.marked_groups != nullptr) {
+    const int64_t* marks = across.marked_groups + row / kWarp;
+    group = first_true(marks[0], marks[1], [&](int64_t k) { return across.results[k + 1] > row; });
+  }
   return {span_of_group(across.groups, group), result - across.results[group] * columns, result};
 }
 
@@ -96,14 +101,8 @@ __device__ __forceinline__ void for_each_medium(const OwnColumns& own, int which
 // Adds every thread's `amount` to `*total` with one atomic per warp, because all warps contend for
 // that address. Returns the total as it was just before this thread's amount.
 __device__ __forceinline__ uint64_t add_by_warp(unsigned long long* total, uint64_t amount) {
-  const int lane = static_cast<int>(threadIdx.x % kWarp);
-  uint64_t sum = amount;
-#pragma unroll 1
-  for (int by = 1; by < kWarp; by *= 2) {
-    const uint64_t before = __shfl_up_sync(kWholeWarp, sum, by);
-    if (lane >= by) sum += before;
-  }
-  const uint64_t earlier = lane == kWarp - 1 ? atomicAdd(total, sum) : 0;
+  const uint64_t sum = running_sum(amount);
+  const uint64_t earlier = threadIdx.x % kWarp == kWarp - 1 ? atomicAdd(total, sum) : 0;
   return __shfl_sync(kWholeWarp, earlier, kWarp - 1) + sum - amount;
 }
 

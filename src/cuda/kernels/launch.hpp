@@ -87,6 +87,9 @@ struct AcrossLevel {
   int64_t chunk_count;
   const int64_t* places_below;
   const void* partials_below;
+  // The group of results 0, kWarp, 2 * kWarp and so on, and then the last group. It is null if
+  // there is only one group.
+  const int64_t* marked_groups = nullptr;
 };
 
 struct Launch {

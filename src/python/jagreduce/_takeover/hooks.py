@@ -36,6 +36,7 @@ _WHOLE = [
     *[(f"operations.ak_{name}", "_impl", name, "reducers", name + "_of") for name in _REDUCERS],
     *[("_do", name, name, "orders", name) for name in ("sort", "argsort")],
     *[(f"operations.ak_{name}", "_impl", name, "statistics", name) for name in _STATISTICS],
+    ("operations.ak_sum", "try_reduce_dense", "nansum", "reducers", "nansum_of"),
     ("operations.ak_softmax", "_impl", "softmax", "orders", "softmax"),
     *[
         (f"operations.ak_top_k{ending}", "_impl", "top_k", "top_k", "top_k")
@@ -59,7 +60,8 @@ def _too_old(*_arguments: Any, **_keywords: Any) -> Any:
 
 def _add_whole_operations(hooks: Hooks) -> None:
     awkward = importlib.import_module("awkward")
-    if release.numbers_of(awkward.__version__) < release.OLDEST_WHOLE:
+    version = release.numbers_of(awkward.__version__)
+    if version < release.OLDEST_WHOLE:
         for name in _REDUCERS:
             hooks.whole[importlib.import_module("awkward.operations.ak_" + name), "_impl"] = (
                 _too_old,
@@ -67,7 +69,7 @@ def _add_whole_operations(hooks: Hooks) -> None:
             )
         return
     for module, function, name, our_module, our_function in _WHOLE:
-        if not hasattr(awkward, name):
+        if not hasattr(awkward, name) or (name == "nansum" and version < (2, 16)):
             continue
         try:
             owner = importlib.import_module("awkward." + module)

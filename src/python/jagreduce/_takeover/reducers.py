@@ -130,6 +130,30 @@ def sum_of(
     )
 
 
+@declines_unknown_arguments
+def nansum_of(
+    threads: int,
+    array: Any,
+    axis: Any,
+    keepdims: Any,
+    mask_identity: Any,
+    highlevel: bool,
+    behavior: Any,
+    attrs: Any,
+    mean: bool,
+) -> Any:
+    """Sums in one pass, where Awkward would write a mask of the NaNs and then call `sum_of`.
+
+    `ak.nansum` has no `_impl`. This replaces the shortcut that it tries first, which `ak.nanmean`
+    calls too, with `mean` true.
+    """
+    options = ReducerOptions(axis, keepdims, mask_identity, highlevel, behavior, attrs)
+    call = Reduction(threads, options, x=array)
+    if mean or mask_identity or call.axis is None or call.x.dtype.char not in "fd":
+        raise Declined("the NaNs are masked first, and then the values are summed")
+    return call.wrapped(*call.run("awkward_nansum", False), keeps_attrs=True)
+
+
 def _extreme(name: str) -> Callable[..., Any]:
     @declines_unknown_arguments
     def reducer(
