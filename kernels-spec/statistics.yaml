@@ -27,8 +27,8 @@ reductions:
           y_low: min(a.y_low, b.y_low)
           y_high: max(a.y_high, b.y_high)
         gives:
-          mean_x: "a.x_low == a.x_high ? float64(a.x_low) : a.x / size"
-          mean_y: "a.y_low == a.y_high ? float64(a.y_low) : a.y / size"
+          mean_x: "a.x_low == a.x_high ? float64(a.x_low) : (count == 0 ? 1 : a.x) / size"
+          mean_y: "a.y_low == a.y_high ? float64(a.y_low) : (count == 0 ? 1 : a.y) / size"
     define:
       size: float64(max(count, 1))
       dx: float64(x) - mean_x
@@ -36,10 +36,13 @@ reductions:
       freedom: float64(count) - ddof
       defined: count > 0 && freedom > 0
       # For corr. One root of the product makes a list's correlation with itself exactly 1, but the
-      # product may leave the range of normal numbers.
+      # product may leave the range of normal numbers. Results that are not used are computed from
+      # ones, because a GPU is slow to divide a zero or to take its root.
       product: a.xx * a.yy
-      spread: "1e-300 < product && product < inf ? sqrt(product) : sqrt(a.xx) * sqrt(a.yy)"
-      ratio: "a.xy / (spread == 0 ? 1 : spread)"
+      in_range: 1e-300 < product && product < inf
+      is_flat: a.xx == 0 || a.yy == 0
+      spread: "sqrt(is_flat ? 1 : in_range ? product : a.xx) * sqrt(is_flat || in_range ? 1 : a.yy)"
+      ratio: "(is_flat ? 1 : a.xy) / spread"
     order: lanes
     identity: 0
     load: dx * dy
@@ -55,7 +58,7 @@ reductions:
     load: {xy: dx * dy, xx: dx * dx, yy: dy * dy}
     combine: {xy: a.xy + b.xy, xx: a.xx + b.xx, yy: a.yy + b.yy}
     # Rounding can take the ratio just past 1.
-    finish: "spread == 0 ? nan : max(min(ratio, 1), -1)"
+    finish: "is_flat ? nan : max(min(ratio, 1), -1)"
 
   # The values are shifted by the largest, so that no exponential overflows.
   - name: logsumexp

@@ -72,12 +72,13 @@ struct covar_float32_pass0 : covar_float32_base {
   template <class M>
   JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t> count,
       const Context<M>& c) {
+    const auto t1 = equal(constant<M, int64_t>(0), count);
     const auto size_ = cast<M, double>(maximum(count, constant<M, int64_t>(1)));
     Context<M> next = c;
     next.mean_x_ = select(equal(a.x_low_, a.x_high_), cast<M, double>(a.x_low_),
-        divide(a.x_, size_));
+        divide(select(t1, constant<M, double>(1), a.x_), size_));
     next.mean_y_ = select(equal(a.y_low_, a.y_high_), cast<M, double>(a.y_low_),
-        divide(a.y_, size_));
+        divide(select(t1, constant<M, double>(1), a.y_), size_));
     return next;
   }
 };
@@ -209,10 +210,13 @@ struct covar_float64_pass0 : covar_float64_base {
   template <class M>
   JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t> count,
       const Context<M>& c) {
+    const auto t1 = equal(constant<M, int64_t>(0), count);
     const auto size_ = cast<M, double>(maximum(count, constant<M, int64_t>(1)));
     Context<M> next = c;
-    next.mean_x_ = select(equal(a.x_low_, a.x_high_), a.x_low_, divide(a.x_, size_));
-    next.mean_y_ = select(equal(a.y_low_, a.y_high_), a.y_low_, divide(a.y_, size_));
+    next.mean_x_ = select(equal(a.x_low_, a.x_high_), a.x_low_,
+        divide(select(t1, constant<M, double>(1), a.x_), size_));
+    next.mean_y_ = select(equal(a.y_low_, a.y_high_), a.y_low_,
+        divide(select(t1, constant<M, double>(1), a.y_), size_));
     return next;
   }
 };
@@ -341,12 +345,13 @@ struct corr_float32_pass0 : corr_float32_base {
   template <class M>
   JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t> count,
       const Context<M>& c) {
+    const auto t1 = equal(constant<M, int64_t>(0), count);
     const auto size_ = cast<M, double>(maximum(count, constant<M, int64_t>(1)));
     Context<M> next = c;
     next.mean_x_ = select(equal(a.x_low_, a.x_high_), cast<M, double>(a.x_low_),
-        divide(a.x_, size_));
+        divide(select(t1, constant<M, double>(1), a.x_), size_));
     next.mean_y_ = select(equal(a.y_low_, a.y_high_), cast<M, double>(a.y_low_),
-        divide(a.y_, size_));
+        divide(select(t1, constant<M, double>(1), a.y_), size_));
     return next;
   }
 };
@@ -391,13 +396,16 @@ struct corr_float32 : corr_float32_base {
   }
   template <class M>
   JAGREDUCE_INLINE static Of<M, double> finish(const Acc<M>& a, Of<M, int64_t>, const Context<M>&) {
+    const auto is_flat_ = either(equal(constant<M, double>(0), a.xx_),
+        equal(constant<M, double>(0), a.yy_));
     const auto product_ = multiply(a.xx_, a.yy_);
-    const auto spread_ = select(both(less(constant<M, double>(1e-300), product_),
-        less(product_, constant<M, double>(infinity()))), square_root(product_),
-        multiply(square_root(a.xx_), square_root(a.yy_)));
-    const auto t1 = equal(constant<M, double>(0), spread_);
-    const auto ratio_ = divide(a.xy_, select(t1, constant<M, double>(1), spread_));
-    return select(t1, constant<M, double>(not_a_number()),
+    const auto in_range_ = both(less(constant<M, double>(1e-300), product_),
+        less(product_, constant<M, double>(infinity())));
+    const auto spread_ = multiply(square_root(select(is_flat_, constant<M, double>(1),
+        select(in_range_, product_, a.xx_))), square_root(select(either(is_flat_, in_range_),
+        constant<M, double>(1), a.yy_)));
+    const auto ratio_ = divide(select(is_flat_, constant<M, double>(1), a.xy_), spread_);
+    return select(is_flat_, constant<M, double>(not_a_number()),
         maximum(minimum(ratio_, constant<M, double>(1)), constant<M, double>(-1)));
   }
   template <class M, class Sink>
@@ -478,10 +486,13 @@ struct corr_float64_pass0 : corr_float64_base {
   template <class M>
   JAGREDUCE_INLINE static Context<M> carry(const Acc<M>& a, Of<M, int64_t> count,
       const Context<M>& c) {
+    const auto t1 = equal(constant<M, int64_t>(0), count);
     const auto size_ = cast<M, double>(maximum(count, constant<M, int64_t>(1)));
     Context<M> next = c;
-    next.mean_x_ = select(equal(a.x_low_, a.x_high_), a.x_low_, divide(a.x_, size_));
-    next.mean_y_ = select(equal(a.y_low_, a.y_high_), a.y_low_, divide(a.y_, size_));
+    next.mean_x_ = select(equal(a.x_low_, a.x_high_), a.x_low_,
+        divide(select(t1, constant<M, double>(1), a.x_), size_));
+    next.mean_y_ = select(equal(a.y_low_, a.y_high_), a.y_low_,
+        divide(select(t1, constant<M, double>(1), a.y_), size_));
     return next;
   }
 };
@@ -525,13 +536,16 @@ struct corr_float64 : corr_float64_base {
   }
   template <class M>
   JAGREDUCE_INLINE static Of<M, double> finish(const Acc<M>& a, Of<M, int64_t>, const Context<M>&) {
+    const auto is_flat_ = either(equal(constant<M, double>(0), a.xx_),
+        equal(constant<M, double>(0), a.yy_));
     const auto product_ = multiply(a.xx_, a.yy_);
-    const auto spread_ = select(both(less(constant<M, double>(1e-300), product_),
-        less(product_, constant<M, double>(infinity()))), square_root(product_),
-        multiply(square_root(a.xx_), square_root(a.yy_)));
-    const auto t1 = equal(constant<M, double>(0), spread_);
-    const auto ratio_ = divide(a.xy_, select(t1, constant<M, double>(1), spread_));
-    return select(t1, constant<M, double>(not_a_number()),
+    const auto in_range_ = both(less(constant<M, double>(1e-300), product_),
+        less(product_, constant<M, double>(infinity())));
+    const auto spread_ = multiply(square_root(select(is_flat_, constant<M, double>(1),
+        select(in_range_, product_, a.xx_))), square_root(select(either(is_flat_, in_range_),
+        constant<M, double>(1), a.yy_)));
+    const auto ratio_ = divide(select(is_flat_, constant<M, double>(1), a.xy_), spread_);
+    return select(is_flat_, constant<M, double>(not_a_number()),
         maximum(minimum(ratio_, constant<M, double>(1)), constant<M, double>(-1)));
   }
   template <class M, class Sink>

@@ -860,8 +860,9 @@ struct weighted_corr_float64 : weighted_corr_float64_base {
   JAGREDUCE_INLINE static Of<M, double> finish(const Acc<M>& a, Of<M, int64_t>,
       const Context<M>& c) {
     const auto product_ = multiply(a.xx_, a.yy_);
-    const auto spread_ = select(both(less(constant<M, double>(1e-300), product_),
-        less(product_, constant<M, double>(infinity()))), square_root(product_),
+    const auto in_range_ = both(less(constant<M, double>(1e-300), product_),
+        less(product_, constant<M, double>(infinity())));
+    const auto spread_ = select(in_range_, square_root(product_),
         multiply(multiply(square_root(divide(a.xx_, c.total_)),
         square_root(divide(a.yy_, c.total_))), absolute(c.total_)));
     const auto t1 = equal(constant<M, double>(0), spread_);

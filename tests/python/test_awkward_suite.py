@@ -3,7 +3,6 @@
 The files that mention a reducer or a sort are run; JAGREDUCE_AWKWARD_SUITE=all runs them all.
 """
 
-import json
 import os
 import re
 import sys
@@ -17,15 +16,13 @@ from conftest import BUILD, ROOT, run
 import awkward as ak
 
 PLUGIN = """
-import json
 import re
-from pathlib import Path
 
 import jagreduce.awkward
 
 def pytest_addoption(parser):
-    parser.addoption("--part", nargs=2, type=int)
-    parser.addoption("--only", help="a file with the names of the tests to run")
+    parser.addoption("--part", nargs=2, type=int, default=(0, 1))
+    parser.addoption("--only", action="append", help="the name of a test to run")
     parser.addoption("--with-jagreduce", action="store_true")
     parser.addoption("--zeroed-gpu-memory", action="store_true")
 
@@ -48,12 +45,10 @@ def name_in_report(item):
 
 def pytest_collection_modifyitems(config, items):
     if config.option.only:
-        names = json.loads(Path(config.option.only).read_text())
-        items[:] = [item for item in items if name_in_report(item) in names]
+        items[:] = [item for item in items if name_in_report(item) in config.option.only]
     part, parts = config.option.part
-    # Neighbouring tests share compiled CUDA kernels. Reruns are dealt singly, to keep them apart.
-    batch = 1 if config.option.only else 20
-    items[:] = [item for k, item in enumerate(items) if k // batch % parts == part]
+    # Tests are dealt in twenties, because neighbouring tests share compiled CUDA kernels.
+    items[:] = [item for k, item in enumerate(items) if k // 20 % parts == part]
 
 def pytest_unconfigure(config):
     print("jagreduce calls:", jagreduce.awkward.call_count())
@@ -95,7 +90,12 @@ def sdist():
     return folder
 
 
-def outcomes(sdist, files, report, *options):
+def files_with(names, files):
+    """Returns the files that hold these tests, which are named as in pytest's XML report."""
+    return [file for file in files if any(file.stem in name.split(".") for name in names)]
+
+
+def outcomes(sdist, report, *arguments):
     """Each test's problems, and how many calls jagreduce ran."""
     path = os.pathsep.join(
         [str(report.parent), str(BUILD / "python"), os.environ.get("PYTHONPATH", "")]
@@ -103,7 +103,7 @@ def outcomes(sdist, files, report, *options):
     done = run(
         *(sys.executable, "-m", "pytest", "-q", "-c", os.devnull, "--rootdir", sdist, "--tb=short"),
         *("--continue-on-collection-errors", f"--basetemp={report}.d", f"--junitxml={report}"),
-        *("-p", "suite_plugin", *options, *files),
+        *("-p", "suite_plugin", *arguments),
         cwd=sdist,
         env={**os.environ, "PYTHONPATH": path, "PYTEST_ADDOPTS": ""},
         check=False,
@@ -125,36 +125,42 @@ def test_awkwards_own_tests(sdist, device, tmp_path):
     options = ["--zeroed-gpu-memory"] if device == "cuda" else []
     cores = len(os.sched_getaffinity(0))
 
-    def in_parts(name, parts, *more):
+    def in_parallel(stage, runs):
+        """Starts a process for each list of arguments. Returns all problems, and all calls."""
+
         def one(k):
-            report = tmp_path / f"{name}-{k}.xml"
-            return outcomes(sdist, files, report, "--part", k, parts, *options, *more)
+            return outcomes(sdist, tmp_path / f"{stage}-{k}.xml", *options, *runs[k])
 
         with ThreadPoolExecutor(cores) as pool:
-            results = list(pool.map(one, range(parts)))
+            results = list(pool.map(one, range(len(runs))))
         problems = {name: found for part, _ in results for name, found in part.items()}
         return problems, sum(calls for _, calls in results)
 
-    enabled, calls = in_parts("with", cores, "--with-jagreduce")
+    def rerun(stage, names, *more):
+        # On CUDA, one test can spoil later ones without any help from jagreduce. An illegal address
+        # fails the rest of its process. And under cuda-cccl 1.2, some kernels of Awkward 2.16 keep
+        # the array sizes of their first call. So there each test reruns in a process of its own.
+        batches = [[name] for name in names] if device == "cuda" else [names] * bool(names)
+        runs = [
+            [*more, *(f"--only={name}" for name in batch), *files_with(batch, files)]
+            for batch in batches
+        ]
+        return in_parallel(stage, runs)
+
+    parts = [["--with-jagreduce", "--part", k, cores, *files] for k in range(cores)]
+    enabled, calls = in_parallel("with", parts)
     failed = {name: why for name, why in enabled.items() if why}
     unexpected = [name for name in failed if name.partition("[")[0] not in OF_INTERNALS]
+    again = rerun("again", unexpected, "--with-jagreduce")[0] if device == "cuda" else failed
+    suspects = [name for name in unexpected if again[name]]
     # A test is excused if it fails or is skipped without jagreduce too.
-    (tmp_path / "failed.json").write_text(json.dumps(unexpected))
-    without, calls_without = in_parts("without", cores, "--only", tmp_path / "failed.json")
-    suspects = [name for name in unexpected if not without.get(name)]
-    # On CUDA, one test can spoil later ones without any help from jagreduce. An illegal address
-    # fails the rest of its process. And under cuda-cccl 1.2, some kernels of Awkward 2.16 keep the
-    # array sizes of their first call. So there each suspect reruns in a process of its own.
-    (tmp_path / "suspects.json").write_text(json.dumps(suspects))
-    processes = len(suspects) if device == "cuda" else 1
-    again, _ = in_parts(
-        "again", processes, "--with-jagreduce", "--only", tmp_path / "suspects.json"
-    )
-    broken = {name: why for name in suspects if (why := again[name])}
+    without, calls_without = rerun("without", suspects)
+    broken = {name: again[name] for name in suspects if not without.get(name)}
     passed = len(enabled) - len(failed)
     print(f"\nAwkward {ak.__version__}, {device}: {len(enabled)} tests")
     print(f"{passed} pass with jagreduce, in {calls} calls")
-    print(f"{len(unexpected) - len(suspects)} do not pass alone either")
+    print(f"{len(unexpected) - len(suspects)} more pass in a process of their own")
+    print(f"{len(suspects) - len(broken)} do not pass without jagreduce either")
     print(f"{len(failed) - len(unexpected)} look at Awkward's internals, and are expected to fail")
     if OUT_OF_BOUNDS in broken:
         assert "was told" in broken.pop(OUT_OF_BOUNDS)[0]
