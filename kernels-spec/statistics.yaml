@@ -36,13 +36,14 @@ reductions:
       freedom: float64(count) - ddof
       defined: count > 0 && freedom > 0
       # For corr. One root of the product makes a list's correlation with itself exactly 1, but the
-      # product may leave the range of normal numbers. Results that are not used are computed from
-      # ones, because a GPU is slow to divide a zero or to take its root.
+      # product may leave the range of normal numbers. Here and in the means, a result that will be
+      # discarded has its operand replaced by 1, because a GPU is slow to divide 0 or take its root.
       product: a.xx * a.yy
       in_range: 1e-300 < product && product < inf
-      is_flat: a.xx == 0 || a.yy == 0
-      spread: "sqrt(is_flat ? 1 : in_range ? product : a.xx) * sqrt(is_flat || in_range ? 1 : a.yy)"
-      ratio: "(is_flat ? 1 : a.xy) / spread"
+      no_spread: a.xx == 0 || a.yy == 0
+      spread: >-
+        sqrt(no_spread ? 1 : in_range ? product : a.xx) * sqrt(no_spread || in_range ? 1 : a.yy)
+      ratio: "(no_spread ? 1 : a.xy) / spread"
     order: lanes
     identity: 0
     load: dx * dy
@@ -58,7 +59,7 @@ reductions:
     load: {xy: dx * dy, xx: dx * dx, yy: dy * dy}
     combine: {xy: a.xy + b.xy, xx: a.xx + b.xx, yy: a.yy + b.yy}
     # Rounding can take the ratio just past 1.
-    finish: "is_flat ? nan : max(min(ratio, 1), -1)"
+    finish: "no_spread ? nan : max(min(ratio, 1), -1)"
 
   # The values are shifted by the largest, so that no exponential overflows.
   - name: logsumexp

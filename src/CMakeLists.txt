@@ -53,17 +53,17 @@ add_library(jagreduce SHARED
   cpu/columns.cpp cpu/conversion.cpp cpu/order/order.cpp cpu/staging.cpp cpu/walk.cpp
   cpu/interpreter/elementwise.cpp cpu/interpreter/loops.cpp)
 set_target_properties(jagreduce jagreduce-planning PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-# These loops are inlined, unrolled and vectorised by hand. The optimisations that are turned off
-# here would take a third of their compile time, and gain them no speed. The last flag lets GCC
-# vectorise the loops that fill results.
-set(by_hand -O2)
+# The loops of the kernels, the interpreter and the sorts are inlined, unrolled and vectorised by hand.
+# So those files use -O2 and skip the passes below, which saves a third of their compile time. The
+# last flag lets GCC vectorise the loops that fill results.
+set(hand_tuned_flags -O2)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  list(APPEND by_hand -fno-code-hoisting -fno-gcse -fno-ipa-bit-cp -fno-ipa-cp -fno-ipa-icf -fno-ipa-modref
+  list(APPEND hand_tuned_flags -fno-code-hoisting -fno-gcse -fno-ipa-bit-cp -fno-ipa-cp -fno-ipa-icf -fno-ipa-modref
        -fno-schedule-insns2 -fno-thread-jumps -fno-tree-pre -fno-tree-slp-vectorize -fno-tree-vrp
        -fvect-cost-model=cheap)
 endif()
 set_source_files_properties(${cpu_kernels} cpu/interpreter/elementwise.cpp cpu/interpreter/loops.cpp
-                            cpu/order/order.cpp PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:${by_hand}>")
+                            cpu/order/order.cpp PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:${hand_tuned_flags}>")
 add_library(jagreduce::jagreduce ALIAS jagreduce)
 target_include_directories(jagreduce
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<BUILD_INTERFACE:${generated}/include>

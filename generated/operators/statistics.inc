@@ -396,16 +396,16 @@ struct corr_float32 : corr_float32_base {
   }
   template <class M>
   JAGREDUCE_INLINE static Of<M, double> finish(const Acc<M>& a, Of<M, int64_t>, const Context<M>&) {
-    const auto is_flat_ = either(equal(constant<M, double>(0), a.xx_),
+    const auto no_spread_ = either(equal(constant<M, double>(0), a.xx_),
         equal(constant<M, double>(0), a.yy_));
     const auto product_ = multiply(a.xx_, a.yy_);
     const auto in_range_ = both(less(constant<M, double>(1e-300), product_),
         less(product_, constant<M, double>(infinity())));
-    const auto spread_ = multiply(square_root(select(is_flat_, constant<M, double>(1),
-        select(in_range_, product_, a.xx_))), square_root(select(either(is_flat_, in_range_),
+    const auto spread_ = multiply(square_root(select(no_spread_, constant<M, double>(1),
+        select(in_range_, product_, a.xx_))), square_root(select(either(no_spread_, in_range_),
         constant<M, double>(1), a.yy_)));
-    const auto ratio_ = divide(select(is_flat_, constant<M, double>(1), a.xy_), spread_);
-    return select(is_flat_, constant<M, double>(not_a_number()),
+    const auto ratio_ = divide(select(no_spread_, constant<M, double>(1), a.xy_), spread_);
+    return select(no_spread_, constant<M, double>(not_a_number()),
         maximum(minimum(ratio_, constant<M, double>(1)), constant<M, double>(-1)));
   }
   template <class M, class Sink>
@@ -536,16 +536,16 @@ struct corr_float64 : corr_float64_base {
   }
   template <class M>
   JAGREDUCE_INLINE static Of<M, double> finish(const Acc<M>& a, Of<M, int64_t>, const Context<M>&) {
-    const auto is_flat_ = either(equal(constant<M, double>(0), a.xx_),
+    const auto no_spread_ = either(equal(constant<M, double>(0), a.xx_),
         equal(constant<M, double>(0), a.yy_));
     const auto product_ = multiply(a.xx_, a.yy_);
     const auto in_range_ = both(less(constant<M, double>(1e-300), product_),
         less(product_, constant<M, double>(infinity())));
-    const auto spread_ = multiply(square_root(select(is_flat_, constant<M, double>(1),
-        select(in_range_, product_, a.xx_))), square_root(select(either(is_flat_, in_range_),
+    const auto spread_ = multiply(square_root(select(no_spread_, constant<M, double>(1),
+        select(in_range_, product_, a.xx_))), square_root(select(either(no_spread_, in_range_),
         constant<M, double>(1), a.yy_)));
-    const auto ratio_ = divide(select(is_flat_, constant<M, double>(1), a.xy_), spread_);
-    return select(is_flat_, constant<M, double>(not_a_number()),
+    const auto ratio_ = divide(select(no_spread_, constant<M, double>(1), a.xy_), spread_);
+    return select(no_spread_, constant<M, double>(not_a_number()),
         maximum(minimum(ratio_, constant<M, double>(1)), constant<M, double>(-1)));
   }
   template <class M, class Sink>

@@ -64,7 +64,6 @@ int64_t ColumnFolder::reduce_batch(const Index& segments, const int64_t* first_r
   const int64_t columns = job_.args.columns;
   const int64_t safe_end = end_ - (loops_.width - 1);
   const bool is_dense = has_dense_loops_ && expects_full_rows_;
-  if (loops_.short_segments == nullptr) return first;
   if (is_dense && loops_.dense.narrow_lists != nullptr && columns <= loops_.width &&
       !job_.args.needs_staging()) {
     const int64_t next =

@@ -42,7 +42,7 @@ __global__ void count_chunks(const LevelPlan draft) {
     const bool has_chunks = span.stop - span.start > draft.most_unchunked;
     draft.chunk_counts[group] = has_chunks ? ceil_div(span.stop - span.start, kChunk) : 0;
     if (draft.longest == nullptr) continue;
-    if (has_chunks) raise_to(&draft.start->largest_group, span.stop - span.start);
+    if (has_chunks) raise_to(&draft.start->most_group_lists, span.stop - span.start);
     int64_t longest = 0;
     for (int64_t item = span.start; !has_chunks && item < span.stop; ++item)
       longest = greater(longest, checked_length(draft, item));
@@ -156,7 +156,7 @@ class Planner {
   AcrossLevel first_level(int padding) {
     const Index& groups = job_.groups;
     start_clearing(&start_.header, space_.stream());
-    check(cudaMemsetAsync(&start_.largest_group, 0, sizeof(int64_t), space_.stream()));
+    check(cudaMemsetAsync(&start_.most_group_lists, 0, sizeof(int64_t), space_.stream()));
     LevelPlan draft = counted({job_.index, groups, kLanes, padding}, take(groups.lists));
     draft.chunk_count = groups.values > kLanes ? ceil_div(groups.values, kChunk) : 0;
     if (groups.data != nullptr) {
@@ -172,7 +172,7 @@ class Planner {
     throw_if_bad(seen);
     announce_results(job_, seen.totals[0]);
     partials_ = seen.totals[1];
-    largest_group_ = seen.largest_group;
+    most_group_lists_ = seen.most_group_lists;
     if (groups.lists > 1) {
       const int64_t count = ceil_div(seen.totals[0], kWarp) + 1;
       int64_t* marks = take(count);
@@ -226,7 +226,7 @@ class Planner {
   }
 
   [[nodiscard]] int64_t most_partials() const { return partials_; }
-  [[nodiscard]] int64_t largest_group() const { return largest_group_; }
+  [[nodiscard]] int64_t most_group_lists() const { return most_group_lists_; }
 
  private:
   int64_t* take(int64_t count) { return space_.arena.take_small<int64_t>(count); }
@@ -278,7 +278,8 @@ class Planner {
   Workspace& space_;
   ScratchStart& start_;  // on the device
   int64_t partials_ = 0;
-  int64_t largest_group_ = job_.index.lists;  // an upper bound until first_level has run
+  // The most lists in a group that has chunks. It is an upper bound until first_level has run.
+  int64_t most_group_lists_ = job_.index.lists;
 };
 
 // Returns a launch for each level above the one in `launch.across`.
@@ -286,7 +287,8 @@ std::vector<Launch> plan_upper_levels(const Job& job, Launch launch, Planner& pl
                                       Arena& arena) {
   const int64_t partials = planner.most_partials() * job.args.columns;
   std::vector<Launch> levels;
-  for (int64_t count = planner.largest_group(); count > kChunk; count = ceil_div(count, kChunk)) {
+  for (int64_t count = planner.most_group_lists(); count > kChunk;
+       count = ceil_div(count, kChunk)) {
     launch.across = planner.level_above(launch.across);
     launch.across.partials_below = launch.partials;
     launch.partials = arena.take_small<char>(
@@ -305,7 +307,7 @@ void reduce_chunks(const Job& job, Launch launch, Planner& planner, Workspace& s
   const int64_t partials = planner.most_partials() * job.args.columns;
   launch.contexts = space.arena.take_small<char>(job.results() * op.context_size);
   launch.partials = space.arena.take_small<char>(
-      planner.largest_group() > kChunk ? partials * op.partial_size : 0);
+      planner.most_group_lists() > kChunk ? partials * op.partial_size : 0);
   launch.most_tasks = partials / chosen.chunk_width;
   std::vector<Launch> levels;
   for (int pass = 0; pass < op.traits.passes; ++pass) {

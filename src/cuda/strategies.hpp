@@ -16,8 +16,8 @@ struct ScratchStart {
   IndexError own_status;  // used if the caller gives no status
   IndexError trial;       // the status of trying unordered parents as ascending
   GatherCheck gather;
-  int64_t totals[2];      // across lists, the numbers of results and of partials
-  int64_t largest_group;  // across lists, the most lists in a group that has chunks
+  int64_t totals[2];         // across lists, the numbers of results and of partials
+  int64_t most_group_lists;  // across lists, the most lists in a group that has chunks
 };
 
 // Waits for the work on the stream, and returns a copy of a value in device memory.

@@ -30,7 +30,7 @@
 
 // Runs a statement for each `k` from 0 to below `count`, which is a constant of at most 4. Small
 // inline functions use this in place of a loop. GCC unrolls loops only after it has inlined them,
-// so it would first optimise every copy with its arrays in memory, which takes twice as long.
+// so it would first optimise every copy with its arrays in memory, which slows the build.
 #define JAGREDUCE_FOR_K(count, ...)     \
   JAGREDUCE_IF_K(0, count, __VA_ARGS__) \
   JAGREDUCE_IF_K(1, count, __VA_ARGS__) \

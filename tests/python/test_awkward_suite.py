@@ -126,7 +126,7 @@ def test_awkwards_own_tests(sdist, device, tmp_path):
     cores = len(os.sched_getaffinity(0))
 
     def in_parallel(stage, runs):
-        """Starts a process for each list of arguments. Returns all problems, and all calls."""
+        """Starts a process for each list of arguments. Returns what `outcomes` does, joined."""
 
         def one(k):
             return outcomes(sdist, tmp_path / f"{stage}-{k}.xml", *options, *runs[k])
@@ -140,10 +140,11 @@ def test_awkwards_own_tests(sdist, device, tmp_path):
         # On CUDA, one test can spoil later ones without any help from jagreduce. An illegal address
         # fails the rest of its process. And under cuda-cccl 1.2, some kernels of Awkward 2.16 keep
         # the array sizes of their first call. So there each test reruns in a process of its own.
-        batches = [[name] for name in names] if device == "cuda" else [names] * bool(names)
+        batches = [[name] for name in names] if device == "cuda" else [names]
         runs = [
             [*more, *(f"--only={name}" for name in batch), *files_with(batch, files)]
             for batch in batches
+            if batch
         ]
         return in_parallel(stage, runs)
 

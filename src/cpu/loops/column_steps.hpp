@@ -87,8 +87,7 @@ struct ColumnLoops {
   // per-list parameter at or past position `end`.
   void (*make_contexts)(const Args&, const int64_t* results, int64_t end, void* contexts,
                         int count);
-  // Runs every pass over segments of up to kLanes rows, and writes their outputs. It may be
-  // null, and `steps` then do this work too.
+  // Runs every pass over segments of up to kLanes rows, and writes their outputs.
   void (*short_segments)(const Args&, const Rows&, const Segments&);
   ColumnSteps steps[kMostPasses];
   DenseLoops dense{};

@@ -178,7 +178,8 @@ struct DenseRows {
     Acc* identities = task.accs + (kLanes - 1) * task.cells;
     int i = 0;
     if (task.cells == 1) {
-      // Strided rows get their own copy of the loop, in which cells_of has no branch.
+      // Strided rows get their own copy of the loop, in which cells_of has no branch. The redundant
+      // assignment shows the compiler that the pointer is null.
       if (rows.inputs[0].rows == nullptr) {
         Rows strided = rows;
         strided.inputs[0].rows = nullptr;

@@ -99,14 +99,8 @@ struct PortableColumns {
   }
 };
 
-// If the operator has vector loops, only old processors use these, so short_segments is left out to
-// save compile time.
-template <class Op, bool kHasVectors>
-inline constexpr ColumnLoops kPortableColumns = [] {
-  using Last = PortableColumns<Op>;
-  ColumnLoops loops{1, sizeof(typename Last::Context), Last::make_contexts, nullptr, {}};
-  if constexpr (!kHasVectors) loops.short_segments = Last::short_segments;
-  return Last::added_to(loops);
-}();
+template <class Op, class Last = PortableColumns<Op>>
+inline constexpr ColumnLoops kPortableColumns = Last::added_to(
+    {1, sizeof(typename Last::Context), Last::make_contexts, Last::short_segments, {}});
 
 }  // namespace jagreduce::detail::cpu

@@ -65,7 +65,7 @@ void make_context(const Args& args, int64_t list, void* context) {
   *static_cast<ContextOf<Op, Positions64>*>(context) = context_of<Op, Positions64>(args, list);
 }
 
-template <class Op, bool kHasVectors = false>
+template <class Op>
 constexpr CpuKernel make_kernel(CpuLoops vectors = {}, CpuLoops avx512 = {}) {
   constexpr Traits kTraits = Op::kTraits;
   CpuKernel kernel{{}, vectors, avx512, {}, kChunk, make_context<Op>, kTraits.passes, {}};
@@ -74,7 +74,7 @@ constexpr CpuKernel make_kernel(CpuLoops vectors = {}, CpuLoops avx512 = {}) {
   } else if constexpr (kTraits.method == Method::kEach) {
     kernel.portable.lists = map_lists<Op>;
   } else {
-    kernel.portable = {portable_lists<Op>, {}, &kPortableColumns<Op, kHasVectors>};
+    kernel.portable = {portable_lists<Op>, {}, &kPortableColumns<Op>};
   }
   StepsOfPass<Op>::add_to(kernel);
   if constexpr (kTraits.is_tuned && kTraits.passes == 1 && kTraits.method == Method::kReduce) {

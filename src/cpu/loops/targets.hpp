@@ -53,6 +53,6 @@
 
 // The CpuKernel of an operator that exists in scalar and in vector form.
 #define JAGREDUCE_VECTOR_KERNEL(space, name)                                                       \
-  cpu::make_kernel<name, true>(                                                                    \
+  cpu::make_kernel<name>(                                                                          \
       JAGREDUCE_IF_VECTORS(JAGREDUCE_VECTORS::make_loops<name, JAGREDUCE_VECTORS::space::name>()), \
       JAGREDUCE_IF_AVX512(N_AVX3::make_loops<name, N_AVX3::space::name>()))

@@ -87,8 +87,8 @@ struct AcrossLevel {
   int64_t chunk_count;
   const int64_t* places_below;
   const void* partials_below;
-  // The group of results 0, kWarp, 2 * kWarp and so on, and then the last group. It is null if
-  // there is only one group.
+  // Entry k is the group that holds result k * kWarp, and the final entry is the last group. Only
+  // the first level has this, and only if there are several groups.
   const int64_t* marked_groups = nullptr;
 };
 

@@ -1,6 +1,6 @@
 """Our replacements for Awkward's reducers, from ak.sum to ak.argmax. They may raise `Declined`.
 
-Each function `<name>_of` replaces the `_impl` of `ak.<name>`.
+Each function `<name>_of` but `nansum_of` replaces the `_impl` of `ak.<name>`.
 """
 
 from __future__ import annotations
@@ -144,13 +144,13 @@ def nansum_of(
 ) -> Any:
     """Sums in one pass, where Awkward would write a mask of the NaNs and then call `sum_of`.
 
-    `ak.nansum` has no `_impl`. This replaces the shortcut that it tries first, which `ak.nanmean`
-    calls too, with `mean` true.
+    `ak.nansum` has no `_impl`. This replaces `ak_sum.try_reduce_dense`, which it tries first,
+    always with `mean=False`.
     """
     options = ReducerOptions(axis, keepdims, mask_identity, highlevel, behavior, attrs)
     call = Reduction(threads, options, x=array)
     if mean or mask_identity or call.axis is None or call.x.dtype.char not in "fd":
-        raise Declined("the NaNs are masked first, and then the values are summed")
+        raise Declined("one pass serves only float32 and float64 lists, without mask_identity")
     return call.wrapped(*call.run("awkward_nansum", False), keeps_attrs=True)
 
 
