@@ -64,6 +64,13 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
 endif()
 set_source_files_properties(${cpu_kernels} cpu/interpreter/elementwise.cpp cpu/interpreter/loops.cpp
                             cpu/order/order.cpp PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:${hand_tuned_flags}>")
+# These headers are parsed once, which saves half a second for each file.
+set(common_headers algorithm cmath cstring functional map memory optional span string vector)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  list(APPEND common_headers immintrin.h)
+endif()
+list(TRANSFORM common_headers REPLACE ".+" "$<$<COMPILE_LANGUAGE:CXX>:<\\0$<ANGLE-R>>")
+target_precompile_headers(jagreduce PRIVATE ${common_headers})
 add_library(jagreduce::jagreduce ALIAS jagreduce)
 target_include_directories(jagreduce
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<BUILD_INTERFACE:${generated}/include>
