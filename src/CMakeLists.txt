@@ -47,11 +47,11 @@ unity_group(sources interpreter
 unity_group(sources engine
   cpu/across.cpp cpu/batches.cpp cpu/broadcast.cpp cpu/column_folds.cpp cpu/grouping.cpp cpu/prepared.cpp
   cpu/reference.cpp cpu/row_loader.cpp cpu/run.cpp cpu/shares.cpp cpu/transposed.cpp cpu/unordered.cpp)
-unity_group(sources system cpu/host_memory.cpp cpu/team.cpp cpu/threads.cpp c_api/doctor.cpp c_api/registry.cpp)
+unity_group(sources system cpu/host_memory.cpp cpu/team.cpp cpu/threads.cpp)
 add_library(jagreduce SHARED
   ${generated}/registry.cpp ${cpu_kernels} ${sources} $<TARGET_OBJECTS:jagreduce-planning>
-  cpu/columns.cpp cpu/conversion.cpp cpu/order/order.cpp cpu/staging.cpp cpu/walk.cpp
-  cpu/interpreter/elementwise.cpp cpu/interpreter/loops.cpp)
+  c_api/doctor.cpp c_api/registry.cpp cpu/columns.cpp cpu/conversion.cpp cpu/order/order.cpp
+  cpu/staging.cpp cpu/walk.cpp cpu/interpreter/elementwise.cpp cpu/interpreter/loops.cpp)
 set_target_properties(jagreduce jagreduce-planning PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 # The loops of the kernels, the interpreter and the sorts are inlined, unrolled and vectorised by hand.
 # So those files use -O2 and skip the passes below, which saves a third of their compile time. The
@@ -82,7 +82,8 @@ target_link_libraries(jagreduce PRIVATE jagreduce-common OpenMP::OpenMP_CXX Thre
 target_link_options(jagreduce PRIVATE "LINKER:--version-script=${exports}")
 set_target_properties(jagreduce PROPERTIES SOVERSION 1 LINKER_LANGUAGE CXX)
 _jagreduce_exact_arithmetic(jagreduce)
-target_compile_definitions(jagreduce PRIVATE $<$<COMPILE_LANGUAGE:CXX>:JAGREDUCE_VERSION="${PROJECT_VERSION}">)
+set_source_files_properties(c_api/doctor.cpp c_api/registry.cpp PROPERTIES
+                            COMPILE_DEFINITIONS JAGREDUCE_VERSION="${PROJECT_VERSION}")
 
 if(JAGREDUCE_HAS_CUDA)
   list(TRANSFORM JAGREDUCE_UNITS REPLACE ".+" "${generated}/cuda/\\0.cu" OUTPUT_VARIABLE cuda_kernels)
