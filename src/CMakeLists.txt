@@ -55,7 +55,8 @@ add_library(jagreduce SHARED
 set_target_properties(jagreduce jagreduce-planning PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 # The loops of the kernels, the interpreter and the sorts are inlined, unrolled and vectorised by hand.
 # So those files use -O2 and skip the passes below, which saves a third of their compile time. The
-# last flag lets GCC vectorise the loops that fill results.
+# last flag lets GCC vectorise the loops that fill results. With a precompiled header, GCC 12 takes
+# longer over these files.
 set(hand_tuned_flags -O2)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   list(APPEND hand_tuned_flags -fno-code-hoisting -fno-gcse -fno-ipa-bit-cp -fno-ipa-cp -fno-ipa-icf -fno-ipa-modref
@@ -64,13 +65,6 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
 endif()
 set_source_files_properties(${cpu_kernels} cpu/interpreter/elementwise.cpp cpu/interpreter/loops.cpp
                             cpu/order/order.cpp PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:${hand_tuned_flags}>")
-# These headers are parsed once, which saves half a second for each file.
-set(common_headers algorithm cmath cstring functional map memory optional span string vector)
-if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  list(APPEND common_headers immintrin.h)
-endif()
-list(TRANSFORM common_headers REPLACE ".+" "$<$<COMPILE_LANGUAGE:CXX>:<\\0$<ANGLE-R>>")
-target_precompile_headers(jagreduce PRIVATE ${common_headers})
 add_library(jagreduce::jagreduce ALIAS jagreduce)
 target_include_directories(jagreduce
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<BUILD_INTERFACE:${generated}/include>
