@@ -217,5 +217,5 @@ def test_nansum_skips_nan_as_it_adds(dtype, device):
     assert within.tolist() == [5, 0, None, 0, 1400, inf]
     assert across.tolist() == [inf, 2, 0, 6] + [0, 2] * 698
     assert str(within.type) == f"6 * ?{dtype}"
-    # ak.nansum can be taken over only since Awkward 2.16, which is told by its ak.top_k.
+    # ak.nansum is taken over only from Awkward 2.16 on, the first release that has ak.top_k.
     assert decisions == [Decision("nansum" if hasattr(ak, "top_k") else "sum", True)] * 2

@@ -142,10 +142,11 @@ def nansum_of(
     attrs: Any,
     mean: bool,
 ) -> Any:
-    """Sums in one pass, where Awkward would write a mask of the NaNs and then call `sum_of`.
+    """Computes `ak.nansum` in one pass that skips NaNs as it adds.
 
-    `ak.nansum` has no `_impl`. This replaces `ak_sum.try_reduce_dense`, which it tries first,
-    always with `mean=False`.
+    `ak.nansum` has no `_impl` to replace. It begins by calling `ak_sum.try_reduce_dense` with
+    `mean=False`, so this replaces that function. If this declines, Awkward writes a mask of the
+    NaNs and sums the rest.
     """
     options = ReducerOptions(axis, keepdims, mask_identity, highlevel, behavior, attrs)
     call = Reduction(threads, options, x=array)
