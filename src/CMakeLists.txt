@@ -45,26 +45,26 @@ unity_group(sources interpreter
   cpu/interpreter/block.cpp cpu/interpreter/folder.cpp cpu/interpreter/histograms.cpp
   cpu/interpreter/machine.cpp cpu/interpreter/rows.cpp cpu/interpreter/run.cpp)
 unity_group(sources engine
-  cpu/across.cpp cpu/batches.cpp cpu/broadcast.cpp cpu/column_folds.cpp cpu/grouping.cpp cpu/prepared.cpp
-  cpu/reference.cpp cpu/row_loader.cpp cpu/run.cpp cpu/shares.cpp cpu/transposed.cpp cpu/unordered.cpp)
+  cpu/across.cpp cpu/batches.cpp cpu/broadcast.cpp cpu/column_folds.cpp cpu/columns.cpp cpu/grouping.cpp
+  cpu/prepared.cpp cpu/reference.cpp cpu/row_loader.cpp cpu/run.cpp cpu/shares.cpp cpu/staging.cpp cpu/transposed.cpp
+  cpu/unordered.cpp)
 unity_group(sources system cpu/host_memory.cpp cpu/team.cpp cpu/threads.cpp)
 add_library(jagreduce SHARED
   ${generated}/registry.cpp ${cpu_kernels} ${sources} $<TARGET_OBJECTS:jagreduce-planning>
-  c_api/doctor.cpp c_api/registry.cpp cpu/columns.cpp cpu/conversion.cpp cpu/order/order.cpp
-  cpu/staging.cpp cpu/walk.cpp cpu/interpreter/elementwise.cpp cpu/interpreter/loops.cpp)
+  c_api/doctor.cpp c_api/registry.cpp cpu/conversion.cpp cpu/order/order.cpp
+  cpu/walk.cpp cpu/interpreter/elementwise.cpp cpu/interpreter/loops.cpp)
 set_target_properties(jagreduce jagreduce-planning PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-# The loops of the kernels, the interpreter and the sorts are inlined, unrolled and vectorised by hand.
-# So those files use -O2 and skip the passes below, which saves a third of their compile time. The
-# last flag lets GCC vectorise the loops that fill results. With a precompiled header, GCC 12 takes
-# longer over these files.
-set(hand_tuned_flags -O2)
+# The hot loops are inlined, unrolled and vectorised by hand. So the library uses -O2 and skips the
+# passes below, which saves a third of its compile time. -fvect-cost-model=cheap lets GCC vectorise
+# plain loops, such as conversions. -fno-thread-jumps causes false warnings in std::optional, hence
+# -Wno-maybe-uninitialized. With a precompiled header, GCC 12 takes longer over the kernels.
+set(release_flags -O2)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  list(APPEND hand_tuned_flags -fno-code-hoisting -fno-gcse -fno-ipa-bit-cp -fno-ipa-cp -fno-ipa-icf -fno-ipa-modref
-       -fno-schedule-insns2 -fno-thread-jumps -fno-tree-pre -fno-tree-slp-vectorize -fno-tree-vrp
-       -fvect-cost-model=cheap)
+  list(APPEND release_flags -fno-code-hoisting -fno-gcse -fno-ipa-bit-cp -fno-ipa-cp -fno-ipa-icf -fno-ipa-modref
+       -fno-schedule-insns2 -fno-thread-jumps -fno-tree-bit-ccp -fno-tree-pre -fno-tree-slp-vectorize -fno-tree-vrp
+       -fvect-cost-model=cheap -Wno-maybe-uninitialized)
 endif()
-set_source_files_properties(${cpu_kernels} cpu/interpreter/elementwise.cpp cpu/interpreter/loops.cpp
-                            cpu/order/order.cpp PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:${hand_tuned_flags}>")
+target_compile_options(jagreduce PRIVATE "$<$<AND:$<CONFIG:Release>,$<COMPILE_LANGUAGE:CXX>>:${release_flags}>")
 add_library(jagreduce::jagreduce ALIAS jagreduce)
 target_include_directories(jagreduce
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<BUILD_INTERFACE:${generated}/include>

@@ -22,7 +22,8 @@ struct sum_bool_base {
 
 struct sum_bool : sum_bool_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .is_tuned = true,
-      .converts = true, .acc_is_result = true, .adds = true, .shortcut = Shortcut::kIntegerSum};
+      .converts = true, .acc_is_result = true, .adds = true, .shortcut = Shortcut::kIntegerSum,
+      .tally = Tally::kNonzero};
   template <class M>
   struct Acc {
     Of<M, int64_t> value_;

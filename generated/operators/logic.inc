@@ -22,7 +22,8 @@ struct any_bool_base {
 
 struct any_bool : any_bool_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .is_tuned = true,
-      .converts = true, .acc_is_result = true, .shortcut = Shortcut::kGreatest};
+      .converts = true, .acc_is_result = true, .shortcut = Shortcut::kGreatest,
+      .tally = Tally::kAnyNonzero};
   template <class M>
   struct Acc {
     Of<M, bool> value_;
@@ -88,7 +89,7 @@ struct any_int32_base {
 
 struct any_int32 : any_int32_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .is_tuned = true,
-      .acc_is_result = true, .shortcut = Shortcut::kNone};
+      .acc_is_result = true, .shortcut = Shortcut::kNone, .tally = Tally::kAnyNonzero};
   template <class M>
   struct Acc {
     Of<M, bool> value_;
@@ -154,7 +155,8 @@ struct any_float32_base {
 
 struct any_float32 : any_float32_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .is_tuned = true,
-      .converts = true, .acc_is_result = true, .shortcut = Shortcut::kNone};
+      .converts = true, .acc_is_result = true, .shortcut = Shortcut::kNone,
+      .tally = Tally::kAnyNonzero};
   template <class M>
   struct Acc {
     Of<M, bool> value_;
@@ -220,7 +222,8 @@ struct all_bool_base {
 
 struct all_bool : all_bool_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .is_tuned = true,
-      .converts = true, .acc_is_result = true, .shortcut = Shortcut::kLeast};
+      .converts = true, .acc_is_result = true, .shortcut = Shortcut::kLeast,
+      .tally = Tally::kAllNonzero};
   template <class M>
   struct Acc {
     Of<M, bool> value_;
@@ -286,7 +289,7 @@ struct all_int32_base {
 
 struct all_int32 : all_int32_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .is_tuned = true,
-      .acc_is_result = true, .shortcut = Shortcut::kNone};
+      .acc_is_result = true, .shortcut = Shortcut::kNone, .tally = Tally::kAllNonzero};
   template <class M>
   struct Acc {
     Of<M, bool> value_;
@@ -352,7 +355,8 @@ struct all_float32_base {
 
 struct all_float32 : all_float32_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .is_tuned = true,
-      .converts = true, .acc_is_result = true, .shortcut = Shortcut::kNone};
+      .converts = true, .acc_is_result = true, .shortcut = Shortcut::kNone,
+      .tally = Tally::kAllNonzero};
   template <class M>
   struct Acc {
     Of<M, bool> value_;
@@ -418,7 +422,8 @@ struct count_bool_base {
 
 struct count_bool : count_bool_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 0, .is_tuned = true,
-      .acc_is_result = true, .adds = true, .only_counts = true, .shortcut = Shortcut::kNone};
+      .acc_is_result = true, .adds = true, .only_counts = true, .shortcut = Shortcut::kNone,
+      .tally = Tally::kValues};
   template <class M>
   struct Acc {
     Of<M, int64_t> value_;
@@ -485,7 +490,7 @@ struct count_nonzero_int32_base {
 
 struct count_nonzero_int32 : count_nonzero_int32_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .is_tuned = true,
-      .acc_is_result = true, .adds = true, .shortcut = Shortcut::kNone};
+      .acc_is_result = true, .adds = true, .shortcut = Shortcut::kNone, .tally = Tally::kNonzero};
   template <class M>
   struct Acc {
     Of<M, int64_t> value_;
@@ -552,7 +557,8 @@ struct count_nonzero_float32_base {
 
 struct count_nonzero_float32 : count_nonzero_float32_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 1, .is_tuned = true,
-      .converts = true, .acc_is_result = true, .adds = true, .shortcut = Shortcut::kNone};
+      .converts = true, .acc_is_result = true, .adds = true, .shortcut = Shortcut::kNone,
+      .tally = Tally::kNonzero};
   template <class M>
   struct Acc {
     Of<M, int64_t> value_;

@@ -50,6 +50,29 @@ Shortcut shortcut_of(const Operator& op) {
   return Shortcut::kNone;
 }
 
+// Whether the term is 1 for a nonzero input and 0 otherwise: a bool input, bool(x), or a cast of
+// either.
+bool tests_nonzero(const Term& term) {
+  const bool is_bool = term.type.dtype == JAGREDUCE_BOOL;
+  if (term.kind != Kind::kCast) return is_bool && term.kind == Kind::kInput;
+  return (is_bool && term.operands[0]->kind == Kind::kInput) || tests_nonzero(*term.operands[0]);
+}
+
+detail::Tally tally_of(const Operator& op, const detail::Traits& traits) {
+  using detail::Tally;
+  if (op.method != Method::kReduce || traits.passes > 1 || !traits.acc_is_result ||
+      traits.has_per_list || traits.has_step || traits.filters) {
+    return Tally::kNone;
+  }
+  if (traits.only_counts) return Tally::kValues;
+  const TypedPass& pass = op.passes[0];
+  if (op.inputs != 1 || !tests_nonzero(*pass.load[0])) return Tally::kNone;
+  if (traits.adds) return Tally::kNonzero;
+  if (pass.fields[0].type.dtype != JAGREDUCE_BOOL) return Tally::kNone;
+  if (combines_by(pass, "|")) return Tally::kAnyNonzero;
+  return combines_by(pass, "&") ? Tally::kAllNonzero : Tally::kNone;
+}
+
 // Rebuilds every term, from the leaves up. `change` gets a copy whose operands are already new.
 void rewrite(Operator& op, TermPool& pool, const std::function<void(Term&)>& change) {
   std::map<const Term*, const Term*> rebuilt;
@@ -97,6 +120,7 @@ detail::Traits traits_of(const Operator& op, int number) {
                        pass.order == JAGREDUCE_ORDER_ANY && !traits.has_step && !op.filters &&
                        pass.load[0]->kind == Kind::kConstant && pass.load[0]->name == "1";
   traits.shortcut = shortcut_of(op);
+  traits.tally = tally_of(op, traits);
   traits.method = op.method;
   traits.unused_inputs = (1 << op.inputs) - 1;
   for (const Term* term : op.all_terms()) {

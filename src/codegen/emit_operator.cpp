@@ -250,6 +250,8 @@ std::string output_functions(const Operator& op) {
 std::string traits_text(const Compiled& compiled, int pass) {
   static const std::vector<std::string> kShortcuts{"None",     "IntegerSum", "Least",
                                                    "Greatest", "SeeksLeast", "SeeksGreatest"};
+  static const std::vector<std::string> kTallies{"None", "Values", "Nonzero", "AnyNonzero",
+                                                 "AllNonzero"};
   const detail::Traits t = traits_of(compiled.op, pass);
   std::vector<std::string> parts{".order = " + order_constant(t.order),
                                  ".inputs = " + std::to_string(t.inputs)};
@@ -273,6 +275,8 @@ std::string traits_text(const Compiled& compiled, int pass) {
     if (holds) parts.push_back(fill(".@name@ = true", {{"name", name}}));
   }
   parts.push_back(".shortcut = Shortcut::k" + kShortcuts.at(static_cast<size_t>(t.shortcut)));
+  if (t.tally != detail::Tally::kNone)
+    parts.push_back(".tally = Tally::k" + kTallies.at(static_cast<size_t>(t.tally)));
   if (t.method != Method::kReduce) parts.push_back(".method = " + method_constant(t.method));
   if (t.unused_inputs != 0) parts.push_back(".unused_inputs = " + std::to_string(t.unused_inputs));
   return line(2, "static constexpr Traits kTraits{" + join(parts, ", ") + "};");

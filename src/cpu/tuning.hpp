@@ -25,6 +25,11 @@ inline constexpr int kPrefetchBytes = 2048;
 // fifth, but helps Intel (Ice Lake) across page boundaries.
 inline constexpr int kStreamBytes = 1024;
 constexpr int stream_prefetch_bytes(bool is_intel) { return is_intel ? 4096 : 768; }
+// From this mean list length on, tallying lists one by one is faster than folding eight at a time.
+inline constexpr int kLeastMeanLengthToTally = 4;
+// How many lists ahead a tally prefetches. any and all may skip most values, so a fixed distance in
+// bytes would fetch the wrong ones.
+inline constexpr int kTallyLookahead = 24;
 // Ascending parents are examined in blocks of kBlockValues values. If a block spans at least as
 // many lists as the thresholds below, adding each value directly to its list's result is faster
 // than finding the lists' bounds first. The threshold depends on how the accumulator is reset for a
@@ -95,7 +100,9 @@ inline constexpr int kMostCellsPerTask = 1 << 14;
 // longer. The second figure is for a batch with fewer values than lists.
 inline constexpr int kStepsOfScan = 6;
 inline constexpr int kStepsOfSparseScan = 2;
-// The same for a batch of longer lists. It must divide kLanes.
+// A masked scan checks sooner, because its steps take more instructions.
+inline constexpr int kStepsOfMaskedScan = 4;
+// The figure for an unmasked batch of longer lists. It must divide kLanes.
 inline constexpr int kStepsOfLongScan = 8;
 // The size of the buffer between the two stages of a formula, in values. The buffer fits the
 // first-level cache, and holds any list that the loops receive in a batch.

@@ -16,6 +16,7 @@
 #include <hwy/highway.h>
 
 #include "cpu/loops/mask_bits-inl.hpp"
+#include "cpu/tallies-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
@@ -27,6 +28,9 @@ using tuning::kBatchLists, tuning::kLongestInBatch, tuning::kBlockValues;
 HWY_INLINE void dispatch_batch(const Share& share, const Batch& batch) {
   const Job& job = share.job;
   if (!has_operator(job.kernel->method)) return algorithm_of(job, share.target).batch(job, batch);
+#if JAGREDUCE_VECTOR_PASS
+  if (should_tally(job, batch)) return tally_batch(job, batch);
+#endif
   cpu::reduce_batch(job, cpu::loops_of(*job.kernel->cpu, share.target.loops), batch, share.block);
 }
 

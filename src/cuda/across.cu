@@ -131,7 +131,8 @@ __global__ void collect_totals(const AcrossLevel level, int64_t* totals) {
   totals[1] = level.places[level.chunk_count];
 }
 
-// Writes AcrossLevel::marked_groups, so that a result's thread need search only a few groups.
+// Finds the group of every kWarp-th result, and writes it to `marks` (AcrossLevel::marked_groups).
+// A thread then searches for its own group only between the two nearest marks.
 __global__ void mark_groups(const AcrossLevel level, int64_t count, int64_t* marks) {
   for (int64_t k = grid_thread(); k < count; k += grid_threads())
     marks[k] = run_around(level.results, level.groups.lists, k * kWarp);
@@ -278,7 +279,8 @@ class Planner {
   Workspace& space_;
   ScratchStart& start_;  // on the device
   int64_t partials_ = 0;
-  // The most lists in a group that has chunks. It is an upper bound until first_level has run.
+  // The number of lists in the largest of the groups that are split into chunks. It decides how
+  // many levels the fold needs. Until first_level has measured it, it is the number of all lists.
   int64_t most_group_lists_ = job_.index.lists;
 };
 

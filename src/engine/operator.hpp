@@ -78,6 +78,16 @@ enum class Shortcut {
   kSeeksGreatest,
 };
 
+// Says that a list's result follows from counting some of its values, whatever their dtype. See
+// cpu/tallies-inl.hpp.
+enum class Tally {
+  kNone,
+  kValues,      // the result is the number of values
+  kNonzero,     // the result is the number of nonzero values
+  kAnyNonzero,  // the result says whether some value is nonzero
+  kAllNonzero,  // the result says whether no value is zero
+};
+
 // What the generator found out about a pass, and about the operator that it belongs to.
 struct Traits {
   int order;
@@ -98,6 +108,7 @@ struct Traits {
   bool adds_floats = false;      // the accumulator is one float, and combine is a + b
   bool only_counts = false;      // the accumulator is one int64, to which each value adds 1
   Shortcut shortcut = Shortcut::kNone;
+  Tally tally = Tally::kNone;
   Method method = Method::kReduce;
   int unused_inputs = 0;  // bit k says that no pass needs input k
 };

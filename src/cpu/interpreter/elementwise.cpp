@@ -69,18 +69,24 @@ HWY_NOINLINE void map(int rows, void* out, const void* a, const void* b, const v
       });
 }
 
-// Runs kLoop without letting it read the garbage past the last row, which could send a function
+// Runs a loop without letting it read the garbage past the last row, which could send a function
 // down a slow path, as a huge angle does for the sine. The last rows are copied, and padded with
 // zeros.
-template <class T, MapLoop kLoop>
-void map_with_clean_end(int rows, void* out, const void* a, const void* b, const void* /*unused*/,
-                        unsigned arrays) {
+template <class T>
+HWY_NOINLINE void run_with_clean_end(int rows, void* out, const void* a, const void* b,
+                                     MapLoop loop, unsigned arrays) {
   const int whole = rows - rows % kRowsAtOnce;
-  kLoop(whole, out, a, b, b, arrays);
+  loop(whole, out, a, b, b, arrays);
   T last[2][kRowsAtOnce] = {};
   std::copy_n(static_cast<const T*>(a) + (arrays & 1) * whole, rows - whole, last[0]);
   std::copy_n(static_cast<const T*>(b) + (arrays >> 1 & 1) * whole, rows - whole, last[1]);
-  kLoop(rows - whole, static_cast<T*>(out) + whole, last[0], last[1], last[1], arrays);
+  loop(rows - whole, static_cast<T*>(out) + whole, last[0], last[1], last[1], arrays);
+}
+
+template <class T, MapLoop kLoop>
+void map_with_clean_end(int rows, void* out, const void* a, const void* b, const void* /*unused*/,
+                        unsigned arrays) {
+  run_with_clean_end<T>(rows, out, a, b, kLoop, arrays);
 }
 
 // A struct for each row of the table, so that the function can be a template's argument. `apply`
@@ -101,20 +107,16 @@ void map_with_clean_end(int rows, void* out, const void* a, const void* b, const
 JAGREDUCE_FUNCTIONS(JAGREDUCE_ROW)
 #undef JAGREDUCE_ROW
 
-// Calls visit(T{}) for a real dtype. Bools are bytes that hold 0 or 1.
+// Returns a table that holds visit(T{}) at the code of each real dtype, and null at the other
+// codes. Bools are bytes that hold 0 or 1.
 template <class Visit>
-MapLoop with_real_type(int dtype, Visit visit) {
-  switch (dtype) {
-#define JAGREDUCE_ROW(constant, code, name, size, family, type)    \
-  case constant:                                                   \
-    if constexpr (!kIsComplex<type>) return visit(Stored<type>{}); \
-    break;
-    JAGREDUCE_DETAIL_DTYPES(JAGREDUCE_ROW)
+constexpr auto table_of_dtypes(Visit visit) {
+  std::array<decltype(visit(float{})), JAGREDUCE_BFLOAT16 + 1> table{};
+#define JAGREDUCE_ROW(constant, code, name, size, family, type) \
+  if constexpr (!kIsComplex<type>) table[constant] = visit(Stored<type>{});
+  JAGREDUCE_DETAIL_DTYPES(JAGREDUCE_ROW)
 #undef JAGREDUCE_ROW
-    default:
-      break;
-  }
-  return nullptr;
+  return table;
 }
 
 template <class Bits>
@@ -130,9 +132,9 @@ void choose(int rows, void* out, const void* a, const void* b, const void* c, un
 }
 
 template <class Function, int kRow, bool kHasVectors>
-MapLoop loop_of(int dtype) {
-  static constexpr language::Function kFunction = language::kFunctions[kRow];
-  return with_real_type(dtype, []<class T>(T /*type*/) -> MapLoop {
+constexpr auto loops_of_function() {
+  return table_of_dtypes([]<class T>(T /*type*/) -> MapLoop {
+    constexpr language::Function kFunction = language::kFunctions[kRow];
     constexpr unsigned kDomain =
         std::is_floating_point_v<T> ? language::kFloats : language::kIntegers;
     if constexpr (kFunction.name == "?:") {
@@ -156,11 +158,12 @@ MapLoop loop_of(int dtype) {
 template <bool kHasVectors>
 MapLoop call_loop(int function, int dtype) {
 #define JAGREDUCE_ROW(name, operands, cpp, takes, gives, properties)                        \
-  loop_of<of_##cpp, language::function_named(name, operands) - language::kFunctions.data(), \
-          kHasVectors>,
-  static constexpr MapLoop (*kFinders[])(int) = {JAGREDUCE_FUNCTIONS(JAGREDUCE_ROW)};
+  loops_of_function<of_##cpp,                                                               \
+                    language::function_named(name, operands) - language::kFunctions.data(), \
+                    kHasVectors>(),
+  static constexpr std::array kCalls{JAGREDUCE_FUNCTIONS(JAGREDUCE_ROW)};
 #undef JAGREDUCE_ROW
-  return kFinders[function](dtype);
+  return kCalls.at(function).at(dtype);
 }
 
 template <class From, class To>
@@ -179,8 +182,8 @@ void convert_rows(int rows, void* out, const void* a, const void* b, const void*
 // Returns the loop for a conversion, or null for a float to an integer. Signed and unsigned results
 // of one size have the same bits, so they share a loop.
 inline MapLoop cast_loop(int from, int to) {
-  return with_real_type(from, [to]<class From>(From /*type*/) {
-    return with_real_type(to, []<class To>(To /*type*/) -> MapLoop {
+  static constexpr auto kCasts = table_of_dtypes([]<class From>(From /*type*/) {
+    return table_of_dtypes([]<class To>(To /*type*/) -> MapLoop {
       if constexpr (std::is_floating_point_v<To>) {
         return convert_rows<From, To>;
       } else if constexpr (std::is_integral_v<From>) {
@@ -190,6 +193,7 @@ inline MapLoop cast_loop(int from, int to) {
       }
     });
   });
+  return kCasts.at(from).at(to);
 }
 
 template <bool kHasVectors>

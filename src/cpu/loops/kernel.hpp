@@ -110,6 +110,10 @@ struct CpuKernel {
   CpuLoops vectors;  // AVX2 or NEON. The functions are null if the operator has no vector form.
   CpuLoops avx512;
   ByValueLoops by_value;
+  // If the operator's results follow from counts, `tally` says what is counted, and `store_tallies`
+  // writes the first output of `count` lists from their counts.
+  Tally tally;
+  void (*store_tallies)(const Args&, int64_t first_list, int count, const int32_t* tallies);
   // The most values in a piece. With a mask or staged values, the limit is kChunk instead.
   int longest_unmasked_piece;
   void (*make_context)(const Args&, int64_t list, void* context);

@@ -30,6 +30,13 @@ JAGREDUCE_INLINE T* origin_of(T* block, int64_t skipped_bytes) {
       reinterpret_cast<uintptr_t>(block) - skipped_bytes);
 }
 
+// This replaces std::fill_n because every generated file includes this header, and <algorithm> is
+// slow to parse.
+template <class T>
+JAGREDUCE_INLINE void fill_with(T* items, int64_t count, const T value) {
+  for (int64_t i = 0; i < count; ++i) items[i] = value;
+}
+
 // Allocates uninitialised memory. Temporary arrays are written in random order, so this requests
 // huge pages for any part that is large enough.
 JAGREDUCE_OUTLINE void* allocate_temporary(size_t bytes) {

@@ -35,7 +35,10 @@ struct Packed {
   using V = hn::Vec<D>;
 
   static HWY_INLINE int ahead_for(int length) {
-    if (length * sizeof(Value) < tuning::kStreamBytes) return tuning::kPrefetchBytes;
+    // Argmin and argmax reread each list for the position, so the streaming distance does not suit
+    // them.
+    if (SeeksExtreme<Op> || length * sizeof(Value) < tuning::kStreamBytes)
+      return tuning::kPrefetchBytes;
 #if HWY_ARCH_X86
     return tuning::stream_prefetch_bytes(__builtin_cpu_is("intel") != 0);
 #else

@@ -12,7 +12,7 @@ bool fold_parent_block(const Args& args, const ParentBlock& block) {
   constexpr int kParentsPerLine = 8;
   RunningFold<Op> fold(args, block.first_value);
   auto* out = static_cast<typename Op::Result*>(args.outputs[0]);
-  std::fill(out + block.first_list, out + block.last_list, fold.of_empty);
+  fill_with(out + block.first_list, block.last_list - block.first_list, fold.of_empty);
   const int64_t* parents = block.parents;
   const int64_t last_list = block.last_list;
   int64_t before = block.first_list - 1;

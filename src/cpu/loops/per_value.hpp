@@ -118,7 +118,7 @@ JAGREDUCE_OUTLINE void scan_list(const Args& args, const Batch& batch, int k) {
 
 // Scans each list kSteps values at a time, and so past its end, so that fewer branches depend on
 // its length. The extra results are then overwritten by those of the next lists.
-template <class Op, int kSteps>
+template <class Op, int kSteps, bool kIsMasked = false>
 JAGREDUCE_OUTLINE void scan_in_rounds(const Args& call, const Batch& given) {
   const Args args = call;  // Copies cannot alias the outputs, so they stay in registers.
   const Batch batch = given;
@@ -136,13 +136,21 @@ JAGREDUCE_OUTLINE void scan_in_rounds(const Args& call, const Batch& given) {
     const auto values = inputs_at<Op>(args, start);
     auto* out = static_cast<typename Op::Result*>(args.outputs[0]) + start;
     auto acc = Op::identity(c);
+    const MaskedScan<Op> masked{masked_fold<Op, Positions64>(args, c, start)};
+    int64_t present = 0;
     if (shift != 0) *out++ = Op::finish(acc, 0, c);
     const auto scan_round = [&](int64_t at, auto result_of) __attribute__((always_inline)) {
       prefetch_scan<Op>(args, start + at, 1);
 #pragma GCC unroll 8
       for (int64_t i = at; i < at + kSteps; ++i) {
-        acc = Op::step(acc, values[i], i, c);
-        out[i] = Op::finish(result_of(acc), i + 1, c);
+        if constexpr (kIsMasked) {
+          const auto state = masked.step({acc, present}, i);
+          acc = state.acc;
+          present = state.count;
+        } else {
+          acc = Op::step(acc, values[i], i, c);
+        }
+        out[i] = Op::finish(result_of(acc), kIsMasked ? present : i + 1, c);
       }
     };
     constexpr bool kHasBlocks = kTakesLong && Op::kTraits.order == JAGREDUCE_ORDER_LANES;
@@ -164,8 +172,12 @@ JAGREDUCE_OUTLINE void scan_in_rounds(const Args& call, const Batch& given) {
 template <class Op>
 void scan_lists(const Args& args, const Batch& batch) {
   if constexpr (Op::kTraits.is_tuned) {
-    if (stores_directly<Op>(args) && args.where.data == nullptr) {
-      const int values = batch.stops[batch.count - 1] - batch.starts[0];
+    const int values = batch.stops[batch.count - 1] - batch.starts[0];
+    if (stores_directly<Op>(args) && args.where.data != nullptr) {
+      // If most lists are empty, skipping them is faster than a round of masked steps for each.
+      if (2 * int64_t{values} > batch.count)
+        return scan_in_rounds<Op, tuning::kStepsOfMaskedScan, true>(args, batch);
+    } else if (stores_directly<Op>(args)) {
       if (values < batch.count) return scan_in_rounds<Op, tuning::kStepsOfSparseScan>(args, batch);
       if (values < batch.count * tuning::kStepsOfScan)
         return scan_in_rounds<Op, tuning::kStepsOfScan>(args, batch);

@@ -117,10 +117,10 @@ class ScatteredLanes {
   ScatteredLanes(const Args& args, int64_t slots, int64_t values)
       : context_(context_of<Op, Positions64>(args, 0)),
         lanes_(slots * kLanes),
-        tallies_(slots),
+        progress_(slots),
         chunks_(2 * (values / kChunk)) {
-    std::fill_n(lanes_.get(), slots * kLanes, Op::identity(context_));
-    std::fill_n(tallies_.get(), slots, Tally{0, 0, -1});
+    fill_with(lanes_.get(), slots * kLanes, Op::identity(context_));
+    fill_with(progress_.get(), slots, Progress{0, 0, -1});
   }
 
   // Each list's number is its slot. This is for lanes that fit the cache.
@@ -128,10 +128,10 @@ class ScatteredLanes {
     Acc spare = Op::identity(context_);
     const auto step =
         [ this, &spare, context = context_, lanes = lanes_.get(),
-          tallies = tallies_.get() ](const auto& member) __attribute__((always_inline)) {
+          progress = progress_.get() ](const auto& member) __attribute__((always_inline)) {
       const auto slot = static_cast<int64_t>(member.list);
-      const uint32_t seen = tallies[slot].seen++;
-      if (member.kIsMasked) tallies[slot].missing += member.is_present ? 0 : 1;
+      const uint32_t seen = progress[slot].seen++;
+      if (member.kIsMasked) progress[slot].missing += member.is_present ? 0 : 1;
       Acc& acc = member.own_or(lanes[slot * kLanes + seen % kLanes], spare);
       acc = Op::step(acc, member.item(), 0, context);
       if (seen % kChunk == kChunk - 1) [[unlikely]]
@@ -186,9 +186,9 @@ class ScatteredLanes {
       }
     }
     for (int k = 0; k < found; ++k) {
-      Tally& tally = tallies_[chosen[k].slot];
-      const uint32_t place = chosen[k].place = tally.seen++;
-      tally.missing += queue[chosen[k].entry].is_present ? 0 : 1;
+      Progress& progress = progress_[chosen[k].slot];
+      const uint32_t place = chosen[k].place = progress.seen++;
+      progress.missing += queue[chosen[k].entry].is_present ? 0 : 1;
       prefetch(&lanes_[int64_t{chosen[k].slot} * kLanes + place % kLanes], 0);
     }
     Acc spare = Op::identity(context_);
@@ -202,13 +202,13 @@ class ScatteredLanes {
   }
 
   Partial<Op> result(int64_t slot) {
-    const Tally& tally = tallies_[slot];
-    const int64_t present = tally.seen - tally.missing;
-    if (tally.seen < kChunk) return {combined_lanes(slot, tally.seen), present};
-    if (tally.seen % kChunk != 0) close_chunk(slot, tally.seen % kChunk);
-    int64_t count = ceil_div(tally.seen, kChunk);
+    const Progress& progress = progress_[slot];
+    const int64_t present = progress.seen - progress.missing;
+    if (progress.seen < kChunk) return {combined_lanes(slot, progress.seen), present};
+    if (progress.seen % kChunk != 0) close_chunk(slot, progress.seen % kChunk);
+    int64_t count = ceil_div(progress.seen, kChunk);
     const Temporary<Partial<Op>> partials(count);
-    for (int64_t k = count, at = tally.last_chunk; k > 0; at = chunks_[at].earlier)
+    for (int64_t k = count, at = progress.last_chunk; k > 0; at = chunks_[at].earlier)
       partials[--k] = {chunks_[at].acc, 0};
     for (; count > 1; count = ceil_div(count, kChunk)) {
       for (int64_t k = 0; k < count; k += kChunk) {
@@ -219,7 +219,7 @@ class ScatteredLanes {
     return {partials[0].acc, present};
   }
 
-  struct Tally {
+  struct Progress {
     uint32_t seen;  // Missing values count too, because they keep their places in the order.
     uint32_t missing;
     int32_t last_chunk;
@@ -245,14 +245,14 @@ class ScatteredLanes {
   }
 
   JAGREDUCE_OUTLINE void close_chunk(int64_t slot, uint32_t length) {
-    chunks_[closed_] = {combined_lanes(slot, length), tallies_[slot].last_chunk};
-    tallies_[slot].last_chunk = closed_++;
-    std::fill_n(&lanes_[slot * kLanes], kLanes, Op::identity(context_));
+    chunks_[closed_] = {combined_lanes(slot, length), progress_[slot].last_chunk};
+    progress_[slot].last_chunk = closed_++;
+    fill_with(&lanes_[slot * kLanes], kLanes, Op::identity(context_));
   }
 
   ContextOf<Op, Positions64> context_;
   Temporary<Acc> lanes_;
-  Temporary<Tally> tallies_;
+  Temporary<Progress> progress_;
   Temporary<Chunk> chunks_;
   int32_t closed_ = 0;
 };
@@ -317,7 +317,7 @@ int64_t scatter(const Args& call, const Scatter& share) {
     if (args.has_plain_output && OutputCells<Op>::is_worthwhile(args, share)) {
       const OutputCells<Op> fold(args, 0);
       auto* out = static_cast<typename Op::Result*>(args.outputs[0]) + share.first_list;
-      std::fill_n(out, lists, fold.of_empty);
+      fill_with(out, lists, fold.of_empty);
       auto spare = fold.of_empty;
       const auto step = [ fold, out, &spare ](const auto& member) __attribute__((always_inline)) {
         fold.step(member.own_or(out[member.list], spare), member.values, member.position);

@@ -21,8 +21,12 @@ namespace jagreduce::detail::HWY_NAMESPACE {
 // Whether to compile the operator's loops for this target. The AVX-512 loops use 256-bit vectors,
 // as those of AVX2 do. Its masks and conversions speed up the light operators on short lists by a
 // tenth or more, but the other operators gain too little to justify compiling them twice.
+// any, all and count_nonzero are also left out, because tallies-inl.hpp takes their common cases.
+// The sum of bools stays, because it counts the values that pass a cut, mostly in very short lists.
 template <class Op>
-inline constexpr bool kIsWorthCompiling = HWY_TARGET != HWY_AVX3 || kIsLight<Op>;
+inline constexpr bool kIsWorthCompiling = HWY_TARGET != HWY_AVX3 ||
+                                          (kIsLight<Op> &&
+                                           (Op::kTraits.tally == Tally::kNone || SumsIntegers<Op>));
 
 template <class Op, class VectorOp>
 constexpr CpuLoops make_loops() {

@@ -65,10 +65,25 @@ void make_context(const Args& args, int64_t list, void* context) {
   *static_cast<ContextOf<Op, Positions64>*>(context) = context_of<Op, Positions64>(args, list);
 }
 
+// The tally of `all` counts zeros, so its result is true where the tally is 0.
+template <class Op>
+void store_tallies(const Args& args, int64_t first_list, int count, const int32_t* tallies) {
+  using Result = typename Op::Result;
+  const auto c = context_of<Op, Positions32>(args, 0);
+  auto* __restrict out = static_cast<Result*>(args.outputs[0]) + first_list;
+  for (int k = 0; k < count; ++k) {
+    const auto folded =
+        static_cast<Result>(Op::kTraits.tally == Tally::kAllNonzero ? tallies[k] == 0 : tallies[k]);
+    out[k] = Op::finish(Op::combine(Op::identity(c), {folded}, c), 0, c);
+  }
+}
+
 template <class Op>
 constexpr CpuKernel make_kernel(CpuLoops vectors = {}, CpuLoops avx512 = {}) {
   constexpr Traits kTraits = Op::kTraits;
-  CpuKernel kernel{{}, vectors, avx512, {}, kChunk, make_context<Op>, kTraits.passes, {}};
+  CpuKernel kernel{{},     vectors,          avx512,         {}, kTraits.tally, nullptr,
+                   kChunk, make_context<Op>, kTraits.passes, {}};
+  if constexpr (kTraits.tally != Tally::kNone) kernel.store_tallies = store_tallies<Op>;
   if constexpr (kTraits.method == Method::kScan) {
     kernel.portable.lists = scan_lists<Op>;
   } else if constexpr (kTraits.method == Method::kEach) {

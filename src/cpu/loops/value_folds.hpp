@@ -4,8 +4,6 @@
 // operator.
 #pragma once
 
-#include <algorithm>
-
 #include "cpu/loops/kernel.hpp"
 #include "cpu/loops/memory.hpp"
 #include "cpu/tuning.hpp"

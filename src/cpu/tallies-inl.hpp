@@ -1,0 +1,148 @@
+// The batch loops of reductions whose results follow from a count, or *tally*, for each list:
+// count, count_nonzero, any, all, and the sum of bools. A value is zero if all its bits are, apart
+// from a float's sign. So one loop per element width serves all real dtypes without converting
+// them. any and all stop reading a list as soon as its result is known. Lists of over
+// tuning::kLongestInBatch values do not come here, and are read whole.
+#if defined(JAGREDUCE_TALLIES_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef JAGREDUCE_TALLIES_INL
+#undef JAGREDUCE_TALLIES_INL
+#else
+#define JAGREDUCE_TALLIES_INL
+#endif
+
+#include <hwy/highway.h>
+
+#include <array>
+#include <bit>
+#include <cstring>
+
+#include "core/job.hpp"
+#include "cpu/loops/kernel.hpp"
+#include "cpu/loops/mask_bits-inl.hpp"
+#include "cpu/loops/memory.hpp"
+#include "cpu/loops/targets.hpp"
+#include "cpu/tuning.hpp"
+
+#if JAGREDUCE_VECTOR_PASS
+HWY_BEFORE_NAMESPACE();
+namespace jagreduce::detail::HWY_NAMESPACE {
+
+// Counts nonzero values, or zeros for `all`. `Bits` is the unsigned integer of the values' size.
+template <class Bits>
+class Counter {
+ public:
+  // A round is the values that are tested together: one cache line, but at most 32, to fit a mask.
+  static constexpr int kRound = lesser<int>(32, cpu::kCacheLine / sizeof(Bits));
+
+  HWY_INLINE Counter(const Job& job, int64_t base)
+      : values_(static_cast<const Bits*>(job.args.inputs[0]) + base),
+        last_safe_start_(job.args.value_count - base - kRound),
+        flip_(job.kernel->cpu->tally == Tally::kAllNonzero ? 0 : UINT32_MAX),
+        stop_at_(job.kernel->cpu->tally == Tally::kNonzero ? INT32_MAX : 1) {
+    // A float's sign bit is ignored, because -0.0 is zero.
+    const int dtype = job.args.input_dtypes[0];
+    if (is_float(dtype) || is_half(dtype)) tested_bits_ >>= 1;
+  }
+
+  // Returns the tally of a list. any and all stop counting early, so for them it only matters
+  // whether it is 0.
+  [[nodiscard]] HWY_INLINE int tally(int64_t start, int length) const {
+    if (start > last_safe_start_) [[unlikely]]
+      return tally_rest(0, start, length);
+    const int first = tally_round(values_ + start, lesser(length, kRound));
+    // Stop if the list fits one round or is already decided. One branch for both is easier to
+    // predict.
+    if (lesser(length - kRound, stop_at_ - first) <= 0) [[likely]]
+      return first;
+    return tally_rest(first, start + kRound, length - kRound);
+  }
+
+  HWY_INLINE void prefetch_round(int64_t start) const {
+    cpu::prefetch(values_, start * sizeof(Bits));
+    cpu::prefetch(values_, (start + kRound - 1) * sizeof(Bits));
+  }
+
+ private:
+  // Returns the tally of the first `count` values of a round. It reads the whole round.
+  HWY_INLINE int tally_round(const Bits* round, int count) const {
+    const hn::CappedTag<Bits, 32 / sizeof(Bits)> d;
+    uint32_t zeros = 0;
+#pragma GCC unroll 4
+    for (size_t k = 0; k < kRound; k += hn::MaxLanes(d)) {
+      const auto tested = hn::And(hn::LoadU(d, round + k), hn::Set(d, tested_bits_));
+      zeros |= mask_bits(d, hn::Eq(tested, hn::Zero(d))) << k;
+    }
+    return std::popcount((zeros ^ flip_) & ((uint64_t{1} << count) - 1));
+  }
+
+  // Continues `tally` over the `left` values that start at `at`.
+  [[nodiscard]] HWY_INLINE int tally_rest(int tally, int64_t at, int left) const {
+    // This is a placeholder, which the pass over the long lists overwrites.
+    if (left > tuning::kLongestInBatch) return 0;
+    for (; left > 0 && tally < stop_at_; at += kRound, left -= kRound) {
+      if (at > last_safe_start_) [[unlikely]] {
+        Bits padded[kRound] = {};
+        std::memcpy(padded, values_ + at, left * sizeof(Bits));
+        return tally + tally_round(padded, left);
+      }
+      cpu::prefetch(values_ + at, tuning::kPrefetchBytes);
+      tally += tally_round(values_ + at, lesser(left, kRound));
+    }
+    return tally;
+  }
+
+  const Bits* values_;
+  int64_t last_safe_start_;  // A round that starts later would pass the end of the values.
+  // This is XORed with the mask of zero values. With 0 the zeros are counted, and with all ones the
+  // others.
+  uint32_t flip_;
+  int stop_at_;  // This is 1 for any and all, and is never reached by a count.
+  Bits tested_bits_ = static_cast<Bits>(UINT64_MAX);
+};
+
+template <class Bits>
+void tally_lists(const Job& job, const Batch& given, int32_t* __restrict tallies) {
+  const Batch batch = given;
+  const Counter<Bits> counter(job, batch.base);
+  for (int k = 0; k < batch.count; ++k) {
+    counter.prefetch_round(batch.starts[lesser(k + tuning::kTallyLookahead, batch.count - 1)]);
+    tallies[k] = counter.tally(batch.starts[k], batch.stops[k] - batch.starts[k]);
+  }
+}
+
+// Whether tally_batch can reduce a batch, and does it faster than the operator's own loops.
+HWY_INLINE bool should_tally(const Job& job, const Batch& batch) {
+  const Args& args = job.args;
+  const Tally tally = job.kernel->cpu->tally;
+  if (tally == Tally::kNone || !args.has_plain_output || args.where.data != nullptr ||
+      args.gather.data != nullptr) {
+    return false;
+  }
+  if (tally == Tally::kValues) return true;
+  // A conversion to any dtype but bool might turn a nonzero value into 0.
+  const int stored = args.input_dtypes[0];
+  const int wanted = job.kernel->op->dtype;
+  if (is_complex(stored) || (wanted != computed_as(stored) && wanted != JAGREDUCE_BOOL))
+    return false;
+  // Only a contiguous batch has a mean length that is cheap to find.
+  return !batch.contiguous || batch.stops[batch.count - 1] - batch.starts[0] >=
+                                  batch.count * tuning::kLeastMeanLengthToTally;
+}
+
+HWY_NOINLINE inline void tally_batch(const Job& job, const Batch& batch) {
+  const CpuKernel& kernel = *job.kernel->cpu;
+  int32_t tallies[tuning::kBatchLists];
+  if (kernel.tally == Tally::kValues) {
+    for (int k = 0; k < batch.count; ++k) tallies[k] = batch.stops[k] - batch.starts[k];
+  } else {
+    static constexpr std::array kBySize{tally_lists<uint8_t>, tally_lists<uint16_t>,
+                                        tally_lists<uint32_t>, tally_lists<uint64_t>};
+    kBySize[std::countr_zero(static_cast<unsigned>(job.input_size(0)))](job, batch, tallies);
+  }
+  kernel.store_tallies(job.args, batch.first_list, batch.count, tallies);
+}
+
+}  // namespace jagreduce::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+#endif
+#endif
