@@ -27,22 +27,25 @@ void broadcast_list(const Job& job, const Span& span) {
 // one.
 template <class Word>
 void broadcast_words(const Job& job, const Batch& batch) {
-  constexpr int kRound = 8;
+  using Vector [[gnu::vector_size(16)]] = Word;
+  constexpr int kRound = greater<int>(8, 32 / sizeof(Word));
   const auto* entries = static_cast<const char*>(job.args.inputs[0]);
   char* out = static_cast<char*>(job.args.outputs[0]) + batch.base * sizeof(Word);
   const int last_safe_stop = batch.stops[batch.count - 1] - kRound;
   for (int k = 0; k < batch.count; ++k) {
-    Word round[kRound];
-    std::memcpy(round, entries + (batch.first_list + k) * sizeof(Word), sizeof(Word));
-    for (Word& word : round) word = round[0];
+    Word word = 0;
+    std::memcpy(&word, entries + (batch.first_list + k) * sizeof(Word), sizeof(Word));
+    const Vector copies = Vector{} + word;
     const int stop = batch.stops[k];
     int at = batch.starts[k];
     if (stop <= last_safe_stop) [[likely]] {
       do {
-        std::memcpy(out + at * sizeof(Word), round, sizeof(round));
+#pragma GCC unroll 4
+        for (size_t done = 0; done < kRound * sizeof(Word); done += sizeof(copies))
+          std::memcpy(out + at * sizeof(Word) + done, &copies, sizeof(copies));
       } while ((at += kRound) < stop);
     }
-    for (; at < stop; ++at) std::memcpy(out + at * sizeof(Word), round, sizeof(Word));
+    for (; at < stop; ++at) std::memcpy(out + at * sizeof(Word), &word, sizeof(Word));
   }
 }
 

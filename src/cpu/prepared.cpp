@@ -34,12 +34,20 @@ int64_t take_rows(const RowCopy copy, int64_t first, int64_t last) {
   const int64_t bytes = kBytes > 0 ? kBytes : copy.row_bytes;
   const auto* sources = static_cast<const Entry*>(copy.sources.data);
   const bool fits_cache = copy.from_rows * copy.from_stride <= tuning::kScatterCacheBytes;
-  for (int64_t i = first; i < last; ++i) {
-    if (!fits_cache && i + tuning::kScatterLookahead < last)
-      prefetch_row(copy.from, sources[i + tuning::kScatterLookahead], copy.from_stride, bytes);
+  const auto take = [=](int64_t i) {
     const int64_t source = sources[i];
-    if (static_cast<uint64_t>(source) >= static_cast<uint64_t>(copy.from_rows)) return i;
+    if (static_cast<uint64_t>(source) >= static_cast<uint64_t>(copy.from_rows)) return false;
     std::memcpy(copy.to + i * bytes, copy.from + source * copy.from_stride, bytes);
+    return true;
+  };
+  int64_t i = first;
+  for (; !fits_cache && i + tuning::kScatterLookahead < last; ++i) {
+    prefetch_row(copy.from, sources[i + tuning::kScatterLookahead], copy.from_stride, bytes);
+    if (!take(i)) return i;
+  }
+#pragma GCC unroll 4
+  for (; i < last; ++i) {
+    if (!take(i)) return i;
   }
   return last;
 }
