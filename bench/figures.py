@@ -38,7 +38,12 @@ def read(folder: Path) -> tuple[Times, dict[str, object]]:
             if record.get("aggregate_name", "median") == "median":  # not a mean or a deviation
                 *case, contender = record["name"].split("/")[:6]
                 rounds[Case(*case)][contender].append(record["real_time"])
-    times = {case: {name: median(t) for name, t in runs.items()} for case, runs in rounds.items()}
+    # A floor is a lower bound, so its fastest round counts. On a shared machine its other rounds
+    # can take twice as long while the kernel's hardly change, so the kernel would seem to beat it.
+    times = {
+        case: {name: min(t) if name == "floor" else median(t) for name, t in runs.items()}
+        for case, runs in rounds.items()
+    }
     return times, contexts
 
 
