@@ -13,6 +13,7 @@ ROWS: list[tuple[str, str, Figure]] = [
     ("GPU, 4- and 8-byte values: % of the floor", f"gpu/{_WIDE}", share),
     ("GPU, 1- and 2-byte values: % of the floor", f"gpu/{_NARROW}", share),
     ("one CPU thread, 4- and 8-byte values: % of the floor", f"cpu/{_WIDE}", share),
+    ("one CPU thread, 1- and 2-byte values: % of the floor", f"cpu/{_NARROW}", share),
     ("all CPU cores: % of the floor", f"cores/{_WIDE}", share),
     (
         "one CPU thread, float32 sum by offsets: speed over the plain loop",

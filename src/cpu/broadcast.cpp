@@ -1,4 +1,5 @@
-// Repeats each list's entry for each of its values. It copies bytes, so one loop serves all dtypes.
+// Repeats each list's entry for each of its values. It copies bytes, so only the size of a dtype
+// matters.
 #include <cstring>
 
 #include "cpu/algorithms.hpp"
@@ -23,8 +24,8 @@ void broadcast_list(const Job& job, const Span& span) {
 }
 
 // Broadcasts a batch whose entries are one Word each. It writes kRound copies at a time, even past
-// a list's end, where the following lists overwrite them. Near the batch's end it writes one by
-// one.
+// a list's end, where the following lists overwrite them; a broadcast's lists are always
+// contiguous. A list that ends within kRound of the batch's end is written without passing its own.
 template <class Word>
 void broadcast_words(const Job& job, const Batch& batch) {
   using Vector [[gnu::vector_size(16)]] = Word;

@@ -27,8 +27,8 @@ void prefetch_row(const void* rows, int64_t row, int64_t stride, int64_t bytes) 
     prefetch(rows, static_cast<size_t>(row) * stride + at);
 }
 
-// The fast path of copy_rows, for a copy with sources but no targets or mask. It stops at the first
-// source that is out of range, and returns that row's number, or else `last`.
+// The fast path of copy_rows, for a copy with sources but no targets or mask. It returns the
+// first i whose source is out of range, or else `last`, and copy_rows continues from there.
 template <int kBytes, class Entry>
 int64_t take_rows(const RowCopy copy, int64_t first, int64_t last) {
   const int64_t bytes = kBytes > 0 ? kBytes : copy.row_bytes;

@@ -1,8 +1,9 @@
 // The batch loops of reductions whose results follow from a count, or *tally*, for each list:
-// count, count_nonzero, any, all, and the sum of bools. A value is zero if all its bits are, apart
-// from a float's sign. So one loop per element width serves all real dtypes without converting
-// them. any and all stop reading a list as soon as its result is known. Lists of over
-// tuning::kLongestInBatch values do not come here, and are read whole.
+// count, count_nonzero, any, all, and the sum of bools. A value is zero if all its bits are 0,
+// ignoring a float's sign. So one loop per element width serves all real dtypes without converting
+// them. any and all stop reading a list as soon as its result is known. A list of over
+// tuning::kLongestInBatch values gets a placeholder here, and is later read whole. should_tally
+// says which batches take these loops.
 #if defined(JAGREDUCE_TALLIES_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef JAGREDUCE_TALLIES_INL
 #undef JAGREDUCE_TALLIES_INL
@@ -31,7 +32,8 @@ namespace jagreduce::detail::HWY_NAMESPACE {
 template <class Bits>
 class Counter {
  public:
-  // A round is the values that are tested together: one cache line, but at most 32, to fit a mask.
+  // A round is the values that are tested together: one cache line, but at most 32, so that a bit
+  // for each fits a uint32_t.
   static constexpr int kRound = lesser<int>(32, cpu::kCacheLine / sizeof(Bits));
 
   HWY_INLINE Counter(const Job& job, int64_t base)
@@ -77,7 +79,7 @@ class Counter {
 
   // Continues `tally` over the `left` values that start at `at`.
   [[nodiscard]] HWY_INLINE int tally_rest(int tally, int64_t at, int left) const {
-    // This is a placeholder, which the pass over the long lists overwrites.
+    // A list that is too long for a batch gets a placeholder, which the long-list pass overwrites.
     if (left > tuning::kLongestInBatch) return 0;
     for (; left > 0 && tally < stop_at_; at += kRound, left -= kRound) {
       if (at > last_safe_start_) [[unlikely]] {
@@ -124,7 +126,8 @@ HWY_INLINE bool should_tally(const Job& job, const Batch& batch) {
   const int wanted = job.kernel->op->dtype;
   if (is_complex(stored) || (wanted != computed_as(stored) && wanted != JAGREDUCE_BOOL))
     return false;
-  // Only a contiguous batch has a mean length that is cheap to find.
+  // Tallying pays unless the lists are very short. A batch with gaps has no mean length that is
+  // cheap to find, so it is always tallied.
   return !batch.contiguous || batch.stops[batch.count - 1] - batch.starts[0] >=
                                   batch.count * tuning::kLeastMeanLengthToTally;
 }
