@@ -33,7 +33,7 @@ JAGREDUCE_INLINE T* origin_of(T* block, int64_t skipped_bytes) {
 // This replaces std::fill_n because every generated file includes this header, and <algorithm> is
 // slow to parse.
 template <class T>
-JAGREDUCE_INLINE void fill_with(T* items, int64_t count, const T value) {
+JAGREDUCE_OUTLINE void fill_with(T* items, int64_t count, const T value) {
 #pragma GCC unroll 4
   for (int64_t i = 0; i < count; ++i) items[i] = value;
 }
