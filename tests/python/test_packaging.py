@@ -129,6 +129,7 @@ def test_an_nvcc_that_cannot_serve_leaves_a_cpu_build(release, architectures, re
     nvcc.chmod(0o755)
     command = ("cmake", "-S", ROOT, "-B", tmp_path / "build", f"-DCMAKE_CUDA_COMPILER={nvcc}")
     command += ("-DCMAKE_CUDA_ARCHITECTURES=90", "-DJAGREDUCE_TESTS=OFF", "-DJAGREDUCE_TOOLS=OFF")
+    command += ("-G", "Ninja")  # The scripts do not install make.
     warning = " ".join(run(*command, "-DJAGREDUCE_CUDA=AUTO").stderr.split())
     assert "on the CPU only" in warning
     assert reason in warning
