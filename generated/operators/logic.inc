@@ -422,8 +422,7 @@ struct count_bool_base {
 
 struct count_bool : count_bool_base {
   static constexpr Traits kTraits{.order = JAGREDUCE_ORDER_ANY, .inputs = 0, .is_tuned = true,
-      .acc_is_result = true, .adds = true, .only_counts = true, .shortcut = Shortcut::kNone,
-      .tally = Tally::kValues};
+      .acc_is_result = true, .adds = true, .shortcut = Shortcut::kNone, .tally = Tally::kValues};
   template <class M>
   struct Acc {
     Of<M, int64_t> value_;

@@ -58,17 +58,18 @@ bool tests_nonzero(const Term& term) {
   return (is_bool && term.operands[0]->kind == Kind::kInput) || tests_nonzero(*term.operands[0]);
 }
 
-detail::Tally tally_of(const Operator& op, const detail::Traits& traits) {
+detail::Tally tally_of(const Operator& op, const TypedPass& pass) {
   using detail::Tally;
-  if (op.method != Method::kReduce || traits.passes > 1 || !traits.acc_is_result ||
-      traits.has_per_list || traits.has_step || traits.filters) {
-    return Tally::kNone;
+  if (pass.fields.size() != 1 || !pass.step.empty() || op.filters) return Tally::kNone;
+  const Term& loaded = *pass.load[0];
+  const int dtype = pass.fields[0].type.dtype;
+  if (adds(pass) && dtype == JAGREDUCE_INT64 && pass.order == JAGREDUCE_ORDER_ANY &&
+      loaded.kind == Kind::kConstant && loaded.name == "1") {
+    return Tally::kValues;
   }
-  if (traits.only_counts) return Tally::kValues;
-  const TypedPass& pass = op.passes[0];
-  if (op.inputs != 1 || !tests_nonzero(*pass.load[0])) return Tally::kNone;
-  if (traits.adds) return Tally::kNonzero;
-  if (pass.fields[0].type.dtype != JAGREDUCE_BOOL) return Tally::kNone;
+  if (op.inputs != 1 || !tests_nonzero(loaded)) return Tally::kNone;
+  if (adds(pass)) return Tally::kNonzero;
+  if (dtype != JAGREDUCE_BOOL) return Tally::kNone;
   if (combines_by(pass, "|")) return Tally::kAnyNonzero;
   return combines_by(pass, "&") ? Tally::kAllNonzero : Tally::kNone;
 }
@@ -116,11 +117,8 @@ detail::Traits traits_of(const Operator& op, int number) {
                          op.outputs[0]->kind == Kind::kField && !traits.gives_positions;
   traits.adds = adds(pass);
   traits.adds_floats = combines_by(pass, "+") && detail::is_float(pass.fields[0].type.dtype);
-  traits.only_counts = traits.adds && pass.fields[0].type.dtype == JAGREDUCE_INT64 &&
-                       pass.order == JAGREDUCE_ORDER_ANY && !traits.has_step && !op.filters &&
-                       pass.load[0]->kind == Kind::kConstant && pass.load[0]->name == "1";
   traits.shortcut = shortcut_of(op);
-  traits.tally = tally_of(op, traits);
+  traits.tally = tally_of(op, pass);
   traits.method = op.method;
   traits.unused_inputs = (1 << op.inputs) - 1;
   for (const Term* term : op.all_terms()) {

@@ -270,8 +270,7 @@ std::string traits_text(const Compiled& compiled, int pass) {
                                     {"filters", t.filters},
                                     {"acc_is_result", t.acc_is_result},
                                     {"adds", t.adds},
-                                    {"adds_floats", t.adds_floats},
-                                    {"only_counts", t.only_counts}}) {
+                                    {"adds_floats", t.adds_floats}}) {
     if (holds) parts.push_back(fill(".@name@ = true", {{"name", name}}));
   }
   parts.push_back(".shortcut = Shortcut::k" + kShortcuts.at(static_cast<size_t>(t.shortcut)));

@@ -60,6 +60,21 @@ void reduce_staged(StagedBlock& block, const CpuLoops& loops, const Batch& batch
 
 }  // namespace
 
+bool can_tally(const Job& job) {
+  if (!has_operator(job.kernel->method)) return false;
+  const Args& args = job.args;
+  const Tally tally = job.kernel->cpu->tally;
+  if (tally == Tally::kNone || !args.has_plain_output || args.where.data != nullptr ||
+      args.gather.data != nullptr) {
+    return false;
+  }
+  if (tally == Tally::kValues) return true;
+  // A conversion to any dtype but bool might turn a nonzero value into 0.
+  const int stored = args.input_dtypes[0];
+  const int wanted = job.kernel->op->dtype;
+  return !is_complex(stored) && (wanted == computed_as(stored) || wanted == JAGREDUCE_BOOL);
+}
+
 void reduce_batch(const Job& job, const CpuLoops& loops, const Batch& batch, StagedBlock& block) {
   const auto reduce_short_lists = [&](int first, int last) {
     if (first == last) return;

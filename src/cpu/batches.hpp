@@ -31,6 +31,9 @@ inline int longest_piece(const Job& job) {
   return is_plain ? job.kernel->cpu->longest_unmasked_piece : kChunk;
 }
 
+// Whether the loops of tallies-inl.hpp give the right results for a job.
+bool can_tally(const Job& job);
+
 // Reduces the lists of up to tuning::kLongestInBatch values, and skips the longer ones. `block` is
 // a staging buffer, which a thread reuses for all of its batches.
 void reduce_batch(const Job& job, const CpuLoops& loops, const Batch& batch, StagedBlock& block);

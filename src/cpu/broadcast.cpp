@@ -29,7 +29,7 @@ void broadcast_list(const Job& job, const Span& span) {
 template <class Word>
 void broadcast_words(const Job& job, const Batch& batch) {
   using Vector [[gnu::vector_size(16)]] = Word;
-  constexpr int kRound = greater<int>(8, 32 / sizeof(Word));
+  constexpr int kRound = tuning::copies_per_broadcast_round(sizeof(Word));
   const auto* entries = static_cast<const char*>(job.args.inputs[0]);
   char* out = static_cast<char*>(job.args.outputs[0]) + batch.base * sizeof(Word);
   const int last_safe_stop = batch.stops[batch.count - 1] - kRound;

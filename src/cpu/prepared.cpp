@@ -5,6 +5,7 @@
 #include <cstring>
 #include <deque>
 
+#include "cpu/gather.hpp"
 #include "cpu/grouping.hpp"
 #include "cpu/threads.hpp"
 #include "cpu/tuning.hpp"
@@ -27,29 +28,26 @@ void prefetch_row(const void* rows, int64_t row, int64_t stride, int64_t bytes) 
     prefetch(rows, static_cast<size_t>(row) * stride + at);
 }
 
-// The fast path of copy_rows, for a copy with sources but no targets or mask. It returns the
-// first i whose source is out of range, or else `last`, and copy_rows continues from there.
+// Copies the rows [first, last) of a copy that has sources, but no targets or mask. It stops at the
+// first row whose source is out of range, and returns that row, or else `last`.
 template <int kBytes, class Entry>
 int64_t take_rows(const RowCopy copy, int64_t first, int64_t last) {
   const int64_t bytes = kBytes > 0 ? kBytes : copy.row_bytes;
-  const auto* sources = static_cast<const Entry*>(copy.sources.data);
+  const auto* sources = static_cast<const Entry*>(copy.sources.data) + first;
+  const int64_t count = last - first;
   const bool fits_cache = copy.from_rows * copy.from_stride <= tuning::kScatterCacheBytes;
-  const auto take = [=](int64_t i) {
-    const int64_t source = sources[i];
-    if (static_cast<uint64_t>(source) >= static_cast<uint64_t>(copy.from_rows)) return false;
-    std::memcpy(copy.to + i * bytes, copy.from + source * copy.from_stride, bytes);
-    return true;
+  const auto prefetch_for = [=](int64_t i) {
+    const int64_t later = i + tuning::kScatterLookahead;
+    if (fits_cache || later + tuning::kGatherStep > count) return;
+#pragma GCC unroll 8
+    for (int k = 0; k < tuning::kGatherStep; ++k)
+      prefetch_row(copy.from, sources[later + k], copy.from_stride, bytes);
   };
-  int64_t i = first;
-  for (; !fits_cache && i + tuning::kScatterLookahead < last; ++i) {
-    prefetch_row(copy.from, sources[i + tuning::kScatterLookahead], copy.from_stride, bytes);
-    if (!take(i)) return i;
-  }
-#pragma GCC unroll 4
-  for (; i < last; ++i) {
-    if (!take(i)) return i;
-  }
-  return last;
+  const GatherSource from{.data = copy.from,
+                          .rows = static_cast<uint64_t>(copy.from_rows),
+                          .stride = copy.from_stride,
+                          .row_bytes = bytes};
+  return first + gather_rows<kBytes>(from, sources, count, copy.to + first * bytes, prefetch_for);
 }
 
 // Copies the rows [first, last), and returns whether every row had a source. kBytes is the size of

@@ -5,17 +5,12 @@
 #include <cstring>
 
 #include "cpu/conversion.hpp"
+#include "cpu/gather.hpp"
 #include "cpu/loops/memory.hpp"
 #include "cpu/tuning.hpp"
 
 namespace jagreduce::detail::cpu {
 namespace {
-
-// Whether 0 <= entry < limit.
-template <class Entry>
-bool is_below(Entry entry, uint64_t limit) {
-  return static_cast<uint64_t>(int64_t{entry}) < limit;
-}
 
 template <class Entry>
 bool all_below(const Entry* entries, int count, uint64_t limit) {
@@ -28,25 +23,12 @@ bool all_below(const Entry* entries, int count, uint64_t limit) {
 template <int kSize, class Entry>
 bool copy_elements(const char* input, const Entry* elements, int count, uint64_t limit,
                    char* room) {
-  constexpr int kStep = 8;
-  constexpr int kBytesAhead = tuning::kPrefetchBytes;
-  const auto copy = [=](int i) {
-    const Entry element = elements[i];
-    if (!is_below(element, limit)) return false;
-    std::memcpy(room + i * kSize, input + int64_t{element} * kSize, kSize);
-    return true;
+  const auto prefetch_for = [=](int64_t i) {
+    prefetch(elements + i, tuning::kPrefetchBytes);
+    prefetch(input, static_cast<size_t>(elements[i]) * kSize + tuning::kPrefetchBytes);
   };
-  int i = 0;
-  for (; i + kStep <= count; i += kStep) {
-    prefetch(elements + i, kBytesAhead);
-    prefetch(input, static_cast<size_t>(elements[i]) * kSize + kBytesAhead);
-#pragma GCC unroll 8
-    for (int k = 0; k < kStep; ++k) {
-      if (!copy(i + k)) return false;
-    }
-  }
-  while (i < count && copy(i)) ++i;
-  return i == count;
+  const GatherSource from{.data = input, .rows = limit, .stride = kSize, .row_bytes = kSize};
+  return gather_rows<kSize>(from, elements, count, room, prefetch_for) == count;
 }
 
 template <class Entry>

@@ -2,8 +2,8 @@
 // count, count_nonzero, any, all, and the sum of bools. A value is zero if all its bits are 0,
 // ignoring a float's sign. So one loop per element width serves all real dtypes without converting
 // them. any and all stop reading a list as soon as its result is known. A list of over
-// tuning::kLongestInBatch values gets a placeholder here, and is later read whole. should_tally
-// says which batches take these loops.
+// tuning::kLongestInBatch values gets a placeholder here, and is later read whole. can_tally and
+// is_worth_tallying say which batches take these loops.
 #if defined(JAGREDUCE_TALLIES_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef JAGREDUCE_TALLIES_INL
 #undef JAGREDUCE_TALLIES_INL
@@ -28,7 +28,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 
-// Counts nonzero values, or zeros for `all`. `Bits` is the unsigned integer of the values' size.
+// Computes the tallies of a batch's lists. It counts the nonzero values, except for `all`, where it
+// counts the zeros. The values are read as `Bits`, the unsigned integer type of their size.
 template <class Bits>
 class Counter {
  public:
@@ -77,7 +78,8 @@ class Counter {
     return std::popcount((zeros ^ flip_) & ((uint64_t{1} << count) - 1));
   }
 
-  // Continues `tally` over the `left` values that start at `at`.
+  // Finishes a list: `tally` is its count so far, and `left` more values start at `at`. Returns
+  // the final tally. The array's last values are copied first, so that no read passes its end.
   [[nodiscard]] HWY_INLINE int tally_rest(int tally, int64_t at, int left) const {
     // A list that is too long for a batch gets a placeholder, which the long-list pass overwrites.
     if (left > tuning::kLongestInBatch) return 0;
@@ -98,7 +100,9 @@ class Counter {
   // This is XORed with the mask of zero values. With 0 the zeros are counted, and with all ones the
   // others.
   uint32_t flip_;
-  int stop_at_;  // This is 1 for any and all, and is never reached by a count.
+  // Counting stops when the tally reaches this. One counted value decides any and all, so they use
+  // 1. A true count uses INT32_MAX, which no list in a batch reaches.
+  int stop_at_;
   Bits tested_bits_ = static_cast<Bits>(UINT64_MAX);
 };
 
@@ -112,24 +116,13 @@ void tally_lists(const Job& job, const Batch& given, int32_t* __restrict tallies
   }
 }
 
-// Whether tally_batch can reduce a batch, and does it faster than the operator's own loops.
-HWY_INLINE bool should_tally(const Job& job, const Batch& batch) {
-  const Args& args = job.args;
-  const Tally tally = job.kernel->cpu->tally;
-  if (tally == Tally::kNone || !args.has_plain_output || args.where.data != nullptr ||
-      args.gather.data != nullptr) {
-    return false;
-  }
-  if (tally == Tally::kValues) return true;
-  // A conversion to any dtype but bool might turn a nonzero value into 0.
-  const int stored = args.input_dtypes[0];
-  const int wanted = job.kernel->op->dtype;
-  if (is_complex(stored) || (wanted != computed_as(stored) && wanted != JAGREDUCE_BOOL))
-    return false;
-  // Tallying pays unless the lists are very short. A batch with gaps has no mean length that is
-  // cheap to find, so it is always tallied.
-  return !batch.contiguous || batch.stops[batch.count - 1] - batch.starts[0] >=
-                                  batch.count * tuning::kLeastMeanLengthToTally;
+// Whether tallying is faster than the operator's own loops, which take eight lists at a time and so
+// win on very short lists. A tally of all values reads none, so it always wins. A batch with gaps
+// has no mean length that is cheap to find, so it is tallied too.
+HWY_INLINE bool is_worth_tallying(const Job& job, const Batch& batch) {
+  if (job.kernel->cpu->tally == Tally::kValues || !batch.contiguous) return true;
+  const int values = batch.stops[batch.count - 1] - batch.starts[0];
+  return values >= batch.count * tuning::kLeastMeanLengthToTally;
 }
 
 HWY_NOINLINE inline void tally_batch(const Job& job, const Batch& batch) {

@@ -55,6 +55,8 @@ inline constexpr int64_t kScatteredLanesBytes = 4 << 20;
 // When a scatter folds its long lists again, it queues this many values, picks out those that
 // belong to long lists, and prefetches their accumulators.
 inline constexpr int kScatterQueue = 256;
+// A gather alternates between prefetching and copying this many rows, so that memory stays busy.
+inline constexpr int kGatherStep = 8;
 // How many values ahead the two rows of a dot product are prefetched.
 inline constexpr int kProductsLookahead = 8;
 // With more than this many lists per value, a comparison sort of the parents is faster than a
@@ -96,14 +98,21 @@ inline constexpr int kLanesAcross = 4;
 // The most cells that one task of a long segment computes. That is enough to pay for reading the
 // bounds of the segment's lists.
 inline constexpr int kMostCellsPerTask = 1 << 14;
-// How many values of a list a scan processes before it checks the list's length. Few lists are
-// longer. The second figure is for a batch with fewer values than lists.
-inline constexpr int kStepsOfScan = 6;
+// A scan takes a list in rounds of a fixed number of values, and checks the list's length only
+// between rounds. A round that covers most lists whole makes that check easy to predict. These are
+// the round sizes. The first is for a batch whose mean length is below 1, the second for a mean
+// below kStepsOfScan, and the third, which must divide kLanes, for longer lists.
 inline constexpr int kStepsOfSparseScan = 2;
-// A masked scan checks sooner, because its steps take more instructions.
-inline constexpr int kStepsOfMaskedScan = 4;
-// The figure for an unmasked batch of longer lists. It must divide kLanes.
+inline constexpr int kStepsOfScan = 6;
 inline constexpr int kStepsOfLongScan = 8;
+// A scan under a mask has shorter rounds, because each of its steps takes more instructions.
+inline constexpr int kStepsOfMaskedScan = 4;
+// From this many lists per value on, most lists are empty. A masked scan then skips them one by
+// one, which is faster than a round for each.
+inline constexpr int kListsPerValueToSkip = 2;
+// A broadcast of words of `size` bytes writes this many copies between checks of a list's length.
+// That covers most short lists, and fills at least two 16-byte vectors.
+constexpr int copies_per_broadcast_round(int size) { return greater(8, 32 / size); }
 // The size of the buffer between the two stages of a formula, in values. The buffer fits the
 // first-level cache, and holds any list that the loops receive in a batch.
 inline constexpr int kValuesBetweenStages = 2 * kChunk;

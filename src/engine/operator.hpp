@@ -78,14 +78,14 @@ enum class Shortcut {
   kSeeksGreatest,
 };
 
-// Says that a list's result follows from counting some of its values, whatever their dtype. See
-// cpu/tallies-inl.hpp.
+// Says that a pass's accumulator follows from counting some of a list's values, whatever their
+// dtype. See cpu/tallies-inl.hpp.
 enum class Tally {
   kNone,
-  kValues,      // the result is the number of values
-  kNonzero,     // the result is the number of nonzero values
-  kAnyNonzero,  // the result says whether some value is nonzero
-  kAllNonzero,  // the result says whether no value is zero
+  kValues,      // the accumulator is the number of values
+  kNonzero,     // it is the number of nonzero values
+  kAnyNonzero,  // it says whether some value is nonzero
+  kAllNonzero,  // it says whether no value is zero
 };
 
 // What the generator found out about a pass, and about the operator that it belongs to.
@@ -106,7 +106,6 @@ struct Traits {
   bool acc_is_result = false;    // the accumulator is one field, and that field is the only output
   bool adds = false;             // the accumulator is one integer, and combine is a + b
   bool adds_floats = false;      // the accumulator is one float, and combine is a + b
-  bool only_counts = false;      // the accumulator is one int64, to which each value adds 1
   Shortcut shortcut = Shortcut::kNone;
   Tally tally = Tally::kNone;
   Method method = Method::kReduce;

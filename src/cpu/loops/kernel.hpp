@@ -105,13 +105,19 @@ struct ByValueLoops {
   int64_t (*scatter)(const Args&, const Scatter&);
 };
 
+// Whether the operator's result follows from a list's tally alone. See cpu/tallies-inl.hpp.
+template <class Op>
+inline constexpr bool kIsTallied = Op::kTraits.tally != Tally::kNone&& Op::kTraits.method ==
+                                       Method::kReduce&& Op::kTraits.passes == 1 &&
+                                   Op::kTraits.acc_is_result && !Op::kTraits.has_per_list;
+
 struct CpuKernel {
   CpuLoops portable;
   CpuLoops vectors;  // AVX2 or NEON. The functions are null if the operator has no vector form.
   CpuLoops avx512;
   ByValueLoops by_value;
-  // If the operator's results follow from counts, `tally` says what is counted, and `store_tallies`
-  // writes the first output of `count` lists from their counts.
+  // These two are set if kIsTallied holds. `tally` says which values are counted, and
+  // `store_tallies` writes the results of `count` lists from those counts.
   Tally tally;
   void (*store_tallies)(const Args&, int64_t first_list, int count, const int32_t* tallies);
   // The most values in a piece. With a mask or staged values, the limit is kChunk instead.

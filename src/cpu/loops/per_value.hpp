@@ -174,8 +174,7 @@ void scan_lists(const Args& args, const Batch& batch) {
   if constexpr (Op::kTraits.is_tuned) {
     const int values = batch.stops[batch.count - 1] - batch.starts[0];
     if (stores_directly<Op>(args) && args.where.data != nullptr) {
-      // If most lists are empty, skipping them is faster than a round of masked steps for each.
-      if (2 * int64_t{values} > batch.count)
+      if (tuning::kListsPerValueToSkip * int64_t{values} > batch.count)
         return scan_in_rounds<Op, tuning::kStepsOfMaskedScan, true>(args, batch);
     } else if (stores_directly<Op>(args)) {
       if (values < batch.count) return scan_in_rounds<Op, tuning::kStepsOfSparseScan>(args, batch);

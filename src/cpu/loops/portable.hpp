@@ -54,7 +54,7 @@ JAGREDUCE_INLINE Counted<Pass, Positions32> fold_by_counting(
 template <class Pass>
 JAGREDUCE_OUTLINE Counted<Pass, Positions32> portable_fold(
     const Args& args, const ContextOf<Pass, Positions32>& context, int64_t start, int length) {
-  if constexpr (Pass::kTraits.only_counts) {
+  if constexpr (Pass::kTraits.tally == Tally::kValues) {
     return fold_by_counting<Pass>(args, context, start, length);
   } else if constexpr (Pass::kTraits.is_tuned) {
     if (args.where.data == nullptr) {
@@ -71,7 +71,7 @@ void portable_lists(const Args& call, const Batch& batch) {
     const int64_t start = batch.base + batch.starts[k];
     const int length = batch.stops[k] - batch.starts[k];
     const auto fold_list = [&]<class Pass>(Pass /*pass*/, const auto& context) {
-      if constexpr (Pass::kTraits.only_counts)
+      if constexpr (Pass::kTraits.tally == Tally::kValues)
         return fold_by_counting<Pass>(args, context, start, length);
       if (!Op::kTraits.is_tuned || length > kLanes) {
         return portable_fold<Pass>(call, context, start, length);

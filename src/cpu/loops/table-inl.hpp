@@ -18,15 +18,17 @@
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 
-// Whether to compile the operator's loops for this target. The AVX-512 loops use 256-bit vectors,
-// as those of AVX2 do. Its masks and conversions speed up the light operators on short lists by a
-// tenth or more, but the other operators gain too little to justify compiling them twice.
-// any, all and count_nonzero are also left out, because tallies-inl.hpp takes their common cases.
-// The sum of bools stays, because it counts the values that pass a cut, mostly in very short lists.
+// Whether to compile the operator's loops for the current instruction set. Every operator is
+// compiled for AVX2 and NEON. A second copy for AVX-512 has the same 256-bit vectors, and gains
+// only from its mask registers and conversions. That is a tenth or more for light operators on
+// short lists, and too little to repay the compile time for the others.
+//
+// any, all and count_nonzero are light, but get no second copy, because most of their calls go to
+// tallies-inl.hpp instead. The sum of bools is tallied too, but keeps its copy: it usually counts
+// the values that pass a cut, in lists that are too short to be tallied.
 template <class Op>
 inline constexpr bool kIsWorthCompiling = HWY_TARGET != HWY_AVX3 ||
-                                          (kIsLight<Op> &&
-                                           (Op::kTraits.tally == Tally::kNone || SumsIntegers<Op>));
+                                          (kIsLight<Op> && (!kIsTallied<Op> || SumsIntegers<Op>));
 
 template <class Op, class VectorOp>
 constexpr CpuLoops make_loops() {

@@ -65,7 +65,9 @@ void make_context(const Args& args, int64_t list, void* context) {
   *static_cast<ContextOf<Op, Positions64>*>(context) = context_of<Op, Positions64>(args, list);
 }
 
-// The tally of `all` counts zeros, so its result is true where the tally is 0.
+// Writes the results of `count` lists from their tallies. A tally is turned into the accumulator
+// that folding the list would give, and is then combined with the identity, which a call's
+// `initial` may have changed. The tally of `all` counts zeros, so 0 stands for true there.
 template <class Op>
 void store_tallies(const Args& args, int64_t first_list, int count, const int32_t* tallies) {
   using Result = typename Op::Result;
@@ -81,9 +83,16 @@ void store_tallies(const Args& args, int64_t first_list, int count, const int32_
 template <class Op>
 constexpr CpuKernel make_kernel(CpuLoops vectors = {}, CpuLoops avx512 = {}) {
   constexpr Traits kTraits = Op::kTraits;
-  CpuKernel kernel{{},     vectors,          avx512,         {}, kTraits.tally, nullptr,
-                   kChunk, make_context<Op>, kTraits.passes, {}};
-  if constexpr (kTraits.tally != Tally::kNone) kernel.store_tallies = store_tallies<Op>;
+  CpuKernel kernel{};
+  kernel.vectors = vectors;
+  kernel.avx512 = avx512;
+  kernel.longest_unmasked_piece = kChunk;
+  kernel.make_context = make_context<Op>;
+  kernel.passes = kTraits.passes;
+  if constexpr (kIsTallied<Op>) {
+    kernel.tally = kTraits.tally;
+    kernel.store_tallies = store_tallies<Op>;
+  }
   if constexpr (kTraits.method == Method::kScan) {
     kernel.portable.lists = scan_lists<Op>;
   } else if constexpr (kTraits.method == Method::kEach) {
@@ -96,7 +105,7 @@ constexpr CpuKernel make_kernel(CpuLoops vectors = {}, CpuLoops avx512 = {}) {
     // A count reads no values, so it gets long pieces. Otherwise the calls would take most of its
     // time.
     kernel.longest_unmasked_piece =
-        kTraits.only_counts ? kLongestShortcut : UnmaskedFold<Op>::kLongest;
+        kTraits.tally == Tally::kValues ? kLongestShortcut : UnmaskedFold<Op>::kLongest;
     kernel.by_value.scatter = scatter<Op>;
     if constexpr (!kTraits.has_per_list && !kTraits.uses_count) {
       kernel.by_value.block = fold_parent_block<Op>;
