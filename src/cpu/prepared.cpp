@@ -39,7 +39,7 @@ int64_t take_rows(const RowCopy copy, int64_t first, int64_t last) {
   const auto prefetch_for = [=](int64_t i) {
     const int64_t later = i + tuning::kScatterLookahead;
     if (fits_cache || later + tuning::kGatherStep > count) return;
-#pragma GCC unroll 8
+#pragma GCC unroll 16
     for (int k = 0; k < tuning::kGatherStep; ++k)
       prefetch_row(copy.from, sources[later + k], copy.from_stride, bytes);
   };

@@ -13,8 +13,9 @@ namespace jagreduce::detail::cpu {
 namespace {
 
 template <class Entry>
-bool all_below(const Entry* entries, int count, uint64_t limit) {
-  return std::all_of(entries, entries + count, [=](Entry entry) { return is_below(entry, limit); });
+bool all_in_range(const Entry* entries, int count, uint64_t limit) {
+  return std::all_of(entries, entries + count,
+                     [=](Entry entry) { return is_in_range(entry, limit); });
 }
 
 // Copies input[elements[i]] to room[i], and returns false at the first index outside [0, limit).
@@ -83,7 +84,7 @@ void StagedBlock::gather(const Entry* entries, int64_t first, int count) {
   const Args& given = job_.args;
   const int inputs = job_.kernel->op->inputs - (given.sample_span > 0 ? 1 : 0);
   const auto limit = static_cast<uint64_t>(given.gather.rows);
-  bool are_rows = inputs > 0 || all_below(entries, count, limit);
+  bool are_rows = inputs > 0 || all_in_range(entries, count, limit);
   for (int k = 0; k < inputs && are_rows; ++k)
     are_rows = stage(job_, k, entries, count, limit, room_of(k));
   if (are_rows) return;

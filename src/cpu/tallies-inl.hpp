@@ -2,8 +2,8 @@
 // count, count_nonzero, any, all, and the sum of bools. A value is zero if all its bits are 0,
 // ignoring a float's sign. So one loop per element width serves all real dtypes without converting
 // them. any and all stop reading a list as soon as its result is known. A list of over
-// tuning::kLongestInBatch values gets a placeholder here, and is later read whole. can_tally and
-// is_worth_tallying say which batches take these loops.
+// tuning::kLongestInBatch values gets a placeholder here, and is later read whole. A batch comes
+// here if its job passes can_tally (batches.hpp), and the batch itself passes is_worth_tallying.
 #if defined(JAGREDUCE_TALLIES_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef JAGREDUCE_TALLIES_INL
 #undef JAGREDUCE_TALLIES_INL
@@ -51,13 +51,13 @@ class Counter {
   // whether it is 0.
   [[nodiscard]] HWY_INLINE int tally(int64_t start, int length) const {
     if (start > last_safe_start_) [[unlikely]]
-      return tally_rest(0, start, length);
+      return tally_rest(start, length, 0, 0);
     const int first = tally_round(values_ + start, lesser(length, kRound));
     // Stop if the list fits one round or is already decided. One branch for both is easier to
     // predict.
     if (lesser(length - kRound, stop_at_ - first) <= 0) [[likely]]
       return first;
-    return tally_rest(first, start + kRound, length - kRound);
+    return tally_rest(start, length, kRound, first);
   }
 
   HWY_INLINE void prefetch_round(int64_t start) const {
@@ -78,12 +78,13 @@ class Counter {
     return std::popcount((zeros ^ flip_) & ((uint64_t{1} << count) - 1));
   }
 
-  // Finishes a list: `tally` is its count so far, and `left` more values start at `at`. Returns
-  // the final tally. The array's last values are copied first, so that no read passes its end.
-  [[nodiscard]] HWY_INLINE int tally_rest(int tally, int64_t at, int left) const {
+  // Returns the tally of a list whose first `done` values are known to have the tally `tally`. A
+  // round that would read past the end of the array is copied to a zero-padded buffer first.
+  [[nodiscard]] HWY_INLINE int tally_rest(int64_t start, int length, int done, int tally) const {
     // A list that is too long for a batch gets a placeholder, which the long-list pass overwrites.
-    if (left > tuning::kLongestInBatch) return 0;
-    for (; left > 0 && tally < stop_at_; at += kRound, left -= kRound) {
+    if (length > tuning::kLongestInBatch) return 0;
+    int64_t at = start + done;
+    for (int left = length - done; left > 0 && tally < stop_at_; at += kRound, left -= kRound) {
       if (at > last_safe_start_) [[unlikely]] {
         Bits padded[kRound] = {};
         std::memcpy(padded, values_ + at, left * sizeof(Bits));
@@ -101,7 +102,7 @@ class Counter {
   // others.
   uint32_t flip_;
   // Counting stops when the tally reaches this. One counted value decides any and all, so they use
-  // 1. A true count uses INT32_MAX, which no list in a batch reaches.
+  // 1. count_nonzero and the sum of bools use INT32_MAX, which no list in a batch reaches.
   int stop_at_;
   Bits tested_bits_ = static_cast<Bits>(UINT64_MAX);
 };
@@ -116,9 +117,9 @@ void tally_lists(const Job& job, const Batch& given, int32_t* __restrict tallies
   }
 }
 
-// Whether tallying is faster than the operator's own loops, which take eight lists at a time and so
-// win on very short lists. A tally of all values reads none, so it always wins. A batch with gaps
-// has no mean length that is cheap to find, so it is tallied too.
+// Whether tallying is likely to be faster than the operator's own loops, which take eight lists at
+// a time and so win on very short lists. `count` needs only the lengths, so it is always tallied.
+// So is a batch with gaps between its lists, whose mean length is not cheap to find.
 HWY_INLINE bool is_worth_tallying(const Job& job, const Batch& batch) {
   if (job.kernel->cpu->tally == Tally::kValues || !batch.contiguous) return true;
   const int values = batch.stops[batch.count - 1] - batch.starts[0];

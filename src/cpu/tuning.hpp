@@ -44,7 +44,8 @@ inline constexpr int kFewestListsByBranch = kBlockValues * 2;
 inline constexpr int kFewestBetweenBlocks = 1024;
 inline constexpr int kMostBetweenBlocks = 1 << 18;
 // A scatter prefetches the accumulator that it will need kScatterLookahead values later, if the
-// accumulators together take more than kScatterCacheBytes.
+// accumulators together take more than kScatterCacheBytes. A gather by unordered parents prefetches
+// its rows by the same rule.
 inline constexpr int kScatterLookahead = 24;
 inline constexpr int64_t kScatterCacheBytes = 1 << 20;
 // From this mean list length on, so many lists have over kLanes values that a scatter gives every
@@ -56,6 +57,7 @@ inline constexpr int64_t kScatteredLanesBytes = 4 << 20;
 // belong to long lists, and prefetches their accumulators.
 inline constexpr int kScatterQueue = 256;
 // A gather alternates between prefetching and copying this many rows, so that memory stays busy.
+// Its loops are unrolled whole for any step up to 16.
 inline constexpr int kGatherStep = 8;
 // How many values ahead the two rows of a dot product are prefetched.
 inline constexpr int kProductsLookahead = 8;
@@ -99,12 +101,11 @@ inline constexpr int kLanesAcross = 4;
 // bounds of the segment's lists.
 inline constexpr int kMostCellsPerTask = 1 << 14;
 // A scan takes a list in rounds of a fixed number of values, and checks the list's length only
-// between rounds. A round that covers most lists whole makes that check easy to predict. These are
-// the round sizes. The first is for a batch whose mean length is below 1, the second for a mean
-// below kStepsOfScan, and the third, which must divide kLanes, for longer lists.
-inline constexpr int kStepsOfSparseScan = 2;
-inline constexpr int kStepsOfScan = 6;
-inline constexpr int kStepsOfLongScan = 8;
+// between rounds. A round that covers most lists whole makes that check easy to predict. The
+// size of a round depends on the mean length of the batch's lists.
+inline constexpr int kStepsOfSparseScan = 2;  // for a mean below 1
+inline constexpr int kStepsOfScan = 6;        // for a mean below kStepsOfScan
+inline constexpr int kStepsOfLongScan = 8;    // for longer lists; it must divide kLanes
 // A scan under a mask has shorter rounds, because each of its steps takes more instructions.
 inline constexpr int kStepsOfMaskedScan = 4;
 // From this many lists per value on, most lists are empty. A masked scan then skips them one by

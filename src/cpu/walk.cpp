@@ -29,7 +29,7 @@ HWY_INLINE void dispatch_batch(const Share& share, const Batch& batch) {
   const Job& job = share.job;
   if (!has_operator(job.kernel->method)) return algorithm_of(job, share.target).batch(job, batch);
 #if JAGREDUCE_VECTOR_PASS
-  if (share.may_tally && is_worth_tallying(job, batch)) return tally_batch(job, batch);
+  if (share.job_can_tally && is_worth_tallying(job, batch)) return tally_batch(job, batch);
 #endif
   cpu::reduce_batch(job, cpu::loops_of(*job.kernel->cpu, share.target.loops), batch, share.block);
 }

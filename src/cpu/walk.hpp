@@ -21,7 +21,7 @@ struct Share {
   // parents, it has checked only the ends of these lists.
   std::vector<Span>& long_lists;
   StagedBlock& block;
-  bool may_tally = can_tally(job);
+  bool job_can_tally = can_tally(job);  // This is computed once, and read for every batch.
 };
 
 struct Walker {

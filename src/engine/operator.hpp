@@ -79,7 +79,8 @@ enum class Shortcut {
 };
 
 // Says that a pass's accumulator follows from counting some of a list's values, whatever their
-// dtype. See cpu/tallies-inl.hpp.
+// dtype. The CPU's portable loops then fold a kValues pass without visiting the values. If the pass
+// is the whole operator (kIsTallied in cpu/loops/kernel.hpp), cpu/tallies-inl.hpp can replace it.
 enum class Tally {
   kNone,
   kValues,      // the accumulator is the number of values

@@ -5,6 +5,6 @@ namespace jagreduce::detail {
 
 // A digest of the headers that users' own kernels are compiled against. Each kernel records it, so
 // that the library can refuse one that was built for another engine.
-inline constexpr int kEngineVersion = 0xcd9612f;
+inline constexpr int kEngineVersion = 0xf5c8000;
 
 }  // namespace jagreduce::detail

@@ -107,9 +107,10 @@ struct ByValueLoops {
 
 // Whether the operator's result follows from a list's tally alone. See cpu/tallies-inl.hpp.
 template <class Op>
-inline constexpr bool kIsTallied = Op::kTraits.tally != Tally::kNone&& Op::kTraits.method ==
-                                       Method::kReduce&& Op::kTraits.passes == 1 &&
-                                   Op::kTraits.acc_is_result && !Op::kTraits.has_per_list;
+inline constexpr bool kIsTallied = (Op::kTraits.tally != Tally::kNone) &&
+                                   (Op::kTraits.method == Method::kReduce) &&
+                                   (Op::kTraits.passes == 1) && Op::kTraits.acc_is_result &&
+                                   !Op::kTraits.has_per_list;
 
 struct CpuKernel {
   CpuLoops portable;

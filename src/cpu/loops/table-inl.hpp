@@ -18,10 +18,11 @@
 HWY_BEFORE_NAMESPACE();
 namespace jagreduce::detail::HWY_NAMESPACE {
 
-// Whether to compile the operator's loops for the current instruction set. Every operator is
-// compiled for AVX2 and NEON. A second copy for AVX-512 has the same 256-bit vectors, and gains
-// only from its mask registers and conversions. That is a tenth or more for light operators on
-// short lists, and too little to repay the compile time for the others.
+// Whether to compile a reduction's loops over flat lists for the current instruction set. Every
+// operator with a vector form gets them for AVX2 and NEON. A second copy for AVX-512 has the same
+// 256-bit vectors, and gains only from mask registers and conversions. That speeds up the light
+// operators (kIsLight in steps-inl.hpp) by 10% or more on short lists. The other operators gain too
+// little to repay the compile time. Maps and column loops are never compiled for AVX-512.
 //
 // any, all and count_nonzero are light, but get no second copy, because most of their calls go to
 // tallies-inl.hpp instead. The sum of bools is tallied too, but keeps its copy: it usually counts
